@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.25)
+project(tanglewood VERSION 0.1.0 LANGUAGES CXX)
+
+option(TANGLEWOOD_PYTHON "Build the Python module" ON)
+option(TANGLEWOOD_IN_PLACE "Put the binaries beside the Python sources, for development" OFF)
+option(TANGLEWOOD_TESTS "Build the C++ tests and test support" OFF)
+set(TANGLEWOOD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
+if(TANGLEWOOD_IN_PLACE)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/tanglewood)
+endif()
+if(TANGLEWOOD_SANITIZE)
+  add_compile_options(-fsanitize=${TANGLEWOOD_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${TANGLEWOOD_SANITIZE})
+endif()
+
+include(cmake/sources.cmake)
+find_package(Threads REQUIRED)
+
+add_library(tanglewood SHARED)
+target_include_directories(tanglewood PUBLIC include src)
+target_link_libraries(tanglewood PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+# Contraction would give each compiler and CPU its own bits. Kernels view one buffer as several
+# types, which strict aliasing forbids, and their constants are enums.
+target_compile_options(tanglewood PUBLIC
+  -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wno-psabi
+  -Wno-deprecated-enum-enum-conversion
+  $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+
+foreach(part runtime kernel graph boost)
+  tanglewood_add_sources(src/${part})
+endforeach()
+add_subdirectory(src/backends)
+tanglewood_embed_kernel_text()
+
+if(TANGLEWOOD_PYTHON)
+  add_subdirectory(src/python)
+endif()
+if(TANGLEWOOD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,11 @@
+# Writes OUTPUT, which defines embedded_files() to hold FILES under their paths relative to ROOT.
+set(code "#include \"runtime/embedded.h\"\n\n")
+string(APPEND code "std::span<const tanglewood::EmbeddedFile> tanglewood::embedded_files() {\n")
+string(APPEND code "  static const EmbeddedFile files[] = {\n")
+foreach(file IN LISTS FILES)
+  file(RELATIVE_PATH name ${ROOT} ${file})
+  file(READ ${file} text)
+  string(APPEND code "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+string(APPEND code "  };\n  return files;\n}\n")
+file(WRITE ${OUTPUT} "${code}")

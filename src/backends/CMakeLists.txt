@@ -1,0 +1,8 @@
+# A backend is one folder, and one line here. None needs its vendor's tools to be built.
+string(COMPARE EQUAL ${CMAKE_SYSTEM_NAME} Linux on_linux)
+option(USE_CUDA "Build the CUDA backend" ${on_linux})
+
+tanglewood_add_sources(cpu)
+if(USE_CUDA)
+  tanglewood_add_sources(cuda)
+endif()

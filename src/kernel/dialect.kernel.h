@@ -1,0 +1,43 @@
+// The dialect in which each GPU kernel is written once; docs/kernels.md gives its rules.
+// A backend's prelude supplies the primitives, and the host's lists them all.
+#pragma once
+
+#include "backends/cpu/prelude.h"
+
+namespace tanglewood {
+
+/// The lanes that shuffle and vote together.
+enum : u32 { wave_size = 32 };
+
+template <class T>
+using In = const TW_GLOBAL T*;
+template <class T>
+using Out = TW_GLOBAL T*;
+
+/// The `Shared` of a cooperative kernel that needs no local memory.
+struct NoShared {
+  u32 unused;
+};
+
+/// Neighbouring values that move in one aligned load or store.
+template <class T, u32 N>
+struct alignas(sizeof(T) * N) Pack {
+  T at[N];
+};
+
+template <class T>
+TW_FN T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+TW_FN T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+TW_FN T divide_up(T count, T step) {
+  return (count + step - 1) / step;
+}
+
+}  // namespace tanglewood

@@ -1,0 +1,34 @@
+#include "python/module.h"
+
+#include <utility>
+#include <vector>
+
+#include "tanglewood/error.h"
+
+namespace tanglewood::python {
+namespace {
+
+auto& parts() {
+  static std::vector<std::pair<const char*, void (*)(nb::module_&)>> all;
+  return all;
+}
+
+}  // namespace
+
+Bindings::Bindings(const char* name, void (*define)(nb::module_& module)) {
+  parts().emplace_back(name, define);
+}
+
+NB_MODULE(_core, core) {
+  // Translators are tried last first, so a library's own errors go before these.
+  const nb::exception<Error> error(core, "Error", PyExc_RuntimeError);
+  const nb::exception<DeviceUnavailable> unavailable(core, "DeviceUnavailable", error);
+  const nb::exception<OutOfMemory> out_of_memory(core, "OutOfMemory", PyExc_MemoryError);
+
+  for (const auto& [name, define] : parts()) {
+    nb::module_ part = core.def_submodule(name);
+    define(part);
+  }
+}
+
+}  // namespace tanglewood::python

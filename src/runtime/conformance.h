@@ -1,0 +1,54 @@
+// One table of cases for every backend. The tests, `tanglewood doctor` and the support matrix all
+// run it, and together its cases launch every variant that a device can run.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <iomanip>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/fail.h"
+#include "runtime/queue.h"
+
+namespace tanglewood {
+
+/// Runs ops on a queue, and throws if a result differs from a plain reference.
+struct ConformanceCase {
+  std::string name;  // "part/what"
+  void (*run)(Queue& queue);
+};
+
+/// An object of this type at namespace scope adds a case to the table.
+struct Conformance {
+  Conformance(const char* name, void (*run)(Queue& queue));
+};
+
+/// All cases, sorted by name.
+const std::vector<ConformanceCase>& conformance_table();
+
+/// Throws unless each value is within `tolerance` of its reference, relative above 1.
+template <class Actual, class Expected>
+void expect_close(std::string_view what, const Actual& actual, const Expected& expected,
+                  double tolerance) {
+  if (actual.size() != expected.size()) {
+    fail(what, ": ", actual.size(), " values, expected ", expected.size());
+  }
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    const auto got = +actual[i];
+    const auto wanted = +expected[i];
+    const double gap = std::abs(double(got) - double(wanted));
+    const bool close = tolerance > 0 && std::isfinite(gap) &&
+                       gap <= tolerance * std::fmax(1, std::abs(double(wanted)));
+    if (got == wanted || close || (std::isnan(got) && std::isnan(wanted))) continue;
+    fail(what, ": value ", i, " is ", std::setprecision(17), got, ", expected ", wanted);
+  }
+}
+
+template <class Actual, class Expected>
+void expect_equal(std::string_view what, const Actual& actual, const Expected& expected) {
+  expect_close(what, actual, expected, 0);
+}
+
+}  // namespace tanglewood

@@ -1,0 +1,98 @@
+#include "runtime/kernel.h"
+
+#include <cxxabi.h>
+
+#include <cctype>
+#include <cstdlib>
+#include <deque>
+#include <memory>
+
+#include "runtime/embedded.h"
+
+namespace tanglewood {
+namespace {
+
+struct Row {
+  explicit Row(Kernel added) : kernel(std::move(added)) {}
+  Kernel kernel;
+  std::atomic<std::uint64_t> launches{0};
+};
+
+std::deque<Row>& rows() {
+  static std::deque<Row> table;
+  return table;
+}
+
+/// A type's name as C++ source, which is also how the dialect spells it.
+std::string spelling(const std::type_info& type) {
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), &std::free);
+  return name.get();
+}
+
+}  // namespace
+
+std::string Kernel::name() const {
+  constexpr std::string_view prefix = "tanglewood::";
+  const std::string full = spelling(*type);
+  std::string name;
+  for (std::size_t i = 0; i < full.size(); ++i) {
+    if (full.compare(i, prefix.size(), prefix) == 0) i += prefix.size();
+    if (std::isalnum(static_cast<unsigned char>(full[i])) != 0) {
+      name += full[i];
+    } else if (!name.ends_with('_')) {
+      name += '_';
+    }
+  }
+  if (name.ends_with('_')) name.pop_back();
+  return "tw_" + name;
+}
+
+std::string Kernel::text() const {
+  std::string types;
+  std::string list;
+  std::string arguments;
+  for (std::size_t i = 1; i <= slots.size(); ++i) {
+    const Slot& slot = slots[i - 1];
+    types += concat("typedef tanglewood::", slot.written ? "Out<" : "In<", spelling(*slot.item),
+                    " > TwBuffer", i, ";\n");
+    list += concat(" X(", i, ")");
+    arguments += concat(", buffer", i);
+  }
+  const std::string item = concat("tanglewood::u64(t.group) * ", group_size, " + t.index");
+  const std::string call = cooperative ? concat("TwKernel::run(t, p, s", arguments, ")")
+                                       : concat("if (", item, " < p.count) TwKernel::item(", item,
+                                                ", p", arguments, ")");
+  return concat(embedded_text(file),                                                     //
+                "typedef ", spelling(*type), " TwKernel;\n",                             //
+                "typedef TwKernel::Params TwParams;\n",                                  //
+                "typedef ", cooperative ? "TwKernel::Shared" : "tanglewood::NoShared",   //
+                " TwShared;\n", types,                                                   //
+                "static_assert(sizeof(TwParams) == ", params_bytes, ", \"layout\");\n",  //
+                "static_assert(sizeof(TwShared) == ", local_bytes, ", \"layout\");\n",   //
+                "#define TW_BUFFERS(X)", list, "\n",                                     //
+                "#define TW_RUN(t, p, s) ", call, "\n",                                  //
+                "TW_ENTRY(", name(), ", ", group_size, ")\n");
+}
+
+const Kernel& register_kernel(Kernel kernel) {
+  for (const Row& row : rows()) {
+    if (*row.kernel.type == *kernel.type) return row.kernel;
+  }
+  constexpr std::string_view root = "src/";
+  kernel.file.remove_prefix(kernel.file.rfind(root) + root.size());
+  kernel.id = rows().size();
+  return rows().emplace_back(std::move(kernel)).kernel;
+}
+
+std::vector<const Kernel*> kernel_table() {
+  std::vector<const Kernel*> table;
+  for (const Row& row : rows()) table.push_back(&row.kernel);
+  return table;
+}
+
+std::atomic<std::uint64_t>& launch_count(const Kernel& kernel) {
+  return rows()[kernel.id].launches;
+}
+
+}  // namespace tanglewood

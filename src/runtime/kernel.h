@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <vector>
+
+#include "runtime/buffer.h"
+#include "runtime/device.h"
+
+namespace tanglewood {
+
+class Workers;
+struct Launch;
+
+/// One variant of a kernel, in every form that a backend may want. `launch<K>` makes these.
+struct Kernel {
+  struct Slot {
+    const std::type_info* item;
+    bool written;
+  };
+
+  const std::type_info* type;
+  std::string_view file;  // relative to src/
+  bool cooperative;       // defines `run`, not `item`
+  bool needs_f64;
+  std::uint32_t group_size;
+  std::size_t params_bytes;
+  std::size_t local_bytes;
+  std::vector<Slot> slots;  // buffer i is bound at index i + 1, after the parameters
+  void (*cpu_loop)(const Launch&, const Workers&);
+  std::size_t id = 0;  // its place in kernel_table()
+
+  /// The name of the entry point: an identifier, unique in the table.
+  [[nodiscard]] std::string name() const;
+
+  /// Dialect text that, after a backend's prelude, is a whole program with one entry point.
+  [[nodiscard]] std::string text() const;
+
+  [[nodiscard]] bool fits(const Capabilities& device) const {
+    return device.runs_cpu_loops ||
+           (group_size <= device.max_group_size && local_bytes <= device.local_bytes &&
+            (device.has_f64 || !needs_f64));
+  }
+};
+
+/// One run of a kernel, as data.
+struct Launch {
+  const Kernel& kernel;
+  std::span<const std::byte> params;
+  std::span<const Buffer> buffers;  // one for each slot; an absent one has no bytes
+  std::uint32_t groups;             // at least one
+};
+
+/// Adds a variant to the table, unless it is there. Called while the library loads.
+const Kernel& register_kernel(Kernel kernel);
+
+/// Every variant that the library can launch.
+std::vector<const Kernel*> kernel_table();
+
+/// How often this process has launched the variant, on any device.
+std::atomic<std::uint64_t>& launch_count(const Kernel& kernel);
+
+}  // namespace tanglewood

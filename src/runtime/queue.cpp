@@ -1,0 +1,72 @@
+#include "runtime/queue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/counters.h"
+#include "runtime/kernel.h"
+#include "runtime/process.h"
+
+namespace tanglewood {
+namespace {
+
+/// TANGLEWOOD_PORTABLE=1 holds any GPU to the portable limits, so that hardware at hand can run the
+/// variants that the most limited device would.
+Device within_requested_limits(Device device) {
+  Capabilities& own = device.capabilities;
+  if (!own.runs_cpu_loops && environment("TANGLEWOOD_PORTABLE") == "1") {
+    const Capabilities portable;
+    own.max_group_size = std::min(own.max_group_size, portable.max_group_size);
+    own.local_bytes = std::min(own.local_bytes, portable.local_bytes);
+    own.has_f64 = portable.has_f64;
+  }
+  return device;
+}
+
+}  // namespace
+
+Queue::Queue(Device device, QueueOptions options)
+    : device_(within_requested_limits(std::move(device))),
+      options_(std::move(options)),
+      counters_(counters_of(device_.backend)) {}
+
+Allocation Queue::allocate_items(std::size_t count, std::size_t item_bytes) {
+  if (count == 0) return nullptr;
+  const std::size_t limit = capabilities().max_buffer_bytes;
+  if (count > limit / item_bytes) {
+    fail<OutOfMemory>("cannot allocate ", count, " items of ", item_bytes, " bytes on ",
+                      device_.backend, ": its largest buffer holds ", limit, " bytes");
+  }
+  const std::size_t bytes = count * item_bytes;
+  return options_.allocator ? options_.allocator(bytes) : do_allocate(bytes);
+}
+
+void Queue::write_bytes(Buffer to, const void* from) {
+  if (to.bytes != 0) do_write(to, from);
+}
+
+void Queue::read_bytes(Buffer from, void* to) {
+  if (from.bytes == 0) return;
+  if (!capabilities().runs_cpu_loops) {
+    ++counters_.waits;
+    counters_.bytes_to_host += from.bytes;
+  }
+  do_read(from, to);
+}
+
+void Queue::submit(const Launch& launch) {
+  if (!launch.kernel.fits(capabilities())) {
+    fail(device_.backend, " device '", device_.model, "' cannot run ", launch.kernel.name(),
+         launch.kernel.needs_f64 && !capabilities().has_f64 ? ": it has no float64" : "");
+  }
+  counters_.launches.fetch_add(1, std::memory_order_relaxed);
+  launch_count(launch.kernel).fetch_add(1, std::memory_order_relaxed);
+  do_launch(launch);
+}
+
+void Queue::wait() {
+  if (!capabilities().runs_cpu_loops) ++counters_.waits;
+  do_wait();
+}
+
+}  // namespace tanglewood

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "runtime/buffer.h"
+#include "runtime/device.h"
+#include "runtime/workers.h"
+
+namespace tanglewood {
+
+struct Counters;
+struct Launch;
+
+/// What a queue borrows from the program around it.
+struct QueueOptions {
+  /// Threads for CPU loops and host steps.
+  Workers workers{};
+  /// The vendor's own stream or queue, to put work on in place of a new one.
+  std::optional<void*> native{};
+  /// Allocates in place of the backend. Its handles must be of the kind that the backend uses.
+  std::function<Allocation(std::size_t bytes)> allocator{};
+};
+
+/// Runs work on one device, in order. One thread uses a queue at a time. Memory from one queue may
+/// be used by another on the same device once the first has been waited for.
+///
+/// A backend derives from this and knows no ops. Its `do_` functions never see zero bytes.
+class Queue {
+ public:
+  Queue(Device device, QueueOptions options);
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  virtual ~Queue() = default;
+
+  [[nodiscard]] const Device& device() const { return device_; }
+  [[nodiscard]] const Capabilities& capabilities() const { return device_.capabilities; }
+  [[nodiscard]] const Workers& workers() const { return options_.workers; }
+
+  /// Uninitialised memory, aligned to 64 bytes.
+  template <class T>
+  Array<T> allocate(std::size_t count) {
+    Allocation owner = allocate_items(count, sizeof(T));
+    const Span<T> span({owner.get(), 0, count * sizeof(T)});
+    return {std::move(owner), span};
+  }
+
+  /// Queues a copy to the device. `from` may be reused as soon as this returns.
+  template <class T>
+  void write(Span<T> to, const std::type_identity_t<T>* from) {
+    write_bytes(to.buffer(), from);
+  }
+
+  /// Waits for the work queued so far, and copies to the host.
+  template <class T>
+  void read(Span<T> from, std::remove_const_t<T>* to) {
+    read_bytes(from.buffer(), to);
+  }
+
+  /// A new device array with the contents of a vector, a span or the like.
+  template <class Range>
+  auto upload(const Range& values) {
+    auto array = allocate<std::remove_cvref_t<decltype(*std::data(values))>>(std::size(values));
+    write(array, std::data(values));
+    return array;
+  }
+
+  template <class T>
+  std::vector<std::remove_const_t<T>> download(Span<T> from) {
+    std::vector<std::remove_const_t<T>> values(from.size());
+    read(from, values.data());
+    return values;
+  }
+
+  void submit(const Launch& launch);
+  void wait();
+
+ private:
+  virtual Allocation do_allocate(std::size_t bytes) = 0;
+  virtual void do_write(Buffer to, const void* from) = 0;
+  virtual void do_read(Buffer from, void* to) = 0;
+  virtual void do_launch(const Launch& launch) = 0;
+  virtual void do_wait() = 0;
+
+  Allocation allocate_items(std::size_t count, std::size_t item_bytes);
+  void write_bytes(Buffer to, const void* from);
+  void read_bytes(Buffer from, void* to);
+
+  Device device_;
+  QueueOptions options_;
+  Counters& counters_;
+};
+
+}  // namespace tanglewood
