@@ -3,14 +3,18 @@
 `tanglewood.graph` has DGL's API and `tanglewood.boost` has LightGBM's.
 """
 
-from tanglewood import _core
+from tanglewood import _alias as _alias
+from tanglewood import _core as _core
+from tanglewood._alias import alias
 
-__all__ = ["DeviceUnavailable", "Error", "OutOfMemory", "counters"]
+__all__ = ["DeviceUnavailable", "Error", "OutOfMemory", "alias", "counters"]
 __version__ = "0.1.0"
 
 Error = _core.Error
 DeviceUnavailable = _core.DeviceUnavailable
 OutOfMemory = _core.OutOfMemory
+
+_alias.inherit()
 
 
 def counters() -> dict[str, dict[str, int]]:

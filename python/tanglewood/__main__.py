@@ -1,0 +1,3 @@
+from tanglewood._cli import main
+
+raise SystemExit(main())

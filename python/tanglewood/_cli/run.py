@@ -1,0 +1,33 @@
+"""Run a program with `import dgl` and `import lightgbm` answered by tanglewood."""
+
+import argparse
+import os
+import sys
+from typing import NoReturn
+
+from tanglewood._alias import PACKAGES, alias
+
+
+def main(arguments: list[str]) -> NoReturn:
+    parser = argparse.ArgumentParser(
+        prog="tanglewood run",
+        usage="%(prog)s [--only NAME] (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]",
+        description=__doc__,
+    )
+    parser.add_argument("--only", choices=PACKAGES, help="replace this package alone")
+    start = _program_start(arguments)
+    only = parser.parse_args(arguments[:start]).only
+    if start == len(arguments):
+        parser.error("name a script, or a module after -m")
+    alias(*([only] if only else PACKAGES))
+    # A new interpreter gives the program exactly Python's __main__, tracebacks and exit status.
+    os.execv(sys.executable, [sys.executable, *arguments[start:]])
+
+
+def _program_start(arguments: list[str]) -> int:
+    """Where our options end. All that follows is the program's, whatever it looks like."""
+    for index, word in enumerate(arguments):
+        is_ours = word.startswith("-") or arguments[index - 1 : index] == ["--only"]
+        if word.startswith(("-m", "-c")) or not is_ours:
+            return index
+    return len(arguments)
