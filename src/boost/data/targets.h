@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "kernel/dialect.kernel.h"
+
+namespace tanglewood::boost {
+
+/// What a data set knows of its rows besides their features, on the host. Absent fields are empty.
+struct Targets {
+  std::vector<f32> labels;
+  std::vector<f32> weights;
+  std::vector<double> init_scores;  // [output][row]
+  std::vector<u32> query_offsets;   // queries + 1
+};
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "boost/data/binned_table.h"
+#include "boost/model/tree.h"
+#include "boost/sampling/bag.h"
+#include "runtime/queue.h"
+
+namespace tanglewood::boost {
+
+struct Parameters;
+
+/// Grows leaf-wise trees on one table. The queue and the table must outlive it.
+class Learner {
+ public:
+  Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters);
+  Learner(const Learner&) = delete;
+  Learner& operator=(const Learner&) = delete;
+  ~Learner();
+
+  /// Takes effect from the next tree.
+  void reset_parameters(const Parameters& parameters);
+
+  /// Grows a tree, not yet shrunk, from one value of each for every row of the table. A tree of one
+  /// leaf means that no split was found. Throws if a value is not finite.
+  Tree grow(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag);
+
+  /// The leaf of each row of the table, in the bag or not, in the tree grown last.
+  Span<const u32> leaves_of_rows();
+
+  /// Adds to each row's score the value of its leaf. `tree` is the one grown last, with any values.
+  void add_to_scores(const Tree& tree, Span<Real> scores);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+/// Adds to each row's score the value of its leaf in any tree whose splits fall between the bins
+/// of the table's layout.
+void add_to_scores(Queue& queue, const BinnedTable& table, const Tree& tree, Span<Real> scores);
+
+}  // namespace tanglewood::boost
