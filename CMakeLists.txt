@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(tanglewood VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS python/tanglewood/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(tanglewood VERSION ${version} LANGUAGES CXX)
 
 option(TANGLEWOOD_PYTHON "Build the Python module" ON)
 option(TANGLEWOOD_IN_PLACE "Put the binaries beside the Python sources, for development" OFF)

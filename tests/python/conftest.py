@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+BACKEND_SUITES = {"kernels", "metal", "sycl"}
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -17,3 +19,27 @@ def data():
 def device():
     """The device under test, as both torch and boosting name it."""
     return os.environ.get("TANGLEWOOD_TEST_DEVICE", "cpu")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    return report if item.get_closest_marker("hardware") else refuse_needless_skip(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_needless_skip((yield))
+
+
+def refuse_needless_skip(report):
+    """Under TANGLEWOOD_TEST_COMPLETE, fail what skipped for want of a backend's tool or a package.
+
+    The libraries' tests may still skip what the device under test cannot do, such as float64.
+    """
+    if report.skipped and not hasattr(report, "wasxfail") and os.getenv("TANGLEWOOD_TEST_COMPLETE"):
+        reason = report.longrepr[2]
+        if BACKEND_SUITES & set(Path(report.fspath).parts) or "could not import" in reason:
+            report.outcome = "failed"
+            report.longrepr = f"this run must be complete, and the test was skipped ({reason})"
+    return report
