@@ -1,0 +1,1 @@
+"""Benchmarks that run tanglewood and its peers side by side."""

@@ -1,0 +1,62 @@
+"""Says which backend serves each kind of torch device. The C++ side asks once for each device."""
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from tanglewood import DeviceUnavailable, _core
+
+__all__ = ["DGLError", "Relation"]
+
+DGLError = _core.graph.DGLError
+Relation = _core.graph.Relation
+
+
+@dataclass(frozen=True)
+class Route:
+    """How work reaches a device."""
+
+    backend: Any
+    index: int = 0
+    stream: Callable[[], int] | None = None
+    """Returns torch's current stream on the device, as the vendor's handle."""
+    tensor_handles: bool = False
+    """The backend's buffers are tensors themselves, and not their addresses."""
+
+
+def _cpu(_device: torch.device) -> Route:
+    return Route(_core.runtime.find_backend("cpu"))
+
+
+def _cuda(device: torch.device) -> Route:
+    if torch.version.hip is not None:
+        raise DeviceUnavailable("this torch drives AMD GPUs through ROCm, which tanglewood cannot")
+    stream = partial(torch._C._cuda_getCurrentRawStream, device.index)
+    return Route(_core.runtime.find_backend("cuda"), device.index, stream)
+
+
+def _xpu(device: torch.device) -> Route:
+    def stream() -> int:
+        return int(torch.xpu.current_stream(device).sycl_queue)
+
+    return Route(_core.runtime.find_backend("xpu"), device.index, stream)
+
+
+_ROUTES: dict[str, Callable[[torch.device], Route]] = {"cpu": _cpu, "cuda": _cuda, "xpu": _xpu}
+
+
+def route(device: torch.device) -> Route:
+    """Return the route to a device that has its index."""
+    if device.type not in _ROUTES:
+        raise DeviceUnavailable(f"graphs live on {', '.join(_ROUTES)}, not on '{device.type}'")
+    return _ROUTES[device.type](device)
+
+
+def openmp_team() -> int:
+    """Return the address of `GOMP_parallel` in torch's OpenMP runtime, or 0 if it has none."""
+    function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

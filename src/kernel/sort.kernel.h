@@ -1,0 +1,107 @@
+// One pass of a stable radix sort. Each group owns a tile of the keys: CountDigits counts its
+// digits, a prefix sum turns the counts into places, and PlaceByDigit moves the tile there.
+#pragma once
+
+#include "kernel/dialect.kernel.h"
+
+namespace tanglewood {
+
+enum : u32 { sort_digits = 256, sort_keys_per_thread = 16 };
+
+struct SortPass {
+  u32 count;
+  u32 tile;  // on a GPU, sort_keys_per_thread for each thread of a group
+  u32 tiles;
+  u32 shift;
+  u32 digits;      // a power of two; on a GPU, at most sort_digits
+  u32 has_values;  // or else each key's value is its position
+};
+
+TW_FN u32 digit_of(u32 key, SortPass p) { return (key >> p.shift) & (p.digits - 1); }
+
+struct CountDigits {
+  TW_KERNEL(256)
+  using Params = SortPass;
+  struct Shared {
+    Atomic counts[sort_digits];
+  };
+
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> keys, Out<u32> counts) {
+    atomic_store(s.counts + t.index, 0);
+    barrier(t);
+    const u32 end = lesser(p.count, (t.group + 1) * p.tile);
+    for (u32 i = t.group * p.tile + t.index; i < end; i += group_size) {
+      atomic_add(s.counts + digit_of(keys[i], p), 1);
+    }
+    barrier(t);
+    if (t.index < p.digits) counts[t.index * p.tiles + t.group] = atomic_load(s.counts + t.index);
+  }
+};
+
+struct PlaceByDigit {
+  TW_KERNEL(256)
+  enum : u32 { waves = group_size / wave_size };
+  using Params = SortPass;
+  struct Shared {
+    u32 places[waves][sort_digits];
+  };
+
+  /// The lanes that are `present` and hold the same digit as this one.
+  static TW_FN u32 lanes_with(Thread t, u32 digit, u32 digits, bool present) {
+    u32 lanes = ballot(t, present);
+    for (u32 bit = 1; bit < digits; bit *= 2) {
+      const u32 set = ballot(t, (digit & bit) != 0);
+      lanes &= (digit & bit) != 0 ? set : ~set;
+    }
+    return lanes;
+  }
+
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> keys, In<u32> values,
+                        In<u32> places, Out<u32> sorted_keys, Out<u32> sorted_values) {
+    for (u32 wave = 0; wave < waves; ++wave) s.places[wave][t.index] = 0;
+    barrier(t);
+
+    // A wave ranks its own run of keys, 32 at a time, among those with the same digit.
+    const u32 first = t.group * p.tile + t.wave * wave_size * sort_keys_per_thread;
+    u32 key[sort_keys_per_thread];
+    u32 rank[sort_keys_per_thread];
+    TW_UNROLL
+    for (u32 step = 0; step < sort_keys_per_thread; ++step) {
+      const u32 i = first + step * wave_size + t.lane;
+      key[step] = i < p.count ? keys[i] : 0U;
+      rank[step] = 0;
+    }
+    TW_UNROLL
+    for (u32 step = 0; step < sort_keys_per_thread; ++step) {
+      if (first + step * wave_size >= p.count) continue;
+      const bool present = first + step * wave_size + t.lane < p.count;
+      const u32 digit = digit_of(key[step], p);
+      const u32 lanes = lanes_with(t, digit, p.digits, present);
+      const u32 below = count_ones(lanes & ((1U << t.lane) - 1));
+      rank[step] = s.places[t.wave][digit] + below;
+      wave_barrier(t);
+      if (present && below == 0) s.places[t.wave][digit] += count_ones(lanes);
+      wave_barrier(t);
+    }
+    barrier(t);
+
+    u32 place = t.index < p.digits ? places[t.index * p.tiles + t.group] : 0U;
+    for (u32 wave = 0; wave < waves; ++wave) {
+      const u32 count = s.places[wave][t.index];
+      s.places[wave][t.index] = place;
+      place += count;
+    }
+    barrier(t);
+
+    TW_UNROLL
+    for (u32 step = 0; step < sort_keys_per_thread; ++step) {
+      const u32 i = first + step * wave_size + t.lane;
+      if (i >= p.count) continue;
+      const u32 to = s.places[t.wave][digit_of(key[step], p)] + rank[step];
+      sorted_keys[to] = key[step];
+      sorted_values[to] = p.has_values != 0 ? values[i] : i;
+    }
+  }
+};
+
+}  // namespace tanglewood

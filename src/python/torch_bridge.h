@@ -1,0 +1,74 @@
+// Borrows torch's memory, streams and threads through its Python interface, so that nothing links
+// to libtorch and one build serves every version. `tanglewood.graph._bridge` says which backend
+// serves each kind of device.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernel/scalar.h"
+#include "python/module.h"
+#include "runtime/backend.h"
+
+namespace tanglewood::python {
+
+/// How work reaches one torch device. These last as long as the process.
+struct TorchDevice {
+  nb::object device;  // the torch.device
+  Backend* backend;
+  Device description;
+  nb::object stream;    // returns torch's current stream as an int; or None
+  bool tensor_handles;  // a buffer's handle is the tensor's PyObject, and not an address
+};
+
+/// For a `torch.device` or its name.
+const TorchDevice& torch_device(nb::handle device);
+const TorchDevice& device_of(nb::handle tensor);
+
+Scalar scalar_of(nb::handle dtype);
+
+/// A contiguous tensor, and its memory. The default stands for an absent one.
+struct Tensor : Values {
+  nb::object object;
+  std::vector<std::size_t> shape;
+
+  /// Keeps the tensor alive. It may be dropped without the GIL.
+  [[nodiscard]] Allocation owner() const;
+
+  template <class T>
+  [[nodiscard]] Array<T> array() const {
+    return {owner(), span<T>()};
+  }
+};
+
+/// A queue for the length of one call from Python. Its work is in order with torch's own, and torch
+/// allocates its memory. It is made and used with the GIL; the `Queue` itself does without.
+class TorchQueue {
+ public:
+  explicit TorchQueue(const TorchDevice& device);
+  TorchQueue(const TorchQueue&) = delete;
+  TorchQueue& operator=(const TorchQueue&) = delete;
+  ~TorchQueue() noexcept(false);
+
+  operator Queue&() const { return *queue_; }  // NOLINT(google-explicit-constructor)
+  Queue* operator->() const { return queue_.get(); }
+  [[nodiscard]] const TorchDevice& device() const { return device_; }
+
+  /// A tensor on this device, copied if it is strided or misaligned. None gives an absent one.
+  Tensor view(nb::handle tensor);
+
+  /// A new tensor, uninitialised.
+  Tensor empty(std::vector<std::size_t> shape, Scalar type);
+
+ private:
+  void keep(const Tensor& tensor);
+
+  const TorchDevice& device_;
+  /// What a queue outside torch's order is using, until it has been waited for.
+  std::optional<std::vector<Allocation>> in_use_;
+  std::unique_ptr<Queue> queue_;
+};
+
+}  // namespace tanglewood::python
