@@ -93,6 +93,7 @@ TorchRelation moved(const TorchRelation& self, nb::handle device) {
 
 void define(nb::module_& module) {
   using Self = const TorchRelation&;
+  nb::set_leak_warnings(false);  // the bridge keeps its backends for good
   const nb::exception<GraphError> error(module, "DGLError");
   nb::class_<TorchRelation>(module, "Relation", nb::is_weak_referenceable())
       .def("__init__", &from_tensors, nb::arg("src"), nb::arg("dst"),

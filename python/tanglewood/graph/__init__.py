@@ -1,0 +1,1 @@
+"""Graph neural networks with the API of DGL."""
