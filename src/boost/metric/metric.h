@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "boost/data/targets.h"
+#include "boost/objective/loss.h"
+
+namespace tanglewood::boost {
+
+/// One value that `Metrics::evaluate` gives.
+struct MetricName {
+  std::string name;  // such as "auc" or "ndcg@3"
+  bool higher_is_better = false;
+};
+
+class Metric;
+
+/// The metrics that `parameters.metric` names, bound to the targets of one data set, of which it
+/// keeps a copy on the device. The queue must outlive it.
+class Metrics {
+ public:
+  /// Throws if a label or a weight does not suit a metric.
+  Metrics(Queue& queue, const Parameters& parameters, const Targets& targets);
+  Metrics(Metrics&&) noexcept;
+  Metrics& operator=(Metrics&&) noexcept;
+  ~Metrics();
+
+  [[nodiscard]] const std::vector<MetricName>& names() const { return names_; }
+
+  /// A value for each name. `scores` are raw, as [output][row], and `link` is the model's.
+  [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores, Link link) const;
+
+ private:
+  std::vector<std::unique_ptr<Metric>> metrics_;
+  std::vector<MetricName> names_;
+};
+
+}  // namespace tanglewood::boost
