@@ -1,0 +1,75 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "boost/data/binned_table.h"
+#include "boost/data/matrix.h"
+#include "boost/data/targets.h"
+#include "runtime/queue.h"
+
+namespace tanglewood::boost {
+
+struct Parameters;
+
+/// A table's bins, with its targets and the names of its features. It keeps no raw values.
+class Dataset {
+ public:
+  /// Finds bins from a sample of the rows, and bins them all on the device that the parameters
+  /// name.
+  Dataset(const Matrix& matrix, std::span<const u32> categorical, const Parameters& parameters);
+  /// Uses the bins and names of `reference`.
+  Dataset(const Matrix& matrix, const Dataset& reference, const Parameters& parameters);
+  /// Some rows of `whole`, with their targets.
+  Dataset(const Dataset& whole, std::span<const u32> rows);
+  /// Reads a file that `save` wrote.
+  explicit Dataset(const std::filesystem::path& path);
+
+  void save(const std::filesystem::path& path) const;
+
+  [[nodiscard]] u32 rows() const { return rows_; }
+  /// One for each column of the user's table.
+  [[nodiscard]] const std::vector<FeatureBins>& features() const { return bins_->features; }
+  /// Whether a tree grown on one can be applied to the bins of the other.
+  [[nodiscard]] bool has_bins_of(const Dataset& other) const;
+
+  /// The table on the queue's device, ready for use. It moves there if it lives elsewhere.
+  [[nodiscard]] std::shared_ptr<const BinnedTable> table(Queue& queue) const;
+
+  [[nodiscard]] const std::vector<std::string>& feature_names() const { return names_; }
+  void set_feature_names(std::vector<std::string> names);
+
+  /// There is always a label for each row, 0 until set.
+  [[nodiscard]] const Targets& targets() const { return targets_; }
+  /// Changes whenever the targets do.
+  [[nodiscard]] u64 revision() const { return revision_; }
+
+  // Each checks its values, and changes nothing if it throws. No values clear a field.
+  void set_labels(std::span<const f32> labels);
+  void set_weights(std::span<const f32> weights);
+  void set_init_scores(std::span<const double> scores);
+  void set_query_sizes(std::span<const i64> sizes);
+
+ private:
+  /// A table and a queue on its device.
+  struct Home {
+    std::shared_ptr<Queue> queue;
+    std::shared_ptr<const BinnedTable> table;
+  };
+
+  void settle(std::shared_ptr<Queue> queue, BinnedTable table);
+
+  u32 rows_ = 0;
+  std::shared_ptr<const Layout> bins_;
+  std::vector<std::string> names_;
+  Targets targets_;
+  u64 revision_ = 0;
+  mutable std::mutex home_mutex_;
+  mutable Home home_;
+};
+
+}  // namespace tanglewood::boost
