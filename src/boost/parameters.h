@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tanglewood::boost {
+
+/// Names and values as users write them: any alias, and lists as "1,2,3" or "[0,1],[2,3]".
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
+/// One field for each row of parameters.def.
+struct Parameters {
+  using Text = std::string;
+  using Texts = std::vector<std::string>;
+  using Ints = std::vector<int>;
+  using Doubles = std::vector<double>;
+  using IntLists = std::vector<std::vector<int>>;
+
+#define TW_PARAMETER(use, type, name, initial, ...) type name = initial;
+#include "boost/parameters.def"
+#undef TW_PARAMETER
+
+  /// Checks and applies settings on top of the present values. Afterwards `objective` and `metric`
+  /// hold canonical names ("custom" for no objective; `metric` is empty for none), `eval_at` is
+  /// sorted and the seeds are derived. Warns of unknown names, and throws on a bad or refused
+  /// value.
+  void update(const Settings& settings);
+
+  /// Throws unless the parameters fit together for training.
+  void check_for_training() const;
+
+  /// What a model file records: canonical names, in the table's order.
+  [[nodiscard]] Settings saved() const;
+
+  bool operator==(const Parameters&) const = default;
+};
+
+Parameters parse_parameters(const Settings& settings);
+
+struct ParameterInfo {
+  enum class Use : unsigned char {
+    training,
+    harmless,  // accepted, and without effect
+    refused,   // an error unless it has its default
+    unsaved,   // for prediction or the command line, and left out of model files
+  };
+
+  Use use;
+  std::string_view type;
+  std::string_view name;
+  std::string initial;
+  std::string_view accepted;
+  std::vector<std::string_view> aliases;
+  std::string_view description;
+};
+
+std::span<const ParameterInfo> parameter_table();
+
+}  // namespace tanglewood::boost
