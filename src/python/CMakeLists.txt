@@ -7,5 +7,6 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE tanglewood)
+set_target_properties(_core PROPERTIES BUILD_WITH_INSTALL_RPATH ${TANGLEWOOD_IN_PLACE})
 
 install(TARGETS _core tanglewood LIBRARY DESTINATION tanglewood)

@@ -1,0 +1,48 @@
+#include "backends/plugin/spirv.h"
+
+#include <filesystem>
+#include <fstream>
+
+#include "backends/plugin/folders.h"
+#include "runtime/embedded.h"
+
+namespace tanglewood {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::uint64_t fnv1a(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : text) hash = (hash ^ std::uint8_t(letter)) * 0x100000001b3;
+  return hash;
+}
+
+std::vector<std::uint32_t> read_words(const fs::path& path) {
+  constexpr std::uint32_t magic = 0x07230203;
+  std::vector<std::uint32_t> words(fs::file_size(path) / sizeof(std::uint32_t));
+  std::ifstream file(path, std::ios::binary);
+  file.read(reinterpret_cast<char*>(words.data()), std::streamsize(words.size() * sizeof magic));
+  if (!file || words.empty() || words.front() != magic) fail(path.string(), " is not SPIR-V");
+  return words;
+}
+
+}  // namespace
+
+SpirvProgram::SpirvProgram(const Kernel& kernel)
+    : text(concat("#define TW_COOPERATIVE ", int(kernel.cooperative), "\n",
+                  embedded_text("backends/sycl/prelude.kernel.h"), kernel.text())),
+      stem(concat(kernel.name().substr(0, 160), '-', std::hex, fnv1a(text))) {}
+
+Spirv read_spirv(const Kernel& kernel, bool has_f64) {
+  const std::string stem = (library_folder() / "spirv" / SpirvProgram(kernel).stem).string();
+  if (fs::exists(stem + ".spv")) return {read_words(stem + ".spv"), true};
+  const std::string path = stem + (has_f64 ? ".f64.spv" : ".soft.spv");
+  if (!fs::exists(path)) {
+    fail<DeviceUnavailable>("this build of tanglewood has no SPIR-V for ", kernel.name(),
+                            " as it is now: install clang and llvm-spirv of one version, and build "
+                            "the `spirv` target (see docs/sycl.md)");
+  }
+  return {read_words(path), false};
+}
+
+}  // namespace tanglewood
