@@ -24,7 +24,7 @@ struct Parameters {
 #undef TW_PARAMETER
 
   /// Checks and applies settings on top of the present values. Afterwards `objective` and `metric`
-  /// hold canonical names ("custom" for no objective; `metric` is empty for none), `eval_at` is
+  /// hold canonical names ("custom" stands for none), `eval_at` is
   /// sorted and the seeds are derived. Warns of unknown names, and throws on a bad or refused
   /// value.
   void update(const Settings& settings);

@@ -1,0 +1,1 @@
+"""Gradient-boosted trees, with the API and the model files of LightGBM."""

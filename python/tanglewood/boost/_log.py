@@ -1,0 +1,50 @@
+"""Messages and errors."""
+
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tanglewood import _core
+
+if TYPE_CHECKING:
+
+    class LightGBMError(RuntimeError): ...
+
+else:
+    LightGBMError = _core.Error
+
+
+class LGBMDeprecationWarning(FutureWarning):
+    """A use that LightGBM has deprecated."""
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=4)
+
+
+_methods: dict[str, Callable[[str], object]] = {"info": print, "warning": _warn}
+
+
+def register_logger(
+    logger: Any, info_method_name: str = "info", warning_method_name: str = "warning"
+) -> None:
+    """Send all messages to two methods of `logger`, in place of `print` and `warnings.warn`."""
+    names = {"info": info_method_name, "warning": warning_method_name}
+    if not all(callable(getattr(logger, name, None)) for name in names.values()):
+        raise TypeError(
+            f"Logger must provide '{info_method_name}' and '{warning_method_name}' method"
+        )
+    _methods.update({kind: getattr(logger, name) for kind, name in names.items()})
+
+
+def info(message: str) -> None:
+    _methods["info"](message)
+
+
+def warning(message: str) -> None:
+    _methods["warning"](message)
+
+
+def native(is_warning: bool, message: bytes) -> None:
+    """Show a message of the core, which `verbosity` has let through."""
+    info(f"[tanglewood] [{'Warning' if is_warning else 'Info'}] {message.decode(errors='replace')}")

@@ -1,0 +1,117 @@
+"""Dictionaries of parameters, by way of the core's table."""
+
+import difflib
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tanglewood import _core
+from tanglewood.boost import _log
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: str
+    default: str
+    accepted: str
+    aliases: list[str]
+    use: str
+    description: str
+
+
+TABLE = {
+    row[0]: Parameter._make((*row[:5], row[5].name, row[6]))
+    for row in _core.boost.parameter_table()
+}
+# Each parameter's names in the order in which they win over each other.
+_NAMES = {
+    name: [name, *sorted(row.aliases, key=lambda alias: (len(alias), alias))]
+    for name, row in TABLE.items()
+}
+CANONICAL = {alias: name for name, names in _NAMES.items() for alias in names}
+
+
+def aliases(*names: str) -> set[str]:
+    """Return every name of these parameters."""
+    return {alias for name in names for alias in _NAMES.get(CANONICAL.get(name, ""), [name])}
+
+
+def value_of(name: str, params: Mapping[str, Any], default: Any = None) -> Any:
+    """Return the value of a parameter, under whichever of its names wins."""
+    return next((params[alias] for alias in _NAMES.get(name, [name]) if alias in params), default)
+
+
+def choose(main_param_name: str, params: Mapping[str, Any], default_value: Any) -> dict[str, Any]:
+    """Return a copy of `params` that has this parameter under its own name and no other."""
+    others = aliases(main_param_name) - {main_param_name}
+    chosen = {name: value for name, value in params.items() if name not in others}
+    chosen[main_param_name] = value_of(main_param_name, params, default_value)
+    return chosen
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | set | range) or np.ndim(value) > 0
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, str | os.PathLike):
+        return str(value)
+    if _is_list(value):
+        return ",".join(f"[{_text(name, x)}]" if _is_list(x) else str(x) for x in value)
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        raise TypeError(f"Unknown type of parameter:{name}, got:{type(value).__name__}") from None
+    return str(value)
+
+
+def settings(params: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    """Return names and values as the core takes them. None leaves a parameter at its default."""
+    return [(str(k), _text(k, v)) for k, v in (params or {}).items() if v is not None]
+
+
+def warn_of_misspellings(params: Iterable[str]) -> None:
+    """Point out near misses at any verbosity, since they change the model unnoticed."""
+    for name in params:
+        if name not in CANONICAL:
+            for meant in difflib.get_close_matches(str(name), CANONICAL, n=1, cutoff=0.85):
+                _log.warning(f"Unknown parameter {name!r} is ignored. Did you mean {meant!r}?")
+
+
+def _number(text: str) -> float:
+    value = float(text)
+    return int(value) if value.is_integer() else value
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "bool": lambda text: text == "1",
+    "int": int,
+    "double": _number,
+    "Text": str,
+    "Texts": lambda text: text.split(","),
+    "Ints": lambda text: [int(item) for item in text.split(",")],
+    "Doubles": lambda text: [_number(item) for item in text.split(",")],
+    "IntLists": lambda text: json.loads(f"[{text}]"),
+}
+
+
+def from_saved(saved: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """Return the parameters that a model's text records, as values of their types."""
+    params = {}
+    for name, text in saved:
+        if name not in TABLE:
+            message = f"Ignoring unrecognized parameter '{name}' found in model string."
+            if _core.boost.verbosity() >= 0:
+                _log.native(True, message.encode())
+        elif text:
+            numbered = name == "categorical_feature" and not text.startswith("name:")
+            try:
+                params[name] = _READERS["Ints" if numbered else TABLE[name].type](text)
+            except ValueError:
+                raise _log.LightGBMError(
+                    f"the model is damaged: its parameter {name} has the value {text!r}"
+                ) from None
+    return params

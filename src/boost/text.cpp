@@ -1,0 +1,45 @@
+#include "boost/text.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <locale>
+
+namespace tanglewood::boost {
+
+std::string_view trimmed(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    const std::string_view piece = trimmed(text.substr(start, end - start));
+    if (!piece.empty()) pieces.push_back(piece);
+    start = end + 1;
+  }
+  return pieces;
+}
+
+// Apple's library has no `from_chars` for floating point.
+template <>
+std::optional<double> parse_number(std::string_view text) {
+  static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+  const std::string terminated(text);
+  char* stop = nullptr;
+  const double value = strtod_l(terminated.c_str(), &stop, plain);
+  if (text.empty() || stop != terminated.c_str() + terminated.size()) return std::nullopt;
+  return value;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t most = 60;
+  std::string shown(text.substr(0, most));
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return '"' + shown + (text.size() > most ? "...\"" : "\"");
+}
+
+}  // namespace tanglewood::boost
