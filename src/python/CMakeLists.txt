@@ -5,6 +5,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(NOT USE_CUDA)
+  list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/cuda.cpp)
+endif()
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE tanglewood)
 set_target_properties(_core PROPERTIES BUILD_WITH_INSTALL_RPATH ${TANGLEWOOD_IN_PLACE})

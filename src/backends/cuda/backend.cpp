@@ -1,0 +1,133 @@
+#include "runtime/backend.h"
+
+#include <array>
+#include <deque>
+
+#include "backends/cuda/card.h"
+#include "backends/cuda/compiler.h"
+
+namespace tanglewood::cuda {
+namespace {
+
+Address address(Buffer buffer) {
+  return buffer.bytes == 0 ? 0 : reinterpret_cast<Address>(buffer.handle) + buffer.offset;
+}
+
+/// Gives something back to the driver, unless that is gone: after `fork`, a fault or its shutdown.
+template <class Release>
+void release_quietly(Card& card, const Release& release) noexcept {
+  if (driver_is_inherited()) return;
+  try {
+    const Card::Scope scope(card);
+    release();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+class CudaQueue final : public Queue {
+ public:
+  CudaQueue(Card& card, const QueueOptions& options)
+      : Queue(card.device(), options),
+        card_(card),
+        stream_(static_cast<Stream>(options.native.value_or(nullptr))),
+        owns_stream_(!options.native) {
+    if (!owns_stream_) return;
+    const Card::Scope scope(card_);
+    check(driver().create_stream(&stream_, non_blocking_stream), "create a stream");
+  }
+
+  ~CudaQueue() override {
+    if (owns_stream_) release_quietly(card_, [this] { driver().destroy_stream(stream_); });
+  }
+
+ private:
+  Allocation do_allocate(std::size_t bytes) override {
+    const Card::Scope scope(card_);
+    Address memory = 0;
+    if (const Status status = driver().allocate(&memory, bytes); status != 0) {
+      check(status, concat("allocate ", bytes, " bytes").c_str());
+    }
+    const auto release = [card = &card_, memory](void*) {
+      release_quietly(*card, [memory] {
+        driver().wait_for_context();  // freeing is not promised to wait for work that uses it
+        driver().release(memory);
+      });
+    };
+    return {reinterpret_cast<void*>(memory), release};
+  }
+
+  void do_write(Buffer to, const void* from) override {
+    const Card::Scope scope(card_);
+    card_.upload(address(to), from, to.bytes, stream_, workers());
+  }
+
+  void do_read(Buffer from, void* to) override {
+    const Card::Scope scope(card_);
+    check(driver().copy_to_host(to, address(from), from.bytes, stream_), "copy to the host");
+    check(driver().wait_for_stream(stream_), "finish its work");
+  }
+
+  void do_launch(const Launch& launch) override {
+    const Card::Scope scope(card_);
+    const Kernel& kernel = launch.kernel;
+    std::array<Address, 30> addresses{};
+    std::array<void*, 31> arguments{const_cast<std::byte*>(launch.params.data())};
+    for (std::size_t slot = 0; slot < launch.buffers.size(); ++slot) {
+      addresses[slot] = address(launch.buffers[slot]);
+      arguments[slot + 1] = &addresses[slot];
+    }
+    const Status status = driver().launch(card_.function(kernel, capabilities().has_f64),
+                                          launch.groups, 1, 1, kernel.group_size, 1, 1,
+                                          kernel.cooperative ? unsigned(kernel.local_bytes) : 0,
+                                          stream_, arguments.data(), nullptr);
+    if (status != 0) check(status, concat("launch ", kernel.name()).c_str());
+  }
+
+  void do_wait() override {
+    const Card::Scope scope(card_);
+    check(driver().wait_for_stream(stream_), "finish its work");
+  }
+
+  Card& card_;
+  Stream stream_;
+  bool owns_stream_;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  [[nodiscard]] std::string name() const override { return "cuda"; }
+
+  std::vector<Device> devices() override {
+    std::vector<Device> devices;
+    for (const Card& card : cards()) devices.push_back(card.device());
+    return devices;
+  }
+
+  std::unique_ptr<Queue> open(const Device& device, QueueOptions options) override {
+    return std::make_unique<CudaQueue>(cards().at(device.index), options);
+  }
+
+ private:
+  std::deque<Card>& cards() {
+    const Driver& calls = driver();
+    const std::lock_guard lock(mutex_);
+    if (cards_.empty()) {
+      int version = 0;
+      int count = 0;
+      check(calls.version(&version), "report its version");
+      check(calls.count_devices(&count), "count devices");
+      if (count == 0) fail<DeviceUnavailable>("the NVIDIA driver reports no GPU");
+      open_compiler(version / 1000);
+      for (int index = 0; index < count; ++index) cards_.emplace_back(index);
+    }
+    return cards_;
+  }
+
+  std::mutex mutex_;
+  std::deque<Card> cards_;
+};
+
+[[maybe_unused]] const Backend& registered = register_backend(std::make_unique<CudaBackend>());
+
+}  // namespace
+}  // namespace tanglewood::cuda

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <vector>
+
+#include "backends/cuda/driver.h"
+#include "runtime/kernel.h"
+#include "runtime/workers.h"
+
+namespace tanglewood::cuda {
+
+/// One GPU, with what all queues on it share. It lives as long as the process.
+class Card {
+ public:
+  explicit Card(int index);
+
+  [[nodiscard]] const Device& device() const { return device_; }
+
+  /// Makes the card's primary context, which is also torch's, current for as long as it lives.
+  class Scope {
+   public:
+    explicit Scope(Card& card);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    const Driver& driver_ = driver();
+    Context displaced_ = nullptr;
+  };
+
+  /// Compiles and loads on first use. Needs a Scope.
+  Function function(const Kernel& kernel, bool has_f64);
+
+  /// Queues a copy, after which `from` may be reused. Needs a Scope.
+  void upload(Address to, const void* from, std::size_t bytes, Stream stream,
+              const Workers& workers);
+
+ private:
+  struct Stage {
+    void* memory = nullptr;
+    Event drained = nullptr;
+  };
+
+  int handle_ = 0;
+  int architecture_ = 0;
+  Device device_;
+  std::once_flag retained_;
+  Context context_ = nullptr;
+  std::mutex functions_mutex_;
+  std::vector<Function> functions_;  // two for each kernel: with software and hardware doubles
+  std::mutex stages_mutex_;
+  std::array<Stage, 2> stages_;
+};
+
+}  // namespace tanglewood::cuda

@@ -1,0 +1,106 @@
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "runtime/backend.h"
+#include "runtime/kernel_cache.h"
+
+namespace tanglewood {
+namespace {
+
+/// Whether each task ran once, with no two at a time under one worker's number.
+bool runs_each_task_once(const Workers& workers, std::size_t tasks) {
+  std::vector<int> runs(tasks);
+  std::vector<std::atomic<int>> busy(workers.size());
+  std::atomic<bool> shared = false;
+  workers.run(tasks, [&](std::size_t task, unsigned worker) {
+    if (busy.at(worker)++ != 0) shared = true;
+    ++runs[task];
+    --busy[worker];
+  });
+  return !shared && runs == std::vector<int>(tasks, 1);
+}
+
+TEST(Workers, RunEachTaskOnceFromSeveralCallers) {
+  const auto call = [] {
+    for (unsigned round = 0; round < 200; ++round) {
+      EXPECT_TRUE(runs_each_task_once(Workers(1 + round % 4), round));
+    }
+  };
+  std::thread other(call);
+  call();
+  other.join();
+}
+
+TEST(Workers, PassOnAnExceptionAndStayUsable) {
+  const Workers workers(3);
+  const auto failing = [](std::size_t task, unsigned) {
+    if (task == 7) fail("task 7");
+  };
+  EXPECT_THROW(workers.run(50, failing), Error);
+  EXPECT_TRUE(runs_each_task_once(workers, 50));
+}
+
+TEST(Workers, RunNestedCalls) {
+  const Workers workers(3);
+  std::atomic<std::size_t> items = 0;
+  workers.run(5, [&](std::size_t, unsigned) {
+    workers.ranges(1000, 10, [&](std::size_t begin, std::size_t end) { items += end - begin; });
+  });
+  EXPECT_EQ(items, 5000U);
+}
+
+#ifndef __SANITIZE_THREAD__  // which forbids threads after fork
+TEST(Workers, WorkAfterFork) {
+  const Workers workers(3);
+  ASSERT_TRUE(runs_each_task_once(workers, 100));
+  const pid_t child = fork();
+  if (child == 0) _exit(runs_each_task_once(workers, 100) ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+#endif
+
+TEST(Devices, ThatDoNotExistAreRefused) {
+  EXPECT_THROW(open_queue("abacus"), DeviceUnavailable);
+  EXPECT_THROW(open_queue("cpu:7"), DeviceUnavailable);
+  EXPECT_THROW(open_queue("cpu:first"), Error);
+}
+
+TEST(Queues, RefuseImpossibleSizesAndStayUsable) {
+  const auto queue = open_queue("cpu");
+  EXPECT_THROW(queue->allocate<double>(std::size_t{1} << 62), OutOfMemory);
+  const auto array = queue->upload(std::vector{1, 2, 3});
+  EXPECT_THROW((void)array.subspan(2, 2), Error);
+  EXPECT_EQ(queue->download(array.subspan(1, 2)), (std::vector{2, 3}));
+}
+
+TEST(KernelCache, BuildsAgainOnlyWhenAFileIsDamagedOrCannotBeKept) {
+  const auto folder = std::filesystem::path(testing::TempDir()) / concat("cache", getpid());
+  setenv("TANGLEWOOD_CACHE", folder.c_str(), 1);
+  int builds = 0;
+  const auto fetch = [&] {
+    const std::string program("binary\0text", 11);
+    EXPECT_EQ(cached_build("key", [&] { return ++builds, program; }), program);
+    return builds;
+  };
+  EXPECT_EQ(fetch(), 1);
+  EXPECT_EQ(fetch(), 1);
+  std::filesystem::resize_file(std::filesystem::directory_iterator(folder)->path(), 20);
+  EXPECT_EQ(fetch(), 2);
+  EXPECT_EQ(fetch(), 2);
+  std::filesystem::remove_all(folder);
+  std::ofstream(folder) << "a file where the folder should be";
+  EXPECT_EQ(fetch(), 3);
+  std::filesystem::remove(folder);
+  unsetenv("TANGLEWOOD_CACHE");
+}
+
+}  // namespace
+}  // namespace tanglewood
