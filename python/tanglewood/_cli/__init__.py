@@ -8,6 +8,7 @@ from tanglewood import __version__
 
 _COMMANDS = {
     "run": "run a DGL or LightGBM program, unchanged, on tanglewood",
+    "doctor": "list the devices, check every kernel on each, and print a report",
 }
 
 

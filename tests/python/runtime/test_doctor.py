@@ -1,0 +1,63 @@
+import json
+import os
+
+import pytest
+
+from tanglewood import _core
+
+DOCTOR = ("-m", "tanglewood", "doctor")
+
+
+def test_a_healthy_machine_passes_every_check(python):
+    report = json.loads(python(*DOCTOR, "--json").stdout)
+    backends = {backend["name"]: backend for backend in report["backends"]}
+    built = {backend.name for backend in _core.runtime.backends()}
+    assert report["ok"]
+    assert set(backends) == built | {"cuda", "metal", "sycl"}
+    for name, backend in backends.items():
+        assert bool(backend["devices"]) != bool(backend["unavailable"])
+        assert name in built or "left out of this build" in backend["unavailable"]
+
+    checks = backends["cpu"]["devices"][0]["checks"]
+    cases = [case.name for case in _core.runtime.conformance_table()]
+    assert [check["name"] for check in checks] == [*cases, "boosting", "graphs"]
+    assert {check["result"] for check in checks} == {"passed"}
+
+
+@pytest.fixture
+def planted(tmp_path):
+    """The environment of a machine without torch, whose one conformance case does as it is told."""
+
+    def plant(statement):
+        (tmp_path / "sitecustomize.py").write_text(
+            "import os, signal, sys, time, types\n"
+            "from tanglewood import _core\n"
+            "sys.modules['torch'] = None\n"
+            f"def run(device): {statement}\n"
+            "case = types.SimpleNamespace(name='planted', run=run)\n"
+            "_core.runtime.conformance_table = lambda: [case]\n"
+        )
+        return {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.getenv("PYTHONPATH", "")])}
+
+    return plant
+
+
+def test_a_mismatch_fails_and_the_other_checks_go_on(python, planted):
+    text = python(*DOCTOR, status=1, **planted("raise _core.Error('value 3 is 1')")).stdout
+    assert "FAILED planted: Error: value 3 is 1" in text
+    assert "ms a tree" in text
+    assert "skipped graphs: it needs torch" in text
+
+
+def test_a_crash_names_its_case(python, planted):
+    text = python(*DOCTOR, status=1, **planted("os.kill(os.getpid(), signal.SIGKILL)")).stdout
+    assert "FAILED planted: the process died" in text
+
+
+def test_a_hang_is_cut_short(python, planted):
+    text = python(*DOCTOR, "--timeout", "1", status=1, **planted("time.sleep(600)")).stdout
+    assert "no answer within 1 seconds" in text
+
+
+def test_an_unknown_backend_is_named(python):
+    assert "'abacus'" in python(*DOCTOR, status=2, TANGLEWOOD_BACKEND="abacus").stderr
