@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernel/dialect.kernel.h"
+#include "boost/collective.h"
 
 namespace tanglewood::boost {
 
@@ -12,6 +12,7 @@ struct Targets {
   std::vector<f32> weights;
   std::vector<double> init_scores;  // [output][row]
   std::vector<u32> query_offsets;   // queries + 1
+  Shard shard{};
 };
 
 }  // namespace tanglewood::boost

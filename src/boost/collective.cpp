@@ -1,0 +1,36 @@
+#include "boost/collective.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tanglewood::boost {
+
+Shard Shard::of(std::shared_ptr<Collective> collective, u64 rows) {
+  if (collective == nullptr) return {};
+  const std::vector<u64> counts = gather_all<u64>(collective.get(), {rows});
+  const u64 before = std::reduce(counts.begin(), counts.begin() + collective->rank());
+  return {std::move(collective), before, std::reduce(counts.begin(), counts.end()) - rows};
+}
+
+void sum_over_workers(Collective* collective, std::span<i64> values) {
+  if (collective == nullptr || values.empty()) return;
+  const auto all = gather_all<i64>(collective, {values.begin(), values.end()});
+  std::ranges::fill(values, 0);
+  for (std::size_t i = 0; i < all.size(); ++i) values[i % values.size()] += all[i];
+}
+
+void check_together(Collective* collective, const std::function<void()>& check) {
+  if (collective == nullptr) return check();
+  std::string message;
+  try {
+    check();
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  const std::vector<std::string> messages = collective->gather(message);
+  for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+    if (!messages[rank].empty()) fail("On worker ", rank, ": ", messages[rank]);
+  }
+}
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,72 @@
+// Training across workers, each of which holds consecutive rows of one table.
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "kernel/dialect.kernel.h"
+#include "runtime/queue.h"
+
+namespace tanglewood::boost {
+
+/// What workers do together. All make the same calls in the same order, whether or not they hold
+/// any rows. A call throws if a worker has died.
+class Collective {
+ public:
+  Collective() = default;
+  Collective(const Collective&) = delete;
+  Collective& operator=(const Collective&) = delete;
+  virtual ~Collective() = default;
+
+  [[nodiscard]] virtual u32 rank() const = 0;
+  [[nodiscard]] virtual u32 size() const = 0;
+
+  /// Replaces each value by its sum over the workers, in order with the queue's other work.
+  virtual void sum(Queue& queue, Span<i64> values) = 0;
+
+  /// Every worker's bytes, by rank. Their lengths may differ.
+  virtual std::vector<std::string> gather(std::string_view bytes) = 0;
+};
+
+/// Where a worker's rows lie in the whole table. A table that is not shared has the default.
+struct Shard {
+  std::shared_ptr<Collective> collective;
+  u64 first_row = 0;
+  u64 rows_elsewhere = 0;
+
+  /// A collective call, unless `collective` is null.
+  static Shard of(std::shared_ptr<Collective> collective, u64 rows);
+};
+
+// Each of these takes a null collective to mean one worker.
+
+/// Every worker's values, end to end by rank.
+template <class T>
+std::vector<T> gather_all(Collective* collective, std::vector<T> values) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  if (collective == nullptr) return values;
+  const auto parts =
+      collective->gather({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+  values.clear();
+  for (const std::string& part : parts) {
+    const std::size_t count = part.size() / sizeof(T);
+    if (count == 0) continue;
+    values.resize(values.size() + count);
+    std::memcpy(&values[values.size() - count], part.data(), count * sizeof(T));
+  }
+  return values;
+}
+
+/// Replaces each of a few values on the host by its sum over the workers.
+void sum_over_workers(Collective* collective, std::span<i64> values);
+
+/// Runs a check that makes no collective call. If it throws on any worker, it throws on all.
+void check_together(Collective* collective, const std::function<void()>& check);
+
+}  // namespace tanglewood::boost
