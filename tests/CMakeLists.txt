@@ -1,4 +1,10 @@
-find_package(GTest REQUIRED)
+# The system's GoogleTest, or else a download.
+include(FetchContent)
+set(INSTALL_GTEST OFF)
+set(BUILD_GMOCK OFF)
+FetchContent_Declare(googletest GIT_REPOSITORY https://github.com/google/googletest.git
+  GIT_TAG v1.15.2 GIT_SHALLOW ON FIND_PACKAGE_ARGS NAMES GTest)
+FetchContent_MakeAvailable(googletest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
 add_executable(tanglewood_tests ${sources})

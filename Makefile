@@ -1,0 +1,186 @@
+# Each target sets up .venv with what it needs. docs/contributing.md describes them all.
+PYTHON ?= python3
+# More arguments for pytest, such as `make test-python TESTS='-k sampling'`.
+TESTS ?=
+OLDEST_TORCH := torch==2.7.*
+
+VENV := $(CURDIR)/.venv
+BIN := $(VENV)/bin
+export PATH := $(BIN):$(PATH)
+# Test processes share the cores, so torch's threads must not spin on them.
+export OMP_WAIT_POLICY ?= passive
+
+INSTALL := $(BIN)/uv pip install --quiet
+CONFIGURE := $(BIN)/cmake -G Ninja --log-level=WARNING
+COMPILE := $(BIN)/cmake --build
+PYTEST := -m pytest --numprocesses=auto --maxprocesses=8
+COMMA := ,
+files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.NOTPARALLEL:
+.PHONY: demo build build-tests test test-cpp test-python test-backends lint format tidy analyze \
+  test-all test-slow test-emulator test-sycl test-address test-thread test-arm test-macos \
+  dist test-wheel test-git test-torch-oldest test-torch-newest clean
+
+demo: build $(VENV)/demo.group
+	$(BIN)/python examples/demo.py
+
+# The environment, and a build beside the Python sources
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+
+# This installs the Python sources alone. CMake is run apart, so that rebuilds are incremental.
+$(VENV)/%.group: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --python $(VENV) --group build --group $* --editable . \
+	  --config-settings-package tanglewood:wheel.cmake=false \
+	  --config-settings-package tanglewood:editable.mode=inplace
+	touch $@
+
+IN_PLACE := $(CONFIGURE) -B build/dev -DTANGLEWOOD_IN_PLACE=ON -DPython_EXECUTABLE=$(BIN)/python
+CORES := $(shell getconf _NPROCESSORS_ONLN)
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(CORES)
+
+build: $(VENV)/build.group
+	$(IN_PLACE)
+	$(COMPILE) build/dev --target _core
+
+# CMake offers the target `sycl` only where it finds the tools for it.
+if_sycl = if $(BIN)/ninja -C build/dev -t query sycl >/dev/null 2>&1; then $(1); \
+  else echo 'SYCL is left out: see docs/sycl.md'; test -z "$$TANGLEWOOD_TEST_COMPLETE"; fi
+
+build-tests: $(VENV)/test.group
+	$(IN_PLACE) -DTANGLEWOOD_TESTS=ON
+	$(COMPILE) build/dev
+	@$(call if_sycl,$(COMPILE) build/dev --target sycl)
+
+# Tests
+
+test: test-cpp test-backends test-python
+
+test-cpp: build-tests
+	$(BIN)/ctest --test-dir build/dev --output-on-failure
+
+test-python: build-tests
+	$(BIN)/python $(PYTEST) $(TESTS)
+
+has_backend = TANGLEWOOD_BACKEND=$(1) $(BIN)/python -c \
+  'from tanglewood import _core; _core.runtime.find_backend("cpu").devices()'
+on_backend = TANGLEWOOD_BACKEND=$(1) $(BIN)/python $(PYTEST) $(2) $(TESTS)
+LIBRARIES := tests/python/graph tests/python/boost
+
+test-backends: build-tests
+	@for backend in metal-emulator sycl; do \
+	  echo "Testing through $$backend"; \
+	  if why=$$($(call has_backend,$$backend) 2>&1); then \
+	    $(call on_backend,$$backend,-m 'everywhere and not slow') || exit; \
+	  else \
+	    echo "$$why" | tail -n 1; test -z "$$TANGLEWOOD_TEST_COMPLETE" || exit; \
+	  fi; \
+	done
+
+test-all: test test-slow test-emulator test-sycl test-address test-thread test-arm test-macos \
+  test-wheel test-git test-torch-oldest test-torch-newest
+
+test-slow: build-tests $(VENV)/demo.group
+	$(BIN)/python $(PYTEST) -m slow $(TESTS)
+
+test-emulator: build-tests
+	$(call on_backend,metal-emulator,$(LIBRARIES))
+
+test-sycl: build-tests
+	$(call on_backend,sycl,$(LIBRARIES))
+
+# Sanitizers
+
+# Builds in build/$(1), and lays the package out in build/$(1)/site.
+define sanitized
+	$(CONFIGURE) -B build/$(1) -DTANGLEWOOD_SANITIZE=$(2) -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF \
+	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DPython_EXECUTABLE=$(BIN)/python
+	$(COMPILE) build/$(1)
+	$(BIN)/ctest --test-dir build/$(1) --output-on-failure
+	rm -rf build/$(1)/site
+	mkdir build/$(1)/site
+	tar -C python --exclude='*.so' -cf - tanglewood | tar -C build/$(1)/site -xf -
+	$(BIN)/cmake --install build/$(1) --prefix build/$(1)/site
+endef
+# Python is not instrumented, so the runtime must come first, and C++'s with it for exceptions.
+preload = PYTHONPATH=$(CURDIR)/build/$(1)/site \
+  LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)"
+
+test-address: $(VENV)/test.group
+	$(call sanitized,address,address$(COMMA)undefined)
+	$(call preload,address,libasan.so) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	  $(BIN)/python $(PYTEST) --capture=sys $(LIBRARIES) $(TESTS)
+
+test-thread: $(VENV)/test.group
+	$(call sanitized,thread,thread)
+	$(call preload,thread,libtsan.so) TSAN_OPTIONS=ignore_noninstrumented_modules=1 \
+	  $(BIN)/python -m pytest --capture=sys tests/python/runtime/test_threads.py $(TESTS)
+
+# Cross builds
+
+test-arm: $(VENV)/build.group
+	$(CONFIGURE) -B build/arm --toolchain cmake/toolchains/linux-arm64.cmake \
+	  -DTANGLEWOOD_PYTHON=OFF -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF
+	$(COMPILE) build/arm
+	$(BIN)/ctest --test-dir build/arm --output-on-failure
+
+test-macos: $(VENV)/cross.group
+	$(CONFIGURE) -B build/macos --toolchain cmake/toolchains/macos-arm64.cmake -DTANGLEWOOD_PYTHON=OFF
+	$(COMPILE) build/macos
+
+# Packages
+
+# The wheel is built from the sdist, and so proves that complete.
+dist: $(VENV)/test.group
+	rm -rf dist
+	TANGLEWOOD_SYCL_PREFIXES=$(VENV) $(BIN)/uv build --python $(VENV)
+
+# Makes the environment build/$(1), which holds the packages $(2) and what they ask for.
+define fresh
+	$(BIN)/uv venv --quiet --clear --python $(VENV) build/$(1)
+	$(INSTALL) --python build/$(1) $(2)
+endef
+WHEEL = $$(echo dist/*.whl)
+
+test-wheel: dist
+	$(BIN)/python tests/packages/check_archives.py dist
+	$(call fresh,wheel,$(WHEEL))
+	build/wheel/bin/python -I tests/packages/check_installation.py
+
+test-git: | $(BIN)/uv
+	$(call fresh,git,git+file://$(CURDIR))
+	build/git/bin/python -I tests/packages/check_installation.py
+
+test-torch-oldest: TORCH := $(OLDEST_TORCH)
+test-torch-newest: TORCH := torch
+test-torch-oldest test-torch-newest: dist
+	$(call fresh,$@,$(WHEEL) --group test '$(TORCH)')
+	build/$@/bin/python $(PYTEST) tests/python/graph $(TESTS)
+
+# Linters
+
+lint: $(VENV)/lint.group $(VENV)/test.group
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	@$(BIN)/clang-format --dry-run --Werror $(call files,'*.cpp' '*.h' '*.c')
+	$(BIN)/mypy
+	$(MAKE) tidy
+
+tidy: $(VENV)/lint.group $(VENV)/test.group
+	$(IN_PLACE) -DTANGLEWOOD_TESTS=ON
+	@printf '%s\n' $(call files,'*.cpp') | \
+	  xargs -n 1 -P $(CMAKE_BUILD_PARALLEL_LEVEL) $(BIN)/clang-tidy --quiet -p build/dev $(TIDY)
+
+analyze:
+	$(MAKE) tidy TIDY='--checks=clang-analyzer-*'
+
+format: $(VENV)/lint.group
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(call files,'*.cpp' '*.h' '*.c')
+
+clean:
+	git clean -fdX build dist python
