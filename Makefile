@@ -32,11 +32,17 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 # This installs the Python sources alone. CMake is run apart, so that rebuilds are incremental.
+SOURCES_ALONE := wheel.cmake=false wheel.py-api=py3 editable.mode=inplace
 $(VENV)/%.group: pyproject.toml | $(BIN)/uv
 	$(INSTALL) --python $(VENV) --group build --group $* --editable . \
-	  --config-settings-package tanglewood:wheel.cmake=false \
-	  --config-settings-package tanglewood:editable.mode=inplace
+	  $(patsubst %,--config-settings-package tanglewood:%,$(SOURCES_ALONE))
 	touch $@
+
+# The libsycl of torch 2.12 and before cannot share an environment with today's.
+export TANGLEWOOD_SYCL_PREFIXES := $(CURDIR)/build/sycl8
+build/sycl8.group: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --python $(VENV) --prefix build/sycl8 --group sycl8
+	mkdir -p build && touch $@
 
 IN_PLACE := $(CONFIGURE) -B build/dev -DTANGLEWOOD_IN_PLACE=ON -DPython_EXECUTABLE=$(BIN)/python
 CORES := $(shell getconf _NPROCESSORS_ONLN)
@@ -50,7 +56,7 @@ build: $(VENV)/build.group
 if_sycl = if $(BIN)/ninja -C build/dev -t query sycl >/dev/null 2>&1; then $(1); \
   else echo 'SYCL is left out: see docs/sycl.md'; test -z "$$TANGLEWOOD_TEST_COMPLETE"; fi
 
-build-tests: $(VENV)/test.group
+build-tests: $(VENV)/test.group build/sycl8.group
 	$(IN_PLACE) -DTANGLEWOOD_TESTS=ON
 	$(COMPILE) build/dev
 	@$(call if_sycl,$(COMPILE) build/dev --target sycl)
@@ -65,20 +71,17 @@ test-cpp: build-tests
 test-python: build-tests
 	$(BIN)/python $(PYTEST) $(TESTS)
 
-has_backend = TANGLEWOOD_BACKEND=$(1) $(BIN)/python -c \
-  'from tanglewood import _core; _core.runtime.find_backend("cpu").devices()'
-on_backend = TANGLEWOOD_BACKEND=$(1) $(BIN)/python $(PYTEST) $(2) $(TESTS)
 LIBRARIES := tests/python/graph tests/python/boost
+EVERYWHERE := -m 'everywhere and not slow'
+through = TANGLEWOOD_BACKEND=$(1) $(BIN)/python $(PYTEST) $(2) $(TESTS)
+# The same, but a backend that this machine lacks only says why, unless the run must be complete.
+if_present = if TANGLEWOOD_BACKEND=$(1) $(BIN)/python tests/has_backend.py; then $(through); \
+  else test -z "$$TANGLEWOOD_TEST_COMPLETE"; fi
 
 test-backends: build-tests
-	@for backend in metal-emulator sycl; do \
-	  echo "Testing through $$backend"; \
-	  if why=$$($(call has_backend,$$backend) 2>&1); then \
-	    $(call on_backend,$$backend,-m 'everywhere and not slow') || exit; \
-	  else \
-	    echo "$$why" | tail -n 1; test -z "$$TANGLEWOOD_TEST_COMPLETE" || exit; \
-	  fi; \
-	done
+	$(call if_present,metal-emulator,$(EVERYWHERE))
+	$(call if_present,sycl,$(EVERYWHERE))
+	export TANGLEWOOD_PORTABLE=1; $(call if_present,sycl,$(EVERYWHERE) tests/python/boost)
 
 test-all: test test-slow test-emulator test-sycl test-address test-thread test-arm test-macos \
   test-wheel test-git test-torch-oldest test-torch-newest
@@ -87,10 +90,11 @@ test-slow: build-tests $(VENV)/demo.group
 	$(BIN)/python $(PYTEST) -m slow $(TESTS)
 
 test-emulator: build-tests
-	$(call on_backend,metal-emulator,$(LIBRARIES))
+	$(call through,metal-emulator,$(LIBRARIES))
 
 test-sycl: build-tests
-	$(call on_backend,sycl,$(LIBRARIES))
+	$(call through,sycl,$(LIBRARIES))
+	TANGLEWOOD_PORTABLE=1 $(call through,sycl,tests/python/boost)
 
 # Sanitizers
 
@@ -134,9 +138,9 @@ test-macos: $(VENV)/cross.group
 # Packages
 
 # The wheel is built from the sdist, and so proves that complete.
-dist: $(VENV)/test.group
+dist: $(VENV)/test.group build/sycl8.group
 	rm -rf dist
-	TANGLEWOOD_SYCL_PREFIXES=$(VENV) $(BIN)/uv build --python $(VENV)
+	TANGLEWOOD_SYCL_PREFIXES=$(VENV):$$TANGLEWOOD_SYCL_PREFIXES $(BIN)/uv build --python $(VENV)
 
 # Makes the environment build/$(1), which holds the packages $(2) and what they ask for.
 define fresh

@@ -1,0 +1,1 @@
+"""Boosting beside LightGBM and XGBoost: `python -m benchmarks.boost --help`."""
