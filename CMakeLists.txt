@@ -42,6 +42,9 @@ target_compile_options(tanglewood PUBLIC
 foreach(part runtime kernel graph boost)
   tanglewood_add_sources(src/${part})
 endforeach()
+# GCC vectorises a choice between two floating-point results only if neither may trap.
+set_source_files_properties(src/boost/objective/derivatives.cpp src/boost/objective/lambdarank.cpp
+  src/boost/metric/row_losses.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 add_subdirectory(src/backends)
 tanglewood_embed_kernel_text()
 

@@ -21,6 +21,9 @@ class Objective {
   /// Queues the derivatives of the loss at `scores`. All three are [output][row].
   virtual void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) = 0;
 
+  /// Draws random numbers from now on as if `gradients` had been called `round` times so far.
+  virtual void set_round(u32 /*round*/) {}
+
   /// The best constant score, for `boost_from_average`.
   [[nodiscard]] virtual double starting_score(u32 /*output*/) const { return 0; }
 

@@ -1,0 +1,173 @@
+// auc, average_precision and auc_mu. They depend on the order of all rows, so workers gather the
+// scores, labels and weights.
+#include "boost/metric/curves.kernel.h"
+
+#include <numeric>
+
+#include "boost/constants.kernel.h"
+#include "boost/metric/families.h"
+#include "boost/ranking/order.h"
+#include "boost/sum/exact.h"
+#include "runtime/launch.h"
+
+namespace tanglewood::boost {
+namespace {
+
+void accumulate(Queue& queue, Span<Masses> masses) {
+  const auto length = u32(masses.size());
+  const u32 runs = divide_up<u32>(length, mass_run);
+  const auto totals = queue.allocate<Masses>(runs);
+  launch<AccumulateMasses>(queue, {runs, length, 0}, masses, totals);
+  if (runs <= 1) return;
+  accumulate(queue, totals);
+  launch<AccumulateMasses>(queue, {runs, length, 1}, masses, totals);
+}
+
+/// Rows whose label is above 0 are positive. `negative` and `positive` are the total weights.
+double area(Queue& queue, Span<const Real> scores, const DeviceTargets& targets, double negative,
+            double positive, bool precision) {
+  if (positive == 0 || negative == 0) return 1;
+  const u64 rows = scores.size();
+  const Real positive_scale = fixed_scale(real(positive));
+  const Real negative_scale = fixed_scale(real(negative));
+  const auto keys = queue.allocate<u64>(rows);
+  const auto masses = queue.allocate<Masses>(rows);
+  launch<OrderMasses>(queue, {rows, targets.weighted(), positive_scale, negative_scale},
+                      falling_order(queue, scores), scores, targets.labels, targets.weights, keys,
+                      masses);
+  accumulate(queue, masses);
+  const auto terms = queue.allocate<Real>(rows);
+  launch<AreaTerms>(queue, {rows, precision, real(1) / positive_scale, real(1) / negative_scale},
+                    keys, masses, terms);
+  return exact_sums(queue, nullptr, terms)[0] / (precision ? positive : positive * negative);
+}
+
+/// The targets of all workers' rows, by class.
+class CurveMetric : public Metric {
+ protected:
+  template <class ClassOf>
+  CurveMetric(const MetricInputs& in, u32 classes, const ClassOf& class_of)
+      : Metric({{in.name, true}}),
+        queue_(in.queue),
+        collective_(in.targets.shard.collective),
+        targets_(in.on_device) {
+    in.check.weights_are_not_negative();
+    (void)in.check.total_weight();
+    labels_ = gather_all(collective_.get(), in.targets.labels);
+    const auto weights = gather_all(collective_.get(), in.targets.weights);
+    if (collective_) targets_ = {queue_.upload(labels_), queue_.upload(weights)};
+    std::vector<ExactSum> sums(classes);
+    for (u64 i = 0; i < labels_.size(); ++i) {
+      sums[class_of(labels_[i])].add(window_of(real(weights.empty() ? 1 : weights[i])));
+    }
+    totals_ = rounded(nullptr, std::move(sums));
+  }
+
+  /// All workers' scores, as [output][row].
+  [[nodiscard]] Array<const Real> gathered(Span<const Real> scores, u32 outputs) const {
+    if (!collective_) return {{}, scores};
+    const u64 own = scores.size() / outputs;
+    const auto all = queue_.allocate<Real>(u64{outputs} * targets_.rows());
+    for (u64 k = 0; k < outputs; ++k) {
+      queue_.write(
+          all.subspan(k * targets_.rows(), targets_.rows()),
+          gather_all(collective_.get(), queue_.download(scores.subspan(k * own, own))).data());
+    }
+    return {all.owner(), all};
+  }
+
+  Queue& queue_;
+  std::shared_ptr<Collective> collective_;
+  DeviceTargets targets_;
+  std::vector<f32> labels_;
+  std::vector<double> totals_;
+};
+
+class TwoClassArea : public CurveMetric {
+ public:
+  explicit TwoClassArea(const MetricInputs& in)
+      : CurveMetric(in, 2, [](f32 label) { return label > 0 ? 1 : 0; }),
+        precision_(in.name != "auc") {}
+
+  [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores,
+                                             Link /*link*/) const override {
+    return {area(queue_, gathered(scores, 1), targets_, totals_[0], totals_[1], precision_)};
+  }
+
+ private:
+  bool precision_;
+};
+
+std::vector<Real> costs_of(const Parameters& p) {
+  const u64 classes = p.num_class;
+  if (!p.auc_mu_weights.empty() && p.auc_mu_weights.size() != classes * classes) {
+    fail("auc_mu_weights must have ", classes * classes, " elements, but found ",
+         p.auc_mu_weights.size());
+  }
+  std::vector<Real> costs(classes * classes, real(0));
+  for (u64 i = 0; i < costs.size(); ++i) {
+    if (i / classes == i % classes) continue;
+    costs[i] = real(p.auc_mu_weights.empty() ? 1 : p.auc_mu_weights[i]);
+    if (absolute(costs[i]) < zero_threshold()) {
+      fail("auc_mu_weights may be 0 only on its diagonal, but is 0 at position ", i);
+    }
+  }
+  return costs;
+}
+
+/// The mean AUC of all pairs of classes (Kleiman and Page, "AUC mu", 2019).
+class PairedArea : public CurveMetric {
+ public:
+  explicit PairedArea(const MetricInputs& in)
+      : CurveMetric(in, in.parameters.num_class, [](f32 label) { return u32(label); }),
+        offsets_(totals_.size() + 1),
+        costs_(queue_.upload(costs_of(in.parameters))) {
+    for (const f32 label : labels_) ++offsets_[u32(label) + 1];
+    std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
+    std::vector<u32> next = offsets_;
+    std::vector<u32> rows(labels_.size());
+    for (u32 row = 0; row < rows.size(); ++row) rows[next[u32(labels_[row])]++] = row;
+    by_class_ = queue_.upload(rows);
+    device_offsets_ = queue_.upload(offsets_);
+  }
+
+  [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores,
+                                             Link /*link*/) const override {
+    if (std::ranges::count(totals_, 0.0) != 0) return {real_nan().value};
+    const auto classes = u32(totals_.size());
+    const auto all = gathered(scores, classes);
+    double sum = 0;
+    for (u32 i = 0; i < classes; ++i) {
+      for (u32 j = i + 1; j < classes; ++j) {
+        const u32 rows = offsets_[i + 1] - offsets_[i] + offsets_[j + 1] - offsets_[j];
+        const auto projected = queue_.allocate<Real>(rows);
+        const DeviceTargets pair{queue_.allocate<f32>(rows), queue_.allocate<f32>(rows)};
+        launch<ProjectPair>(queue_, {rows, targets_.rows(), classes, targets_.weighted(), i, j},
+                            all, targets_.weights, costs_, by_class_, device_offsets_, projected,
+                            pair.labels, pair.weights);
+        sum += area(queue_, projected, pair, totals_[i], totals_[j], false);
+      }
+    }
+    return {2 * sum / classes / (classes - 1)};
+  }
+
+ private:
+  std::vector<u32> offsets_;
+  Array<Real> costs_;
+  Array<u32> by_class_, device_offsets_;
+};
+
+}  // namespace
+
+std::unique_ptr<Metric> make_curve_metric(const MetricInputs& in) {
+  if (in.name == "auc" || in.name == "average_precision") return std::make_unique<TwoClassArea>(in);
+  if (in.name != "auc_mu") return nullptr;
+  constexpr int most_classes = 4096;
+  if (in.parameters.num_class > most_classes) {
+    fail("metric=auc_mu compares all pairs of classes, and takes at most ", most_classes);
+  }
+  in.check.whole_labels_below(in.parameters.num_class, "as num_class says");
+  return std::make_unique<PairedArea>(in);
+}
+
+}  // namespace tanglewood::boost

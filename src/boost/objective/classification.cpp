@@ -1,0 +1,151 @@
+#include <cmath>
+#include <numeric>
+
+#include "boost/log.h"
+#include "boost/objective/derivatives.h"
+#include "boost/objective/families.h"
+#include "boost/sum/exact.h"
+
+namespace tanglewood::boost {
+namespace {
+
+/// Each class's part of all workers' rows.
+struct Census {
+  std::vector<i64> rows;
+  std::vector<double> shares;  // by weight
+};
+
+template <class ClassOf>
+Census take_census(const ObjectiveInputs& in, u32 classes, const ClassOf& class_of) {
+  const auto& [labels, weights] = std::tie(in.targets.labels, in.targets.weights);
+  Census census{std::vector<i64>(classes), {}};
+  for (const f32 label : labels) ++census.rows[class_of(label)];
+  std::vector<ExactSum> sums(classes);
+  if (weights.empty()) {
+    for (u32 k = 0; k < classes; ++k) sums[k].add(window_of(real(census.rows[k])));
+  }
+  for (u64 i = 0; i < weights.size(); ++i)
+    sums[class_of(labels[i])].add(window_of(real(weights[i])));
+  sum_over_workers(in.check.collective(), census.rows);
+  census.shares = rounded(in.check.collective(), std::move(sums));
+  const double total = in.check.total_weight();
+  for (double& share : census.shares) share /= total;
+  return census;
+}
+
+Census census_of_classes(const ObjectiveInputs& in) {
+  in.check.whole_labels_below(in.parameters.num_class, "as num_class says");
+  return take_census(in, in.parameters.num_class, [](f32 label) { return u32(label); });
+}
+
+/// Any label above 0 is positive. That is an error if it merges all the classes that were meant.
+Census census_of_signs(const ObjectiveInputs& in) {
+  const Census census = take_census(in, 2, [](f32 label) { return label > 0 ? 1 : 0; });
+  const std::vector<f32>& labels = in.targets.labels;
+  if (census.rows[0] != 0 && census.rows[1] != 0) {
+    const auto odd = std::ranges::find_if(labels, [](f32 x) { return x != 0 && std::abs(x) != 1; });
+    if (odd != labels.end()) {
+      warn("objective=binary counts every label above 0 as 1 and the others as 0; label[",
+           odd - labels.begin(), "] is ", *odd);
+    }
+    return census;
+  }
+  const auto firsts =
+      gather_all<f32>(in.check.collective(), {labels.begin(), labels.begin() + !labels.empty()});
+  in.check.labels("0 or 1, since all those above 0 make one class",
+                  [&](f32 label) { return label == firsts[0]; });
+  return census;
+}
+
+DeviceTargets upload(const ObjectiveInputs& in) {
+  return {in.queue.upload(in.targets.labels), in.queue.upload(in.targets.weights)};
+}
+
+/// A logistic loss for each output: one for `binary`, or one for each class.
+class OneAgainstRest : public Objective {
+ public:
+  explicit OneAgainstRest(const ObjectiveInputs& in) : queue_(in.queue), targets_(upload(in)) {
+    const Parameters& p = in.parameters;
+    if (p.is_unbalance && std::abs(p.scale_pos_weight - 1) > 1e-6) {
+      fail("Cannot set is_unbalance and scale_pos_weight at the same time");
+    }
+    const bool binary = p.objective == "binary";
+    const Census census = binary ? census_of_signs(in) : census_of_classes(in);
+    const i64 rows = std::reduce(census.rows.begin(), census.rows.end());
+    for (u32 k = binary ? 1 : 0; k < census.rows.size(); ++k) {
+      const i64 positives = census.rows[k];
+      const i64 negatives = rows - positives;
+      const bool mixed = positives != 0 && negatives != 0;
+      if (!mixed) warn("Contains only one class");
+      inform("Number of positive: ", positives, ", number of negative: ", negatives);
+      const auto weight_of = [&](i64 count) {
+        if (!mixed) return 0.0;
+        return p.is_unbalance ? double(std::max(positives, negatives)) / double(count) : 1.0;
+      };
+      outputs_.push_back(
+          {{real(p.sigmoid), real(weight_of(negatives)),
+            real(weight_of(positives) * p.scale_pos_weight), binary ? real(-1) : real(k)},
+           log_odds(census.shares[k]) / p.sigmoid,
+           mixed});
+    }
+  }
+
+  void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) override {
+    const u64 rows = targets_.rows();
+    for (u64 k = 0; k < outputs_.size(); ++k) {
+      row_derivatives(queue_, formula_binary, outputs_[k].coefficients, targets_,
+                      scores.subspan(k * rows, rows), gradients.subspan(k * rows, rows),
+                      hessians.subspan(k * rows, rows));
+    }
+  }
+
+  [[nodiscard]] double starting_score(u32 output) const override { return outputs_[output].start; }
+  [[nodiscard]] bool needs_training(u32 output) const override { return outputs_[output].mixed; }
+
+ private:
+  struct Output {
+    Coefficients coefficients;
+    double start;
+    bool mixed;
+  };
+
+  Queue& queue_;
+  DeviceTargets targets_;
+  std::vector<Output> outputs_;
+};
+
+class Softmax : public Objective {
+ public:
+  explicit Softmax(const ObjectiveInputs& in)
+      : queue_(in.queue), targets_(upload(in)), shares_(census_of_classes(in).shares) {}
+
+  void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) override {
+    softmax_derivatives(queue_, u32(shares_.size()), targets_, scores, gradients, hessians);
+  }
+
+  [[nodiscard]] double starting_score(u32 output) const override {
+    return logarithm(greater(epsilon(), real(shares_[output]))).value;
+  }
+
+  [[nodiscard]] bool needs_training(u32 output) const override {
+    const double share = std::abs(shares_[output]);
+    return share > epsilon().value && share < 1 - epsilon().value;
+  }
+
+ private:
+  Queue& queue_;
+  DeviceTargets targets_;
+  std::vector<double> shares_;
+};
+
+}  // namespace
+
+std::unique_ptr<Objective> make_one_against_rest(const ObjectiveInputs& in) {
+  return std::make_unique<OneAgainstRest>(in);
+}
+
+std::unique_ptr<Objective> make_softmax(const ObjectiveInputs& in) {
+  return std::make_unique<Softmax>(in);
+}
+
+}  // namespace tanglewood::boost

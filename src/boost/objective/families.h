@@ -1,0 +1,26 @@
+// The makers of each family of objectives, among which `make_objective` chooses.
+#pragma once
+
+#include "boost/objective/objective.h"
+#include "boost/objective/target_checks.h"
+#include "boost/parameters.h"
+
+namespace tanglewood::boost {
+
+struct ObjectiveInputs {
+  Queue& queue;
+  const Parameters& parameters;
+  const Targets& targets;
+  TargetChecks check;
+};
+
+std::unique_ptr<Objective> make_regression(const ObjectiveInputs& in);
+std::unique_ptr<Objective> make_one_against_rest(const ObjectiveInputs& in);
+std::unique_ptr<Objective> make_softmax(const ObjectiveInputs& in);
+std::unique_ptr<Objective> make_lambdarank(const ObjectiveInputs& in);
+std::unique_ptr<Objective> make_xendcg(const ObjectiveInputs& in);
+
+/// The score whose sigmoid is `chance`, kept finite.
+double log_odds(double chance);
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,51 @@
+// What objectives and metrics ask of labels and weights. Each is a collective call.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "boost/data/targets.h"
+
+namespace tanglewood::boost {
+
+/// The targets of a data set, as one objective or metric sees them.
+class TargetChecks {
+ public:
+  /// `user` is such as "objective=poisson".
+  TargetChecks(const Workers& workers, const Targets& targets, std::string user)
+      : workers_(workers), targets_(targets), user_(std::move(user)) {}
+
+  /// Throws unless every label is accepted. `wanted` says which are.
+  template <class Accept>
+  void labels(std::string_view wanted, const Accept& accept) const {
+    require("label", targets_.labels, std::ranges::find_if_not(targets_.labels, accept), wanted);
+  }
+
+  template <class Accept>
+  void weights(std::string_view wanted, const Accept& accept) const {
+    require("weight", targets_.weights, std::ranges::find_if_not(targets_.weights, accept), wanted);
+  }
+
+  void whole_labels_below(u64 bound, std::string_view reason) const;
+  void labels_are_probabilities() const;
+  void weights_are_not_negative() const;
+  void has_queries() const;
+
+  /// Throws unless it is above 0.
+  [[nodiscard]] double total_weight() const;
+  /// The weighted mean of one value for each row.
+  [[nodiscard]] double mean_of(const std::vector<f32>& values) const;
+
+  [[nodiscard]] const std::string& user() const { return user_; }
+  [[nodiscard]] Collective* collective() const { return targets_.shard.collective.get(); }
+
+ private:
+  void require(std::string_view field, const std::vector<f32>& values,
+               std::vector<f32>::const_iterator refused, std::string_view wanted) const;
+
+  const Workers& workers_;
+  const Targets& targets_;
+  std::string user_;
+};
+
+}  // namespace tanglewood::boost
