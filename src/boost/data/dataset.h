@@ -19,9 +19,13 @@ struct Parameters;
 /// A table's bins, with its targets and the names of its features. It keeps no raw values.
 class Dataset {
  public:
-  /// Finds bins from a sample of the rows, and bins them all on the device that the parameters
-  /// name.
-  Dataset(const Matrix& matrix, std::span<const u32> categorical, const Parameters& parameters);
+  static constexpr u32 max_features = 1 << 26;
+
+  /// Finds bins from a sample of the rows, and bins them all on the matrix's device, or else on the
+  /// one that the parameters name. With a collective, the matrix is this worker's part of the
+  /// table, and may have no rows.
+  Dataset(const Matrix& matrix, std::span<const u32> categorical, const Parameters& parameters,
+          std::shared_ptr<Collective> collective = {});
   /// Uses the bins and names of `reference`.
   Dataset(const Matrix& matrix, const Dataset& reference, const Parameters& parameters);
   /// Some rows of `whole`, with their targets.
@@ -41,6 +45,7 @@ class Dataset {
   [[nodiscard]] std::shared_ptr<const BinnedTable> table(Queue& queue) const;
 
   [[nodiscard]] const std::vector<std::string>& feature_names() const { return names_; }
+  /// White space becomes `_`. Throws unless the names then are distinct and printable.
   void set_feature_names(std::vector<std::string> names);
 
   /// There is always a label for each row, 0 until set.

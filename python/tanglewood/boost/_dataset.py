@@ -1,0 +1,566 @@
+"""Training data."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood import _core
+from tanglewood.boost import _fields, _frames, _inputs, _log, _parameters
+from tanglewood.boost._log import LightGBMError
+
+# The parameters that decide what the bins are, or which columns a file gives.
+_FIXED = (
+    "bin_construct_sample_cnt",
+    "categorical_feature",
+    "data_random_seed",
+    "enable_bundle",
+    "feature_pre_filter",
+    "forcedbins_filename",
+    "group_column",
+    "header",
+    "ignore_column",
+    "is_enable_sparse",
+    "label_column",
+    "linear_tree",
+    "max_bin",
+    "max_bin_by_feature",
+    "min_data_in_bin",
+    "pre_partition",
+    "precise_float_parser",
+    "two_round",
+    "use_missing",
+    "weight_column",
+    "zero_as_missing",
+)
+_FIXED_ALIASES = _parameters.aliases(*_FIXED)
+_CATEGORICAL_ALIASES = _parameters.aliases("categorical_feature")
+_ARGUMENTS = ("label", "weight", "group", "init_score", "feature_name", "categorical_feature")
+
+
+def _freed(action: str) -> LightGBMError:
+    return LightGBMError(
+        f"Cannot {action} after freed raw data, "
+        "set free_raw_data=False when construct Dataset to avoid this."
+    )
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _listed(value: Any) -> Any:
+    """Return an index, array or tuple as a list, which compares as one value."""
+    return value if value is None or isinstance(value, str | list) else list(value)
+
+
+def _refusal_to_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
+    """Return why bins that were found under `old` do not serve under `new`, if they do not."""
+    watched = _FIXED_ALIASES | _parameters.aliases("min_data_in_leaf")
+
+    def resolved(params: Mapping[str, Any]) -> dict[str, str]:
+        settings = _parameters.settings({k: v for k, v in params.items() if k in watched})
+        return dict(_core.boost.resolve_parameters(settings))
+
+    given = {_parameters.CANONICAL[k] for k, v in new.items() if k in watched and v is not None}
+    if not given:
+        return None
+    before, after = resolved(old), resolved(new)
+    for name in _FIXED:
+        if name in given and before[name] != after[name]:
+            return f"Cannot change {name} after constructed Dataset handle."
+    leaf = "min_data_in_leaf"
+    if (
+        leaf in given
+        and before["feature_pre_filter"] == "1"
+        and int(after[leaf]) < int(before[leaf])
+    ):
+        return (
+            "Reducing `min_data_in_leaf` with `feature_pre_filter=true` cannot bring back the "
+            "features that were dropped. Construct the Dataset with `feature_pre_filter=false`."
+        )
+    return None
+
+
+def _feature_numbers(features: Iterable[Any], names: list[str] | None, count: int) -> list[int]:
+    number_of = {name: i for i, name in enumerate(names or [])}
+    numbers = set()
+    for feature in features:
+        if isinstance(feature, str) and feature in number_of:
+            numbers.add(number_of[feature])
+        elif not isinstance(feature, Integral):
+            raise TypeError(
+                f"Wrong type({type(feature).__name__}) or unknown name({feature}) "
+                "in categorical_feature"
+            )
+        elif 0 <= int(feature) < count:
+            numbers.add(int(feature))
+        else:
+            _log.warning(f"categorical_feature {feature} is ignored: data has {count} columns.")
+    return sorted(numbers)
+
+
+def _features_in_text(text: Any) -> list[Any]:
+    """Return the features that the parameter `categorical_feature` lists."""
+    if not isinstance(text, str):
+        return [] if text is None else list(np.atleast_1d(np.array(_listed(text), object)))
+    if text.startswith("name:"):
+        return text.removeprefix("name:").split(",")
+    return [int(item) if item.strip().isdigit() else item for item in text.split(",") if item]
+
+
+class Dataset:
+    """A table of features, sorted into bins, with a label for each row.
+
+    Nothing is read until `construct`, which training calls.
+
+    Args:
+        data: A numpy, torch or CuPy matrix; a scipy sparse matrix; a pandas, Arrow or polars
+            table; a list of matrices or `Sequence`s; or the path of a table or a saved data set.
+        label: A number for each row.
+        reference: The data set whose bins to use, as a validation set must.
+        weight: A weight for each row.
+        group: For ranking, the number of rows in each query, in order.
+        init_score: The raw score that each row starts from, with a column for each class.
+        feature_name: A name for each column. "auto" takes those of the table.
+        categorical_feature: The names or numbers of the categorical columns. "auto" takes the
+            table's unordered categories.
+        params: Parameters, such as `max_bin`.
+        free_raw_data: Whether to let go of `data` once it is binned.
+        position: Not supported.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        label: Any = None,
+        reference: "Dataset | None" = None,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        params: dict[str, Any] | None = None,
+        free_raw_data: bool = True,
+        position: Any = None,
+    ) -> None:
+        self.data = data
+        self.label = label
+        self.reference = reference
+        self.weight = weight
+        self.group = group
+        self.init_score = init_score
+        self.position = position
+        self.feature_name = _listed(feature_name)
+        self.categorical_feature = _listed(categorical_feature)
+        self.params = deepcopy(params)
+        self.free_raw_data = free_raw_data
+        self.used_indices: list[int] | None = None
+        self.pandas_categorical: _frames.Categories | None = None
+        self.version = 0
+        self._handle: Any = None
+        self._predictor: Any = None
+        self._collective: Any = None
+        self._params_back_up: dict[str, Any] | None = None
+
+    def construct(self) -> Self:
+        """Find the bins and bin every row, unless that is done."""
+        if self._handle is not None:
+            return self
+        self.set_position(self.position)
+        if self.reference is not None:
+            self._adopt_params(self.reference)
+        try:
+            if self.used_indices is None:
+                self._construct_from_data()
+            else:
+                self._construct_subset()
+        except BaseException:
+            self._handle = None
+            raise
+        if self.free_raw_data:
+            self.data = None
+        self.feature_name = self.get_feature_name()
+        return self
+
+    def _adopt_params(self, reference: "Dataset") -> None:
+        if not isinstance(reference, Dataset):
+            raise TypeError("Reference dataset should be None or dataset instance")
+        own, theirs = (
+            {k: v for k, v in d.get_params().items() if k not in _CATEGORICAL_ALIASES}
+            for d in (self, reference.construct())
+        )
+        if own and dict(_parameters.settings(own)) != dict(_parameters.settings(theirs)):
+            _log.warning("Overriding the parameters from Reference Dataset.")
+        self._update_params(reference.get_params())
+
+    def _construct_from_data(self) -> None:
+        if self.data is None:
+            raise LightGBMError("Cannot construct a Dataset whose data is None")
+        self.params = params = self.params or {}
+        reference = self.reference
+        if reference is not None:
+            self.pandas_categorical = reference.pandas_categorical
+        if not _inputs.is_path(self.data):
+            for key in params.keys() & _ARGUMENTS:
+                _log.warning(
+                    f"{key} keyword has been found in `params` and will be ignored.\n"
+                    f"Please use {key} argument of the Dataset constructor to pass this parameter."
+                )
+        known_names = None if reference is None else reference.get_feature_name()
+        table = _inputs.to_table(self.data, self.pandas_categorical, params, known_names)
+        self.pandas_categorical = table.pandas_categorical
+        names = table.names if _is_auto(self.feature_name) else self.feature_name
+        if reference is None:
+            categorical = self._settle_categorical(table, names, params)
+            shared = () if self._collective is None else (self._collective,)
+            self._handle = _core.boost.Dataset(
+                table.matrix, categorical, _parameters.settings(params), *shared
+            )
+        else:
+            self._handle = _core.boost.Dataset(
+                table.matrix, reference._handle, _parameters.settings(params)
+            )
+        for name, values in (table.fields or {}).items():
+            if getattr(self, name) is None:
+                self.set_field(name, values)
+        self._finish(names)
+
+    def _finish(self, names: list[str] | None) -> None:
+        """Hand the fields and names that were given to the core."""
+        if self.label is not None:
+            self.set_label(self.label)
+        self.get_label()
+        self.set_weight(self.weight).set_group(self.group)
+        if self._predictor is None:
+            self.set_init_score(self.init_score)
+        else:
+            self._start_from_predictor(self.data)
+        self.set_feature_name(names)
+
+    def _settle_categorical(
+        self, table: _inputs.Table, names: list[str] | None, params: dict[str, Any]
+    ) -> list[int]:
+        """Return the categorical columns, and record them in `params` for the model's text."""
+        count = table.matrix.columns
+        given = self.categorical_feature
+        if isinstance(given, str) and not _is_auto(given):
+            given = _features_in_text(given)
+        in_params = _features_in_text(_parameters.value_of("categorical_feature", params))
+        numbers = _feature_numbers(
+            (table.categorical if _is_auto(given) else given) or [], names, count
+        )
+        if _inputs.is_path(self.data) or not numbers:
+            listed = _feature_numbers(in_params, names, count)
+            numbers = sorted(
+                {*numbers, *listed, *(table.categorical or [] if table.fields else [])}
+            )
+        elif in_params and set(in_params) != set(numbers):
+            alias = min(params.keys() & _CATEGORICAL_ALIASES)
+            _log.warning(f"{alias} in param dict is overridden.")
+        if numbers and (table.categorical or not _is_auto(given)):
+            for alias in _CATEGORICAL_ALIASES:
+                params.pop(alias, None)
+            params["categorical_column"] = numbers
+        return numbers
+
+    def _construct_subset(self) -> None:
+        whole = self.reference
+        assert whole is not None
+        rows = np.asarray(self.used_indices)
+        if rows.size > 0 and (rows.ndim != 1 or rows.dtype.kind not in "iuf"):
+            raise TypeError(f"used_indices must be a list of row numbers, but holds {rows.dtype}")
+        if (bad := rows[(rows < 0) | (rows >= whole.num_data()) | (rows % 1 != 0)]).size > 0:
+            raise LightGBMError(
+                f"used_indices has {bad[0]}, but the data set has {whole.num_data()} rows"
+            )
+        self._handle = _core.boost.Dataset(whole._handle, rows.astype(np.uint32))
+        self.pandas_categorical = whole.pandas_categorical
+        if not self.free_raw_data:
+            self.get_data()
+        if self.label is not None:
+            self.set_label(self.label)
+        self.get_label()
+        if whole.get_group() is not None:
+            self.group = None
+            self.get_group()
+        self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
+        if self._predictor is not None and self._predictor is not whole._predictor:
+            self._start_from_predictor(self.get_data())
+
+    def _start_from_predictor(self, data: Any) -> None:
+        if self._predictor is None:
+            if self.init_score is not None:
+                self.set_init_score(np.zeros_like(self.init_score, np.float64))
+            return
+        header = bool(_parameters.value_of("header", self.params or {}, False))
+        scores = self._predictor.predict(
+            data, raw_score=True, num_iteration=-1, data_has_header=header
+        )
+        if self.used_indices is not None and _inputs.is_path(data):
+            scores = scores[self.used_indices]
+        self.set_init_score(scores)
+
+    def _set_predictor(self, predictor: Any) -> Self:
+        """Start from a model's scores, or no longer."""
+        if predictor is self._predictor:
+            return self
+        if self._handle is None:
+            self._predictor = predictor
+            return self
+        whole = None if self.used_indices is None else self.reference
+        if self.data is None and (whole is None or whole.data is None):
+            raise _freed("set predictor")
+        self._predictor = predictor
+        self._start_from_predictor(self.get_data())
+        return self
+
+    def _free_handle(self) -> Self:
+        self._handle = None
+        if self.used_indices is not None:
+            self.data = None
+        return self
+
+    def _constructed(self, what: str) -> Any:
+        if self._handle is None:
+            raise LightGBMError(f"Cannot {what}")
+        return self._handle
+
+    def get_params(self) -> dict[str, Any]:
+        """Return those of the parameters that concern a data set."""
+        return {k: v for k, v in (self.params or {}).items() if k in _FIXED_ALIASES}
+
+    def _update_params(self, params: dict[str, Any] | None) -> Self:
+        if not params:
+            return self
+        if self._handle is not None:
+            refusal = _refusal_to_change(self.params or {}, params)
+            if refusal is None:
+                return self
+            if self.data is None:
+                raise LightGBMError(refusal)
+            self._free_handle()
+        self._params_back_up = deepcopy(self.params)
+        self.params = {**(self.params or {}), **deepcopy(params)}
+        return self
+
+    def _reverse_update_params(self) -> Self:
+        if self._handle is None:
+            self.params, self._params_back_up = self._params_back_up, None
+        return self
+
+    def create_valid(
+        self,
+        data: Any,
+        label: Any = None,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        params: dict[str, Any] | None = None,
+        position: Any = None,
+    ) -> "Dataset":
+        """Return a data set that uses this one's bins."""
+        return self._relative(
+            data,
+            label=label,
+            weight=weight,
+            group=group,
+            init_score=init_score,
+            params=params,
+            position=position,
+        )
+
+    def subset(self, used_indices: Any, params: dict[str, Any] | None = None) -> "Dataset":
+        """Return some rows, in rising order, with their fields and this data set's bins."""
+        part = self._relative(
+            None,
+            feature_name=self.feature_name,
+            categorical_feature=self.categorical_feature,
+            params=self.params if params is None else params,
+        )
+        rows = used_indices if hasattr(used_indices, "__array__") else list(used_indices)
+        part.used_indices = np.sort(_inputs.on_host(rows)).tolist()
+        return part
+
+    def _relative(self, data: Any, **arguments: Any) -> "Dataset":
+        other = Dataset(data, reference=self, free_raw_data=self.free_raw_data, **arguments)
+        other._predictor = self._predictor
+        other.pandas_categorical = self.pandas_categorical
+        return other
+
+    def set_field(self, field_name: str, data: Any) -> Self:
+        """Set "label", "weight", "group" or "init_score" of a constructed data set. None clears."""
+        handle = self._constructed(f"set {field_name} before construct dataset")
+        if field_name == "position":
+            return self.set_position(data)
+        if field_name not in _fields.DTYPES:
+            raise LightGBMError(f"{field_name!r} is not one of the fields {list(_fields.DTYPES)}")
+        values = _fields.to_field(field_name, data)
+        if data is not None and values.size == 0 and handle.rows > 0:
+            raise LightGBMError(f"{field_name} is empty, but data has {handle.rows} rows")
+        setattr(handle, field_name, values)
+        setattr(self, field_name, None)  # to be read back when it is asked for
+        self.version += 1
+        return self
+
+    def get_field(self, field_name: str) -> NDArray[Any] | None:
+        """Return a field as the core holds it. "group" is where each query starts, then the end."""
+        handle = self._constructed(f"get {field_name} before construct Dataset")
+        if field_name == "position":
+            return None
+        if field_name not in _fields.DTYPES:
+            raise LightGBMError(f"{field_name!r} is not one of the fields {list(_fields.DTYPES)}")
+        values: NDArray[Any] = getattr(handle, field_name)
+        if values.size == 0 and field_name != "label":
+            return None
+        if field_name == "init_score" and values.size > handle.rows:
+            return values.reshape((handle.rows, -1), order="F")
+        return values.astype(np.int32) if field_name == "group" else values
+
+    def _set(self, name: str, data: Any) -> Self:
+        if self._handle is None or data is None:
+            setattr(self, name, data)
+        else:
+            self.set_field(name, data)._get(name)
+        return self
+
+    def _get(self, name: str) -> Any:
+        if getattr(self, name) is None:
+            values = self.get_field(name)
+            setattr(
+                self, name, np.diff(values) if name == "group" and values is not None else values
+            )
+        return getattr(self, name)
+
+    def set_label(self, label: Any) -> Self:
+        """Set each row's label."""
+        return self._set("label", label)
+
+    def set_weight(self, weight: Any) -> Self:
+        """Set each row's weight. An array of ones counts as no weights."""
+        if self._handle is not None and weight is not None and not isinstance(weight, list):
+            weight = _fields.to_field("weight", weight)
+            if weight.size == self.num_data() and np.all(weight == 1):
+                return self.set_field("weight", None)
+        return self._set("weight", weight)
+
+    def set_group(self, group: Any) -> Self:
+        """Set the number of rows in each query."""
+        return self._set("group", group)
+
+    def set_init_score(self, init_score: Any) -> Self:
+        """Set the raw scores that training starts from."""
+        return self._set("init_score", init_score)
+
+    def set_position(self, position: Any) -> Self:
+        """Raise an error for anything but None: position bias is not supported."""
+        if position is not None:
+            raise LightGBMError("position is not supported: ranking does not model position bias")
+        return self
+
+    def get_label(self) -> Any:
+        """Return each row's label."""
+        return self._get("label")
+
+    def get_weight(self) -> Any:
+        """Return each row's weight, or None."""
+        return self._get("weight")
+
+    def get_group(self) -> Any:
+        """Return the number of rows in each query, or None."""
+        return self._get("group")
+
+    def get_init_score(self) -> Any:
+        """Return the raw scores that training starts from, or None."""
+        return self._get("init_score")
+
+    def get_position(self) -> Any:
+        """Return None, once constructed: position bias is not supported."""
+        return self._get("position")
+
+    def get_data(self) -> Any:
+        """Return the raw data, which `free_raw_data=False` keeps."""
+        self._constructed("get data before construct Dataset")
+        if self.data is None and self.used_indices is not None and self.reference is not None:
+            self.data = _inputs.take_rows(self.reference.data, self.used_indices)
+        if self.data is None:
+            raise _freed("call `get_data`")
+        return self.data
+
+    def set_feature_name(self, feature_name: Any) -> Self:
+        """Name the columns. White space in a name becomes `_`."""
+        names = _listed(feature_name)
+        if _is_auto(names):
+            return self
+        if self._handle is not None and names is not None:
+            if len(names) != self.num_feature():
+                raise ValueError(
+                    f"Length of feature_name({len(names)}) and "
+                    f"num_feature({self.num_feature()}) don't match"
+                )
+            self._handle.feature_names = [str(name) for name in names]
+        self.feature_name = names
+        return self
+
+    def get_feature_name(self) -> list[str]:
+        """Return the names of the columns."""
+        return list(self._constructed("get feature_name before construct dataset").feature_names)
+
+    def set_categorical_feature(self, categorical_feature: Any) -> Self:
+        """Say which columns are categorical. The bins are then found again, from the raw data."""
+        features = _listed(categorical_feature)
+        if features == self.categorical_feature:
+            return self
+        if self.data is None:
+            raise _freed("set categorical feature")
+        if _is_auto(features) and self.categorical_feature is not None:
+            return self
+        if self.categorical_feature not in (None, "auto"):
+            _log.warning(
+                "categorical_feature in Dataset is overridden.\n"
+                f"New categorical_feature is {features}"
+            )
+        self.categorical_feature = features
+        return self._free_handle()
+
+    def set_reference(self, reference: "Dataset") -> Self:
+        """Use the bins of another data set."""
+        self.set_categorical_feature(reference.categorical_feature)
+        self.set_feature_name(reference.feature_name)._set_predictor(reference._predictor)
+        if self.get_ref_chain() & reference.get_ref_chain():
+            return self
+        if self.data is None:
+            raise _freed("set reference")
+        self.reference = reference
+        return self._free_handle()
+
+    def get_ref_chain(self, ref_limit: int = 100) -> set["Dataset"]:
+        """Return this data set, its reference, that one's reference and so on."""
+        chain: set[Dataset] = set()
+        link: Dataset | None = self
+        while isinstance(link, Dataset) and link not in chain and len(chain) < ref_limit:
+            chain.add(link)
+            link = link.reference
+        return chain
+
+    def num_data(self) -> int:
+        """Return the number of rows."""
+        return int(self._constructed("get num_data before construct dataset").rows)
+
+    def num_feature(self) -> int:
+        """Return the number of columns."""
+        return int(self._constructed("get num_feature before construct dataset").features)
+
+    def feature_num_bin(self, feature: int | str) -> int:
+        """Return how many bins a column has, or 0 if it can never be split."""
+        handle = self._constructed("get feature_num_bin before construct dataset")
+        index = self.feature_name.index(feature) if isinstance(feature, str) else feature
+        if not 0 <= index < handle.features:
+            raise LightGBMError(
+                f"Tried to retrieve number of bins for feature index {index}, "
+                f"but the valid feature indices are [0, {handle.features - 1}]."
+            )
+        return int(handle.bins(int(index))[0])

@@ -1,0 +1,75 @@
+"""Labels, weights, groups and starting scores, as the arrays that the core takes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood.boost import _frames, _inputs, _log
+
+DTYPES: dict[str, Any] = {
+    "label": np.float32,
+    "weight": np.float32,
+    "init_score": np.float64,
+    "group": np.int64,
+}
+
+
+def _numbers(name: str, data: Any) -> NDArray[Any]:
+    if _frames.is_frame(data) or _frames.is_series(data):
+        is_series = _frames.is_series(data)
+        named = [(getattr(data, "name", 0) or 0, data)] if is_series else _frames.named_series(data)
+        columns = [column.read() for column in _frames.columns_of(named, categories_allowed=False)]
+        if len(columns) > 1 and name != "init_score":
+            raise ValueError(f"DataFrame for {name} cannot have multiple columns")
+        return columns[0] if len(columns) == 1 else np.column_stack(columns)
+    data = _inputs.on_host(data)
+    if _frames.is_a(data, "numpy.ma", "MaskedArray"):
+        return np.asarray(data.astype(np.float64).filled(np.nan))
+    if not isinstance(data, list | tuple | range) and not hasattr(data, "__array__"):
+        raise TypeError(
+            f"Wrong type({type(data).__name__}) for {name}.\n"
+            "It should be list, numpy 1-D array or pandas Series"
+        )
+    try:
+        values = np.asarray(data)
+        if values.dtype.kind in "cmMV":
+            raise TypeError(f"its dtype is {values.dtype}")
+        return values if values.dtype.kind in "biuf" else values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} must hold numbers: {error}") from None
+
+
+def _check_rounding(name: str, values: NDArray[Any], rounded: NDArray[Any]) -> None:
+    if name == "group":
+        if (wrong := values[values != rounded]).size > 0:
+            raise ValueError(f"group must hold whole numbers, but has {wrong[0]}")
+        return
+    low, high = float(values.min()), float(values.max())
+    largest = max(low, high, key=abs)
+    if np.finfo(np.float32).max < abs(largest) < np.inf:
+        raise _log.LightGBMError(f"{name} has the value {largest}, which float32 cannot hold")
+    if name == "label" and 0 < high - low < abs(largest) * 2.0**-16:
+        _log.warning(
+            f"label lies between {low} and {high}, and float32 rounds away much of the difference. "
+            "Subtract the mean from it."
+        )
+
+
+def to_field(name: str, data: Any) -> NDArray[Any]:
+    """Return one of `DTYPES` as a flat array, output by output. None gives an empty one."""
+    if data is None:
+        return np.empty(0, DTYPES[name])
+    values = _numbers(name, data)
+    if values.ndim == 2 and name == "init_score":
+        values = values.ravel(order="F")
+    elif values.ndim == 2 and values.shape[1] == 1:
+        _log.warning("Converting column-vector to 1d array")
+        values = values.ravel()
+    elif values.ndim != 1:
+        raise TypeError(f"{name} must have one dimension, but its shape is {values.shape}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        field = np.require(values, DTYPES[name], ["C", "A", "E"])
+    if field.dtype != values.dtype and name != "init_score" and values.size > 0:
+        _check_rounding(name, values, field)
+    return field

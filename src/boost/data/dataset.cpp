@@ -1,0 +1,254 @@
+#include "boost/data/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+#include <utility>
+
+#include "boost/data/binning.h"
+#include "boost/data/layout.h"
+#include "boost/data/sample.h"
+#include "boost/data/subset.h"
+#include "boost/device.h"
+#include "boost/log.h"
+#include "boost/parameters.h"
+#include "boost/text.h"
+#include "runtime/backend.h"
+
+namespace tanglewood::boost {
+namespace {
+
+Shard checked_shard(const Matrix& matrix, std::shared_ptr<Collective> collective) {
+  const u32 columns = matrix.columns();
+  for (const u32 theirs : gather_all<u32>(collective.get(), {columns})) {
+    if (theirs != columns)
+      fail("data has ", columns, " columns here, and ", theirs, " on another worker");
+  }
+  Shard shard = Shard::of(std::move(collective), matrix.rows());
+  const u64 rows = matrix.rows() + shard.rows_elsewhere;
+  if (rows == 0 || columns == 0 || rows > Matrix::max_rows || columns > Dataset::max_features) {
+    fail("data has ", rows, " rows and ", columns, " columns; it needs 1 to ", Matrix::max_rows,
+         " rows and 1 to ", Dataset::max_features, " columns");
+  }
+  return shard;
+}
+
+std::shared_ptr<Queue> queue_for(const Matrix& matrix, const Parameters& parameters) {
+  if (matrix.device().empty()) return open_queue(parameters, u64{matrix.rows()} * matrix.columns());
+  return tanglewood::open_queue(matrix.device(),
+                                {.workers = Workers(std::max(parameters.num_threads, 0))});
+}
+
+/// Copies in pieces, so that the host never holds a third copy.
+template <class T>
+Array<T> moved(Queue& from, Queue& to, const Array<T>& array) {
+  Array<T> copy = to.allocate<T>(array.size());
+  if (from.capabilities().runs_cpu_loops) {
+    to.write(copy, host_address(array));
+    return copy;
+  }
+  constexpr std::size_t step = (std::size_t{32} << 20) / sizeof(T);
+  for (std::size_t first = 0; first < array.size(); first += step) {
+    const std::size_t count = std::min(step, array.size() - first);
+    to.write(copy.subspan(first, count), from.download(array.subspan(first, count)).data());
+  }
+  return copy;
+}
+
+/// The chosen rows of a field that is laid out as [output][row].
+template <class T>
+std::vector<T> take(const std::vector<T>& field, u32 whole_rows, std::span<const u32> rows) {
+  std::vector<T> part;
+  for (std::size_t first = 0; first < field.size(); first += whole_rows) {
+    for (const u32 row : rows) part.push_back(field[first + row]);
+  }
+  return part;
+}
+
+/// Neighbours that come from one query make one query.
+std::vector<u32> take_queries(const std::vector<u32>& offsets, std::span<const u32> rows) {
+  std::vector<u32> part;
+  if (offsets.empty()) return part;
+  auto query_end = offsets.begin();
+  for (u32 i = 0; i < rows.size(); ++i) {
+    const auto end = std::ranges::upper_bound(offsets, rows[i]);
+    if (std::exchange(query_end, end) != end) part.push_back(i);
+  }
+  part.push_back(rows.size());
+  return part;
+}
+
+template <class T>
+void check_finite(const char* name, std::span<const T> values, u32 rows) {
+  const auto bad = std::ranges::find_if(values, [](T value) { return !std::isfinite(value); });
+  if (bad != values.end()) {
+    fail(name, " must be finite, but is ", std::isnan(*bad) ? "missing (NaN)" : concat(*bad),
+         " in row ", (bad - values.begin()) % rows);
+  }
+}
+
+void check_field(const char* name, std::span<const f32> values, u32 rows) {
+  if (!values.empty() && values.size() != rows) {
+    fail("Length of ", name, "s differs from the length of #data: ", name, " has ", values.size(),
+         " values for ", rows, " rows");
+  }
+  check_finite(name, values, rows);
+}
+
+}  // namespace
+
+Dataset::Dataset(const Matrix& matrix, std::span<const u32> categorical,
+                 const Parameters& parameters, std::shared_ptr<Collective> collective) {
+  targets_.shard = checked_shard(matrix, std::move(collective));
+  const std::shared_ptr<Queue> queue = queue_for(matrix, parameters);
+  const RowSample sample(matrix.rows(), targets_.shard, parameters);
+  const auto layout =
+      std::make_shared<Layout>(find_layout(*queue, matrix, sample, categorical, parameters));
+  if (layout->places.empty()) {
+    warn(
+        "No feature can be split: each is constant, or has too few rows for min_data_in_bin and "
+        "min_data_in_leaf.");
+  }
+  settle(queue, bin_rows(*queue, matrix, layout, sample.collective));
+  names_.reserve(matrix.columns());
+  for (u32 i = 0; i < matrix.columns(); ++i) names_.push_back("Column_" + std::to_string(i));
+}
+
+Dataset::Dataset(const Matrix& matrix, const Dataset& reference, const Parameters& parameters)
+    : names_(reference.names_) {
+  if (matrix.columns() != names_.size()) {
+    fail("data has ", matrix.columns(), " columns, but its reference has ", names_.size());
+  }
+  targets_.shard = checked_shard(matrix, reference.targets_.shard.collective);
+  const std::shared_ptr<Queue> queue = queue_for(matrix, parameters);
+  settle(queue, bin_rows(*queue, matrix, reference.bins_));
+}
+
+Dataset::Dataset(const Dataset& whole, std::span<const u32> rows) : names_(whole.names_) {
+  if (rows.empty() || rows.size() > Matrix::max_rows) {
+    fail("used_indices has ", rows.size(), " rows; a subset needs 1 to ", Matrix::max_rows);
+  }
+  if (const u32 last = std::ranges::max(rows); last >= whole.rows_) {
+    fail("used_indices has ", last, ", but the data set has ", whole.rows_, " rows");
+  }
+  {
+    const std::lock_guard lock(whole.home_mutex_);
+    Queue& home = *whole.home_.queue;
+    const std::shared_ptr<Queue> queue =
+        find_backend(home.device().backend).open(home.device(), {.workers = home.workers()});
+    settle(queue, take_rows(*queue, *whole.home_.table, rows));
+  }
+  const Targets& all = whole.targets_;
+  targets_ = {take(all.labels, whole.rows_, rows), take(all.weights, whole.rows_, rows),
+              take(all.init_scores, whole.rows_, rows), take_queries(all.query_offsets, rows),
+              Shard::of(all.shard.collective, rows_)};
+}
+
+void Dataset::settle(std::shared_ptr<Queue> queue, BinnedTable table) {
+  queue->wait();
+  rows_ = table.rows;
+  bins_ = table.layout;
+  targets_.labels.resize(rows_);
+  home_ = {std::move(queue), std::make_shared<BinnedTable>(std::move(table))};
+}
+
+bool Dataset::has_bins_of(const Dataset& other) const {
+  const auto alike = [](const FeatureBins& a, const FeatureBins& b) {
+    return a.usable == b.usable && a.missing == b.missing && a.bounds == b.bounds &&
+           a.categories == b.categories;
+  };
+  return bins_ == other.bins_ || std::ranges::equal(features(), other.features(), alike);
+}
+
+std::shared_ptr<const BinnedTable> Dataset::table(Queue& queue) const {
+  const std::lock_guard lock(home_mutex_);
+  Queue& from = *home_.queue;
+  const Device& device = queue.device();
+  if (from.device().backend != device.backend || from.device().index != device.index) {
+    const std::shared_ptr<Queue> to =
+        find_backend(device.backend).open(device, {.workers = queue.workers()});
+    const BinnedTable& old = *home_.table;
+    auto table = std::make_shared<BinnedTable>(
+        BinnedTable{old.layout, old.rows, moved(from, *to, old.codes),
+                    moved(from, *to, old.entry_offsets), moved(from, *to, old.entries)});
+    to->wait();
+    home_.table = std::move(table);
+    home_.queue = to;
+  }
+  return home_.table;
+}
+
+void Dataset::set_feature_names(std::vector<std::string> names) {
+  if (names.size() != features().size()) {
+    fail("feature_name has ", names.size(), " names for ", features().size(), " columns");
+  }
+  // The model text separates names by spaces, and has no escapes.
+  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  bool has_spaces = false;
+  std::unordered_map<std::string_view, std::size_t> seen;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    std::string& name = names[i];
+    has_spaces = has_spaces || std::ranges::any_of(name, is_space);
+    std::ranges::replace_if(name, is_space, '_');
+    if (name.empty() || std::ranges::any_of(name, is_control)) {
+      fail("feature ", i, " is named ", excerpt(name),
+           "; a name cannot be empty or hold control characters");
+    }
+    if (const auto [first, is_new] = seen.emplace(name, i); !is_new) {
+      fail("Feature (", name, ") appears more than one time, in columns ", first->second, " and ",
+           i, has_spaces ? " (white space in a name becomes _)" : "");
+    }
+  }
+  if (has_spaces) warn("White space in feature names is replaced by _.");
+  names_ = std::move(names);
+}
+
+void Dataset::set_labels(std::span<const f32> labels) {
+  check_field("label", labels, rows_);
+  targets_.labels.assign(labels.begin(), labels.end());
+  targets_.labels.resize(rows_);
+  ++revision_;
+}
+
+void Dataset::set_weights(std::span<const f32> weights) {
+  check_field("weight", weights, rows_);
+  if (!weights.empty()) {
+    const auto [least, most] = std::ranges::minmax_element(weights);
+    if (*most <= 0 && !targets_.shard.collective)
+      fail("weight must be above 0 in some row, but is at most ", *most);
+    if (*least < 0) warn("weight is negative in row ", least - weights.begin(), ": ", *least);
+  }
+  targets_.weights.assign(weights.begin(), weights.end());
+  ++revision_;
+}
+
+void Dataset::set_init_scores(std::span<const double> scores) {
+  if (rows_ == 0 ? !scores.empty() : scores.size() % rows_ != 0) {
+    fail("Initial score size doesn't match data size: init_score has ", scores.size(),
+         " values for ", rows_, " rows");
+  }
+  check_finite("init_score", scores, rows_);
+  targets_.init_scores.assign(scores.begin(), scores.end());
+  ++revision_;
+}
+
+void Dataset::set_query_sizes(std::span<const i64> sizes) {
+  std::vector<u32> offsets(sizes.empty() ? 0 : 1);
+  u64 total = 0;
+  for (const i64 size : sizes) {
+    if (size < 0 || size > i64{Matrix::max_rows}) {
+      fail("group gives query ", offsets.size() - 1, " a size of ", size);
+    }
+    offsets.push_back(total += size);
+  }
+  if (!sizes.empty() && total != rows_) {
+    fail("Sum of query counts (", total, ") differs from the length of #data (", rows_,
+         "); group must hold the size of each query");
+  }
+  targets_.query_offsets = std::move(offsets);
+  ++revision_;
+}
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,28 @@
+// Where bins begin and end. Each rule, down to its rounding, gives the bins that LightGBM finds.
+#pragma once
+
+#include "boost/data/feature_bins.h"
+#include "boost/data/tally.h"
+
+namespace tanglewood::boost {
+
+struct BinOptions {
+  u32 sample_rows = 0;
+  u32 max_bins = 255;
+  u32 min_rows_in_bin = 3;
+  u32 min_rows_in_leaf = 0;  // of the sample; a feature that cannot leave so many is not usable
+  bool categorical = false;
+  bool use_missing = true;
+  bool zero_as_missing = false;
+};
+
+struct FoundBins {
+  FeatureBins bins;
+  u32 unusual_rows = 0;       // of the sample, outside the usual bin
+  bool bad_category = false;  // some value is negative, or too large for a category
+};
+
+/// `tally` holds the sampled values that are not zero.
+FoundBins find_bins(const Tally& tally, const BinOptions& options);
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,213 @@
+#include "boost/data/sample.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "boost/constants.kernel.h"
+#include "boost/data/sample.kernel.h"
+#include "boost/parameters.h"
+#include "boost/random.h"
+#include "runtime/launch.h"
+
+namespace tanglewood::boost {
+namespace {
+
+using Body = std::function<void(const SampledColumn&, unsigned)>;
+
+template <class T>
+bool is_zero(T value) {
+  return std::abs(value) <= T(zero_threshold().value);
+}
+
+template <class T>
+SampledColumn column_of(u32 feature, const u32* positions, const T* values, std::size_t count) {
+  SampledColumn column{feature, {positions, count}};
+  if constexpr (std::is_same_v<T, f32>) {
+    column.floats = {values, count};
+  } else {
+    column.doubles = {values, count};
+  }
+  return column;
+}
+
+/// A task gathers neighbouring columns, which share cache lines in a row-major matrix.
+template <class T>
+void visit_dense(const Workers& workers, const MatrixChunk& matrix, std::span<const u32> rows,
+                 u32 first_feature, const Body& body) {
+  const MatrixShape& shape = matrix.shape;
+  const T* cells = host_address(matrix.values.as<T>()) + shape.origin;
+  const bool by_row = std::abs(shape.column_stride) < std::abs(shape.row_stride);
+  const u32 width =
+      by_row ? std::clamp<u32>(shape.columns / (2 * workers.size()), 1, 64 / sizeof(T)) : 1;
+  const std::size_t count = rows.size();
+  const std::size_t pitch = count | 16;  // keeps the columns' ends out of one cache set
+  constexpr std::size_t rows_ahead = 16;
+
+  struct Scratch {
+    std::vector<T> values;
+    std::vector<u32> positions;
+  };
+  std::vector<Scratch> scratch(workers.size());
+  workers.run(divide_up(shape.columns, width), [&](std::size_t task, unsigned worker) {
+    auto& [values, positions] = scratch[worker];
+    values.resize(width * pitch);
+    positions.resize(count);
+    const u32 first = task * width;
+    const u32 columns = std::min(width, shape.columns - first);
+    const T* block = cells + first * shape.column_stride;
+    for (std::size_t i = 0; i < count; ++i) {
+      const T* ahead = block + rows[std::min(i + rows_ahead, count - 1)] * shape.row_stride;
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + (columns - 1) * shape.column_stride);
+      const T* row = block + rows[i] * shape.row_stride;
+      for (u32 j = 0; j < columns; ++j) values[j * pitch + i] = row[j * shape.column_stride];
+    }
+    for (u32 j = 0; j < columns; ++j) {
+      T* column = values.data() + j * pitch;
+      std::size_t kept = 0;
+      for (std::size_t i = 0; i < count; ++i) {
+        const T value = column[i];
+        column[kept] = value;
+        positions[kept] = i;
+        kept += !is_zero(value);
+      }
+      body(column_of(first_feature + first + j, positions.data(), column, kept), worker);
+    }
+  });
+}
+
+template <class T>
+void visit_sparse(const Workers& workers, const MatrixChunk& matrix, std::span<const u32> rows,
+                  const Body& body) {
+  const T* stored = host_address(matrix.values.as<T>());
+  const i64* offsets = host_address(matrix.offsets);
+  const u32* indices = host_address(matrix.indices);
+  const u32 columns = matrix.shape.columns;
+  const auto for_each_cell = [&](const auto& visit) {
+    for (u32 position = 0; position < rows.size(); ++position) {
+      for (i64 i = offsets[rows[position]]; i < offsets[rows[position] + 1]; ++i) {
+        if (!is_zero(stored[i])) visit(position, indices[i], stored[i]);
+      }
+    }
+  };
+
+  // Filling moves each column's start one place down, to where it is read.
+  std::vector<u64> starts(std::size_t{columns} + 2);
+  for_each_cell([&](u32, u32 column, T) { ++starts[column + 2]; });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<T> values(starts.back());
+  std::vector<u32> positions(starts.back());
+  for_each_cell([&](u32 position, u32 column, T value) {
+    const u64 at = starts[column + 1]++;
+    values[at] = value;
+    positions[at] = position;
+  });
+
+  const u32 width = divide_up(columns, 64 * workers.size());
+  workers.run(divide_up(columns, width), [&](std::size_t task, unsigned worker) {
+    for (u32 j = task * width; j < std::min<u64>(columns, (task + 1) * width); ++j) {
+      body(column_of(j, positions.data() + starts[j], values.data() + starts[j],
+                     starts[j + 1] - starts[j]),
+           worker);
+    }
+  });
+}
+
+template <class T>
+void visit_on_device(Queue& queue, const Matrix& matrix, std::span<const u32> rows,
+                     const Body& body) {
+  constexpr std::size_t slab_bytes = std::size_t{64} << 20;
+  const u32 width = std::max<std::size_t>(slab_bytes / sizeof(T) / rows.size(), 1);
+  const Array<u32> chosen = queue.upload(rows);
+  std::vector<u32> all(rows.size());
+  std::iota(all.begin(), all.end(), 0U);
+  for (u32 first = 0; first < matrix.columns(); first += width) {
+    const u32 columns = std::min(width, matrix.columns() - first);
+    const std::vector<u32> words = download_cells(queue, matrix.whole(), chosen, first, columns);
+    const Matrix slab =
+        Matrix::dense({words.data(), sizeof(T) == 8}, rows.size(), columns, 1, std::ssize(rows));
+    visit_dense<T>(queue.workers(), slab.whole(), all, first, body);
+  }
+}
+
+template <class T>
+void visit(Queue& queue, const Matrix& matrix, std::span<const u32> rows, const Body& body) {
+  if (!matrix.device().empty()) return visit_on_device<T>(queue, matrix, rows, body);
+  if (matrix.is_sparse()) return visit_sparse<T>(queue.workers(), matrix.whole(), rows, body);
+  visit_dense<T>(queue.workers(), matrix.whole(), rows, 0, body);
+}
+
+void visit_own(Queue& queue, const Matrix& matrix, std::span<const u32> rows, const Body& body) {
+  if (matrix.whole().shape.is_f64 != 0) return visit<f64>(queue, matrix, rows, body);
+  visit<f32>(queue, matrix, rows, body);
+}
+
+/// Workers exchange their cells for as many features at a time as make a few million.
+void visit_shared(Queue& queue, const Matrix& matrix, const RowSample& sample, const Body& body) {
+  constexpr i64 batch_cells = 1 << 22;
+  struct Cell {
+    u32 feature;
+    u32 position;
+    f64 value;
+  };
+  std::vector<std::vector<Cell>> own(matrix.columns());
+  std::vector<i64> counts(matrix.columns());
+  if (!sample.own.empty()) {
+    visit_own(queue, matrix, sample.own, [&](const SampledColumn& column, unsigned) {
+      const auto& [feature, positions, floats, doubles] = column;
+      counts[feature] = std::ssize(positions);
+      for (std::size_t i = 0; i < positions.size(); ++i) {
+        own[feature].push_back(
+            {feature, sample.first + positions[i], floats.empty() ? doubles[i] : floats[i]});
+      }
+    });
+  }
+  sum_over_workers(sample.collective, counts);
+
+  for (u32 first = 0, end = 0; first < own.size(); first = end) {
+    std::vector<Cell> batch;
+    for (i64 cells = 0; end < own.size() && cells < batch_cells; cells += counts[end++]) {
+      batch.insert(batch.end(), own[end].begin(), own[end].end());
+      own[end].clear();
+      own[end].shrink_to_fit();
+    }
+    std::vector<std::vector<u32>> positions(end - first);
+    std::vector<std::vector<f64>> values(end - first);
+    for (const Cell& cell : gather_all(sample.collective, std::move(batch))) {
+      positions.at(cell.feature - first).push_back(cell.position);
+      values[cell.feature - first].push_back(cell.value);
+    }
+    queue.workers().run(end - first, [&](std::size_t i, unsigned worker) {
+      body(column_of(first + i, positions[i].data(), values[i].data(), values[i].size()), worker);
+    });
+  }
+}
+
+}  // namespace
+
+RowSample::RowSample(u32 rows, const Shard& shard, const Parameters& parameters)
+    : whole_rows(rows + shard.rows_elsewhere), collective(shard.collective.get()) {
+  own = Random(parameters.data_random_seed).choose(parameters.bin_construct_sample_cnt, whole_rows);
+  size = own.size();
+  first = std::erase_if(own, [&](u32 row) { return row < shard.first_row; });
+  for (u32& row : own) row -= shard.first_row;
+  own.erase(std::ranges::lower_bound(own, rows), own.end());
+}
+
+void for_each_sampled_column(Queue& queue, const Matrix& matrix, const RowSample& sample,
+                             const Body& body) {
+  if (sample.collective != nullptr) return visit_shared(queue, matrix, sample, body);
+  visit_own(queue, matrix, sample.own, body);
+}
+
+std::vector<u32> download_cells(Queue& queue, const MatrixChunk& chunk, Span<const u32> rows,
+                                u32 first_column, u32 columns) {
+  const u64 count = rows.size() * columns;
+  const Array<u32> cells = queue.allocate<u32>(chunk.shape.is_f64 != 0 ? 2 * count : count);
+  launch<GatherCells>(queue, {count, chunk.shape, u32(rows.size()), first_column}, chunk.values,
+                      rows, cells);
+  return queue.download(cells);
+}
+
+}  // namespace tanglewood::boost

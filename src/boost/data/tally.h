@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernel/dialect.kernel.h"
+
+namespace tanglewood::boost {
+
+/// The distinct values of a sample in rising order, and how often each occurs. Neighbouring doubles
+/// count as the larger one. It keeps its memory from one sample to the next.
+class Tally {
+ public:
+  void count(std::span<const f32> sample);
+  void count(std::span<const f64> sample);
+
+  [[nodiscard]] std::span<const double> values() const { return {values_.data(), size_}; }
+  [[nodiscard]] std::span<const u32> counts() const { return {counts_.data(), size_}; }
+  /// These are not among the values.
+  [[nodiscard]] u32 nans() const { return nans_; }
+
+ private:
+  template <class Key, class T>
+  void count_by_key(std::span<const T> sample, std::vector<Key>& keys);
+
+  std::vector<double> values_;
+  std::vector<u32> counts_;
+  std::size_t size_ = 0;
+  u32 nans_ = 0;
+  std::vector<u32> narrow_keys_;
+  std::vector<u64> wide_keys_;
+};
+
+}  // namespace tanglewood::boost
