@@ -1,0 +1,111 @@
+"""Node and edge ids as users pass them: numbers, sequences, arrays or tensors."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tanglewood.graph.base import DGLError
+
+Ids = Any
+Device = torch.device | str | int
+
+ID_TYPES = (torch.int32, torch.int64)
+
+
+def check_idtype(idtype: torch.dtype) -> None:
+    if idtype not in ID_TYPES:
+        raise DGLError(f"idtype must be torch.int32 or torch.int64, not {idtype}")
+
+
+def check_fits(largest: int, idtype: torch.dtype, name: str) -> None:
+    if largest > torch.iinfo(idtype).max:
+        raise DGLError(f"{name} is {largest}, which does not fit in {idtype}")
+
+
+def is_scalar(ids: Ids) -> bool:
+    return isinstance(ids, int | np.integer)
+
+
+def id_tensor(ids: Ids, name: str) -> Tensor:
+    """One dimension of integers. A tensor keeps its type and device; all else becomes int64."""
+    if isinstance(ids, Tensor):
+        if ids.dtype not in ID_TYPES:
+            if ids.numel():
+                raise DGLError(f"{name} must hold int32 or int64 ids, not {ids.dtype}")
+            ids = ids.long()
+    else:
+        array = np.asarray(ids if hasattr(ids, "__len__") or np.isscalar(ids) else list(ids))
+        whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and (array % 1 == 0).all())
+        if array.size and not whole:
+            raise DGLError(f"{name} must hold integer ids, not {array.dtype}")
+        ids = torch.from_numpy(array.astype(np.int64))
+    if ids.dim() > 1:
+        raise DGLError(f"{name} must have one dimension, not shape {tuple(ids.shape)}")
+    tensor: Tensor = ids if ids.dim() else ids.view(1)
+    return tensor
+
+
+def id_bound(ids: Tensor, name: str) -> int:
+    """One more than the largest id, none of which may be negative."""
+    if not ids.numel():
+        return 0
+    low, high = torch.stack(torch.aminmax(ids)).tolist()
+    if low < 0:
+        raise DGLError(f"{name} holds the negative id {low}")
+    return int(high) + 1
+
+
+def check_range(ids: Tensor, limit: int, name: str) -> None:
+    bound = id_bound(ids, name)
+    if bound > limit:
+        raise DGLError(f"{name} holds the id {bound - 1}, but ids must be below {limit}")
+
+
+def ids_like(model: Tensor, ids: Ids, name: str, limit: int | None = None) -> Tensor:
+    """Ids of the type and device of `model`, which a tensor must have already."""
+    tensor = id_tensor(ids, name)
+    if isinstance(ids, Tensor) and ids.numel():
+        if tensor.dtype != model.dtype or tensor.device != model.device:
+            raise DGLError(
+                f"{name} is {tensor.dtype} on {tensor.device}, "
+                f"but the graph's ids are {model.dtype} on {model.device}"
+            )
+    elif limit is None:
+        limit = torch.iinfo(model.dtype).max
+    if limit is not None:
+        check_range(tensor, limit, name)
+    return tensor.to(model.device, model.dtype).contiguous()
+
+
+def broadcast_pair(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+    """Ends of equal length, where either may be a single id."""
+    if len(u) == len(v):
+        return u, v
+    if len(u) == 1:
+        return u.repeat(len(v)), v
+    if len(v) == 1:
+        return u, v.repeat(len(u))
+    raise DGLError(f"there are {len(u)} sources and {len(v)} destinations")
+
+
+def count_up(count: int, model: Tensor) -> Tensor:
+    """0, 1, ..., `count` - 1 with the type and device of `model`."""
+    return torch.arange(count, dtype=model.dtype, device=model.device)
+
+
+def where_true(mask: Tensor, model: Tensor) -> Tensor:
+    return mask.nonzero().view(-1).to(model.dtype)
+
+
+def mask_of(ids: Tensor, count: int) -> Tensor:
+    mask = torch.zeros(count, dtype=torch.bool, device=ids.device)
+    return mask.index_fill_(0, ids.long(), True)
+
+
+def places_of(ids: Tensor, count: int) -> Tensor:
+    """For each of `count` ids, its place among the distinct `ids`, or -1."""
+    places = ids.new_full((count,), -1)
+    places[ids] = count_up(len(ids), ids)
+    return places

@@ -1,0 +1,19 @@
+"""The error type and the reserved names."""
+
+from tanglewood.graph._bridge import DGLError
+
+__all__ = ["ALL", "EID", "ETYPE", "NID", "NTYPE", "DGLError", "is_all", "is_internal_column"]
+
+ALL = "__ALL__"
+NID = EID = "_ID"
+NTYPE = ETYPE = "_TYPE"
+
+
+def is_all(arg: object) -> bool:
+    """Whether `arg` stands for every node or every edge."""
+    return isinstance(arg, str) and arg == ALL
+
+
+def is_internal_column(name: str) -> bool:
+    """Whether a feature's name is one that the library writes itself."""
+    return name in (NID, NTYPE)

@@ -1,0 +1,216 @@
+"""The features of one node type or one relation: named tensors with equal numbers of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.init import zero_initializer
+
+__all__ = ["Frame", "Scheme", "zero_initializer"]
+
+Initializer = Callable[[Sequence[int], torch.dtype, torch.device, slice], Tensor]
+
+
+class Scheme(NamedTuple):
+    """The shape and type of one row of a feature."""
+
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+
+
+class _Column:
+    """A tensor, with the row selections and the move that it awaits until someone reads it.
+
+    A sampled block inherits every feature of a large graph, and most are never read.
+    """
+
+    __slots__ = ("move", "selections", "storage")
+
+    def __init__(
+        self,
+        storage: Tensor,
+        selections: tuple[Tensor, ...] = (),
+        move: dict[str, Any] | None = None,
+    ) -> None:
+        self.storage = storage
+        self.selections = selections
+        self.move = move
+
+    def read(self) -> Tensor:
+        if self.selections or self.move:
+            # The result is kept, so it must not depend on the mode of whoever reads it first.
+            with torch.inference_mode(False), torch.enable_grad():
+                self.storage, self.selections, self.move = self._settled(), (), None
+        return self.storage
+
+    def _settled(self) -> Tensor:
+        value = self.storage
+        if self.selections:
+            rows, *later = (rows.to(value.device) for rows in self.selections)
+            for selection in later:
+                rows = rows.index_select(0, selection)
+            value = value.index_select(0, rows)
+        return value.to(**self.move) if self.move else value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Column, (self.read(),)
+
+
+class Frame(MutableMapping[str, Tensor]):
+    """Features by name. Tensors are held by reference and never written in place."""
+
+    __slots__ = ("_columns", "_initializers", "num_rows")
+
+    def __init__(self, data: Mapping[str, Tensor] | None = None, num_rows: int | None = None):
+        if num_rows is None:
+            num_rows = len(next(iter(data.values()))) if data else 0
+        self.num_rows = num_rows
+        self._columns: dict[str, _Column] = {}
+        self._initializers: dict[str | None, Initializer] = {}  # replaced, never changed
+        if data:
+            self.update(data)
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self._columns[name].read()
+
+    def __setitem__(self, name: str, value: Tensor) -> None:
+        _check_rows(name, value, self.num_rows)
+        self._columns[name] = _Column(value)
+
+    def __delitem__(self, name: str) -> None:
+        del self._columns[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    @property
+    def schemes(self) -> dict[str, Scheme]:
+        """The scheme of each feature."""
+        return {
+            name: Scheme(tuple(column.storage.shape[1:]), column.storage.dtype)
+            for name, column in self._columns.items()
+        }
+
+    def clone(self) -> Frame:
+        """A frame of the same tensors."""
+        return self._with(self._columns.copy(), self.num_rows)
+
+    def subframe(self, rows: Tensor) -> Frame:
+        """The given rows of each feature, gathered when first read."""
+        columns = {
+            name: _Column(column.storage, (*column.selections, rows), column.move)
+            for name, column in self._columns.items()
+        }
+        return self._with(columns, len(rows))
+
+    def to(self, device: torch.device, **kwargs: Any) -> Frame:
+        """The features on another device, copied when first read."""
+        move = {"device": device, **kwargs}
+        columns = {
+            name: _Column(column.storage, column.selections, move)
+            for name, column in self._columns.items()
+        }
+        return self._with(columns, self.num_rows)
+
+    def _with(self, columns: dict[str, _Column], num_rows: int) -> Frame:
+        frame = Frame.__new__(Frame)
+        frame.num_rows, frame._columns, frame._initializers = num_rows, columns, self._initializers
+        return frame
+
+    def _set_initializer(self, initializer: Initializer, name: str | None) -> None:
+        self._initializers = {**self._initializers, name: initializer}
+
+    def _blank(self, name: str, like: Tensor, start: int, stop: int) -> Tensor:
+        """Rows `start` to `stop` of a feature, from its initializer."""
+        make = self._initializers.get(name) or self._initializers.get(None, zero_initializer)
+        return make((stop - start, *like.shape[1:]), like.dtype, like.device, slice(start, stop))
+
+    def _write_rows(self, rows: Tensor, values: Mapping[str, Tensor]) -> None:
+        for name, value in values.items():
+            _check_rows(name, value, len(rows))
+            old = self[name] if name in self else self._blank(name, value, 0, self.num_rows)
+            _check_alike(name, old, value)
+            self[name] = old.index_copy(0, rows.long(), value)
+
+    def _extended(self, count: int, values: Mapping[str, Tensor]) -> Frame:
+        """A frame of `count` more rows. Initializers fill whatever is missing."""
+        start, stop = self.num_rows, self.num_rows + count
+        frame = self._with({}, stop)
+        for name in {**self._columns, **values}:
+            new = values[name] if name in values else self._blank(name, self[name], start, stop)
+            _check_rows(name, new, count)
+            old = self[name] if name in self else self._blank(name, new, 0, start)
+            _check_alike(name, old, new)
+            frame[name] = torch.cat([old, new])
+        return frame
+
+
+def _check_rows(name: str, value: Tensor, count: int) -> None:
+    if not isinstance(value, Tensor):
+        raise DGLError(f"feature {name!r} must be a tensor, not {type(value).__name__}")
+    if value.dim() == 0 or value.shape[0] != count:
+        raise DGLError(f"feature {name!r} needs {count} rows, but has shape {tuple(value.shape)}")
+
+
+def _check_alike(name: str, old: Tensor, new: Tensor) -> None:
+    if old.shape[1:] != new.shape[1:] or old.dtype != new.dtype:
+        raise DGLError(
+            f"rows of feature {name!r} are {tuple(old.shape[1:])} {old.dtype}, "
+            f"but the new ones are {tuple(new.shape[1:])} {new.dtype}"
+        )
+
+
+def _concatenate(frames: Sequence[Frame], names: Sequence[str] | None = None) -> Frame:
+    """The rows of the frames in turn. Those that have rows must have the same features."""
+    filled = [frame._columns for frame in frames if frame.num_rows]
+    if names is None:
+        if not filled:
+            return next((frame for frame in frames if frame), frames[0]).clone()
+        keys = filled[0].keys()
+        for columns in filled:
+            if columns.keys() != keys:
+                raise DGLError(f"cannot join the features {list(keys)} and {list(columns)}")
+        names = list(keys)
+    joined = Frame(num_rows=sum(frame.num_rows for frame in frames))
+    for name in names:
+        try:
+            parts = [columns[name].read() for columns in filled]
+        except KeyError:
+            raise DGLError(f"feature {name!r} is missing from some of what is joined") from None
+        parts = parts or [frame[name] for frame in frames if name in frame][:1]
+        if not parts:
+            continue
+        dtype, shape = parts[0].dtype, parts[0].shape[1:]
+        for part in parts:
+            if part.dtype != dtype or part.shape[1:] != shape:
+                _check_alike(name, parts[0], part)
+        joined[name] = torch.cat(parts)
+    return joined
+
+
+def combine_frames(
+    frames: Sequence[Frame], ids: Sequence[int], col_names: Sequence[str] | None = None
+) -> Frame | None:
+    """Join the frames at `ids` by rows: the named features, or else those that they all have.
+
+    Returns None if there are no such features.
+    """
+    chosen = [frames[i] for i in ids]
+    if col_names is None:
+        filled = [frame for frame in chosen if frame.num_rows] or chosen
+        col_names = [name for name in filled[0] if all(name in frame for frame in filled)]
+    return _concatenate(chosen, col_names) or None

@@ -1,0 +1,88 @@
+"""What several layers share."""
+
+from collections.abc import Callable, Collection
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+
+Activation = Callable[[Tensor], Tensor] | None
+Features = Tensor | tuple[Tensor, Tensor]
+Width = int | tuple[int, int]
+
+RELU_GAIN = 2**0.5
+
+
+class NeedsInEdges(nn.Module):
+    """A layer whose output means nothing at a node without in-edges."""
+
+    def __init__(self, allow_zero_in_degree: bool) -> None:
+        super().__init__()
+        self._allow_zero_in_degree = allow_zero_in_degree
+
+    def set_allow_zero_in_degree(self, set_value: bool) -> None:
+        """Accept, or refuse, graphs in which some node has no in-edge."""
+        self._allow_zero_in_degree = set_value
+
+    def _check_in_degrees(self, graph: DGLGraph) -> None:
+        if not self._allow_zero_in_degree and graph._relation().has_zero_in_degree:
+            raise DGLError(
+                f"the graph has 0-in-degree nodes, for which {type(self).__name__} has no output. "
+                "Call add_self_loop on it, or make the layer with allow_zero_in_degree=True."
+            )
+
+
+def check_choice(
+    name: str, value: object, choices: Collection[object], error: type[Exception] = DGLError
+) -> None:
+    if value not in choices:
+        raise error(f"{name} must be one of {list(choices)}, not {value!r}")
+
+
+def aggregate(graph: DGLGraph, reducer: str, feat: Tensor, weight: Tensor | None = None) -> Tensor:
+    """Reduce the features of each node's in-neighbours, times the edges' weights if given."""
+    return ops.gspmm(graph, "copy_lhs" if weight is None else "mul", reducer, feat, weight)
+
+
+def scale_by_degree(graph: DGLGraph, side: str, power: float, feat: Tensor) -> Tensor:
+    """Multiply each row by a power of its node's "in" or "out" degree, taken as at least 1."""
+    scale = graph._relation().degree_power(side, power, feat.dtype)
+    if len(scale) != len(feat):
+        raise DGLError(f"expected features for {len(scale)} nodes, not {len(feat)}")
+    return feat * scale.view(-1, *[1] * (feat.dim() - 1))
+
+
+def propagate_symmetric(graph: DGLGraph, feat: Tensor) -> Tensor:
+    """D^-1/2 A D^-1/2 feat, where D holds the in-degrees."""
+    summed = aggregate(graph, "sum", scale_by_degree(graph, "in", -0.5, feat))
+    return scale_by_degree(graph, "in", -0.5, summed)
+
+
+def activate(activation: Activation, feat: Tensor) -> Tensor:
+    return feat if activation is None else activation(feat)
+
+
+def reset_linear(layer: nn.Module | None, initialize: Callable[..., Tensor], gain: float) -> None:
+    """Start a linear map's weight with `initialize` and its bias at 0. Ignores other modules."""
+    if isinstance(layer, nn.Linear):
+        initialize(layer.weight, gain=gain)
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)
+
+
+def residual_map(wanted: bool, in_feats: int, out_feats: int, bias: bool) -> nn.Module | None:
+    if not wanted:
+        return None
+    return nn.Identity() if in_feats == out_feats else nn.Linear(in_feats, out_feats, bias=bias)
+
+
+def register_scalar(layer: nn.Module, name: str, value: float, learned: bool) -> None:
+    """Give a layer a number that is saved with it whether or not it is learned."""
+    tensor = torch.tensor([float(value)])
+    if learned:
+        layer.register_parameter(name, nn.Parameter(tensor))
+    else:
+        layer.register_buffer(name, tensor)

@@ -1,0 +1,36 @@
+"""Attention-based propagation (Thekumparampil et al., 2018)."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
+from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+from tanglewood.graph import readout
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+__all__ = ["AGNNConv"]
+
+
+class AGNNConv(common.NeedsInEdges):
+    """h_v = Σ_{u→v} softmax_u(beta cos(h_u, h_v)) h_u"""
+
+    beta: Tensor
+
+    def __init__(
+        self, init_beta: float = 1.0, learn_beta: bool = True, allow_zero_in_degree: bool = False
+    ) -> None:
+        super().__init__(allow_zero_in_degree)
+        common.register_scalar(self, "beta", init_beta, learn_beta)
+
+    def forward(self, graph: DGLGraph, feat: common.Features) -> Tensor:
+        self._check_in_degrees(graph)
+        ends = expand_as_pair(feat, graph)
+        cosines = ops.gsddmm(graph, "dot", *(nn.functional.normalize(h, dim=-1) for h in ends))
+        return common.aggregate(graph, "sum", ends[0], ops.edge_softmax(graph, self.beta * cosines))

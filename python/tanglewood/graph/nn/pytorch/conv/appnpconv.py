@@ -1,0 +1,40 @@
+"""Personalised PageRank propagation (Gasteiger, Bojchevski and Günnemann, 2019)."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
+from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+from tanglewood.graph import readout
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+__all__ = ["APPNPConv"]
+
+
+class APPNPConv(nn.Module):
+    """H = (1 - alpha) D^-1/2 A D^-1/2 H + alpha X, `k` times, from H = X"""
+
+    def __init__(self, k: int, alpha: float, edge_drop: float = 0.0) -> None:
+        super().__init__()
+        self._k = k
+        self._alpha = alpha
+        self.edge_drop = nn.Dropout(edge_drop)
+
+    def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        if edge_weight is None:
+            relation = graph._relation()
+            scales = (relation.degree_power(side, -0.5, feat.dtype) for side in ("out", "in"))
+            weight = ops.gsddmm(graph, "mul", *scales)
+        else:
+            weight = EdgeWeightNorm()(graph, edge_weight)
+        h = feat
+        for _ in range(self._k):
+            h = torch.lerp(common.aggregate(graph, "sum", h, self.edge_drop(weight)), feat, self._alpha)
+        return h

@@ -1,0 +1,51 @@
+"""GraphSAGE on a dense adjacency matrix."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
+from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+from tanglewood.graph import readout
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+__all__ = ["DenseSAGEConv"]
+
+
+class DenseSAGEConv(nn.Module):
+    """`SAGEConv` with the "gcn" aggregator, where `adj[v, u]` is the weight of the edge u→v."""
+
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        feat_drop: float = 0.0,
+        bias: bool = True,
+        norm: common.Activation = None,
+        activation: common.Activation = None,
+    ) -> None:
+        super().__init__()
+        self._norm = norm
+        self.activation = activation
+        self.feat_drop = nn.Dropout(feat_drop)
+        self.fc = nn.Linear(in_feats, out_feats, bias=bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.fc.weight, gain=common.RELU_GAIN)
+
+    def forward(self, adj: Tensor, feat: common.Features) -> Tensor:
+        check_eq_shape(feat)
+        if isinstance(feat, tuple):
+            src, dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
+        else:
+            src = dst = self.feat_drop(feat)
+        adj = adj.to(src)
+        h = self.fc((adj @ src + dst) / (adj.sum(1, keepdim=True) + 1))
+        return common.activate(self._norm, common.activate(self.activation, h))

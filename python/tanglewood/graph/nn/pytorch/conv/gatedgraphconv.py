@@ -1,0 +1,58 @@
+"""Gated graph convolution (Li et al., 2016)."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
+from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+from tanglewood.graph import readout
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+__all__ = ["GatedGraphConv"]
+
+
+class GatedGraphConv(nn.Module):
+    """h_v = GRU(Σ_{u→v} linear_type(uv)(h_u), h_v), `n_steps` times, from x_v padded with zeros"""
+
+    def __init__(
+        self, in_feats: int, out_feats: int, n_steps: int, n_etypes: int, bias: bool = True
+    ) -> None:
+        super().__init__()
+        if out_feats < in_feats:
+            raise DGLError(f"out_feats ({out_feats}) must be at least in_feats ({in_feats})")
+        self._in_feats = in_feats
+        self._out_feats = out_feats
+        self._n_steps = n_steps
+        self._n_etypes = n_etypes
+        self.linears = nn.ModuleList(nn.Linear(out_feats, out_feats) for _ in range(n_etypes))
+        self.gru = nn.GRUCell(out_feats, out_feats, bias=bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self.gru.reset_parameters()
+        for linear in self.linears:
+            common.reset_linear(linear, nn.init.xavier_normal_, common.RELU_GAIN)
+
+    def forward(self, graph: DGLGraph, feat: Tensor, etypes: Tensor | None = None) -> Tensor:
+        if not graph.is_homogeneous:
+            raise DGLError("GatedGraphConv needs a homogeneous graph, and its edges' types")
+        parts = [graph]
+        if self._n_etypes > 1:
+            if etypes is None or ((etypes < 0) | (etypes >= self._n_etypes)).any():
+                raise DGLError(f"etypes must give each edge a type below {self._n_etypes}")
+            parts = [
+                graph.edge_subgraph(etypes == kind, relabel_nodes=False)
+                for kind in range(self._n_etypes)
+            ]
+        h = nn.functional.pad(feat, (0, self._out_feats - feat.shape[1]))
+        for _ in range(self._n_steps):
+            sums = (common.aggregate(g, "sum", linear(h)) for g, linear in zip(parts, self.linears))
+            h = self.gru(sum(sums), h)
+        return h

@@ -1,0 +1,79 @@
+"""Dynamic graph attention (Brody, Alon and Yahav, 2022)."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.utils import expand_as_pair
+
+__all__ = ["GATv2Conv"]
+
+
+class GATv2Conv(common.NeedsInEdges):
+    """h_v = activation(Σ_{u→v} a_uv W_src h_u + residual(h_v)), for each head
+
+    a_uv = softmax_u(attn · LeakyReLU(W_src h_u + W_dst h_v)). `share_weights` makes the maps one.
+    """
+
+    def __init__(
+        self,
+        in_feats: common.Width,
+        out_feats: int,
+        num_heads: int,
+        feat_drop: float = 0.0,
+        attn_drop: float = 0.0,
+        negative_slope: float = 0.2,
+        residual: bool = False,
+        activation: common.Activation = None,
+        allow_zero_in_degree: bool = False,
+        bias: bool = True,
+        share_weights: bool = False,
+    ) -> None:
+        super().__init__(allow_zero_in_degree)
+        self._num_heads = num_heads
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._out_feats = out_feats
+        self.share_weights = share_weights
+        self.bias = bias
+        self.activation = activation
+        width = num_heads * out_feats
+        self.fc_src = nn.Linear(self._in_src_feats, width, bias=bias)
+        shared = share_weights and not isinstance(in_feats, tuple)
+        self.fc_dst = self.fc_src if shared else nn.Linear(self._in_dst_feats, width, bias=bias)
+        self.attn = nn.Parameter(torch.empty(1, num_heads, out_feats))
+        self.feat_drop = nn.Dropout(feat_drop)
+        self.attn_drop = nn.Dropout(attn_drop)
+        self.leaky_relu = nn.LeakyReLU(negative_slope)
+        self.res_fc = common.residual_map(residual, self._in_dst_feats, width, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for layer in dict.fromkeys((self.fc_src, self.fc_dst)):
+            common.reset_linear(layer, nn.init.xavier_normal_, common.RELU_GAIN)
+        nn.init.xavier_normal_(self.attn, gain=common.RELU_GAIN)
+        common.reset_linear(self.res_fc, nn.init.xavier_normal_, common.RELU_GAIN)
+
+    def forward(
+        self, graph: DGLGraph, feat: common.Features, get_attention: bool = False
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        self._check_in_degrees(graph)
+        heads = (self._num_heads, self._out_feats)
+        if isinstance(feat, tuple):
+            h_src, h_dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
+        else:
+            h_src, h_dst = expand_as_pair(self.feat_drop(feat), graph)
+        src = self.fc_src(h_src).unflatten(-1, heads)
+        shared = self.fc_dst is self.fc_src and h_dst is h_src
+        dst = src if shared else self.fc_dst(h_dst).unflatten(-1, heads)
+
+        hidden = self.leaky_relu(ops.gsddmm(graph, "add", src, dst))
+        scores = (hidden * self.attn).sum(-1, keepdim=True)
+        attention = self.attn_drop(ops.edge_softmax(graph, scores))
+        h = common.aggregate(graph, "sum", src, attention)
+
+        if self.res_fc is not None:
+            h = h + self.res_fc(h_dst).unflatten(-1, heads)
+        h = common.activate(self.activation, h)
+        return (h, attention) if get_attention else h

@@ -1,0 +1,37 @@
+"""Graph isomorphism convolution with edge features (Hu et al., 2020)."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
+from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+from tanglewood.graph import readout
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+__all__ = ["GINEConv"]
+
+
+class GINEConv(nn.Module):
+    """h_v = apply_func((1 + eps) h_v + Σ_{u→v} ReLU(h_u + e_uv))"""
+
+    eps: Tensor
+
+    def __init__(
+        self, apply_func: common.Activation = None, init_eps: float = 0, learn_eps: bool = False
+    ) -> None:
+        super().__init__()
+        self.apply_func = apply_func
+        common.register_scalar(self, "eps", init_eps, learn_eps)
+
+    def forward(self, graph: DGLGraph, node_feat: common.Features, edge_feat: Tensor) -> Tensor:
+        src, dst = expand_as_pair(node_feat, graph)
+        messages = torch.relu(ops.gsddmm(graph, "add", src, edge_feat, "u", "e"))
+        h = (1 + self.eps) * dst + ops.gspmm(graph, "copy_rhs", "sum", None, messages)
+        return common.activate(self.apply_func, h)

@@ -1,0 +1,68 @@
+"""Gaussian mixture convolution (Monti et al., 2017)."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
+from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+from tanglewood.graph import readout
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+__all__ = ["GMMConv"]
+
+
+class GMMConv(common.NeedsInEdges):
+    """h_v = Σ_k aggregate({w_k(p_uv) W_k h_u : u→v}) + residual(h_v) + b
+
+    w_k(p) = exp(-|(p - mu_k) inv_sigma_k|² / 2), where p are an edge's pseudo-coordinates.
+    """
+
+    bias: nn.Parameter | None
+
+    def __init__(
+        self,
+        in_feats: common.Width,
+        out_feats: int,
+        dim: int,
+        n_kernels: int,
+        aggregator_type: str = "sum",
+        residual: bool = False,
+        bias: bool = True,
+        allow_zero_in_degree: bool = False,
+    ) -> None:
+        super().__init__(allow_zero_in_degree)
+        common.check_choice("aggregator_type", aggregator_type, ("sum", "mean", "max"), KeyError)
+        in_src, in_dst = expand_as_pair(in_feats)
+        self._reducer = aggregator_type
+        self.mu = nn.Parameter(torch.empty(n_kernels, dim))
+        self.inv_sigma = nn.Parameter(torch.empty(n_kernels, dim))
+        self.fc = nn.Linear(in_src, n_kernels * out_feats, bias=False)
+        self.res_fc = common.residual_map(residual, in_dst, out_feats, False)
+        self.register_parameter("bias", nn.Parameter(torch.empty(out_feats)) if bias else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for layer in (self.fc, self.res_fc):
+            common.reset_linear(layer, nn.init.xavier_normal_, common.RELU_GAIN)
+        nn.init.normal_(self.mu, 0, 0.1)
+        nn.init.ones_(self.inv_sigma)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, graph: DGLGraph, feat: common.Features, pseudo: Tensor) -> Tensor:
+        self._check_in_degrees(graph)
+        src, dst = expand_as_pair(feat, graph)
+        spread = (pseudo.unsqueeze(1) - self.mu) * self.inv_sigma
+        weight = torch.exp(-0.5 * spread.square().sum(-1, keepdim=True))
+        projected = self.fc(src).unflatten(-1, (len(self.mu), -1))
+        h = common.aggregate(graph, self._reducer, projected, weight).sum(1)
+        if self.res_fc is not None:
+            h = h + self.res_fc(dst)
+        return h if self.bias is None else h + self.bias

@@ -1,0 +1,114 @@
+"""GraphSAGE (Hamilton, Ying and Leskovec, 2017)."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import function as fn
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.udf import NodeBatch
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+
+__all__ = ["SAGEConv"]
+
+
+class SAGEConv(nn.Module):
+    """h_v = norm(activation(W_self h_v + W_neigh aggregate({e_uv h_u : u→v}) + b))
+
+    `aggregator_type` is "mean"; "pool", the maximum of ReLU(W_pool h_u); "lstm", over the
+    neighbours in edge order; or "gcn", the mean of the neighbours and h_v, with no W_self.
+    """
+
+    bias: nn.Parameter | None
+
+    def __init__(
+        self,
+        in_feats: common.Width,
+        out_feats: int,
+        aggregator_type: str,
+        feat_drop: float = 0.0,
+        bias: bool = True,
+        norm: common.Activation = None,
+        activation: common.Activation = None,
+    ) -> None:
+        super().__init__()
+        common.check_choice("aggregator_type", aggregator_type, ("mean", "gcn", "pool", "lstm"))
+        self._in_src_feats, self._in_dst_feats = expand_as_pair(in_feats)
+        self._out_feats = out_feats
+        self._aggre_type = aggregator_type
+        self.norm = norm
+        self.feat_drop = nn.Dropout(feat_drop)
+        self.activation = activation
+        width = self._in_src_feats
+        if aggregator_type == "pool":
+            self.fc_pool = nn.Linear(width, width)
+        if aggregator_type == "lstm":
+            self.lstm = nn.LSTM(width, width, batch_first=True)
+        self.fc_neigh = nn.Linear(width, out_feats, bias=False)
+        if aggregator_type == "gcn":
+            self.register_parameter("bias", nn.Parameter(torch.zeros(out_feats)) if bias else None)
+        else:
+            self.fc_self = nn.Linear(self._in_dst_feats, out_feats, bias=bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        if self._aggre_type == "lstm":
+            self.lstm.reset_parameters()
+        for name in ("fc_pool", "fc_self", "fc_neigh"):
+            if hasattr(self, name):
+                nn.init.xavier_uniform_(getattr(self, name).weight, gain=common.RELU_GAIN)
+
+    def forward(
+        self, graph: DGLGraph, feat: common.Features, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        if isinstance(feat, tuple):
+            src, dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
+        else:
+            src, dst = expand_as_pair(self.feat_drop(feat), graph)
+        if self._aggre_type == "gcn":
+            h = self._mean_with_self(graph, src, dst, edge_weight)
+        else:
+            h = self.fc_self(dst) + self._neighbours(graph, src, edge_weight)
+        return common.activate(self.norm, common.activate(self.activation, h))
+
+    def _mean_with_self(
+        self, graph: DGLGraph, src: Tensor, dst: Tensor, edge_weight: Tensor | None
+    ) -> Tensor:
+        check_eq_shape((src, dst))
+        if src is dst and self._in_src_feats > self._out_feats:
+            src = self.fc_neigh(src)
+            h = common.aggregate(graph, "sum", src, edge_weight) + src
+        else:
+            h = self.fc_neigh(common.aggregate(graph, "sum", src, edge_weight) + dst)
+        h = h / (graph._relation().in_degrees + 1).view(-1, *[1] * (h.dim() - 1))
+        return h if self.bias is None else h + self.bias
+
+    def _neighbours(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> Tensor:
+        if self._aggre_type == "mean":
+            # A block has far more sources than destinations, so there projecting first would
+            # cost more than narrower messages save.
+            if self._in_src_feats > self._out_feats and not graph.is_block:
+                return common.aggregate(graph, "mean", self.fc_neigh(src), edge_weight)
+            h = common.aggregate(graph, "mean", src, edge_weight)
+        elif self._aggre_type == "pool":
+            h = common.aggregate(graph, "max", torch.relu(self.fc_pool(src)), edge_weight)
+        else:
+            h = self._run_lstm(graph.local_var(), src, edge_weight)
+        projected: Tensor = self.fc_neigh(h)
+        return projected
+
+    def _run_lstm(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> Tensor:
+        def last_state(nodes: NodeBatch) -> dict[str, Tensor]:
+            assert nodes.mailbox is not None
+            return {"state": self.lstm(nodes.mailbox["m"])[1][0][0]}
+
+        if not graph.num_edges():
+            return src.new_zeros(graph.num_dst_nodes(), self._in_src_feats)
+        graph.srcdata["h"] = src
+        if edge_weight is None:
+            graph.update_all(fn.copy_u("h", "m"), last_state)
+        else:
+            graph.edata["w"] = edge_weight
+            graph.update_all(fn.u_mul_e("h", "w", "m"), last_state)
+        state: Tensor = graph.dstdata["state"]
+        return state

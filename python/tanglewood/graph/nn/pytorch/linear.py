@@ -1,0 +1,79 @@
+"""A linear map for each type."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+from tanglewood.graph import readout
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+__all__ = ["TypedLinear"]
+
+
+class TypedLinear(nn.Module):
+    """y_i = x_i W_type(i)
+
+    With `regularizer="basis"`, W_t = Σ_b coeff_tb W_b. With "bdd", W_t is block-diagonal, in
+    `num_bases` blocks.
+    """
+
+    def __init__(
+        self,
+        in_size: int,
+        out_size: int,
+        num_types: int,
+        regularizer: str | None = None,
+        num_bases: int | None = None,
+    ) -> None:
+        super().__init__()
+        common.check_choice("regularizer", regularizer, (None, "basis", "bdd"), ValueError)
+        self.in_size = in_size
+        self.out_size = out_size
+        self.num_types = num_types
+        self.regularizer = regularizer
+        self.num_bases = num_bases
+        if regularizer is None:
+            self.W = nn.Parameter(torch.empty(num_types, in_size, out_size))
+        elif num_bases is None:
+            raise ValueError(f"regularizer {regularizer!r} needs num_bases")
+        elif regularizer == "basis":
+            self.W = nn.Parameter(torch.empty(num_bases, in_size, out_size))
+            self.coeff = nn.Parameter(torch.empty(num_types, num_bases))
+        elif in_size % num_bases or out_size % num_bases:
+            raise ValueError(f"num_bases ({num_bases}) must divide {in_size} and {out_size}")
+        else:
+            self.submat_in = in_size // num_bases
+            self.submat_out = out_size // num_bases
+            self.W = nn.Parameter(torch.empty(num_types, in_size * self.submat_out))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = (self.submat_in if self.regularizer == "bdd" else self.in_size) ** -0.5
+        nn.init.uniform_(self.W, -bound, bound)
+        if self.regularizer == "basis":
+            nn.init.xavier_uniform_(self.coeff, gain=common.RELU_GAIN)
+
+    def get_weight(self) -> Tensor:
+        """The matrix of each type; with "bdd", its blocks, flattened."""
+        if self.regularizer == "basis":
+            return (self.coeff @ self.W.flatten(1)).view(-1, self.in_size, self.out_size)
+        return self.W
+
+    def forward(self, x: Tensor, x_type: Tensor, sorted_by_type: bool = False) -> Tensor:
+        if self.regularizer != "bdd":
+            return ops.gather_mm(x, self.get_weight(), idx_b=x_type)
+        # Each block of each type is a type of its own.
+        count = self.in_size // self.submat_in
+        kinds = x_type[:, None] * count + torch.arange(count, device=x.device)
+        blocks = self.W.view(-1, self.submat_in, self.submat_out)
+        y = ops.gather_mm(x.reshape(-1, self.submat_in), blocks, idx_b=kinds.view(-1))
+        return y.view(-1, self.out_size)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_size}, {self.out_size}, {self.num_types}, regularizer={self.regularizer}"

@@ -1,0 +1,71 @@
+"""Small parts for building models."""
+
+import torch
+from torch import Tensor, nn
+
+from tanglewood.graph import ops
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
+from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.utils import check_eq_shape, expand_as_pair
+from tanglewood.graph import readout
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+__all__ = ["Identity", "JumpingKnowledge", "WeightBasis"]
+
+
+Identity = nn.Identity
+
+
+class WeightBasis(nn.Module):
+    """W_o = Σ_b w_comp_ob weight_b: `num_outputs` tensors of one `shape`, made of `num_bases`"""
+
+    def __init__(self, shape: Sequence[int], num_bases: int, num_outputs: int) -> None:
+        super().__init__()
+        self.shape = shape
+        self.num_bases = num_bases
+        self.num_outputs = num_outputs
+        self.weight = nn.Parameter(torch.empty(num_bases, *shape))
+        self.w_comp = nn.Parameter(torch.empty(num_outputs, num_bases))
+        for parameter in (self.weight, self.w_comp):
+            nn.init.xavier_uniform_(parameter, gain=common.RELU_GAIN)
+
+    def forward(self) -> Tensor:
+        return (self.w_comp @ self.weight.flatten(1)).view(self.num_outputs, *self.shape)
+
+
+class JumpingKnowledge(nn.Module):
+    """Combines the outputs of several layers (Xu et al., 2018).
+
+    `mode` is "cat", "max", or "lstm", a sum weighted by a bidirectional LSTM's attention.
+    """
+
+    def __init__(
+        self, mode: str = "cat", in_feats: int | None = None, num_layers: int | None = None
+    ) -> None:
+        super().__init__()
+        common.check_choice("mode", mode, ("cat", "max", "lstm"))
+        self.mode = mode
+        if mode == "lstm":
+            if in_feats is None or num_layers is None:
+                raise DGLError('mode "lstm" needs in_feats and num_layers')
+            width = num_layers * in_feats // 2
+            self.lstm = nn.LSTM(in_feats, width, bidirectional=True, batch_first=True)
+            self.att = nn.Linear(2 * width, 1)
+
+    def reset_parameters(self) -> None:
+        if self.mode == "lstm":
+            self.lstm.reset_parameters()
+            self.att.reset_parameters()
+
+    def forward(self, feat_list: list[Tensor]) -> Tensor:
+        if self.mode == "cat":
+            return torch.cat(feat_list, -1)
+        if self.mode == "max":
+            return torch.stack(feat_list, -1).max(-1).values
+        stacked = torch.stack(feat_list, 1)
+        return (stacked * torch.softmax(self.att(self.lstm(stacked)[0]), 1)).sum(1)

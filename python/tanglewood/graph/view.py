@@ -1,0 +1,147 @@
+"""What `g.ndata`, `g.edata`, `g.nodes` and `g.edges` return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from torch import Tensor
+
+from tanglewood.graph._ids import count_up
+from tanglewood.graph.base import DGLError
+
+if TYPE_CHECKING:
+    from tanglewood.graph.frame import Frame
+    from tanglewood.graph.heterograph import DGLGraph
+
+__all__ = ["EdgeView", "FeatureView", "NodeView", "TypedFeatureView"]
+
+
+class FeatureView(MutableMapping[str, Any]):
+    """The features of one type, or of some of its rows.
+
+    It looks its frame up on each use, and so follows the graph in and out of `local_scope`.
+    """
+
+    __slots__ = ("_edges", "_graph", "_rows", "_type")
+
+    def __init__(self, graph: DGLGraph, edges: bool, type_id: int, rows: Tensor | None = None):
+        self._graph = graph
+        self._edges = edges
+        self._type = type_id
+        self._rows = rows
+
+    @property
+    def _frame(self) -> Frame:
+        return (self._graph._edge_frames if self._edges else self._graph._node_frames)[self._type]
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._frame[name]
+        return value if self._rows is None else value.index_select(0, self._rows)
+
+    def __setitem__(self, name: str, value: Tensor) -> None:
+        if isinstance(value, Tensor) and value.device != self._graph.device:
+            raise DGLError(
+                f"feature {name!r} is on {value.device}, but the graph is on {self._graph.device}"
+            )
+        if self._rows is None:
+            self._frame[name] = value
+        else:
+            self._frame._write_rows(self._rows, {name: value})
+
+    def __delitem__(self, name: str) -> None:
+        del self._frame[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._frame
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._frame)
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class TypedFeatureView(MutableMapping[str, Any]):
+    """The features of several types: each value is a dict by type."""
+
+    def __init__(self, views: Mapping[Any, FeatureView], canonical: Callable[[Any], Any]) -> None:
+        self._views = views
+        self._canonical = canonical
+
+    def __getitem__(self, name: str) -> dict[Any, Tensor]:
+        return {key: view[name] for key, view in self._views.items() if name in view}
+
+    def __setitem__(self, name: str, values: Mapping[Any, Tensor]) -> None:
+        if not isinstance(values, Mapping):
+            raise DGLError(f"with several types, feature {name!r} must be a dict by type")
+        for key, value in values.items():
+            self._views[self._canonical(key)][name] = value
+
+    def __delitem__(self, name: str) -> None:
+        for view in self._views.values():
+            if name in view:
+                del view[name]
+
+    def __contains__(self, name: object) -> bool:
+        return any(name in view for view in self._views.values())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(name for view in self._views.values() for name in view))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class _Space(NamedTuple):
+    data: FeatureView
+
+
+def _is_everything(key: object) -> bool:
+    if isinstance(key, slice) and key != slice(None):
+        raise DGLError("the only slice that selects nodes or edges is ':'")
+    return key is None or isinstance(key, slice)
+
+
+class NodeView:
+    """Call it for the node ids of a type; index it by type or by ids for their `.data`."""
+
+    def __init__(self, graph: DGLGraph, find_type: Callable[[str | None], int]) -> None:
+        self._graph = graph
+        self._find_type = find_type
+
+    def __call__(self, ntype: str | None = None) -> Tensor:
+        index = self._graph._graph
+        return count_up(index.node_counts[self._find_type(ntype)], index.model)
+
+    def __getitem__(self, key: Any) -> _Space:
+        if isinstance(key, tuple):
+            nodes, ntype = key
+        else:
+            nodes, ntype = (None, key) if isinstance(key, str) else (key, None)
+        type_id = self._find_type(ntype)
+        rows = None if _is_everything(nodes) else self._graph._node_ids(nodes, type_id)
+        return _Space(FeatureView(self._graph, False, type_id, rows))
+
+
+class EdgeView:
+    """Call it as `all_edges`; index it by type, ids or pairs of ends for their `.data`."""
+
+    def __init__(self, graph: DGLGraph) -> None:
+        self._graph = graph
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._graph.all_edges(*args, **kwargs)
+
+    def __getitem__(self, key: Any) -> _Space:
+        is_type = isinstance(key, str) or (isinstance(key, tuple) and len(key) == 3)
+        edges, etype = (None, key) if is_type else (key, None)
+        type_id = self._graph.get_etype_id(etype)
+        rows = None if _is_everything(edges) else self._graph._edge_ids(edges, type_id)
+        return _Space(FeatureView(self._graph, True, type_id, rows))

@@ -1,0 +1,29 @@
+// Numbering nodes in order of first appearance, as blocks and edge subgraphs do.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/relation.h"
+
+namespace tanglewood::graph {
+
+struct Renumbered {
+  Array<u32> distinct;
+  Array<u32> places;  // of each id among the distinct ones
+};
+
+/// Ids lie below `bound`. The first `kept` keep their places even if they repeat. It waits for the
+/// device.
+Renumbered renumber(Queue& queue, Span<const u32> ids, u32 bound, u32 kept = 0);
+
+struct CompactSources {
+  Array<u32> nodes;  // the old id of each source
+  std::vector<Relation> relations;
+};
+
+/// Relations from one set of `bound` nodes, whose sources become `first` and then those that occur.
+CompactSources compact_sources(Queue& queue, std::span<const Relation* const> relations,
+                               Span<const u32> first, u32 bound);
+
+}  // namespace tanglewood::graph
