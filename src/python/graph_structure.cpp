@@ -2,6 +2,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <numeric>
+
 #include "graph/join.h"
 #include "graph/renumber.h"
 #include "graph/sampling.h"
@@ -56,6 +58,13 @@ TorchRelation join(const nb::list& parts, const std::vector<u32>& first_src,
   return {
       graph::join(queue, placed, checked_count(num_src, "nodes"), checked_count(num_dst, "nodes")),
       &queue.device()};
+}
+
+/// The lengths are known on the host, so nothing waits for the device.
+TorchRelation segments(const std::vector<u32>& lengths, nb::handle device) {
+  TorchQueue queue(torch_device(device));
+  const u32 total = checked_count(std::accumulate(lengths.begin(), lengths.end(), i64{0}), "rows");
+  return {Relation::of_segments(queue, queue->upload(lengths), total), &queue.device()};
 }
 
 TorchRelation with_self_loops(Self self) {
@@ -120,6 +129,7 @@ nb::object random_ids(i64 count, i64 bound, u64 seed, nb::handle model) {
 void define(nb::module_& module) {
   module.def("batch", &batch);
   module.def("join", &join);
+  module.def("segments", &segments);
   module.def("with_self_loops", &with_self_loops);
   module.def("select_edges", &select_edges);
   module.def("degrees_at", &degrees_at);

@@ -49,6 +49,9 @@ class Schema:
     def __reduce__(self) -> tuple[Any, ...]:
         return schema_of, (self.ntypes, self.links, self.first_dst)
 
+    def find_edge(self, etype: int) -> tuple[int, int]:
+        return self.ends[etype]
+
     def ntype_id(self, name: str | None) -> int:
         if name is None:
             if len(self.ntypes) == 1:

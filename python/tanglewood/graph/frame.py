@@ -194,12 +194,21 @@ def _concatenate(frames: Sequence[Frame], names: Sequence[str] | None = None) ->
         parts = parts or [frame[name] for frame in frames if name in frame][:1]
         if not parts:
             continue
-        dtype, shape = parts[0].dtype, parts[0].shape[1:]
-        for part in parts:
-            if part.dtype != dtype or part.shape[1:] != shape:
-                _check_alike(name, parts[0], part)
-        joined[name] = torch.cat(parts)
+        joined[name] = _cat_alike(name, parts)
     return joined
+
+
+def _cat_alike(name: str, parts: list[Tensor]) -> Tensor:
+    # A batch has hundreds of parts, and torch compares their shapes faster than Python can.
+    if len({part.dtype for part in parts}) > 1:
+        for part in parts:
+            _check_alike(name, parts[0], part)
+    try:
+        return torch.cat(parts)
+    except RuntimeError:
+        for part in parts:
+            _check_alike(name, parts[0], part)
+        raise
 
 
 def combine_frames(

@@ -28,6 +28,15 @@ class _Message(BuiltinFunction):
         targets = [target for target, _ in self.operands]
         return f"copy_{targets[0]}" if len(targets) == 1 else f"_{self.op}_".join(targets)
 
+    @property
+    def fused_op(self) -> str | None:
+        """The operator with which `gspmm` reduces these messages without storing them, if any."""
+        targets = "".join([target for target, _ in self.operands])
+        if len(targets) == 1:
+            return "copy_lhs" if targets == "u" else "copy_rhs"
+        fusible = {"ue": ("add", "sub", "mul", "div"), "eu": ("add", "mul")}
+        return self.op if self.op in fusible.get(targets, ()) else None
+
 
 @dataclass(frozen=True)
 class _Reduce(BuiltinFunction):

@@ -11,7 +11,7 @@ from tanglewood.graph.base import is_all
 
 if TYPE_CHECKING:
     from tanglewood.graph._schema import Triple
-    from tanglewood.graph.heterograph import DGLGraph
+    from tanglewood.graph._methods.queries import Queries
 
 __all__ = ["EdgeBatch", "NodeBatch"]
 
@@ -23,7 +23,7 @@ class EdgeBatch:
 
     def __init__(
         self,
-        graph: DGLGraph,
+        graph: Queries,
         eid: Any,
         etype: Triple,
         src_data: _Features,
@@ -59,7 +59,7 @@ class NodeBatch:
 
     def __init__(
         self,
-        graph: DGLGraph,
+        graph: Queries,
         nodes: Tensor,
         ntype: str,
         data: _Features,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from tanglewood.graph._ids import count_up
@@ -12,9 +13,14 @@ from tanglewood.graph.base import DGLError
 
 if TYPE_CHECKING:
     from tanglewood.graph.frame import Frame
-    from tanglewood.graph.heterograph import DGLGraph
+    from tanglewood.graph._methods.features import Features
 
 __all__ = ["EdgeView", "FeatureView", "NodeView", "TypedFeatureView"]
+
+
+def check_device(name: str, value: object, device: torch.device) -> None:
+    if isinstance(value, Tensor) and value.device != device:
+        raise DGLError(f"feature {name!r} is on {value.device}, but the graph is on {device}")
 
 
 class FeatureView(MutableMapping[str, Any]):
@@ -25,7 +31,7 @@ class FeatureView(MutableMapping[str, Any]):
 
     __slots__ = ("_edges", "_graph", "_rows", "_type")
 
-    def __init__(self, graph: DGLGraph, edges: bool, type_id: int, rows: Tensor | None = None):
+    def __init__(self, graph: Features, edges: bool, type_id: int, rows: Tensor | None = None):
         self._graph = graph
         self._edges = edges
         self._type = type_id
@@ -40,10 +46,7 @@ class FeatureView(MutableMapping[str, Any]):
         return value if self._rows is None else value.index_select(0, self._rows)
 
     def __setitem__(self, name: str, value: Tensor) -> None:
-        if isinstance(value, Tensor) and value.device != self._graph.device:
-            raise DGLError(
-                f"feature {name!r} is on {value.device}, but the graph is on {self._graph.device}"
-            )
+        check_device(name, value, self._graph.device)
         if self._rows is None:
             self._frame[name] = value
         else:
@@ -79,7 +82,10 @@ class TypedFeatureView(MutableMapping[str, Any]):
         if not isinstance(values, Mapping):
             raise DGLError(f"with several types, feature {name!r} must be a dict by type")
         for key, value in values.items():
-            self._views[self._canonical(key)][name] = value
+            view = self._views.get(self._canonical(key))
+            if view is None:
+                raise DGLError(f"{key!r} is not one of the types {list(self._views)}")
+            view[name] = value
 
     def __delitem__(self, name: str) -> None:
         for view in self._views.values():
@@ -112,7 +118,7 @@ def _is_everything(key: object) -> bool:
 class NodeView:
     """Call it for the node ids of a type; index it by type or by ids for their `.data`."""
 
-    def __init__(self, graph: DGLGraph, find_type: Callable[[str | None], int]) -> None:
+    def __init__(self, graph: Features, find_type: Callable[[str | None], int]) -> None:
         self._graph = graph
         self._find_type = find_type
 
@@ -133,7 +139,7 @@ class NodeView:
 class EdgeView:
     """Call it as `all_edges`; index it by type, ids or pairs of ends for their `.data`."""
 
-    def __init__(self, graph: DGLGraph) -> None:
+    def __init__(self, graph: Features) -> None:
         self._graph = graph
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -1,0 +1,165 @@
+"""Messages along the edges of one relation, and their reduction at its destinations."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from tanglewood.graph import ops
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import count_up
+from tanglewood.graph._schema import Triple
+from tanglewood.graph._structure import edges_at
+from tanglewood.graph.base import ALL, DGLError
+from tanglewood.graph.frame import Frame
+from tanglewood.graph.function import _Message, _Reduce
+from tanglewood.graph.udf import EdgeBatch, NodeBatch
+
+if TYPE_CHECKING:
+    from tanglewood.graph._methods.queries import Queries
+
+Fields = Mapping[str, Tensor]
+MessageFunction = _Message | Callable[[EdgeBatch], Fields]
+NodeFunction = Callable[[NodeBatch], Fields]
+ReduceFunction = _Reduce | NodeFunction
+
+
+@dataclass(slots=True)
+class Flow:
+    """All of a relation or part of it, with the features of that part."""
+
+    graph: Queries
+    triple: Triple
+    relation: Relation
+    src: Frame
+    edge: Frame
+    dst: Frame
+    edges: Tensor | None = None  # the graph's ids of the edges, unless these are all of them
+    nodes: Tensor | None = None  # the same for the destinations
+
+    def frame(self, target: str) -> Frame:
+        return self.src if target == "u" else self.edge if target == "e" else self.dst
+
+    def can_send(self, message: _Message) -> bool:
+        return all(field in self.frame(target) for target, field in message.operands)
+
+    def send(self, message: MessageFunction) -> Fields:
+        """The fields of the message on each edge."""
+        if not isinstance(message, _Message):
+            src, dst = _AtEnd(self.relation, "u", self.src), _AtEnd(self.relation, "v", self.dst)
+            edges = ALL if self.edges is None else self.edges
+            # A function may assign to `edges.src`; the graph does not see that.
+            sides: Any = (ChainMap({}, src), self.edge, ChainMap({}, dst))  # type: ignore[arg-type]
+            return checked_fields(message(EdgeBatch(self.graph, edges, self.triple, *sides)))
+        (left, lhs), *rest = [(t, self.frame(t)[field]) for t, field in message.operands]
+        right, rhs = rest[0] if rest else ("v", None)
+        return {message.out_field: ops.gsddmm(self.relation, message.op, lhs, rhs, left, right)}
+
+    def run(
+        self, message: MessageFunction, reduce: ReduceFunction, apply: NodeFunction | None = None
+    ) -> Fields:
+        """The new features of the destinations."""
+        if isinstance(reduce, _Reduce):
+            fields: Fields = {reduce.out_field: self._reduce_builtin(message, reduce)}
+        else:
+            fields = self._reduce_by_degree(self.send(message), reduce)
+        if apply is None:
+            return fields
+        data = self.dst.clone()
+        data.update(fields)
+        return checked_fields(apply(NodeBatch(self.graph, self._ids(), self.triple[2], data)))
+
+    def _ids(self) -> Tensor:
+        if self.nodes is None:
+            return count_up(self.relation.num_dst, self.graph._graph.model)
+        return self.nodes
+
+    def _reduce_builtin(self, message: MessageFunction, reduce: _Reduce) -> Tensor:
+        if isinstance(message, _Message) and message.fused_op:
+            _check_field(reduce, [message.out_field])
+            operands = {target: self.frame(target)[field] for target, field in message.operands}
+            op, lhs, rhs = message.fused_op, operands.get("u"), operands.get("e")
+        else:
+            sent = self.send(message)
+            _check_field(reduce, list(sent))
+            op, lhs, rhs = "copy_rhs", None, sent[reduce.msg_field]
+        reduced = ops.gspmm(self.relation, op, reduce.name, lhs, rhs)
+        return without_infinities(reduced) if reduce.name in ("max", "min") else reduced
+
+    def _reduce_by_degree(self, sent: Fields, reduce: NodeFunction) -> Fields:
+        """Call `reduce` once for each in-degree but 0, in ascending order."""
+        if not self.relation.num_edges:
+            return {}
+        degrees, order = self.relation.degrees("dst", torch.int64).sort(stable=True)
+        distinct, sizes = torch.stack(degrees.unique_consecutive(return_counts=True)).tolist()
+        if distinct[0] == 0:
+            order, distinct, sizes = order[sizes[0] :], distinct[1:], sizes[1:]
+        edges = edges_at(self.relation, "dst", order)[1]
+        lengths = [degree * size for degree, size in zip(distinct, sizes)]
+        mail = {
+            name: value.index_select(0, edges).split(lengths)
+            for name, value in Frame(sent, len(edges)).items()
+        }
+
+        results = []
+        ids = self._ids()[order].split(sizes)
+        for k, rows in enumerate(order.split(sizes)):
+            # Copies, because autograd refuses writes to one of several views.
+            mailbox = {n: p[k].unflatten(0, (sizes[k], distinct[k])).clone() for n, p in mail.items()}
+            batch = NodeBatch(self.graph, ids[k], self.triple[2], self.dst.subframe(rows), mailbox)
+            results.append(Frame(checked_fields(reduce(batch)), len(rows)))
+
+        fields = {}
+        for name in results[0]:
+            value = torch.cat([result[name] for result in results])
+            blank = self.dst._blank(name, value, 0, self.relation.num_dst)
+            fields[name] = blank.index_copy(0, order, value)
+        return fields
+
+
+class _AtEnd(Mapping[str, Tensor]):
+    """The features of the node at one end of each edge, gathered when first read."""
+
+    def __init__(self, relation: Relation, target: str, frame: Frame) -> None:
+        self._relation = relation
+        self._target = target
+        self._frame = frame
+        self._gathered: dict[str, Tensor] = {}
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self._gathered:
+            self._gathered[name] = gather_at_end(self._relation, self._target, self._frame[name])
+        return self._gathered[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._frame)
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+
+def gather_at_end(relation: Relation, target: str, rows: Tensor) -> Tensor:
+    """For each edge, the row of its source ("u") or destination ("v"), of any type."""
+    if rows.requires_grad and rows.is_floating_point():  # torch's gradient would use atomics
+        return ops.gsddmm(relation, "copy_lhs", rows, None, target)
+    return rows.index_select(0, relation.ids("src" if target == "u" else "dst", torch.int32))
+
+
+def without_infinities(value: Tensor) -> Tensor:
+    return value.masked_fill(value.isinf(), 0)
+
+
+def checked_fields(result: Any) -> Fields:
+    if not isinstance(result, Mapping):
+        raise DGLError(f"the function must return a dict of tensors, not {type(result).__name__}")
+    return result
+
+
+def _check_field(reduce: _Reduce, sent: list[str]) -> None:
+    if reduce.msg_field not in sent:
+        raise DGLError(f"the reducer reads {reduce.msg_field!r}, but the message has {sent}")

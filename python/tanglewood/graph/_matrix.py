@@ -1,0 +1,43 @@
+"""What `g.adj()` returns."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood.graph import ops
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._missing import missing
+from tanglewood.graph._structure import ends_of
+
+
+class SparseMatrix:
+    """A row for each source, a column for each destination, and the value `val` of each edge."""
+
+    def __init__(self, relation: Relation, model: Tensor, val: Tensor) -> None:
+        self._relation = relation
+        self.row, self.col = ends_of(relation, model)
+        self.val = val
+        self.shape = (relation.num_src, relation.num_dst)
+        self.nnz = relation.num_edges
+        self.dtype = val.dtype
+        self.device = val.device
+
+    def coo(self) -> tuple[Tensor, Tensor]:
+        return self.row, self.col
+
+    def indices(self) -> Tensor:
+        return torch.stack(self.coo())
+
+    def to_dense(self) -> Tensor:
+        dense = self.val.new_zeros(*self.shape, *self.val.shape[1:])
+        return dense.index_put(self.coo(), self.val, accumulate=True)
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return ops.gspmm(self._relation.reversed(), "mul", "sum", dense, self.val)
+
+    def __repr__(self) -> str:
+        return f"SparseMatrix(indices={self.indices()}, values={self.val}, shape={self.shape})"
+
+    def __getattr__(self, name: str) -> Any:
+        raise missing(f"dgl.sparse.SparseMatrix.{name}")

@@ -1,0 +1,1 @@
+"""The methods of `DGLGraph`, a class for each job. Each class builds on the one before."""

@@ -1,0 +1,111 @@
+"""Adding and removing nodes and edges, in place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import Ids, broadcast_pair, mask_of, places_of, where_true
+from tanglewood.graph._methods.features import Features
+from tanglewood.graph._schema import EdgeType
+from tanglewood.graph._structure import node_count, replaced
+from tanglewood.graph.base import EID, NID, DGLError
+from tanglewood.graph.view import check_device
+
+NewRows = Mapping[str, Tensor] | None
+
+
+class Editing(Features):
+    def add_nodes(self, num: int, data: NewRows = None, ntype: str | None = None) -> None:
+        """Append nodes. Initializers fill the features that `data` lacks. A batch becomes whole."""
+        if num < 0:
+            raise DGLError(f"cannot add {num} nodes")
+        i = self.get_ntype_id(ntype)
+        if num:
+            self._grow(i, self._graph.node_counts[i] + num, data)
+
+    def _grow(self, ntype: int, count: int, data: NewRows = None) -> None:
+        structure, frame = self._graph, self._node_frames[ntype]
+        counts = replaced(structure.node_counts, ntype, node_count(count))
+        frame = frame._extended(counts[ntype] - frame.num_rows, self._on_device(data))
+        relations = [
+            relation.resized(counts[src], counts[dst])
+            for relation, (src, dst) in zip(structure.relations, structure.schema.ends)
+        ]
+        self._graph = structure.replace(node_counts=counts, relations=relations)
+        self._node_frames = replaced(self._node_frames, ntype, frame)
+        self._node_splits = self._edge_splits = None
+
+    def _on_device(self, data: NewRows) -> Mapping[str, Tensor]:
+        for name, value in (data or {}).items():
+            check_device(name, value, self.device)
+        return data or {}
+
+    def add_edges(self, u: Ids, v: Ids, data: NewRows = None, etype: EdgeType = None) -> None:
+        """Append edges, and any nodes that they need. A batch becomes whole."""
+        i = self.get_etype_id(etype)
+        added = Relation(*broadcast_pair(self._ids(u, "u"), self._ids(v, "v")))
+        if not added.num_edges:
+            return
+        frame = self._edge_frames[i]._extended(added.num_edges, self._on_device(data))
+        for ntype, needed in zip(self._graph.schema.ends[i], (added.num_src, added.num_dst)):
+            if needed > self._graph.node_counts[ntype]:
+                self._grow(ntype, needed)
+        old = self._graph.relations[i]
+        joined = _core.graph.join([old, added], [0, 0], [0, 0], old.num_src, old.num_dst)
+        self._graph = self._graph.with_relation(i, joined)
+        self._edge_frames = replaced(self._edge_frames, i, frame)
+        self._node_splits = self._edge_splits = None
+
+    def remove_edges(self, eids: Ids, etype: EdgeType = None, store_ids: bool = False) -> None:
+        """Remove edges. The rest keep their order; `store_ids` saves their old ids as `EID`."""
+        i = self.get_etype_id(etype)
+        relation = self._graph.relations[i]
+        gone = self._edge_ids(list(eids) if isinstance(eids, tuple) else eids, i)
+        if not len(gone):
+            return
+        kept = where_true(~mask_of(gone, relation.num_edges), gone)
+        self._keep_edges(i, kept)
+        self._graph = self._graph.with_relation(i, _core.graph.select_edges(relation, kept))
+        if store_ids:
+            self._edge_frames[i][EID] = kept
+
+    def _keep_edges(self, etype: int, kept: Tensor) -> None:
+        frame = self._edge_frames[etype]
+        if self._edge_splits:
+            split = self._edge_splits[etype].keeping(kept, frame.num_rows)
+            self._edge_splits = replaced(self._edge_splits, etype, split)
+        self._edge_frames = replaced(self._edge_frames, etype, frame.subframe(kept))
+
+    def remove_nodes(self, nids: Ids, ntype: str | None = None, store_ids: bool = False) -> None:
+        """Remove nodes and their edges. The rest keep their order; `store_ids` saves old ids."""
+        i = self.get_ntype_id(ntype)
+        structure, gone = self._graph, self._node_ids(nids, i)
+        if not len(gone):
+            return
+        before = structure.node_counts[i]
+        kept = where_true(~mask_of(gone, before), gone)
+        places = places_of(kept, before)
+        counts = replaced(structure.node_counts, i, len(kept))
+
+        if self._node_splits:
+            split = self._node_splits[i].keeping(kept, before)
+            self._node_splits = replaced(self._node_splits, i, split)
+        self._node_frames = replaced(self._node_frames, i, self._node_frames[i].subframe(kept))
+        if store_ids:
+            self._node_frames[i][NID] = kept
+
+        relations = list(structure.relations)
+        for etype, types in enumerate(structure.schema.ends):
+            if i in types:
+                src, dst = (places[e] if t == i else e for t, e in zip(types, structure.ends(etype)))
+                edges = where_true(torch.minimum(src, dst) >= 0, gone)
+                relations[etype] = Relation(src[edges], dst[edges], *(counts[t] for t in types))
+                self._keep_edges(etype, edges)
+                if store_ids:
+                    self._edge_frames[etype][EID] = edges
+        self._graph = structure.replace(node_counts=counts, relations=relations)

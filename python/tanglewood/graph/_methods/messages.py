@@ -1,0 +1,247 @@
+"""Message passing, with the functions of `dgl.function` or with Python ones."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._flow import (
+    Fields,
+    Flow,
+    MessageFunction,
+    NodeFunction,
+    ReduceFunction,
+    checked_fields,
+    without_infinities,
+)
+from tanglewood.graph._ids import Ids, count_up
+from tanglewood.graph._methods.editing import Editing
+from tanglewood.graph._schema import EdgeType
+from tanglewood.graph._structure import edges_at, ends_of
+from tanglewood.graph.base import ALL, DGLError, is_all
+from tanglewood.graph.function import _Message, _Reduce
+from tanglewood.graph.udf import EdgeBatch, NodeBatch
+from tanglewood.graph.view import FeatureView
+
+CrossReducer = str | Callable[[list[Tensor]], Tensor]
+
+ACROSS: dict[str, Callable[[list[Tensor]], Tensor]] = {
+    "sum": lambda parts: sum(parts[1:], parts[0]),
+    "mean": lambda parts: torch.stack(parts).mean(0),
+    "max": lambda parts: torch.stack(parts).max(0).values,
+    "min": lambda parts: torch.stack(parts).min(0).values,
+    "stack": lambda parts: torch.stack(parts, 1),
+}
+
+
+class Messages(Editing):
+    def _flow(self, etype: int, edges: Tensor | None = None) -> Flow:
+        """Along one relation, or along some of its edges."""
+        schema, relation, data = self._graph.schema, self._graph.relations[etype], self._edge_frames[etype]
+        if edges is not None:
+            relation, data = _core.graph.select_edges(relation, edges), data.subframe(edges)
+        src, dst = schema.ends[etype]
+        frames = self._node_frames
+        return Flow(self, schema.triples[etype], relation, frames[src], data, frames[dst], edges)
+
+    def _store(self, edges: bool, type_id: int, fields: Fields, rows: Tensor | None = None) -> None:
+        FeatureView(self, edges, type_id, rows).update(fields)
+
+    def apply_nodes(self, func: NodeFunction, v: Ids = ALL, ntype: str | None = None) -> None:
+        """Store the features that `func` makes of each node's own."""
+        i = self.get_ntype_id(ntype)
+        self._apply_nodes(func, i, None if is_all(v) else self._node_ids(v, i))
+
+    def _apply_nodes(self, func: NodeFunction, ntype: int, rows: Tensor | None = None) -> None:
+        self._store(False, ntype, checked_fields(func(self._node_batch(ntype, rows))), rows)
+
+    def _node_batch(self, ntype: int, rows: Tensor | None) -> NodeBatch:
+        frame, name = self._node_frames[ntype], self._graph.schema.ntypes[ntype]
+        if rows is None:
+            return NodeBatch(self, count_up(frame.num_rows, self._graph.model), name, frame)
+        return NodeBatch(self, rows, name, frame.subframe(rows))
+
+    def apply_edges(self, func: MessageFunction, edges: Ids = ALL, etype: EdgeType = None) -> None:
+        """Store the features that `func` makes of each edge's own and of those at its ends."""
+        if etype is None and len(self._edge_frames) > 1:
+            if not isinstance(func, _Message) or not is_all(edges):
+                raise DGLError("name the edge type: only a builtin applies to all types at once")
+            types = self._senders(func)
+        else:
+            types = [self.get_etype_id(etype)]
+        for i in types:
+            rows = None if is_all(edges) else self._edge_ids(edges, i)
+            self._store(True, i, self._flow(i, rows).send(func), rows)
+
+    def _senders(self, message: _Message) -> list[int]:
+        """The relations that have the features which `message` reads."""
+        types = [i for i in range(len(self._edge_frames)) if self._flow(i).can_send(message)]
+        if not types:
+            raise DGLError(f"no relation has the features {[f for _, f in message.operands]}")
+        return types
+
+    def update_all(
+        self,
+        message_func: MessageFunction,
+        reduce_func: ReduceFunction,
+        apply_node_func: NodeFunction | None = None,
+        etype: EdgeType = None,
+    ) -> None:
+        """Send a message along every edge and reduce them at each node: to 0, if none arrives.
+
+        Without `etype`, the messages of all relations are reduced together.
+        """
+        if etype is not None or len(self._edge_frames) == 1:
+            i = self.get_etype_id(etype)
+            fields = self._flow(i).run(message_func, reduce_func, apply_node_func)
+            self._store(False, self._graph.schema.ends[i][1], fields)
+            return
+        if not isinstance(message_func, _Message) or not isinstance(reduce_func, _Reduce):
+            raise DGLError("on several relations, Python functions need multi_update_all")
+        if reduce_func.name == "mean":
+            raise NotImplementedError("a mean over several relations is ambiguous: use multi_update_all")
+        triples = self._graph.schema.triples
+        steps = {triples[i]: (message_func, reduce_func) for i in self._senders(message_func)}
+        self.multi_update_all(steps, reduce_func.name, apply_node_func)
+
+    def multi_update_all(
+        self,
+        etype_dict: Mapping[Any, Sequence[Any]],
+        cross_reducer: CrossReducer,
+        apply_node_func: NodeFunction | None = None,
+    ) -> None:
+        """`update_all` with each relation's own functions, then a reduction across relations.
+
+        `cross_reducer` is "sum", "mean", "max", "min", "stack", or a function of a list.
+        """
+        if isinstance(cross_reducer, str) and cross_reducer not in ACROSS:
+            raise DGLError(f"cross_reducer must be one of {list(ACROSS)}, not {cross_reducer!r}")
+        combine = ACROSS[cross_reducer] if isinstance(cross_reducer, str) else cross_reducer
+        steps = [(self.get_etype_id(etype), step) for etype, step in etype_dict.items()]
+        if cross_reducer == "stack":
+            steps.sort(key=lambda item: item[0])
+
+        received: dict[int, dict[str, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
+        padded = set()
+        for i, step in steps:
+            if not isinstance(step, Sequence) or len(step) not in (2, 3):
+                raise DGLError("each relation needs (message_func, reduce_func[, apply_node_func])")
+            flow, ntype = self._flow(i), self._graph.schema.ends[i][1]
+            extreme = cross_reducer in ("max", "min") and not any(step[2:])
+            for name, value in flow.run(*step).items():
+                if extreme and isinstance(step[1], _Reduce) and step[1].name == cross_reducer:
+                    # The 0 of a relation that brings a node nothing must not win.
+                    worst = -torch.inf if cross_reducer == "max" else torch.inf
+                    silent = flow.relation.degrees("dst", torch.int32) == 0
+                    value = value.masked_fill(silent.view(-1, *[1] * (value.dim() - 1)), worst)
+                    padded.add((ntype, name))
+                received[ntype][name].append(value)
+
+        for ntype, fields in received.items():
+            for name, parts in fields.items():
+                value = combine(parts)
+                if (ntype, name) in padded:
+                    value = without_infinities(value)
+                self._store(False, ntype, {name: value})
+            if apply_node_func is not None:
+                self._apply_nodes(apply_node_func, ntype)
+
+    def pull(
+        self,
+        v: Ids,
+        message_func: MessageFunction,
+        reduce_func: ReduceFunction,
+        apply_node_func: NodeFunction | None = None,
+        etype: EdgeType = None,
+    ) -> None:
+        """`update_all` for the nodes `v` alone."""
+        i = self.get_etype_id(etype)
+        nodes = self._ids(v, "v").unique()
+        relation, edges = edges_at(self._graph.relations[i], "dst", nodes)
+        self._update(i, relation, edges, nodes, message_func, reduce_func, apply_node_func)
+
+    def send_and_recv(
+        self,
+        edges: Ids,
+        message_func: MessageFunction,
+        reduce_func: ReduceFunction,
+        apply_node_func: NodeFunction | None = None,
+        etype: EdgeType = None,
+    ) -> None:
+        """`update_all` along these edges alone. Nodes that they do not reach are left as they are."""
+        i = self.get_etype_id(etype)
+        ids = self._edge_ids(edges, i)
+        chosen = _core.graph.select_edges(self._graph.relations[i], ids)
+        src, dst = ends_of(chosen, ids)
+        nodes, places = dst.unique(return_inverse=True)
+        relation = Relation(src, places, chosen.num_src, len(nodes))
+        self._update(i, relation, ids, nodes, message_func, reduce_func, apply_node_func)
+
+    def _update(
+        self, etype: int, relation: Relation, edges: Tensor, nodes: Tensor, *functions: Any
+    ) -> None:
+        if len(nodes):
+            whole = self._flow(etype)
+            frames = (whole.src, whole.edge.subframe(edges), whole.dst.subframe(nodes))
+            fields = Flow(self, whole.triple, relation, *frames, edges, nodes).run(*functions)
+            self._store(False, self._graph.schema.ends[etype][1], fields, nodes)
+
+    def push(
+        self,
+        u: Ids,
+        message_func: MessageFunction,
+        reduce_func: ReduceFunction,
+        apply_node_func: NodeFunction | None = None,
+        etype: EdgeType = None,
+    ) -> None:
+        """`send_and_recv` along the edges that leave the nodes `u`."""
+        edges = self.out_edges(u, "eid", etype)
+        self.send_and_recv(edges, message_func, reduce_func, apply_node_func, etype)
+
+    def prop_nodes(
+        self,
+        nodes_generator: Iterable[Ids],
+        message_func: MessageFunction,
+        reduce_func: ReduceFunction,
+        apply_node_func: NodeFunction | None = None,
+        etype: EdgeType = None,
+    ) -> None:
+        """`pull` for each set of nodes in turn."""
+        for nodes in nodes_generator:
+            self.pull(nodes, message_func, reduce_func, apply_node_func, etype)
+
+    def prop_edges(
+        self,
+        edges_generator: Iterable[Ids],
+        message_func: MessageFunction,
+        reduce_func: ReduceFunction,
+        apply_node_func: NodeFunction | None = None,
+        etype: EdgeType = None,
+    ) -> None:
+        """`send_and_recv` for each set of edges in turn."""
+        for edges in edges_generator:
+            self.send_and_recv(edges, message_func, reduce_func, apply_node_func, etype)
+
+    def filter_nodes(
+        self, predicate: Callable[[NodeBatch], Tensor], nodes: Ids = ALL, ntype: str | None = None
+    ) -> Tensor:
+        """Those of `nodes` for which `predicate` is true."""
+        i = self.get_ntype_id(ntype)
+        batch = self._node_batch(i, None if is_all(nodes) else self._node_ids(nodes, i))
+        return batch.nodes()[predicate(batch).reshape(len(batch)).bool()]
+
+    def filter_edges(
+        self, predicate: Callable[[EdgeBatch], Tensor], edges: Ids = ALL, etype: EdgeType = None
+    ) -> Tensor:
+        """The ids of those of `edges` for which `predicate` is true."""
+        i = self.get_etype_id(etype)
+        rows = None if is_all(edges) else self._edge_ids(edges, i)
+        keep = self._flow(i, rows).send(lambda batch: {"keep": predicate(batch)})["keep"]
+        ids = count_up(self._graph.num_edges(i), self._graph.model) if rows is None else rows
+        return ids[keep.reshape(len(ids)).bool()]

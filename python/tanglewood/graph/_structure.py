@@ -1,0 +1,248 @@
+"""The nodes and edges of a graph, without features."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import Device, check_idtype, count_up
+from tanglewood.graph._schema import Schema, schema_of
+from tanglewood.graph.base import DGLError
+
+T = TypeVar("T")
+
+FORMATS = ("coo", "csr", "csc")
+_MOST_NODES = 2**31 - 1
+
+
+def id_model(idtype: torch.dtype, device: Device) -> Tensor:
+    """The one empty tensor that stands for an id type on a device."""
+    check_idtype(idtype)
+    place = torch.device(device)
+    if place.index is None and place.type != "cpu":
+        place = torch.empty(0, device=place).device
+    return _id_model(idtype, torch.device("cpu") if place.type == "cpu" else place)
+
+
+@functools.cache
+def _id_model(idtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.empty(0, dtype=idtype, device=device)
+
+
+def node_count(count: Any) -> int:
+    """`count` as the number of nodes of one type, if it can be that."""
+    if int(count) != count or not 0 <= count <= _MOST_NODES:
+        raise DGLError(f"a node type can have 0 to {_MOST_NODES} nodes, not {count}")
+    return int(count)
+
+
+class Structure:
+    """A relation for each edge type. Graphs share it, so its nodes and edges never change.
+
+    Any operation may build any sparse format that it needs. `allowed` and `created` only keep what
+    the user asked of `formats`, to report it back.
+    """
+
+    __slots__ = ("_memo", "allowed", "created", "model", "node_counts", "pinned", "relations", "schema")
+
+    def __init__(
+        self,
+        schema: Schema,
+        node_counts: Iterable[int],
+        relations: Iterable[Relation],
+        model: Tensor,
+        allowed: tuple[str, ...] = FORMATS,
+        created: tuple[str, ...] = ("coo",),
+    ) -> None:
+        self.schema = schema
+        self.node_counts = tuple(node_counts)
+        self.relations = tuple(relations)
+        self.model = model
+        self.allowed = allowed
+        self.created = created
+        self.pinned = False
+        self._memo: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = (self.schema, self.node_counts, self.relations, self.model)
+        return _unpickle, (*fields, self.allowed, self.created)
+
+    def replace(
+        self,
+        schema: Schema | None = None,
+        node_counts: Iterable[int] | None = None,
+        relations: Iterable[Relation] | None = None,
+        model: Tensor | None = None,
+    ) -> Structure:
+        return Structure(
+            schema or self.schema,
+            self.node_counts if node_counts is None else node_counts,
+            self.relations if relations is None else relations,
+            self.model if model is None else model,
+            self.allowed,
+            self.created,
+        )
+
+    def with_relation(self, etype: int, relation: Relation) -> Structure:
+        return self.replace(relations=replaced(self.relations, etype, relation))
+
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, once for this structure."""
+        if key not in self._memo:
+            with torch.inference_mode(False):  # or training could not use what inference made
+                self._memo[key] = make()
+        value: T = self._memo[key]
+        return value
+
+    def degree_power(self, end: str, power: float, dtype: torch.dtype) -> Tensor:
+        """A power of each node's degree, taken as at least 1, at one end of the only relation."""
+
+        def make() -> Tensor:
+            degrees: Tensor = self.relations[self.schema.etype_id(None)].degrees(end, torch.int32)
+            exact = torch.promote_types(dtype, torch.float32)
+            return degrees.clamp_(min=1).to(exact).pow_(power).to(dtype)
+
+        return self.remember((end, power, dtype), make)
+
+    def only(self, etype: int) -> Structure:
+        """One relation, and the node types at its ends."""
+
+        def make() -> Structure:
+            src, name, dst = self.schema.links[etype]
+            types = (src,) if src == dst else (src, dst)
+            names = tuple(self.schema.ntypes[i] for i in types)
+            schema = schema_of(names, ((0, name, len(types) - 1),), int(self.schema.is_block))
+            counts = [self.node_counts[i] for i in types]
+            return self.replace(schema, counts, [self.relations[etype]])
+
+        return self.remember(("only", etype), make)
+
+    def ends(self, etype: int) -> tuple[Tensor, Tensor]:
+        return ends_of(self.relations[etype], self.model)
+
+    # The rest has the names of DGL's graph index, which programs reach as `g._graph`.
+
+    def num_nodes(self, ntype: int) -> int:
+        return self.node_counts[ntype]
+
+    def num_edges(self, etype: int) -> int:
+        return int(self.relations[etype].num_edges)
+
+    def edges(self, etype: int) -> tuple[Tensor, Tensor, Tensor]:
+        return (*self.ends(etype), count_up(self.num_edges(etype), self.model))
+
+    @property
+    def metagraph(self) -> Schema:
+        return self.schema
+
+    def is_metagraph_unibipartite(self) -> bool:
+        return self.schema.is_unibipartite
+
+    def reverse(self) -> Structure:
+        def transposed(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(f for f, flipped in zip(FORMATS, ("coo", "csc", "csr")) if flipped in names)
+
+        links = tuple((dst, name, src) for src, name, dst in self.schema.links)
+        return Structure(
+            schema_of(self.schema.ntypes, links, 0),
+            self.node_counts,
+            [relation.reversed() for relation in self.relations],
+            self.model,
+            transposed(self.allowed),
+            transposed(self.created),
+        )
+
+    def formats(self, formats: str | Sequence[str] | None = None) -> Any:
+        if formats is None:
+            waiting = [name for name in self.allowed if name not in self.created]
+            return {"created": list(self.created), "not created": waiting}
+        names = {formats} if isinstance(formats, str) else set(formats)
+        if not names or not names <= set(FORMATS):
+            raise DGLError(f"formats must be among {list(FORMATS)}, not {formats!r}")
+        other = self.replace()
+        other.allowed = tuple(name for name in FORMATS if name in names)
+        kept = tuple(name for name in self.created if name in names)
+        other.created = kept or other.allowed[:1]
+        other.pinned = self.pinned and bool(kept)
+        return other
+
+    def create_formats_(self) -> None:
+        for name, end in (("csr", "src"), ("csc", "dst")):
+            if name in self.allowed:
+                for relation in self.relations:
+                    relation.build_adjacency(end)
+        self.created = self.allowed
+
+    def pin_memory(self) -> Structure:
+        if self.model.device.type != "cpu":
+            raise DGLError(f"only a graph on the CPU can be pinned, not one on {self.model.device}")
+        other = self.replace()
+        other.pinned = True
+        return other
+
+
+def _unpickle(
+    schema: Schema, counts: Sequence[int], relations: Sequence[Relation], model: Tensor, *rest: Any
+) -> Structure:
+    return Structure(schema, counts, relations, id_model(model.dtype, model.device), *rest)
+
+
+def replaced(items: Sequence[T], place: int, item: T) -> list[T]:
+    return [*items[:place], item, *items[place + 1 :]]
+
+
+def ends_of(relation: Relation, model: Tensor) -> tuple[Tensor, Tensor]:
+    return relation.ids("src", model.dtype), relation.ids("dst", model.dtype)
+
+
+def with_ends(relation: Relation, src: Tensor, dst: Tensor) -> Relation:
+    """Other edges among the nodes of `relation`."""
+    return Relation(src, dst, relation.num_src, relation.num_dst)
+
+
+def pair_keys(relation: Relation) -> Tensor:
+    """A number for each edge, which orders as (source, destination) does."""
+    keys: Tensor = relation.ids("src", torch.int64) * relation.num_dst
+    return keys.add_(relation.ids("dst", torch.int64))
+
+
+def edges_at(relation: Relation, end: str, nodes: Tensor) -> tuple[Relation, Tensor]:
+    """The edges that have one of `nodes` at this end, in that order, and their ids.
+
+    At that end the result numbers the nodes by their places in `nodes`.
+    """
+    found: tuple[Relation, Tensor] = _core.graph.sample_edges(relation, end, nodes)
+    return found
+
+
+class Split:
+    """How many of the nodes or edges of one type belong to each member of a batch."""
+
+    __slots__ = ("_segments", "sizes")
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        self.sizes = sizes
+        self._segments: dict[torch.device, Relation] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Split, (self.sizes,)
+
+    def segments(self, total: int, device: torch.device) -> Relation:
+        """An edge from each of `total` rows to its member."""
+        if device not in self._segments:
+            self._segments[device] = _core.graph.segments(self.sizes, device)
+        found = self._segments[device]
+        if found.num_src != total:
+            raise DGLError(f"the batch's counts add up to {found.num_src}, but there are {total}")
+        return found
+
+    def keeping(self, rows: Tensor, total: int) -> Split:
+        members = self.segments(total, rows.device).ids("dst", rows.dtype).index_select(0, rows)
+        return Split(torch.bincount(members, minlength=len(self.sizes)).tolist())

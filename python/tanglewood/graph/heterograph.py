@@ -1,0 +1,151 @@
+"""The graph class. Its methods are in `_methods`, by job."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, Self
+
+import torch
+
+from tanglewood import _core
+from tanglewood.graph._ids import count_up
+from tanglewood.graph._methods.messages import Messages
+from tanglewood.graph._missing import missing
+from tanglewood.graph._schema import schema_of
+from tanglewood.graph._structure import Structure
+from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
+from tanglewood.graph.frame import Frame, combine_frames
+
+__all__ = ["DGLBlock", "DGLGraph", "combine_frames"]
+
+_NOT_PROVIDED = frozenset(
+    "get_edge_storage get_node_storage record_stream reorder_graph sample_etype_neighbors "
+    "sample_labors sample_neighbors_biased sample_neighbors_fused shared_memory to_cugraph".split()
+)
+
+
+class DGLGraph(Messages):
+    """Nodes and directed edges of one or more types, with features, on one device.
+
+    Make one with `graph`, `heterograph`, `from_scipy` or `from_networkx`. Calling the class takes
+    what any of those would for a graph of one type, or nothing for an empty one.
+    """
+
+    def __init__(self, gidx: Any = None) -> None:
+        from tanglewood.graph.convert import _structure_of
+
+        self._start(gidx if isinstance(gidx, Structure) else _structure_of(gidx))
+
+    def _start(
+        self,
+        structure: Structure,
+        node_frames: list[Frame] | None = None,
+        edge_frames: list[Frame] | None = None,
+    ) -> None:
+        self._graph = structure
+        self._node_frames = node_frames or [Frame(None, n) for n in structure.node_counts]
+        self._edge_frames = edge_frames or [Frame(None, r.num_edges) for r in structure.relations]
+
+    def __getitem__(self, key: Any) -> DGLGraph:
+        """One relation, which shares its features with this graph.
+
+        With `:` in a triple, all relations that match become one, which has their common features.
+        """
+        schema = self._graph.schema
+        pattern = key if isinstance(key, tuple) else (slice(None), key, slice(None))
+        if len(pattern) != 3 or any(not isinstance(p, str) and p != slice(None) for p in pattern):
+            raise DGLError(f"select relations by a name, or a triple of names and ':', not {key!r}")
+        found = [
+            i
+            for i, triple in enumerate(schema.triples)
+            if all(p == name or not isinstance(p, str) for p, name in zip(pattern, triple))
+        ]
+        if not found:
+            raise DGLError(f"there is no edge type {key!r}, only {self.canonical_etypes}")
+        if len(found) > 1:
+            return self._merged(found)
+        nodes = [self._node_frames[i] for i in dict.fromkeys(schema.ends[found[0]])]
+        return make_graph(self._graph.only(found[0]), nodes, [self._edge_frames[found[0]]])
+
+    def _merged(self, etypes: list[builtins.int]) -> DGLGraph:
+        structure, schema = self._graph, self._graph.schema
+        sides = [sorted({schema.ends[i][end] for i in etypes}) for end in (0, 1)]
+        starts = [
+            dict(zip([*side, None], accumulate((structure.node_counts[t] for t in side), initial=0)))
+            for side in sides
+        ]
+        relation = _core.graph.join(
+            [structure.relations[i] for i in etypes],
+            *([starts[end][schema.ends[i][end]] for i in etypes] for end in (0, 1)),
+            *(start[None] for start in starts),
+        )
+        if sides[0] == sides[1]:
+            del sides[1]
+        names = tuple("+".join(sorted(schema.ntypes[t] for t in side)) for side in sides)
+        name = "+".join(sorted(schema.links[i][1] for i in etypes))
+        merged = schema_of(names, ((0, name, len(sides) - 1),), builtins.int(schema.is_block))
+        nodes = [stack_types(self, self._node_frames, side, None, NTYPE, NID) for side in sides]
+        edges = [stack_types(self, self._edge_frames, etypes, None, ETYPE, EID)]
+        counts = [frame.num_rows for frame in nodes]
+        return make_graph(structure.replace(merged, counts, [relation]), nodes, edges)
+
+    def __repr__(self) -> str:
+        if self.is_block and len(self.ntypes) == 2 and len(self.etypes) == 1:
+            sizes = f"num_src_nodes={self.num_src_nodes()}, num_dst_nodes={self.num_dst_nodes()}"
+            return f"Block({sizes}, num_edges={self.num_edges()})"
+        if self.is_homogeneous:
+            return (
+                f"Graph(num_nodes={self.num_nodes()}, num_edges={self.num_edges()},\n"
+                f"      ndata_schemes={self.node_attr_schemes()}\n"
+                f"      edata_schemes={self.edge_attr_schemes()})"
+            )
+        edges = f"num_edges={ ({key: self.num_edges(key) for key in self.canonical_etypes}) })"
+        if self.is_block:
+            sources = {name: self.num_src_nodes(name) for name in self.srctypes}
+            targets = {name: self.num_dst_nodes(name) for name in self.dsttypes}
+            return f"Block(num_src_nodes={sources},\n      num_dst_nodes={targets},\n      {edges}"
+        return f"Graph(num_nodes={dict(zip(self.ntypes, self._graph.node_counts))},\n      {edges}"
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _NOT_PROVIDED:
+            raise missing(f"DGLGraph.{name}")
+        return object.__getattribute__(self, name)
+
+    def long(self) -> Self:
+        return self.astype(torch.int64)
+
+    def int(self) -> Self:
+        return self.astype(torch.int32)
+
+
+class DGLBlock(DGLGraph):
+    """One layer's edges in a sampled mini-batch, whose sources and destinations are numbered apart."""
+
+
+def make_graph(
+    structure: Structure,
+    node_frames: list[Frame] | None = None,
+    edge_frames: list[Frame] | None = None,
+) -> DGLGraph:
+    graph = object.__new__(DGLBlock if structure.schema.is_block else DGLGraph)
+    graph._start(structure, node_frames, edge_frames)
+    return graph
+
+
+def stack_types(
+    graph: DGLGraph,
+    frames: Sequence[Frame],
+    types: Sequence[int],
+    names: Sequence[str] | None,
+    type_field: str | None,
+    id_field: str,
+) -> Frame:
+    """The rows of several types in turn, each with its type and its id within that type."""
+    sizes, model = [frames[i].num_rows for i in types], graph._graph.model
+    frame = combine_frames(frames, types, names) or Frame(None, sum(sizes))
+    frame[id_field] = torch.cat([count_up(size, model) for size in sizes])
+    if type_field is not None:
+        frame[type_field] = torch.cat([model.new_full((n,), i) for i, n in zip(types, sizes)])
+    return frame
