@@ -1,59 +1,44 @@
-#include "runtime/backend.h"
+#include "backend.h"
 
-#include <cstring>
-#include <map>
-#include <mutex>
+#include <limits>
 
-#include "backends/metal/source.h"
-#include "emulator/dispatch.h"
+#include "backends/metal/host/queue.h"
+#include "objc/metal.h"
+#include "runtime/process.h"
 
 namespace tanglewood::emulator {
 namespace {
 
-class EmulatorQueue final : public Queue {
+/// Holds a kernel to its spans, which are narrower than the buffers that Metal knows of.
+class ExactQueue final : public metal::MetalQueue {
  public:
-  using Queue::Queue;
+  using MetalQueue::MetalQueue;
 
  private:
-  Allocation do_allocate(std::size_t bytes) override {
-    void* memory = nullptr;
-    if (posix_memalign(&memory, 256, bytes) != 0) fail<OutOfMemory>("cannot allocate ", bytes);
-    return {std::memset(memory, 0xcd, bytes), &std::free};
-  }
-  void do_write(Buffer to, const void* from) override { std::memcpy(address(to), from, to.bytes); }
-  void do_read(Buffer from, void* to) override { std::memcpy(to, address(from), from.bytes); }
-  void do_wait() override {}
-
   void do_launch(const Launch& launch) override {
-    static std::mutex mutex;
-    static std::map<std::size_t, const Program*> programs;
-    const std::lock_guard lock(mutex);
-    const Program*& program = programs[launch.kernel.id];
-    if (program == nullptr) program = &compile(metal::source(launch.kernel));
-    std::vector<std::byte> params(launch.params.begin(), launch.params.end());
-    Bindings bindings{params};
-    for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
-      const Buffer buffer = launch.buffers[i];
-      bindings[i + 1] = std::span(buffer.bytes != 0 ? address(buffer) : nullptr, buffer.bytes);
-    }
-    dispatch(*program, bindings, launch.groups, launch.kernel.group_size);
-  }
-
-  static std::byte* address(Buffer at) { return static_cast<std::byte*>(at.handle) + at.offset; }
-};
-
-class EmulatorBackend final : public Backend {
- public:
-  [[nodiscard]] std::string name() const override { return "metal-emulator"; }
-  std::vector<Device> devices() override {
-    return {{name(), 0, "Metal emulator", std::size_t{8} << 30, {.compute_units = 2}}};
-  }
-  std::unique_ptr<Queue> open(const Device& device, QueueOptions options) override {
-    return std::make_unique<EmulatorQueue>(device, std::move(options));
+    std::vector<std::size_t>& lengths = stand_in::known_lengths();
+    lengths = {std::numeric_limits<std::size_t>::max()};
+    for (const Buffer& buffer : launch.buffers) lengths.push_back(buffer.bytes);
+    MetalQueue::do_launch(launch);
+    lengths.clear();
   }
 };
 
-[[maybe_unused]] const Backend& registered = register_backend(std::make_unique<EmulatorBackend>());
+// Only on request: otherwise the device "gpu" would find it.
+[[maybe_unused]] const Backend* const registered =
+    environment("TANGLEWOOD_BACKEND") == "metal-emulator"
+        ? &register_backend(std::make_unique<EmulatorBackend>())
+        : nullptr;
 
 }  // namespace
+
+EmulatorBackend::EmulatorBackend() : MetalBackend(libraries()) {}
+
+metal::Libraries EmulatorBackend::libraries() { return {EMULATOR_LIBRARY, EMULATOR_LIBRARY}; }
+
+std::unique_ptr<Queue> EmulatorBackend::make_queue(metal::Gpu& gpu, const Device& device,
+                                                   QueueOptions options) const {
+  return std::make_unique<ExactQueue>(gpu, device, std::move(options));
+}
+
 }  // namespace tanglewood::emulator

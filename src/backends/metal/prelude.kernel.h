@@ -22,21 +22,24 @@
 #define TW_HAS_WIDE_ATOMICS 0
 
 // Told the size of a group, the compiler keeps to the registers that so many threads can have.
-// Metal does not say which threads share a wave, so a thread's index follows from its wave and
-// lane.
+// Metal does not say which threads share a wave, so a thread's index follows from its lane and
+// wave. A large grid arrives in slices: see `Slices` in program.h.
 // clang-format off
 #define TW_PARAMETER(i) , TwBuffer##i buffer##i [[buffer(i)]]
-#define TW_ENTRY(name, threads)                                              \
-  [[max_total_threads_per_threadgroup(threads)]] kernel void name(           \
-      constant TwParams& params [[buffer(0)]] TW_BUFFERS(TW_PARAMETER),      \
-      uint group [[threadgroup_position_in_grid]],                           \
-      uint wave [[simdgroup_index_in_threadgroup]],                          \
-      uint lane [[thread_index_in_simdgroup]]) {                             \
-    threadgroup TwShared shared;                                             \
-    const tanglewood::Thread self = {group, wave * 32 + lane, lane, wave};   \
-    const TwParams values = params;                                          \
-    (void)shared;                                                            \
-    TW_RUN(self, values, shared);                                            \
+#define TW_ENTRY(name, threads)                                                            \
+  struct TwSlice { TwParams params; uint first_group; };                                   \
+  static_assert(sizeof(TwSlice) <= 4096, "the limit of setBytes");                         \
+  [[max_total_threads_per_threadgroup(threads)]] kernel void name(                         \
+      constant TwSlice& slice [[buffer(0)]] TW_BUFFERS(TW_PARAMETER),                      \
+      uint group [[threadgroup_position_in_grid]],                                         \
+      uint wave [[simdgroup_index_in_threadgroup]],                                        \
+      uint lane [[thread_index_in_simdgroup]]) {                                           \
+    threadgroup TwShared shared;                                                           \
+    const tanglewood::Thread place = {slice.first_group + group, wave * 32 + lane, lane,   \
+                                      wave};                                               \
+    const TwParams params = slice.params;                                                  \
+    (void)shared;                                                                          \
+    TW_RUN(place, params, shared);                                                         \
   }
 // clang-format on
 

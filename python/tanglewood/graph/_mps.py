@@ -1,0 +1,67 @@
+"""Runs our Metal kernels in order with torch's own work, through `torch.mps.compile_shader`."""
+
+from typing import Any
+
+import torch
+
+from tanglewood import _core
+
+Buffer = tuple[torch.Tensor, int, int]
+"""A contiguous tensor, and an offset and a length in bytes."""
+
+_SLOTS = 30
+
+
+def _bytes_of(buffer: Buffer) -> torch.Tensor:
+    tensor, offset, length = buffer
+    flat = tensor.detach().as_strided((tensor.numel(),), (1,))
+    return flat.view(torch.uint8).narrow(0, offset, length)
+
+
+class Stream:
+    """What a queue does, in terms of `torch.mps` or of a stand-in for it."""
+
+    def __init__(self, mps: Any, device: torch.device) -> None:
+        self._mps = mps
+        self._functions: dict[int, Any] = {}
+        # torch refuses None for an absent buffer, and Metal refuses an empty one.
+        self._placeholders = torch.empty(_SLOTS, 256, dtype=torch.uint8, device=device).unbind()
+
+    def _compile(self, kernel: Any) -> Any:
+        function = getattr(self._mps.compile_shader(_core.metal.source(kernel)), kernel.name)
+        _core.metal.check_pipeline(
+            kernel, function.thread_execution_width, function.max_threads_per_threadgroup
+        )
+        self._functions[kernel.id] = function
+        return function
+
+    def launch(
+        self, kernel: Any, words: list[int], buffers: list[Buffer | None], groups: int
+    ) -> None:
+        """Queue a kernel. torch binds a list of ints as 64-bit words, and a view at its offset."""
+        function = self._functions.get(kernel.id) or self._compile(kernel)
+        tensors = [
+            absent if at is None else at[0] if at[2] == at[0].nbytes else _bytes_of(at)
+            for at, absent in zip(buffers, self._placeholders, strict=False)
+        ]
+        function(words, *tensors, threads=groups * kernel.group_size, group_size=kernel.group_size)
+
+    def write(self, to: Buffer, data: bytearray) -> None:
+        """Copy to the device, after the work queued so far."""
+        _bytes_of(to).copy_(torch.frombuffer(data, dtype=torch.uint8))
+
+    def read(self, buffer: Buffer) -> torch.Tensor:
+        """Return the bytes on the host, after the work queued so far."""
+        return _bytes_of(buffer).cpu()
+
+    def wait(self) -> None:
+        """Wait for the work queued so far."""
+        self._mps.synchronize()
+
+
+def backend(mps: Any, device: torch.device, name: str) -> Any:
+    """Return a backend whose buffers are tensors on `device`, and which is counted under `name`."""
+    _core.metal.check_not_forked()
+    # Older versions of torch do not tell which chip this is.
+    model = getattr(torch._C, "_mps_get_name", lambda: "Apple GPU")()
+    return _core.metal.mps_backend(Stream(mps, device), name, model, mps.recommended_max_memory())

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "backends/metal/host/backend.h"
+
+namespace tanglewood::emulator {
+
+/// The real Metal host, with the stand-ins in the place of Apple's libraries.
+class EmulatorBackend final : public metal::MetalBackend {
+ public:
+  EmulatorBackend();
+  [[nodiscard]] std::string name() const override { return "metal-emulator"; }
+
+  static metal::Libraries libraries();
+
+ private:
+  [[nodiscard]] std::unique_ptr<Queue> make_queue(metal::Gpu& gpu, const Device& device,
+                                                  QueueOptions options) const override;
+};
+
+}  // namespace tanglewood::emulator

@@ -1,0 +1,41 @@
+// The emulator for ctypes. Each function returns null, or the text of an error.
+#include <string>
+
+#include "emulator/dispatch.h"
+#include "tanglewood/error.h"
+
+namespace tanglewood::emulator {
+namespace {
+
+template <class Body>
+const char* error_of(const Body& body) {
+  thread_local std::string message;
+  try {
+    body();
+    return nullptr;
+  } catch (const Error& error) {
+    message = error.what();
+    return message.c_str();
+  }
+}
+
+}  // namespace
+
+extern "C" const char* emulator_compile(const char* source, const Program** program) {
+  return error_of([&] { *program = &compile(source); });
+}
+
+/// `spans` holds an address and a length for each of `count` buffers.
+extern "C" const char* emulator_dispatch(const Program* program, const std::uint64_t* spans,
+                                         std::uint64_t count, std::uint64_t groups,
+                                         std::uint64_t group_size) {
+  return error_of([&] {
+    Bindings bindings;
+    for (std::size_t i = 0; i < count; ++i) {
+      bindings.at(i) = std::span(reinterpret_cast<std::byte*>(spans[2 * i]), spans[2 * i + 1]);
+    }
+    dispatch(*program, bindings, groups, group_size);
+  });
+}
+
+}  // namespace tanglewood::emulator
