@@ -41,13 +41,18 @@ class MpsQueue final : public Queue {
 
   void do_launch(const Launch& launch) override {
     const nb::gil_scoped_acquire gil;
+    const Kernel& kernel = launch.kernel;
+    nb::object function = stream_.attr("functions").attr("get")(kernel.id);
+    if (function.is_none()) {
+      function = stream_.attr("compile")(nb::cast(&kernel, nb::rv_policy::reference));
+      stream_.attr("functions")[nb::int_(kernel.id)] = function;
+    }
     nb::list buffers;
     for (const Buffer& buffer : launch.buffers) buffers.append(as_python(buffer));
     for (metal::Slices slices(launch); slices.next();) {
       nb::list words;
       for (const std::int64_t word : slices.words()) words.append(word);
-      stream_.attr("launch")(nb::cast(&launch.kernel, nb::rv_policy::reference), words, buffers,
-                             slices.groups());
+      stream_.attr("launch")(function, words, buffers, slices.groups(), kernel.group_size);
     }
   }
 

@@ -1,22 +1,34 @@
 # The Metal emulator, and the stand-ins for what a Mac provides. Nothing here is installed.
 find_program(TANGLEWOOD_CLANG NAMES clang++-19 clang++ DOC "Compiles kernels for the Metal emulator")
+set(folder ${CMAKE_CURRENT_SOURCE_DIR})
+set(library "EMULATOR_LIBRARY=\"${CMAKE_CURRENT_BINARY_DIR}/libmetal_emulator.so\"")
 
-file(GLOB sources CONFIGURE_DEPENDS backend.cpp emulator/*.cpp objc/*.cpp)
-add_library(metal_emulator SHARED ${sources})
+file(GLOB sources CONFIGURE_DEPENDS backend.cpp c_api.cpp emulator/*.cpp objc/*.cpp)
+if(NOT USE_METAL)
+  file(GLOB host CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/metal/host/*.cpp)
+endif()
+add_library(metal_emulator SHARED ${sources} ${host})
 set_target_properties(metal_emulator PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(metal_emulator PUBLIC .)
 target_link_libraries(metal_emulator PUBLIC tanglewood)
+set_source_files_properties(backend.cpp PROPERTIES COMPILE_DEFINITIONS ${library})
 set_source_files_properties(emulator/program.cpp PROPERTIES COMPILE_DEFINITIONS
-  "EMULATOR_CLANG=\"${TANGLEWOOD_CLANG}\";EMULATOR_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/emulator\"")
+  "EMULATOR_CLANG=\"${TANGLEWOOD_CLANG}\";EMULATOR_FOLDER=\"${folder}/emulator\"")
 # Sanitizers cannot follow a switch of stacks.
 set_source_files_properties(emulator/scheduler.cpp emulator/memory.cpp emulator/fibre.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fcf-protection=none")
 
 target_sources(tanglewood PRIVATE autoload.cpp)
-set_source_files_properties(autoload.cpp TARGET_DIRECTORY tanglewood PROPERTIES COMPILE_DEFINITIONS
-  "EMULATOR_LIBRARY=\"${CMAKE_CURRENT_BINARY_DIR}/libmetal_emulator.so\"")
-add_dependencies(tanglewood_tests metal_emulator)
+set_source_files_properties(autoload.cpp TARGET_DIRECTORY tanglewood
+  PROPERTIES COMPILE_DEFINITIONS ${library})
+if(TANGLEWOOD_CLANG)
+  target_sources(tanglewood_tests PRIVATE host_test.cpp)
+  target_link_libraries(tanglewood_tests PRIVATE metal_emulator)
+endif()
 if(TARGET _core)
+  target_sources(_core PRIVATE bindings.cpp)
+  set_source_files_properties(bindings.cpp TARGET_DIRECTORY _core
+    PROPERTIES COMPILE_DEFINITIONS "${library};STAND_IN_SCRIPT=\"${folder}/torch_mps.py\"")
   add_dependencies(_core metal_emulator)
 endif()

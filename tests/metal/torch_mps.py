@@ -54,15 +54,13 @@ class Function:
     def _bound(self, argument):
         if not isinstance(argument, torch.Tensor):
             return inline_bytes(argument)
-        if argument.device.type != self._mps.device_type:
-            raise RuntimeError(f"a tensor on {argument.device} would be passed as one scalar")
         if argument.dtype == torch.float64:
             raise TypeError("mps has no float64")
         if argument.numel() == 0:
             raise RuntimeError("an empty tensor has no buffer to bind")
         if not argument.is_contiguous():
             raise RuntimeError("strides would be ignored")
-        return self._mps.memory_of(argument)
+        return argument
 
     def __call__(self, *arguments, threads, group_size):
         if len(arguments) > BUFFER_SLOTS:
@@ -100,8 +98,6 @@ class StandIn:
         self.emulator = ctypes.CDLL(library)
         self.emulator.emulator_compile.restype = ctypes.c_char_p
         self.emulator.emulator_dispatch.restype = ctypes.c_char_p
-        self.device_type = "cpu"
-        self.memory_of = lambda tensor: tensor
 
     def compile_shader(self, source):
         program = ctypes.POINTER(Program)()

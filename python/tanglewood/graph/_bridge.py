@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from tanglewood import DeviceUnavailable, _core
+from tanglewood.graph._mps import mps_backend
 
 __all__ = ["DGLError", "Relation"]
 
@@ -28,8 +29,11 @@ class Route:
     """The backend's buffers are tensors themselves, and not their addresses."""
 
 
-def _cpu(_device: torch.device) -> Route:
-    return Route(_core.runtime.find_backend("cpu"))
+def _cpu(device: torch.device) -> Route:
+    backend = _core.runtime.find_backend("cpu")
+    if backend.name == "metal-emulator":
+        return Route(mps_backend(_core.metal.stand_in(), device, backend.name), tensor_handles=True)
+    return Route(backend)
 
 
 def _cuda(device: torch.device) -> Route:
@@ -39,6 +43,10 @@ def _cuda(device: torch.device) -> Route:
     return Route(_core.runtime.find_backend("cuda"), device.index, stream)
 
 
+def _mps(device: torch.device) -> Route:
+    return Route(mps_backend(torch.mps, device, "metal"), tensor_handles=True)
+
+
 def _xpu(device: torch.device) -> Route:
     def stream() -> int:
         return int(torch.xpu.current_stream(device).sycl_queue)
@@ -46,7 +54,12 @@ def _xpu(device: torch.device) -> Route:
     return Route(_core.runtime.find_backend("xpu"), device.index, stream)
 
 
-_ROUTES: dict[str, Callable[[torch.device], Route]] = {"cpu": _cpu, "cuda": _cuda, "xpu": _xpu}
+_ROUTES: dict[str, Callable[[torch.device], Route]] = {
+    "cpu": _cpu,
+    "cuda": _cuda,
+    "mps": _mps,
+    "xpu": _xpu,
+}
 
 
 def route(device: torch.device) -> Route:

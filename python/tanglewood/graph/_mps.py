@@ -23,28 +23,27 @@ class Stream:
 
     def __init__(self, mps: Any, device: torch.device) -> None:
         self._mps = mps
-        self._functions: dict[int, Any] = {}
+        self.functions: dict[int, Any] = {}  # by place in the kernel table
         # torch refuses None for an absent buffer, and Metal refuses an empty one.
         self._placeholders = torch.empty(_SLOTS, 256, dtype=torch.uint8, device=device).unbind()
 
-    def _compile(self, kernel: Any) -> Any:
+    def compile(self, kernel: Any) -> Any:
+        """Return the function that launches a kernel."""
         function = getattr(self._mps.compile_shader(_core.metal.source(kernel)), kernel.name)
         _core.metal.check_pipeline(
             kernel, function.thread_execution_width, function.max_threads_per_threadgroup
         )
-        self._functions[kernel.id] = function
         return function
 
     def launch(
-        self, kernel: Any, words: list[int], buffers: list[Buffer | None], groups: int
+        self, function: Any, words: list[int], buffers: list[Buffer | None], groups: int, size: int
     ) -> None:
         """Queue a kernel. torch binds a list of ints as 64-bit words, and a view at its offset."""
-        function = self._functions.get(kernel.id) or self._compile(kernel)
         tensors = [
             absent if at is None else at[0] if at[2] == at[0].nbytes else _bytes_of(at)
             for at, absent in zip(buffers, self._placeholders, strict=False)
         ]
-        function(words, *tensors, threads=groups * kernel.group_size, group_size=kernel.group_size)
+        function(words, *tensors, threads=groups * size, group_size=size)
 
     def write(self, to: Buffer, data: bytearray) -> None:
         """Copy to the device, after the work queued so far."""
@@ -59,7 +58,7 @@ class Stream:
         self._mps.synchronize()
 
 
-def backend(mps: Any, device: torch.device, name: str) -> Any:
+def mps_backend(mps: Any, device: torch.device, name: str) -> Any:
     """Return a backend whose buffers are tensors on `device`, and which is counted under `name`."""
     _core.metal.check_not_forked()
     # Older versions of torch do not tell which chip this is.

@@ -1,5 +1,5 @@
-// Queues, command buffers and encoders. Work runs as late as Metal allows, when it is waited for, so
-// a host that reads or overwrites memory too early gets a wrong result.
+// Queues, command buffers and encoders. Work runs as late as Metal allows, when it is waited for,
+// so a host that reads or overwrites memory too early gets a wrong result.
 #include <cstring>
 #include <deque>
 #include <utility>
@@ -72,7 +72,8 @@ void run(MTLCommandBuffer& commands) {
       if (dispatch.bindings[i].buffer) bindings[i] = dispatch.bindings[i].bytes;
     }
     try {
-      emulator::dispatch(dispatch.pipeline->program, bindings, dispatch.groups, dispatch.group_size);
+      emulator::dispatch(dispatch.pipeline->program, bindings, dispatch.groups,
+                         dispatch.group_size);
     } catch (const Error& fault) {
       commands.error = make_shared<NSError>(page_fault, fault.what());
     }
@@ -165,12 +166,15 @@ void end_encoding(Encoder& encoder) {
   method("waitUntilCompleted", &wait_until_completed);
   method("status", +[](MTLCommandBuffer& self) { return self.status; });
   method("error", +[](MTLCommandBuffer& self) { return self.error ? lend(self.error) : Id::nil; });
-  method("setComputePipelineState:", +[](Encoder& self, Id pipeline) {
-    state_of(self).pipeline = object_as<MTLComputePipelineState>(pipeline);
-  });
-  method("setBuffer:offset:atIndex:", +[](Encoder& self, Id buffer, NSUInteger offset, NSUInteger index) {
-    bind(self, object_as<MTLBuffer>(buffer), offset, index);
-  });
+  method(
+      "setComputePipelineState:", +[](Encoder& self, Id pipeline) {
+        state_of(self).pipeline = object_as<MTLComputePipelineState>(pipeline);
+      });
+  method(
+      "setBuffer:offset:atIndex:",
+      +[](Encoder& self, Id buffer, NSUInteger offset, NSUInteger index) {
+        bind(self, object_as<MTLBuffer>(buffer), offset, index);
+      });
   method("setBytes:length:atIndex:", &set_bytes);
   method("dispatchThreadgroups:threadsPerThreadgroup:", &dispatch_groups);
   method("endEncoding", &end_encoding);

@@ -1,5 +1,6 @@
 // A strict stand-in for Metal and Foundation, on the emulator. Its types, constants and rules are
-// Apple's, and are written out here a second time so that it shares no mistake with the host's table.
+// Apple's, and are written out here a second time so that it shares no mistake with the host's
+// table.
 #pragma once
 
 #include <cstddef>

@@ -71,7 +71,8 @@ T next_argument(std::va_list& arguments) {
   }
 }
 
-/// The function's first parameter is the receiver, and the rest are read from the caller's registers.
+/// The function's first parameter is the receiver, and the rest are read from the caller's
+/// registers.
 template <class Result, class Class, class... Arguments>
 void method(const char* selector, Result (*function)(Class&, Arguments...)) {
   add_method(typeid(Class), selector, sizeof...(Arguments),

@@ -15,14 +15,15 @@ struct Size {  // MTLSize
   UInteger width, height = 1, depth = 1;
 };
 
-constexpr UInteger utf8_encoding = 4;                // NSUTF8StringEncoding
-constexpr Integer family_apple5 = 1005;              // MTLGPUFamilyApple5
-constexpr UInteger storage_shared = 0;               // MTLResourceStorageModeShared
+constexpr UInteger utf8_encoding = 4;                 // NSUTF8StringEncoding
+constexpr Integer family_apple5 = 1005;               // MTLGPUFamilyApple5
+constexpr UInteger storage_shared = 0;                // MTLResourceStorageModeShared
 constexpr UInteger language_3_0 = UInteger{3} << 16;  // MTLLanguageVersion3_0, from macOS 13
-constexpr UInteger status_completed = 4;             // MTLCommandBufferStatusCompleted
-constexpr Integer error_out_of_memory = 8;           // MTLCommandBufferErrorOutOfMemory
+constexpr UInteger status_completed = 4;              // MTLCommandBufferStatusCompleted
+constexpr Integer error_out_of_memory = 8;            // MTLCommandBufferErrorOutOfMemory
 
-/// A method whose name starts with "new" gives its result away. Others lend it, until the pool ends.
+/// A method whose name starts with "new" gives its result away. Others lend it, until the pool
+/// ends.
 struct Api : Functions {
   using Functions::Functions;
 

@@ -4,11 +4,6 @@
 #include "backends/metal/program.h"
 
 namespace tanglewood::metal {
-namespace {
-
-[[maybe_unused]] const Backend& registered = register_backend(std::make_unique<MetalBackend>());
-
-}  // namespace
 
 std::vector<Device> MetalBackend::devices() {
   check_not_forked();

@@ -1,0 +1,32 @@
+"""Every conformance case passes on the emulator, through the real Metal host."""
+
+import pytest
+from metal_emulation import needs_emulator, run_case
+
+from tanglewood._core import runtime
+
+pytestmark = needs_emulator
+CASES = [case.name for case in runtime.conformance_table()]
+
+
+@pytest.fixture(scope="module")
+def launched():
+    """For each case that has run here, the variants that it launched."""
+    return {}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case_passes(case, launched):
+    kernels = runtime.kernel_table()
+    before = [kernel.launches for kernel in kernels]
+    error = run_case(case)
+    launched[case] = {k.name for k, count in zip(kernels, before) if k.launches > count}
+    assert error is None, error
+
+
+def test_cases_reach_every_variant(launched):
+    for case in CASES:
+        if case not in launched:
+            test_case_passes(case, launched)
+    portable = {k.name for k in runtime.kernel_table() if k.fits(runtime.Capabilities())}
+    assert portable - set().union(*launched.values()) == set()
