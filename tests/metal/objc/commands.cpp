@@ -118,8 +118,8 @@ Dispatch& state_of(Encoder& encoder) {
   return encoder.state;
 }
 
-void bind(Encoder& encoder, const shared_ptr<MTLBuffer>& buffer, NSUInteger offset,
-          NSUInteger index) {
+void attach(Encoder& encoder, const shared_ptr<MTLBuffer>& buffer, NSUInteger offset,
+            NSUInteger index) {
   require(index < emulator_abi::buffer_slots, "buffer index ", index, " must be below 31");
   require(offset < buffer->length, "offset ", offset, " must be below the buffer's length");
   std::vector<Binding>& bindings = state_of(encoder).bindings;
@@ -131,7 +131,7 @@ void set_bytes(Encoder& encoder, const void* bytes, NSUInteger length, NSUIntege
   require(bytes != nullptr && length != 0 && length <= 4096, "setBytes takes 1 to 4096 bytes");
   const auto copy = make_shared<MTLBuffer>(length);
   std::memcpy(copy->data, bytes, length);
-  bind(encoder, copy, 0, index);
+  attach(encoder, copy, 0, index);
 }
 
 void dispatch_groups(Encoder& encoder, MTLSize groups, MTLSize group_size) {
@@ -173,7 +173,7 @@ void end_encoding(Encoder& encoder) {
   method(
       "setBuffer:offset:atIndex:",
       +[](Encoder& self, Id buffer, NSUInteger offset, NSUInteger index) {
-        bind(self, object_as<MTLBuffer>(buffer), offset, index);
+        attach(self, object_as<MTLBuffer>(buffer), offset, index);
       });
   method("setBytes:length:atIndex:", &set_bytes);
   method("dispatchThreadgroups:threadsPerThreadgroup:", &dispatch_groups);
