@@ -1,0 +1,48 @@
+"""Batches for training: sampled neighbourhoods of one large graph, or many small graphs."""
+
+from tanglewood.graph._missing import not_provided
+from tanglewood.graph.dataloading import negative_sampler
+from tanglewood.graph.dataloading._edge_prediction import (
+    EdgePredictionSampler,
+    as_edge_prediction_sampler,
+    find_exclude_eids,
+)
+from tanglewood.graph.dataloading._graph_loader import GraphCollator, GraphDataLoader
+from tanglewood.graph.dataloading.base import (
+    BlockSampler,
+    Sampler,
+    set_dst_lazy_features,
+    set_edge_lazy_features,
+    set_node_lazy_features,
+    set_src_lazy_features,
+)
+from tanglewood.graph.dataloading.dataloader import DataLoader
+from tanglewood.graph.dataloading.neighbor_sampler import (
+    MultiLayerFullNeighborSampler,
+    MultiLayerNeighborSampler,
+    NeighborSampler,
+)
+
+__all__ = [
+    "BlockSampler",
+    "DataLoader",
+    "EdgePredictionSampler",
+    "GraphCollator",
+    "GraphDataLoader",
+    "MultiLayerFullNeighborSampler",
+    "MultiLayerNeighborSampler",
+    "NeighborSampler",
+    "Sampler",
+    "as_edge_prediction_sampler",
+    "find_exclude_eids",
+    "negative_sampler",
+    "set_dst_lazy_features",
+    "set_edge_lazy_features",
+    "set_node_lazy_features",
+    "set_src_lazy_features",
+]
+__getattr__ = not_provided(
+    __name__,
+    "ClusterGCNSampler DistEdgeDataLoader DistNodeDataLoader EdgeCollator EdgeDataLoader "
+    "LaborSampler NodeCollator NodeDataLoader SAINTSampler ShaDowKHopSampler SpotTarget",
+)

@@ -1,0 +1,279 @@
+"""Runs a sampler on each batch of seeds, here or in workers, and brings the result to a device."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tanglewood.graph import random
+from tanglewood.graph._ids import ID_TYPES, Device
+from tanglewood.graph._missing import missing
+from tanglewood.graph._parcel import Parcel, pack, unpack
+from tanglewood.graph._structure import Structure
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.dataloading._epochs import Schedule, SeedBatches, SharedSchedule
+from tanglewood.graph.dataloading.base import _Request, _request
+from tanglewood.graph.frame import _Column
+from tanglewood.graph.heterograph import DGLGraph, make_graph
+from tanglewood.graph.utils import apply_each
+
+Sampled = tuple[Any, list[_Column]]
+"""A batch, and those of its features that are to be fetched early."""
+
+
+class DataLoader(torch.utils.data.DataLoader[Any]):
+    """Yields `graph_sampler.sample(graph, seeds)`, on `device`, for each batch of `indices`.
+
+    `indices` are node or edge ids, or a dict of them by type. Sampling happens where the graph is,
+    and only a batch's own rows of a feature are moved. With `use_uva` a graph on the CPU is sampled
+    on `device`, which gets a copy of its edges and none of its features. With `use_ddp` each seed
+    goes to one process of `torch.distributed`, once an epoch, and all take the same number of
+    steps. Other arguments are torch's; the number of workers never changes a batch.
+
+    >>> loader = DataLoader(g, train_ids, NeighborSampler([10, 10]), batch_size=1024, shuffle=True)
+    >>> for inputs, outputs, blocks in loader:
+    ...     logits = model(blocks, blocks[0].srcdata["feat"])
+    """
+
+    def __init__(
+        self,
+        graph: DGLGraph,
+        indices: Any,
+        graph_sampler: Any,
+        device: Device | None = None,
+        use_ddp: bool = False,
+        ddp_seed: int = 0,
+        batch_size: int = 1,
+        drop_last: bool = False,
+        shuffle: bool = False,
+        use_prefetch_thread: bool | None = None,
+        use_alternate_streams: bool | None = None,
+        pin_prefetcher: bool | None = None,
+        use_uva: bool = False,
+        gpu_cache: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        if gpu_cache is not None:
+            raise missing("dgl.dataloading.DataLoader's gpu_cache")
+        if own := sorted(kwargs.keys() & {"sampler", "batch_sampler", "collate_fn"}):
+            raise ValueError(f"DataLoader makes its own batches, so it takes no {own[0]}")
+        if device is None and use_uva:
+            device = torch.accelerator.current_accelerator()
+        self.device = graph.device if device is None else torch.empty(0, device=device).device
+        place = self.device if use_uva else graph.device
+        if kwargs.get("num_workers") and place.type != "cpu":
+            raise ValueError(f"num_workers must be 0 when sampling runs on {place}")
+
+        self.graph, self.indices, self.graph_sampler = graph, indices, graph_sampler
+        self.use_ddp, self.ddp_seed, self.use_uva = use_ddp, ddp_seed, use_uva
+        self.shuffle = shuffle
+        crossing = place.type == "cpu" and self.device.type != "cpu"
+        self.use_prefetch_thread = crossing if use_prefetch_thread is None else use_prefetch_thread
+        if self.use_prefetch_thread and place.type != "cpu":
+            raise ValueError(f"use_prefetch_thread is for sampling on the CPU, not on {place}")
+        self.use_alternate_streams = use_alternate_streams
+        self.pin_prefetcher = crossing and self.device.type != "mps" and pin_prefetcher is not False
+        kwargs.pop("pin_memory", None)  # pin_prefetcher does its job
+
+        seeds: Iterable[Any] = indices
+        self._schedule: Schedule | None = None
+        if isinstance(indices, Tensor | np.ndarray | Sequence | Mapping):
+            convert = partial(_seed_tensor, idtype=graph.idtype, device=place)
+            ids = apply_each(indices, convert) if isinstance(indices, Mapping) else convert(indices)
+            count = sum(map(len, ids.values())) if isinstance(ids, Mapping) else len(ids)
+            options = count, batch_size, shuffle, drop_last
+            self._schedule = SharedSchedule(*options, ddp_seed) if use_ddp else Schedule(*options)
+            seeds = SeedBatches(ids, self._schedule)
+        super().__init__(seeds, batch_size=None, **kwargs)  # type: ignore[arg-type]
+
+        self._place = place
+        self._edges_there: tuple[Structure, Structure] | None = None
+        self._sampling = _Sampling(graph, graph_sampler)
+        self._tasks = _Tasks()
+        self._features: dict[Hashable, Tensor] = {}
+        self._pool = torch.utils.data.DataLoader(
+            self._sampling, batch_size=None, sampler=self._tasks, collate_fn=_unchanged, **kwargs
+        )
+
+    def set_epoch(self, epoch: int) -> None:
+        """Deal the seeds to the processes anew. Every process must give the same number."""
+        if self._schedule is None:
+            raise DGLError("set_epoch needs use_ddp=True, and indices that are ids")
+        self._schedule.set_epoch(epoch)
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        self._sampling.graph, self._sampling.sampler = self._sampled_graph(), self.graph_sampler
+        if self._schedule is None and self.shuffle:
+            self.indices.shuffle()
+        # A batch's random numbers follow from its place in the epoch, not from who samples it.
+        keys = np.random.default_rng([random._draw(), self._schedule.rank if self._schedule else 0])
+        tasks = ((seeds, int(keys.integers(2**63))) for seeds in self.dataset)  # type: ignore[attr-defined]
+        sampled = self._in_workers(tasks) if self.num_workers else map(self._sampling.run, tasks)
+        batches: Iterator[Any] = map(self._gathered, sampled)
+        if self.use_prefetch_thread:
+            batches = _one_ahead(batches)
+        return map(partial(_moved, device=self.device), batches)
+
+    def _sampled_graph(self) -> DGLGraph:
+        graph = self.graph
+        if graph.device == self._place:
+            return graph
+        if self._edges_there is None or self._edges_there[0] is not graph._graph:
+            self._edges_there = graph._graph, graph.to(self._place)._graph
+        nodes = [frame.to(self._place) for frame in graph._node_frames]
+        edges = [frame.to(self._place) for frame in graph._edge_frames]
+        return make_graph(self._edges_there[1], nodes, edges)
+
+    def _in_workers(self, tasks: Iterator[tuple[Any, int]]) -> Iterator[Sampled]:
+        end = "src" if getattr(self.graph_sampler, "edge_dir", "in") == "out" else "dst"
+        for relation in self.graph._graph.relations:
+            relation.build_adjacency(end)  # once, and not in every worker
+        # Persistent workers may still name a feature that has since been deleted.
+        earlier = self._features if self.persistent_workers else {}
+        self._features = earlier | _features_of(self.graph)
+        # A tensor would need a file of shared memory, where an array goes down the pipe.
+        self._tasks.epoch = ((_leaves(seeds, Tensor, _Seeds), key) for seeds, key in tasks)
+        self._pool.worker_init_fn = self.worker_init_fn
+        return map(partial(unpack, known=self._features), self._pool)
+
+    def _gathered(self, sampled: Sampled) -> Any:
+        batch, wanted = sampled
+        for column in wanted:
+            rows = column.read()
+            if self.pin_prefetcher and rows.is_cpu and not rows.requires_grad:
+                column.storage = rows.pin_memory()
+        return batch
+
+    @contextmanager
+    def enable_cpu_affinity(
+        self,
+        loader_cores: Sequence[int] | None = None,
+        compute_cores: Sequence[int] | None = None,
+        verbose: bool = True,
+    ) -> Iterator[None]:
+        """Within this block, keep each worker on a core of its own and this thread on the rest."""
+        if self.device.type != "cpu" or not hasattr(os, "sched_setaffinity"):
+            yield
+            return
+        cores, start, threads = os.sched_getaffinity(0), self.worker_init_fn, torch.get_num_threads()
+        loading = list(loader_cores or sorted(cores)[: self.num_workers])
+        computing = list(compute_cores or sorted(cores.difference(loading)))
+        if not (computing and 0 < len(loading) == self.num_workers):
+            raise DGLError(
+                f"{self.num_workers} workers cannot have the cores {loading} and leave {computing}"
+            )
+        if verbose:
+            print(f"workers run on cores {loading}, and the rest on {computing}")
+        os.sched_setaffinity(0, computing)
+        torch.set_num_threads(len(computing))
+        self.worker_init_fn = partial(_start_on_core, loading, start)
+        try:
+            yield
+        finally:
+            os.sched_setaffinity(0, cores)
+            torch.set_num_threads(threads)
+            self.worker_init_fn = start
+
+
+class _Sampling(torch.utils.data.Dataset[Parcel]):
+    """What a worker holds. Its items are tasks: a batch's seeds, and the key of its draws."""
+
+    def __init__(self, graph: DGLGraph, sampler: Any) -> None:
+        self.graph = graph
+        self.sampler = sampler
+
+    def run(self, task: tuple[Any, int]) -> Sampled:
+        seeds, key = task
+        request = _Request(self.graph, [])
+        outer = _request.set(request)
+        try:
+            with random._stream(key):
+                return self.sampler.sample(self.graph, seeds), request.wanted
+        finally:
+            _request.reset(outer)
+
+    def __getitem__(self, task: tuple[Any, int]) -> Parcel:
+        # The parent has the graph's features, so a batch says only which rows it needs.
+        if "_features" not in vars(self):
+            self._features = _features_of(self.graph)
+        return pack(self.run(task), self._features)
+
+
+class _Seeds:
+    """Arrives in a worker as the tensor that it was."""
+
+    def __init__(self, ids: Tensor) -> None:
+        self._array = ids.numpy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return torch.as_tensor, (self._array,)
+
+
+class _Tasks:
+    epoch: Iterator[Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.epoch
+
+
+def _seed_tensor(ids: Any, idtype: torch.dtype, device: torch.device) -> Tensor:
+    seeds = torch.as_tensor(ids)
+    if seeds.dtype == torch.bool:
+        raise DGLError("indices are ids, not a mask: pass mask.nonzero().view(-1)")
+    if seeds.dtype not in ID_TYPES and seeds.numel():
+        return seeds.to(device)  # a sampler of the user's own knows what they mean
+    cast = seeds.to(idtype)
+    if cast.dtype != seeds.dtype and not torch.equal(cast.to(seeds.dtype), seeds):
+        raise DGLError(f"indices hold ids that do not fit the graph's {idtype}")
+    return cast.to(device)
+
+
+def _features_of(graph: DGLGraph) -> dict[Hashable, Tensor]:
+    frames = graph._node_frames + graph._edge_frames
+    return {(i, name): frame[name] for i, frame in enumerate(frames) for name in frame}
+
+
+def _leaves(value: Any, kinds: Any, change: Callable[[Any], Any]) -> Any:
+    """`value`, with `change` applied to what it holds of these kinds, at any depth."""
+    if isinstance(value, kinds):
+        return change(value)
+    if isinstance(value, Mapping):
+        return {key: _leaves(item, kinds, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_leaves(item, kinds, change) for item in value]
+        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    return value
+
+
+def _moved(batch: Any, device: torch.device) -> Any:
+    # These two keep a copy's source alive until the copy is done.
+    options = {"non_blocking": True} if device.type in ("cuda", "xpu") else {}
+    return _leaves(batch, Tensor | DGLGraph, lambda item: item.to(device, **options))
+
+
+def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:
+    """The same batches, each made in a thread while the one before is in use."""
+    end = object()
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, end)
+        while (batch := coming.result()) is not end:
+            coming = thread.submit(next, batches, end)
+            yield batch
+
+
+def _unchanged(parcel: Any) -> Any:
+    return parcel
+
+
+def _start_on_core(cores: list[int], users_own: Callable[[int], None] | None, worker: int) -> None:
+    os.sched_setaffinity(0, [cores[worker]])
+    if users_own is not None:
+        users_own(worker)

@@ -1,0 +1,113 @@
+"""torch's `multiprocessing`, and one copy of a graph for all the processes of a machine."""
+
+import contextlib
+import os
+import socket
+import tempfile
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+import torch.distributed as dist
+import torch.multiprocessing
+from torch import Tensor
+
+from tanglewood.graph._parcel import LARGE, Parcel, pack, unpack
+from tanglewood.graph.base import DGLError
+
+__all__ = ["call_once_and_share", "load_shared", "shared_tensor"]
+
+T = TypeVar("T")
+
+_FOLDER = "/dev/shm" if os.path.isdir("/dev/shm") else None
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(torch.multiprocessing, name)
+
+
+def load_shared(load: Callable[[], T]) -> T:
+    """Call `load` in one process of each machine, and give them all its result in shared memory.
+
+    Every process of `torch.distributed` must call this. The result may be anything that pickles;
+    its graphs and its tensors on the CPU are what is shared, so a write to one is seen by all.
+
+    >>> g, train_ids = load_shared(read_my_graph)
+    """
+    return _shared(load, preferred_rank=0)
+
+
+def call_once_and_share(
+    func: Callable[[], Tensor], shape: Sequence[int], dtype: torch.dtype, rank: int = 0
+) -> Tensor:
+    """As `load_shared`, for a tensor of this shape and type. `rank` makes its machine's."""
+    return _shared(lambda: torch.empty(tuple(shape), dtype=dtype).copy_(func()), rank)
+
+
+def shared_tensor(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor:
+    """A tensor of zeros that the processes of a machine all read and write."""
+    return load_shared(lambda: torch.zeros(tuple(shape), dtype=dtype))
+
+
+class _File(NamedTuple):
+    path: str
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+
+
+def _shared(load: Callable[[], T], preferred_rank: int) -> T:
+    if not dist.is_initialized():
+        return load()
+    # Two containers may have one host name, and torchrun knows which processes it started together.
+    machines = _gathered((socket.gethostname(), os.environ.get("GROUP_RANK")))
+    ours = [rank for rank, machine in enumerate(machines) if machine == machines[dist.get_rank()]]
+    leader = preferred_rank if preferred_rank in ours else ours[0]
+    # The files have names only until all have mapped them, so a later crash leaves nothing behind.
+    with contextlib.ExitStack() as files:
+        offers = _together(lambda: _offer(load, files) if dist.get_rank() == leader else None)
+        pickled, places = offers[leader]
+        tensors: list[Tensor] = []
+        _together(lambda: tensors.extend(map(_mapped, places)))
+    value: T = unpack(Parcel(pickled, tensors))
+    return value
+
+
+def _offer(load: Callable[[], Any], files: contextlib.ExitStack) -> tuple[bytes, list[_File]]:
+    pickled, tensors = pack(load(), large=LARGE)
+    places = []
+    while tensors:  # each is freed once it is written, so the data is never all held twice
+        tensor = tensors.pop(0)
+        file = files.enter_context(tempfile.NamedTemporaryFile(prefix="tanglewood-", dir=_FOLDER))  # noqa: SIM115
+        file.write(tensor.contiguous().view(-1).view(torch.uint8).numpy().data)
+        file.flush()
+        places.append(_File(file.name, tensor.dtype, tuple(tensor.shape)))
+    return pickled, places
+
+
+def _mapped(place: _File) -> Tensor:
+    # Unlike torch.from_file, this storage can be sent on to a loader's workers without a copy.
+    with open(place.path, "r+b") as file:
+        storage = torch.UntypedStorage._new_shared_fd_cpu(file.fileno(), os.path.getsize(file.name))  # type: ignore[no-untyped-call]
+    return torch.empty(0, dtype=place.dtype).set_(storage, 0, place.shape)  # type: ignore[no-any-return]
+
+
+def _gathered(value: Any) -> list[Any]:
+    values = [None] * dist.get_world_size()
+    dist.all_gather_object(values, value)
+    return values
+
+
+def _together(step: Callable[[], Any]) -> list[Any]:
+    """Every process's result of `step`. If it fails in one, it is an error in all, not a hang."""
+    try:
+        result = step()
+    except Exception as error:
+        _gathered((None, f"{type(error).__name__}: {error}"))
+        raise
+    results, errors = zip(*_gathered((result, None)))
+    for rank, message in enumerate(errors):
+        if message is not None:
+            raise DGLError(f"process {rank} failed while sharing: {message}")
+    return list(results)

@@ -1,0 +1,71 @@
+// A relation as one tensor, which several processes can then use where it lies.
+#include <nanobind/stl/array.h>
+
+#include <array>
+
+#include "python/torch_graph.h"
+
+namespace tanglewood::python {
+namespace {
+
+using graph::End;
+using graph::Relation;
+
+using Pair = std::array<u32, 2>;  // for the sources and the destinations
+constexpr End ends[] = {End::src, End::dst};
+
+/// Each array starts on a 16-byte boundary.
+std::size_t padded(std::size_t words) { return (words + 3) / 4 * 4; }
+
+/// Returns the arguments of `relation_over`.
+nb::tuple flatten_relation(const TorchRelation& self) {
+  TorchQueue queue(*self.device);
+  const Relation& relation = self.relation;
+  std::vector<Span<const u32>> parts{relation.ids(End::src), relation.ids(End::dst)};
+  Pair nodes{}, sorted{}, indexed{};
+  for (const End end : ends) {
+    nodes[int(end)] = relation.num_nodes(end);
+    sorted[int(end)] = relation.sorted_by(end);
+    if (!relation.has_adjacency(end)) continue;
+    indexed[int(end)] = 1;
+    const graph::Adjacency& rows = relation.adjacency(queue, end);
+    parts.insert(parts.end(), {rows.offsets, rows.neighbors, rows.edges});
+  }
+  std::size_t total = 0;
+  for (const auto part : parts) total += padded(part.size());
+  const Tensor words = queue.empty({total}, Scalar::int32);
+  std::size_t at = 0;
+  for (const auto part : parts) {
+    graph::export_ids(queue, part, {words.span<u32>().subspan(at, part.size()).buffer(), words.type});
+    at += padded(part.size());
+  }
+  return nb::make_tuple(words.object, relation.num_edges(), nodes, sorted, indexed);
+}
+
+/// Neither copies nor checks the ids, so it takes only what `flatten_relation` gave.
+TorchRelation relation_over(nb::handle tensor, u32 edges, Pair nodes, Pair sorted, Pair indexed) {
+  TorchQueue queue(device_of(tensor));
+  const Tensor words = queue.view(tensor);
+  std::size_t at = 0;
+  const auto take = [&](std::size_t count) {
+    const std::size_t first = std::exchange(at, at + padded(count));
+    return Array<u32>(words.owner(), words.span<u32>().subspan(first, count));
+  };
+  const Relation relation{
+      nodes[0], nodes[1], take(edges), take(edges), {sorted[0] != 0, sorted[1] != 0}};
+  for (const End end : ends) {
+    if (indexed[int(end)] == 0) continue;
+    relation.set_adjacency(end, {take(nodes[int(end)] + std::size_t{1}), take(edges), take(edges)});
+  }
+  return {relation, &queue.device()};
+}
+
+void define(nb::module_& module) {
+  module.def("flatten_relation", &flatten_relation);
+  module.def("relation_over", &relation_over);
+}
+
+const Bindings bindings("graph", &define);
+
+}  // namespace
+}  // namespace tanglewood::python
