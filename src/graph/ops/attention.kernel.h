@@ -1,0 +1,143 @@
+// The backward pass of attention, which stores nothing for an edge.
+//
+// The forward pass is out_v = Σ_u a·m·x_u, where a is the softmax of leaky(l_u + r_v) and m is the
+// dropout factor. With s the slope of `leaky` at that score, and g the gradient of out:
+//
+//   D_v  = g_v · Σ_u a·m·x_u                      dx_u = Σ_v a·m·g_v
+//   dr_v = g_v · Σ_u a·m·s·x_u - D_v Σ_u a·s      dl_u = x_u · Σ_v a·m·s·g_v - Σ_v a·s·D_v
+//
+// So each side is one gather into two sums, and then a dot product with the row's own vector.
+#pragma once
+
+#include "graph/ops/softmax.kernel.h"
+#include "graph/ops/team.kernel.h"
+
+namespace tanglewood {
+namespace graph {
+
+/// By destination, it leaves the three sums of the left column in `totals`. By source, it leaves dx
+/// in `out` and dl in `totals`. A team owns a task and a head.
+template <class T, bool Whole>
+struct AttentionGradient {
+  TW_KERNEL(team_group_size)
+  enum : u32 { batch = least_lanes };
+  using A = Wide<T>;
+  struct Params {
+    Teams teams;
+    u32 by_source;
+    A slope;
+    Dropout<A> dropout;
+  };
+  using Shared = NoShared;
+
+  struct Terms {
+    A weight;  // a·m, negated where s is not 1, so that one shuffle carries both
+    A scalar;  // a·s, times D by source
+  };
+
+  static TW_FN Terms terms_of(Params p, u32 row, u32 at, u32 from, u32 head, In<u32> edges,
+                              In<A> scores, In<Normaliser<A>> normalisers, In<u64> seed) {
+    const u64 heads = p.teams.heads;
+    const Normaliser<A> dst = normalisers[(p.by_source != 0 ? from : row) * heads + head];
+    const A score = scores[(p.by_source != 0 ? row : from) * heads + head] + dst.own_score;
+    A share = probability(leaky(score, p.slope), dst);
+    const A sloped = score > 0 ? share : share * p.slope;
+    if (p.dropout.threshold != 0) {
+      share *= dropout_factor(p.dropout, seed[0], edges[at] * heads + head);
+    }
+    return {score > 0 ? share : -share, p.by_source != 0 ? sloped * dst.mean_gradient : sloped};
+  }
+
+  static TW_FN A plain_weight(A weight) { return weight < 0 ? -weight : weight; }
+  static TW_FN A sloped_weight(A weight, A slope) { return weight < 0 ? -weight * slope : weight; }
+
+  static TW_FN void store_totals(Params p, Task task, u32 head, A plain, A sloped, A scalar,
+                                 Out<A> totals, Out<A> total_parts) {
+    const Out<A> to = task.slot == no_id ? totals : total_parts;
+    const u64 at = u64(task.slot == no_id ? task.row : task.slot) * p.teams.heads + head;
+    if (p.by_source != 0) {
+      to[at] = sloped - scalar;
+    } else {
+      to[3 * at] = plain;
+      to[3 * at + 1] = sloped;
+      to[3 * at + 2] = scalar;
+    }
+  }
+
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<Task> tasks,
+                        In<u32> neighbors, In<u32> edges, In<T> gathered, In<T> own, In<A> scores,
+                        In<Normaliser<A>> normalisers, In<u64> seed, Out<T> out, Out<A> parts,
+                        Out<A> totals, Out<A> total_parts) {
+    const Member m = member_of(t, p.teams, tasks);
+    const u32 width = p.teams.heads * p.teams.head_width;
+    const u32 end = (m.head + 1) * p.teams.head_width;
+    A plain_dot = 0;
+    A sloped_dot = 0;
+    A scalar = 0;
+    for (u32 first = end - p.teams.head_width; first < end; first += m.lanes * Sums<T>::size) {
+      const Columns columns = columns_of<T, Whole>(m.rank, m.lanes, first, end);
+      Sums<T> plain = {};
+      Sums<T> sloped = {};
+      scalar = 0;
+      u32 next = round_index(m, 0, neighbors);
+      for (u32 done = 0; done < m.longest; done += m.lanes) {
+        const u32 from = next;
+        next = round_index(m, done + m.lanes, neighbors);
+        Terms terms = {0, 0};
+        if (done + m.rank < m.length) {
+          terms = terms_of(p, m.task.row, m.task.begin + done + m.rank, from, m.head, edges, scores,
+                           normalisers, seed);
+        }
+        scalar += terms.scalar;
+        for (u32 step = 0; step < lesser(m.lanes, m.longest - done); step += batch) {
+          Piece<T> pieces[batch];
+          TW_UNROLL
+          for (u32 k = 0; k < batch; ++k) {
+            const u64 row = shuffle(t, from, m.first_lane + step + k);
+            pieces[k] =
+                load_piece<Whole>(gathered + row * width, columns, done + step + k < m.length);
+          }
+          TW_UNROLL
+          for (u32 k = 0; k < batch; ++k) {
+            const A weight = shuffle(t, terms.weight, m.first_lane + step + k);
+            add_piece(plain, plain_weight(weight), pieces[k]);
+            add_piece(sloped, sloped_weight(weight, p.slope), pieces[k]);
+          }
+        }
+      }
+      if (m.task.row == no_id) continue;
+      const Piece<T> mine = load_piece<Whole>(own + u64(m.task.row) * width, columns, true);
+      TW_UNROLL
+      for (u32 k = 0; k < Sums<T>::size; ++k) {
+        plain_dot = multiply_add(widen(mine.at[k]), plain.at[k], plain_dot);
+        sloped_dot = multiply_add(widen(mine.at[k]), sloped.at[k], sloped_dot);
+      }
+      if (p.by_source != 0) store_sums<Whole>(plain, m.task, width, columns, out, parts);
+    }
+    plain_dot = team_sum(t, m, plain_dot);
+    sloped_dot = team_sum(t, m, sloped_dot);
+    scalar = team_sum(t, m, scalar);
+    if (m.rank == 0 && m.task.row != no_id) {
+      store_totals(p, m.task, m.head, plain_dot, sloped_dot, scalar, totals, total_parts);
+    }
+  }
+};
+
+/// Turns a destination's three sums into dr, and adds D to its normaliser.
+template <class A>
+struct FinishDestinations {
+  TW_KERNEL(256)
+  struct Params {
+    u64 count;
+  };
+  static TW_FN void item(u64 i, Params /*p*/, In<A> totals, In<Normaliser<A>> normalisers,
+                         Out<Normaliser<A>> completed, Out<A> gradient) {
+    Normaliser<A> row = normalisers[i];
+    row.mean_gradient = totals[3 * i];
+    completed[i] = row;
+    gradient[i] = totals[3 * i + 1] - row.mean_gradient * totals[3 * i + 2];
+  }
+};
+
+}  // namespace graph
+}  // namespace tanglewood

@@ -1,0 +1,83 @@
+// The sampled dense-dense product: for each edge and head, a gathered row times the row's own.
+#pragma once
+
+#include "graph/ops/team.kernel.h"
+
+namespace tanglewood {
+namespace graph {
+
+/// A team of 8 lanes takes 8 edges at a time. One launch covers `[first, end)` of each head.
+template <class T, bool Whole>
+struct DotEdges {
+  TW_KERNEL(team_group_size)
+  enum : u32 { lane_bits = 3, lanes = 1U << lane_bits };
+  using A = Wide<T>;
+  struct Params {
+    Teams teams;
+    u32 first;  // if not 0, the launch adds to `out`
+    u32 end;
+    u32 edges_in_order;
+  };
+  using Shared = NoShared;
+
+  /// The team's sum of `dots[rank]`. Each step halves the values that a lane is responsible for.
+  static TW_FN A transposed_sum(Thread t, TW_THREAD A* dots) {
+    TW_UNROLL
+    for (u32 bit = 1; bit <= lane_bits; ++bit) {
+      const u32 step = lanes >> bit;
+      const bool upper = (t.lane & step) != 0;
+      TW_UNROLL
+      for (u32 k = 0; k < lanes / 2; ++k) {
+        if (k >= step) continue;
+        const A low = dots[k];
+        const A high = dots[k + step];
+        dots[k] = (upper ? high : low) + shuffle(t, upper ? low : high, t.lane ^ step);
+      }
+    }
+    return dots[0];
+  }
+
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<Task> tasks, In<u32> indices,
+                        In<u32> edges, In<T> gathered, In<T> own, Out<T> out) {
+    const Member m = member_of(t, p.teams, tasks);
+    const u32 width = p.teams.heads * p.teams.head_width;
+    const In<T> own_row = own + u64(m.length > 0 ? m.task.row : 0) * width;
+    u32 next = round_index(m, 0, indices);
+    for (u32 done = 0; done < m.longest; done += lanes) {
+      u32 rows[lanes];
+      TW_UNROLL
+      for (u32 k = 0; k < lanes; ++k) rows[k] = shuffle(t, next, m.first_lane + k);
+      next = round_index(m, done + lanes, indices);
+      const u64 edge =
+          p.edges_in_order != 0 ? m.task.begin + done + m.rank : round_index(m, done, edges);
+      for (u32 head = 0; head < p.teams.heads; ++head) {
+        const u32 start = head * p.teams.head_width;
+        A dots[lanes] = {};
+        for (u32 first = p.first; first < p.end; first += lanes * Sums<T>::size) {
+          const Columns columns = columns_of<T, Whole>(m.rank, lanes, start + first, start + p.end);
+          const Piece<T> mine = load_piece<Whole>(own_row, columns, done < m.length);
+          Piece<T> pieces[lanes];
+          TW_UNROLL
+          for (u32 k = 0; k < lanes; ++k) {
+            pieces[k] =
+                load_piece<Whole>(gathered + u64(rows[k]) * width, columns, done + k < m.length);
+          }
+          TW_UNROLL
+          for (u32 k = 0; k < lanes; ++k) {
+            TW_UNROLL
+            for (u32 c = 0; c < Sums<T>::size; ++c) {
+              dots[k] = multiply_add(widen(mine.at[c]), widen(pieces[k].at[c]), dots[k]);
+            }
+          }
+        }
+        const A dot = transposed_sum(t, dots);
+        if (done + m.rank >= m.length) continue;
+        const Out<T> to = out + edge * p.teams.heads + head;
+        *to = narrow<T>(p.first == 0 ? dot : widen(*to) + dot);
+      }
+    }
+  }
+};
+
+}  // namespace graph
+}  // namespace tanglewood

@@ -1,0 +1,95 @@
+// The sparse-dense product: each row is a weighted sum of the rows that its edges name.
+#pragma once
+
+#include "graph/ops/merge.kernel.h"
+#include "graph/ops/softmax.kernel.h"
+#include "graph/ops/team.kernel.h"
+
+namespace tanglewood {
+namespace graph {
+
+enum class Weighting : u32 { none, given, attention };
+
+/// An edge's weight for a head is 1, `weights[edge]`, or the attention that follows from `scores`
+/// and `normalisers`. It is divided by `gathered_divisor` of the gathered node.
+template <class T, bool Whole>
+struct SumRows {
+  TW_KERNEL(team_group_size)
+  enum : u32 { batch = least_lanes };
+  using A = Wide<T>;
+  struct Params {
+    Teams teams;
+    Weighting weighting;
+    Divisor gathered_divisor;
+    Finish finish;
+    A slope;
+    Dropout<A> dropout;
+  };
+  using Shared = NoShared;
+
+  static TW_FN A weight_of(Params p, u32 row, u32 at, u32 from, u32 head, In<u32> edges,
+                           In<u32> gathered_offsets, In<T> weights, In<A> scores,
+                           In<Normaliser<A>> normalisers, In<u64> seed) {
+    const u64 heads = p.teams.heads;
+    if (p.weighting == Weighting::attention) {
+      const Normaliser<A> own = normalisers[row * heads + head];
+      const A share = probability(leaky(scores[from * heads + head] + own.own_score, p.slope), own);
+      if (p.dropout.threshold == 0) return share;
+      return share * dropout_factor(p.dropout, seed[0], edges[at] * heads + head);
+    }
+    const A given = p.weighting == Weighting::given ? widen(weights[edges[at] * heads + head]) : 1;
+    if (p.gathered_divisor == Divisor::one) return given;
+    const u32 degree = gathered_offsets[from + 1] - gathered_offsets[from];
+    return given / divisor_of<A>(p.gathered_divisor, degree);
+  }
+
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<Task> tasks, In<u32> indices,
+                        In<u32> edges, In<u32> gathered_offsets, In<T> x, In<T> weights,
+                        In<A> scores, In<Normaliser<A>> normalisers, In<u64> seed, In<T> bias,
+                        Out<T> out, Out<A> parts) {
+    const Member m = member_of(t, p.teams, tasks);
+    const u32 width = p.teams.heads * p.teams.head_width;
+    const u32 head_start = m.head * p.teams.head_width;
+    const Columns columns =
+        columns_of<T, Whole>(m.rank, m.lanes, head_start + m.slab * m.lanes * Sums<T>::size,
+                             head_start + p.teams.head_width);
+    const bool weighted = p.weighting != Weighting::none || p.gathered_divisor != Divisor::one;
+
+    Sums<T> sums = {};
+    u32 next = round_index(m, 0, indices);
+    for (u32 done = 0; done < m.longest; done += m.lanes) {
+      const u32 from = next;
+      next = round_index(m, done + m.lanes, indices);
+      A weight = 0;
+      if (weighted && done + m.rank < m.length) {
+        weight = weight_of(p, m.task.row, m.task.begin + done + m.rank, from, m.head, edges,
+                           gathered_offsets, weights, scores, normalisers, seed);
+      }
+      for (u32 step = 0; step < lesser(m.lanes, m.longest - done); step += batch) {
+        Piece<T> pieces[batch];
+        TW_UNROLL
+        for (u32 k = 0; k < batch; ++k) {
+          const u64 row = shuffle(t, from, m.first_lane + step + k);
+          pieces[k] = load_piece<Whole>(x + row * width, columns, done + step + k < m.length);
+        }
+        TW_UNROLL
+        for (u32 k = 0; k < batch; ++k) {
+          add_piece(sums, weighted ? shuffle(t, weight, m.first_lane + step + k) : A(1), pieces[k]);
+        }
+      }
+    }
+
+    if (m.task.slot == no_id && p.finish.divisor != Divisor::one) {
+      const A divisor = divisor_of<A>(p.finish.divisor, m.length);
+      TW_UNROLL
+      for (u32 k = 0; k < Sums<T>::size; ++k) sums.at[k] /= divisor;
+    }
+    if (m.task.slot == no_id && p.finish.has_bias != 0) {
+      add_piece(sums, A(1), load_piece<Whole>(bias, columns, true));
+    }
+    store_sums<Whole>(sums, m.task, width, columns, out, parts);
+  }
+};
+
+}  // namespace graph
+}  // namespace tanglewood
