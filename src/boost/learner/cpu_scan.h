@@ -1,0 +1,17 @@
+// One thread searches one feature of one node.
+#pragma once
+
+#include "boost/learner/scan.kernel.h"
+
+namespace tanglewood::boost {
+
+/// The usual bin of a summed histogram: what the other bins leave of the node's sums.
+Bin usual_remainder(const Searching& p, const Feature& feature, const Node& node, const Bin* bins);
+
+Candidate scan_numbers(const Searching& p, const Scan& scan, const Bin* bins,
+                       const ChildBounds* slot_bounds);
+
+Candidate scan_categories(const Searching& p, const Scan& scan, u32 node, const Bin* bins,
+                          u32* lists);
+
+}  // namespace tanglewood::boost

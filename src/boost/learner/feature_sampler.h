@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "boost/data/binned_table.h"
+#include "boost/random.h"
+
+namespace tanglewood::boost {
+
+struct Parameters;
+
+/// Chooses the usable features that each tree and each node may split on, with LightGBM's draws.
+class FeatureSampler {
+ public:
+  FeatureSampler(const Layout& layout, const Parameters& parameters);
+
+  /// The generator starts again only if its seed has changed.
+  void reset_parameters(const Parameters& parameters);
+
+  /// In rising order.
+  std::span<const u32> next_tree();
+  [[nodiscard]] std::span<const u32> of_tree() const { return of_tree_; }
+
+  [[nodiscard]] bool restricts_nodes() const { return draws_by_node() || !groups_.empty(); }
+  /// If so, nodes must be searched in the order in which LightGBM would.
+  [[nodiscard]] bool draws_by_node() const { return node_fraction_ < 1; }
+  /// The features of the next node, given those that its ancestors split on.
+  std::vector<u32> next_node(std::span<const u32> ancestral);
+
+  Random& random() { return random_; }
+
+ private:
+  [[nodiscard]] std::vector<u32> allowed_after(std::span<const u32> ancestral) const;
+
+  const Layout& layout_;
+  int seed_;
+  Random random_;
+  double tree_fraction_ = 1;
+  double node_fraction_ = 1;
+  std::vector<std::vector<u32>> groups_;  // of features that may interact, each sorted
+  std::vector<u32> of_tree_;
+};
+
+}  // namespace tanglewood::boost
