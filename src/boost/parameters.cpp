@@ -284,6 +284,11 @@ Parameters parse_parameters(const Settings& settings) {
   return parameters;
 }
 
+std::string_view canonical_name(std::string_view name) {
+  const Row* row = row_named(name);
+  return row == nullptr ? std::string_view() : row->name;
+}
+
 std::span<const ParameterInfo> parameter_table() {
   static const auto table = [] {
     const Parameters initial;

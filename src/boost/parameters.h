@@ -40,6 +40,9 @@ struct Parameters {
 
 Parameters parse_parameters(const Settings& settings);
 
+/// The parameter that a name or an alias stands for, or nothing.
+std::string_view canonical_name(std::string_view name);
+
 struct ParameterInfo {
   enum class Use : unsigned char {
     training,

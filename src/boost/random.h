@@ -10,6 +10,9 @@ class Random {
  public:
   explicit Random(int seed) : state_(u32(seed)) {}
 
+  /// A generator with this seed goes on from here.
+  [[nodiscard]] u32 state() const { return state_; }
+
   /// Below 2^15.
   u32 next_short() { return random_short(step()); }
   /// Below 2^31.

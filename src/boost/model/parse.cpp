@@ -1,0 +1,320 @@
+// Reading a model's text. Nothing in it is trusted: every list is as long as its line, whatever a
+// count says, and every index is checked before a tree is used.
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+
+#include "boost/model/formats.h"
+#include "boost/text.h"
+
+namespace tanglewood::boost {
+namespace {
+
+template <class... Parts>
+[[noreturn]] void damaged(std::size_t line, const Parts&... parts) {
+  fail("the model is damaged at line ", line, ": ", parts...);
+}
+
+/// The lines of a text that are not blank.
+class Lines {
+ public:
+  explicit Lines(std::string_view text) : rest_(text) { advance(); }
+
+  [[nodiscard]] bool done() const { return line_.empty(); }
+  [[nodiscard]] std::string_view line() const { return line_; }
+  [[nodiscard]] std::size_t number() const { return number_; }
+  /// Where this line starts, had every line ended in one byte.
+  [[nodiscard]] std::size_t offset() const { return offset_; }
+
+  void advance() {
+    line_ = {};
+    while (line_.empty() && !rest_.empty()) {
+      std::string_view raw = rest_.substr(0, rest_.find('\n'));
+      rest_.remove_prefix(std::min(raw.size() + 1, rest_.size()));
+      while (raw.ends_with('\r')) raw.remove_suffix(1);
+      offset_ = next_offset_;
+      next_offset_ += raw.size() + 1;
+      ++number_;
+      line_ = trimmed(raw);
+    }
+  }
+
+  void require_more(std::string_view missing) const {
+    if (done()) fail("the model is cut short: it ends at line ", number_, " without \"", missing, '"');
+  }
+
+ private:
+  std::string_view rest_;
+  std::string_view line_;
+  std::size_t number_ = 0;
+  std::size_t offset_ = 0;
+  std::size_t next_offset_ = 0;
+};
+
+/// The lines "name=value" up to the next tree, or the end of the trees.
+class Block {
+ public:
+  explicit Block(Lines& lines) : first_line_(lines.number()) {
+    for (lines.advance();; lines.advance()) {
+      lines.require_more("end of trees");
+      const std::string_view line = lines.line();
+      if (line.starts_with("Tree=") || line == "end of trees") break;
+      const std::string_view name = line.substr(0, line.find('='));
+      const Field field{line.substr(std::min(name.size() + 1, line.size())), lines.number()};
+      if (!fields_.emplace(name, field).second) damaged(field.line, excerpt(name), " comes twice");
+    }
+  }
+
+  [[nodiscard]] bool has(std::string_view name) const { return fields_.contains(name); }
+
+  [[nodiscard]] std::string_view text(std::string_view name) const {
+    if (!has(name)) damaged(first_line_, "what starts here has no ", name);
+    return fields_.at(name).value;
+  }
+
+  template <class... Parts>
+  [[noreturn]] void refuse(std::string_view name, const Parts&... parts) const {
+    damaged(has(name) ? fields_.at(name).line : first_line_, name, ' ', parts...);
+  }
+
+  template <class T>
+  [[nodiscard]] std::vector<T> list(std::string_view name) const {
+    std::vector<T> values;
+    for (const std::string_view piece : split(text(name), ' ')) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        const std::optional<T> value = parse_number<T>(piece);
+        if (!value) refuse(name, "holds ", excerpt(piece), ", which is no number of its kind");
+        values.push_back(*value);
+      } else {
+        values.emplace_back(piece);
+      }
+    }
+    return values;
+  }
+
+  template <class T>
+  [[nodiscard]] std::vector<T> list(std::string_view name, std::size_t count) const {
+    if (count == 0 && !has(name)) return {};
+    std::vector<T> values = list<T>(name);
+    if (values.size() != count) refuse(name, "has ", values.size(), " values, not ", count);
+    return values;
+  }
+
+  /// For statistics that old models lack. `count` must be one that another line has borne out.
+  template <class T>
+  [[nodiscard]] std::vector<T> list_or_zeros(std::string_view name, std::size_t count) const {
+    return has(name) && !text(name).empty() ? list<T>(name, count) : std::vector<T>(count);
+  }
+
+  [[nodiscard]] i32 integer(std::string_view name, i32 least, i32 most = INT32_MAX) const {
+    const i32 value = list<i32>(name, 1).front();
+    if (value < least || value > most) refuse(name, "cannot be ", value);
+    return value;
+  }
+
+ private:
+  struct Field {
+    std::string_view value;
+    std::size_t line;
+  };
+
+  std::size_t first_line_;
+  std::map<std::string_view, Field> fields_;
+};
+
+bool is_feature_info(std::string_view info) {
+  if (info == "none") return true;
+  const bool numerical = info.starts_with('[') && info.ends_with(']');
+  const auto pieces = split(numerical ? info.substr(1, info.size() - 2) : info, ':');
+  return (numerical ? pieces.size() == 2 : !pieces.empty()) &&
+         std::ranges::all_of(pieces, [](auto piece) { return parse_number<double>(piece).has_value(); });
+}
+
+Model read_header(const Block& header) {
+  const std::string_view version = header.text("version");
+  if (version != "v2" && version != "v3" && version != "v4") {
+    fail("the model has version ", excerpt(version), ", and tanglewood reads v2, v3 and v4");
+  }
+  constexpr i32 most_classes = 65536;
+  const i32 outputs = header.integer("num_class", 1, most_classes);
+  if (header.integer("num_tree_per_iteration", 1) != outputs) {
+    header.refuse("num_tree_per_iteration", "differs from num_class");
+  }
+  Model model;
+  model.loss = Loss::parse(header.has("objective") ? header.text("objective") : "", outputs);
+  model.label_index = header.integer("label_index", INT32_MIN);
+  model.averages = header.has("average_output");
+  const std::size_t features = i64(header.integer("max_feature_idx", -1)) + 1;
+  model.feature_names = header.list<std::string>("feature_names", features);
+  model.feature_infos = header.list<std::string>("feature_infos", features);
+  for (const std::string& info : model.feature_infos) {
+    if (!is_feature_info(info)) header.refuse("feature_infos", "holds ", excerpt(info));
+  }
+  if (header.has("monotone_constraints")) {
+    model.monotone_constraints = header.list<int>("monotone_constraints", features);
+  }
+  return model;
+}
+
+void read_leaves(const Block& block, Tree& tree) {
+  const std::size_t count = block.integer("num_leaves", 1);
+  const auto values = block.list<double>("leaf_value", count);
+  const auto weights = block.list_or_zeros<double>("leaf_weight", count);
+  const auto counts = block.list_or_zeros<i64>("leaf_count", count);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (counts[i] < 0) block.refuse("leaf_count", "cannot be ", counts[i]);
+    tree.leaves.push_back({values[i], weights[i], counts[i]});
+  }
+}
+
+void read_splits(const Block& block, u32 feature_count, Tree& tree) {
+  const std::size_t count = tree.leaves.size() - 1;
+  const auto features = block.list<u32>("split_feature", count);
+  const auto thresholds = block.list<double>("threshold", count);
+  const auto decisions = block.list<u32>("decision_type", count);
+  const auto lefts = block.list<i32>("left_child", count);
+  const auto rights = block.list<i32>("right_child", count);
+  const auto gains = block.list_or_zeros<double>("split_gain", count);
+  const auto values = block.list_or_zeros<double>("internal_value", count);
+  const auto weights = block.list_or_zeros<double>("internal_weight", count);
+  const auto counts = block.list_or_zeros<i64>("internal_count", count);
+
+  const std::size_t sets = block.integer("num_cat", 0);
+  const auto boundaries = block.list<u32>("cat_boundaries", sets == 0 ? 0 : sets + 1);
+  if (std::ranges::adjacent_find(boundaries, std::greater_equal{}) != boundaries.end()) {
+    block.refuse("cat_boundaries", "must rise");
+  }
+  const auto words = block.list<u32>("cat_threshold", sets == 0 ? 0 : boundaries.back());
+  std::vector<bool> taken(sets);
+
+  for (std::size_t i = 0; i < count; ++i) {
+    const u32 missing = decisions[i] >> decision_missing_shift;
+    if (features[i] >= feature_count) block.refuse("split_feature", "cannot be ", features[i]);
+    if (missing > missing_nan) block.refuse("decision_type", "cannot be ", decisions[i]);
+    if (std::isnan(thresholds[i])) block.refuse("threshold", "cannot be NaN");
+    if (counts[i] < 0) block.refuse("internal_count", "cannot be ", counts[i]);
+    Tree::Split split{.feature = i32(features[i]), .gain = f32(gains[i]), .threshold = thresholds[i],
+                      .missing = Missing(missing),
+                      .default_left = (decisions[i] & decision_default_left) != 0,
+                      .left = lefts[i], .right = rights[i], .value = values[i],
+                      .weight = weights[i], .count = counts[i]};
+    if ((decisions[i] & decision_categorical) != 0) {
+      const double set = thresholds[i];
+      if (set < 0 || set >= double(sets) || taken[std::size_t(set)]) {
+        block.refuse("threshold", set, " names no set of categories of its own");
+      }
+      const auto index = std::size_t(set);
+      taken[index] = true;
+      split.categories.assign(words.begin() + boundaries[index], words.begin() + boundaries[index + 1]);
+    }
+    tree.splits.push_back(std::move(split));
+  }
+}
+
+/// With one link for each node but the root, and none backward or repeated, the links form a tree.
+void check_links(const Block& block, const Tree& tree) {
+  const i64 splits = std::ssize(tree.splits);
+  std::vector<bool> linked(2 * splits + 1);
+  const auto check = [&](std::string_view name, i64 parent, i64 child) {
+    if (child < -splits - 1 || child >= splits || (child >= 0 && child <= parent) ||
+        linked[child + splits + 1]) {
+      block.refuse(name, "of split ", parent, " cannot be ", child);
+    }
+    linked[child + splits + 1] = true;
+  };
+  for (i64 i = 0; i < splits; ++i) {
+    check("left_child", i, tree.splits[i].left);
+    check("right_child", i, tree.splits[i].right);
+  }
+}
+
+Tree read_tree(const Block& block, u32 features) {
+  if (block.has("is_linear") && block.integer("is_linear", 0, 1) == 1) {
+    fail("the model was trained with linear_tree, which is not supported by tanglewood");
+  }
+  Tree tree;
+  read_leaves(block, tree);
+  read_splits(block, features, tree);
+  check_links(block, tree);
+  if (block.has("shrinkage")) tree.shrinkage = block.list<double>("shrinkage", 1).front();
+  return tree;
+}
+
+void read_trees(Lines& lines, const Block& header, Model& model) {
+  const std::size_t first_line = lines.number();
+  std::vector<std::pair<std::size_t, std::size_t>> lines_and_sizes;
+  while (lines.line() != "end of trees") {
+    const std::size_t line = lines.number();
+    const std::size_t start = lines.offset();
+    model.trees.push_back(read_tree(Block(lines), model.features()));
+    lines_and_sizes.emplace_back(line, lines.offset() - start);
+  }
+  if (model.trees.size() % model.loss.outputs != 0) {
+    damaged(first_line, model.trees.size(), " trees do not make rounds of ", model.loss.outputs);
+  }
+  if (!header.has("tree_sizes")) return;
+  const auto sizes = header.list<u64>("tree_sizes", model.trees.size());
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const auto [line, size] = lines_and_sizes[i];
+    if (size != sizes[i]) {
+      damaged(line, "this tree has ", size, " bytes, and tree_sizes says ", sizes[i],
+              ". If you edited it, delete the tree_sizes line");
+    }
+  }
+}
+
+Settings read_parameters(Lines& lines) {
+  Settings settings;
+  for (lines.advance(); lines.line() != "end of parameters"; lines.advance()) {
+    lines.require_more("end of parameters");
+    const std::string_view line = lines.line();
+    const std::size_t colon = line.find(':');
+    if (!line.starts_with('[') || !line.ends_with(']') || colon == std::string_view::npos) {
+      damaged(lines.number(), excerpt(line), " is no parameter");
+    }
+    settings.emplace_back(line.substr(1, colon - 1),
+                          trimmed(line.substr(colon + 1, line.size() - colon - 2)));
+  }
+  return settings;
+}
+
+/// Importances follow from the trees, and are only checked for an ending.
+void read_trailer(Lines& lines, bool may_end_with_importances, Model& model) {
+  constexpr std::string_view categories = "pandas_categorical:";
+  bool in_importances = false;
+  for (lines.advance(); !lines.done(); lines.advance()) {
+    const std::string_view line = lines.line();
+    if (line == "feature_importances:" || line == "feature importances:") {
+      in_importances = true;
+    } else if (line == "parameters:") {
+      in_importances = false;
+      model.parameters = read_parameters(lines);
+    } else if (line.starts_with(categories)) {
+      in_importances = false;
+      model.pandas_categorical = line.substr(categories.size());
+    } else if (line == "parser:") {
+      fail("the model was trained with parser_config_file, which is not supported by tanglewood");
+    } else if (!in_importances && !line.starts_with("checkpoint:")) {
+      damaged(lines.number(), excerpt(line), " does not belong here");
+    }
+  }
+  if (in_importances && !may_end_with_importances) lines.require_more("end of parameters");
+}
+
+}  // namespace
+
+Model parse_model(std::string_view text) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  Lines lines(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
+  if (lines.line() != "tree") {
+    fail("this is not the text of a model: it starts with ", excerpt(lines.line()), ", not \"tree\"");
+  }
+  const Block header(lines);
+  Model model = read_header(header);
+  read_trees(lines, header, model);
+  read_trailer(lines, header.text("version") == "v2", model);
+  return model;
+}
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,63 @@
+#include "boost/predict/forest.h"
+
+#include "runtime/launch.h"
+
+namespace tanglewood::boost {
+namespace {
+
+Node node_of(const Tree::Split& split, std::vector<u32>& words) {
+  Node node{bits_of(split.threshold), u32(split.feature), 0, split.left, split.right};
+  if (!split.categories.empty()) {
+    node.test = words.size() << 32 | split.categories.size();
+    node.flags = node_categorical;
+    words.insert(words.end(), split.categories.begin(), split.categories.end());
+    return node;
+  }
+  // Where nothing is missing, NaN counts as zero.
+  if (split.missing == missing_none ? 0 > split.threshold : !split.default_left) {
+    node.flags |= node_nan_right;
+  }
+  if (split.missing == missing_zero) node.flags |= node_zero_like_nan;
+  return node;
+}
+
+}  // namespace
+
+std::span<const Tree::Split> laid_out_splits(const Tree& tree) {
+  static const Tree::Split to_only_leaf{.left = ~0, .right = ~0};
+  return tree.splits.empty() ? std::span(&to_only_leaf, 1) : tree.splits;
+}
+
+Forest::Forest(Queue& queue, std::span<const Tree> trees, u32 outputs)
+    : outputs(outputs), rounds(u32(trees.size() / outputs)) {
+  std::vector<u32> all_starts{0};
+  std::vector<Node> all_nodes;
+  std::vector<u32> all_words;
+  std::vector<Real> values;
+  for (const Tree& tree : trees) {
+    for (const Tree::Split& split : laid_out_splits(tree)) {
+      all_nodes.push_back(node_of(split, all_words));
+    }
+    for (const Tree::Leaf& leaf : tree.leaves) values.push_back(real(leaf.value));
+    values.resize(all_nodes.size() + all_starts.size());
+    all_starts.push_back(u32(all_nodes.size()));
+  }
+  if (std::max(values.size(), all_words.size()) > UINT32_MAX) {
+    fail("the model has ", values.size(), " leaves; the limit for prediction is ", UINT32_MAX);
+  }
+  starts = queue.upload(all_starts);
+  nodes = queue.upload(all_nodes);
+  words = queue.upload(all_words);
+  leaf_values = queue.upload(values);
+}
+
+void Forest::walk(Queue& queue, const MatrixChunk& rows, Answers answers, EarlyStop stop) const {
+  const bool wants_leaves = answers.scores.empty();
+  launch<WalkTrees>(queue,
+                    {rows.shape.rows, rows.shape, real(stop.margin), wants_leaves ? 0 : stop.every,
+                     rounds, outputs, u32(wants_leaves)},
+                    rows.values, rows.offsets, rows.indices, starts, nodes, words, leaf_values,
+                    answers.scores, answers.leaves);
+}
+
+}  // namespace tanglewood::boost

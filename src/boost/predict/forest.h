@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+
+#include "boost/data/matrix.h"
+#include "boost/model/tree.h"
+#include "boost/predict/walk.kernel.h"
+#include "runtime/queue.h"
+
+namespace tanglewood::boost {
+
+/// Where to put what trees say of some rows. One of the two is empty.
+struct Answers {
+  Span<Real> scores{};  // [row][output]
+  Span<i32> leaves{};   // [row][tree]
+};
+
+/// Stops adding trees for a row whose margin has grown large.
+struct EarlyStop {
+  u32 every = 0;  // rounds; 0 never stops
+  double margin = 0;
+};
+
+/// Trees on a device, as `WalkTrees` reads them. A tree of one leaf has one split that leads to it
+/// both ways, and a spare leaf.
+struct Forest {
+  Forest(Queue& queue, std::span<const Tree> trees, u32 outputs);
+
+  void walk(Queue& queue, const MatrixChunk& rows, Answers answers, EarlyStop stop = {}) const;
+
+  u32 outputs;
+  u32 rounds;
+  Array<u32> starts;  // trees + 1
+  Array<Node> nodes;
+  Array<u32> words;
+  Array<Real> leaf_values;
+};
+
+/// A tree's splits as a forest lays them out.
+std::span<const Tree::Split> laid_out_splits(const Tree& tree);
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "boost/model/model.h"
+#include "boost/predict/forest.h"
+
+namespace tanglewood::boost {
+
+struct CodedForest;
+class Explainer;
+
+enum class Answer : u8 { prediction, raw_score, leaf, contribution };
+
+/// A table on the host, as [row][column], of `leaves` or else of `values`.
+struct Predictions {
+  u64 rows = 0;
+  u64 columns = 0;
+  std::unique_ptr<double[]> values{};
+  std::unique_ptr<i32[]> leaves{};
+};
+
+/// Some rounds of a model, made ready for one device. Any number of threads may use it at once,
+/// each with a queue of its own on that device. The model must outlive it, unchanged.
+class Predictor {
+ public:
+  Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds rounds);
+  ~Predictor();
+
+  /// Whether it is what the constructor would make of these.
+  [[nodiscard]] bool serves(const Queue& queue, Rounds rounds) const;
+
+  /// `poll` is called now and then, and may throw.
+  Predictions predict(Queue& queue, const Matrix& matrix, Answer answer, EarlyStop stop,
+                      const std::function<void()>& poll = {});
+
+ private:
+  void answer_rows(Queue& queue, const MatrixChunk& rows, Answer answer, EarlyStop stop, Buffer to);
+  const CodedForest* coded();
+  const Explainer& explainer();
+
+  const Model& model_;
+  std::span<const Tree> trees_;
+  /// Makes what is kept, each part on first use, and is waited for before others read that.
+  std::shared_ptr<Queue> home_;
+  std::mutex home_mutex_;
+  Forest forest_;
+  std::optional<std::unique_ptr<CodedForest>> coded_;
+  std::unique_ptr<Explainer> explainer_;
+};
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,211 @@
+#include "boost/predict/shap.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <numbers>
+
+#include "kernel/fill.h"
+#include "runtime/launch.h"
+
+namespace tanglewood::boost {
+namespace {
+
+/// Gauss-Legendre on [0, 1], by Newton's method on the recurrence of the polynomials.
+void append_rule(u32 count, std::vector<QuadraturePoint>& points) {
+  for (u32 i = 0; i < count; ++i) {
+    double x = std::cos(std::numbers::pi * (i + 0.75) / (count + 0.5));
+    double slope = 0;
+    for (int pass = 0; pass < 6; ++pass) {
+      double value = 1;
+      double lower = 0;
+      for (u32 n = 1; n <= count; ++n) {
+        lower = std::exchange(value, ((2 * n - 1) * x * value - (n - 1) * lower) / n);
+      }
+      slope = count * (x * value - lower) / (x * x - 1);
+      x -= value / slope;
+    }
+    points.push_back({real((1 - x) / 2), real(1 / ((1 - x * x) * slope * slope))});
+  }
+}
+
+/// A tour multiplies by each ratio and later divides by it, so none may be zero.
+double share_of(i64 count, i64 total) {
+  return total > 0 ? std::max(double(count) / double(total), 1e-30) : 0.5;
+}
+
+/// One tour round a whole tree, for the first points of a rule.
+struct Route {
+  Route(const Tree& tree, u32 first_node, const std::vector<u32>& slot_of_feature) {
+    const auto count_of = [&](i32 at) { return at < 0 ? tree.leaves[~at].count : tree.splits[at].count; };
+    std::vector<Place> path;
+    const auto enter = [&](i32 node, double cover) {
+      const Tree::Split& split = tree.splits[node];
+      Place place{{.share = real(1),
+                   .left_share = real(share_of(count_of(split.left), split.count)),
+                   .right_share = real(share_of(count_of(split.right), split.count)),
+                   .leaf_value = real(0), .node = first_node + node,
+                   .slot = slot_of_feature[split.feature], .depth = u32(path.size()),
+                   .earlier_depth = 0, .first_point = 0, .earlier_side = side_neither,
+                   .from = side_neither, .to = side_neither},
+                  cover, path.empty() ? 1 : path.back().features + 1};
+      const auto earlier = std::find_if(path.rbegin(), path.rend(), [&](const Place& above) {
+        return above.step.slot == place.step.slot;
+      });
+      if (earlier != path.rend()) {
+        place.step.share = earlier->step.share * share_entered(earlier->step);
+        place.step.earlier_depth = earlier->step.depth;
+        place.step.earlier_side = u8(earlier->step.to);
+        --place.features;
+      }
+      path.push_back(place);
+      features = std::max(features, place.features);
+      depths = std::max(depths, u32(path.size()));
+    };
+
+    for (enter(0, 1); !path.empty();) {
+      TourStep& step = path.back().step;
+      step.from = u8(step.to);
+      step.to = (step.to + 1) % side_count;
+      steps.push_back(step);
+      if (step.to == side_neither) {
+        path.pop_back();
+        continue;
+      }
+      const Tree::Split& split = tree.splits[step.node - first_node];
+      const i32 child = step.to == side_left ? split.left : split.right;
+      const double cover = path.back().cover * share_entered(step).value;
+      least_cover = std::min(least_cover, cover);
+      if (child >= 0) {
+        enter(child, cover);
+      } else {
+        steps.back().leaf_value = real(tree.leaves[~child].value);
+      }
+    }
+  }
+
+  struct Place {
+    TourStep step;
+    double cover;
+    u32 features;  // that differ, down to here
+  };
+
+  static Real share_entered(const TourStep& step) {
+    return step.to == side_left ? step.left_share : step.right_share;
+  }
+
+  /// Calls `body` with the steps of each tour. In a very deep tree a product may underflow, and
+  /// could not be divided back, so there each leaf has a tour from the root and back.
+  void for_each_tour(const std::function<void(std::span<const TourStep>)>& body) const {
+    if (features <= 64 && least_cover > 1e-90) return body(steps);
+    std::vector<TourStep> down;
+    for (const TourStep& step : steps) {
+      down.resize(step.depth);
+      down.push_back(step);
+      down.back().from = side_neither;
+      if (step.leaf_value.value == 0) continue;
+      std::vector<TourStep> tour = down;
+      for (std::size_t depth = down.size(); depth-- > 0;) {
+        TourStep& up = tour.emplace_back(down[depth]);
+        up.from = u8(std::exchange(up.to, side_neither));
+        up.leaf_value = real(0);
+      }
+      body(tour);
+    }
+  }
+
+  std::vector<TourStep> steps;
+  u32 features = 0;  // the most on one path
+  u32 depths = 0;
+  double least_cover = 1;
+};
+
+double expected_value(const Tree& tree) {
+  if (tree.splits.empty()) return tree.leaves.front().value;
+  const i64 rows = tree.splits.front().count;
+  if (rows <= 0) fail("pred_contrib needs the trees' row counts, which this model lacks");
+  double value = 0;
+  for (const Tree::Leaf& leaf : tree.leaves) value += double(leaf.count) / double(rows) * leaf.value;
+  return value;
+}
+
+}  // namespace
+
+Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32 features) {
+  std::vector<u32> slot_of_feature(features, no_slot);
+  std::vector<double> expected(outputs);
+  for (std::size_t i = 0; i < trees.size(); ++i) {
+    expected[i % outputs] += expected_value(trees[i]);
+    for (const Tree::Split& split : trees[i].splits) {
+      if (slot_of_feature[split.feature] == no_slot) slot_of_feature[split.feature] = slots_++;
+    }
+  }
+
+  // Every row reads a batch's whole table: on the CPU it should stay in a core's own cache.
+  const std::size_t table_bytes = queue.capabilities().runs_cpu_loops ? 256 << 10 : 64 << 20;
+  std::vector<Tour> tours;
+  std::vector<TourStep> steps;
+  const auto close_batch = [&] {
+    if (!tours.empty()) batches_.push_back({queue.upload(tours), queue.upload(steps)});
+    tours.clear();
+    steps.clear();
+  };
+  std::vector<QuadraturePoint> points;
+  std::map<u32, u32> rule_starts;
+  u32 first_node = 0;
+  for (std::size_t i = 0; i < trees.size(); first_node += laid_out_splits(trees[i++]).size()) {
+    if (trees[i].splits.empty()) continue;
+    const Route route(trees[i], first_node, slot_of_feature);
+    depths_ = std::max(depths_, route.depths);
+    // Exact up to 256 features on one path. Beyond that the integrand is smooth enough as it is.
+    constexpr u32 most_points = 128;
+    const u32 count = std::min(divide_up<u32>(route.features, 2 * tour_points) * tour_points, most_points);
+    const auto [rule, is_new] = rule_starts.emplace(count, u32(points.size()));
+    if (is_new) append_rule(count, points);
+    route.for_each_tour([&, first = rule->second](std::span<const TourStep> tour) {
+      for (u32 point = first; point < first + count; point += tour_points) {
+        tours.push_back({u32(steps.size()), u32(steps.size() + tour.size()), u32(i % outputs * slots_)});
+        for (const TourStep& step : tour) steps.emplace_back(step).first_point = u16(point);
+        if (steps.size() * side_count * sizeof(StepFactors) >= table_bytes) close_batch();
+      }
+    });
+  }
+  close_batch();
+  points_ = queue.upload(points);
+  slot_of_feature_ = queue.upload(slot_of_feature);
+  expected_ = queue.allocate<Real>(outputs);
+  queue.write(expected_.as<double>(), expected.data());
+}
+
+void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& rows,
+                        Span<Real> contributions) const {
+  std::size_t most_steps = 0;
+  std::size_t most_tours = 1;
+  for (const Batch& batch : batches_) {
+    most_steps = std::max(most_steps, batch.steps.size());
+    most_tours = std::max(most_tours, batch.tours.size());
+  }
+  // A GPU shares few rows' tours among more threads, and keeps the threads' totals side by side.
+  const bool on_cpu = queue.capabilities().runs_cpu_loops;
+  const u64 slots = u64{slots_} * forest.outputs;
+  const u64 wanted = std::min<u64>(u64{1024} * queue.capabilities().compute_units, (u64{1} << 25) / (slots + 1));
+  const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / rows.shape.rows, 1, most_tours));
+  const u64 items = u64{slices} * rows.shape.rows;
+  const auto strides = [&](u64 places) { return on_cpu ? Strides{places, 1} : Strides{1, items}; };
+
+  const Array<Real> totals = zeros<Real>(queue, items * slots);
+  const Array<u8> sides = queue.allocate<u8>(items * depths_);
+  const Array<StepFactors> table = queue.allocate<StepFactors>(most_steps * side_count);
+  for (const Batch& batch : batches_) {
+    launch<TabulateSteps>(queue, {batch.steps.size() * side_count * tour_points}, batch.steps, points_, table);
+    launch<RunTours>(queue, {items, rows.shape, strides(slots), strides(depths_), u32(batch.tours.size()), slices},
+                     rows.values, rows.offsets, rows.indices, forest.nodes, forest.words,
+                     batch.tours, batch.steps, table, sides, totals);
+  }
+  launch<CollectTotals>(queue, {contributions.size(), strides(slots), rows.shape.rows, slices, forest.outputs,
+                         u32(slot_of_feature_.size() + 1), slots_, 0},
+                        slot_of_feature_, expected_, totals, contributions);
+}
+
+}  // namespace tanglewood::boost

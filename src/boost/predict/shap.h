@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "boost/predict/forest.h"
+#include "boost/predict/shap.kernel.h"
+
+namespace tanglewood::boost {
+
+/// The tours that give the SHAP contributions of some trees, on a device.
+class Explainer {
+ public:
+  Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32 features);
+
+  /// Writes [row][output][features + 1]. `forest` holds the same trees.
+  void explain(Queue& queue, const Forest& forest, const MatrixChunk& rows,
+               Span<Real> contributions) const;
+
+ private:
+  /// Tours whose table is made and used together. Their steps count from the batch's first.
+  struct Batch {
+    Array<Tour> tours;
+    Array<TourStep> steps;
+  };
+
+  std::vector<Batch> batches_;
+  Array<QuadraturePoint> points_;
+  Array<u32> slot_of_feature_;
+  Array<Real> expected_;
+  u32 slots_ = 0;
+  u32 depths_ = 0;
+};
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,212 @@
+// One round of boosting. Each score takes LightGBM's additions in LightGBM's order.
+#include <algorithm>
+#include <cmath>
+
+#include "boost/log.h"
+#include "boost/train/trainer.h"
+#include "kernel/fill.h"
+
+namespace tanglewood::boost {
+namespace {
+
+Tree shrunk(Tree tree, double factor) {
+  shrink(tree, factor);
+  return tree;
+}
+
+bool has_usable_feature(const ScoredSet& set) { return !set.table().layout->places.empty(); }
+
+void check_derivatives(const char* name, std::span<const f32> values, u64 rows, u32 outputs) {
+  if (values.size() != rows * outputs) {
+    fail("the objective gave ", values.size(), ' ', name, "s for ", rows, " rows of ", outputs,
+         " outputs");
+  }
+  const auto bad = std::ranges::find_if(values, [](f32 value) { return !std::isfinite(value); });
+  if (bad == values.end()) return;
+  fail("the objective gave a ", name, " of ", *bad, " for row ", (bad - values.begin()) % rows);
+}
+
+}  // namespace
+
+Tree& Trainer::own_tree(u32 round, u32 output) {
+  return model_.trees[(u64{inherited_rounds_} + round) * outputs() + output];
+}
+
+void Trainer::add_everywhere(const Tree& tree, u32 output) {
+  for (ScoredSet& set : sets_) set.add(tree, output);
+}
+
+void Trainer::rescale_everywhere(double factor) {
+  for (const ScoredSet& set : sets_) rescale(*queue_, set.scores(), factor, 0);
+}
+
+/// What the trees of this round start from, and take into their leaves.
+std::vector<double> Trainer::starting_scores() {
+  if (!forest_starts_.empty()) return forest_starts_;
+  std::vector<double> starts(outputs());
+  const bool is_first = model_.trees.empty() && training().data().targets().init_scores.empty();
+  if (objective_ && (is_first || is_forest()) &&
+      (parameters_.boost_from_average || !has_usable_feature(training()))) {
+    for (u32 output = 0; output < outputs(); ++output) {
+      const double start = objective_->starting_score(output);
+      if (std::abs(start) <= epsilon().value) continue;
+      inform("Start training from score ", std::to_string(start));
+      starts[output] = start;
+    }
+  }
+  if (!is_forest()) return starts;
+  for (u32 output = 0; output < outputs(); ++output) {
+    fill(*queue_, part<Real>(forest_scores_, output), real(starts[output]));
+  }
+  return forest_starts_ = starts;
+}
+
+void Trainer::derive(const std::optional<Derivatives>& custom) {
+  if (custom) {
+    queue_->write(gradients_, custom->gradients.data());
+    queue_->write(hessians_, custom->hessians.data());
+    return;
+  }
+  objective_->set_round(u32(history_.draws.size()));
+  objective_->gradients(is_forest() ? forest_scores_ : training().scores(), gradients_, hessians_);
+}
+
+Bag Trainer::draw_bag(u32 round) {
+  history_.draws.push_back(round);
+  return sampler_->sample(round, gradients_, hessians_);
+}
+
+/// Grows one tree and adds it to the scores, which unless they are a forest's already hold `start`.
+Tree Trainer::grow(u32 output, const Bag& bag, double start) {
+  const bool learns = !objective_ || objective_->needs_training(output);
+  Tree tree;
+  if (learns && has_usable_feature(training())) {
+    tree = learner_->grow(part<f32>(gradients_, output), part<f32>(hessians_, output), bag);
+  }
+  if (tree.splits.empty()) {
+    const Dataset& data = training().data();
+    const bool takes_best_constant =
+        objective_ && model_.trees.empty() && data.targets().init_scores.empty() &&
+        (is_forest() ? !learns : !parameters_.boost_from_average);
+    const double counted = is_forest() ? 0 : start;
+    tree = constant_tree(takes_best_constant ? objective_->starting_score(output) : counted,
+                         i64(data.rows() + data.targets().shard.rows_elsewhere));
+    add_everywhere(constant_tree(tree.leaves.front().value - counted, 0), output);
+    return tree;
+  }
+
+  if (objective_ && objective_->renews_leaves()) {
+    objective_->renew_leaves(tree, learner_->leaves_of_rows(), bag,
+                             is_forest() ? part<Real>(forest_scores_, output) : training().scores(output));
+  }
+  if (!is_forest()) shrink(tree, dropped_ ? dropped_->rate : parameters_.learning_rate);
+  if (is_forest() && start != 0) add_bias(tree, start);
+  learner_->add_to_scores(tree, training().scores(output));
+  for (ScoredSet& set : std::span(sets_).subspan(1)) set.add(tree, output);
+  if (!is_forest() && start != 0) add_bias(tree, start);
+  return tree;
+}
+
+bool Trainer::train_round(const std::optional<Derivatives>& custom, const Poll& poll) {
+  if (custom.has_value() == (objective_ != nullptr)) {
+    fail(custom ? "gradients can be given only with objective=custom"
+                : "No objective function provided: objective=custom needs gradients");
+  }
+  if (custom) {
+    check_together(training().data().targets().shard.collective.get(), [&] {
+      check_derivatives("gradient", custom->gradients, training().data().rows(), outputs());
+      check_derivatives("hessian", custom->hessians, training().data().rows(), outputs());
+    });
+  }
+  follow_targets();
+  const std::vector<double> starts = starting_scores();
+  const auto counted = [&](u32 output) { return is_forest() ? 0 : starts[output]; };
+  const u32 rounds = model_.rounds();
+  for (u32 output = 0; output < outputs(); ++output) {
+    add_everywhere(constant_tree(counted(output), 0), output);
+  }
+  // A forest's scores are means, and are sums while a round adds to them.
+  if (is_forest()) rescale_everywhere(rounds);
+  drop_rounds();
+
+  std::vector<Tree> trees;
+  try {
+    derive(custom);
+    const Bag bag = draw_bag(own_rounds());
+    for (u32 output = 0; output < outputs(); ++output) {
+      if (poll && output > 0) poll();
+      trees.push_back(grow(output, bag, starts[output]));
+    }
+  } catch (...) {
+    for (u32 output = 0; output < outputs(); ++output) {
+      const Tree added = output < trees.size() ? trees[output] : constant_tree(counted(output), 0);
+      add_everywhere(shrunk(added, -1), output);
+    }
+    if (is_forest() && rounds > 0) rescale_everywhere(1.0 / rounds);
+    restore_dropped_rounds();
+    throw;
+  }
+
+  const bool found = is_forest() || std::ranges::any_of(trees, [](const Tree& tree) { return !tree.splits.empty(); });
+  if (found || model_.trees.empty()) {
+    if (is_forest()) rescale_everywhere(1.0 / (rounds + 1));
+    reweigh_dropped_rounds();
+    std::ranges::move(trees, std::back_inserter(model_.trees));
+  }
+  restore_dropped_rounds();
+  if (!found) warn("Stopped training because there are no more leaves that meet the split requirements");
+  return found;
+}
+
+void Trainer::roll_back() {
+  if (own_rounds() == 0) return;
+  restore_dropped_rounds();
+  if (is_forest()) rescale_everywhere(model_.rounds());
+  for (u32 output = 0; output < outputs(); ++output) {
+    add_everywhere(shrunk(own_tree(own_rounds() - 1, output), -1), output);
+  }
+  model_.trees.resize(model_.trees.size() - outputs());
+  if (is_forest()) rescale_everywhere(model_.trees.empty() ? 0 : 1.0 / model_.rounds());
+  if (parameters_.boosting == "dart") dropout_.forget_last_round();
+}
+
+std::vector<double> Trainer::scores_for_objective() {
+  drop_rounds();
+  return queue_->download(training().scores().as<double>());
+}
+
+void Trainer::drop_rounds() {
+  if (parameters_.boosting != "dart" || dropped_) return;
+  dropped_ = dropout_.choose(parameters_);
+  for (const u32 round : dropped_->rounds) {
+    for (u32 output = 0; output < outputs(); ++output) {
+      training().add(shrunk(own_tree(round, output), -1), output);
+    }
+  }
+}
+
+void Trainer::restore_dropped_rounds() {
+  if (!dropped_) return;
+  for (const u32 round : dropped_->rounds) {
+    for (u32 output = 0; output < outputs(); ++output) training().add(own_tree(round, output), output);
+  }
+  dropped_.reset();
+}
+
+void Trainer::reweigh_dropped_rounds() {
+  if (!dropped_) return;
+  for (const u32 round : dropped_->rounds) {
+    for (u32 output = 0; output < outputs(); ++output) {
+      Tree& tree = own_tree(round, output);
+      shrink(tree, -1);
+      shrink(tree, dropped_->to_change);
+      for (ScoredSet& set : std::span(sets_).subspan(1)) set.add(tree, output);
+      shrink(tree, dropped_->to_remainder);
+      training().add(tree, output);
+    }
+  }
+  dropout_.commit(parameters_, *dropped_);
+  dropped_.reset();
+}
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,63 @@
+#include "boost/train/scores.h"
+
+#include "boost/learner/learner.h"
+#include "boost/train/scores.kernel.h"
+#include "kernel/fill.h"
+#include "runtime/launch.h"
+
+namespace tanglewood::boost {
+
+void rescale(Queue& queue, Span<Real> scores, double factor, double shift) {
+  if (factor == 1 && shift == 0) return;
+  launch<Rescale>(queue, {scores.size(), real(factor), real(shift)}, scores);
+}
+
+ScoredSet::ScoredSet(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs)
+    : queue_(&queue),
+      data_(std::move(data)),
+      table_(data_->table(queue)),
+      scores_(queue.allocate<Real>(u64{outputs} * data_->rows())) {
+  const std::vector<double>& initial = data_->targets().init_scores;
+  if (initial.empty()) {
+    fill_zero(queue, scores_);
+  } else if (initial.size() == scores_.size()) {
+    queue.write(scores_.as<double>(), initial.data());
+  } else {
+    fail("Number of class for initial score error: init_score has ", initial.size(),
+         " values for ", data_->rows(), " rows of ", outputs, " outputs");
+  }
+}
+
+Span<Real> ScoredSet::scores(u32 output) const {
+  return scores_.subspan(u64{output} * data_->rows(), data_->rows());
+}
+
+void ScoredSet::add(const Tree& tree, u32 output) {
+  if (tree.splits.empty()) return rescale(*queue_, scores(output), 1, tree.leaves.front().value);
+  add_to_scores(*queue_, *table_, tree, scores(output));
+}
+
+void ScoredSet::prepare_metrics(const Parameters& parameters) {
+  if (metrics_ && metrics_revision_ == data_->revision()) return;
+  metrics_ = Metrics(*queue_, parameters, data_->targets());
+  metrics_revision_ = data_->revision();
+}
+
+std::vector<Measurement> ScoredSet::measure(const Parameters& parameters, Link link) {
+  prepare_metrics(parameters);
+  std::vector<Measurement> measurements;
+  for (const double value : metrics_->evaluate(scores_, link)) {
+    measurements.push_back({metrics_->names()[measurements.size()], value});
+  }
+  return measurements;
+}
+
+std::vector<double> ScoredSet::predictions(Link link) const {
+  if (link.kind == link_identity) return queue_->download(scores_.as<double>());
+  const Array<Real> linked = queue_->allocate<Real>(scores_.size());
+  copy(*queue_, scores_, linked);
+  apply_link(*queue_, link, linked, ScoreOrder::by_output);
+  return queue_->download(linked.as<double>());
+}
+
+}  // namespace tanglewood::boost

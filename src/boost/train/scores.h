@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "boost/data/dataset.h"
+#include "boost/metric/metric.h"
+#include "boost/model/tree.h"
+
+namespace tanglewood::boost {
+
+/// Multiplies each score, and then adds to it.
+void rescale(Queue& queue, Span<Real> scores, double factor, double shift);
+
+struct Measurement {
+  MetricName metric;
+  double value = 0;
+};
+
+/// A data set in training, with the raw score of each of its rows on the device.
+class ScoredSet {
+ public:
+  /// Starts from the data set's initial scores. The queue must outlive it.
+  ScoredSet(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs);
+
+  [[nodiscard]] const Dataset& data() const { return *data_; }
+  [[nodiscard]] const BinnedTable& table() const { return *table_; }
+  /// [output][row]
+  [[nodiscard]] Span<Real> scores() const { return scores_; }
+  [[nodiscard]] Span<Real> scores(u32 output) const;
+
+  void add(const Tree& tree, u32 output);
+
+  /// Binds the metrics to the targets as they now are, and throws if they do not suit.
+  void prepare_metrics(const Parameters& parameters);
+  std::vector<Measurement> measure(const Parameters& parameters, Link link);
+  /// [output][row], on the host.
+  [[nodiscard]] std::vector<double> predictions(Link link) const;
+
+ private:
+  Queue* queue_;
+  std::shared_ptr<const Dataset> data_;
+  std::shared_ptr<const BinnedTable> table_;
+  Array<Real> scores_;
+  std::optional<Metrics> metrics_;
+  u64 metrics_revision_ = 0;
+};
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,199 @@
+// Binding a trainer to its data and parameters.
+#include <algorithm>
+
+#include "boost/device.h"
+#include "boost/log.h"
+#include "boost/text.h"
+#include "boost/train/trainer.h"
+
+namespace tanglewood::boost {
+namespace {
+
+std::string feature_info(const FeatureBins& bins) {
+  if (!bins.usable) return "none";
+  std::string text;
+  if (bins.categorical) {
+    append_joined(text, bins.categories, ":", std::identity{});
+    return text;
+  }
+  append_number(text += '[', bins.min, std::chars_format::general, 17);
+  append_number(text += ':', bins.max, std::chars_format::general, 17);
+  return text + ']';
+}
+
+void check_fit(const Parameters& p, const Dataset& data, const Objective* objective) {
+  const auto check_length = [&](const char* name, std::size_t length) {
+    if (length == 0 || length == data.features().size()) return;
+    fail(name, " has ", length, " values, and the data has ", data.features().size(), " features");
+  };
+  check_length("monotone_constraints", p.monotone_constraints.size());
+  check_length("feature_contri", p.feature_contri.size());
+  if (objective != nullptr && objective->renews_leaves() && !p.monotone_constraints.empty()) {
+    fail("Cannot use ``monotone_constraints`` in ", p.objective, " objective");
+  }
+  if (objective == nullptr && p.boosting == "rf") fail("boosting=rf cannot use a custom objective");
+}
+
+void warn_of_idle_settings(const Parameters& p) {
+  if (p.data_sample_strategy == "bagging" && p.bagging_freq <= 0 &&
+      std::min({p.bagging_fraction, p.pos_bagging_fraction, p.neg_bagging_fraction}) < 1) {
+    warn("bagging_fraction does nothing unless bagging_freq is above 0");
+  }
+}
+
+void check_may_change(const Parameters& now, const Parameters& next) {
+  const auto fixed = [&](std::string_view name, auto member) {
+    if (now.*member != next.*member) fail("Cannot change ", name, " during training");
+  };
+#define TW_FIXED(name) fixed(#name, &Parameters::name)
+  TW_FIXED(num_class), TW_FIXED(boosting), TW_FIXED(metric), TW_FIXED(device_type);
+  TW_FIXED(gpu_device_id), TW_FIXED(data_sample_strategy), TW_FIXED(max_bin);
+  TW_FIXED(max_bin_by_feature), TW_FIXED(min_data_in_bin), TW_FIXED(bin_construct_sample_cnt);
+  TW_FIXED(use_missing), TW_FIXED(zero_as_missing), TW_FIXED(categorical_feature);
+  TW_FIXED(feature_pre_filter), TW_FIXED(is_enable_sparse), TW_FIXED(enable_bundle);
+#undef TW_FIXED
+  if (next.min_data_in_leaf < now.min_data_in_leaf && now.feature_pre_filter) {
+    fail("Reducing `min_data_in_leaf` with `feature_pre_filter=true` would not bring back the ",
+         "features that were filtered out: set feature_pre_filter=false");
+  }
+}
+
+}  // namespace
+
+Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data)
+    : model_(model),
+      parameters_(std::move(parameters)),
+      queue_(open_queue(parameters_, u64{data->rows()} * data->features().size())),
+      inherited_rounds_(model.rounds()),
+      dropout_{Random(parameters_.drop_seed)} {
+  parameters_.check_for_training();
+  warn_of_idle_settings(parameters_);
+  const Loss loss = Loss::of(parameters_);
+  if (inherited_rounds_ > 0 && loss.outputs != model.loss.outputs) {
+    fail("init_model has ", model.loss.outputs, " trees in a round, and num_class=", loss.outputs);
+  }
+  if (inherited_rounds_ > 0 && model.features() > data->features().size()) {
+    fail("init_model has ", model.features(), " features, and the data ", data->features().size());
+  }
+  if (is_forest() && inherited_rounds_ == 0 && !data->targets().init_scores.empty()) {
+    fail("boosting=rf cannot use init_score");
+  }
+  model.loss = loss;
+  model.averages = is_forest();
+  model.label_index = parse_number<i32>(parameters_.label_column).value_or(0);
+  model.monotone_constraints = parameters_.monotone_constraints;
+  model.parameters = parameters_.saved();
+  bind(scored(std::move(data)));
+}
+
+/// A set whose scores include the rounds so far.
+ScoredSet Trainer::scored(std::shared_ptr<const Dataset> data) {
+  ScoredSet set(*queue_, std::move(data), outputs());
+  catch_up(set);
+  return set;
+}
+
+/// Adds this run's rounds to a set that has only its initial scores.
+void Trainer::catch_up(ScoredSet& set) {
+  for (u32 round = 0; round < own_rounds(); ++round) {
+    for (u32 output = 0; output < outputs(); ++output) set.add(own_tree(round, output), output);
+  }
+  if (is_forest() && model_.rounds() > 0) rescale(*queue_, set.scores(), 1.0 / model_.rounds(), 0);
+}
+
+/// Makes it the training set, or throws and changes nothing.
+void Trainer::bind(ScoredSet set) {
+  const Dataset& data = set.data();
+  auto objective = make_objective(*queue_, parameters_, data.targets());
+  check_fit(parameters_, data, objective.get());
+  auto sampler = std::make_unique<RowSampler>(*queue_, data.rows(), data.targets(), parameters_,
+                                              parameters_.objective == "binary");
+  auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_);
+  const Array<f32> gradients = queue_->allocate<f32>(set.scores().size());
+  const Array<f32> hessians = queue_->allocate<f32>(set.scores().size());
+  if (is_forest()) forest_scores_ = queue_->allocate<Real>(set.scores().size());
+
+  objective_ = std::move(objective);
+  targets_revision_ = data.revision();
+  sampler_ = std::move(sampler);
+  learner_ = std::move(learner);
+  gradients_ = gradients;
+  hessians_ = hessians;
+  forest_starts_.clear();
+  dropped_.reset();
+  model_.feature_names = data.feature_names();
+  model_.feature_infos.clear();
+  for (const FeatureBins& bins : data.features()) model_.feature_infos.push_back(feature_info(bins));
+  if (sets_.empty()) {
+    sets_.push_back(std::move(set));
+  } else {
+    training() = std::move(set);
+  }
+}
+
+void Trainer::follow_targets() {
+  const Dataset& data = training().data();
+  if (targets_revision_ == data.revision()) return;
+  objective_ = make_objective(*queue_, parameters_, data.targets());
+  targets_revision_ = data.revision();
+  forest_starts_.clear();
+}
+
+void Trainer::add_validation_set(std::shared_ptr<const Dataset> data) {
+  if (!data->has_bins_of(training().data())) {
+    fail("Cannot add validation data, since it has different bin mappers with training data: ",
+         "create it with reference=train_set");
+  }
+  ScoredSet set = scored(std::move(data));
+  set.prepare_metrics(parameters_);
+  sets_.push_back(std::move(set));
+}
+
+void Trainer::replace_training_set(std::shared_ptr<const Dataset> data) {
+  if (data.get() == &training().data()) return;
+  if (!data->has_bins_of(training().data())) {
+    fail("Cannot reset training data, since new training data has different bin mappers: ",
+         "create it with reference=train_set");
+  }
+  bind(scored(std::move(data)));
+}
+
+void Trainer::reset_parameters(const Settings& settings) {
+  Parameters next = parameters_;
+  next.update(settings);
+  check_may_change(parameters_, next);
+  Parameters unmeasured = next;
+  unmeasured.metric.clear();
+  unmeasured.check_for_training();
+
+  const bool names_objective = std::ranges::any_of(settings, [](const auto& setting) {
+    return canonical_name(setting.first) == "objective";
+  });
+  const Dataset& data = training().data();
+  auto objective = names_objective ? make_objective(*queue_, next, data.targets()) : nullptr;
+  check_fit(next, data, names_objective ? objective.get() : objective_.get());
+  sampler_->reset_parameters(next);
+  learner_->reset_parameters(next);
+  if (names_objective) {
+    objective_ = std::move(objective);
+    model_.loss = Loss::of(next);
+  }
+  parameters_ = std::move(next);
+  model_.parameters = parameters_.saved();
+  history_.changes.emplace_back(history_.draws.size(), settings);
+}
+
+ScoredSet& Trainer::set_at(std::size_t set) {
+  if (set >= sets_.size()) fail("there is no data set ", set, " among ", sets_.size());
+  return sets_[set];
+}
+
+std::vector<Measurement> Trainer::measure(std::size_t set) {
+  return set_at(set).measure(parameters_, model_.loss.link());
+}
+
+std::vector<double> Trainer::predictions(std::size_t set) {
+  return set_at(set).predictions(model_.loss.link());
+}
+
+}  // namespace tanglewood::boost

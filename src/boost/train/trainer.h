@@ -1,0 +1,120 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "boost/learner/learner.h"
+#include "boost/model/model.h"
+#include "boost/objective/objective.h"
+#include "boost/sampling/row_sampler.h"
+#include "boost/train/dropout.h"
+#include "boost/train/scores.h"
+
+namespace tanglewood::boost {
+
+/// Called between trees. If it throws, the round is abandoned and the model stays as it was.
+using Poll = std::function<void()>;
+
+/// A custom objective's derivatives, each [output][row].
+struct Derivatives {
+  std::span<const f32> gradients;
+  std::span<const f32> hessians;
+};
+
+/// What, besides its model, lets a run go on as if it had never stopped.
+struct TrainingState {
+  /// The `round` of each call to the row sampler, whose generators are brought back by replay.
+  std::vector<u32> draws;
+  /// Each change of parameters, and how many draws came before it.
+  std::vector<std::pair<u64, Settings>> changes;
+  std::vector<u32> learner_random;
+  u32 dropout_random = 0;
+  std::vector<double> dropout_weights;
+  double dropout_total = 0;
+  std::vector<double> scores;  // of the training set
+};
+
+/// Adds rounds to a model. Scores and derivatives stay on the device, and only growing a tree and
+/// measuring wait for it.
+class Trainer {
+ public:
+  /// Trees that the model already has must be counted in the initial scores of every data set. The
+  /// model must outlive the trainer.
+  Trainer(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data);
+
+  [[nodiscard]] const Parameters& parameters() const { return parameters_; }
+  [[nodiscard]] const Queue& queue() const { return *queue_; }
+
+  void add_validation_set(std::shared_ptr<const Dataset> data);
+  void replace_training_set(std::shared_ptr<const Dataset> data);
+  void reset_parameters(const Settings& settings);
+
+  /// Trains a round, and says whether it found any split. A round that found none is not kept,
+  /// unless it is the first.
+  bool train_round(const std::optional<Derivatives>& custom, const Poll& poll);
+  void roll_back();
+  /// The raw scores at which a custom objective is to be derived, as [output][row].
+  std::vector<double> scores_for_objective();
+
+  /// Set 0 is the training set, and the validation sets follow.
+  std::vector<Measurement> measure(std::size_t set);
+  std::vector<double> predictions(std::size_t set);
+
+  /// Moves the leaf values of the model toward what suits the training set. `leaves` is
+  /// [row][tree].
+  void refit(std::span<const i32> leaves);
+
+  TrainingState state();
+  /// Takes up a run that had the same parameters and data, and had reached `reached`.
+  void resume(const Model& reached, const TrainingState& state);
+
+ private:
+  [[nodiscard]] u32 outputs() const { return model_.loss.outputs; }
+  [[nodiscard]] u32 own_rounds() const { return model_.rounds() - inherited_rounds_; }
+  [[nodiscard]] bool is_forest() const { return parameters_.boosting == "rf"; }
+  ScoredSet& training() { return sets_.front(); }
+  ScoredSet& set_at(std::size_t set);
+  Tree& own_tree(u32 round, u32 output);
+  template <class T>
+  Span<T> part(Span<T> all, u32 output) const {
+    return all.subspan(output * (all.size() / outputs()), all.size() / outputs());
+  }
+
+  ScoredSet scored(std::shared_ptr<const Dataset> data);
+  void catch_up(ScoredSet& set);
+  void bind(ScoredSet set);
+  void follow_targets();
+  std::vector<double> starting_scores();
+  void derive(const std::optional<Derivatives>& custom);
+  Bag draw_bag(u32 round);
+  Tree grow(u32 output, const Bag& bag, double start);
+  void add_everywhere(const Tree& tree, u32 output);
+  void rescale_everywhere(double factor);
+  void drop_rounds();
+  void restore_dropped_rounds();
+  void reweigh_dropped_rounds();
+
+  Model& model_;
+  Parameters parameters_;
+  std::shared_ptr<Queue> queue_;
+  u32 inherited_rounds_;
+  std::vector<ScoredSet> sets_;
+  std::unique_ptr<Objective> objective_;  // null if custom
+  u64 targets_revision_ = 0;
+  std::unique_ptr<RowSampler> sampler_;
+  std::unique_ptr<Learner> learner_;
+  Array<f32> gradients_;
+  Array<f32> hessians_;
+  /// A random forest derives every round at these constant scores, and starts each tree from them.
+  Array<Real> forest_scores_;
+  std::vector<double> forest_starts_;
+  Dropout dropout_;
+  /// The rounds that are now left out of the training scores.
+  std::optional<Dropout::Choice> dropped_;
+  TrainingState history_;  // only its draws and changes
+};
+
+}  // namespace tanglewood::boost
