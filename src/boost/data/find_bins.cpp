@@ -26,7 +26,7 @@ struct Sample {
   u32 nans;  // unless they count as zeros
 };
 
-Sample divide(const Tally& tally, const BinOptions& options) {
+Sample divide(const DistinctValues& tally, const BinOptions& options) {
   const auto values = tally.values();
   const auto counts = tally.counts();
   const std::size_t middle = std::ranges::lower_bound(values, 0.0) - values.begin();
@@ -185,7 +185,7 @@ bool can_split(const std::vector<u32>& rows, const BinOptions& options) {
 
 }  // namespace
 
-FoundBins find_bins(const Tally& tally, const BinOptions& options) {
+FoundBins find_bins(const DistinctValues& tally, const BinOptions& options) {
   const Sample sample = divide(tally, options);
   FoundBins found;
   FeatureBins& bins = found.bins;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boost/data/feature_bins.h"
-#include "boost/data/tally.h"
+#include "boost/data/distinct_values.h"
 
 namespace tanglewood::boost {
 
@@ -23,6 +23,6 @@ struct FoundBins {
 };
 
 /// `tally` holds the sampled values that are not zero.
-FoundBins find_bins(const Tally& tally, const BinOptions& options);
+FoundBins find_bins(const DistinctValues& tally, const BinOptions& options);
 
 }  // namespace tanglewood::boost

@@ -168,10 +168,10 @@ Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
   std::vector<FeatureBins> features(count);
   std::vector<Usage> usage(count);
   std::vector<u8> bad_category(count);
-  std::vector<Tally> tallies(queue.workers().size());
+  std::vector<DistinctValues> tallies(queue.workers().size());
   for_each_sampled_column(queue, matrix, sample, [&](const SampledColumn& column, unsigned worker) {
     const u32 feature = column.feature;
-    Tally& tally = tallies[worker];
+    DistinctValues& tally = tallies[worker];
     column.doubles.empty() ? tally.count(column.floats) : tally.count(column.doubles);
     FoundBins found = find_bins(
         tally, {.sample_rows = sample.size,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "boost/data/binned_table.h"
@@ -9,12 +10,14 @@
 
 namespace tanglewood::boost {
 
+class Collective;
 struct Parameters;
 
 /// Grows leaf-wise trees on one table. The queue and the table must outlive it.
 class Learner {
  public:
-  Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters);
+  Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters,
+          Collective* collective = nullptr);
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
   ~Learner();
@@ -27,13 +30,18 @@ class Learner {
   Tree grow(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag);
 
   /// The leaf of each row of the table, in the bag or not, in the tree grown last.
-  Span<const u32> leaves_of_rows();
+  [[nodiscard]] Span<const u32> leaves_of_rows() const;
 
   /// Adds to each row's score the value of its leaf. `tree` is the one grown last, with any values.
   void add_to_scores(const Tree& tree, Span<Real> scores);
 
+  /// All that a learner remembers from one tree to the next.
+  using RandomState = std::array<u32, 2>;
+  [[nodiscard]] RandomState random_state() const;
+  void set_random_state(RandomState state);
+
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

@@ -5,8 +5,8 @@
 namespace tanglewood::boost {
 namespace {
 
-Node node_of(const Tree::Split& split, std::vector<u32>& words) {
-  Node node{bits_of(split.threshold), u32(split.feature), 0, split.left, split.right};
+ForestNode node_of(const Tree::Split& split, std::vector<u32>& words) {
+  ForestNode node{bits_of(split.threshold), u32(split.feature), 0, split.left, split.right};
   if (!split.categories.empty()) {
     node.test = words.size() << 32 | split.categories.size();
     node.flags = node_categorical;
@@ -31,7 +31,7 @@ std::span<const Tree::Split> laid_out_splits(const Tree& tree) {
 Forest::Forest(Queue& queue, std::span<const Tree> trees, u32 outputs)
     : outputs(outputs), rounds(u32(trees.size() / outputs)) {
   std::vector<u32> all_starts{0};
-  std::vector<Node> all_nodes;
+  std::vector<ForestNode> all_nodes;
   std::vector<u32> all_words;
   std::vector<Real> values;
   for (const Tree& tree : trees) {

@@ -31,7 +31,7 @@ struct Forest {
   u32 outputs;
   u32 rounds;
   Array<u32> starts;  // trees + 1
-  Array<Node> nodes;
+  Array<ForestNode> nodes;
   Array<u32> words;
   Array<Real> leaf_values;
 };

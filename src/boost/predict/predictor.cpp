@@ -115,7 +115,7 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer
   matrix.for_each_chunk(queue, [&](const MatrixChunk& chunk) {
     for (u32 first = 0; first < chunk.shape.rows;) {
       const u32 count = u32(std::min<u64>(most - filled, chunk.shape.rows - first));
-      const Span<std::byte> window = in_place ? Span<std::byte>({host, 0, most * row_bytes}) : scratch;
+      const Span<std::byte> window = in_place ? Span<std::byte>({host, 0, most * row_bytes}) : Span<std::byte>(scratch);
       answer_rows(queue, slice_of(chunk, first, count), answer, stop,
                   window.subspan(filled * row_bytes, count * row_bytes).buffer());
       first += count;

@@ -115,7 +115,7 @@ struct RunTours {
   };
 
   static TW_FN void item(u64 i, Params p, In<u32> values, In<i64> offsets, In<u32> indices,
-                         In<Node> nodes, In<u32> words, In<Tour> tours, In<TourStep> steps,
+                         In<ForestNode> nodes, In<u32> words, In<Tour> tours, In<TourStep> steps,
                          In<StepFactors> table, Out<u8> all_sides, Out<Real> all_totals) {
     const u32 row = u32(i % p.shape.rows);
     const Out<u8> sides = all_sides + i * p.sides.item;
@@ -132,7 +132,7 @@ struct RunTours {
       for (u32 at = tour.first_step; at < tour.end_step; ++at) {
         const TourStep step = steps[at];
         if (step.from == side_neither) {
-          const Node node = nodes[step.node];
+          const ForestNode node = nodes[step.node];
           const Real x = feature_value(p.shape, values, offsets, indices, row, node.feature);
           const bool failed = step.earlier_side != side_neither &&
                               sides[step.earlier_depth * p.sides.place] != step.earlier_side;

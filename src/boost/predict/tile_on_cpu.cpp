@@ -103,7 +103,7 @@ void walk(const Fork* forks, const u32* sets, u32 start, u32 rows, const Block<u
   }
 }
 
-struct Job {
+struct TileJob {
   void code_dense(u32 first, u32 count, Block<u8>* codes) const {
     Block<Real> x{};
     for (const Probe& probe : probes) {
@@ -183,7 +183,7 @@ void run_on_cpu(CpuLaunch<WalkTile> launch, const u32* values, const i64* offset
                 const Fork* forks, const u32* sets, const u16* moves, const Real* leaf_values,
                 Real* scores, i32* leaves) {
   const WalkTile::Params& p = launch.params;
-  Job job{p, values, offsets, indices, {probes, p.probes}, bounds, starts, forks, sets, moves,
+  TileJob job{p, values, offsets, indices, {probes, p.probes}, bounds, starts, forks, sets, moves,
           leaf_values, scores, leaves};
   if (p.shape.is_sparse != 0) {
     for (u32 i = 0; i < p.probes; ++i) job.first_probes.resize(probes[i].feature + 1, i);

@@ -8,7 +8,7 @@ namespace tanglewood {
 namespace boost {
 
 /// A split. Children count from the start of its tree, and a negative child `c` is leaf `~c`.
-struct Node {
+struct ForestNode {
   /// The bits of a threshold, or the count and (above it) the start of a set's words.
   u64 test;
   u32 feature;
@@ -30,7 +30,7 @@ TW_FN Real feature_value(MatrixShape m, In<u32> values, In<i64> offsets, In<u32>
 /// Negative if the value names no category.
 TW_FN i32 category_of(Real x) { return x > real(-1) && x < power_of_two(31) ? to_i32(x) : -1; }
 
-TW_FN bool goes_right(Node node, In<u32> words, Real x) {
+TW_FN bool goes_right(ForestNode node, In<u32> words, Real x) {
   if ((node.flags & node_categorical) != 0) {
     const i32 category = category_of(x);
     if (category < 0 || u32(category) / 32 >= u32(node.test)) return true;
@@ -70,7 +70,7 @@ struct WalkTrees {
   };
 
   static TW_FN void item(u64 row, Params p, In<u32> values, In<i64> offsets, In<u32> indices,
-                         In<u32> starts, In<Node> nodes, In<u32> words, In<Real> leaf_values,
+                         In<u32> starts, In<ForestNode> nodes, In<u32> words, In<Real> leaf_values,
                          Out<Real> scores, Out<i32> leaves) {
     const u64 first_score = row * p.outputs;
     for (u32 output = 0; output < p.outputs && p.wants_leaves == 0; ++output) {
@@ -81,7 +81,7 @@ struct WalkTrees {
         const u32 start = starts[tree];
         i32 at = 0;
         while (at >= 0) {
-          const Node node = nodes[start + u32(at)];
+          const ForestNode node = nodes[start + u32(at)];
           const Real x = feature_value(p.shape, values, offsets, indices, u32(row), node.feature);
           at = goes_right(node, words, x) ? node.right : node.left;
         }

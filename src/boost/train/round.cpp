@@ -61,7 +61,7 @@ std::vector<double> Trainer::starting_scores() {
   return forest_starts_ = starts;
 }
 
-void Trainer::derive(const std::optional<Derivatives>& custom) {
+void Trainer::derive(const std::optional<GivenDerivatives>& custom) {
   if (custom) {
     queue_->write(gradients_, custom->gradients.data());
     queue_->write(hessians_, custom->hessians.data());
@@ -107,7 +107,7 @@ Tree Trainer::grow(u32 output, const Bag& bag, double start) {
   return tree;
 }
 
-bool Trainer::train_round(const std::optional<Derivatives>& custom, const Poll& poll) {
+bool Trainer::train_round(const std::optional<GivenDerivatives>& custom, const Poll& poll) {
   if (custom.has_value() == (objective_ != nullptr)) {
     fail(custom ? "gradients can be given only with objective=custom"
                 : "No objective function provided: objective=custom needs gradients");

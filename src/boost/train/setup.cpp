@@ -108,7 +108,7 @@ void Trainer::bind(ScoredSet set) {
   check_fit(parameters_, data, objective.get());
   auto sampler = std::make_unique<RowSampler>(*queue_, data.rows(), data.targets(), parameters_,
                                               parameters_.objective == "binary");
-  auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_);
+  auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_, data.targets().shard.collective.get());
   const Array<f32> gradients = queue_->allocate<f32>(set.scores().size());
   const Array<f32> hessians = queue_->allocate<f32>(set.scores().size());
   if (is_forest()) forest_scores_ = queue_->allocate<Real>(set.scores().size());

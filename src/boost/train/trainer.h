@@ -19,7 +19,7 @@ namespace tanglewood::boost {
 using Poll = std::function<void()>;
 
 /// A custom objective's derivatives, each [output][row].
-struct Derivatives {
+struct GivenDerivatives {
   std::span<const f32> gradients;
   std::span<const f32> hessians;
 };
@@ -30,7 +30,7 @@ struct TrainingState {
   std::vector<u32> draws;
   /// Each change of parameters, and how many draws came before it.
   std::vector<std::pair<u64, Settings>> changes;
-  std::vector<u32> learner_random;
+  Learner::RandomState learner_random{};
   u32 dropout_random = 0;
   std::vector<double> dropout_weights;
   double dropout_total = 0;
@@ -54,7 +54,7 @@ class Trainer {
 
   /// Trains a round, and says whether it found any split. A round that found none is not kept,
   /// unless it is the first.
-  bool train_round(const std::optional<Derivatives>& custom, const Poll& poll);
+  bool train_round(const std::optional<GivenDerivatives>& custom, const Poll& poll);
   void roll_back();
   /// The raw scores at which a custom objective is to be derived, as [output][row].
   std::vector<double> scores_for_objective();
@@ -88,7 +88,7 @@ class Trainer {
   void bind(ScoredSet set);
   void follow_targets();
   std::vector<double> starting_scores();
-  void derive(const std::optional<Derivatives>& custom);
+  void derive(const std::optional<GivenDerivatives>& custom);
   Bag draw_bag(u32 round);
   Tree grow(u32 output, const Bag& bag, double start);
   void add_everywhere(const Tree& tree, u32 output);

@@ -1,4 +1,4 @@
-#include "boost/data/tally.h"
+#include "boost/data/distinct_values.h"
 
 #include <algorithm>
 #include <array>
@@ -65,7 +65,7 @@ std::span<Key> sorted(std::span<Key> keys, std::span<Key> spare) {
 }  // namespace
 
 template <class Key, class T>
-void Tally::count_by_key(std::span<const T> sample, std::vector<Key>& keys) {
+void DistinctValues::count_by_key(std::span<const T> sample, std::vector<Key>& keys) {
   keys.resize(std::max(keys.size(), 2 * sample.size()));
   values_.resize(std::max(values_.size(), sample.size()));
   counts_.resize(values_.size());
@@ -90,7 +90,7 @@ void Tally::count_by_key(std::span<const T> sample, std::vector<Key>& keys) {
   std::adjacent_difference(ends, ends + size_, ends);
 }
 
-void Tally::count(std::span<const f32> sample) { count_by_key(sample, narrow_keys_); }
-void Tally::count(std::span<const f64> sample) { count_by_key(sample, wide_keys_); }
+void DistinctValues::count(std::span<const f32> sample) { count_by_key(sample, narrow_keys_); }
+void DistinctValues::count(std::span<const f64> sample) { count_by_key(sample, wide_keys_); }
 
 }  // namespace tanglewood::boost

@@ -9,7 +9,7 @@ namespace tanglewood::boost {
 
 /// The distinct values of a sample in rising order, and how often each occurs. Neighbouring doubles
 /// count as the larger one. It keeps its memory from one sample to the next.
-class Tally {
+class DistinctValues {
  public:
   void count(std::span<const f32> sample);
   void count(std::span<const f64> sample);
