@@ -53,6 +53,15 @@ DegreeRange Relation::degree_range(Queue& queue, End end) const {
   });
 }
 
+void Relation::set_degree_range(End end, DegreeRange known) const {
+  side(end).degree_range.get([&] { return known; });
+}
+
+u32 Relation::degree_bound(End end) const {
+  const DegreeRange* known = side(end).degree_range.find();
+  return known != nullptr ? known->most : num_edges();
+}
+
 Relation Relation::reversed() const {
   Relation other = *this;
   std::swap(other.sides_[0], other.sides_[1]);

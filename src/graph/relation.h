@@ -58,6 +58,10 @@ class Relation {
   const Array<u32>& degrees(Queue& queue, End end) const;
   /// Zeros without nodes. The first call waits for the device.
   DegreeRange degree_range(Queue& queue, End end) const;
+  /// Spares that wait, for a maker that knows the answer.
+  void set_degree_range(End end, DegreeRange known) const;
+  /// No degree is larger. It is the largest one if that is known already.
+  [[nodiscard]] u32 degree_bound(End end) const;
 
   [[nodiscard]] Relation reversed() const;
   /// The same edges among as many nodes or more.

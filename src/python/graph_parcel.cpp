@@ -1,6 +1,7 @@
-// A relation as one tensor, which several processes can then use where it lies.
+// A relation as one tensor, which several processes can use where it lies, or one copy can move.
 #include <nanobind/stl/array.h>
 
+#include <algorithm>
 #include <array>
 
 #include "python/torch_graph.h"
@@ -60,9 +61,49 @@ TorchRelation relation_over(nb::handle tensor, u32 edges, Pair nodes, Pair sorte
   return {relation, &queue.device()};
 }
 
+/// For a small relation on the CPU, such as a batch of molecules. Sorting it there and sending all
+/// in one copy takes less time than the other device's launches would, and spares it any wait.
+TorchRelation moved_with_adjacency(const TorchRelation& self, const TorchDevice& target) {
+  std::array<graph::DegreeRange, 2> ranges{};
+  TorchQueue here(*self.device);
+  for (const End end : ends) {
+    self.relation.adjacency(here, end);
+    ranges[int(end)] = self.relation.degree_range(here, end);
+  }
+  const nb::tuple flat = flatten_relation(self);
+  // CUDA stages pageable memory before it returns, so the source may be dropped at once.
+  const bool staged = target.description.backend == "cuda";
+  const nb::object there = flat[0].attr("to")(target.device, nb::arg("non_blocking") = staged);
+  TorchRelation result = relation_over(there, nb::cast<u32>(flat[1]), nb::cast<Pair>(flat[2]),
+                                       nb::cast<Pair>(flat[3]), nb::cast<Pair>(flat[4]));
+  for (const End end : ends) result.relation.set_degree_range(end, ranges[int(end)]);
+  return result;
+}
+
+TorchRelation moved(const TorchRelation& self, nb::handle device) {
+  constexpr u32 small = 1U << 15;
+  const TorchDevice& target = torch_device(device);
+  if (&target == self.device) return self;
+  const Relation& old = self.relation;
+  const Pair nodes{old.num_nodes(End::src), old.num_nodes(End::dst)};
+  if (self.device->description.capabilities.runs_cpu_loops &&
+      std::max({old.num_edges(), nodes[0], nodes[1]}) <= small) {
+    return moved_with_adjacency(self, target);
+  }
+  TorchQueue here(*self.device);
+  TorchQueue there(target);
+  const auto move = [&](End end) {
+    const nb::object ids = ids_tensor(here, old.ids(end), Scalar::int32);
+    here->wait();
+    return there.view(ids.attr("to")(target.device)).array<u32>();
+  };
+  return {{nodes[0], nodes[1], move(End::src), move(End::dst), old.order()}, &target};
+}
+
 void define(nb::module_& module) {
   module.def("flatten_relation", &flatten_relation);
   module.def("relation_over", &relation_over);
+  module.def("moved", &moved);
 }
 
 const Bindings bindings("graph", &define);

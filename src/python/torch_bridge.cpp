@@ -1,5 +1,7 @@
 #include "python/torch_bridge.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <deque>
 #include <exception>
@@ -70,6 +72,17 @@ bool locate(Tensor& tensor, const TorchDevice& device) {
   const auto address = nb::cast<std::uintptr_t>(tensor.object.attr(torch().data_ptr)());
   tensor.buffer = {reinterpret_cast<void*>(address), 0, bytes};
   return address != 0 && address % 16 == 0;
+}
+
+/// Large fresh memory otherwise costs a fault for each 4 KB, and a miss of the TLB for each gather.
+void ask_for_huge_pages([[maybe_unused]] Buffer memory) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::uintptr_t page = 2 << 20;
+  if (memory.bytes < 2 * page) return;
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory.handle) % page;
+  madvise(static_cast<char*>(memory.handle) + skipped, (memory.bytes - skipped) / page * page,
+          MADV_HUGEPAGE);
+#endif
 }
 
 }  // namespace
@@ -172,6 +185,7 @@ Tensor TorchQueue::empty(std::vector<std::size_t> shape, Scalar type) {
   made.type = type;
   made.shape = std::move(shape);
   if (!locate(made, device_)) fail<GraphError>("graph ops need real tensors, not traced ones");
+  if (device_.description.capabilities.runs_cpu_loops) ask_for_huge_pages(made.buffer);
   keep(made);
   return made;
 }

@@ -78,19 +78,6 @@ nb::object narrow_ids(const TorchRelation& self, End end) {
   return ids_tensor(queue, self.relation.ids(end), Scalar::int32);
 }
 
-TorchRelation moved(const TorchRelation& self, nb::handle device) {
-  const TorchDevice& target = torch_device(device);
-  if (&target == self.device) return self;
-  TorchQueue queue(target);
-  const auto move = [&](End end) {
-    return queue.view(narrow_ids(self, end).attr("to")(target.device)).array<u32>();
-  };
-  const Relation& old = self.relation;
-  return {{old.num_nodes(End::src), old.num_nodes(End::dst), move(End::src), move(End::dst),
-           old.order()},
-          &target};
-}
-
 void define(nb::module_& module) {
   using Self = const TorchRelation&;
   nb::set_leak_warnings(false);  // the bridge keeps its backends for good
@@ -123,7 +110,6 @@ void define(nb::module_& module) {
                                                         graph::checked_count(num_dst, "nodes")),
                                   self.device};
            })
-      .def("to", &moved)
       .def("__getstate__",
            [](Self self) {
              return nb::make_tuple(narrow_ids(self, End::src), narrow_ids(self, End::dst),

@@ -1,1 +1,41 @@
-"""Graph neural networks with the API of DGL."""
+"""Graph neural networks with the API of DGL, on CPUs and on NVIDIA, Apple and Intel GPUs.
+
+>>> import torch, tanglewood.graph as dgl
+>>> g = dgl.rand_graph(5, 8)
+>>> dgl.nn.SAGEConv(4, 1, "gcn")(g, torch.randn(5, 4)).shape
+torch.Size([5, 1])
+"""
+
+from tanglewood.graph import backend as backend
+from tanglewood.graph import data as data
+from tanglewood.graph import dataloading as dataloading
+from tanglewood.graph import function as function
+from tanglewood.graph import multiprocessing as multiprocessing
+from tanglewood.graph import nn as nn
+from tanglewood.graph import ops as ops
+from tanglewood.graph import sampling as sampling
+from tanglewood.graph import transforms as transforms
+from tanglewood.graph._missing import NAMES as _NAMES
+from tanglewood.graph._missing import not_provided as _not_provided
+from tanglewood.graph.backend import backend_name as backend_name
+from tanglewood.graph.base import *  # noqa: F403
+from tanglewood.graph.batch import *  # noqa: F403
+from tanglewood.graph.convert import *  # noqa: F403
+from tanglewood.graph.data.graph_serialize import load_graphs as load_graphs
+from tanglewood.graph.data.graph_serialize import save_graphs as save_graphs
+from tanglewood.graph.generators import *  # noqa: F403
+from tanglewood.graph.heterograph import DGLGraph as DGLGraph
+from tanglewood.graph.propagate import *  # noqa: F403
+from tanglewood.graph.random import seed as seed
+from tanglewood.graph.readout import *  # noqa: F403
+from tanglewood.graph.subgraph import *  # noqa: F403
+from tanglewood.graph.transforms.functional import *  # noqa: F403
+from tanglewood.graph.transforms.module import *  # noqa: F403
+from tanglewood.graph.traversal import *  # noqa: F403
+from tanglewood.graph.utils import apply_each as apply_each
+
+DGLHeteroGraph = DGLGraph
+
+# That of the API that this package follows, since packages built on DGL check it.
+__version__ = "2.4.0"
+__getattr__ = _not_provided(__name__, f"{_NAMES['graph']} {_NAMES['transforms']}")

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from tanglewood.graph import ops
 from tanglewood.graph._bridge import Relation
 from tanglewood.graph._ids import count_up
 from tanglewood.graph._schema import Triple
@@ -18,6 +17,7 @@ from tanglewood.graph._structure import edges_at
 from tanglewood.graph.base import ALL, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.function import _Message, _Reduce
+from tanglewood.graph.ops._messages import gather, sddmm, spmm
 from tanglewood.graph.udf import EdgeBatch, NodeBatch
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Flow:
             return checked_fields(message(EdgeBatch(self.graph, edges, self.triple, *sides)))
         (left, lhs), *rest = [(t, self.frame(t)[field]) for t, field in message.operands]
         right, rhs = rest[0] if rest else ("v", None)
-        return {message.out_field: ops.gsddmm(self.relation, message.op, lhs, rhs, left, right)}
+        return {message.out_field: sddmm(self.relation, message.op, lhs, rhs, left, right)}
 
     def run(
         self, message: MessageFunction, reduce: ReduceFunction, apply: NodeFunction | None = None
@@ -88,7 +88,7 @@ class Flow:
             sent = self.send(message)
             _check_field(reduce, list(sent))
             op, lhs, rhs = "copy_rhs", None, sent[reduce.msg_field]
-        reduced = ops.gspmm(self.relation, op, reduce.name, lhs, rhs)
+        reduced = spmm(self.relation, op, reduce.name, lhs, rhs)
         return without_infinities(reduced) if reduce.name in ("max", "min") else reduced
 
     def _reduce_by_degree(self, sent: Fields, reduce: NodeFunction) -> Fields:
@@ -133,7 +133,7 @@ class _AtEnd(Mapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._gathered:
-            self._gathered[name] = gather_at_end(self._relation, self._target, self._frame[name])
+            self._gathered[name] = gather(self._relation, self._target, self._frame[name])
         return self._gathered[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -141,13 +141,6 @@ class _AtEnd(Mapping[str, Tensor]):
 
     def __len__(self) -> int:
         return len(self._frame)
-
-
-def gather_at_end(relation: Relation, target: str, rows: Tensor) -> Tensor:
-    """For each edge, the row of its source ("u") or destination ("v"), of any type."""
-    if rows.requires_grad and rows.is_floating_point():  # torch's gradient would use atomics
-        return ops.gsddmm(relation, "copy_lhs", rows, None, target)
-    return rows.index_select(0, relation.ids("src" if target == "u" else "dst", torch.int32))
 
 
 def without_infinities(value: Tensor) -> Tensor:

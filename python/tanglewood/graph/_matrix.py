@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tanglewood.graph import ops
 from tanglewood.graph._bridge import Relation
 from tanglewood.graph._missing import missing
 from tanglewood.graph._structure import ends_of
+from tanglewood.graph.ops._messages import spmm
 
 
 class SparseMatrix:
@@ -34,7 +34,7 @@ class SparseMatrix:
         return dense.index_put(self.coo(), self.val, accumulate=True)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        return ops.gspmm(self._relation.reversed(), "mul", "sum", dense, self.val)
+        return spmm(self._relation.reversed(), "mul", "sum", dense, self.val)
 
     def __repr__(self) -> str:
         return f"SparseMatrix(indices={self.indices()}, values={self.val}, shape={self.shape})"

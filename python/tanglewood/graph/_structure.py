@@ -14,6 +14,7 @@ from tanglewood.graph._bridge import Relation
 from tanglewood.graph._ids import Device, check_idtype, count_up
 from tanglewood.graph._schema import Schema, schema_of
 from tanglewood.graph.base import DGLError
+from tanglewood.graph.ops._messages import degree_power
 
 T = TypeVar("T")
 
@@ -103,13 +104,8 @@ class Structure:
 
     def degree_power(self, end: str, power: float, dtype: torch.dtype) -> Tensor:
         """A power of each node's degree, taken as at least 1, at one end of the only relation."""
-
-        def make() -> Tensor:
-            degrees: Tensor = self.relations[self.schema.etype_id(None)].degrees(end, torch.int32)
-            exact = torch.promote_types(dtype, torch.float32)
-            return degrees.clamp_(min=1).to(exact).pow_(power).to(dtype)
-
-        return self.remember((end, power, dtype), make)
+        relation = self.relations[self.schema.etype_id(None)]
+        return self.remember((end, power, dtype), lambda: degree_power(relation, end, power, dtype))
 
     def only(self, etype: int) -> Structure:
         """One relation, and the node types at its ends."""

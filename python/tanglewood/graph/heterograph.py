@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 
@@ -19,6 +19,8 @@ from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
 from tanglewood.graph.frame import Frame, combine_frames
 
 __all__ = ["DGLBlock", "DGLGraph", "combine_frames"]
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _NOT_PROVIDED = frozenset(
     "get_edge_storage get_node_storage record_stream reorder_graph sample_etype_neighbors "
@@ -122,6 +124,12 @@ class DGLGraph(Messages):
 
 class DGLBlock(DGLGraph):
     """One layer's edges in a sampled mini-batch, whose sources and destinations are numbered apart."""
+
+
+def graph_method(function: F) -> F:
+    """Make a function of a graph a method of `DGLGraph` too."""
+    setattr(DGLGraph, function.__name__, function)
+    return function
 
 
 def make_graph(

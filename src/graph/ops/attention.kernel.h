@@ -69,12 +69,13 @@ struct AttentionGradient {
                         In<Normaliser<A>> normalisers, In<u64> seed, Out<T> out, Out<A> parts,
                         Out<A> totals, Out<A> total_parts) {
     const Member m = member_of(t, p.teams, tasks);
-    const u32 width = p.teams.heads * p.teams.head_width;
-    const u32 end = (m.head + 1) * p.teams.head_width;
+    const u32 stride = p.teams.heads * p.teams.pitch;
+    const In<T> head = gathered + m.head * p.teams.pitch;
+    const u32 end = p.teams.head_width;
     A plain_dot = 0;
     A sloped_dot = 0;
     A scalar = 0;
-    for (u32 first = end - p.teams.head_width; first < end; first += m.lanes * Sums<T>::size) {
+    for (u32 first = 0; first < end; first += m.lanes * Sums<T>::size) {
       const Columns columns = columns_of<T, Whole>(m.rank, m.lanes, first, end);
       Sums<T> plain = {};
       Sums<T> sloped = {};
@@ -95,7 +96,7 @@ struct AttentionGradient {
           for (u32 k = 0; k < batch; ++k) {
             const u64 row = shuffle(t, from, m.first_lane + step + k);
             pieces[k] =
-                load_piece<Whole>(gathered + row * width, columns, done + step + k < m.length);
+                load_piece<Whole>(head + row * stride, columns, done + step + k < m.length);
           }
           TW_UNROLL
           for (u32 k = 0; k < batch; ++k) {
@@ -106,13 +107,13 @@ struct AttentionGradient {
         }
       }
       if (m.task.row == no_id) continue;
-      const Piece<T> mine = load_piece<Whole>(own + u64(m.task.row) * width, columns, true);
+      const Piece<T> mine = load_unpadded<Whole>(own + (u64(m.task.row) * p.teams.heads + m.head) * end, columns);
       TW_UNROLL
       for (u32 k = 0; k < Sums<T>::size; ++k) {
         plain_dot = multiply_add(widen(mine.at[k]), plain.at[k], plain_dot);
         sloped_dot = multiply_add(widen(mine.at[k]), sloped.at[k], sloped_dot);
       }
-      if (p.by_source != 0) store_sums<Whole>(plain, m.task, width, columns, out, parts);
+      if (p.by_source != 0) store_sums<Whole>(plain, m, p.teams, columns, out, parts);
     }
     plain_dot = team_sum(t, m, plain_dot);
     sloped_dot = team_sum(t, m, sloped_dot);

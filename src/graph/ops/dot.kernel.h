@@ -6,11 +6,11 @@
 namespace tanglewood {
 namespace graph {
 
-/// A team of 8 lanes takes 8 edges at a time. One launch covers `[first, end)` of each head.
-template <class T, bool Whole>
+/// A team takes as many edges at a time as it has lanes. One launch covers `[first, end)` of each head.
+template <class T, bool Whole, u32 LaneBits>
 struct DotEdges {
   TW_KERNEL(team_group_size)
-  enum : u32 { lane_bits = 3, lanes = 1U << lane_bits };
+  enum : u32 { lane_bits = LaneBits, lanes = 1U << lane_bits };
   using A = Wide<T>;
   struct Params {
     Teams teams;

@@ -68,7 +68,7 @@ struct MapEdges {
         piece.at[k] = narrow<T>(apply(m.op, widen(piece.at[k]), widen(other.at[k])));
       }
     }
-    Out<Piece<T>>(out)[i] = piece;
+    *Out<Piece<T>>(out + i * (16 / sizeof(T))) = piece;
   }
 };
 

@@ -18,7 +18,7 @@ constexpr u32 least_edges_to_order = 1U << 20;
 constexpr u32 least_edges_to_cluster = 1U << 23;
 
 /// Short enough for the longest task to be a small part of a launch, and else as long as may be.
-u32 chunk_for(u32 edges) { return std::clamp(std::bit_floor(edges >> 15), tune("chunk_min", 128), tune("chunk_max", 512)); }
+u32 chunk_for(u32 edges) { return std::clamp(std::bit_floor(edges >> 15), tune("chunk_min", 128), tune("chunk_max", longest_task)); }
 
 Array<Task> sorted(Queue& queue, Span<const Task> tasks, KeyTasks::Params key,
                    Span<const u32> clusters, u32 kept) {
@@ -42,10 +42,10 @@ Array<u32> clusters_for(Queue& queue, const Relation& relation, End end) {
 
 }  // namespace
 
-Plan cut_rows(Queue& queue, const Adjacency& adjacency, u32 chunk) {
+Plan cut_rows(Queue& queue, const Adjacency& adjacency, u32 chunk, u32 longest) {
   const auto edges = u32(adjacency.edges.size());
   Plan plan;
-  plan.slots = edges > chunk ? edges / (chunk / 2) : 0;
+  plan.slots = std::min(edges, longest) > chunk ? edges / (chunk / 2) : 0;
   plan.tasks = queue.allocate<Task>(plan.slots + adjacency.offsets.size() - 1);
   plan.cuts = queue.allocate<Cut>(plan.slots);
   launch<CutRows>(queue, {plan.tasks.size(), plan.slots, chunk}, adjacency.offsets, plan.tasks,
@@ -89,7 +89,7 @@ const Plan& plan_of(Queue& queue, const Relation& relation, End end) {
     return std::make_shared<PlanCache>(
         PlanCache{balanced || !clusters.empty()
                       ? ordered_plan(queue, adjacency, chunk, std::move(clusters))
-                      : cut_rows(queue, adjacency, chunk)});
+                      : cut_rows(queue, adjacency, chunk, relation.degree_bound(end))});
   };
   return relation.plans(end).get(make)->plan;
 }

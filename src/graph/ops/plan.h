@@ -18,8 +18,12 @@ struct PlanCache {
   Plan plan;
 };
 
-/// Rows in their own order, cut at `chunk` edges, which is even. It is one launch, and no wait.
-Plan cut_rows(Queue& queue, const Adjacency& adjacency, u32 chunk);
+/// No task of `plan_of` has more edges.
+constexpr u32 longest_task = 512;
+
+/// Rows in their own order, cut at `chunk` edges, which is even. No row is longer than `longest`.
+/// It is one launch, and no wait.
+Plan cut_rows(Queue& queue, const Adjacency& adjacency, u32 chunk, u32 longest = no_id);
 
 /// The same tasks, cluster by cluster if there are `clusters`. On a GPU, tasks that share a wave
 /// are also of like length. It waits for the device.

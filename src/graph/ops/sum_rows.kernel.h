@@ -48,11 +48,10 @@ struct SumRows {
                         In<A> scores, In<Normaliser<A>> normalisers, In<u64> seed, In<T> bias,
                         Out<T> out, Out<A> parts) {
     const Member m = member_of(t, p.teams, tasks);
-    const u32 width = p.teams.heads * p.teams.head_width;
-    const u32 head_start = m.head * p.teams.head_width;
+    const u32 stride = p.teams.heads * p.teams.pitch;
+    const In<T> head = x + m.head * p.teams.pitch;
     const Columns columns =
-        columns_of<T, Whole>(m.rank, m.lanes, head_start + m.slab * m.lanes * Sums<T>::size,
-                             head_start + p.teams.head_width);
+        columns_of<T, Whole>(m.rank, m.lanes, m.slab * m.lanes * Sums<T>::size, p.teams.head_width);
     const bool weighted = p.weighting != Weighting::none || p.gathered_divisor != Divisor::one;
 
     Sums<T> sums = {};
@@ -70,7 +69,7 @@ struct SumRows {
         TW_UNROLL
         for (u32 k = 0; k < batch; ++k) {
           const u64 row = shuffle(t, from, m.first_lane + step + k);
-          pieces[k] = load_piece<Whole>(x + row * width, columns, done + step + k < m.length);
+          pieces[k] = load_piece<Whole>(head + row * stride, columns, done + step + k < m.length);
         }
         TW_UNROLL
         for (u32 k = 0; k < batch; ++k) {
@@ -85,9 +84,36 @@ struct SumRows {
       for (u32 k = 0; k < Sums<T>::size; ++k) sums.at[k] /= divisor;
     }
     if (m.task.slot == no_id && p.finish.has_bias != 0) {
-      add_piece(sums, A(1), load_piece<Whole>(bias, columns, true));
+      add_piece(sums, A(1), load_unpadded<Whole>(bias + m.head * p.teams.head_width, columns));
     }
-    store_sums<Whole>(sums, m.task, width, columns, out, parts);
+    store_sums<Whole>(sums, m, p.teams, columns, out, parts);
+  }
+};
+
+/// Copies rows that will each be gathered many times, with every head padded to `pitch` and divided
+/// by its node's divisor. An item is a piece of the copy.
+template <class T>
+struct StageRows {
+  TW_KERNEL(256)
+  struct Params {
+    u64 count;
+    u32 heads;
+    u32 head_width;
+    u32 pitch;
+    Divisor divisor;
+  };
+  static TW_FN void item(u64 i, Params p, In<u32> offsets, In<T> x, Out<T> out) {
+    const u32 pieces = p.pitch / Sums<T>::size;
+    const u64 head = i / pieces;
+    const Columns columns = {u32(i - head * pieces) * Sums<T>::size, 1, p.head_width};
+    Piece<T> piece = load_unpadded<true>(x + head * p.head_width, columns);
+    if (p.divisor != Divisor::one) {
+      const u64 node = head / p.heads;
+      const Wide<T> divisor = divisor_of<Wide<T>>(p.divisor, offsets[node + 1] - offsets[node]);
+      TW_UNROLL
+      for (u32 k = 0; k < Sums<T>::size; ++k) piece.at[k] = narrow<T>(widen(piece.at[k]) / divisor);
+    }
+    *Out<Piece<T>>(out + i * (16 / sizeof(T))) = piece;
   }
 };
 

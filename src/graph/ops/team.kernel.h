@@ -16,11 +16,13 @@ enum : u32 { team_group_size = 128, least_lanes = 4 };
 /// A row is `heads` runs of `head_width` columns, and no slab spans two.
 struct Teams {
   u32 tasks;
+  u32 edges;
   u32 groups_per_slab;
   u32 lane_bits;
   u32 heads;
   u32 head_width;
   u32 slabs_per_head;
+  u32 pitch;  // from one head to the next in the gathered rows, which may be padded
 };
 
 struct Member {
@@ -80,21 +82,35 @@ TW_FN void add_piece(TW_THREAD Sums<T>& sums, Wide<T> weight, Piece<T> piece) {
   }
 }
 
+/// A lane's piece of one head of a row that has no padding.
+template <bool Whole, class T>
+TW_FN Piece<T> load_unpadded(In<T> head, Columns columns) {
+  if (Whole && columns.end % Sums<T>::size == 0) return load_piece<true>(head, columns, true);
+  return load_piece<false>(head, columns, true);
+}
+
 /// Writes a task's sums to its row of `out`, or to its slot of `parts`.
 template <bool Whole, class T>
-TW_FN void store_sums(Sums<T> sums, Task task, u32 width, Columns columns, Out<T> out,
+TW_FN void store_sums(Sums<T> sums, Member m, Teams teams, Columns columns, Out<T> out,
                       Out<Wide<T>> parts) {
+  const Task task = m.task;
+  const u64 row = task.slot != no_id ? task.slot : task.row;
+  const u64 start = (row * teams.heads + m.head) * teams.head_width;
   if (task.slot != no_id) {
     TW_UNROLL
     for (u32 k = 0; k < Sums<T>::size; ++k) {
       const u32 column = columns.first + k * columns.step;
-      if (column < columns.end) parts[u64(task.slot) * width + column] = sums.at[k];
+      if (column < columns.end) parts[start + column] = sums.at[k];
     }
   } else if (task.row != no_id) {
     Piece<T> piece;
     TW_UNROLL
     for (u32 k = 0; k < Sums<T>::size; ++k) piece.at[k] = narrow<T>(sums.at[k]);
-    store_piece<Whole>(out + u64(task.row) * width, columns, piece);
+    if (Whole && columns.end % Sums<T>::size == 0) {
+      store_piece<true>(out + start, columns, piece);
+    } else {
+      store_piece<false>(out + start, columns, piece);
+    }
   }
 }
 

@@ -50,6 +50,7 @@ struct TypedProduct {
   enum : u32 { size = 16 / sizeof(A), tile = tile_pieces * size, rows_each = 8 };
   struct Params {
     TypedShape shape;
+    u32 tasks;
     u32 tiles;  // across the outputs
   };
   struct Shared {
@@ -105,7 +106,7 @@ struct TypedProduct {
   }
 };
 
-/// matrices[row] = Σ x[index]ᵀ y[edge]. Each wave sums the whole tile over a quarter of the edges.
+/// matrices[row] = Σ scales[edge] x[x_id]ᵀ y[y_id]. Each wave sums the whole tile over a quarter of the edges.
 template <class A>
 struct TypedOuterSum {
   TW_KERNEL(typed_group_size)
@@ -113,15 +114,17 @@ struct TypedOuterSum {
   enum : u32 { waves = group_size / wave_size, inputs_each = 2 * size };
   struct Params {
     TypedShape shape;
+    u32 tasks;
     u32 input_tiles;
     u32 output_tiles;
+    u32 scaled;
   };
   struct Shared {
     Piece<A> rows[2 * staged][tile_pieces];  // of x, then of y; at last, each wave's tile
   };
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Task> tasks, In<u32> indices,
-                        In<u32> edges, In<A> x, In<A> y, Out<A> matrices, Out<A> parts) {
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Task> tasks, In<u32> x_ids,
+                        In<u32> y_ids, In<u32> edges, In<A> x, In<A> y, In<A> scales, Out<A> matrices, Out<A> parts) {
     const TypedShape shape = p.shape;
     const u32 tiles = p.input_tiles * p.output_tiles;
     const Task task = tasks[t.group / tiles / shape.blocks];
@@ -139,11 +142,13 @@ struct TypedOuterSum {
       for (u32 r = 0; r < staged; r += tile_rows) {
         const bool wanted = first + r + line < task.end;
         const u32 at = wanted ? first + r + line : first;
-        s.rows[r + line][piece] =
-            load_from(x + (u64(indices[at]) * shape.blocks + block) * shape.inputs,
-                      input + piece * size, shape.inputs, wanted);
+        Piece<A> left = {};
+        add_scaled(left, p.scaled != 0 && wanted ? scales[edges[at]] : A(1),
+                   load_from(x + (u64(x_ids[at]) * shape.blocks + block) * shape.inputs,
+                             input + piece * size, shape.inputs, wanted));
+        s.rows[r + line][piece] = left;
         s.rows[staged + r + line][piece] =
-            load_from(y + (u64(edges[at]) * shape.blocks + block) * shape.outputs, column,
+            load_from(y + (u64(y_ids[at]) * shape.blocks + block) * shape.outputs, column,
                       shape.outputs, wanted);
       }
       barrier(t);

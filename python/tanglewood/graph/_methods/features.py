@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import torch
 
+from tanglewood import _core
 from tanglewood.graph._ids import Device
 from tanglewood.graph._matrix import SparseMatrix
 from tanglewood.graph._methods.queries import Queries
@@ -124,7 +125,7 @@ class Features(Queries):
         if model is self._graph.model:
             return self
         other = self._shallow_copy()
-        relations = [relation.to(model.device) for relation in self._graph.relations]
+        relations = [_core.graph.moved(relation, model.device) for relation in self._graph.relations]
         other._graph = self._graph.replace(relations=relations, model=model)
         other._node_frames = [frame.to(model.device, **kwargs) for frame in self._node_frames]
         other._edge_frames = [frame.to(model.device, **kwargs) for frame in self._edge_frames]

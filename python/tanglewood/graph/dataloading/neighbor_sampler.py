@@ -9,7 +9,7 @@ from tanglewood.graph._ids import Device
 from tanglewood.graph.base import NID
 from tanglewood.graph.dataloading.base import Blocks, BlockSampler, FeatureNames
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.sampling import _sample_block
+from tanglewood.graph.sampling.neighbor import _sample_block
 
 
 class NeighborSampler(BlockSampler):

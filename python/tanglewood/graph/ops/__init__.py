@@ -13,7 +13,9 @@ import torch
 from torch import Tensor
 
 from tanglewood.graph._bridge import DGLError, Relation
-from tanglewood.graph.ops import _relation
+from tanglewood.graph.ops._messages import gather, sddmm, spmm
+from tanglewood.graph.ops._softmax import softmax
+from tanglewood.graph.ops._typed import typed_linear
 
 if TYPE_CHECKING:
     from tanglewood.graph.heterograph import DGLGraph
@@ -40,7 +42,7 @@ def gspmm(
     `op` is "add", "sub", "mul", "div", "copy_lhs" or "copy_rhs", and `reduce_op` is "sum", "mean",
     "max" or "min". Dimensions after the first broadcast. A node without in-edges gets 0.
     """
-    return _relation.spmm(g._relation(), op, reduce_op, lhs_data, rhs_data)
+    return spmm(g._relation(), op, reduce_op, lhs_data, rhs_data)
 
 
 def gsddmm(
@@ -56,17 +58,17 @@ def gsddmm(
     An operand belongs to sources ("u"), destinations ("v") or edges ("e"). `op` is one of
     `gspmm`'s, or "dot", which leaves a last dimension of 1.
     """
-    return _relation.sddmm(g._relation(), op, lhs_data, rhs_data, lhs_target, rhs_target)
+    return sddmm(g._relation(), op, lhs_data, rhs_data, lhs_target, rhs_target)
 
 
 def copy_u(g: "DGLGraph", x: Tensor) -> Tensor:
     """The row of each edge's source."""
-    return _relation.gather(g._relation(), "src", x)
+    return gather(g._relation(), "u", x)
 
 
 def copy_v(g: "DGLGraph", x: Tensor) -> Tensor:
     """The row of each edge's destination."""
-    return _relation.gather(g._relation(), "dst", x)
+    return gather(g._relation(), "v", x)
 
 
 def copy_e(g: "DGLGraph", x: Tensor) -> Tensor:
@@ -92,7 +94,7 @@ def edge_softmax(
     relation = graph._relation()
     if not everywhere:
         relation = Relation(*graph.find_edges(eids), relation.num_src, relation.num_dst)
-    return _relation.softmax(relation, logits, norm_by)
+    return softmax(relation, logits, norm_by)
 
 
 def _softmax_across_types(
@@ -107,7 +109,7 @@ def _softmax_across_types(
     result = {}
     for group in by_node_type.values():
         nodes = torch.cat([graph._relation(etype).ids(end, torch.int32) for etype in group])
-        joined = _relation.softmax(Relation(nodes, nodes), torch.cat(list(group.values())))
+        joined = softmax(Relation(nodes, nodes), torch.cat(list(group.values())))
         for etype, part in zip(group, joined.split([len(scores) for scores in group.values()])):
             result[etype] = part.clone()
     return result
@@ -119,22 +121,22 @@ def _segments(seglen: Tensor, value: Tensor) -> Any:
 
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
     """Reduce runs of `seglen[i]` rows by "sum", "mean", "max" or "min". An empty run gives 0."""
-    return _relation.spmm(_segments(seglen, value), "copy_rhs", reducer, None, value)
+    return spmm(_segments(seglen, value), "copy_rhs", reducer, None, value)
 
 
 def segment_softmax(seglen: Tensor, value: Tensor) -> Tensor:
     """Softmax within runs of `seglen[i]` rows."""
-    return _relation.softmax(_segments(seglen, value), value)
+    return softmax(_segments(seglen, value), value)
 
 
 def segment_mm(a: Tensor, b: Tensor, seglen_a: Tensor) -> Tensor:
     """Multiply run i of `a`, which has `seglen_a[i]` rows, by the matrix `b[i]`."""
-    return _relation.typed_linear(a, b, _segments(seglen_a, a).ids("dst", torch.int32))
+    return typed_linear(a, b, _segments(seglen_a, a).ids("dst", torch.int32))
 
 
 def gather_mm(a: Tensor, b: Tensor, *, idx_b: Tensor) -> Tensor:
     """Multiply row i of `a` by the matrix `b[idx_b[i]]`."""
-    return _relation.typed_linear(a, b, idx_b)
+    return typed_linear(a, b, idx_b)
 
 
 def _publish(name: str, doc: str, function: Callable[..., Tensor]) -> None:

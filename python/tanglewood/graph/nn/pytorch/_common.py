@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from tanglewood.graph import ops
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.ops._operands import eager, per_row
 
 Activation = Callable[[Tensor], Tensor] | None
 Features = Tensor | tuple[Tensor, Tensor]
@@ -28,11 +29,17 @@ class NeedsInEdges(nn.Module):
         self._allow_zero_in_degree = set_value
 
     def _check_in_degrees(self, graph: DGLGraph) -> None:
-        if not self._allow_zero_in_degree and graph._relation().has_zero_in_degree:
+        if not self._allow_zero_in_degree and _lacks_in_edges(graph):
             raise DGLError(
                 f"the graph has 0-in-degree nodes, for which {type(self).__name__} has no output. "
                 "Call add_self_loop on it, or make the layer with allow_zero_in_degree=True."
             )
+
+
+@eager
+def _lacks_in_edges(graph: DGLGraph) -> bool:
+    relation = graph._relation()
+    return bool(relation.num_dst > 0 and relation.degree_range("dst")[0] == 0)
 
 
 def check_choice(
@@ -47,18 +54,29 @@ def aggregate(graph: DGLGraph, reducer: str, feat: Tensor, weight: Tensor | None
     return ops.gspmm(graph, "copy_lhs" if weight is None else "mul", reducer, feat, weight)
 
 
-def scale_by_degree(graph: DGLGraph, side: str, power: float, feat: Tensor) -> Tensor:
-    """Multiply each row by a power of its node's "in" or "out" degree, taken as at least 1."""
-    scale = graph._relation().degree_power(side, power, feat.dtype)
+def projects_first(graph: DGLGraph, feat: Tensor, out_feats: int) -> bool:
+    """Whether fewer values travel along edges if a linear map comes before the aggregation."""
+    # A block has far more sources than destinations, so there the map itself would cost more.
+    if graph.is_block:
+        return False
+    # Features without a gradient travel once, and their projection would travel back too.
+    once = torch.is_grad_enabled() and not feat.requires_grad
+    return feat.shape[-1] > (2 * out_feats if once else out_feats)
+
+
+@eager
+def scale_by_degree(graph: DGLGraph, end: str, power: float, feat: Tensor) -> Tensor:
+    """Multiply each row by a power of its node's degree at one end, taken as at least 1."""
+    scale = graph._graph.degree_power(end, power, feat.dtype)
     if len(scale) != len(feat):
         raise DGLError(f"expected features for {len(scale)} nodes, not {len(feat)}")
-    return feat * scale.view(-1, *[1] * (feat.dim() - 1))
+    return feat * per_row(scale, feat)
 
 
 def propagate_symmetric(graph: DGLGraph, feat: Tensor) -> Tensor:
     """D^-1/2 A D^-1/2 feat, where D holds the in-degrees."""
-    summed = aggregate(graph, "sum", scale_by_degree(graph, "in", -0.5, feat))
-    return scale_by_degree(graph, "in", -0.5, summed)
+    summed = aggregate(graph, "sum", scale_by_degree(graph, "dst", -0.5, feat))
+    return scale_by_degree(graph, "dst", -0.5, summed)
 
 
 def activate(activation: Activation, feat: Tensor) -> Tensor:

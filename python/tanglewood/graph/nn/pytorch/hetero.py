@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood.graph import ops
+from tanglewood.graph._methods.messages import ACROSS
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -16,15 +17,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 __all__ = ["HeteroEmbedding", "HeteroGraphConv", "HeteroLinear"]
-
-
-_AGGREGATES: dict[str, Callable[[list[Tensor]], Tensor]] = {
-    "sum": lambda parts: sum(parts[1:], parts[0]),
-    "mean": lambda parts: torch.stack(parts).mean(0),
-    "max": lambda parts: torch.stack(parts).max(0).values,
-    "min": lambda parts: torch.stack(parts).min(0).values,
-    "stack": lambda parts: torch.stack(parts, 1),
-}
 
 
 class HeteroGraphConv(nn.Module):
@@ -42,7 +34,7 @@ class HeteroGraphConv(nn.Module):
     ) -> None:
         super().__init__()
         if isinstance(aggregate, str):
-            common.check_choice("aggregate", aggregate, _AGGREGATES)
+            common.check_choice("aggregate", aggregate, ACROSS)
         self.mods = nn.ModuleDict({str(key): module for key, module in mods.items()})
         self._aggregate = aggregate
         # A node need not have in-edges of every relation.
@@ -74,7 +66,7 @@ class HeteroGraphConv(nn.Module):
                 received[dst].append(self._module(triple)(g[triple], ends, *args, **kwargs))
         how = self._aggregate
         return {
-            ntype: _AGGREGATES[how](parts) if isinstance(how, str) else how(parts, ntype)
+            ntype: ACROSS[how](parts) if isinstance(how, str) else how(parts, ntype)
             for ntype, parts in received.items()
             if parts
         }

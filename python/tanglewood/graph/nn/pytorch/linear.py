@@ -7,6 +7,7 @@ from tanglewood.graph import ops
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.ops._typed import typed_linear
 from tanglewood.graph.utils import check_eq_shape, expand_as_pair
 from tanglewood.graph import readout
 import math
@@ -65,15 +66,13 @@ class TypedLinear(nn.Module):
             return (self.coeff @ self.W.flatten(1)).view(-1, self.in_size, self.out_size)
         return self.W
 
+    def _matrices(self) -> Tensor:
+        if self.regularizer == "bdd":
+            return self.W.view(self.num_types, -1, self.submat_in, self.submat_out)
+        return self.get_weight()
+
     def forward(self, x: Tensor, x_type: Tensor, sorted_by_type: bool = False) -> Tensor:
-        if self.regularizer != "bdd":
-            return ops.gather_mm(x, self.get_weight(), idx_b=x_type)
-        # Each block of each type is a type of its own.
-        count = self.in_size // self.submat_in
-        kinds = x_type[:, None] * count + torch.arange(count, device=x.device)
-        blocks = self.W.view(-1, self.submat_in, self.submat_out)
-        y = ops.gather_mm(x.reshape(-1, self.submat_in), blocks, idx_b=kinds.view(-1))
-        return y.view(-1, self.out_size)
+        return typed_linear(x, self._matrices(), x_type)
 
     def extra_repr(self) -> str:
         return f"{self.in_size}, {self.out_size}, {self.num_types}, regularizer={self.regularizer}"

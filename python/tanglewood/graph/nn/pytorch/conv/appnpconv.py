@@ -29,8 +29,7 @@ class APPNPConv(nn.Module):
 
     def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         if edge_weight is None:
-            relation = graph._relation()
-            scales = (relation.degree_power(side, -0.5, feat.dtype) for side in ("out", "in"))
+            scales = (graph._graph.degree_power(end, -0.5, feat.dtype) for end in ("src", "dst"))
             weight = ops.gsddmm(graph, "mul", *scales)
         else:
             weight = EdgeWeightNorm()(graph, edge_weight)

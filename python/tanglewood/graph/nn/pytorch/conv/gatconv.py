@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.ops._attention import attend
+from tanglewood.graph.ops._operands import per_row
 from tanglewood.graph.utils import expand_as_pair
 
 __all__ = ["GATConv"]
@@ -80,22 +82,36 @@ class GATConv(common.NeedsInEdges):
         else:
             h_src, h_dst = expand_as_pair(self.feat_drop(feat), graph)
         src = (self.fc if shared else self.fc_src)(h_src).unflatten(-1, heads)
-        if shared and not isinstance(feat, tuple):
-            dst = expand_as_pair(src, graph)[1]
-        else:
+        dst = None
+        if not shared or isinstance(feat, tuple):
             dst = (self.fc if shared else self.fc_dst)(h_dst).unflatten(-1, heads)
-        left = (src * self.attn_l).sum(-1, keepdim=True)
-        right = (dst * self.attn_r).sum(-1, keepdim=True)
 
-        scores = self.leaky_relu(ops.gsddmm(graph, "add", left, right))
-        attention = self.attn_drop(ops.edge_softmax(graph, scores))
-        if edge_weight is not None:
-            attention = attention * edge_weight.view(-1, *[1] * (attention.dim() - 1))
-        h = common.aggregate(graph, "sum", src, attention)
-
+        attention = None
+        if edge_weight is None and not get_attention and src.dim() == 3 and self._is_standard():
+            dropout = self.attn_drop.p if self.attn_drop.training else 0.0
+            options = self.leaky_relu.negative_slope, dropout, self.bias
+            h = attend(graph._relation(), src, dst, self.attn_l, self.attn_r, *options)
+        else:
+            attention = self._attention(graph, src, dst, edge_weight)
+            h = common.aggregate(graph, "sum", src, attention)
+            h = h if self.bias is None else h + self.bias.view(heads)
         if self.res_fc is not None:
             h = h + self.res_fc(h_dst).unflatten(-1, heads)
-        if self.bias is not None:
-            h = h + self.bias.view(heads)
         h = common.activate(self.activation, h)
-        return (h, attention) if get_attention else h
+        return (h, attention) if get_attention and attention is not None else h
+
+    def _is_standard(self) -> bool:
+        """Whether the fused kernels compute what this layer's parts do: users replace those."""
+        parts = self.leaky_relu, self.attn_drop
+        observed = any(part._forward_hooks or part._forward_pre_hooks for part in parts)
+        return not observed and tuple(map(type, parts)) == (nn.LeakyReLU, nn.Dropout)
+
+    def _attention(
+        self, graph: DGLGraph, src: Tensor, dst: Tensor | None, edge_weight: Tensor | None
+    ) -> Tensor:
+        dst = expand_as_pair(src, graph)[1] if dst is None else dst
+        left = (src * self.attn_l).sum(-1, keepdim=True)
+        right = (dst * self.attn_r).sum(-1, keepdim=True)
+        scores = self.leaky_relu(ops.gsddmm(graph, "add", left, right))
+        attention: Tensor = self.attn_drop(ops.edge_softmax(graph, scores))
+        return attention if edge_weight is None else attention * per_row(edge_weight, attention)

@@ -9,12 +9,18 @@ from tanglewood.graph import ops
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.ops._messages import propagate, spmm
 from tanglewood.graph.utils import expand_as_pair
 
 __all__ = ["EdgeWeightNorm", "GraphConv"]
 
-# The powers of a source's out-degree and of a destination's in-degree.
-_POWERS = {"none": (0, 0), "both": (-0.5, -0.5), "right": (0, -1), "left": (-1, 0)}
+# What messages are divided by: of the source's out-degree, and of the destination's in-degree.
+_DIVISORS = {
+    "none": ("one", "one"),
+    "both": ("root", "root"),
+    "right": ("one", "degree"),
+    "left": ("degree", "one"),
+}
 
 
 class GraphConv(common.NeedsInEdges):
@@ -38,7 +44,7 @@ class GraphConv(common.NeedsInEdges):
         allow_zero_in_degree: bool = False,
     ) -> None:
         super().__init__(allow_zero_in_degree)
-        common.check_choice("norm", norm, _POWERS)
+        common.check_choice("norm", norm, _DIVISORS)
         self._in_feats = in_feats
         self._out_feats = out_feats
         self._norm = norm
@@ -67,21 +73,13 @@ class GraphConv(common.NeedsInEdges):
         elif self.weight is not None:
             raise DGLError("this GraphConv has its own weight: make it with weight=False")
         h = expand_as_pair(feat, graph)[0]
-        before, after = _POWERS[self._norm]
-
-        # Messages travel at the narrower of the two widths.
-        narrows = self._in_feats > self._out_feats
-        if weight is not None and narrows:
-            h = h @ weight
-        if before:
-            h = common.scale_by_degree(graph, "out", before, h)
-        h = common.aggregate(graph, "sum", h, edge_weight)
-        if after:
-            h = common.scale_by_degree(graph, "in", after, h)
-        if weight is not None and not narrows:
+        relation, divisors = graph._relation(), _DIVISORS[self._norm]
+        if weight is None or common.projects_first(graph, h, self._out_feats):
+            h = h if weight is None else h @ weight
+            h = propagate(relation, h, *divisors, edge_weight, self.bias)
+        else:
+            h = propagate(relation, h, *divisors, edge_weight)
             h = torch.nn.functional.linear(h, weight.t(), self.bias)
-        elif self.bias is not None:
-            h = h + self.bias
         return common.activate(self._activation, h)
 
     def extra_repr(self) -> str:
@@ -105,7 +103,7 @@ class EdgeWeightNorm(nn.Module):
             return ops.gsddmm(graph, "div", edge_weight, into, "e", "v")
         if (edge_weight <= 0).any():
             raise DGLError('with norm="both", every edge weight must be positive')
-        out_of = ops.gspmm(graph._reversed(), "copy_rhs", "sum", None, edge_weight) + self._eps
+        out_of = spmm(graph._relation().reversed(), "copy_rhs", "sum", None, edge_weight) + self._eps
         return edge_weight * ops.gsddmm(graph, "mul", out_of.rsqrt(), into.rsqrt(), "u", "v")
 
 

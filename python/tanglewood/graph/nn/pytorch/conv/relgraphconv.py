@@ -9,6 +9,7 @@ from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
 from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.ops._typed import relational
 from tanglewood.graph.utils import check_eq_shape, expand_as_pair
 from tanglewood.graph import readout
 import math
@@ -63,10 +64,7 @@ class RelGraphConv(nn.Module):
         *,
         presorted: bool = False,
     ) -> Tensor:
-        messages = self.linear_r(ops.copy_u(g, feat), etypes, presorted)
-        if norm is not None:
-            messages = messages * norm.view(len(messages), -1 if len(messages) else 1)
-        h = ops.gspmm(g, "copy_rhs", "sum", None, messages)
+        h = relational(g._relation(), feat, self.linear_r._matrices(), etypes, norm)
         if self.layer_norm:
             h = self.layer_norm_weight(h)
         if self.bias:

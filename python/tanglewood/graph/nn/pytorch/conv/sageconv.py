@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from tanglewood.graph import function as fn
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.ops._operands import per_row
 from tanglewood.graph.udf import NodeBatch
 from tanglewood.graph.utils import check_eq_shape, expand_as_pair
 
@@ -75,19 +76,17 @@ class SAGEConv(nn.Module):
         self, graph: DGLGraph, src: Tensor, dst: Tensor, edge_weight: Tensor | None
     ) -> Tensor:
         check_eq_shape((src, dst))
-        if src is dst and self._in_src_feats > self._out_feats:
+        if src is dst and common.projects_first(graph, src, self._out_feats):
             src = self.fc_neigh(src)
             h = common.aggregate(graph, "sum", src, edge_weight) + src
         else:
             h = self.fc_neigh(common.aggregate(graph, "sum", src, edge_weight) + dst)
-        h = h / (graph._relation().in_degrees + 1).view(-1, *[1] * (h.dim() - 1))
+        h = h / per_row(graph.in_degrees() + 1, h)
         return h if self.bias is None else h + self.bias
 
     def _neighbours(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> Tensor:
         if self._aggre_type == "mean":
-            # A block has far more sources than destinations, so there projecting first would
-            # cost more than narrower messages save.
-            if self._in_src_feats > self._out_feats and not graph.is_block:
+            if common.projects_first(graph, src, self._out_feats):
                 return common.aggregate(graph, "mean", self.fc_neigh(src), edge_weight)
             h = common.aggregate(graph, "mean", src, edge_weight)
         elif self._aggre_type == "pool":

@@ -1,0 +1,65 @@
+"""Edges as users give them: two lists, a list of pairs, or a sparse matrix."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import count_up, id_tensor
+from tanglewood.graph.base import DGLError
+
+
+class EdgeList(NamedTuple):
+    src: Tensor
+    dst: Tensor
+    typed: bool  # the ids came as tensors, whose type the graph keeps
+    shape: tuple[int, int] = (0, 0)  # the nodes that a matrix has, whatever its edges
+    layout: str = "coo"
+
+
+def read_edges(data: Any) -> EdgeList:
+    if hasattr(data, "tocoo"):
+        matrix = data.tocoo()
+        return _pair(matrix.row, matrix.col)._replace(shape=matrix.shape)
+    if isinstance(data, list):
+        if any(not hasattr(pair, "__len__") or len(pair) != 2 for pair in data):
+            raise DGLError("a list of edges holds pairs: pass (sources, destinations) as a tuple")
+        return _pair([int(src) for src, _ in data], [int(dst) for _, dst in data])
+    if not isinstance(data, tuple) or len(data) != 2:
+        raise DGLError(f"edges must be a tuple (sources, destinations), not {type(data).__name__}")
+    if not isinstance(data[0], str):
+        return _pair(*data)
+    layout, arrays = data
+    if len(arrays) != {"coo": 2, "csr": 3, "csc": 3}.get(layout):
+        raise DGLError(f"{layout!r} with {len(arrays)} arrays is not a sparse format")
+    return _pair(*arrays) if layout == "coo" else _compressed(layout, *arrays)
+
+
+def _pair(sources: Any, destinations: Any) -> EdgeList:
+    src, dst = id_tensor(sources, "the sources"), id_tensor(destinations, "the destinations")
+    given = [ids for ids, raw in ((src, sources), (dst, destinations)) if isinstance(raw, Tensor)]
+    if len(given) == 2 and (src.dtype != dst.dtype or src.device != dst.device):
+        raise DGLError(
+            f"the sources are {src.dtype} on {src.device}, "
+            f"but the destinations are {dst.dtype} on {dst.device}"
+        )
+    return EdgeList(src, dst, len(given) == 2)
+
+
+def _compressed(layout: str, indptr: Any, indices: Any, edge_ids: Any) -> EdgeList:
+    others = id_tensor(indices, "the indices")
+    offsets = id_tensor(indptr, "the offsets").to(others.device)
+    if not len(offsets) or offsets[0] != 0:
+        raise DGLError("the offsets of a sparse matrix must start at 0")
+    rows = Relation.of_segments(offsets.diff(), len(others)).ids("dst", others.dtype)
+    ids = id_tensor(edge_ids, "the edge ids").to(others.device)
+    if len(ids):
+        ascending, order = ids.sort()
+        if not torch.equal(ascending, count_up(len(others), ids)):
+            raise DGLError(f"the edge ids must hold each number below {len(others)} once")
+        rows, others = rows[order], others[order]
+    typed, count = isinstance(indices, Tensor), len(offsets) - 1
+    if layout == "csr":
+        return EdgeList(rows, others, typed, (count, 0), layout)
+    return EdgeList(others, rows, typed, (0, count), layout)

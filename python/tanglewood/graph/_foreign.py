@@ -1,0 +1,174 @@
+"""To and from the graphs of SciPy and NetworkX. These work on the host."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tanglewood.graph import _build
+from tanglewood.graph._ids import Device
+from tanglewood.graph._retype import to_homogeneous
+from tanglewood.graph.base import EID, ETYPE, NTYPE, DGLError
+from tanglewood.graph.heterograph import DGLGraph, graph_method
+
+Names = Sequence[str] | None
+
+
+def from_scipy(
+    sp_mat: Any,
+    eweight_name: str | None = None,
+    idtype: torch.dtype | None = None,
+    device: Device | None = None,
+) -> DGLGraph:
+    """An edge for each stored entry of a square matrix, whose value may become a feature."""
+    if sp_mat.shape[0] != sp_mat.shape[1]:
+        raise DGLError(f"the matrix must be square, not {sp_mat.shape}: see bipartite_from_scipy")
+    return _weighted(_build.graph(sp_mat, idtype=idtype), sp_mat, eweight_name).to(device)
+
+
+def bipartite_from_scipy(
+    sp_mat: Any,
+    utype: str,
+    etype: str,
+    vtype: str,
+    eweight_name: str | None = None,
+    idtype: torch.dtype | None = None,
+    device: Device | None = None,
+) -> DGLGraph:
+    """`from_scipy` with rows and columns of two node types."""
+    g = _build.heterograph({(utype, etype, vtype): sp_mat}, idtype=idtype)
+    return _weighted(g, sp_mat, eweight_name).to(device)
+
+
+def _weighted(g: DGLGraph, matrix: Any, name: str | None) -> DGLGraph:
+    if name is not None:
+        g.edata[name] = torch.tensor(matrix.tocoo().data)
+    return g
+
+
+def from_networkx(
+    nx_graph: Any,
+    node_attrs: Names = None,
+    edge_attrs: Names = None,
+    edge_id_attr_name: str | None = None,
+    idtype: torch.dtype | None = None,
+    device: Device | None = None,
+) -> DGLGraph:
+    """Nodes are numbered in the order of their labels. An undirected edge becomes two."""
+    if not nx_graph.is_directed():
+        if edge_attrs is not None or edge_id_attr_name is not None:
+            raise DGLError("edge attributes and ids need a directed graph: call to_directed first")
+        nx_graph = nx_graph.to_directed()
+    nodes = sorted(nx_graph.nodes)
+    ids = {label: i for i, label in enumerate(nodes)}
+    edges = _edges_in_order(nx_graph, edge_id_attr_name)
+    ends = [ids[src] for src, _, _ in edges], [ids[dst] for _, dst, _ in edges]
+    g = _build.graph(ends, num_nodes=len(nodes), idtype=idtype)
+    g.ndata.update(_stacked([nx_graph.nodes[label] for label in nodes], node_attrs))
+    g.edata.update(_stacked([attributes for _, _, attributes in edges], edge_attrs))
+    return g.to(device)
+
+
+def bipartite_from_networkx(
+    nx_graph: Any,
+    utype: str,
+    etype: str,
+    vtype: str,
+    u_attrs: Names = None,
+    e_attrs: Names = None,
+    v_attrs: Names = None,
+    edge_id_attr_name: str | None = None,
+    idtype: torch.dtype | None = None,
+    device: Device | None = None,
+) -> DGLGraph:
+    """The edges from nodes whose attribute `bipartite` is 0 to those where it is 1."""
+    if not nx_graph.is_directed():
+        raise DGLError("a bipartite graph must be directed")
+    sides: tuple[dict[Any, int], dict[Any, int]] = {}, {}
+    for label in sorted(nx_graph.nodes):
+        side = nx_graph.nodes[label].get("bipartite")
+        if side not in (0, 1):
+            raise DGLError(f"the attribute 'bipartite' of node {label!r} is {side}, not 0 or 1")
+        sides[side][label] = len(sides[side])
+    edges = _edges_in_order(nx_graph, edge_id_attr_name)
+    for src, dst, _ in edges:
+        if src not in sides[0] or dst not in sides[1]:
+            raise DGLError(f"the edge from {src!r} to {dst!r} does not lead from side 0 to side 1")
+    ends = [sides[0][src] for src, _, _ in edges], [sides[1][dst] for _, dst, _ in edges]
+    counts = {utype: len(sides[0]), vtype: len(sides[1])}
+    g = _build.heterograph({(utype, etype, vtype): ends}, counts, idtype)
+    g.srcdata.update(_stacked([nx_graph.nodes[label] for label in sides[0]], u_attrs))
+    g.dstdata.update(_stacked([nx_graph.nodes[label] for label in sides[1]], v_attrs))
+    g.edata.update(_stacked([attributes for _, _, attributes in edges], e_attrs))
+    return g.to(device)
+
+
+def _edges_in_order(nx_graph: Any, id_name: str | None) -> list[Any]:
+    edges = list(nx_graph.edges(data=True))
+    if id_name is None:
+        return edges
+    if any(id_name not in attributes for _, _, attributes in edges):
+        raise DGLError(f"some edge has no attribute {id_name!r} to serve as its id")
+    edges.sort(key=lambda edge: int(edge[2][id_name]))
+    if [int(edge[2][id_name]) for edge in edges] != list(range(len(edges))):
+        raise DGLError(f"the ids in {id_name!r} must hold each number below {len(edges)} once")
+    return edges
+
+
+def _stacked(items: Sequence[Mapping[str, Any]], names: Names) -> dict[str, Tensor]:
+    features = {}
+    for name in names or () if items else ():
+        if any(name not in item for item in items):
+            raise DGLError(f"the attribute {name!r} is missing from some node or edge")
+        values = [item[name] for item in items]
+        if isinstance(values[0], Tensor | np.ndarray):
+            features[name] = torch.stack([torch.as_tensor(value) for value in values])
+        else:
+            features[name] = torch.tensor(values)
+    return features
+
+
+@graph_method
+def to_networkx(
+    g: DGLGraph,
+    node_attrs: Names = None,
+    edge_attrs: Names = None,
+    ntype_attr: str = "ntype",
+    etype_attr: str = "etype",
+    eid_attr: str = "id",
+) -> Any:
+    """A `MultiDiGraph`. With several types, nodes are numbered as by `to_homogeneous`."""
+    import networkx
+
+    if g.device.type != "cpu":
+        raise DGLError(f"NetworkX needs a graph on the CPU, not on {g.device}")
+    whole = g if g.is_homogeneous else to_homogeneous(g)
+    nodes = _rows(g._node_frames, node_attrs, "node")
+    edges = _rows(g._edge_frames, edge_attrs, "edge")
+    ids: Iterable[int] = range(len(edges))
+    if whole is not g:
+        ids = whole.edata[EID].tolist()
+        for row, i in zip(nodes, whole.ndata[NTYPE].tolist()):
+            row[ntype_attr] = g.ntypes[i]
+        for row, i in zip(edges, whole.edata[ETYPE].tolist()):
+            row[etype_attr] = g.canonical_etypes[i]
+    result = networkx.MultiDiGraph()
+    result.add_nodes_from(enumerate(nodes))
+    for src, dst, i, row in zip(*(end.tolist() for end in whole.edges()), ids, edges):
+        result.edges[src, dst, result.add_edge(src, dst)].update({eid_attr: i, **row})
+    return result
+
+
+def _rows(frames: Sequence[Any], names: Names, kind: str) -> list[dict[str, Any]]:
+    for name in names or ():
+        if not any(name in frame for frame in frames):
+            raise DGLError(f"there is no {kind} feature {name!r}")
+    return [
+        {name: frame[name][i].squeeze(0) for name in names or () if name in frame}
+        for frame in frames
+        for i in range(frame.num_rows)
+    ]

@@ -1,0 +1,108 @@
+"""The same nodes and edges under other types."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph import random
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._edge_lists import read_edges
+from tanglewood.graph._ids import Device, check_range, count_up, where_true
+from tanglewood.graph._missing import not_provided
+from tanglewood.graph._schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
+from tanglewood.graph._structure import Structure, id_model, node_count
+from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
+from tanglewood.graph.frame import Frame
+from tanglewood.graph.heterograph import DGLGraph, make_graph, stack_types
+
+from tanglewood.graph._build import heterograph
+
+def block_to_graph(block: DGLGraph) -> DGLGraph:
+    """An ordinary graph, whose node types are the block's with "_src" and "_dst" after them."""
+    old = block._graph.schema
+    names = [t + ("_src" if i < old.first_dst else "_dst") for i, t in enumerate(old.ntypes)]
+    triples = [(names[src], name, names[dst]) for src, name, dst in old.links]
+    schema = sorted_schema(names, triples)
+    nodes = [block._node_frames[names.index(name)].clone() for name in schema.ntypes]
+    order = [triples.index(triple) for triple in schema.triples]
+    relations = [block._graph.relations[i] for i in order]
+    structure = block._graph.replace(schema, [frame.num_rows for frame in nodes], relations)
+    return make_graph(structure, nodes, [block._edge_frames[i].clone() for i in order])
+
+
+def to_homogeneous(
+    G: DGLGraph,
+    ndata: Sequence[str] | None = None,
+    edata: Sequence[str] | None = None,
+    store_type: bool = True,
+    return_count: bool = False,
+) -> Any:
+    """All types as one, type after type, with the named features.
+
+    `NTYPE` and `ETYPE` hold the old types, and `NID` and `EID` the ids within them.
+    """
+    structure, schema = G._graph, G._graph.schema
+    *starts, total = accumulate(structure.node_counts, initial=0)
+    shifts = [[starts[ends[side]] for ends in schema.ends] for side in (0, 1)]
+    relation = _core.graph.join(list(structure.relations), *shifts, node_count(total), total)
+    nodes, edges = (
+        stack_types(G, frames, range(len(frames)), names or [], NTYPE if store_type else None, NID)
+        for frames, names in ((G._node_frames, ndata), (G._edge_frames, edata))
+    )
+    whole = make_graph(Structure(HOMOGENEOUS, [total], [relation], structure.model), [nodes], [edges])
+    if return_count:
+        return whole, list(structure.node_counts), [r.num_edges for r in structure.relations]
+    return whole
+
+
+def to_heterogeneous(
+    G: DGLGraph,
+    ntypes: Sequence[str],
+    etypes: Sequence[str],
+    ntype_field: str = NTYPE,
+    etype_field: str = ETYPE,
+    metagraph: Any = None,
+) -> DGLGraph:
+    """Split a graph by the types in two of its features. `NID` and `EID` hold the old ids.
+
+    The relations are those that have edges, or else those of `metagraph`.
+    """
+    if not G.is_homogeneous:
+        raise DGLError(f"the graph already has the types {G.ntypes} and {G.etypes}")
+    model, node_types, edge_types = G._graph.model, G.ndata[ntype_field], G.edata[etype_field]
+    check_range(node_types, len(ntypes), ntype_field)
+    check_range(edge_types, len(etypes), etype_field)
+    members = {name: where_true(node_types == i, model) for i, name in enumerate(ntypes)}
+    places = model.new_empty(G.num_nodes())
+    for ids in members.values():
+        places[ids] = count_up(len(ids), model)
+
+    src, dst = G.edges()
+    # Relations that share a name are one kind of edge.
+    names = torch.tensor([etypes.index(name) for name in etypes], device=G.device)[edge_types]
+    keys = (node_types[src].long() * len(etypes) + names) * len(ntypes) + node_types[dst]
+    found = {}
+    for key in keys.unique().tolist():
+        (first, name), last = divmod(key // len(ntypes), len(etypes)), key % len(ntypes)
+        found[ntypes[first], etypes[name], ntypes[last]] = where_true(keys == key, model)
+    if metagraph is not None:
+        found = {(u, e, v): found.get((u, e, v), model) for u, v, e in metagraph.edges(keys=True)}
+    data = {triple: (places[src[ids]], places[dst[ids]]) for triple, ids in found.items()}
+    split = heterograph(data, {name: len(ids) for name, ids in members.items()}, G.idtype)
+
+    def part(frame: Frame, ids: Tensor, type_field: str, id_field: str) -> Frame:
+        rows = frame.subframe(ids)
+        del rows[type_field]
+        rows[id_field] = ids
+        return rows
+
+    nodes, edges = G._node_frames[0], G._edge_frames[0]
+    split._node_frames = [part(nodes, members[t], ntype_field, NID) for t in split.ntypes]
+    split._edge_frames = [part(edges, found[t], etype_field, EID) for t in split.canonical_etypes]
+    return split

@@ -1,0 +1,134 @@
+"""Many graphs as one, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain
+
+from tanglewood import _core
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import count_up
+from tanglewood.graph._structure import Split, Structure
+from tanglewood.graph.base import ALL, EID, NID, DGLError, is_all
+from tanglewood.graph.frame import Frame, _concatenate
+from tanglewood.graph.heterograph import DGLGraph, make_graph
+
+__all__ = ["batch", "slice_batch", "unbatch"]
+
+Names = Sequence[str] | str | None
+
+
+def batch(graphs: Iterable[DGLGraph], ndata: Names = ALL, edata: Names = ALL) -> DGLGraph:
+    """Join graphs of the same types, with all their features or the named ones.
+
+    The result knows its members, for readout and `unbatch`. Members that are batches flatten.
+
+    >>> g = batch([first, second])
+    >>> sum_nodes(g, "h").shape[0]
+    2
+    """
+    members = list(graphs)
+    if not members:
+        raise DGLError("there are no graphs to batch")
+    structures = _alike(members)
+    first = structures[0]
+    columns = zip(*[structure.relations for structure in structures])
+    relations = [_core.graph.batch(list(parts)) for parts in columns]
+    node_frames = list(zip(*[g._node_frames for g in members]))
+    edge_frames = list(zip(*[g._edge_frames for g in members]))
+    nodes = [_concatenate(frames, _names(ndata)) for frames in node_frames]
+    edges = [_concatenate(frames, _names(edata)) for frames in edge_frames]
+    structure = Structure(first.schema, [frame.num_rows for frame in nodes], relations, first.model)
+    joined = make_graph(structure, nodes, edges)
+    joined._node_splits = _splits(node_frames, [g._node_splits for g in members])
+    joined._edge_splits = _splits(edge_frames, [g._edge_splits for g in members])
+    return joined
+
+
+def _alike(members: list[DGLGraph]) -> list[Structure]:
+    try:
+        structures = [g._graph for g in members]
+    except AttributeError:
+        raise DGLError("batch takes a list of graphs") from None
+    schema, model = structures[0].schema, structures[0].model
+    if schema.is_block:
+        raise DGLError("blocks cannot be batched: convert them with block_to_graph")
+    for other in structures:
+        if other.model is not model:
+            raise DGLError(
+                f"cannot batch a graph with {model.dtype} ids on {model.device} "
+                f"and one with {other.model.dtype} ids on {other.model.device}"
+            )
+        kinds = other.schema
+        if kinds is not schema and (kinds.ntypes, kinds.links) != (schema.ntypes, schema.links):
+            raise DGLError(f"cannot batch the types {schema.triples} and {kinds.triples}")
+    return structures
+
+
+def _names(chosen: Names) -> Sequence[str] | None:
+    if isinstance(chosen, str) and not is_all(chosen):
+        raise DGLError(f"features to batch are named in a list, not as {chosen!r}")
+    return None if is_all(chosen) else chosen or []
+
+
+def _splits(by_type: Sequence[Sequence[Frame]], own: list[list[Split] | None]) -> list[Split]:
+    if not any(own):
+        return [Split([frame.num_rows for frame in frames]) for frames in by_type]
+    return [
+        Split([*chain(*(s[i].sizes if s else [f.num_rows] for f, s in zip(frames, own)))])
+        for i, frames in enumerate(by_type)
+    ]
+
+
+def unbatch(g: DGLGraph, node_split: object = None, edge_split: object = None) -> list[DGLGraph]:
+    """The members of a batch, or the graphs that the given counts cut it into."""
+    if node_split is not None or edge_split is not None:
+        g = g._shallow_copy()
+        if node_split is not None:
+            g.set_batch_num_nodes(node_split)
+        if edge_split is not None:
+            g.set_batch_num_edges(edge_split)
+    members = _Members(g)
+    return [members.at(i, store_ids=False) for i in range(g.batch_size)]
+
+
+def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
+    """One member of a batch. `store_ids` saves its ids in the batch as `NID` and `EID`."""
+    if not 0 <= gid < g.batch_size:
+        raise DGLError(f"there is no graph {gid} in a batch of {g.batch_size}")
+    return _Members(g).at(int(gid), store_ids)
+
+
+class _Members:
+    def __init__(self, g: DGLGraph) -> None:
+        self._whole = g
+        self._nodes = [self._bounds(g._node_split(i), f) for i, f in enumerate(g._node_frames)]
+        self._edges = [self._bounds(g._edge_split(i), f) for i, f in enumerate(g._edge_frames)]
+        self._ends = [g._graph.ends(i) for i in range(len(self._edges))]
+
+    def _bounds(self, split: Split, frame: Frame) -> list[int]:
+        bounds = list(accumulate(split.sizes, initial=0))
+        if len(split.sizes) != self._whole.batch_size or bounds[-1] != frame.num_rows:
+            raise DGLError(
+                f"the counts {list(split.sizes)} do not cut {frame.num_rows} rows "
+                f"into {self._whole.batch_size} graphs"
+            )
+        return bounds
+
+    def at(self, i: int, store_ids: bool) -> DGLGraph:
+        g, structure = self._whole, self._whole._graph
+
+        def rows(frame: Frame, bounds: list[int], id_field: str) -> Frame:
+            start, stop = bounds[i : i + 2]
+            part = Frame({name: value[start:stop] for name, value in frame.items()}, stop - start)
+            if store_ids:
+                part[id_field] = count_up(stop - start, structure.model) + start
+            return part
+
+        nodes = [rows(frame, bounds, NID) for frame, bounds in zip(g._node_frames, self._nodes)]
+        edges = [rows(frame, bounds, EID) for frame, bounds in zip(g._edge_frames, self._edges)]
+        counts, relations = [frame.num_rows for frame in nodes], []
+        for ends, bounds, types in zip(self._ends, self._edges, structure.schema.ends):
+            ids = (e[bounds[i] : bounds[i + 1]] - self._nodes[t][i] for e, t in zip(ends, types))
+            relations.append(Relation(*ids, *(counts[t] for t in types)))
+        return make_graph(structure.replace(node_counts=counts, relations=relations), nodes, edges)

@@ -1,0 +1,64 @@
+"""Random graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph import random
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._edge_lists import read_edges
+from tanglewood.graph._ids import Device, check_range, count_up, where_true
+from tanglewood.graph._missing import not_provided
+from tanglewood.graph._schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
+from tanglewood.graph._structure import Structure, id_model, node_count
+from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
+from tanglewood.graph.frame import Frame
+from tanglewood.graph.heterograph import DGLGraph, make_graph, stack_types
+
+from tanglewood.graph._build import graph, heterograph
+
+__all__ = ['rand_bipartite', 'rand_graph']
+
+def rand_graph(
+    num_nodes: int, num_edges: int, idtype: torch.dtype = torch.int64, device: Device = "cpu"
+) -> DGLGraph:
+    """A graph whose edges are a uniform choice of distinct pairs of nodes."""
+    ends = _distinct_pairs(num_nodes, num_nodes, num_edges, id_model(torch.int64, device))
+    return graph(ends, num_nodes=num_nodes, idtype=idtype)
+
+
+def rand_bipartite(
+    utype: str,
+    etype: str,
+    vtype: str,
+    num_src_nodes: int,
+    num_dst_nodes: int,
+    num_edges: int,
+    idtype: torch.dtype = torch.int64,
+    device: Device = "cpu",
+) -> DGLGraph:
+    """`rand_graph` between two types of node."""
+    ends = _distinct_pairs(num_src_nodes, num_dst_nodes, num_edges, id_model(torch.int64, device))
+    counts = {utype: num_src_nodes, vtype: num_dst_nodes}
+    return heterograph({(utype, etype, vtype): ends}, counts, idtype)
+
+
+def _distinct_pairs(rows: int, columns: int, count: int, model: Tensor) -> tuple[Tensor, Tensor]:
+    pairs = node_count(rows) * node_count(columns)
+    if not 0 <= count <= min(pairs, 2**31 - 1):
+        raise DGLError(f"cannot choose {count} edges among {pairs} pairs of nodes")
+    keys = count_up(pairs, model) if 2 * count > pairs else model
+    while len(keys) < count:
+        draws = 2 * (count - len(keys))
+        drawn = random._integers(draws, rows, model) * columns
+        keys = torch.cat([keys, drawn + random._integers(draws, columns, model)]).unique()
+    keys = keys[random._integers(len(keys), 2**31 - 1, model).argsort(stable=True)[:count]]
+    return keys // max(columns, 1), keys % max(columns, 1)
+
+

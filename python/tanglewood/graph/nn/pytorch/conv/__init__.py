@@ -1,0 +1,26 @@
+"""Graph convolutions, one to a file."""
+
+from tanglewood.graph._missing import NAMES, not_provided
+from tanglewood.graph.nn.pytorch.conv.agnnconv import AGNNConv
+from tanglewood.graph.nn.pytorch.conv.appnpconv import APPNPConv
+from tanglewood.graph.nn.pytorch.conv.atomicconv import AtomicConv
+from tanglewood.graph.nn.pytorch.conv.cfconv import CFConv
+from tanglewood.graph.nn.pytorch.conv.chebconv import ChebConv
+from tanglewood.graph.nn.pytorch.conv.densegraphconv import DenseGraphConv
+from tanglewood.graph.nn.pytorch.conv.densesageconv import DenseSAGEConv
+from tanglewood.graph.nn.pytorch.conv.edgeconv import EdgeConv
+from tanglewood.graph.nn.pytorch.conv.gatconv import GATConv
+from tanglewood.graph.nn.pytorch.conv.gatedgraphconv import GatedGraphConv
+from tanglewood.graph.nn.pytorch.conv.gatv2conv import GATv2Conv
+from tanglewood.graph.nn.pytorch.conv.ginconv import GINConv
+from tanglewood.graph.nn.pytorch.conv.gineconv import GINEConv
+from tanglewood.graph.nn.pytorch.conv.gmmconv import GMMConv
+from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm, GraphConv
+from tanglewood.graph.nn.pytorch.conv.nnconv import NNConv
+from tanglewood.graph.nn.pytorch.conv.relgraphconv import RelGraphConv
+from tanglewood.graph.nn.pytorch.conv.sageconv import SAGEConv
+from tanglewood.graph.nn.pytorch.conv.sgconv import SGConv
+from tanglewood.graph.nn.pytorch.conv.tagconv import TAGConv
+
+__all__ = ['AGNNConv', 'APPNPConv', 'AtomicConv', 'CFConv', 'ChebConv', 'DenseGraphConv', 'DenseSAGEConv', 'EdgeConv', 'EdgeWeightNorm', 'GATConv', 'GATv2Conv', 'GINConv', 'GINEConv', 'GMMConv', 'GatedGraphConv', 'GraphConv', 'NNConv', 'RelGraphConv', 'SAGEConv', 'SGConv', 'TAGConv']
+__getattr__ = not_provided(__name__, NAMES["nn"])

@@ -1,0 +1,106 @@
+"""The attention of GAT, fused so that nothing is stored for an edge."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import leaky_relu, linear
+
+from tanglewood.graph._bridge import DGLError, Relation
+from tanglewood.graph.ops._messages import sddmm, spmm
+from tanglewood.graph.ops._operands import Differentiable, autocast, eager, kernels, widened
+from tanglewood.graph.ops._softmax import softmax
+
+
+@eager
+def attend(
+    relation: Relation,
+    src: Tensor,
+    dst: Tensor | None,
+    attn_src: Tensor,
+    attn_dst: Tensor,
+    slope: float,
+    dropout: float = 0.0,
+    bias: Tensor | None = None,
+) -> Tensor:
+    """bias + Σ dropout(softmax(LeakyReLU(attn_src · src[u] + attn_dst · dst[v]))) src[u]
+
+    Features are (nodes, heads, width), and no `dst` means the first rows of `src`.
+    """
+    src = autocast(src)
+    if dst is None and len(src) < relation.num_dst:
+        raise DGLError(f"there are {relation.num_dst} destinations, but only {len(src)} rows")
+    if dst is None:
+        projection, dst_scores = _by_head(torch.cat([attn_src, attn_dst])), None
+    else:
+        projection, dst_scores = _by_head(attn_src), linear(dst.flatten(1), _by_head(attn_dst))
+    # Drawn on the device by torch, so that its seed holds and a captured step draws anew.
+    seed = torch.randint(2**62, (1,), device=src.device) if dropout else None
+    offsets = None if bias is None else bias.to(src.dtype)
+    options = slope, dropout, seed
+    return _Attend.call(relation, src, projection.to(src.dtype), dst_scores, offsets, options)
+
+
+def _by_head(vectors: Tensor) -> Tensor:
+    """A block-diagonal matrix, with which one product gives the scores of all heads."""
+    heads = torch.eye(vectors.shape[1], dtype=vectors.dtype, device=vectors.device)
+    return (heads.unsqueeze(-1) * vectors.unsqueeze(1)).flatten(2).flatten(0, 1)
+
+
+def _scores(
+    relation: Relation, x: Tensor, projection: Tensor, dst_scores: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    scores, heads = widened(linear(x.flatten(1), projection)), x.shape[1]
+    if dst_scores is None:
+        return scores[:, :heads].contiguous(), scores[: relation.num_dst, heads:].contiguous()
+    return scores, widened(dst_scores)
+
+
+class _Attend(Differentiable):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        relation: Relation,
+        x: Tensor,
+        projection: Tensor,
+        dst_scores: Tensor | None,
+        bias: Tensor | None,
+        options: tuple[Any, ...],
+    ) -> Any:
+        left, right = _scores(relation, x, projection, dst_scores)
+        normalisers = kernels.find_normalisers(relation, left, right, options[0])
+        ctx.relation, ctx.options = relation, options
+        ctx.save_for_backward(x, projection, dst_scores, left, normalisers)
+        return kernels.attend(relation, (left, normalisers, *options), x, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        (g,), (x, projection, dst_scores, left, normalisers) = gradients, ctx.saved_tensors
+        of_bias = g.sum(0).flatten() if ctx.needs_input_grad[4] else None
+        if torch.is_grad_enabled():
+            return None, *_composed_gradients(ctx, g, x, projection, dst_scores), of_bias, None
+        attention = (left, normalisers, *ctx.options)
+        of_x, of_scores, of_dst = kernels.attend_backward(ctx.relation, attention, x, g)
+        if dst_scores is None:
+            padded = torch.nn.functional.pad(of_dst, (0, 0, 0, len(x) - len(of_dst)))
+            of_scores, of_dst = torch.cat([of_scores, padded], 1), None
+        of_scores = of_scores.to(x.dtype)
+        of_x.flatten(1).addmm_(of_scores, projection)
+        return None, of_x, of_scores.t() @ x.flatten(1), of_dst, of_bias, None
+
+
+def _composed_gradients(ctx: Any, g: Tensor, *inputs: Any) -> list[Tensor | None]:
+    """The same gradients from the unfused operators, which can be differentiated again."""
+    relation, (slope, dropout, seed) = ctx.relation, ctx.options
+    # Aliases, or the path from one input to another would be counted here and by the caller too.
+    x, *rest = aliases = [None if value is None else value.view_as(value) for value in inputs]
+    assert x is not None
+    left, right = _scores(relation, x, *rest)  # type: ignore[arg-type]
+    shares = softmax(relation, leaky_relu(sddmm(relation, "add", left, right), slope))
+    if dropout:
+        shares = shares * kernels.draw_dropout(shares, dropout, seed)
+    out = spmm(relation, "mul", "sum", x, shares.to(x.dtype).unsqueeze(-1))
+    needed = ctx.needs_input_grad[1:4]
+    wanted: list[Any] = [value for value, need in zip(aliases, needed) if need]
+    found = iter(torch.autograd.grad(out, wanted, g, create_graph=True) if wanted else ())
+    return [next(found) if need else None for need in needed]

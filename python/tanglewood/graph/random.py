@@ -1,0 +1,67 @@
+"""The random numbers of sampling. They follow `seed`, and not torch's or numpy's."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from random import Random
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph.base import DGLError
+
+__all__ = ["choice", "seed"]
+
+_process = Random()
+_batch: ContextVar[Random | None] = ContextVar("random", default=None)
+os.register_at_fork(after_in_child=lambda: _process.seed(_process.getrandbits(64) ^ os.getpid()))
+
+
+def seed(val: int) -> None:
+    """Fix the samples that follow. They are the same on every device and thread count."""
+    _process.seed(int(val))
+
+
+def choice(a: int | Tensor, size: Any, replace: bool = True, prob: Tensor | None = None) -> Tensor:
+    """Draw from the rows of a tensor, or from the numbers below `a`. It works on the host."""
+    count, shape = len(a) if isinstance(a, Tensor) else a, size if isinstance(size, tuple) else (size,)
+    wanted = torch.Size(shape).numel()
+    if wanted > count and not replace:
+        raise DGLError(f"cannot draw {wanted} of {count} without replacement")
+    generator = torch.Generator().manual_seed(_draw())
+    if prob is not None:
+        picks = torch.multinomial(prob.cpu(), wanted, replace, generator=generator)
+    elif replace:
+        picks = torch.randint(count, (wanted,), generator=generator)
+    else:
+        picks = torch.randperm(count, generator=generator)[:wanted]
+    return a[picks.view(shape)] if isinstance(a, Tensor) else picks.view(shape)
+
+
+def _draw() -> int:
+    """The key of one kernel's draws."""
+    return (_batch.get() or _process).getrandbits(63)
+
+
+@contextmanager
+def _stream(key: int) -> Iterator[None]:
+    """Within this block, this thread's draws follow from `key` alone."""
+    outer = _batch.set(Random(key))
+    try:
+        yield
+    finally:
+        _batch.reset(outer)
+
+
+def _integers(count: int, bound: int, model: Tensor) -> Tensor:
+    """Uniform below `bound`, with the type and device of `model`."""
+    ids: Tensor = _core.graph.random_ids(count, bound, _draw(), model)
+    return ids
+
+
+def _fractions(count: int, model: Tensor) -> Tensor:
+    """Uniform in [0, 1), on the device of `model`."""
+    return _integers(count, 1 << 24, model) / (1 << 24)

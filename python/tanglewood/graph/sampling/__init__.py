@@ -1,0 +1,20 @@
+"""Random parts of a graph, drawn where the graph is. One seed gives one sample everywhere."""
+
+from tanglewood.graph._missing import not_provided
+from tanglewood.graph.sampling.negative import global_uniform_negative_sampling
+from tanglewood.graph.sampling.neighbor import sample_neighbors, select_topk
+from tanglewood.graph.sampling.randomwalks import node2vec_random_walk, pack_traces, random_walk
+
+__all__ = [
+    "global_uniform_negative_sampling",
+    "node2vec_random_walk",
+    "pack_traces",
+    "random_walk",
+    "sample_neighbors",
+    "select_topk",
+]
+__getattr__ = not_provided(
+    __name__,
+    "PinSAGESampler RandomWalkNeighborSampler sample_etype_neighbors sample_labors "
+    "sample_neighbors_biased sample_neighbors_fused",
+)

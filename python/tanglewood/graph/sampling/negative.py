@@ -1,0 +1,44 @@
+"""Pairs of nodes that no edge joins."""
+
+import torch
+from torch import Tensor
+
+from tanglewood.graph import random
+from tanglewood.graph._schema import EdgeType
+from tanglewood.graph.heterograph import DGLGraph, graph_method
+
+_ROUNDS = 3
+
+
+@graph_method
+def global_uniform_negative_sampling(
+    g: DGLGraph,
+    num_samples: int,
+    exclude_self_loops: bool = True,
+    replace: bool = False,
+    etype: EdgeType = None,
+    redundancy: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Sources and destinations, uniform among the absent edges. A dense graph may give fewer."""
+    relation, model = g._relation(etype), g._graph.model
+    src_type, _, dst_type = g.to_canonical_etype(etype)
+    rows, columns = relation.num_src, relation.num_dst
+    if not rows or not columns:
+        return model.clone(), model.clone()
+    if redundancy is None:
+        redundancy = 0.2 + min(relation.num_edges / max(rows * columns - relation.num_edges, 1), 8)
+    keys = model.long()
+    for _ in range(_ROUNDS):
+        draws = int((num_samples - len(keys)) * (1 + redundancy)) + 16
+        src, dst = random._integers(draws, rows, model), random._integers(draws, columns, model)
+        absent = ~g.has_edges_between(src, dst, etype)
+        if exclude_self_loops and src_type == dst_type:
+            absent &= src != dst
+        keys = torch.cat([keys, (src.long() * columns + dst)[absent]])
+        if not replace:
+            keys = keys.unique()
+            keys = keys[random._integers(len(keys), 2**31 - 1, model).argsort(stable=True)]
+        if len(keys) >= num_samples:
+            break
+    keys = keys[:num_samples]
+    return (keys // columns).to(model.dtype), (keys % columns).to(model.dtype)

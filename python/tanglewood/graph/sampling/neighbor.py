@@ -1,0 +1,146 @@
+"""Some of the edges at each of some nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph import random
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import Device, count_up
+from tanglewood.graph._structure import edges_at
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
+from tanglewood.graph.subgraph import _edges_by_type, _with_edges
+from tanglewood.graph.transforms._compact import _block, _with_compact_sources, to_block
+
+
+@graph_method
+def sample_neighbors(
+    g: DGLGraph,
+    nodes: Any,
+    fanout: Any,
+    edge_dir: str = "in",
+    prob: str | None = None,
+    replace: bool = False,
+    copy_ndata: bool = True,
+    copy_edata: bool = True,
+    _dist_training: bool = False,
+    exclude_edges: Any = None,
+    output_device: Device | None = None,
+) -> DGLGraph:
+    """A graph of all the nodes, with up to `fanout` edges into, or "out" of, each of `nodes`.
+
+    `fanout` may be a dict by edge type, and -1 takes all. `prob` names an edge feature that weights
+    the draw. Edges that are excluded or weigh nothing do not use up the fan-out.
+    """
+    drawn = _draw(g, _seeds(g, nodes), fanout, edge_dir, prob, replace, exclude_edges)
+    return _frontier(g, [edges for _, edges in drawn], copy_ndata, copy_edata).to(output_device)
+
+
+def _sample_block(
+    g: DGLGraph, nodes: Any, fanout: Any, edge_dir: str, prob: str | None, replace: bool, excluded: Any
+) -> DGLGraph:
+    """`to_block` of `sample_neighbors`, with the ids of `g` and without the graph in between."""
+    seeds = _seeds(g, nodes)
+    relations, edges = zip(*_draw(g, seeds, fanout, edge_dir, prob, replace, excluded))
+    if edge_dir == "in":
+        compact, sources = _with_compact_sources(g._graph, relations, seeds)
+        return _block(g, compact, sources, seeds, edges)
+    frontier = _with_edges(g, edges, store_ids=True)
+    block = to_block(frontier, nodes)
+    block._edge_frames = frontier._edge_frames
+    return block
+
+
+def _seeds(g: DGLGraph, nodes: Any) -> list[Tensor]:
+    seeds = [g._graph.model] * len(g._node_frames)
+    for ntype, ids in nodes.items() if isinstance(nodes, Mapping) else [(None, nodes)]:
+        seeds[g.get_ntype_id(ntype)] = g._ids(ids, "nodes")
+    return seeds
+
+
+def _end(edge_dir: str) -> str:
+    if edge_dir not in ("in", "out"):
+        raise DGLError(f"edge_dir must be 'in' or 'out', not {edge_dir!r}")
+    return "dst" if edge_dir == "in" else "src"
+
+
+def _for_each_relation(g: DGLGraph, counts: Any, name: str) -> list[int]:
+    relations = len(g._edge_frames)
+    if isinstance(counts, Mapping):
+        by_type = {g.get_etype_id(etype): int(count) for etype, count in counts.items()}
+        if len(by_type) != relations:
+            raise DGLError(f"{name} needs a number for each of {g.canonical_etypes}")
+        return [by_type[i] for i in range(relations)]
+    if isinstance(counts, Tensor) and counts.shape == (relations,):
+        return counts.tolist()
+    return [int(counts)] * relations
+
+
+def _weights(g: DGLGraph, etype: int, name: str | None) -> Tensor | None:
+    """A relation without the feature is drawn from uniformly."""
+    if name is None:
+        return None
+    if not any(name in frame for frame in g._edge_frames):
+        raise DGLError(f"there is no edge feature {name!r} to weight the draw")
+    frame = g._edge_frames[etype]
+    return frame[name].detach().to(torch.float32) if name in frame else None
+
+
+def _draw(
+    g: DGLGraph,
+    seeds: Sequence[Tensor],
+    fanout: Any,
+    edge_dir: str,
+    prob: str | None,
+    replace: bool,
+    excluded: Any,
+) -> list[tuple[Relation, Tensor]]:
+    end, structure = _end(edge_dir), g._graph
+    barred = None if excluded is None else _edges_by_type(g, excluded)
+    drawn = []
+    for i, count in enumerate(_for_each_relation(g, fanout, "fanout")):
+        nodes = seeds[structure.schema.ends[i][end == "dst"]]
+        options = replace, random._draw(), _weights(g, i, prob), barred and barred[i]
+        drawn.append(_core.graph.sample_edges(structure.relations[i], end, nodes, count, *options))
+    return drawn
+
+
+def _frontier(g: DGLGraph, edges: Sequence[Tensor], copy_ndata: bool, copy_edata: bool) -> DGLGraph:
+    frames = g._node_frames if copy_ndata else None, g._edge_frames if copy_edata else None
+    return _with_edges(make_graph(g._graph, *frames), edges, store_ids=True)
+
+
+@graph_method
+def select_topk(
+    g: DGLGraph,
+    k: Any,
+    weight: str,
+    nodes: Any = None,
+    edge_dir: str = "in",
+    ascending: bool = False,
+    copy_ndata: bool = True,
+    copy_edata: bool = True,
+    output_device: Device | None = None,
+) -> DGLGraph:
+    """As `sample_neighbors`, but each node keeps the `k` edges of greatest, or least, `weight`."""
+    end, structure = _end(edge_dir), g._graph
+    seeds = _seeds(g, {name: g.nodes(name) for name in g.ntypes} if nodes is None else nodes)
+    chosen = []
+    for i, count in enumerate(_for_each_relation(g, k, "k")):
+        if weight not in g._edge_frames[i]:
+            raise DGLError(f"{g.canonical_etypes[i]} has no feature {weight!r}")
+        own = seeds[structure.schema.ends[i][end == "dst"]]
+        found, edges = edges_at(structure.relations[i], end, own)
+        rows = found.ids(end, torch.int64)
+        weights = g._edge_frames[i][weight][edges].flatten()
+        order = weights.argsort(descending=not ascending, stable=True)
+        order = order[rows[order].argsort(stable=True)]
+        ranks = count_up(len(rows), rows) - found.adjacency(end, torch.int64)[0][rows]
+        chosen.append(edges[order if count == -1 else order[ranks < count]])
+    return _frontier(g, chosen, copy_ndata, copy_edata).to(output_device)

@@ -1,0 +1,105 @@
+"""Random walks. All take each step together, so a step is one draw of neighbours."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph import random
+from tanglewood.graph._ids import Ids, count_up
+from tanglewood.graph._schema import EdgeType
+from tanglewood.graph._structure import ends_of
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.sampling.neighbor import _weights
+
+
+def random_walk(
+    g: DGLGraph,
+    nodes: Ids,
+    *,
+    metapath: Sequence[EdgeType] | None = None,
+    length: int | None = None,
+    prob: str | None = None,
+    restart_prob: float | Tensor | None = None,
+    return_eids: bool = False,
+) -> tuple[Tensor, ...]:
+    """A row of nodes for each start, then the edges if asked, and the type of each column's nodes.
+
+    A walk ends, with -1, at a node without out-edges, or after a step with `restart_prob`.
+    """
+    if metapath is None:
+        if length is None:
+            raise DGLError("a random walk needs a length or a metapath")
+        metapath = [None] * length
+    path = [g.get_etype_id(etype) for etype in metapath]
+    ends = [g._graph.schema.ends[etype] for etype in path]
+    if any(before[1] != after[0] for before, after in pairwise(ends)):
+        raise DGLError(f"the relations {list(metapath)} do not form a path")
+    types = [ends[0][0] if ends else 0, *(dst for _, dst in ends)]
+    traces, edges = _start(g._node_ids(nodes, types[0]), len(path))
+    alive = count_up(len(traces), traces)
+    for step, etype in enumerate(path):
+        moved, reached, taken = _step(g, etype, traces[alive, step], prob)
+        alive = alive[moved]
+        traces[alive, step + 1], edges[alive, step] = reached, taken
+        if restart_prob is not None:
+            chance = restart_prob[step].item() if isinstance(restart_prob, Tensor) else restart_prob
+            alive = alive[random._fractions(len(alive), alive) >= chance]
+    kinds = traces.new_tensor(types)
+    return (traces, edges, kinds) if return_eids else (traces, kinds)
+
+
+def node2vec_random_walk(
+    g: DGLGraph,
+    nodes: Ids,
+    p: float,
+    q: float,
+    walk_length: int,
+    prob: str | None = None,
+    return_eids: bool = False,
+) -> Any:
+    """Walks in which a step back weighs 1/p, and one away from the last node's neighbours 1/q."""
+    if not g.is_homogeneous or p <= 0 or q <= 0:
+        raise DGLError(f"node2vec needs one type of node and edge and positive p and q, not {p}, {q}")
+    traces, edges = _start(g._node_ids(nodes, 0), walk_length)
+    most = max(1, 1 / p, 1 / q)
+    for step in range(walk_length):
+        waiting = (traces[:, step] >= 0).nonzero().flatten()
+        while len(waiting):  # each proposes a step, until one is accepted
+            moved, reached, taken = _step(g, 0, traces[waiting, step], prob)
+            waiting = waiting[moved]
+            traces[waiting, step + 1], edges[waiting, step] = reached, taken
+            if step == 0:
+                break
+            last = traces[waiting, step - 1]
+            onward = torch.where(g.has_edges_between(reached, last), 1.0, 1 / q)
+            weight = torch.where(reached == last, 1 / p, onward)
+            waiting = waiting[random._fractions(len(waiting), traces) * most >= weight]
+    return (traces, edges) if return_eids else traces
+
+
+def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The walks end to end without their -1s: nodes, their types, lengths and offsets."""
+    real = traces >= 0
+    lengths = real.sum(1).to(traces.dtype)
+    offsets = lengths.cumsum(0).to(traces.dtype) - lengths
+    return traces[real], types.expand_as(traces)[real], lengths, offsets
+
+
+def _start(nodes: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    traces = nodes.new_full((len(nodes), steps + 1), -1)
+    traces[:, 0] = nodes
+    return traces, nodes.new_full((len(nodes), steps), -1)
+
+
+def _step(g: DGLGraph, etype: int, nodes: Tensor, prob: str | None) -> tuple[Tensor, Tensor, Tensor]:
+    """The places of the nodes that can move, the nodes that they reach, and the edges."""
+    options = True, random._draw(), _weights(g, etype, prob)
+    found, edges = _core.graph.sample_edges(g._graph.relations[etype], "src", nodes, 1, *options)
+    return *ends_of(found, nodes), edges

@@ -1,0 +1,118 @@
+"""Graphs without the nodes that no edge touches."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import count_up, places_of
+from tanglewood.graph._schema import Schema, block_schema
+from tanglewood.graph._structure import Structure
+from tanglewood.graph.base import EID, NID, DGLError
+from tanglewood.graph.frame import Frame
+from tanglewood.graph.heterograph import DGLGraph, make_graph
+from tanglewood.graph.subgraph import _compacted, _nodes_by_type, _part, _refuse_block, _rows
+
+
+def compact_graphs(
+    graphs: DGLGraph | Sequence[DGLGraph],
+    always_preserve: Any = None,
+    copy_ndata: bool = True,
+    copy_edata: bool = True,
+) -> Any:
+    """Drop the nodes that have no edge in any of the graphs. `NID` holds the others' old ids."""
+    members = [graphs] if isinstance(graphs, DGLGraph) else list(graphs)
+    if not members:
+        return []
+    first = members[0]
+    for g in members:
+        _refuse_block(g)
+        alike = g.ntypes == first.ntypes and g._graph.node_counts == first._graph.node_counts
+        if not alike or g._graph.model is not first._graph.model:
+            raise DGLError("the graphs must have the same nodes, type of id and device")
+    kept = _nodes_by_type(first, {} if always_preserve is None else always_preserve)
+    relations, nodes = _compacted([g._graph for g in members], kept)
+    results = []
+    for g, own in zip(members, relations):
+        frames = g._node_frames if copy_ndata else None, g._edge_frames if copy_edata else None
+        results.append(_part(make_graph(g._graph, *frames), own, nodes, None, store_ids=True))
+    return results[0] if isinstance(graphs, DGLGraph) else results
+
+
+def to_block(
+    g: DGLGraph, dst_nodes: Any = None, include_dst_in_src: bool = True, src_nodes: Any = None
+) -> DGLGraph:
+    """The edges of `g` as a block, whose `NID` and `EID` hold ids of `g`.
+
+    `dst_nodes` are by default those with in-edges. The sources are `src_nodes`, or else the
+    destinations and then the others in order of appearance.
+    """
+    _refuse_block(g)
+    structure, model = g._graph, g._graph.model
+    ends = [structure.ends(etype) for etype in range(len(structure.relations))]
+    if dst_nodes is None:
+        reached = [[model] for _ in g.ntypes]
+        for (_, ids), (_, ntype) in zip(ends, structure.schema.ends):
+            reached[ntype].append(ids)
+        targets = [torch.cat(parts).unique() for parts in reached]
+    else:
+        targets = _nodes_by_type(g, dst_nodes)
+    sources = None if src_nodes is None else _nodes_by_type(g, src_nodes)
+
+    relations = []
+    for (src, dst), (src_type, dst_type) in zip(ends, structure.schema.ends):
+        count = structure.node_counts[src_type]
+        dst = _places(dst, targets[dst_type], structure.node_counts[dst_type], "dst_nodes")
+        if sources is not None:
+            src, count = _places(src, sources[src_type], count, "src_nodes"), len(sources[src_type])
+        relations.append(Relation(src, dst, count, len(targets[dst_type])))
+    if sources is None:
+        first = targets if include_dst_in_src else [model] * len(targets)
+        relations, sources = _with_compact_sources(structure, relations, first)
+    edges = [count_up(relation.num_edges, model) for relation in relations]
+    return _block(g, relations, sources, targets, edges)
+
+
+def _places(ids: Tensor, among: Tensor, count: int, name: str) -> Tensor:
+    places = places_of(among, count)[ids]
+    if len(absent := ids[places < 0]):
+        raise DGLError(f"an edge has the node {int(absent[0])}, which is not among {name}")
+    return places
+
+
+def _with_compact_sources(
+    structure: Structure, relations: Sequence[Relation], first: Sequence[Tensor]
+) -> tuple[list[Relation], list[Tensor]]:
+    """The relations with only the sources in `first` and those that occur; and those sources."""
+    compact, sources = list(relations), []
+    for ntype, count in enumerate(structure.node_counts):
+        leaving = [i for i, (src, _) in enumerate(structure.schema.ends) if src == ntype]
+        made, ids = _core.graph.compact_sources([relations[i] for i in leaving], first[ntype], count)
+        sources.append(ids)
+        for i, relation in zip(leaving, made):
+            compact[i] = relation
+    return compact, sources
+
+
+def _block(
+    g: DGLGraph,
+    relations: Sequence[Relation],
+    sources: Sequence[Tensor],
+    targets: Sequence[Tensor],
+    edges: Sequence[Tensor],
+) -> DGLGraph:
+    nodes: list[Frame] = _rows(g._node_frames * 2, [*sources, *targets], NID)
+    counts = [frame.num_rows for frame in nodes]
+    structure = Structure(_block_schema(g._graph.schema), counts, relations, g._graph.model)
+    return make_graph(structure, nodes, _rows(g._edge_frames, edges, EID))
+
+
+@functools.lru_cache(maxsize=64)
+def _block_schema(schema: Schema) -> Schema:
+    return block_schema(schema.ntypes, schema.ntypes, schema.triples)

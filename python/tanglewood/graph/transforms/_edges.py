@@ -1,0 +1,167 @@
+"""Graphs whose edges follow from another graph's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import count_up, where_true
+from tanglewood.graph._schema import HOMOGENEOUS, EdgeType, sorted_schema
+from tanglewood.graph._structure import Structure, edges_at, ends_of, pair_keys, with_ends
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.frame import Frame
+from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
+from tanglewood.graph.ops._messages import spmm
+
+
+@graph_method
+def reverse(
+    g: DGLGraph,
+    copy_ndata: bool = True,
+    copy_edata: bool = False,
+    *,
+    share_ndata: bool | None = None,
+    share_edata: bool | None = None,
+) -> DGLGraph:
+    """Turn every edge round. It keeps its id."""
+    _refuse_block(g)
+    nodes = _copies(g._node_frames, copy_ndata if share_ndata is None else share_ndata)
+    edges = _copies(g._edge_frames, copy_edata if share_edata is None else share_edata)
+    return make_graph(g._graph.reverse(), nodes, edges)
+
+
+def add_reverse_edges(
+    g: DGLGraph,
+    readonly: bool | None = None,
+    copy_ndata: bool = True,
+    copy_edata: bool = False,
+    ignore_bipartite: bool = False,
+    exclude_self: bool = True,
+) -> DGLGraph:
+    """Append the reverse of each edge, loops aside unless `exclude_self` is false."""
+    structure, relations, frames = g._graph, [], []
+    for etype, (relation, frame) in enumerate(zip(structure.relations, g._edge_frames)):
+        if len(set(structure.schema.ends[etype])) == 1:
+            src, dst, ids = structure.edges(etype)
+            turned = where_true(src != dst, ids) if exclude_self else ids
+            parts = [relation, _core.graph.select_edges(relation, turned).reversed()]
+            relation = _core.graph.join(parts, [0, 0], [0, 0], relation.num_src, relation.num_dst)
+            frame = frame.subframe(torch.cat([ids, turned]))
+        elif not ignore_bipartite:
+            raise DGLError(f"{g.canonical_etypes[etype]} joins two node types: see AddReverse")
+        relations.append(relation)
+        frames.append(frame)
+    nodes, edges = _copies(g._node_frames, copy_ndata), _copies(frames, copy_edata)
+    return make_graph(structure.replace(relations=relations), nodes, edges)
+
+
+def to_bidirected(g: DGLGraph, copy_ndata: bool = False, readonly: bool | None = None) -> DGLGraph:
+    """One edge each way between nodes that have any, in order of source and destination."""
+    both: DGLGraph = to_simple(add_reverse_edges(g), return_counts=None, copy_ndata=copy_ndata)
+    return both
+
+
+@graph_method
+def to_simple(
+    g: DGLGraph,
+    return_counts: str | None = "count",
+    writeback_mapping: bool = False,
+    copy_ndata: bool = True,
+    copy_edata: bool = False,
+    aggregator: str = "arbitrary",
+) -> Any:
+    """Merge parallel edges, and order them by source and destination.
+
+    The feature `return_counts` says how many each stands for. Copied features are the first's, or
+    their "sum" or "mean". `writeback_mapping` also returns the new id of each old edge.
+    """
+    _refuse_block(g)
+    if aggregator not in ("arbitrary", "sum", "mean"):
+        raise DGLError(f"aggregator must be 'arbitrary', 'sum' or 'mean', not {aggregator!r}")
+    relations, frames, new_ids = [], [], {}
+    for triple, relation, old in zip(g.canonical_etypes, g._graph.relations, g._edge_frames):
+        keys, places = pair_keys(relation).unique(return_inverse=True)
+        relations.append(_of_keys(relation, keys))
+        new_ids[triple] = places.to(g.idtype)
+        merging = Relation(count_up(len(places), places), places, len(places), len(keys))
+        frames.append(_merged(old, merging, aggregator) if copy_edata else Frame(None, len(keys)))
+        if return_counts is not None:
+            frames[-1][return_counts] = merging.degrees("dst", g.idtype)
+    nodes = _copies(g._node_frames, copy_ndata)
+    simple = make_graph(g._graph.replace(relations=relations), nodes, frames)
+    if not writeback_mapping:
+        return simple
+    return simple, new_ids if len(new_ids) > 1 else new_ids.popitem()[1]
+
+
+def _of_keys(relation: Relation, keys: Tensor) -> Relation:
+    columns = max(relation.num_dst, 1)
+    return with_ends(relation, keys // columns, keys % columns)
+
+
+def _merged(frame: Frame, merging: Relation, aggregator: str) -> Frame:
+    if aggregator == "arbitrary":
+        offsets, _, edges = merging.adjacency("dst", torch.int32)
+        return frame.subframe(edges[offsets[:-1]])
+    merged = Frame(None, merging.num_dst)
+    for name, value in frame.items():
+        if value.is_floating_point():
+            merged[name] = spmm(merging, "copy_rhs", aggregator, None, value)
+        elif aggregator == "sum":
+            zeros = value.new_zeros(merging.num_dst, *value.shape[1:])
+            merged[name] = zeros.index_add_(0, merging.ids("dst", torch.int32), value)
+        else:
+            raise DGLError(f"feature {name!r} is {value.dtype}, which has no mean")
+    return merged
+
+
+@graph_method
+def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> DGLGraph:
+    """A node for each edge, joined to the edges that leave its destination.
+
+    Without `backtracking`, none is joined to one that leads straight back. With `shared`, the
+    edges' features become the nodes'.
+    """
+    if not g.is_homogeneous:
+        raise DGLError("a line graph needs a graph with one type of node and of edge")
+    (src, dst), count = g._graph.ends(0), g.num_edges()
+    onward, second = edges_at(g._relation(), "src", dst)
+    first, reached = ends_of(onward, src)
+    kept = (first != second) & (True if backtracking else reached != src[first])
+    relation = Relation(first[kept], second[kept], count, count)
+    structure = Structure(HOMOGENEOUS, [count], [relation], g._graph.model)
+    return make_graph(structure, _copies(g._edge_frames, shared))
+
+
+def metapath_reachable_graph(g: DGLGraph, metapath: Sequence[EdgeType]) -> DGLGraph:
+    """An edge "_E" from each node to those that a walk along these relations can reach."""
+    triples = [g.to_canonical_etype(etype) for etype in metapath]
+    if not triples or any(a[2] != b[0] for a, b in zip(triples, triples[1:])):  # noqa: RUF007
+        raise DGLError(f"the relations {triples} do not form a path")
+    reach = g._relation(triples[0])
+    reach = _of_keys(reach, pair_keys(reach).unique())
+    for triple in triples[1:]:
+        starts, ends = ends_of(reach, g._graph.model)
+        step = edges_at(g._relation(triple), "src", ends)[0]
+        walks, reached = ends_of(step, ends)
+        reach = Relation(starts[walks], reached, reach.num_src, step.num_dst)
+        reach = _of_keys(reach, pair_keys(reach).unique())
+    src, dst = triples[0][0], triples[-1][2]
+    schema = sorted_schema({src, dst}, [(src, "_E", dst)])
+    nodes = [g._node_frames[g.get_ntype_id(name)].clone() for name in schema.ntypes]
+    counts = [frame.num_rows for frame in nodes]
+    return make_graph(Structure(schema, counts, [reach], g._graph.model), nodes)
+
+
+def _copies(frames: Sequence[Frame], wanted: bool) -> list[Frame] | None:
+    return [frame.clone() for frame in frames] if wanted else None
+
+
+def _refuse_block(g: DGLGraph) -> None:
+    if g.is_block:
+        raise DGLError("a block cannot be transformed so: convert it with block_to_graph")

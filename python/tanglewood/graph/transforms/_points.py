@@ -1,0 +1,65 @@
+"""Graphs that join points which lie near one another. Every pair's distance is worked out."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood.graph._structure import Split
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.convert import graph
+from tanglewood.graph.heterograph import DGLGraph
+
+_ALGORITHMS = ("bruteforce-blas", "bruteforce", "bruteforce-sharemem", "kd-tree", "nn-descent")
+_DISTANCES_AT_ONCE = 1 << 26
+
+
+def knn_graph(
+    x: Tensor,
+    k: int,
+    algorithm: str = "bruteforce-blas",
+    dist: str = "euclidean",
+    exclude_self: bool = False,
+) -> DGLGraph:
+    """Edges to each point from its `k` nearest. Points of three dimensions give a batch.
+
+    Every `algorithm` gives the exact neighbours, by the same search.
+    """
+    if algorithm not in _ALGORITHMS or dist not in ("euclidean", "cosine"):
+        raise DGLError(f"there is no algorithm {algorithm!r} for the distance {dist!r}")
+    if k <= 0 or x.dim() not in (2, 3) or 0 in x.shape[:-1]:
+        raise DGLError(f"cannot find {k} neighbours among points of shape {tuple(x.shape)}")
+    sets = x.detach() if x.dim() == 3 else x.detach().unsqueeze(0)
+    if dist == "cosine":
+        sets = torch.nn.functional.normalize(sets, dim=-1)
+    members, points = sets.shape[:2]
+    k = min(k, points - exclude_self)
+    step, nearest = max(1, _DISTANCES_AT_ONCE // (members * points)), []
+    for first in range(0, points, step):
+        distances = torch.cdist(sets[:, first : first + step], sets)
+        distances.diagonal(first, 1, 2).fill_(torch.inf if exclude_self else -1)
+        nearest.append(distances.topk(k, largest=False).indices)
+    ids = torch.arange(members * points, device=x.device)
+    src = torch.cat(nearest, 1) + ids[::points, None, None]
+    g = graph((src.flatten(), ids.repeat_interleave(k)), num_nodes=len(ids))
+    g._node_splits, g._edge_splits = [Split([points] * members)], [Split([points * k] * members)]
+    return g
+
+
+def radius_graph(
+    x: Tensor,
+    r: float,
+    p: float = 2,
+    self_loop: bool = False,
+    compute_mode: str = "donot_use_mm_for_euclid_dist",
+    get_distances: bool = False,
+) -> Any:
+    """Edges between the points that lie within `r` by the `p`-norm; and their lengths if asked."""
+    if r <= 0 or p <= 0 or x.dim() != 2 or not len(x):
+        raise DGLError(f"cannot join points of shape {tuple(x.shape)} within {r} by the {p}-norm")
+    distances = torch.cdist(x, x, p, compute_mode)
+    near = distances <= r
+    near.diagonal().fill_(self_loop)
+    ends = near.nonzero(as_tuple=True)
+    g = graph(ends, num_nodes=len(x))
+    return (g, distances[ends].unsqueeze(-1)) if get_distances else g

@@ -1,0 +1,195 @@
+"""Transforms as objects, which a data set applies to each graph that it gives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import where_true
+from tanglewood.graph._schema import sorted_schema
+from tanglewood.graph.frame import Frame
+from tanglewood.graph.heterograph import DGLGraph, make_graph
+from tanglewood.graph.transforms import functional
+
+__all__ = [
+    "AddReverse",
+    "AddSelfLoop",
+    "BaseTransform",
+    "Compose",
+    "DropEdge",
+    "FeatMask",
+    "RemoveSelfLoop",
+    "RowFeatNormalizer",
+    "ToSimple",
+]
+
+Names = Sequence[str] | None
+
+
+class BaseTransform:
+    """A function from a graph to a graph."""
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+class Compose(BaseTransform):
+    """Each of `transforms` in turn."""
+
+    def __init__(self, transforms: Sequence[Any]) -> None:
+        self.transforms = transforms
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        for transform in self.transforms:
+            g = transform(g)
+        return g
+
+    def __repr__(self) -> str:
+        return f"Compose({list(self.transforms)})"
+
+
+class RemoveSelfLoop(BaseTransform):
+    """`remove_self_loop` in every relation within one node type."""
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        for triple in g.canonical_etypes:
+            if triple[0] == triple[2]:
+                g = functional.remove_self_loop(g, triple)
+        return g
+
+
+class AddSelfLoop(BaseTransform):
+    """`add_self_loop` in every relation within one node type, in place of the loops there.
+
+    With `new_etypes`, each node type also gets a relation "self" of loops alone.
+    """
+
+    def __init__(
+        self,
+        allow_duplicate: bool = False,
+        new_etypes: bool = False,
+        edge_feat_names: Names = None,
+        fill_data: float | str = 1.0,
+    ) -> None:
+        self.allow_duplicate = allow_duplicate
+        self.new_etypes = new_etypes
+        self.edge_feat_names = edge_feat_names
+        self.fill_data = fill_data
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        if not self.allow_duplicate:
+            g = RemoveSelfLoop()(g)
+        for triple in g.canonical_etypes:
+            if triple[0] == triple[2]:
+                g = functional.add_self_loop(g, self.edge_feat_names, self.fill_data, triple)
+        if not self.new_etypes:
+            return g
+
+        loops = {(t, "self", t): (Relation(g.nodes(t), g.nodes(t)), None) for t in g.ntypes}
+        return _with_relations(g, loops)
+
+
+class AddReverse(BaseTransform):
+    """Reverse edges: in the same relation if that is within one node type, or else in "rev_<name>".
+
+    With `sym_new_etype`, always in a new relation.
+    """
+
+    def __init__(self, copy_edata: bool = False, sym_new_etype: bool = False) -> None:
+        self.copy_edata = copy_edata
+        self.sym_new_etype = sym_new_etype
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        added = {}
+        for triple, relation, frame in zip(g.canonical_etypes, g._graph.relations, g._edge_frames):
+            src, name, dst = triple
+            if src != dst or self.sym_new_etype:
+                features = frame.clone() if self.copy_edata else None
+                added[dst, f"rev_{name}", src] = relation.reversed(), features
+            else:
+                g = functional.add_edges(
+                    g, *g.edges(etype=triple)[::-1], frame if self.copy_edata else None, triple
+                )
+        return _with_relations(g, added)
+
+
+def _with_relations(g: DGLGraph, added: Mapping[Any, tuple[Any, Frame | None]]) -> DGLGraph:
+    g = g.clone()
+    parts = {**dict(zip(g.canonical_etypes, zip(g._graph.relations, g._edge_frames))), **added}
+    schema = sorted_schema(g.ntypes, parts)
+    relations, frames = zip(*(parts[triple] for triple in schema.triples))
+    edges = [Frame(None, r.num_edges) if f is None else f for r, f in zip(relations, frames)]
+    nodes = [g._node_frames[g.get_ntype_id(name)] for name in schema.ntypes]
+    counts = [frame.num_rows for frame in nodes]
+    return make_graph(g._graph.replace(schema, counts, relations), nodes, edges)
+
+
+class ToSimple(BaseTransform):
+    """`to_simple`, with the edges' features."""
+
+    def __init__(self, return_counts: str = "count", aggregator: str = "arbitrary") -> None:
+        self.return_counts = return_counts
+        self.aggregator = aggregator
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        simple: DGLGraph = functional.to_simple(
+            g, self.return_counts, copy_edata=True, aggregator=self.aggregator
+        )
+        return simple
+
+
+class DropEdge(BaseTransform):
+    """Remove each edge with the chance `p`, by torch's random numbers."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        self.p = p
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        g = g.clone()
+        for triple in g.canonical_etypes:
+            dropped = torch.rand(g.num_edges(triple), device=g.device) < self.p
+            g.remove_edges(where_true(dropped, g._graph.model), triple)
+        return g
+
+
+class FeatMask(BaseTransform):
+    """Zero each column of the named features with the chance `p`. It changes the graph given."""
+
+    def __init__(self, p: float = 0.5, node_feat_names: Names = None, edge_feat_names: Names = None) -> None:
+        self.p = p
+        self.node_feat_names = node_feat_names or []
+        self.edge_feat_names = edge_feat_names or []
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        for frame, name in _named(g, self.node_feat_names, self.edge_feat_names):
+            masked = torch.rand(frame[name].shape[-1], device=g.device) < self.p
+            frame[name] = frame[name].masked_fill(masked, 0)
+        return g
+
+
+class RowFeatNormalizer(BaseTransform):
+    """Make each row of the named features sum to 1. It changes the graph given."""
+
+    def __init__(
+        self, subtract_min: bool = False, node_feat_names: Names = None, edge_feat_names: Names = None
+    ) -> None:
+        self.subtract_min = subtract_min
+        self.node_feat_names = node_feat_names or []
+        self.edge_feat_names = edge_feat_names or []
+
+    def __call__(self, g: DGLGraph) -> DGLGraph:
+        for frame, name in _named(g, self.node_feat_names, self.edge_feat_names):
+            rows = frame[name] - frame[name].min() if self.subtract_min else frame[name]
+            frame[name] = rows / rows.sum(-1, keepdim=True).clamp(min=1)
+        return g
+
+
+def _named(g: DGLGraph, nodes: Sequence[str], edges: Sequence[str]) -> Iterator[tuple[Frame, str]]:
+    for frames, names in ((g._node_frames, nodes), (g._edge_frames, edges)):
+        yield from ((frame, name) for frame in frames for name in names if name in frame)

@@ -1,0 +1,122 @@
+"""Nodes or edges in the order of a search, a tensor for each step. These work on the host."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, zip_longest
+from typing import Any
+
+from torch import Tensor
+
+from tanglewood.graph._ids import Ids
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
+
+__all__ = [
+    "bfs_edges_generator",
+    "bfs_nodes_generator",
+    "dfs_edges_generator",
+    "dfs_labeled_edges_generator",
+    "topological_nodes_generator",
+]
+
+Steps = tuple[Tensor, ...]
+_FORWARD, _BACK, _NONTREE = range(3)
+
+
+def bfs_nodes_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
+    """The nodes at each distance from the sources."""
+    return _tensors(graph, _breadth_first(graph, source, reverse)[0])
+
+
+def bfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
+    """The edges by which the nodes at each distance are first reached."""
+    return _tensors(graph, _breadth_first(graph, source, reverse)[1])
+
+
+def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps:
+    """The nodes without in-edges, then those that only they lead to, and so on."""
+    onward = _onward(graph, reverse)
+    waiting = (graph.out_degrees() if reverse else graph.in_degrees()).tolist()
+    levels = [[node for node, count in enumerate(waiting) if not count]]
+    while levels[-1]:
+        levels.append([])
+        for node in levels[-2]:
+            for other, _ in onward[node]:
+                waiting[other] -= 1
+                if not waiting[other]:
+                    levels[-1].append(other)
+    if any(waiting):
+        raise DGLError("the graph has a cycle, so it has no topological order")
+    return _tensors(graph, levels[:-1])
+
+
+def dfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
+    """The edges of a depth-first search from each source, one of each search in a step."""
+    steps: Steps = dfs_labeled_edges_generator(graph, source, reverse, return_labels=False)
+    return steps
+
+
+def dfs_labeled_edges_generator(
+    graph: DGLGraph,
+    source: Ids,
+    reverse: bool = False,
+    has_reverse_edge: bool = False,
+    has_nontree_edge: bool = False,
+    return_labels: bool = True,
+) -> Any:
+    """The same and their labels: 0 going down, 1 coming back, 2 for an edge to a node seen."""
+    onward = _onward(graph, reverse)
+    wanted = True, has_reverse_edge, has_nontree_edge
+    searches = [
+        [visit for visit in _depth_first(onward, start) if wanted[visit[1]]]
+        for start in graph._node_ids(source, 0).tolist()
+    ]
+    steps = [[visit for visit in step if visit] for step in zip_longest(*searches)]
+    edges, labels = (_tensors(graph, [[v[k] for v in step] for step in steps]) for k in (0, 1))
+    return (edges, labels) if return_labels else edges
+
+
+def _onward(graph: DGLGraph, reverse: bool) -> list[list[tuple[int, int]]]:
+    """For each node, the nodes that it leads to and the edges that do."""
+    if not graph.is_homogeneous:
+        raise DGLError("a search needs a graph with one type of node and of edge")
+    offsets, nodes, edges = (a.tolist() for a in graph.adj_tensors("csc" if reverse else "csr"))
+    return [list(zip(nodes[start:stop], edges[start:stop])) for start, stop in pairwise(offsets)]
+
+
+def _breadth_first(graph: DGLGraph, source: Ids, reverse: bool) -> tuple[Any, Any]:
+    onward = _onward(graph, reverse)
+    levels: list[list[int]] = [graph._node_ids(source, 0).tolist()]
+    edges: list[list[int]] = []
+    seen = set(levels[0])
+    while levels[-1]:
+        first_edges: dict[int, int] = {}
+        for node in levels[-1]:
+            for other, edge in onward[node]:
+                if other not in seen:
+                    first_edges.setdefault(other, edge)
+        seen.update(first_edges)
+        levels.append(list(first_edges))
+        edges.append(list(first_edges.values()))
+    return levels[:-1], edges[:-1]
+
+
+def _depth_first(onward: list[list[tuple[int, int]]], start: int) -> Iterator[tuple[int, int]]:
+    seen, path = {start}, [(-1, iter(onward[start]))]
+    while path:
+        node, edge = next(path[-1][1], (None, -1))
+        if node is None:
+            if (entry := path.pop()[0]) >= 0:
+                yield entry, _BACK
+        elif node in seen:
+            yield edge, _NONTREE
+        else:
+            seen.add(node)
+            path.append((edge, iter(onward[node])))
+            yield edge, _FORWARD
+
+
+def _tensors(graph: DGLGraph, steps: Sequence[Sequence[int]]) -> Steps:
+    flat = graph._graph.model.new_tensor([item for step in steps for item in step])
+    return tuple(flat.split([len(step) for step in steps])) if steps else ()

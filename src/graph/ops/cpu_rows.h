@@ -1,0 +1,64 @@
+// What the CPU loops of the ops share: dealing tasks to threads, and the vectorised gathers.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "graph/ops/element.kernel.h"
+#include "graph/ops/task.kernel.h"
+#include "runtime/workers.h"
+
+namespace tanglewood::graph {
+
+/// Calls `body` with runs of tasks, many more than there are threads, since their lengths vary.
+template <class Body>
+void for_runs(const Workers& workers, const Task* tasks, u64 count, u64 width, const Body& body) {
+  const u64 least = std::max<u64>(1, 8192 / std::max<u64>(width, 8));
+  const u64 run = std::max(least, count / (u64{64} * workers.size()));
+  workers.run(divide_up(count, run), [&](u64 i, unsigned) {
+    body(std::span(tasks + i * run, std::min(run, count - i * run)));
+  });
+}
+
+/// Some rows of a matrix: `width` values at `first + ids[i] * stride`, for i below `count`.
+template <class T>
+struct Gathered {
+  const T* first;
+  u64 stride;
+  u32 width;
+  const u32* ids;
+  u32 count;
+  u32 known;  // so many ids may be read, to fetch the rows of the next tasks early
+};
+
+/// sums = Σ weights[i] · row i, in order.
+template <class T>
+void sum_gathered(const Gathered<T>& rows, const Wide<T>* weights, Wide<T>* sums);
+
+/// dots[i] = own · row i.
+template <class T>
+void dot_gathered(const Gathered<T>& rows, const T* own, Wide<T>* dots);
+
+/// `Bytes` of arithmetic on values stored as T.
+template <class T, std::size_t Bytes>
+struct Lanes {
+  static constexpr u32 size = Bytes / sizeof(Wide<T>);
+  using Vector [[gnu::vector_size(Bytes)]] = Wide<T>;
+
+  static Vector load(const T* from) {
+    Vector vector;
+    if constexpr (std::is_same_v<T, Wide<T>>) {
+      std::memcpy(&vector, from, Bytes);
+    } else {
+      Wide<T> values[size];
+      for (u32 k = 0; k < size; ++k) values[k] = widen(from[k]);
+      std::memcpy(&vector, values, Bytes);
+    }
+    return vector;
+  }
+
+  static void store(Wide<T>* to, Vector vector) { std::memcpy(to, &vector, Bytes); }
+};
+
+}  // namespace tanglewood::graph

@@ -1,0 +1,87 @@
+#include "graph/ops/dot.h"
+
+#include <array>
+
+#include "graph/ops/cpu_rows.h"
+#include "graph/ops/dot.kernel.h"
+#include "graph/ops/teams.h"
+#include "graph/ops/tune.h"
+#include "kernel/fill.h"
+#include "runtime/launch.h"
+
+namespace tanglewood::graph {
+
+template <class T, bool Whole, u32 LaneBits>
+static void run_on_cpu(CpuLaunch<DotEdges<T, Whole, LaneBits>> launch, const Task* tasks,
+                       const u32* indices, const u32* edges, const T* gathered, const T* own,
+                       T* out) {
+  const Teams teams = launch.params.teams;
+  const u64 width = u64{teams.heads} * teams.head_width;
+  for_runs(launch.workers, tasks, teams.tasks, width, [&](std::span<const Task> run) {
+    std::array<Wide<T>, longest_task> dots;
+    for (const Task& task : run) {
+      for (u64 head = 0; head < teams.heads && task.begin < task.end; ++head) {
+        const u64 start = head * teams.head_width;
+        dot_gathered<T>({gathered + start, width, teams.head_width, indices + task.begin,
+                         task.end - task.begin, teams.edges - task.begin},
+                        own + task.row * width + start, dots.data());
+        for (u32 at = task.begin; at < task.end; ++at) {
+          out[u64{edges[at]} * teams.heads + head] = narrow<T>(dots[at - task.begin]);
+        }
+      }
+    }
+  });
+}
+
+namespace {
+
+/// The columns of a head that one launch covers. Slabs keep the gathered rows in cache, but each
+/// reads and writes the results again, which is cheap only if those are in order and not rounded.
+u32 slab_width(const Queue& queue, const Relation& relation, const Source& source) {
+  const Scalar type = source.values.type;
+  const bool pays = !queue.capabilities().runs_cpu_loops && relation.sorted_by(End::dst) &&
+                    type == wide_type(type) && source.heads == 1 &&
+                    source.values.buffer.bytes > queue.capabilities().cache_bytes;
+  return pays ? u32(tune("dot_slab", 256) / bytes_of(type)) : source.head_width;
+}
+
+template <class T, bool Whole, u32 LaneBits>
+void launch_dots(Queue& queue, const Relation& relation, const Source& src, const Features& dst,
+                 const Features& out) {
+  const Adjacency& rows = relation.adjacency(queue, End::dst);
+  const Plan& plan = plan_of(queue, relation, End::dst);
+  const Teams teams = teams_for(plan, relation, src, LaneBits);
+  const u32 slab = slab_width(queue, relation, src);
+  for (u32 first = 0; first < src.head_width; first += slab) {
+    launch<DotEdges<T, Whole, LaneBits>>(
+        queue, teams.groups_per_slab,
+        {teams, first, std::min(first + slab, src.head_width), relation.sorted_by(End::dst)},
+        plan.tasks, rows.neighbors, rows.edges, src.values.span<const T>(), dst.span<const T>(),
+        out.span<T>());
+  }
+}
+
+}  // namespace
+
+void dot_edges(Queue& queue, const Relation& relation, const Features& src, const Features& dst,
+               const Features& out) {
+  expect_floating(queue, src.type);
+  expect_rows(src, relation, Target::src, "features");
+  expect_rows(dst, relation, Target::dst, "features");
+  expect_shape(dst, src.type, dst.rows, src.width, "the destinations' features");
+  expect_shape(out, src.type, relation.num_edges(), out.width, "the products");
+  if (out.empty()) return;
+  if (src.width == 0) return fill_zero(queue, out.span<u8>());
+  if (relation.sorted_by(End::src) && !relation.sorted_by(End::dst)) {
+    return dot_edges(queue, relation.reversed(), dst, src, out);
+  }
+  const Source source = in_place(src, out.width);
+  with_layout(queue, source, [&]<class T>(T, auto whole) {
+    if (whole && source.head_width <= 4 * Sums<T>::size) {
+      return launch_dots<T, true, 2>(queue, relation, source, dst, out);
+    }
+    launch_dots<T, whole, 3>(queue, relation, source, dst, out);
+  });
+}
+
+}  // namespace tanglewood::graph

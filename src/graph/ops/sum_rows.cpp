@@ -1,0 +1,102 @@
+#include "graph/ops/sum_rows.h"
+
+#include <array>
+#include <vector>
+
+#include "graph/ops/attention.h"
+#include "graph/ops/cpu_rows.h"
+#include "graph/ops/merge.h"
+#include "graph/ops/sum_rows.kernel.h"
+#include "graph/ops/teams.h"
+
+namespace tanglewood::graph {
+
+template <class T, bool Whole, class A = Wide<T>>
+static void run_on_cpu(CpuLaunch<SumRows<T, Whole>> launch, const Task* tasks, const u32* indices,
+                       const u32* edges, const u32* gathered_offsets, const T* x, const T* weights,
+                       const Wide<T>* scores, const Normaliser<Wide<T>>* normalisers,
+                       const u64* seed, const T* bias, T* out, Wide<T>* parts) {
+  const auto p = launch.params;
+  const Teams teams = p.teams;
+  const u64 width = u64{teams.heads} * teams.head_width;
+  const bool weighted = p.weighting != Weighting::none || p.gathered_divisor != Divisor::one;
+  const bool plain = p.finish.divisor == Divisor::one && p.finish.has_bias == 0;
+  for_runs(launch.workers, tasks, teams.tasks, width, [&](std::span<const Task> run) {
+    std::array<A, longest_task> factors;
+    factors.fill(1);
+    std::vector<A> scratch(width);
+    for (const Task& task : run) {
+      if (task.row == no_id) continue;
+      const u32 length = task.end - task.begin;
+      A* sums = task.slot != no_id ? parts + task.slot * width : scratch.data();
+      if constexpr (std::is_same_v<T, A>) {
+        if (plain && task.slot == no_id) sums = out + task.row * width;
+      }
+      for (u32 head = 0; head < teams.heads; ++head) {
+        for (u32 at = task.begin; weighted && at < task.end; ++at) {
+          factors[at - task.begin] =
+              SumRows<T, Whole>::weight_of(p, task.row, at, indices[at], head, edges,
+                                           gathered_offsets, weights, scores, normalisers, seed);
+        }
+        sum_gathered<T>({x + head * teams.pitch, u64{teams.heads} * teams.pitch, teams.head_width,
+                         indices + task.begin, length, teams.edges - task.begin},
+                        factors.data(), sums + head * teams.head_width);
+      }
+      if (sums != scratch.data()) continue;
+      const A divisor = divisor_of<A>(p.finish.divisor, length);
+      T* row = out + task.row * width;
+      if (p.finish.has_bias != 0) {
+        for (u64 k = 0; k < width; ++k) row[k] = narrow<T>(sums[k] / divisor + widen(bias[k]));
+      } else {
+        for (u64 k = 0; k < width; ++k) row[k] = narrow<T>(sums[k] / divisor);
+      }
+    }
+  });
+}
+
+void sum_rows(Queue& queue, const Relation& relation, const Features& x, const SumOptions& options,
+              const Features& out) {
+  const auto& [target, weights, attention, src_divisor, dst_divisor, bias] = options;
+  expect_floating(queue, x.type);
+  expect_rows(x, relation, target, "features");
+  expect_shape(out, x.type, relation.num_nodes(End::dst), x.width, "the sums");
+  if (weights.width != 0) {
+    expect_rows(weights, relation, Target::edge, "weights");
+    expect_shape(weights, x.type, weights.rows, weights.width, "the weights");
+  }
+  if (!bias.empty()) expect_shape(bias, x.type, 1, x.width, "the bias");
+  if (attention) expect_attention(*attention, relation, x.type);
+  const bool by_edge = target == Target::edge;
+  if (target == Target::dst || (by_edge && (attention || src_divisor != Divisor::one))) {
+    fail<GraphError>("these options need features of the sources");
+  }
+  if (out.empty()) return;
+
+  const u32 heads = attention ? attention->src_scores.width : std::max(weights.width, 1U);
+  const Source source =
+      by_edge ? in_place(x, heads) : staged(queue, relation, x, heads, src_divisor);
+  const Adjacency& rows = relation.adjacency(queue, End::dst);
+  const Plan& plan = plan_of(queue, relation, End::dst);
+  const Teams teams = teams_for(plan, relation, source);
+  Span<const u32> src_offsets;
+  if (source.divisor != Divisor::one) src_offsets = relation.adjacency(queue, End::src).offsets;
+  const Weighting weighting = attention            ? Weighting::attention
+                              : weights.width != 0 ? Weighting::given
+                                                   : Weighting::none;
+  const Attention how = attention ? *attention : Attention{};
+  with_layout(queue, source, [&]<class T>(T, auto whole) {
+    using A = Wide<T>;
+    const Parts<T> parts(queue, plan, x.width);
+    const Finish finish{options.dst_divisor, !options.bias.empty()};
+    launch<SumRows<T, whole>>(
+        queue, groups_of(teams),
+        {teams, weighting, source.divisor, finish, A(how.slope), dropout_of<A>(how.dropout)},
+        plan.tasks, by_edge ? rows.edges : rows.neighbors, rows.edges, src_offsets,
+        source.values.span<const T>(), options.weights.span<const T>(),
+        how.src_scores.span<const A>(), how.normalisers.span<const Normaliser<A>>(), how.seed,
+        options.bias.span<const T>(), out.span<T>(), parts.values);
+    parts.merge(queue, rows, out.span<T>(), finish.divisor, options.bias.span<const T>());
+  });
+}
+
+}  // namespace tanglewood::graph

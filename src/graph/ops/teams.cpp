@@ -1,0 +1,75 @@
+#include "graph/ops/teams.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "graph/ops/sum_rows.kernel.h"
+#include "graph/ops/tune.h"
+#include "runtime/launch.h"
+
+namespace tanglewood::graph {
+namespace {
+
+constexpr u32 sector_bytes = 32;
+
+u32 pieces_in_head(const Source& source) {
+  return u32(divide_up<u64>(source.head_width * bytes_of(source.values.type), 16));
+}
+
+}  // namespace
+
+Source in_place(const Features& x, u32 heads) {
+  if (heads == 0 || x.width % heads != 0) {
+    fail<GraphError>("rows of ", x.width, " values cannot be cut into ", heads, " heads");
+  }
+  return {x, heads, x.width / heads, x.width / heads};
+}
+
+Source staged(Queue& queue, const Relation& relation, const Features& x, u32 heads,
+              Divisor divisor) {
+  Source source = in_place(x, heads);
+  source.divisor = divisor;
+  if (x.empty()) return source;
+  const u64 reads = relation.num_edges() / x.rows;
+  const u64 head_bytes = source.head_width * bytes_of(x.type);
+  const bool pads = !queue.capabilities().runs_cpu_loops && !source.whole() && head_bytes > 8 &&
+                    reads >= tune("pad_reads", 8);
+  // A divisor costs each edge a scattered read, and the copy costs each node its whole row twice.
+  const bool scales = divisor != Divisor::one && reads * tune("scale_bytes", 8) >= head_bytes;
+  if (!pads && !scales) return source;
+
+  const u64 unit = pads && head_bytes > 16 ? sector_bytes : 16;
+  source.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
+  with_element(queue, x.type, [&]<class T>(T) {
+    const auto copy = queue.allocate<T>(x.rows * heads * source.pitch);
+    Span<const u32> offsets;
+    if (divisor != Divisor::one) offsets = relation.adjacency(queue, End::src).offsets;
+    launch<StageRows<T>>(
+        queue, {copy.size() / Sums<T>::size, heads, source.head_width, source.pitch, divisor},
+        offsets, x.span<const T>(), copy);
+    source.values.buffer = copy.buffer();
+    source.copy = copy.owner();
+  });
+  source.divisor = Divisor::one;
+  return source;
+}
+
+Teams teams_for(const Plan& plan, const Relation& relation, const Source& source, u32 lane_bits) {
+  const auto tasks = u32(plan.tasks.size());
+  return {.tasks = tasks,
+          .edges = relation.num_edges(),
+          .groups_per_slab = divide_up<u32>(tasks, team_group_size >> lane_bits),
+          .lane_bits = lane_bits,
+          .heads = source.heads,
+          .head_width = source.head_width,
+          .slabs_per_head = divide_up(pieces_in_head(source), 1U << lane_bits),
+          .pitch = source.pitch};
+}
+
+Teams teams_for(const Plan& plan, const Relation& relation, const Source& source) {
+  const u32 lanes =
+      std::clamp<u32>(std::bit_ceil(pieces_in_head(source)), least_lanes, tune("lanes", 16));
+  return teams_for(plan, relation, source, std::countr_zero(lanes));
+}
+
+}  // namespace tanglewood::graph
