@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "boost/data/matrix.h"
 #include "boost/parameters.h"
 #include "runtime/backend.h"
 
@@ -20,6 +21,10 @@ bool has_gpu() {
   }
 }
 
+QueueOptions options_of(const Parameters& parameters) {
+  return {.workers = Workers(std::max(parameters.num_threads, 0))};
+}
+
 }  // namespace
 
 std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t cells) {
@@ -28,7 +33,12 @@ std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t ce
   if (device != "cpu" && parameters.gpu_device_id >= 0 && device.find(':') == std::string::npos) {
     device += concat(':', parameters.gpu_device_id);
   }
-  return tanglewood::open_queue(device, {.workers = Workers(std::max(parameters.num_threads, 0))});
+  return tanglewood::open_queue(device, options_of(parameters));
+}
+
+std::shared_ptr<Queue> open_queue(const Parameters& parameters, const Matrix& matrix) {
+  if (matrix.device().empty()) return open_queue(parameters, u64{matrix.rows()} * matrix.columns());
+  return tanglewood::open_queue(matrix.device(), options_of(parameters));
 }
 
 }  // namespace tanglewood::boost

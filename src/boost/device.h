@@ -7,10 +7,14 @@
 
 namespace tanglewood::boost {
 
+class Matrix;
 struct Parameters;
 
 /// A queue on the device that `device_type` and `gpu_device_id` name, with `num_threads` workers.
 /// `cells` is the size of the job, as rows times features, by which "auto" chooses.
 std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t cells = UINT64_MAX);
+
+/// The same for work on a matrix, unless that is already on a GPU: then a queue on that one.
+std::shared_ptr<Queue> open_queue(const Parameters& parameters, const Matrix& matrix);
 
 }  // namespace tanglewood::boost

@@ -1,14 +1,13 @@
 // Matrices and data sets.
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "boost/data/dataset.h"
-
 #include "boost/parameters.h"
-#include "python/module.h"
+#include "python/boost_arrays.h"
+#include "python/boost_collective.h"
 
 namespace tanglewood::python {
 namespace {
@@ -16,21 +15,6 @@ namespace {
 using boost::Dataset;
 using boost::Matrix;
 using boost::Settings;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
-
-template <class T>
-using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-template <class T>
-std::span<const T> span_of(const Vector<T>& vector) {
-  return {vector.data(), vector.size()};
-}
-
-template <class T>
-auto to_numpy(const std::vector<T>& values) {
-  return nb::ndarray<nb::numpy, T>(const_cast<T*>(values.data()), {values.size()})
-      .cast(nb::rv_policy::copy);
-}
 
 template <class Array>
 Matrix::Values values_of(const Array& array) {
@@ -73,10 +57,30 @@ void define_dataset(nb::module_& module) {
       .def(
           "__init__",
           [](Dataset* self, const Matrix& matrix, const std::vector<u32>& categorical,
-             const Settings& settings) {
-            new (self) Dataset(matrix, categorical, boost::parse_parameters(settings));
+             const Settings& settings, nb::handle workers) {
+            const auto collective = collective_of(workers);
+            const nb::gil_scoped_release release;
+            new (self) Dataset(matrix, categorical, boost::parse_parameters(settings), collective);
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def(
+          "__init__",
+          [](Dataset* self, const Vector<u8>& bytes) {
+            new (self) Dataset(boost::Contents::from_bytes(text_of(bytes)));
           },
           Unlocked())
+      .def(
+          "__init__",
+          [](Dataset* self, const Dataset& left, const Dataset& right) {
+            boost::Contents contents = left.contents();
+            contents.append_features(right.contents());
+            new (self) Dataset(contents);
+          },
+          Unlocked())
+      .def("to_bytes",
+           [](const Dataset& self) {
+             return to_bytes(unlocked([&] { return self.contents().to_bytes(); }));
+           })
       .def(
           "__init__",
           [](Dataset* self, const Matrix& matrix, const Dataset& reference,

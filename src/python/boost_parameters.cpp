@@ -36,6 +36,10 @@ void define(nb::module_& module) {
     }
     return table;
   });
+  nb::class_<boost::Parameters>(module, "Parameters")
+      .def("__init__", [](boost::Parameters* self, const boost::Settings& settings) {
+        new (self) boost::Parameters(boost::parse_parameters(settings));
+      });
   module.def("resolve_parameters", [](const boost::Settings& settings) {
     return boost::parse_parameters(settings).saved();
   });

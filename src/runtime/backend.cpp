@@ -80,4 +80,8 @@ std::unique_ptr<Queue> open_queue(std::string_view device, QueueOptions options)
   return backend.open(devices[index], std::move(options));
 }
 
+std::unique_ptr<Queue> open_beside(const Queue& queue) {
+  return find_backend(queue.device().backend).open(queue.device(), {.workers = queue.workers()});
+}
+
 }  // namespace tanglewood

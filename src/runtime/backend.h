@@ -42,4 +42,7 @@ Backend& find_backend(std::string_view name);
 /// A queue on a device such as "cpu", "gpu", "cuda" or "xpu:1".
 std::unique_ptr<Queue> open_queue(std::string_view device, QueueOptions options = {});
 
+/// A new queue on the same device, with the same threads.
+std::unique_ptr<Queue> open_beside(const Queue& queue);
+
 }  // namespace tanglewood

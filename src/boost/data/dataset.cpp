@@ -34,12 +34,6 @@ Shard checked_shard(const Matrix& matrix, std::shared_ptr<Collective> collective
   return shard;
 }
 
-std::shared_ptr<Queue> queue_for(const Matrix& matrix, const Parameters& parameters) {
-  if (matrix.device().empty()) return open_queue(parameters, u64{matrix.rows()} * matrix.columns());
-  return tanglewood::open_queue(matrix.device(),
-                                {.workers = Workers(std::max(parameters.num_threads, 0))});
-}
-
 /// Copies in pieces, so that the host never holds a third copy.
 template <class T>
 Array<T> moved(Queue& from, Queue& to, const Array<T>& array) {
@@ -101,7 +95,7 @@ void check_field(const char* name, std::span<const f32> values, u32 rows) {
 Dataset::Dataset(const Matrix& matrix, std::span<const u32> categorical,
                  const Parameters& parameters, std::shared_ptr<Collective> collective) {
   targets_.shard = checked_shard(matrix, std::move(collective));
-  const std::shared_ptr<Queue> queue = queue_for(matrix, parameters);
+  const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
   const RowSample sample(matrix.rows(), targets_.shard, parameters);
   const auto layout =
       std::make_shared<Layout>(find_layout(*queue, matrix, sample, categorical, parameters));
@@ -121,7 +115,7 @@ Dataset::Dataset(const Matrix& matrix, const Dataset& reference, const Parameter
     fail("data has ", matrix.columns(), " columns, but its reference has ", names_.size());
   }
   targets_.shard = checked_shard(matrix, reference.targets_.shard.collective);
-  const std::shared_ptr<Queue> queue = queue_for(matrix, parameters);
+  const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
   settle(queue, bin_rows(*queue, matrix, reference.bins_));
 }
 
@@ -134,15 +128,37 @@ Dataset::Dataset(const Dataset& whole, std::span<const u32> rows) : names_(whole
   }
   {
     const std::lock_guard lock(whole.home_mutex_);
-    Queue& home = *whole.home_.queue;
-    const std::shared_ptr<Queue> queue =
-        find_backend(home.device().backend).open(home.device(), {.workers = home.workers()});
+    const std::shared_ptr<Queue> queue = open_beside(*whole.home_.queue);
     settle(queue, take_rows(*queue, *whole.home_.table, rows));
   }
   const Targets& all = whole.targets_;
   targets_ = {take(all.labels, whole.rows_, rows), take(all.weights, whole.rows_, rows),
               take(all.init_scores, whole.rows_, rows), take_queries(all.query_offsets, rows),
               Shard::of(all.shard.collective, rows_)};
+}
+
+Dataset::Dataset(const Contents& contents) {
+  const std::shared_ptr<Queue> queue = open_queue(Parameters());
+  settle(queue, {std::make_shared<Layout>(contents.checked_layout()), contents.rows,
+                 queue->upload(contents.codes), queue->upload(contents.entry_offsets),
+                 queue->upload(contents.entries)});
+  set_feature_names(contents.names);
+  set_labels(contents.targets.labels);
+  set_weights(contents.targets.weights);
+  set_init_scores(contents.targets.init_scores);
+  const std::vector<u32>& offsets = contents.targets.query_offsets;
+  std::vector<i64> sizes;
+  for (std::size_t i = 1; i < offsets.size(); ++i) sizes.push_back(i64{offsets[i]} - offsets[i - 1]);
+  set_query_sizes(sizes);
+}
+
+Contents Dataset::contents() const {
+  if (targets_.shard.collective) fail("a data set that workers share cannot be saved or widened");
+  const std::lock_guard lock(home_mutex_);
+  Queue& queue = *home_.queue;
+  const BinnedTable& table = *home_.table;
+  return {rows_, names_, features(), columns_of(*table.layout), queue.download(table.codes),
+          queue.download(table.entry_offsets), queue.download(table.entries), targets_};
 }
 
 void Dataset::settle(std::shared_ptr<Queue> queue, BinnedTable table) {
@@ -166,8 +182,7 @@ std::shared_ptr<const BinnedTable> Dataset::table(Queue& queue) const {
   Queue& from = *home_.queue;
   const Device& device = queue.device();
   if (from.device().backend != device.backend || from.device().index != device.index) {
-    const std::shared_ptr<Queue> to =
-        find_backend(device.backend).open(device, {.workers = queue.workers()});
+    const std::shared_ptr<Queue> to = open_beside(queue);
     const BinnedTable& old = *home_.table;
     auto table = std::make_shared<BinnedTable>(
         BinnedTable{old.layout, old.rows, moved(from, *to, old.codes),

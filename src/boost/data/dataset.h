@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "boost/data/binned_table.h"
+#include "boost/data/contents.h"
 #include "boost/data/matrix.h"
 #include "boost/data/targets.h"
 #include "runtime/queue.h"
@@ -30,10 +30,10 @@ class Dataset {
   Dataset(const Matrix& matrix, const Dataset& reference, const Parameters& parameters);
   /// Some rows of `whole`, with their targets.
   Dataset(const Dataset& whole, std::span<const u32> rows);
-  /// Reads a file that `save` wrote.
-  explicit Dataset(const std::filesystem::path& path);
+  /// Throws unless the contents are consistent.
+  explicit Dataset(const Contents& contents);
 
-  void save(const std::filesystem::path& path) const;
+  [[nodiscard]] Contents contents() const;
 
   [[nodiscard]] u32 rows() const { return rows_; }
   /// One for each column of the user's table.

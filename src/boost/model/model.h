@@ -14,6 +14,8 @@ namespace tanglewood::boost {
 struct Rounds {
   i64 first = 0;
   i64 count = 0;
+
+  bool operator==(const Rounds&) const = default;
 };
 
 enum class Importance : u8 { split, gain };

@@ -35,8 +35,11 @@ u64 slice_rows(const Queue& queue, u64 row_bytes, u64 row_steps) {
 }  // namespace
 
 Predictor::Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds rounds)
-    : model_(model),
-      trees_(model.trees_of(rounds)),
+    : rounds_(rounds),
+      trees_(model.trees_of(rounds).begin(), model.trees_of(rounds).end()),
+      link_(model.loss.link()),
+      averages_(model.averages),
+      features_(model.features()),
       home_(std::move(queue)),
       forest_(*home_, trees_, model.loss.outputs) {
   home_->wait();
@@ -45,8 +48,7 @@ Predictor::Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds ro
 Predictor::~Predictor() = default;
 
 bool Predictor::serves(const Queue& queue, Rounds rounds) const {
-  const std::span<const Tree> trees = model_.trees_of(rounds);
-  return trees.data() == trees_.data() && trees.size() == trees_.size() &&
+  return rounds == rounds_ &&
          queue.device().backend == home_->device().backend &&
          queue.device().index == home_->device().index;
 }
@@ -64,7 +66,7 @@ const CodedForest* Predictor::coded() {
 const Explainer& Predictor::explainer() {
   const std::lock_guard lock(home_mutex_);
   if (!explainer_) {
-    auto made = std::make_unique<Explainer>(*home_, trees_, forest_.outputs, model_.features());
+    auto made = std::make_unique<Explainer>(*home_, trees_, forest_.outputs, features_);
     home_->wait();
     explainer_ = std::move(made);
   }
@@ -83,14 +85,14 @@ void Predictor::answer_rows(Queue& queue, const MatrixChunk& rows, Answer answer
     forest_.walk(queue, rows, answers, stop);
   }
   if (answer != Answer::prediction) return;
-  if (model_.averages && forest_.rounds > 0) rescale(queue, answers.scores, 1.0 / forest_.rounds, 0);
-  apply_link(queue, model_.loss.link(), answers.scores, ScoreOrder::by_row);
+  if (averages_ && forest_.rounds > 0) rescale(queue, answers.scores, 1.0 / forest_.rounds, 0);
+  apply_link(queue, link_, answers.scores, ScoreOrder::by_row);
 }
 
 Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer, EarlyStop stop,
                                const std::function<void()>& poll) {
   Predictions result{matrix.rows(), forest_.outputs};
-  if (answer == Answer::contribution) result.columns *= u64{model_.features()} + 1;
+  if (answer == Answer::contribution) result.columns *= u64{features_} + 1;
   if (answer == Answer::leaf) result.columns = trees_.size();
   const u64 row_bytes = result.columns * (answer == Answer::leaf ? sizeof(i32) : sizeof(double));
   if (result.rows > 0 && row_bytes > (u64{1} << 48) / result.rows) {

@@ -25,13 +25,13 @@ struct Predictions {
 };
 
 /// Some rounds of a model, made ready for one device. Any number of threads may use it at once,
-/// each with a queue of its own on that device. The model must outlive it, unchanged.
+/// each with a queue of its own on that device.
 class Predictor {
  public:
   Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds rounds);
   ~Predictor();
 
-  /// Whether it is what the constructor would make of these.
+  /// Whether it is what the constructor would make of these and the same model.
   [[nodiscard]] bool serves(const Queue& queue, Rounds rounds) const;
 
   /// `poll` is called now and then, and may throw.
@@ -43,8 +43,11 @@ class Predictor {
   const CodedForest* coded();
   const Explainer& explainer();
 
-  const Model& model_;
-  std::span<const Tree> trees_;
+  Rounds rounds_;
+  std::vector<Tree> trees_;
+  Link link_;
+  bool averages_;
+  u32 features_;
   /// Makes what is kept, each part on first use, and is waited for before others read that.
   std::shared_ptr<Queue> home_;
   std::mutex home_mutex_;

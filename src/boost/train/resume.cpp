@@ -1,24 +1,41 @@
 // Stopping a run, and taking it up again to the same bits.
 #include <algorithm>
 
+#include "boost/archive.h"
 #include "boost/train/trainer.h"
 #include "kernel/fill.h"
 
 namespace tanglewood::boost {
 
-TrainingState Trainer::state() {
-  restore_dropped_rounds();
-  TrainingState state = history_;
-  state.learner_random = learner_->random_state();
-  state.dropout_random = dropout_.random.state();
-  state.dropout_weights = dropout_.weights;
-  state.dropout_total = dropout_.total_weight;
-  state.scores = queue_->download(training().scores().as<double>());
-  return state;
+namespace {
+
+struct TrainingState {
+  std::vector<u32> draws;
+  std::vector<std::pair<u64, Settings>> changes;
+  Learner::RandomState learner_random{};
+  u32 dropout_random = 0;
+  std::vector<double> dropout_weights;
+  double dropout_total = 0;
+  std::vector<double> scores;  // of the training set
+};
+
+void fields(auto& archive, TrainingState& s) {
+  archive(s.draws, s.changes, s.learner_random[0], s.learner_random[1], s.dropout_random,
+          s.dropout_weights, s.dropout_total, s.scores);
 }
 
-void Trainer::resume(const Model& reached, const TrainingState& state) {
-  if (!history_.draws.empty()) fail("a checkpoint can be resumed only before the first round");
+}  // namespace
+
+std::string Trainer::state() {
+  restore_dropped_rounds();
+  return packed(TrainingState{draws_, changes_, learner_->random_state(), dropout_.random.state(),
+                              dropout_.weights, dropout_.total_weight,
+                              queue_->download(training().scores().as<double>())});
+}
+
+void Trainer::resume(const Model& reached, std::string_view packed_state) {
+  const auto state = unpacked<TrainingState>(packed_state);
+  if (!draws_.empty()) fail("a checkpoint can be resumed only before the first round");
   const u32 own = reached.rounds() - inherited_rounds_;
   if (reached.loss.outputs != outputs() || reached.feature_infos != model_.feature_infos ||
       reached.rounds() < inherited_rounds_ || state.scores.size() != training().scores().size() ||

@@ -67,12 +67,12 @@ void Trainer::derive(const std::optional<GivenDerivatives>& custom) {
     queue_->write(hessians_, custom->hessians.data());
     return;
   }
-  objective_->set_round(u32(history_.draws.size()));
+  objective_->set_round(u32(draws_.size()));
   objective_->gradients(is_forest() ? forest_scores_ : training().scores(), gradients_, hessians_);
 }
 
 Bag Trainer::draw_bag(u32 round) {
-  history_.draws.push_back(round);
+  draws_.push_back(round);
   return sampler_->sample(round, gradients_, hessians_);
 }
 

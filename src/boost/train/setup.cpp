@@ -180,7 +180,7 @@ void Trainer::reset_parameters(const Settings& settings) {
   }
   parameters_ = std::move(next);
   model_.parameters = parameters_.saved();
-  history_.changes.emplace_back(history_.draws.size(), settings);
+  changes_.emplace_back(draws_.size(), settings);
 }
 
 ScoredSet& Trainer::set_at(std::size_t set) {

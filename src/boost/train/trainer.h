@@ -24,19 +24,6 @@ struct GivenDerivatives {
   std::span<const f32> hessians;
 };
 
-/// What, besides its model, lets a run go on as if it had never stopped.
-struct TrainingState {
-  /// The `round` of each call to the row sampler, whose generators are brought back by replay.
-  std::vector<u32> draws;
-  /// Each change of parameters, and how many draws came before it.
-  std::vector<std::pair<u64, Settings>> changes;
-  Learner::RandomState learner_random{};
-  u32 dropout_random = 0;
-  std::vector<double> dropout_weights;
-  double dropout_total = 0;
-  std::vector<double> scores;  // of the training set
-};
-
 /// Adds rounds to a model. Scores and derivatives stay on the device, and only growing a tree and
 /// measuring wait for it.
 class Trainer {
@@ -67,9 +54,10 @@ class Trainer {
   /// [row][tree].
   void refit(std::span<const i32> leaves);
 
-  TrainingState state();
+  /// What, besides its model, lets a run go on as if it had never stopped.
+  std::string state();
   /// Takes up a run that had the same parameters and data, and had reached `reached`.
-  void resume(const Model& reached, const TrainingState& state);
+  void resume(const Model& reached, std::string_view packed_state);
 
  private:
   [[nodiscard]] u32 outputs() const { return model_.loss.outputs; }
@@ -114,7 +102,10 @@ class Trainer {
   Dropout dropout_;
   /// The rounds that are now left out of the training scores.
   std::optional<Dropout::Choice> dropped_;
-  TrainingState history_;  // only its draws and changes
+  /// The `round` of each call to the row sampler, whose generators are brought back by replay.
+  std::vector<u32> draws_;
+  /// Each change of parameters, and how many draws came before it.
+  std::vector<std::pair<u64, Settings>> changes_;
 };
 
 }  // namespace tanglewood::boost

@@ -1,0 +1,45 @@
+#include "boost/booster.h"
+
+#include "boost/device.h"
+#include "runtime/backend.h"
+
+namespace tanglewood::boost {
+
+Booster::Booster(Model inherited, const Parameters& parameters, std::shared_ptr<const Dataset> data)
+    : model_(std::move(inherited)),
+      trainer_(std::make_unique<Trainer>(model_, parameters, std::move(data))) {}
+
+Trainer& Booster::trainer() {
+  if (!trainer_) {
+    fail("this Booster has no training set: train it with keep_training_booster=True to go on");
+  }
+  return *trainer_;
+}
+
+void Booster::end_training() {
+  const std::lock_guard lock(mutex_);
+  trainer_.reset();
+}
+
+Predictions Booster::predict(const Matrix& matrix, Answer answer, Rounds rounds,
+                             const Parameters& parameters, const Poll& poll) const {
+  const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
+  EarlyStop stop;
+  const auto predictor = read([&](const Model& model) {
+    if (matrix.columns() != model.features() && !parameters.predict_disable_shape_check) {
+      fail("The number of features in data (", matrix.columns(),
+           ") is not the same as it was in training data (", model.features(),
+           "). With predict_disable_shape_check=true, absent features count as 0.");
+    }
+    if (parameters.pred_early_stop && model.loss.allows_early_stop()) {
+      stop = {u32(parameters.pred_early_stop_freq), parameters.pred_early_stop_margin};
+    }
+    if (!predictor_ || !predictor_->serves(*queue, rounds)) {
+      predictor_ = std::make_shared<Predictor>(open_beside(*queue), model, rounds);
+    }
+    return predictor_;
+  });
+  return predictor->predict(*queue, matrix, answer, stop, poll);
+}
+
+}  // namespace tanglewood::boost

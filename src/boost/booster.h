@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "boost/predict/predictor.h"
+#include "boost/train/trainer.h"
+
+namespace tanglewood::boost {
+
+/// A model, with its trainer while it has one. Threads may share it: predictions run side by side,
+/// and everything else takes turns.
+class Booster {
+ public:
+  explicit Booster(Model model) : model_(std::move(model)) {}
+  /// Starts training, on top of the trees of `inherited`.
+  Booster(Model inherited, const Parameters& parameters, std::shared_ptr<const Dataset> data);
+
+  /// Returns `use(model)`.
+  auto read(const auto& use) const {
+    const std::lock_guard lock(mutex_);
+    return use(model_);
+  }
+
+  /// Returns `change(model)`.
+  auto edit(const auto& change) {
+    const std::lock_guard lock(mutex_);
+    predictor_.reset();
+    return change(model_);
+  }
+
+  /// Returns `use(trainer)`, or throws if training is over.
+  auto train(const auto& use) {
+    return edit([&](Model&) { return use(trainer()); });
+  }
+
+  /// Lets go of the data sets and the device's memory.
+  void end_training();
+
+  /// Of the parameters, only the device, the threads and those for prediction count.
+  Predictions predict(const Matrix& matrix, Answer answer, Rounds rounds,
+                      const Parameters& parameters, const Poll& poll = {}) const;
+
+ private:
+  Trainer& trainer();
+
+  // Recursive, since a log sink or a poll may call back.
+  mutable std::recursive_mutex mutex_;
+  Model model_;
+  std::unique_ptr<Trainer> trainer_;
+  mutable std::shared_ptr<Predictor> predictor_;
+};
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,133 @@
+#include "boost/data/contents.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include "boost/archive.h"
+#include "boost/log.h"
+
+namespace tanglewood::boost {
+
+static void fields(auto& archive, FeatureBins& f) {
+  archive(f.count, f.usable, f.categorical, f.missing, f.zero_bin, f.usual_bin, f.bounds,
+          f.categories, f.min, f.max);
+}
+
+static void fields(auto& archive, Contents& c) {
+  archive(c.rows, c.names, c.features, c.columns, c.codes, c.entry_offsets, c.entries);
+  archive(c.targets.labels, c.targets.weights, c.targets.init_scores, c.targets.query_offsets);
+}
+
+namespace {
+
+template <class Values>
+bool rises(const Values& values) {
+  return std::ranges::adjacent_find(values, [](auto a, auto b) { return !(a < b); }) ==
+         values.end();
+}
+
+bool is_consistent(const FeatureBins& bins) {
+  if (!bins.usable) return true;
+  if (bins.count < 2 || bins.missing > missing_nan ||
+      std::max(bins.zero_bin, bins.usual_bin) >= bins.count) {
+    return false;
+  }
+  if (bins.categorical) {
+    std::vector<i32> sorted = bins.categories;
+    std::ranges::sort(sorted);
+    return sorted.size() == bins.count && rises(sorted) && sorted[0] == -1 &&
+           bins.categories[0] == -1;
+  }
+  return bins.bounds.size() + u32(bins.missing == missing_nan) == bins.count &&
+         rises(bins.bounds) && bins.bounds.back() == INFINITY;
+}
+
+void check_codes(const Contents& contents, const Layout& layout) {
+  if (contents.codes.size() != u64{contents.rows} * layout.columns()) fail("it lacks some rows");
+  for (u32 column = 0; column < layout.columns(); ++column) {
+    const auto codes = std::span(contents.codes).subspan(u64{column} * contents.rows, contents.rows);
+    if (std::ranges::max(codes) >= layout.column_slots[column + 1] - layout.column_slots[column]) {
+      fail("column ", column, " names a bin that does not exist");
+    }
+  }
+}
+
+void check_entries(const Contents& contents, const Layout& layout) {
+  const std::vector<u64>& offsets = contents.entry_offsets;
+  const u32 first = layout.column_slots.back();
+  if (first == layout.slots && offsets.empty() && contents.entries.empty()) return;
+  if (offsets.size() != u64{contents.rows} + 1 || !std::ranges::is_sorted(offsets) ||
+      offsets.back() != contents.entries.size()) {
+    fail("its sparse rows do not add up");
+  }
+  for (u32 row = 0; row < contents.rows; ++row) {
+    const auto slots =
+        std::span(contents.entries).subspan(offsets[row], offsets[row + 1] - offsets[row]);
+    if (!slots.empty() && !(rises(slots) && slots[0] >= first && slots.back() < layout.slots)) {
+      fail("row ", row, " names a bin that does not exist");
+    }
+  }
+}
+
+}  // namespace
+
+Contents Contents::from_bytes(std::string_view bytes) { return unpacked<Contents>(bytes); }
+
+std::string Contents::to_bytes() && { return packed(std::move(*this)); }
+
+Layout Contents::checked_layout() const {
+  if (rows == 0 || rows > Matrix::max_rows || targets.labels.size() != rows) {
+    fail("it has ", targets.labels.size(), " labels for ", rows, " rows");
+  }
+  for (const FeatureBins& bins : features) {
+    if (!is_consistent(bins)) fail("the bins of feature ", &bins - features.data(), " are wrong");
+  }
+  Layout layout = make_layout(features, columns);
+  check_codes(*this, layout);
+  check_entries(*this, layout);
+  return layout;
+}
+
+void Contents::append_features(const Contents& other) {
+  if (other.rows != rows) {
+    fail("Cannot add features from other Dataset with a different number of rows: ", other.rows,
+         " against ", rows);
+  }
+  const Layout own = checked_layout();
+  const Layout theirs = other.checked_layout();
+
+  std::unordered_set<std::string> taken(names.begin(), names.end());
+  for (const std::string& wanted : other.names) {
+    std::string name = wanted;
+    for (int copy = 2; !taken.insert(name).second; ++copy) name = concat('D', copy, '_', wanted);
+    if (name != wanted) warn("The feature name ", wanted, " is taken, and becomes ", name);
+    names.push_back(name);
+  }
+  for (std::vector<u32> column : other.columns) {
+    for (u32& feature : column) feature += features.size();
+    columns.push_back(std::move(column));
+  }
+  features.insert(features.end(), other.features.begin(), other.features.end());
+  codes.insert(codes.end(), other.codes.begin(), other.codes.end());
+  if (entry_offsets.empty() && other.entry_offsets.empty()) return;
+
+  // The slots are now those of our columns, their columns, our entries and their entries.
+  std::vector<u64> joint_offsets{0};
+  std::vector<u32> joint;
+  const auto append_row = [&](const Contents& from, u32 row, u32 shift) {
+    if (from.entry_offsets.empty()) return;
+    for (u64 i = from.entry_offsets[row]; i < from.entry_offsets[row + 1]; ++i) {
+      joint.push_back(from.entries[i] + shift);
+    }
+  };
+  for (u32 row = 0; row < rows; ++row) {
+    append_row(*this, row, theirs.column_slots.back());
+    append_row(other, row, own.slots);
+    joint_offsets.push_back(joint.size());
+  }
+  entry_offsets = std::move(joint_offsets);
+  entries = std::move(joint);
+}
+
+}  // namespace tanglewood::boost

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "boost/data/layout.h"
+#include "boost/data/targets.h"
+
+namespace tanglewood::boost {
+
+/// All of a data set, on the host. It need not be consistent until a `Dataset` is made of it.
+struct Contents {
+  u32 rows = 0;
+  std::vector<std::string> names;
+  std::vector<FeatureBins> features;
+  Columns columns;
+  std::vector<u8> codes;
+  std::vector<u64> entry_offsets;
+  std::vector<u32> entries;
+  Targets targets;
+
+  /// The body of a data set file. docs/formats.md gives its layout.
+  static Contents from_bytes(std::string_view bytes);
+  std::string to_bytes() &&;
+
+  /// The layout of the bins. Throws unless every code and entry names one of its slots.
+  [[nodiscard]] Layout checked_layout() const;
+
+  /// Puts the features of the same rows of another table after these.
+  void append_features(const Contents& other);
+};
+
+}  // namespace tanglewood::boost
