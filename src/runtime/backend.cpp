@@ -81,7 +81,7 @@ std::unique_ptr<Queue> open_queue(std::string_view device, QueueOptions options)
 }
 
 std::unique_ptr<Queue> open_beside(const Queue& queue) {
-  return find_backend(queue.device().backend).open(queue.device(), {.workers = queue.workers()});
+  return backend_named(queue.device().backend).open(queue.device(), {.workers = queue.workers()});
 }
 
 }  // namespace tanglewood

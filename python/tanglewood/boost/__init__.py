@@ -1,1 +1,54 @@
 """Gradient-boosted trees, with the API and the model files of LightGBM."""
+
+from tanglewood.boost import distributed as distributed
+from tanglewood.boost.basic import Booster, Dataset, EvalResult, Sequence, register_logger
+from tanglewood.boost.callback import (
+    EarlyStopException,
+    checkpoint,
+    early_stopping,
+    log_evaluation,
+    record_evaluation,
+    reset_parameter,
+)
+from tanglewood.boost.dask import DaskLGBMClassifier, DaskLGBMRanker, DaskLGBMRegressor
+from tanglewood.boost.engine import CVBooster, cv, train
+from tanglewood.boost.plotting import (
+    create_tree_digraph,
+    plot_importance,
+    plot_metric,
+    plot_split_value_histogram,
+    plot_tree,
+)
+from tanglewood.boost.sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
+
+# The release of LightGBM whose API this is. Other libraries choose their calls by it.
+__version__ = "4.7.0"
+
+__all__ = [
+    "Booster",
+    "CVBooster",
+    "DaskLGBMClassifier",
+    "DaskLGBMRanker",
+    "DaskLGBMRegressor",
+    "Dataset",
+    "EarlyStopException",
+    "EvalResult",
+    "LGBMClassifier",
+    "LGBMModel",
+    "LGBMRanker",
+    "LGBMRegressor",
+    "Sequence",
+    "checkpoint",
+    "create_tree_digraph",
+    "cv",
+    "early_stopping",
+    "log_evaluation",
+    "plot_importance",
+    "plot_metric",
+    "plot_split_value_histogram",
+    "plot_tree",
+    "record_evaluation",
+    "register_logger",
+    "reset_parameter",
+    "train",
+]

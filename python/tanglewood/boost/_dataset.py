@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood import _core
-from tanglewood.boost import _fields, _frames, _inputs, _log, _parameters
+from tanglewood._atomic import FilePath
+from tanglewood.boost import _fields, _files, _frames, _inputs, _log, _parameters
 from tanglewood.boost._log import LightGBMError
 
 # The parameters that decide what the bins are, or which columns a file gives.
@@ -37,7 +38,16 @@ _FIXED = (
     "zero_as_missing",
 )
 _FIXED_ALIASES = _parameters.aliases(*_FIXED)
-_CATEGORICAL_ALIASES = _parameters.aliases("categorical_feature")
+_BINNING = _parameters.aliases(
+    "bin_construct_sample_cnt",
+    "feature_pre_filter",
+    "max_bin",
+    "max_bin_by_feature",
+    "min_data_in_bin",
+    "min_data_in_leaf",
+    "use_missing",
+    "zero_as_missing",
+)
 _ARGUMENTS = ("label", "weight", "group", "init_score", "feature_name", "categorical_feature")
 
 
@@ -190,7 +200,7 @@ class Dataset:
         if not isinstance(reference, Dataset):
             raise TypeError("Reference dataset should be None or dataset instance")
         own, theirs = (
-            {k: v for k, v in d.get_params().items() if k not in _CATEGORICAL_ALIASES}
+            {k: v for k, v in d.get_params().items() if k not in _parameters.CATEGORICAL}
             for d in (self, reference.construct())
         )
         if own and dict(_parameters.settings(own)) != dict(_parameters.settings(theirs)):
@@ -204,7 +214,11 @@ class Dataset:
         reference = self.reference
         if reference is not None:
             self.pandas_categorical = reference.pandas_categorical
-        if not _inputs.is_path(self.data):
+            self._collective = reference._collective
+        if _inputs.is_path(self.data):
+            if saved := _files.read_dataset(self.data):
+                return self._construct_from_file(saved, params)
+        else:
             for key in params.keys() & _ARGUMENTS:
                 _log.warning(
                     f"{key} keyword has been found in `params` and will be ignored.\n"
@@ -216,9 +230,8 @@ class Dataset:
         names = table.names if _is_auto(self.feature_name) else self.feature_name
         if reference is None:
             categorical = self._settle_categorical(table, names, params)
-            shared = () if self._collective is None else (self._collective,)
             self._handle = _core.boost.Dataset(
-                table.matrix, categorical, _parameters.settings(params), *shared
+                table.matrix, categorical, _parameters.settings(params), self._collective
             )
         else:
             self._handle = _core.boost.Dataset(
@@ -228,6 +241,40 @@ class Dataset:
             if getattr(self, name) is None:
                 self.set_field(name, values)
         self._finish(names)
+
+    def _construct_from_file(self, saved: _files.Sealed, params: dict[str, Any]) -> None:
+        try:
+            self._handle = _core.boost.Dataset(saved.body)
+        except LightGBMError as error:
+            raise LightGBMError(f"The data set {self.data} is damaged: {error}") from None
+        found_with = saved.note["params"]
+        if refusal := _refusal_to_change(found_with, {k: params[k] for k in params.keys() & _BINNING}):
+            raise LightGBMError(f"{self.data} is already binned. {refusal}")
+        if self.reference is not None and not self._handle.has_bins_of(self.reference._handle):
+            raise LightGBMError(f"{self.data} was saved with other bins than its reference has")
+        self.params = {**found_with, **params}
+        self.pandas_categorical = saved.note["pandas_categorical"]
+        self._finish(None if _is_auto(self.feature_name) else self.feature_name)
+
+    def save_binary(self, filename: FilePath) -> Self:
+        """Write the binned data set to a file that `Dataset` opens. LightGBM cannot read it."""
+        body = self.construct()._handle.to_bytes()
+        params = {k: v for k, v in (self.params or {}).items() if k in _BINNING}
+        note = {"params": params, "pandas_categorical": self.pandas_categorical}
+        _files.write_dataset(filename, note, body)
+        return self
+
+    def add_features_from(self, other: "Dataset") -> Self:
+        """Add the columns of another data set of the same rows. Both must be constructed."""
+        if self._handle is None or other._handle is None:
+            raise ValueError(
+                "Both source and target Datasets must be constructed before adding features"
+            )
+        self._handle = _core.boost.Dataset(self._handle, other._handle)
+        self.feature_name = self.get_feature_name()
+        self.data = _inputs.side_by_side(self.data, other.data)
+        self.categorical_feature, self.pandas_categorical = "auto", None
+        return self
 
     def _finish(self, names: list[str] | None) -> None:
         """Hand the fields and names that were given to the core."""
@@ -259,10 +306,10 @@ class Dataset:
                 {*numbers, *listed, *(table.categorical or [] if table.fields else [])}
             )
         elif in_params and set(in_params) != set(numbers):
-            alias = min(params.keys() & _CATEGORICAL_ALIASES)
+            alias = min(params.keys() & _parameters.CATEGORICAL)
             _log.warning(f"{alias} in param dict is overridden.")
         if numbers and (table.categorical or not _is_auto(given)):
-            for alias in _CATEGORICAL_ALIASES:
+            for alias in _parameters.CATEGORICAL:
                 params.pop(alias, None)
             params["categorical_column"] = numbers
         return numbers
@@ -387,7 +434,7 @@ class Dataset:
 
     def _relative(self, data: Any, **arguments: Any) -> "Dataset":
         other = Dataset(data, reference=self, free_raw_data=self.free_raw_data, **arguments)
-        other._predictor = self._predictor
+        other._predictor, other._collective = self._predictor, self._collective
         other.pandas_categorical = self.pandas_categorical
         return other
 

@@ -71,7 +71,7 @@ def as_floats(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.float64 if kind == "f" and size >= 8 else np.float32)
 
 
-def _dense(values: NDArray[Any]) -> Any:
+def dense(values: NDArray[Any]) -> Any:
     if values.ndim != 2:
         raise ValueError(
             f"Input numpy.ndarray or list must be 2 dimensional, but its shape is {values.shape}"
@@ -138,20 +138,20 @@ def is_in_parts(data: Any) -> bool:
 
 def _matrix(data: Any) -> Any:
     if isinstance(data, np.ndarray):
-        return _dense(data)
+        return dense(data)
     if is_sparse(data):
         return _sparse(data)
     if is_a(data, "cupy", "ndarray") or (is_a(data, "torch", "Tensor") and data.is_cuda):
         return _on_cuda(data)
     if isinstance(data, Sequence) or is_in_parts(data):
-        return _dense(stacked(data if isinstance(data, list) else [data]))
+        return dense(stacked(data if isinstance(data, list) else [data]))
     if isinstance(data, list | tuple):
         try:
-            return _dense(np.array(data, np.float64))
+            return dense(np.array(data, np.float64))
         except (TypeError, ValueError) as error:
             raise ValueError(f"Cannot convert data list to numpy array. {error}") from None
     if hasattr(data, "__array__"):
-        return _dense(np.asarray(on_host(data)))
+        return dense(np.asarray(on_host(data)))
     raise TypeError(f"Cannot initialize Dataset from {type(data).__name__}, or predict from it")
 
 
@@ -177,15 +177,20 @@ def to_table(
     pandas_categorical: Categories | None = None,
     params: Mapping[str, Any] | None = None,
     feature_names: list[str] | None = None,
+    labelled: bool = True,
 ) -> Table:
     """Return `data` as a matrix, with what else it says about its columns.
 
     `pandas_categorical` and `feature_names` are those of training, if it is over. `params` say how
-    to read a file.
+    to read a file, which may lack its labels unless `labelled`.
     """
-    if _frames.is_frame(data):
+    if is_path(data):
+        from tanglewood.boost._table_files import read_table
+
+        table = read_table(data, pandas_categorical, params or {}, feature_names, labelled)
+    elif _frames.is_frame(data):
         frame = _frames.read_frame(data, pandas_categorical)
-        table = Table(_dense(frame.values), frame.names, frame.categorical, frame.categories)
+        table = Table(dense(frame.values), frame.names, frame.categorical, frame.categories)
     else:
         table = Table(_matrix(data), pandas_categorical=pandas_categorical)
     if table.names is not None and feature_names is not None:
@@ -207,3 +212,22 @@ def take_rows(data: Any, rows: list[int]) -> Any:
     if isinstance(data, list | tuple):
         return [data[row] for row in rows]
     return (data.tocsr() if is_sparse(data) and data.format != "csc" else data)[rows]
+
+
+def side_by_side(left: Any, right: Any) -> Any:
+    """Return the columns of two raw tables in a container like the first, or None if none suits."""
+    if not all(isinstance(x, np.ndarray) or is_sparse(x) or _is_pandas(x) for x in (left, right)):
+        return None
+    if is_sparse(left):
+        right = right.to_numpy() if _is_pandas(right) else right
+        return sys.modules["scipy.sparse"].hstack((left, right), format=left.format)
+    right = right.toarray() if is_sparse(right) else right
+    if not _is_pandas(left):
+        return np.hstack((left, right))
+    pandas = sys.modules["pandas"]
+    joined = (left, pandas.DataFrame(right).set_axis(left.index))
+    return pandas.concat(joined, axis=1, ignore_index=True)
+
+
+def _is_pandas(data: Any) -> bool:
+    return is_a(data, "pandas", "DataFrame")

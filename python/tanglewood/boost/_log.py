@@ -1,5 +1,6 @@
 """Messages and errors."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,12 @@ def _warn(message: str) -> None:
     warnings.warn(message, stacklevel=4)
 
 
-_methods: dict[str, Callable[[str], object]] = {"info": print, "warning": _warn}
+def _print(message: str) -> None:
+    bars = sys.modules.get("tqdm")
+    (print if bars is None else bars.tqdm.write)(message)  # which keeps a progress bar whole
+
+
+_methods: dict[str, Callable[[str], object]] = {"info": _print, "warning": _warn}
 
 
 def register_logger(

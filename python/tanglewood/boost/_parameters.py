@@ -39,6 +39,9 @@ def aliases(*names: str) -> set[str]:
     return {alias for name in names for alias in _NAMES.get(CANONICAL.get(name, ""), [name])}
 
 
+CATEGORICAL = aliases("categorical_feature")
+
+
 def value_of(name: str, params: Mapping[str, Any], default: Any = None) -> Any:
     """Return the value of a parameter, under whichever of its names wins."""
     return next((params[alias] for alias in _NAMES.get(name, [name]) if alias in params), default)
@@ -50,6 +53,17 @@ def choose(main_param_name: str, params: Mapping[str, Any], default_value: Any) 
     chosen = {name: value for name, value in params.items() if name not in others}
     chosen[main_param_name] = value_of(main_param_name, params, default_value)
     return chosen
+
+
+def canonical_objective(objective: Any) -> str:
+    """Return the usual name of an objective, or "custom" for a function."""
+    if not isinstance(objective, str):
+        return "regression" if objective is None else "custom"
+    return str(dict(_core.boost.resolve_parameters([("objective", objective)]))["objective"])
+
+
+def is_ranking(objective: Any) -> bool:
+    return canonical_objective(objective) in ("lambdarank", "rank_xendcg")
 
 
 def _is_list(value: Any) -> bool:

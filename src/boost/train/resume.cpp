@@ -16,7 +16,7 @@ struct TrainingState {
   u32 dropout_random = 0;
   std::vector<double> dropout_weights;
   double dropout_total = 0;
-  std::vector<double> scores;  // of the training set
+  std::vector<double> scores;  // of the training set, unless its trees add up to the same bits
 };
 
 void fields(auto& archive, TrainingState& s) {
@@ -28,9 +28,16 @@ void fields(auto& archive, TrainingState& s) {
 
 std::string Trainer::state() {
   restore_dropped_rounds();
+  std::vector<double> scores;
+  if (parameters_.boosting != "gbdt" || scores_have_drifted_) {
+    if (training().data().targets().shard.collective) {
+      fail("checkpoint cannot run across workers with boosting=", parameters_.boosting,
+           scores_have_drifted_ ? " once a round has been undone" : "");
+    }
+    scores = queue_->download(training().scores().as<double>());
+  }
   return packed(TrainingState{draws_, changes_, learner_->random_state(), dropout_.random.state(),
-                              dropout_.weights, dropout_.total_weight,
-                              queue_->download(training().scores().as<double>())});
+                              dropout_.weights, dropout_.total_weight, std::move(scores)});
 }
 
 void Trainer::resume(const Model& reached, std::string_view packed_state) {
@@ -38,7 +45,7 @@ void Trainer::resume(const Model& reached, std::string_view packed_state) {
   if (!draws_.empty()) fail("a checkpoint can be resumed only before the first round");
   const u32 own = reached.rounds() - inherited_rounds_;
   if (reached.loss.outputs != outputs() || reached.feature_infos != model_.feature_infos ||
-      reached.rounds() < inherited_rounds_ || state.scores.size() != training().scores().size() ||
+      reached.rounds() < inherited_rounds_ || (!state.scores.empty() && state.scores.size() != training().scores().size()) ||
       state.dropout_weights.size() != (parameters_.boosting == "dart" ? own : 0)) {
     fail("the checkpoint was made with other data or parameters");
   }
@@ -55,10 +62,11 @@ void Trainer::resume(const Model& reached, std::string_view packed_state) {
   }
   learner_->set_random_state(state.learner_random);
   dropout_ = {Random(int(state.dropout_random)), state.dropout_weights, state.dropout_total};
-  queue_->write(training().scores().as<double>(), state.scores.data());
+  scores_have_drifted_ = !state.scores.empty();
+  if (scores_have_drifted_) queue_->write(training().scores().as<double>(), state.scores.data());
 
   model_.trees = reached.trees;
-  for (ScoredSet& set : std::span(sets_).subspan(1)) {
+  for (ScoredSet& set : std::span(sets_).subspan(scores_have_drifted_ ? 1 : 0)) {
     if (is_forest()) rescale(*queue_, set.scores(), inherited_rounds_, 0);
     catch_up(set);
   }

@@ -138,6 +138,7 @@ bool Trainer::train_round(const std::optional<GivenDerivatives>& custom, const P
       trees.push_back(grow(output, bag, starts[output]));
     }
   } catch (...) {
+    scores_have_drifted_ = true;
     for (u32 output = 0; output < outputs(); ++output) {
       const Tree added = output < trees.size() ? trees[output] : constant_tree(counted(output), 0);
       add_everywhere(shrunk(added, -1), output);
@@ -160,6 +161,7 @@ bool Trainer::train_round(const std::optional<GivenDerivatives>& custom, const P
 
 void Trainer::roll_back() {
   if (own_rounds() == 0) return;
+  scores_have_drifted_ = true;
   restore_dropped_rounds();
   if (is_forest()) rescale_everywhere(model_.rounds());
   for (u32 output = 0; output < outputs(); ++output) {

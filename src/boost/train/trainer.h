@@ -102,6 +102,8 @@ class Trainer {
   Dropout dropout_;
   /// The rounds that are now left out of the training scores.
   std::optional<Dropout::Choice> dropped_;
+  /// Whether undoing a round has left the scores a rounding error from the sum of the trees.
+  bool scores_have_drifted_ = false;
   /// The `round` of each call to the row sampler, whose generators are brought back by replay.
   std::vector<u32> draws_;
   /// Each change of parameters, and how many draws came before it.

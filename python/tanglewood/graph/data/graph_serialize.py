@@ -15,7 +15,7 @@ from tanglewood import _core
 from tanglewood.graph._schema import schema_of
 from tanglewood.graph._structure import FORMATS, Structure, id_model
 from tanglewood.graph.base import DGLError
-from tanglewood.graph.data._atomic import FilePath, replacing
+from tanglewood._atomic import FilePath, replacing
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph
 

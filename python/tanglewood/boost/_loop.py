@@ -1,0 +1,141 @@
+"""What `train` and `cv` share: their settings, and the loop over rounds."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from importlib.util import find_spec
+from typing import Any
+
+from tanglewood import _core
+from tanglewood.boost import _files, _inputs, _log, _parameters, _prediction, callback
+from tanglewood.boost._booster import Booster, Objective
+from tanglewood.boost._dataset import Dataset
+from tanglewood.boost._results import EvalResult, as_results
+from tanglewood.boost.callback import CallbackEnv
+
+Callback = Callable[[CallbackEnv], None]
+
+
+def _with_rounds(params: dict[str, Any], num_boost_round: int) -> dict[str, Any]:
+    given = {k: v for k, v in params.items() if k in _parameters.aliases("num_iterations")}
+    params = _parameters.choose("num_iterations", params, num_boost_round)
+    rounds = params["num_iterations"]
+    if len(set(given.values())) > 1:
+        listed = ", ".join(f"{name}={value}" for name, value in given.items())
+        _log.warning(
+            f"Found conflicting values for num_iterations provided via 'params': {listed}. "
+            f"LightGBM will perform up to {rounds} boosting rounds."
+        )
+    if rounds <= 0:
+        raise ValueError(f"Number of boosting rounds must be greater than 0. Got {rounds}.")
+    return params
+
+
+@contextmanager
+def _progress(rounds: int) -> Iterator[Callable[[list[EvalResult]], None]]:
+    """A bar that shows once training has taken a moment, on a terminal, if tqdm is there."""
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    if not (on_terminal and _core.boost.verbosity() > 0 and find_spec("tqdm")):
+        yield lambda results: None
+        return
+    from tqdm import tqdm
+
+    def advance(results: list[EvalResult]) -> None:
+        for last in results[-1:]:
+            text = f"{last.dataset_name} {last.metric_name} {last.metric_value:.6g}"
+            bar.set_postfix_str(text, refresh=False)
+        bar.update()
+
+    with tqdm(total=rounds, unit="round", delay=0.2, leave=False) as bar:
+        yield advance
+
+
+class Run:
+    """One call of `train` or `cv`."""
+
+    def __init__(
+        self,
+        caller: str,
+        params: dict[str, Any],
+        train_set: Dataset,
+        num_boost_round: int,
+        init_model: Any,
+        callbacks: Iterable[Callback] | None,
+    ) -> None:
+        if not isinstance(train_set, Dataset):
+            raise TypeError(
+                f"{caller}() only accepts Dataset object, "
+                f"train_set has type '{type(train_set).__name__}'."
+            )
+        params = _parameters.choose("objective", deepcopy(params), None)
+        self.objective: Objective | None = None
+        if callable(params["objective"]):
+            self.objective, params["objective"] = params["objective"], "none"
+        params = _parameters.choose("early_stopping_round", _with_rounds(params, num_boost_round), None)
+        if params["early_stopping_round"] is None:
+            del params["early_stopping_round"]
+        self.params = params
+        self.callbacks = self._with_early_stopping(list(callbacks or []))
+        self.start: Booster | None = None
+        self.checkpoint: tuple[str, _files.Sealed] | None = None
+        self._load(init_model, resumes=caller == "train")
+        self.begin = 0 if self.start is None or caller == "cv" else self.start.current_iteration()
+        train_set._update_params(params)._set_predictor(self.start)
+
+    def _with_early_stopping(self, callbacks: list[Callback]) -> list[Callback]:
+        def order(item: tuple[int, Callback]) -> int:
+            return getattr(item[1], "order", item[0] - len(callbacks))
+
+        ranked = [(order(item), item[1]) for item in enumerate(dict.fromkeys(callbacks))]
+        stopper = callback.early_stopping(
+            self.params.get("early_stopping_round", 0),
+            self.params.get("first_metric_only", False),
+            _parameters.value_of("verbosity", self.params, 1) not in (0, -1, "0", "-1"),
+            self.params.get("early_stopping_min_delta", 0.0),
+        )
+        if self.params.get("early_stopping_round", 0) > 0:
+            ranked.append((order((0, stopper)), stopper))
+        return [item[1] for item in sorted(ranked, key=lambda item: item[0])]
+
+    def _load(self, init_model: Any, resumes: bool) -> None:
+        if isinstance(init_model, Booster):
+            self.start = init_model._snapshot()
+        elif _inputs.is_path(init_model):
+            text = _files.read_text(init_model)
+            self.start = Booster(model_str=text)
+            if resumes and (sealed := _files.checkpoint_in(text, init_model)):
+                self.checkpoint = text, sealed
+                inherited = sealed.note["begin_iteration"]
+                self.start = self.start._snapshot(inherited) if inherited > 0 else None
+        elif init_model is not None:
+            raise TypeError(f"init_model must be a Booster or a path, not {type(init_model).__name__}")
+        if self.start is not None:
+            self.start._placement = _prediction.placement(self.params)
+
+    def loop(self, model: Any, step: Callable[[], list[EvalResult]]) -> list[EvalResult]:
+        """Run `step` for each round, with the callbacks around it, and return its last results."""
+        past: list[list[Any]] = []
+        if self.checkpoint is not None:
+            text, sealed = self.checkpoint
+            model._handle.resume(text, sealed.body)
+            past = sealed.note["results"]
+        first = self.begin + len(past)
+        end = first + int(self.params["num_iterations"])
+
+        def call(callbacks: list[Callback], iteration: int, results: Any) -> None:
+            for function in callbacks:
+                function(CallbackEnv(model, self.params, iteration, self.begin, end, results))
+
+        before = [c for c in self.callbacks if getattr(c, "before_iteration", False)]
+        after = [c for c in self.callbacks if not getattr(c, "before_iteration", False)]
+        for iteration, recorded in enumerate(past, self.begin):
+            call([c for c in after if getattr(c, "_remembers", False)], iteration, as_results(recorded))
+        results: list[EvalResult] = []
+        with _progress(end - first) as advance:
+            for iteration in range(first, end):
+                call(before, iteration, None)
+                results = step()
+                advance(results)
+                call(after, iteration, results)
+        return results

@@ -1,0 +1,79 @@
+"""The arguments and the results of `Booster.predict`."""
+
+import functools
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood import _core
+from tanglewood.boost import _frames, _inputs, _log, _parameters
+
+_PLACEMENT = ("device_type", "gpu_device_id", "num_threads")
+
+
+def placement(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the parameters that say where work runs, under their own names."""
+    values = {name: _parameters.value_of(name, params) for name in _PLACEMENT}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def placed(params: Mapping[str, Any], where: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parameters with another placement."""
+    replaced = _parameters.aliases(*_PLACEMENT)
+    return {**{k: v for k, v in params.items() if k not in replaced}, **where}
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed(settings: tuple[tuple[str, str], ...]) -> Any:
+    return _core.boost.Parameters(settings)
+
+
+def options(default_placement: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
+    """Return the core's parameters for one call."""
+    if not given:
+        return _parsed(tuple(_parameters.settings(default_placement)))
+    where = {**default_placement, **placement(given)}
+    return _parsed(tuple(_parameters.settings(placed(given, where))))
+
+
+def check_names(names: list[str], expected: list[str]) -> None:
+    if len(names) != len(expected):
+        raise _log.LightGBMError(
+            f"Model was trained on {len(expected)} features, but got {len(names)} input features."
+        )
+    for i, (name, wanted) in enumerate(zip(names, expected)):
+        if _inputs.stored_name(name) != wanted:
+            raise _log.LightGBMError(f"Expected '{wanted}' at position {i} but found '{name}'")
+
+
+def warn_of_values_for_codes(
+    data: NDArray[Any], columns: list[int], categories: _frames.Categories
+) -> None:
+    """Notice an array that holds a frame's categories themselves, where their codes belong."""
+    counts = [len(known) for known in categories]
+    for i, column in enumerate(columns):
+        count = counts[i] if len(counts) == len(columns) else max(counts)
+        if column < data.shape[1] and (beyond := data[:, column] >= count).any():
+            _log.warning(
+                f"Column {column} was a data frame's {count} categories in training, so an array "
+                f"must hold their codes, but it has {data[beyond.argmax(), column]}. "
+                "Pass a data frame."
+            )
+            return
+
+
+def sparse_contributions(data: Any, outputs: int, explain: Callable[[Any], NDArray[Any]]) -> Any:
+    """Return a sparse matrix like `data` for each output, from a few dense rows at a time."""
+    scipy = sys.modules["scipy.sparse"]
+    rows = data.tocsr()
+    step = max(2**24 // (outputs * (data.shape[1] + 1)), 1)
+    dtype = np.float64 if data.dtype == np.float64 else np.float32
+    parts: list[list[Any]] = [[] for _ in range(outputs)]
+    for first in range(0, max(data.shape[0], 1), step):
+        for own, values in zip(parts, np.hsplit(explain(rows[first : first + step]), outputs)):
+            own.append(scipy.csr_matrix(values, dtype=dtype))
+    whole = [scipy.vstack(own, format="csc" if data.format == "csc" else "csr") for own in parts]
+    return whole if outputs > 1 else whole[0]

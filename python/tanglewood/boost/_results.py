@@ -1,0 +1,45 @@
+"""The values of metrics."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+
+class EvalResult(NamedTuple):
+    """One metric on one data set. It unpacks as four values, or in `cv` as five."""
+
+    dataset_name: str
+    metric_name: str
+    metric_value: float
+    maximize: bool
+    metric_std_dev: float | None = None
+
+    def is_cv_result(self) -> bool:
+        """Tell whether the value is a mean over folds."""
+        return self.metric_std_dev is not None
+
+    def __len__(self) -> int:
+        return 5 if self.is_cv_result() else 4
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self[: len(self)])
+
+
+def as_results(items: Iterable[Any] | None) -> list[EvalResult]:
+    """Return results that other libraries' callbacks may have written as plain tuples."""
+    return [EvalResult(*item) for item in items or []]
+
+
+def by_name(results: Iterable[Any]) -> dict[str, dict[str, float]]:
+    scores: dict[str, dict[str, float]] = defaultdict(OrderedDict)
+    for result in as_results(results):
+        scores[result.dataset_name][result.metric_name] = result.metric_value
+    return scores
+
+
+def describe(results: Iterable[EvalResult], show_stdv: bool = True) -> str:
+    return "\t".join(
+        f"{r.dataset_name}'s {r.metric_name}: {r.metric_value:g}"
+        + (f" + {r.metric_std_dev:g}" if show_stdv and r.is_cv_result() else "")
+        for r in results
+    )

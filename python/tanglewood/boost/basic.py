@@ -1,0 +1,21 @@
+"""Data sets and models."""
+
+from tanglewood.boost._booster import Booster
+from tanglewood.boost._dataset import Dataset
+from tanglewood.boost._inputs import Sequence
+from tanglewood.boost._log import LGBMDeprecationWarning, LightGBMError, register_logger
+from tanglewood.boost._results import EvalResult
+
+__all__ = [
+    "Booster",
+    "Dataset",
+    "EvalResult",
+    "LGBMDeprecationWarning",
+    "LightGBMError",
+    "Sequence",
+    "register_logger",
+]
+
+# Pickles name these by the module that will last.
+for _type in (Booster, Dataset, EvalResult):
+    _type.__module__ = __name__

@@ -1,0 +1,257 @@
+"""Functions that `train` and `cv` call before or after each round.
+
+A callback takes a `CallbackEnv`. Callbacks run by rising `order`, and before the round if they have
+a true `before_iteration`.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from tanglewood._atomic import FilePath
+from tanglewood.boost import _files, _log, _parameters
+from tanglewood.boost._booster import Booster
+from tanglewood.boost._results import EvalResult, as_results, describe
+
+__all__ = [
+    "CallbackEnv",
+    "EarlyStopException",
+    "checkpoint",
+    "early_stopping",
+    "log_evaluation",
+    "record_evaluation",
+    "reset_parameter",
+]
+
+
+@dataclass
+class CallbackEnv:
+    """The state of training. `model` is a `Booster`, or in `cv` a `CVBooster`."""
+
+    model: Any
+    params: dict[str, Any]
+    iteration: int
+    begin_iteration: int
+    end_iteration: int
+    evaluation_result_list: list[EvalResult] | None
+
+
+class EarlyStopException(Exception):
+    """Raised by a callback to end training. `best_iteration` counts from 0."""
+
+    def __init__(self, best_iteration: int, best_score: list[Any]) -> None:
+        super().__init__()
+        self.best_iteration = best_iteration
+        self.best_score = best_score
+
+
+@dataclass(eq=False)
+class _Callback:
+    order: int = field(init=False, default=0)
+    before_iteration: bool = field(init=False, default=False)
+    # Whether a run that resumes shows it the rounds before the checkpoint.
+    _remembers: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        vars(self).update(order=self.order, before_iteration=self.before_iteration)
+
+
+@dataclass(eq=False)
+class _LogEvaluationCallback(_Callback):
+    period: int
+    show_stdv: bool
+    order: int = field(init=False, default=10)
+
+    def __call__(self, env: CallbackEnv) -> None:
+        results = as_results(env.evaluation_result_list)
+        if self.period > 0 and results and (env.iteration + 1) % self.period == 0:
+            _log.info(f"[{env.iteration + 1}]\t{describe(results, self.show_stdv)}")
+
+
+def log_evaluation(period: int = 1, show_stdv: bool = True) -> Callable[[CallbackEnv], None]:
+    """Log the metrics every `period` rounds, in `cv` with their spread if `show_stdv`."""
+    return _LogEvaluationCallback(period, show_stdv)
+
+
+@dataclass(eq=False)
+class _RecordEvaluationCallback(_Callback):
+    eval_result: dict[str, Any]
+    order: int = field(init=False, default=20)
+    _remembers = True
+
+    def __call__(self, env: CallbackEnv) -> None:
+        if env.iteration == env.begin_iteration:
+            self.eval_result.clear()
+        for result in as_results(env.evaluation_result_list):
+            columns: dict[str, float | None] = {"": result.metric_value}
+            if result.is_cv_result():
+                columns = {"-mean": result.metric_value, "-stdv": result.metric_std_dev}
+            own = self.eval_result.setdefault(result.dataset_name, OrderedDict())
+            for suffix, value in columns.items():
+                own.setdefault(result.metric_name + suffix, []).append(value)
+
+
+def record_evaluation(eval_result: dict[str, Any]) -> Callable[[CallbackEnv], None]:
+    """Fill `eval_result[data set][metric]` with each round's value."""
+    if not isinstance(eval_result, dict):
+        raise TypeError("eval_result should be a dictionary")
+    return _RecordEvaluationCallback(eval_result)
+
+
+@dataclass(eq=False)
+class _ResetParameterCallback(_Callback):
+    kwargs: dict[str, Any]
+    order: int = field(init=False, default=10)
+    before_iteration: bool = field(init=False, default=True)
+
+    def __call__(self, env: CallbackEnv) -> None:
+        changes = {}
+        for name, schedule in self.kwargs.items():
+            if callable(schedule):
+                value = schedule(env.iteration - env.begin_iteration)
+            elif not isinstance(schedule, list):
+                raise ValueError(f"{name} must be a list or a function of the round's number")
+            elif len(schedule) != env.end_iteration - env.begin_iteration:
+                raise ValueError(f"Length of list {name!r} has to be equal to 'num_boost_round'.")
+            else:
+                value = schedule[env.iteration - env.begin_iteration]
+            if value != env.params.get(name):
+                changes[name] = value
+        if changes:
+            env.model.reset_parameter(changes)
+            env.params.update(changes)
+
+
+def reset_parameter(**kwargs: Any) -> Callable[[CallbackEnv], None]:
+    """Set parameters before each round, each from a list or a function of the round's number."""
+    return _ResetParameterCallback(kwargs)
+
+
+@dataclass
+class _Best:
+    iteration: int
+    results: list[EvalResult]
+
+
+@dataclass(eq=False)
+class _EarlyStoppingCallback(_Callback):
+    stopping_rounds: int
+    first_metric_only: bool
+    verbose: bool
+    min_delta: float | list[float]
+    order: int = field(init=False, default=30)
+    enabled: bool = field(init=False, default=True)
+    _bests: list[_Best] = field(init=False, default_factory=list)
+    _deltas: list[float] = field(init=False, default_factory=list)
+    _remembers = True
+
+    def __call__(self, env: CallbackEnv) -> None:
+        results = as_results(env.evaluation_result_list)
+        if env.iteration == env.begin_iteration or not self._bests:
+            self._start(env, results)
+        if not self.enabled:
+            return
+        for i, result in enumerate(results):
+            best = self._bests[i]
+            value, old = result.metric_value, best.results[i].metric_value
+            if value > old + self._deltas[i] if result.maximize else value < old - self._deltas[i]:
+                best = self._bests[i] = _Best(env.iteration, results)
+            is_watched = not self.first_metric_only or result.metric_name == results[0].metric_name
+            if not is_watched or _is_training_set(result, env):
+                continue
+            if env.iteration - best.iteration >= self.stopping_rounds:
+                self._stop("Early stopping, best iteration is:", best, result)
+            if env.iteration == env.end_iteration - 1:
+                self._stop("Did not meet early stopping. Best iteration is:", best, result)
+
+    def _start(self, env: CallbackEnv, results: list[EvalResult]) -> None:
+        self._bests = [_Best(env.iteration, results)] * max(len(results), 1)
+        self.enabled = False
+        if self.stopping_rounds <= 0:
+            return
+        if not results:
+            raise ValueError(
+                "For early stopping, at least one dataset and eval metric is required for evaluation"
+            )
+        if any(env.params.get(name) == "dart" for name in _parameters.aliases("boosting")):
+            _log.warning("Early stopping is not available in dart mode")
+        elif isinstance(env.model, Booster) and all(_is_training_set(r, env) for r in results):
+            _log.warning("Only training set found, disabling early stopping.")
+        else:
+            self.enabled = True
+            self._say(f"Training until validation scores don't improve for {self.stopping_rounds} rounds")
+            self._deltas = self._delta_of_each(results)
+
+    def _delta_of_each(self, results: list[EvalResult]) -> list[float]:
+        metrics = list(dict.fromkeys(result.metric_name for result in results))
+        deltas = (self.min_delta if isinstance(self.min_delta, list) else [self.min_delta]) or [0.0]
+        if min(deltas) < 0:
+            raise ValueError(f"Early stopping min_delta must be non-negative, got {self.min_delta}")
+        if len(deltas) not in (1, len(metrics)):
+            raise ValueError("Must provide a single value for min_delta or as many as metrics.")
+        return [deltas[metrics.index(result.metric_name) % len(deltas)] for result in results]
+
+    def _say(self, message: str) -> None:
+        if self.verbose:
+            _log.info(message)
+
+    def _stop(self, reason: str, best: _Best, watched: EvalResult) -> None:
+        self._say(f"{reason}\n[{best.iteration + 1}]\t{describe(best.results)}")
+        if self.first_metric_only:
+            self._say(f"Evaluated only: {watched.metric_name}")
+        raise EarlyStopException(best.iteration, best.results)
+
+
+def _is_training_set(result: EvalResult, env: CallbackEnv) -> bool:
+    name = env.model._train_data_name if isinstance(env.model, Booster) else "train"
+    return result.dataset_name == name
+
+
+def early_stopping(
+    stopping_rounds: int,
+    first_metric_only: bool = False,
+    verbose: bool = True,
+    min_delta: float | list[float] = 0.0,
+) -> Callable[[CallbackEnv], None]:
+    """Stop once a validation metric has not improved by `min_delta` for `stopping_rounds` rounds.
+
+    Every metric of every validation set is watched, unless `first_metric_only`. `min_delta` may be
+    a list with a value for each metric.
+    """
+    if not isinstance(stopping_rounds, int):
+        raise TypeError(
+            f"early_stopping_round should be an integer. Got '{type(stopping_rounds).__name__}'"
+        )
+    return _EarlyStoppingCallback(stopping_rounds, first_metric_only, verbose, min_delta)
+
+
+@dataclass(eq=False)
+class _CheckpointCallback(_Callback):
+    path: FilePath
+    every: int
+    order: int = field(init=False, default=40)
+    _history: list[list[Any]] = field(init=False, default_factory=list)
+    _remembers = True
+
+    def __call__(self, env: CallbackEnv) -> None:
+        if not isinstance(env.model, Booster):
+            raise _log.LightGBMError("checkpoint works with train(), not with cv()")
+        del self._history[env.iteration - env.begin_iteration :]
+        self._history.append([list(result) for result in as_results(env.evaluation_result_list)])
+        is_replay = env.model.current_iteration() > env.iteration + 1
+        if len(self._history) % self.every == 0 and not is_replay:
+            note = {"begin_iteration": env.begin_iteration, "results": self._history}
+            state = env.model._handle.state()
+            _files.write_checkpoint(self.path, env.model._text(0, 0, exact=True), note, state)
+
+
+def checkpoint(path: FilePath, every: int) -> Callable[[CallbackEnv], None]:
+    """Save the model with its random state every so many rounds.
+
+    The file is an ordinary model file. Given to `train` as `init_model`, with the same data and
+    parameters, it trains `num_boost_round` more rounds to the same bits as an unbroken run.
+    """
+    if not isinstance(every, int) or every < 1:
+        raise ValueError(f"every must be a whole number of rounds, at least 1, not {every!r}")
+    return _CheckpointCallback(path, every)

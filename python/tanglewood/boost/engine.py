@@ -1,0 +1,202 @@
+"""Training and cross-validation."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from tanglewood._atomic import FilePath
+from tanglewood.boost import _files, _folds, _parameters, _results
+from tanglewood.boost._booster import Booster, Metrics
+from tanglewood.boost._dataset import Dataset
+from tanglewood.boost._loop import Callback, Run
+from tanglewood.boost._results import EvalResult
+from tanglewood.boost.callback import EarlyStopException
+
+__all__ = ["CVBooster", "cv", "train"]
+
+
+def train(
+    params: dict[str, Any],
+    train_set: Dataset,
+    num_boost_round: int = 100,
+    valid_sets: list[Dataset] | Dataset | None = None,
+    valid_names: list[str] | str | None = None,
+    feval: Metrics = None,
+    init_model: FilePath | Booster | None = None,
+    keep_training_booster: bool = False,
+    callbacks: list[Callback] | None = None,
+) -> Booster:
+    """Train a model.
+
+    Args:
+        params: The parameters. `objective` may be a function, as `Booster.update` takes.
+        train_set: The data to learn from.
+        num_boost_round: How many rounds to train, unless `params` say.
+        valid_sets: Data sets to measure after each round.
+        valid_names: Their names.
+        feval: More metrics, as `Booster.eval` takes.
+        init_model: A model or a model file to add rounds to, or a checkpoint to resume.
+        keep_training_booster: Whether the result keeps its data, so that `update` can go on.
+        callbacks: Functions to call at each round.
+    """
+    sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or [])
+    for i, data in enumerate(sets):
+        if not isinstance(data, Dataset):
+            raise TypeError(
+                "Every item in valid_sets must be a Dataset object. "
+                f"Item {i} has type '{type(data).__name__}'."
+            )
+    run = Run("train", params, train_set, num_boost_round, init_model, callbacks)
+    names = dict(enumerate([valid_names] if isinstance(valid_names, str) else valid_names or []))
+    others = [data for data in sets if data is not train_set]
+    try:
+        for data in others:
+            data._update_params(run.params).set_reference(train_set)
+        booster = Booster(run.params, train_set)
+        for i, data in enumerate(sets):
+            if data is train_set:
+                booster.set_train_data_name(names.get(i, "training"))
+            else:
+                booster.add_valid(data, names.get(i, f"valid_{i}"))
+    finally:
+        for data in (train_set, *others):
+            data._reverse_update_params()
+
+    def step() -> list[EvalResult]:
+        booster.update(fobj=run.objective)
+        own = booster.eval_train(feval) if len(others) < len(sets) else []
+        return own + booster.eval_valid(feval)
+
+    booster.best_iteration = 0
+    try:
+        results = run.loop(booster, step)
+    except EarlyStopException as stop:
+        booster.best_iteration, results = stop.best_iteration + 1, stop.best_score
+    booster.best_score = _results.by_name(results)
+    return booster if keep_training_booster else booster._end_training(booster.best_iteration)
+
+
+class CVBooster:
+    """The models of all folds. A method of `Booster` runs on each, and returns a list."""
+
+    def __init__(self, model_file: FilePath | None = None) -> None:
+        self.boosters: list[Booster] = []
+        self.best_iteration = -1
+        if model_file is not None:
+            self.model_from_string(_files.read_text(model_file))
+
+    def __getattr__(self, name: str) -> Callable[..., list[Any]]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return lambda *args, **kwargs: [getattr(b, name)(*args, **kwargs) for b in self.boosters]
+
+    def model_from_string(self, model_str: str) -> Self:
+        """Replace the models with those in a text of `model_to_string`."""
+        saved = json.loads(model_str)
+        self.boosters = [Booster(model_str=text) for text in saved["boosters"]]
+        self.best_iteration = saved["best_iteration"]
+        return self
+
+    def model_to_string(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> str:
+        """Return the text of every model, in JSON."""
+        texts = [
+            booster.model_to_string(num_iteration, start_iteration, importance_type)
+            for booster in self.boosters
+        ]
+        return json.dumps({"boosters": texts, "best_iteration": self.best_iteration})
+
+    def save_model(
+        self,
+        filename: FilePath,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> Self:
+        """Write `model_to_string` to a file."""
+        text = self.model_to_string(num_iteration, start_iteration, importance_type)
+        _files.write_text(filename, text)
+        return self
+
+
+def _over_folds(folds: list[list[EvalResult]]) -> list[EvalResult]:
+    values = defaultdict(list)
+    for results in folds:
+        for result in results:
+            values[result.dataset_name, result.metric_name, result.maximize].append(result[2])
+    return [
+        EvalResult(data, metric, float(np.mean(own)), maximize, float(np.std(own)))
+        for (data, metric, maximize), own in values.items()
+    ]
+
+
+def cv(
+    params: dict[str, Any],
+    train_set: Dataset,
+    num_boost_round: int = 100,
+    folds: Any = None,
+    nfold: int = 5,
+    stratified: bool = True,
+    shuffle: bool = True,
+    metrics: str | list[str] | None = None,
+    feval: Metrics = None,
+    init_model: FilePath | Booster | None = None,
+    fpreproc: Callable[[Dataset, Dataset, dict[str, Any]], Any] | None = None,
+    seed: int = 0,
+    callbacks: list[Callback] | None = None,
+    eval_train_metric: bool = False,
+    return_cvbooster: bool = False,
+) -> dict[str, Any]:
+    """Cross-validate, and return lists by round under keys such as "valid l2-mean" and "-stdv".
+
+    The arguments that `train` lacks:
+
+    Args:
+        folds: Pairs of training and test row numbers, or a scikit-learn splitter.
+        nfold: Without `folds`, how many to make. Ranking keeps each query whole.
+        stratified: Whether each fold has the same mix of labels.
+        shuffle: Whether rows are dealt at random, by `seed`.
+        metrics: Replaces the parameter `metric`.
+        fpreproc: Takes a fold's training set, test set and parameters, and returns those to use.
+        eval_train_metric: Whether to measure the training rows too.
+        return_cvbooster: Whether the result holds the models, under "cvbooster".
+    """
+    if metrics is not None:
+        params = {**_parameters.choose("metric", params, None), "metric": metrics}
+    run = Run("cv", params, train_set, num_boost_round, init_model, callbacks)
+    data = train_set.construct()
+    if folds is None:
+        folds = _folds.made_folds(data, run.params, nfold, stratified, shuffle, seed)
+    model = CVBooster()
+    for train_rows, test_rows in _folds.given_folds(data, folds):
+        fold = data.subset(train_rows), data.subset(test_rows), run.params.copy()
+        own, held_out, own_params = fold if fpreproc is None else fpreproc(*fold)
+        booster = Booster(own_params, own).set_train_data_name("train")
+        model.boosters.append(booster.add_valid(held_out, "valid"))
+
+    history: dict[str, Any] = defaultdict(list)
+
+    def step() -> list[EvalResult]:
+        model.update(fobj=run.objective)
+        results = _over_folds(model.eval_train(feval)) if eval_train_metric else []
+        results += _over_folds(model.eval_valid(feval))
+        for result in results:
+            history[f"{result.dataset_name} {result.metric_name}-mean"].append(result.metric_value)
+            history[f"{result.dataset_name} {result.metric_name}-stdv"].append(result.metric_std_dev)
+        return results
+
+    try:
+        run.loop(model, step)
+    except EarlyStopException as stop:
+        model.best_iteration = stop.best_iteration + 1
+        for booster in model.boosters:
+            booster.best_iteration = model.best_iteration
+        history = {key: values[: model.best_iteration] for key, values in history.items()}
+    return {**history, "cvbooster": model} if return_cvbooster else dict(history)
