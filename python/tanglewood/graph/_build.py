@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from tanglewood import _core
-from tanglewood.graph import random
 from tanglewood.graph._bridge import Relation
 from tanglewood.graph._edge_lists import read_edges
-from tanglewood.graph._ids import Device, check_range, count_up, where_true
-from tanglewood.graph._missing import not_provided
+from tanglewood.graph._ids import Device
 from tanglewood.graph._schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
 from tanglewood.graph._structure import Structure, id_model, node_count
-from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
-from tanglewood.graph.frame import Frame
-from tanglewood.graph.heterograph import DGLGraph, make_graph, stack_types
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph, make_graph
 
 
 def graph(
@@ -111,5 +105,3 @@ def _assemble(
             counts[ntype] = max(counts[ntype], *needed)
     sized = [r.resized(counts[src], counts[dst]) for r, (src, dst) in zip(relations, schema.ends)]
     return make_graph(Structure(schema, counts, sized, model, created=(lists[0].layout,)))
-
-

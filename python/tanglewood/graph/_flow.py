@@ -110,7 +110,9 @@ class Flow:
         ids = self._ids()[order].split(sizes)
         for k, rows in enumerate(order.split(sizes)):
             # Copies, because autograd refuses writes to one of several views.
-            mailbox = {n: p[k].unflatten(0, (sizes[k], distinct[k])).clone() for n, p in mail.items()}
+            mailbox = {
+                n: p[k].unflatten(0, (sizes[k], distinct[k])).clone() for n, p in mail.items()
+            }
             batch = NodeBatch(self.graph, ids[k], self.triple[2], self.dst.subframe(rows), mailbox)
             results.append(Frame(checked_fields(reduce(batch)), len(rows)))
 

@@ -34,12 +34,12 @@ NAMES = {
         "AsGraphPredDataset AsLinkPredDataset BA2MotifDataset BACommunityDataset BAShapeDataset "
         "BitcoinOTCDataset CIFAR10SuperPixelDataset CLUSTERDataset CSVDataset ChameleonDataset "
         "CoauthorCSDataset CoauthorPhysicsDataset CoraBinary CoraFullDataset CornellDataset "
-        "FB15kDataset FakeNewsDataset FlickrDataset FraudAmazonDataset FraudDataset "
+        "FakeNewsDataset FlickrDataset FraudAmazonDataset FraudDataset "
         "FraudYelpDataset GDELTDataset ICEWS18Dataset KarateClubDataset LegacyPPIDataset "
         "MNISTSuperPixelDataset MinesweeperDataset MiniGCDataset MovieLensDataset PATTERNDataset "
         "QM7bDataset QM9Dataset QuestionsDataset RomanEmpireDataset SBMMixtureDataset SSTDataset "
         "SquirrelDataset TUDataset TexasDataset TolokersDataset TreeCycleDataset TreeGridDataset "
-        "WN18Dataset WikiCSDataset WisconsinDataset YelpDataset ZINCDataset"
+        "WikiCSDataset WisconsinDataset YelpDataset ZINCDataset"
     ),
 }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -10,18 +10,14 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph import random
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._edge_lists import read_edges
-from tanglewood.graph._ids import Device, check_range, count_up, where_true
-from tanglewood.graph._missing import not_provided
-from tanglewood.graph._schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
-from tanglewood.graph._structure import Structure, id_model, node_count
+from tanglewood.graph._build import heterograph
+from tanglewood.graph._ids import check_range, count_up, where_true
+from tanglewood.graph._schema import HOMOGENEOUS, sorted_schema
+from tanglewood.graph._structure import Structure, node_count
 from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph, stack_types
 
-from tanglewood.graph._build import heterograph
 
 def block_to_graph(block: DGLGraph) -> DGLGraph:
     """An ordinary graph, whose node types are the block's with "_src" and "_dst" after them."""
@@ -55,7 +51,9 @@ def to_homogeneous(
         stack_types(G, frames, range(len(frames)), names or [], NTYPE if store_type else None, NID)
         for frames, names in ((G._node_frames, ndata), (G._edge_frames, edata))
     )
-    whole = make_graph(Structure(HOMOGENEOUS, [total], [relation], structure.model), [nodes], [edges])
+    whole = make_graph(
+        Structure(HOMOGENEOUS, [total], [relation], structure.model), [nodes], [edges]
+    )
     if return_count:
         return whole, list(structure.node_counts), [r.num_edges for r in structure.relations]
     return whole

@@ -51,7 +51,16 @@ class Structure:
     the user asked of `formats`, to report it back.
     """
 
-    __slots__ = ("_memo", "allowed", "created", "model", "node_counts", "pinned", "relations", "schema")
+    __slots__ = (
+        "_memo",
+        "allowed",
+        "created",
+        "model",
+        "node_counts",
+        "pinned",
+        "relations",
+        "schema",
+    )
 
     def __init__(
         self,
@@ -143,7 +152,9 @@ class Structure:
 
     def reverse(self) -> Structure:
         def transposed(names: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(f for f, flipped in zip(FORMATS, ("coo", "csc", "csr")) if flipped in names)
+            return tuple(
+                f for f, flipped in zip(FORMATS, ("coo", "csc", "csr")) if flipped in names
+            )
 
         links = tuple((dst, name, src) for src, name, dst in self.schema.links)
         return Structure(

@@ -21,10 +21,19 @@ data_type_dict = {
 }
 
 cat, stack, reshape, squeeze, unsqueeze = (
-    torch.cat, torch.stack, torch.reshape, torch.squeeze, torch.unsqueeze
+    torch.cat,
+    torch.stack,
+    torch.reshape,
+    torch.squeeze,
+    torch.unsqueeze,
 )
 split, mean, softmax, exp, sqrt, abs = (
-    torch.split, torch.mean, torch.softmax, torch.exp, torch.sqrt, torch.abs
+    torch.split,
+    torch.mean,
+    torch.softmax,
+    torch.exp,
+    torch.sqrt,
+    torch.abs,
 )
 zeros_like, clone, unique, equal = torch.zeros_like, torch.clone, torch.unique, torch.eq
 argmax, reduce_sum, is_tensor = torch.argmax, torch.sum, torch.is_tensor
@@ -60,7 +69,9 @@ def arange(start: int, stop: int, dtype: torch.dtype = int64, ctx: Device | None
     return torch.arange(start, stop, dtype=dtype, device=ctx)
 
 
-def uniform(shape: Sequence[int], dtype: torch.dtype, ctx: Device, low: float, high: float) -> Tensor:
+def uniform(
+    shape: Sequence[int], dtype: torch.dtype, ctx: Device, low: float, high: float
+) -> Tensor:
     return torch.empty(shape, dtype=dtype, device=ctx).uniform_(low, high)
 
 

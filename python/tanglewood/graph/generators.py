@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import accumulate
-from typing import Any
-
 import torch
 from torch import Tensor
 
-from tanglewood import _core
 from tanglewood.graph import random
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._edge_lists import read_edges
-from tanglewood.graph._ids import Device, check_range, count_up, where_true
-from tanglewood.graph._missing import not_provided
-from tanglewood.graph._schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
-from tanglewood.graph._structure import Structure, id_model, node_count
-from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
-from tanglewood.graph.frame import Frame
-from tanglewood.graph.heterograph import DGLGraph, make_graph, stack_types
-
 from tanglewood.graph._build import graph, heterograph
+from tanglewood.graph._ids import Device, count_up
+from tanglewood.graph._structure import id_model, node_count
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
 
-__all__ = ['rand_bipartite', 'rand_graph']
+__all__ = ["rand_bipartite", "rand_graph"]
+
 
 def rand_graph(
     num_nodes: int, num_edges: int, idtype: torch.dtype = torch.int64, device: Device = "cpu"
@@ -60,5 +50,3 @@ def _distinct_pairs(rows: int, columns: int, count: int, model: Tensor) -> tuple
         keys = torch.cat([keys, drawn + random._integers(draws, columns, model)]).unique()
     keys = keys[random._integers(len(keys), 2**31 - 1, model).argsort(stable=True)[:count]]
     return keys // max(columns, 1), keys % max(columns, 1)
-
-

@@ -23,8 +23,18 @@ __all__ = ["DGLBlock", "DGLGraph", "combine_frames"]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NOT_PROVIDED = frozenset(
-    "get_edge_storage get_node_storage record_stream reorder_graph sample_etype_neighbors "
-    "sample_labors sample_neighbors_biased sample_neighbors_fused shared_memory to_cugraph".split()
+    [
+        "get_edge_storage",
+        "get_node_storage",
+        "record_stream",
+        "reorder_graph",
+        "sample_etype_neighbors",
+        "sample_labors",
+        "sample_neighbors_biased",
+        "sample_neighbors_fused",
+        "shared_memory",
+        "to_cugraph",
+    ]
 )
 
 
@@ -75,7 +85,9 @@ class DGLGraph(Messages):
         structure, schema = self._graph, self._graph.schema
         sides = [sorted({schema.ends[i][end] for i in etypes}) for end in (0, 1)]
         starts = [
-            dict(zip([*side, None], accumulate((structure.node_counts[t] for t in side), initial=0)))
+            dict(
+                zip([*side, None], accumulate((structure.node_counts[t] for t in side), initial=0))
+            )
             for side in sides
         ]
         relation = _core.graph.join(

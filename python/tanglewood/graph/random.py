@@ -27,7 +27,10 @@ def seed(val: int) -> None:
 
 def choice(a: int | Tensor, size: Any, replace: bool = True, prob: Tensor | None = None) -> Tensor:
     """Draw from the rows of a tensor, or from the numbers below `a`. It works on the host."""
-    count, shape = len(a) if isinstance(a, Tensor) else a, size if isinstance(size, tuple) else (size,)
+    count, shape = (
+        len(a) if isinstance(a, Tensor) else a,
+        size if isinstance(size, tuple) else (size,),
+    )
     wanted = torch.Size(shape).numel()
     if wanted > count and not replace:
         raise DGLError(f"cannot draw {wanted} of {count} without replacement")

@@ -33,7 +33,12 @@ __all__ = [
 
 
 def readout_nodes(
-    graph: DGLGraph, feat: str, weight: str | None = None, *, op: str = "sum", ntype: str | None = None
+    graph: DGLGraph,
+    feat: str,
+    weight: str | None = None,
+    *,
+    op: str = "sum",
+    ntype: str | None = None,
 ) -> Tensor:
     """The "sum", "mean", "max" or "min" of a feature, times another. An empty graph gives 0."""
     values = _weighted(graph._node_frames[graph.get_ntype_id(ntype)], feat, weight)
@@ -41,39 +46,56 @@ def readout_nodes(
 
 
 def readout_edges(
-    graph: DGLGraph, feat: str, weight: str | None = None, *, op: str = "sum", etype: EdgeType = None
+    graph: DGLGraph,
+    feat: str,
+    weight: str | None = None,
+    *,
+    op: str = "sum",
+    etype: EdgeType = None,
 ) -> Tensor:
     """`readout_nodes` for edges."""
     values = _weighted(graph._edge_frames[graph.get_etype_id(etype)], feat, weight)
     return _reduce(graph._edge_segments(etype), values, op)
 
 
-def sum_nodes(graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None) -> Tensor:
+def sum_nodes(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
+) -> Tensor:
     """`readout_nodes` with "sum"."""
     return readout_nodes(graph, feat, weight, op="sum", ntype=ntype)
 
 
-def mean_nodes(graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None) -> Tensor:
+def mean_nodes(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
+) -> Tensor:
     """`readout_nodes` with "mean"."""
     return readout_nodes(graph, feat, weight, op="mean", ntype=ntype)
 
 
-def max_nodes(graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None) -> Tensor:
+def max_nodes(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
+) -> Tensor:
     """`readout_nodes` with "max"."""
     return readout_nodes(graph, feat, weight, op="max", ntype=ntype)
 
 
-def sum_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None) -> Tensor:
+def sum_edges(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None
+) -> Tensor:
     """`readout_edges` with "sum"."""
     return readout_edges(graph, feat, weight, op="sum", etype=etype)
 
 
-def mean_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None) -> Tensor:
+def mean_edges(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None
+) -> Tensor:
     """`readout_edges` with "mean"."""
     return readout_edges(graph, feat, weight, op="mean", etype=etype)
 
 
-def max_edges(graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None) -> Tensor:
+def max_edges(
+    graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None
+) -> Tensor:
     """`readout_edges` with "max"."""
     return readout_edges(graph, feat, weight, op="max", etype=etype)
 

@@ -113,7 +113,9 @@ def _incident(g: DGLGraph, nodes: Any, end: str, relabel_nodes: bool, store_ids:
     chosen, structure = _nodes_by_type(g, nodes), g._graph
     edges = {
         triple: edges_at(relation, end, chosen[ends[end == "dst"]])[1]
-        for triple, relation, ends in zip(g.canonical_etypes, structure.relations, structure.schema.ends)
+        for triple, relation, ends in zip(
+            g.canonical_etypes, structure.relations, structure.schema.ends
+        )
     }
     return edge_subgraph(g, edges, relabel_nodes=relabel_nodes, store_ids=store_ids)
 
@@ -160,14 +162,18 @@ def _khop(
             found[ends[far == "dst"]].append(edges.ids(far, g.idtype))
         reached = [torch.cat(parts).unique() for parts in found]
     chosen = dict(zip(g.ntypes, reached))
-    part = node_subgraph(g, chosen, relabel_nodes=relabel, store_ids=store_ids, output_device=device)
+    part = node_subgraph(
+        g, chosen, relabel_nodes=relabel, store_ids=store_ids, output_device=device
+    )
     if not relabel:
         return part
     places = {
         name: torch.searchsorted(ids, own).to(part.device, g.idtype)
         for name, ids, own in zip(g.ntypes, reached, seeds)
     }
-    return part, {t: places[t] for t in nodes} if isinstance(nodes, Mapping) else places[g.ntypes[0]]
+    return part, {t: places[t] for t in nodes} if isinstance(nodes, Mapping) else places[
+        g.ntypes[0]
+    ]
 
 
 @graph_method
@@ -221,7 +227,9 @@ def _by_type(
         i = find_type(key)
         if getattr(ids, "dtype", None) in (torch.bool, np.dtype(bool)):
             if tuple(ids.shape) != (frames[i].num_rows,):
-                raise DGLError(f"a mask of {frames[i].num_rows} {name} has shape {tuple(ids.shape)}")
+                raise DGLError(
+                    f"a mask of {frames[i].num_rows} {name} has shape {tuple(ids.shape)}"
+                )
             chosen[i] = where_true(torch.as_tensor(ids, device=model.device), model)
         else:
             chosen[i] = ids_like(model, ids, name, frames[i].num_rows)
@@ -249,7 +257,9 @@ def _part(
     node_frames = _rows(g._node_frames, nodes, NID if store_ids else None)
     counts = [frame.num_rows for frame in node_frames]
     structure = g._graph.replace(node_counts=counts, relations=relations)
-    return make_graph(structure, node_frames, _rows(g._edge_frames, edges, EID if store_ids else None))
+    return make_graph(
+        structure, node_frames, _rows(g._edge_frames, edges, EID if store_ids else None)
+    )
 
 
 def _with_edges(g: DGLGraph, edges: Sequence[Tensor], store_ids: bool) -> DGLGraph:

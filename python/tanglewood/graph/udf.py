@@ -10,8 +10,8 @@ from torch import Tensor
 from tanglewood.graph.base import is_all
 
 if TYPE_CHECKING:
-    from tanglewood.graph._schema import Triple
     from tanglewood.graph._methods.queries import Queries
+    from tanglewood.graph._schema import Triple
 
 __all__ = ["EdgeBatch", "NodeBatch"]
 

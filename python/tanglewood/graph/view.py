@@ -12,8 +12,8 @@ from tanglewood.graph._ids import count_up
 from tanglewood.graph.base import DGLError
 
 if TYPE_CHECKING:
-    from tanglewood.graph.frame import Frame
     from tanglewood.graph._methods.features import Features
+    from tanglewood.graph.frame import Frame
 
 __all__ = ["EdgeView", "FeatureView", "NodeView", "TypedFeatureView"]
 

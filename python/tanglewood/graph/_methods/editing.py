@@ -102,7 +102,9 @@ class Editing(Features):
         relations = list(structure.relations)
         for etype, types in enumerate(structure.schema.ends):
             if i in types:
-                src, dst = (places[e] if t == i else e for t, e in zip(types, structure.ends(etype)))
+                src, dst = (
+                    places[e] if t == i else e for t, e in zip(types, structure.ends(etype))
+                )
                 edges = where_true(torch.minimum(src, dst) >= 0, gone)
                 relations[etype] = Relation(src[edges], dst[edges], *(counts[t] for t in types))
                 self._keep_edges(etype, edges)

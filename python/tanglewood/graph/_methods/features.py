@@ -125,7 +125,9 @@ class Features(Queries):
         if model is self._graph.model:
             return self
         other = self._shallow_copy()
-        relations = [_core.graph.moved(relation, model.device) for relation in self._graph.relations]
+        relations = [
+            _core.graph.moved(relation, model.device) for relation in self._graph.relations
+        ]
         other._graph = self._graph.replace(relations=relations, model=model)
         other._node_frames = [frame.to(model.device, **kwargs) for frame in self._node_frames]
         other._edge_frames = [frame.to(model.device, **kwargs) for frame in self._edge_frames]

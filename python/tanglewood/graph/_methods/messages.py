@@ -43,7 +43,11 @@ ACROSS: dict[str, Callable[[list[Tensor]], Tensor]] = {
 class Messages(Editing):
     def _flow(self, etype: int, edges: Tensor | None = None) -> Flow:
         """Along one relation, or along some of its edges."""
-        schema, relation, data = self._graph.schema, self._graph.relations[etype], self._edge_frames[etype]
+        schema, relation, data = (
+            self._graph.schema,
+            self._graph.relations[etype],
+            self._edge_frames[etype],
+        )
         if edges is not None:
             relation, data = _core.graph.select_edges(relation, edges), data.subframe(edges)
         src, dst = schema.ends[etype]
@@ -105,7 +109,9 @@ class Messages(Editing):
         if not isinstance(message_func, _Message) or not isinstance(reduce_func, _Reduce):
             raise DGLError("on several relations, Python functions need multi_update_all")
         if reduce_func.name == "mean":
-            raise NotImplementedError("a mean over several relations is ambiguous: use multi_update_all")
+            raise NotImplementedError(
+                "a mean over several relations is ambiguous: use multi_update_all"
+            )
         triples = self._graph.schema.triples
         steps = {triples[i]: (message_func, reduce_func) for i in self._senders(message_func)}
         self.multi_update_all(steps, reduce_func.name, apply_node_func)

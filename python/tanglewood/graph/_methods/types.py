@@ -172,7 +172,9 @@ class Types:
 def splits_of(counts: Any, find_type: Callable[[Any], int], types: Sequence[Any]) -> list[Split]:
     """A split for each type, from a user's counts or dict of counts."""
     by_name = counts if isinstance(counts, Mapping) else {None: counts}
-    sizes = {find_type(name): id_tensor(c, "a batch's counts").tolist() for name, c in by_name.items()}
+    sizes = {
+        find_type(name): id_tensor(c, "a batch's counts").tolist() for name, c in by_name.items()
+    }
     if len(sizes) != len(types) or len({len(each) for each in sizes.values()}) > 1:
         raise DGLError(f"a batch needs equally many counts for each of {list(types)}")
     if any(not 0 <= size < 2**31 for each in sizes.values() for size in each):

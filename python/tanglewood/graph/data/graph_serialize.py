@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood._atomic import FilePath, replacing
 from tanglewood.graph._schema import schema_of
 from tanglewood.graph._structure import FORMATS, Structure, id_model
 from tanglewood.graph.base import DGLError
-from tanglewood._atomic import FilePath, replacing
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph
 

@@ -163,7 +163,11 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         if self.device.type != "cpu" or not hasattr(os, "sched_setaffinity"):
             yield
             return
-        cores, start, threads = os.sched_getaffinity(0), self.worker_init_fn, torch.get_num_threads()
+        cores, start, threads = (
+            os.sched_getaffinity(0),
+            self.worker_init_fn,
+            torch.get_num_threads(),
+        )
         loading = list(loader_cores or sorted(cores)[: self.num_workers])
         computing = list(compute_cores or sorted(cores.difference(loading)))
         if not (computing and 0 < len(loading) == self.num_workers):

@@ -78,7 +78,9 @@ def spmm(relation: Relation, op: str, reducer: str, lhs: Any, rhs: Any) -> Tenso
     lhs, rhs = aligned(autocast(lhs), autocast(rhs))
     if extreme:
         if torch.is_grad_enabled() and (lhs.requires_grad or rhs.requires_grad):
-            return _Extreme.call(relation, reducer, _Map.call(relation, op, lhs, "u", rhs, "e"), "e")
+            return _Extreme.call(
+                relation, reducer, _Map.call(relation, op, lhs, "u", rhs, "e"), "e"
+            )
         return _reduce(relation, op, reducer, lhs, rhs)
     if op in ("add", "sub"):
         left = _Sum.call(relation, lhs, "u", None, "one", divisor, None)
@@ -160,7 +162,9 @@ def _operands(lhs: Tensor, lhs_target: str, rhs: Tensor | None, rhs_target: str)
 
 
 def _reduce(relation: Relation, op: str, reducer: str, lhs: Tensor, rhs: Tensor) -> Tensor:
-    out: Tensor = kernels.reduce_rows(relation, op, reducer, *_operands(lhs, "u", rhs, "e"), None)[0]
+    out: Tensor = kernels.reduce_rows(relation, op, reducer, *_operands(lhs, "u", rhs, "e"), None)[
+        0
+    ]
     return out
 
 

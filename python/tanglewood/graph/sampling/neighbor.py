@@ -43,7 +43,13 @@ def sample_neighbors(
 
 
 def _sample_block(
-    g: DGLGraph, nodes: Any, fanout: Any, edge_dir: str, prob: str | None, replace: bool, excluded: Any
+    g: DGLGraph,
+    nodes: Any,
+    fanout: Any,
+    edge_dir: str,
+    prob: str | None,
+    replace: bool,
+    excluded: Any,
 ) -> DGLGraph:
     """`to_block` of `sample_neighbors`, with the ids of `g` and without the graph in between."""
     seeds = _seeds(g, nodes)

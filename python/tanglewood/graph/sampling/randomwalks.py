@@ -66,7 +66,9 @@ def node2vec_random_walk(
 ) -> Any:
     """Walks in which a step back weighs 1/p, and one away from the last node's neighbours 1/q."""
     if not g.is_homogeneous or p <= 0 or q <= 0:
-        raise DGLError(f"node2vec needs one type of node and edge and positive p and q, not {p}, {q}")
+        raise DGLError(
+            f"node2vec needs one type of node and edge and positive p and q, not {p}, {q}"
+        )
     traces, edges = _start(g._node_ids(nodes, 0), walk_length)
     most = max(1, 1 / p, 1 / q)
     for step in range(walk_length):
@@ -98,7 +100,9 @@ def _start(nodes: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     return traces, nodes.new_full((len(nodes), steps), -1)
 
 
-def _step(g: DGLGraph, etype: int, nodes: Tensor, prob: str | None) -> tuple[Tensor, Tensor, Tensor]:
+def _step(
+    g: DGLGraph, etype: int, nodes: Tensor, prob: str | None
+) -> tuple[Tensor, Tensor, Tensor]:
     """The places of the nodes that can move, the nodes that they reach, and the edges."""
     options = True, random._draw(), _weights(g, etype, prob)
     found, edges = _core.graph.sample_edges(g._graph.relations[etype], "src", nodes, 1, *options)

@@ -93,7 +93,9 @@ def _with_compact_sources(
     compact, sources = list(relations), []
     for ntype, count in enumerate(structure.node_counts):
         leaving = [i for i, (src, _) in enumerate(structure.schema.ends) if src == ntype]
-        made, ids = _core.graph.compact_sources([relations[i] for i in leaving], first[ntype], count)
+        made, ids = _core.graph.compact_sources(
+            [relations[i] for i in leaving], first[ntype], count
+        )
         sources.append(ids)
         for i, relation in zip(leaving, made):
             compact[i] = relation

@@ -23,21 +23,27 @@ def add_nodes(g: DGLGraph, num: int, data: NewRows = None, ntype: str | None = N
     return g
 
 
-def add_edges(g: DGLGraph, u: Ids, v: Ids, data: NewRows = None, etype: EdgeType = None) -> DGLGraph:
+def add_edges(
+    g: DGLGraph, u: Ids, v: Ids, data: NewRows = None, etype: EdgeType = None
+) -> DGLGraph:
     """`DGLGraph.add_edges` on a copy."""
     g = g.clone()
     g.add_edges(u, v, data, etype)
     return g
 
 
-def remove_nodes(g: DGLGraph, nids: Ids, ntype: str | None = None, store_ids: bool = False) -> DGLGraph:
+def remove_nodes(
+    g: DGLGraph, nids: Ids, ntype: str | None = None, store_ids: bool = False
+) -> DGLGraph:
     """`DGLGraph.remove_nodes` on a copy."""
     g = g.clone()
     g.remove_nodes(nids, ntype, store_ids)
     return g
 
 
-def remove_edges(g: DGLGraph, eids: Ids, etype: EdgeType = None, store_ids: bool = False) -> DGLGraph:
+def remove_edges(
+    g: DGLGraph, eids: Ids, etype: EdgeType = None, store_ids: bool = False
+) -> DGLGraph:
     """`DGLGraph.remove_edges` on a copy."""
     g = g.clone()
     g.remove_edges(eids, etype, store_ids)

@@ -161,7 +161,9 @@ class DropEdge(BaseTransform):
 class FeatMask(BaseTransform):
     """Zero each column of the named features with the chance `p`. It changes the graph given."""
 
-    def __init__(self, p: float = 0.5, node_feat_names: Names = None, edge_feat_names: Names = None) -> None:
+    def __init__(
+        self, p: float = 0.5, node_feat_names: Names = None, edge_feat_names: Names = None
+    ) -> None:
         self.p = p
         self.node_feat_names = node_feat_names or []
         self.edge_feat_names = edge_feat_names or []
@@ -177,7 +179,10 @@ class RowFeatNormalizer(BaseTransform):
     """Make each row of the named features sum to 1. It changes the graph given."""
 
     def __init__(
-        self, subtract_min: bool = False, node_feat_names: Names = None, edge_feat_names: Names = None
+        self,
+        subtract_min: bool = False,
+        node_feat_names: Names = None,
+        edge_feat_names: Names = None,
     ) -> None:
         self.subtract_min = subtract_min
         self.node_feat_names = node_feat_names or []

@@ -1,21 +1,24 @@
 """Layers that make one row of each graph in a batch."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
-from tanglewood.graph import ops
+from tanglewood.graph import readout
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
-from tanglewood.graph.nn.pytorch.linear import TypedLinear
-from tanglewood.graph.utils import check_eq_shape, expand_as_pair
-from tanglewood.graph import readout
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
-__all__ = ["AvgPooling", "GlobalAttentionPooling", "MaxPooling", "Set2Set", "SortPooling", "SumPooling", "WeightAndSum"]
+__all__ = [
+    "AvgPooling",
+    "GlobalAttentionPooling",
+    "MaxPooling",
+    "Set2Set",
+    "SortPooling",
+    "SumPooling",
+    "WeightAndSum",
+]
 
 
 class _Pooling(nn.Module):
@@ -51,7 +54,9 @@ class SortPooling(nn.Module):
         self.k = k
 
     def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
-        return readout._topk(graph._node_segments(), feat.sort(-1)[0], self.k, True, -1)[0].flatten(1)
+        return readout._topk(graph._node_segments(), feat.sort(-1)[0], self.k, True, -1)[0].flatten(
+            1
+        )
 
 
 class GlobalAttentionPooling(nn.Module):

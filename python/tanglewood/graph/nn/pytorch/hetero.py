@@ -1,20 +1,14 @@
 """Layers with a module for each type."""
 
-import torch
-from torch import Tensor, nn
-
-from tanglewood.graph import ops
-from tanglewood.graph._methods.messages import ACROSS
-from tanglewood.graph.base import DGLError
-from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
-from tanglewood.graph.nn.pytorch.linear import TypedLinear
-from tanglewood.graph.utils import check_eq_shape, expand_as_pair
-from tanglewood.graph import readout
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+from torch import Tensor, nn
+
+from tanglewood.graph._methods.messages import ACROSS
+from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.utils import expand_as_pair
 
 __all__ = ["HeteroEmbedding", "HeteroGraphConv", "HeteroLinear"]
 
@@ -98,7 +92,9 @@ class HeteroEmbedding(nn.Module):
     @property
     def weight(self) -> dict[Any, Tensor]:
         """The table of each key."""
-        return {key: self.embeds[name].get_parameter("weight") for name, key in self.raw_keys.items()}
+        return {
+            key: self.embeds[name].get_parameter("weight") for name, key in self.raw_keys.items()
+        }
 
     def reset_parameters(self) -> None:
         for table in self.weight.values():

@@ -3,16 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from tanglewood.graph import ops
-from tanglewood.graph.base import DGLError
-from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.ops._typed import typed_linear
-from tanglewood.graph.utils import check_eq_shape, expand_as_pair
-from tanglewood.graph import readout
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 __all__ = ["TypedLinear"]
 

@@ -22,5 +22,27 @@ from tanglewood.graph.nn.pytorch.conv.sageconv import SAGEConv
 from tanglewood.graph.nn.pytorch.conv.sgconv import SGConv
 from tanglewood.graph.nn.pytorch.conv.tagconv import TAGConv
 
-__all__ = ['AGNNConv', 'APPNPConv', 'AtomicConv', 'CFConv', 'ChebConv', 'DenseGraphConv', 'DenseSAGEConv', 'EdgeConv', 'EdgeWeightNorm', 'GATConv', 'GATv2Conv', 'GINConv', 'GINEConv', 'GMMConv', 'GatedGraphConv', 'GraphConv', 'NNConv', 'RelGraphConv', 'SAGEConv', 'SGConv', 'TAGConv']
+__all__ = [
+    "AGNNConv",
+    "APPNPConv",
+    "AtomicConv",
+    "CFConv",
+    "ChebConv",
+    "DenseGraphConv",
+    "DenseSAGEConv",
+    "EdgeConv",
+    "EdgeWeightNorm",
+    "GATConv",
+    "GATv2Conv",
+    "GINConv",
+    "GINEConv",
+    "GMMConv",
+    "GatedGraphConv",
+    "GraphConv",
+    "NNConv",
+    "RelGraphConv",
+    "SAGEConv",
+    "SGConv",
+    "TAGConv",
+]
 __getattr__ = not_provided(__name__, NAMES["nn"])

@@ -4,16 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood.graph import ops
-from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
-from tanglewood.graph.nn.pytorch.linear import TypedLinear
-from tanglewood.graph.utils import check_eq_shape, expand_as_pair
-from tanglewood.graph import readout
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 __all__ = ["APPNPConv"]
 
@@ -35,5 +28,7 @@ class APPNPConv(nn.Module):
             weight = EdgeWeightNorm()(graph, edge_weight)
         h = feat
         for _ in range(self._k):
-            h = torch.lerp(common.aggregate(graph, "sum", h, self.edge_drop(weight)), feat, self._alpha)
+            h = torch.lerp(
+                common.aggregate(graph, "sum", h, self.edge_drop(weight)), feat, self._alpha
+            )
         return h

@@ -1,19 +1,12 @@
 """Atomic convolution (Gomes et al., 2017)."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
-from tanglewood.graph import ops
-from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
-from tanglewood.graph.nn.pytorch.linear import TypedLinear
-from tanglewood.graph.utils import check_eq_shape, expand_as_pair
-from tanglewood.graph import readout
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 __all__ = ["AtomicConv", "RadialPooling"]
 

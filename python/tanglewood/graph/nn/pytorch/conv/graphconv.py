@@ -103,7 +103,9 @@ class EdgeWeightNorm(nn.Module):
             return ops.gsddmm(graph, "div", edge_weight, into, "e", "v")
         if (edge_weight <= 0).any():
             raise DGLError('with norm="both", every edge weight must be positive')
-        out_of = spmm(graph._relation().reversed(), "copy_rhs", "sum", None, edge_weight) + self._eps
+        out_of = (
+            spmm(graph._relation().reversed(), "copy_rhs", "sum", None, edge_weight) + self._eps
+        )
         return edge_weight * ops.gsddmm(graph, "mul", out_of.rsqrt(), into.rsqrt(), "u", "v")
 
 

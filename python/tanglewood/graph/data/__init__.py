@@ -1,0 +1,34 @@
+"""Data sets. Those built in download once, to `DGL_DOWNLOAD_DIR` or else `~/.dgl`."""
+
+from argparse import ArgumentParser, Namespace
+
+from tanglewood.graph._missing import NAMES, not_provided
+from tanglewood.graph.data import citation_graph as citegrh
+from tanglewood.graph.data.adapter import *  # noqa: F403
+from tanglewood.graph.data.citation_graph import *  # noqa: F403
+from tanglewood.graph.data.dgl_dataset import *  # noqa: F403
+from tanglewood.graph.data.dgl_dataset import DGLDataset
+from tanglewood.graph.data.gindt import *  # noqa: F403
+from tanglewood.graph.data.knowledge_graph import *  # noqa: F403
+from tanglewood.graph.data.ppi import *  # noqa: F403
+from tanglewood.graph.data.qm9_edge import *  # noqa: F403
+from tanglewood.graph.data.rdf import *  # noqa: F403
+from tanglewood.graph.data.reddit import RedditDataset as RedditDataset
+from tanglewood.graph.data.tu import *  # noqa: F403
+from tanglewood.graph.data.utils import *  # noqa: F403
+
+__getattr__ = not_provided(__name__, NAMES["data"])
+
+
+def register_data_args(parser: ArgumentParser) -> None:
+    """Add the option that `load_data` reads."""
+    parser.add_argument("--dataset", help="cora, citeseer, pubmed, reddit or reddit-self-loop")
+
+
+def load_data(args: Namespace) -> DGLDataset:
+    """The data set that `args.dataset` names."""
+    if args.dataset in ("cora", "citeseer", "pubmed"):
+        return citegrh.CitationGraphDataset(args.dataset)
+    if args.dataset in ("reddit", "reddit-self-loop"):
+        return RedditDataset(self_loop=args.dataset != "reddit")
+    raise ValueError(f"there is no data set {args.dataset!r}")

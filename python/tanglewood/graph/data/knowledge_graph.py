@@ -1,0 +1,94 @@
+"""Triples of head, relation and tail, for link prediction."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tanglewood.graph.convert import graph
+from tanglewood.graph.data._download import _get_dgl_url
+from tanglewood.graph.data._stored import Contents, StoredDataset
+from tanglewood.graph.data.dgl_dataset import Transform
+
+__all__ = ["FB15k237Dataset", "FB15kDataset", "WN18Dataset"]
+
+
+class KnowledgeGraphDataset(StoredDataset):
+    """One graph, whose edges have "etype", "train_mask", "val_mask" and "test_mask".
+
+    With `reverse`, the triples are followed by their reverses, whose types start at `num_rels`.
+    "train_edge_mask", "valid_edge_mask" and "test_edge_mask" leave those out.
+    """
+
+    _archive_suffix = ".tgz"
+
+    def __init__(
+        self,
+        name: str,
+        reverse: bool = True,
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        transform: Transform = None,
+    ) -> None:
+        self.reverse = reverse
+        url = _get_dgl_url(f"dataset/{name}.tgz")
+        super().__init__(name, url, raw_dir, reverse, force_reload, verbose, transform)
+
+    @property
+    def num_nodes(self) -> int:
+        return self._graphs[0].num_nodes()
+
+    @property
+    def num_rels(self) -> int:
+        return int(self._facts["relations"])
+
+    def _read(self, folder: Path) -> Contents:
+        def table(name: str) -> list[list[str]]:
+            return [line.split("\t") for line in (folder / name).read_text().splitlines() if line]
+
+        entities = {name: int(number) for number, name in table("entities.dict")}
+        relations = {name: int(number) for number, name in table("relations.dict")}
+        by_relation: dict[str, list[tuple[int, ...]]] = {}
+        for part, name in enumerate(("train", "valid", "test")):
+            for head, relation, tail in table(f"{name}.txt"):
+                row = entities[head], relations[relation], entities[tail], part
+                by_relation.setdefault(relation, []).append(row)
+        src, types, dst, parts = torch.tensor([r for rows in by_relation.values() for r in rows]).T
+        if self.reverse:
+            src, dst, parts = torch.cat([src, dst]), torch.cat([dst, src]), parts.repeat(2)
+            types = torch.cat([types, types + len(relations)])
+
+        g = graph((src, dst), num_nodes=len(entities))
+        g.ndata["ntype"] = torch.zeros(len(entities), dtype=torch.int64)
+        g.edata["etype"] = types
+        for part, (short, long) in enumerate((("train",) * 2, ("val", "valid"), ("test",) * 2)):
+            g.edata[f"{short}_mask"] = parts == part
+            g.edata[f"{long}_edge_mask"] = (parts == part) & (types < len(relations))
+        return [g], {"relations": torch.tensor([len(relations)])}
+
+
+class FB15k237Dataset(KnowledgeGraphDataset):
+    """14,541 entities of Freebase and 237 relations (Toutanova and Chen, 2015)."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("FB15k-237", *args, **kwargs)
+
+
+class FB15kDataset(KnowledgeGraphDataset):
+    """14,951 entities of Freebase and 1,345 relations (Bordes et al., 2013)."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("FB15k", *args, **kwargs)
+
+
+class WN18Dataset(KnowledgeGraphDataset):
+    """40,943 entities of WordNet and 18 relations (Bordes et al., 2013)."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("wn18", *args, **kwargs)
+
+
+def load_data(dataset: str) -> KnowledgeGraphDataset:
+    """The data set "FB15k-237", "FB15k" or "wn18"."""
+    return KnowledgeGraphDataset(dataset)

@@ -1,0 +1,53 @@
+"""Interactions of proteins in 24 tissues (Zitnik and Leskovec, 2017)."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tanglewood.graph.base import DGLError
+from tanglewood.graph.convert import graph
+from tanglewood.graph.data._download import _get_dgl_url
+from tanglewood.graph.data._stored import Contents, StoredDataset
+from tanglewood.graph.data.dgl_dataset import Transform
+from tanglewood.graph.subgraph import node_subgraph
+
+__all__ = ["PPIDataset"]
+
+
+class PPIDataset(StoredDataset):
+    """The "train", "valid" or "test" graphs, whose nodes have "feat" and 121 "label"s."""
+
+    num_classes = num_labels = 121
+
+    def __init__(
+        self,
+        mode: str = "train",
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = False,
+        transform: Transform = None,
+    ) -> None:
+        if mode not in ("train", "valid", "test"):
+            raise DGLError(f"mode must be 'train', 'valid' or 'test', not {mode!r}")
+        self.mode = mode
+        url = _get_dgl_url("dataset/ppi.zip")
+        super().__init__("ppi", url, raw_dir, mode, force_reload, verbose, transform)
+
+    @property
+    def graphs(self) -> list[object]:
+        return list(self._graphs)
+
+    def _read(self, folder: Path) -> Contents:
+        def column(name: str) -> torch.Tensor:
+            return torch.as_tensor(np.load(folder / f"{self.mode}_{name}.npy"), dtype=torch.float32)
+
+        stored = json.loads((folder / f"{self.mode}_graph.json").read_text())
+        pairs = [(link["source"], link["target"]) for link in stored["links"]]
+        if not stored.get("directed"):
+            pairs = [pair for u, v in pairs for pair in ((u, v), (v, u))]
+        whole = graph(list(dict.fromkeys(pairs)), num_nodes=len(stored["nodes"]))
+        whole.ndata.update(feat=column("feats"), label=column("labels"))
+        tissues = column("graph_id")
+        return [node_subgraph(whole, tissues == tissue) for tissue in tissues.unique()], {}
