@@ -1,5 +1,8 @@
 """Gradient-boosted trees, with the API and the model files of LightGBM."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from tanglewood.boost import distributed as distributed
 from tanglewood.boost.basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from tanglewood.boost.callback import (
@@ -10,7 +13,6 @@ from tanglewood.boost.callback import (
     record_evaluation,
     reset_parameter,
 )
-from tanglewood.boost.dask import DaskLGBMClassifier, DaskLGBMRanker, DaskLGBMRegressor
 from tanglewood.boost.engine import CVBooster, cv, train
 from tanglewood.boost.plotting import (
     create_tree_digraph,
@@ -19,7 +21,10 @@ from tanglewood.boost.plotting import (
     plot_split_value_histogram,
     plot_tree,
 )
-from tanglewood.boost.sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
+
+if TYPE_CHECKING:
+    from tanglewood.boost.dask import DaskLGBMClassifier, DaskLGBMRanker, DaskLGBMRegressor
+    from tanglewood.boost.sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
 
 # The release of LightGBM whose API this is. Other libraries choose their calls by it.
 __version__ = "4.7.0"
@@ -52,3 +57,16 @@ __all__ = [
     "reset_parameter",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the estimators when they are first used, since scikit-learn takes a second to load."""
+    if name in ("compat", "dask", "sklearn"):
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in __all__:
+        return getattr(__getattr__("dask" if name.startswith("Dask") else "sklearn"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -231,3 +231,10 @@ def side_by_side(left: Any, right: Any) -> Any:
 
 def _is_pandas(data: Any) -> bool:
     return is_a(data, "pandas", "DataFrame")
+
+
+def values_of(data: Any, pandas_categorical: Categories | None) -> NDArray[Any]:
+    """Return a frame or an array as the numbers that trees compare."""
+    if _frames.is_frame(data):
+        return _frames.read_frame(data, pandas_categorical).values
+    return as_floats(np.asarray(data))

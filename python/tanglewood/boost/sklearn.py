@@ -1,0 +1,586 @@
+"""Estimators for scikit-learn."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood.boost import _estimator_support as support
+from tanglewood.boost import _frames, _inputs, _log, _parameters, compat
+from tanglewood.boost._booster import Booster
+from tanglewood.boost._dataset import Dataset
+from tanglewood.boost._estimator_support import BaseEstimator, ClassifierMixin, RegressorMixin
+from tanglewood.boost._loop import Callback
+from tanglewood.boost.callback import record_evaluation
+from tanglewood.boost.engine import train
+
+__all__ = ["LGBMClassifier", "LGBMModel", "LGBMRanker", "LGBMRegressor"]
+
+_NOT_FOR_THE_BOOSTER = ("importance_type", "n_estimators", "class_weight")
+
+
+def _constructor_arguments(cls: type) -> list[str]:
+    arguments = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
+    return [a.name for a in arguments if a.kind in (a.KEYWORD_ONLY, a.POSITIONAL_OR_KEYWORD)][1:]
+
+
+class LGBMModel(BaseEstimator):
+    """Boosted trees as an estimator. Any parameter of `train` may be given as a keyword.
+
+    `objective` and `eval_metric` may be functions of `(y_true, y_pred[, weight[, group]])`.
+    `class_weight` is a dictionary from labels to weights, or "balanced". `importance_type` is
+    "split" or "gain". The other arguments are aliases in the table of parameters.
+    """
+
+    def __init__(
+        self,
+        *,
+        boosting_type: str = "gbdt",
+        num_leaves: int = 31,
+        max_depth: int = -1,
+        learning_rate: float = 0.1,
+        n_estimators: int = 100,
+        subsample_for_bin: int = 200000,
+        objective: str | Callable[..., Any] | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        min_split_gain: float = 0.0,
+        min_child_weight: float = 1e-3,
+        min_child_samples: int = 20,
+        subsample: float = 1.0,
+        subsample_freq: int = 0,
+        colsample_bytree: float = 1.0,
+        reg_alpha: float = 0.0,
+        reg_lambda: float = 0.0,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        n_jobs: int | None = None,
+        importance_type: str = "split",
+        **kwargs: Any,
+    ) -> None:
+        if not compat.SKLEARN_INSTALLED:
+            raise _log.LightGBMError(f"{type(self).__name__} needs scikit-learn. Install it.")
+        self.boosting_type = boosting_type
+        self.num_leaves = num_leaves
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.n_estimators = n_estimators
+        self.subsample_for_bin = subsample_for_bin
+        self.objective = objective
+        self.class_weight = class_weight
+        self.min_split_gain = min_split_gain
+        self.min_child_weight = min_child_weight
+        self.min_child_samples = min_child_samples
+        self.subsample = subsample
+        self.subsample_freq = subsample_freq
+        self.colsample_bytree = colsample_bytree
+        self.reg_alpha = reg_alpha
+        self.reg_lambda = reg_lambda
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.importance_type = importance_type
+        # These names are LightGBM's, so that its pickles open here.
+        self._Booster: Booster | None = None
+        self._evals_result: dict[str, Any] = {}
+        self._best_score: dict[str, Any] = {}
+        self._best_iteration = -1
+        self._other_params: dict[str, Any] = {}
+        self._objective = objective
+        self._fitted_with_feature_names = False
+        self._n_features = -1
+        self._n_features_in = -1
+        self._classes: NDArray[Any] | None = None
+        self._n_classes = -1
+        self.set_params(**kwargs)
+
+    def _more_tags(self) -> dict[str, Any]:
+        bins = "bins are cut by counts of rows, so a weight of 2 differs from a repeated row"
+        return {
+            "allow_nan": True,
+            "X_types": ["2darray", "sparse", "1dlabels"],
+            "_xfail_checks": {
+                "check_no_attributes_set_in_init": "any parameter may be given as a keyword",
+                "check_all_zero_sample_weights_error": "the error is a LightGBMError",
+                "check_sample_weight_equivalence": bins,
+                "check_sample_weight_equivalence_on_dense_data": bins,
+                "check_sample_weight_equivalence_on_sparse_data": bins,
+            },
+        }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.one_d_labels = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return getattr(self, "fitted_", False)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the arguments of the constructor, also those that a subclass passes on unnamed."""
+        params: dict[str, Any] = super().get_params(deep=deep)
+        for name in _constructor_arguments(LGBMModel):
+            params.setdefault(name, getattr(self, name))
+        return params | self._other_params
+
+    def set_params(self, **params: Any) -> Self:
+        named = {*_constructor_arguments(LGBMModel), *_constructor_arguments(type(self))}
+        for name, value in params.items():
+            setattr(self, name, value)
+            if name not in named:
+                self._other_params[name] = value
+        return self
+
+    def _default_objective(self) -> str:
+        raise ValueError("LGBMModel needs an objective. Give one, or use LGBMRegressor or its kin.")
+
+    def _default_metric(self) -> str | None:
+        return None
+
+    def _booster_params(self) -> dict[str, Any]:
+        params = {k: v for k, v in self.get_params().items() if k not in _NOT_FOR_THE_BOOSTER}
+        objective = params.pop("objective", None)
+        for alias in _parameters.aliases("objective") & params.keys():
+            objective = params.pop(alias)
+            _log.warning(f"Found '{alias}' in params. Will use it instead of 'objective' argument")
+        params = _parameters.choose("num_threads", params, self.n_jobs)
+        params["num_threads"] = support.thread_count(params["num_threads"])
+        self._objective = self._default_objective() if objective is None else objective
+        custom = callable(self._objective)
+        params["objective"] = support.LabelsFirst(objective) if custom else self._objective
+        params["random_state"] = support.seed_of(params["random_state"])
+        if self._n_classes > 2:
+            params = _parameters.choose("num_class", params, None) | {"num_class": self._n_classes}
+        metric = self._default_metric() if custom else self._objective
+        return _parameters.choose("metric", params, metric)
+
+    def _metric_names(self, names: list[str]) -> list[str]:
+        return names
+
+    def _learn_labels(self, y: Any) -> None:
+        """Take note of the training labels, before any are encoded."""
+
+    def _encoded(self, y: Any) -> Any:
+        return y
+
+    def _weights(self, y: Any, weight: Any, class_weight: Any) -> Any:
+        from sklearn.utils.class_weight import compute_sample_weight
+
+        if class_weight is None:
+            return weight
+        of_class = compute_sample_weight(class_weight, np.asarray(_inputs.on_host(y)))
+        return of_class if weight is None or len(weight) == 0 else of_class * np.asarray(weight)
+
+    def _checked(self, X: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+        from sklearn.utils import validation
+
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None")
+        if support.is_native(X):
+            return X, y, weight
+        X = support.checked_features(X, least_rows=2)
+        y = validation.column_or_1d(_inputs.on_host(y), warn=True)
+        y = validation.check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        validation.check_consistent_length(X, y)
+        return X, y, None if weight is None else validation._check_sample_weight(weight, X)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        group: Any = None,
+        eval_set: Any = None,
+        eval_names: list[str] | None = None,
+        eval_sample_weight: Any = None,
+        eval_class_weight: Any = None,
+        eval_init_score: Any = None,
+        eval_group: Any = None,
+        eval_metric: Any = None,
+        feature_name: list[str] | str = "auto",
+        categorical_feature: Any = "auto",
+        callbacks: list[Callback] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> Self:
+        """Train on `X` and `y`.
+
+        `eval_X` and `eval_y` are a validation set, or tuples of several. The other arguments that
+        begin with `eval_` hold one item for each set, except `eval_metric`, which adds metrics.
+        """
+        pairs = support.validation_pairs(eval_set, eval_X, eval_y)
+        features, labels, weight = self._checked(X, y, sample_weight)
+        self._learn_labels(labels)
+        params = self._booster_params()
+        metrics = eval_metric if isinstance(eval_metric, list) else [eval_metric]
+        own = params["metric"]
+        own = [own] if own is None or isinstance(own, str) else list(own)
+        added = self._metric_names([name for name in metrics if isinstance(name, str)])
+        params["metric"] = [m for m in [*(m for m in added if m not in own), *own] if m is not None]
+
+        train_set = self._training_set(
+            data=features,
+            label=self._encoded(labels),
+            weight=self._weights(labels, weight, self.class_weight),
+            group=group,
+            init_score=init_score,
+            categorical_feature=categorical_feature,
+            feature_name=feature_name,
+            params=params,
+        )
+        valid_sets = []
+        for i, (valid_X, valid_y) in enumerate(pairs):
+            if valid_X is X and valid_y is y:
+                valid_sets.append(train_set)
+                continue
+            weight = support.item_for_set(eval_sample_weight, "eval_sample_weight", i)
+            class_weight = support.item_for_set(eval_class_weight, "eval_class_weight", i)
+            valid_set = Dataset(
+                data=valid_X,
+                label=self._encoded(valid_y),
+                weight=self._weights(valid_y, weight, class_weight),
+                group=support.item_for_set(eval_group, "eval_group", i),
+                init_score=support.item_for_set(eval_init_score, "eval_init_score", i),
+                params=params,
+            )
+            valid_sets.append(valid_set)
+
+        history: dict[str, Any] = {}
+        booster = train(
+            params=params,
+            train_set=train_set,
+            num_boost_round=self.n_estimators,
+            valid_sets=valid_sets,
+            valid_names=eval_names,
+            feval=[support.LabelsFirst(metric) for metric in metrics if callable(metric)],
+            init_model=init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
+            callbacks=[*(callbacks or []), record_evaluation(history)],
+        )
+        self._Booster = booster.free_dataset()
+        self._n_features = self._n_features_in = booster.num_feature()
+        self._fitted_with_feature_names = _frames.is_frame(X) or feature_name != "auto"
+        self._evals_result = history
+        self._best_iteration = booster.best_iteration
+        self._best_score = booster.best_score
+        self.fitted_ = True
+        return self
+
+    def _training_set(self, **arguments: Any) -> Dataset:
+        return Dataset(**arguments)
+
+    def predict(
+        self,
+        X: Any,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return what `Booster.predict` does with the same arguments."""
+        booster = self.booster_
+        X = support.checked_features(X, least_rows=1)
+        if X.shape[1] != self._n_features_in:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self._n_features_in} features as input."
+            )
+        overruled = _parameters.aliases("data", "objective", *kwargs)
+        params = {k: v for k, v in self._other_params.items() if k not in overruled}
+        params = _parameters.choose("num_threads", params | kwargs, self.n_jobs)
+        params["num_threads"] = support.thread_count(params["num_threads"])
+        arguments = {
+            "raw_score": raw_score,
+            "start_iteration": start_iteration,
+            "num_iteration": num_iteration,
+            "pred_leaf": pred_leaf,
+            "pred_contrib": pred_contrib,
+            "validate_features": validate_features,
+        }
+        for alias in _parameters.aliases(*arguments):
+            params.pop(alias, None)
+        return booster.predict(X, **arguments, **params)  # type: ignore[arg-type]
+
+    def _fitted(self, name: str, value: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            raise support.NotFittedError(f"No {name} found. Need to call fit beforehand.")
+        return value
+
+    @property
+    def booster_(self) -> Booster:
+        booster: Booster = self._fitted("booster", self._Booster)
+        return booster
+
+    @property
+    def n_features_(self) -> int:
+        return int(self._fitted("n_features", self._n_features))
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self._fitted("n_features_in", self._n_features_in))
+
+    @n_features_in_.setter
+    def n_features_in_(self, value: int) -> None:
+        self._n_features_in = value
+
+    @property
+    def best_score_(self) -> Any:
+        return self._fitted("best_score", self._best_score)
+
+    @property
+    def best_iteration_(self) -> int:
+        """The round that early stopping chose, or 0."""
+        return int(self._fitted("best_iteration", self._best_iteration))
+
+    @property
+    def objective_(self) -> Any:
+        return self._fitted("objective", self._objective)
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds that the model holds."""
+        return self.booster_.current_iteration()
+
+    @property
+    def n_iter_(self) -> int:
+        return self.n_estimators_
+
+    @property
+    def evals_result_(self) -> Any:
+        """The value of each metric on each validation set, round by round."""
+        return self._fitted("results", self._evals_result)
+
+    @property
+    def feature_importances_(self) -> NDArray[Any]:
+        return self.booster_.feature_importance(importance_type=self.importance_type)
+
+    @property
+    def feature_name_(self) -> list[str]:
+        return self.booster_.feature_name()
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        names = self.feature_name_
+        if not getattr(self, "_fitted_with_feature_names", True):
+            raise AttributeError("The training data did not have feature names.")
+        return np.array(names)
+
+    @feature_names_in_.deleter
+    def feature_names_in_(self) -> None:
+        self._fitted_with_feature_names = False
+
+
+def _passed_on(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
+
+
+class LGBMRegressor(RegressorMixin, LGBMModel):
+    """Predicts numbers. The arguments are those of `LGBMModel`."""
+
+    def _default_objective(self) -> str:
+        return "regression"
+
+    def _default_metric(self) -> str:
+        return "l2"
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        eval_set: Any = None,
+        eval_names: list[str] | None = None,
+        eval_sample_weight: Any = None,
+        eval_init_score: Any = None,
+        eval_metric: Any = None,
+        feature_name: list[str] | str = "auto",
+        categorical_feature: Any = "auto",
+        callbacks: list[Callback] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> Self:
+        """Train, as `LGBMModel.fit` does."""
+        return super().fit(**_passed_on(locals()))
+
+
+class LGBMClassifier(ClassifierMixin, LGBMModel):
+    """Predicts classes, whose labels may be of any type. The arguments are those of `LGBMModel`."""
+
+    def _default_objective(self) -> str:
+        return "multiclass" if self._n_classes > 2 else "binary"
+
+    def _default_metric(self) -> str:
+        return "multi_logloss" if self._n_classes > 2 else "binary_logloss"
+
+    def _metric_names(self, names: list[str]) -> list[str]:
+        kind, other = ("multi", "binary") if self._n_classes > 2 else ("binary", "multi")
+        loose = {f"{p}{m}": f"{kind}_{m}" for p in ("", f"{other}_") for m in ("logloss", "error")}
+        return [loose.get(name, name) for name in names]
+
+    def _learn_labels(self, y: Any) -> None:
+        from sklearn.preprocessing import LabelEncoder
+        from sklearn.utils import assert_all_finite
+        from sklearn.utils.multiclass import check_classification_targets
+
+        y = np.asarray(_inputs.on_host(y))
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        self._le = LabelEncoder().fit(y)
+        self._classes = self._le.classes_
+        self._n_classes = len(self._le.classes_)
+
+    def _encoded(self, y: Any) -> Any:
+        return self._le.transform(np.asarray(_inputs.on_host(y)))
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        eval_set: Any = None,
+        eval_names: list[str] | None = None,
+        eval_sample_weight: Any = None,
+        eval_class_weight: Any = None,
+        eval_init_score: Any = None,
+        eval_metric: Any = None,
+        feature_name: list[str] | str = "auto",
+        categorical_feature: Any = "auto",
+        callbacks: list[Callback] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> Self:
+        """Train, as `LGBMModel.fit` does."""
+        return super().fit(**_passed_on(locals()))
+
+    def predict(
+        self,
+        X: Any,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return the likeliest class of each row, unless other output is asked for."""
+        arguments = (start_iteration, num_iteration, pred_leaf, pred_contrib, validate_features)
+        result = LGBMClassifier.predict_proba(self, X, raw_score, *arguments, **kwargs)
+        if callable(self._objective) or raw_score or pred_leaf or pred_contrib:
+            return result
+        return self.classes_[np.argmax(result, axis=1)]
+
+    def predict_proba(
+        self,
+        X: Any,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return the probability of each class for each row, unless other output is asked for."""
+        arguments = (start_iteration, num_iteration, pred_leaf, pred_contrib, validate_features)
+        result = LGBMModel.predict(self, X, raw_score, *arguments, **kwargs)
+        if raw_score or pred_leaf or pred_contrib:
+            return result
+        if callable(self._objective):
+            _log.warning("A custom objective gives no probabilities, so these are raw scores.")
+            return result
+        return result if result.ndim == 2 else np.column_stack((1.0 - result, result))
+
+    def decision_function(
+        self,
+        X: Any,
+        *,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return raw scores."""
+        return self.predict(
+            X, True, start_iteration, num_iteration, validate_features=validate_features, **kwargs
+        )
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        classes: NDArray[Any] = self._fitted("classes", self._classes)
+        return classes
+
+    @property
+    def n_classes_(self) -> int:
+        return int(self._fitted("classes", self._n_classes))
+
+
+class LGBMRanker(LGBMModel):
+    """Orders the rows of each query. The arguments are those of `LGBMModel`."""
+
+    def _default_objective(self) -> str:
+        return "lambdarank"
+
+    def _default_metric(self) -> str:
+        return "ndcg"
+
+    def _booster_params(self) -> dict[str, Any]:
+        params = super()._booster_params()
+        eval_at = self._eval_at
+        for alias in _parameters.aliases("eval_at") & params.keys():
+            eval_at = params.pop(alias)
+            _log.warning(f"Found '{alias}' in params. Will use it instead of 'eval_at' argument")
+        return params | {"eval_at": eval_at}
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        group: Any = None,
+        eval_set: Any = None,
+        eval_names: list[str] | None = None,
+        eval_sample_weight: Any = None,
+        eval_init_score: Any = None,
+        eval_group: Any = None,
+        eval_metric: Any = None,
+        eval_at: list[int] | tuple[int, ...] = (1, 2, 3, 4, 5),
+        feature_name: list[str] | str = "auto",
+        categorical_feature: Any = "auto",
+        callbacks: list[Callback] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> Self:
+        """Train, as `LGBMModel.fit` does. `group` holds the number of rows of each query."""
+        arguments = _passed_on(locals())
+        if group is None:
+            raise ValueError("Should set group for ranking task")
+        sets = eval_X if eval_set is None else eval_set
+        if sets is not None or eval_y is not None:
+            if eval_group is None:
+                raise ValueError(
+                    "eval_group cannot be None if any of eval_set, eval_X, or eval_y are provided"
+                )
+            count = len(sets) if isinstance(sets, tuple if eval_set is None else list) else 1
+            if len(eval_group) != count:
+                raise ValueError(
+                    f"Length of eval_group ({len(eval_group)}) not equal to length of eval_set "
+                    f"({count})"
+                )
+        self._eval_at = arguments.pop("eval_at")
+        return super().fit(**arguments)
