@@ -8,6 +8,7 @@ from tanglewood import __version__
 
 _COMMANDS = {
     "run": "run a DGL or LightGBM program, unchanged, on tanglewood",
+    "boost": "train and predict from files, with LightGBM's config files and arguments",
     "doctor": "list the devices, check every kernel on each, and print a report",
 }
 

@@ -2,13 +2,15 @@
 
 import functools
 import inspect
+import pickle
 import warnings
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tanglewood.boost import _frames, _log, compat
+from tanglewood.boost import _frames, _inputs, _log, compat
 from tanglewood.boost._dataset import Dataset
 
 if TYPE_CHECKING or compat.SKLEARN_INSTALLED:
@@ -43,6 +45,23 @@ class LabelsFirst:
             )
         more = (dataset.get_weight, dataset.get_group)[: count - 2]
         return self.func(dataset.get_label(), preds, *(get() for get in more))
+
+
+class Shard(NamedTuple):
+    """How an estimator that holds only some of the rows reaches the others."""
+
+    dataset: Callable[..., Dataset]
+    gather: Callable[[bytes], list[bytes]]
+
+
+def label_counts(y: Any, shard: Shard | None) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the distinct labels of all workers, in order, and how many rows have each."""
+    own = np.unique(np.asarray(_inputs.on_host(y)), return_counts=True)
+    if shard is None:
+        return own[0], own[1]
+    labels, counts = zip(*map(pickle.loads, shard.gather(pickle.dumps(own))))
+    distinct, place = np.unique(np.concatenate(labels), return_inverse=True)
+    return distinct, np.bincount(place, np.concatenate(counts))
 
 
 def is_native(X: Any) -> bool:

@@ -185,7 +185,7 @@ def to_table(
     to read a file, which may lack its labels unless `labelled`.
     """
     if is_path(data):
-        from tanglewood.boost._table_files import read_table
+        from tanglewood.boost._tables import read_table
 
         table = read_table(data, pandas_categorical, params or {}, feature_names, labelled)
     elif _frames.is_frame(data):

@@ -47,6 +47,12 @@ def value_of(name: str, params: Mapping[str, Any], default: Any = None) -> Any:
     return next((params[alias] for alias in _NAMES.get(name, [name]) if alias in params), default)
 
 
+def flag(name: str, params: Mapping[str, Any], default: bool) -> bool:
+    """Return a parameter that is true or false, however it is spelled."""
+    given = settings({name: value_of(name, params)})
+    return dict(_core.boost.resolve_parameters(given))[name] == "1" if given else default
+
+
 def choose(main_param_name: str, params: Mapping[str, Any], default_value: Any) -> dict[str, Any]:
     """Return a copy of `params` that has this parameter under its own name and no other."""
     others = aliases(main_param_name) - {main_param_name}

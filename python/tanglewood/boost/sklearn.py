@@ -34,6 +34,8 @@ class LGBMModel(BaseEstimator):
     "split" or "gain". The other arguments are aliases in the table of parameters.
     """
 
+    _shard: support.Shard | None = None
+
     def __init__(
         self,
         *,
@@ -164,11 +166,16 @@ class LGBMModel(BaseEstimator):
         return y
 
     def _weights(self, y: Any, weight: Any, class_weight: Any) -> Any:
-        from sklearn.utils.class_weight import compute_sample_weight
+        from sklearn.utils.class_weight import compute_class_weight
 
         if class_weight is None:
             return weight
-        of_class = compute_sample_weight(class_weight, np.asarray(_inputs.on_host(y)))
+        labels, counts = support.label_counts(y, self._shard)
+        if class_weight == "balanced":
+            weights = counts.sum() / (len(labels) * counts)
+        else:
+            weights = compute_class_weight(class_weight, classes=labels, y=labels)
+        of_class = weights[np.searchsorted(labels, np.ravel(_inputs.on_host(y)))]
         return of_class if weight is None or len(weight) == 0 else of_class * np.asarray(weight)
 
     def _checked(self, X: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
@@ -177,7 +184,7 @@ class LGBMModel(BaseEstimator):
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
-        if support.is_native(X):
+        if support.is_native(X) or self._shard is not None:
             return X, y, weight
         X = support.checked_features(X, least_rows=2)
         y = validation.column_or_1d(_inputs.on_host(y), warn=True)
@@ -222,7 +229,7 @@ class LGBMModel(BaseEstimator):
         added = self._metric_names([name for name in metrics if isinstance(name, str)])
         params["metric"] = [m for m in [*(m for m in added if m not in own), *own] if m is not None]
 
-        train_set = self._training_set(
+        train_set = (Dataset if self._shard is None else self._shard.dataset)(
             data=features,
             label=self._encoded(labels),
             weight=self._weights(labels, weight, self.class_weight),
@@ -268,9 +275,6 @@ class LGBMModel(BaseEstimator):
         self._best_score = booster.best_score
         self.fitted_ = True
         return self
-
-    def _training_set(self, **arguments: Any) -> Dataset:
-        return Dataset(**arguments)
 
     def predict(
         self,
@@ -434,7 +438,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         y = np.asarray(_inputs.on_host(y))
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
-        self._le = LabelEncoder().fit(y)
+        self._le = LabelEncoder().fit(support.label_counts(y, self._shard)[0])
         self._classes = self._le.classes_
         self._n_classes = len(self._le.classes_)
 

@@ -1,0 +1,134 @@
+"""One fit on each Dask worker, joined by a gloo group."""
+
+import datetime
+import functools
+import itertools
+import uuid
+from typing import Any
+
+import dask
+import numpy as np
+from distributed import Variable, as_completed, default_client, get_worker, wait
+from distributed.comm import get_address_host
+from torch.distributed import ProcessGroupGloo, TCPStore
+
+from tanglewood.boost import _estimator_support, _frames, _inputs, _parameters, distributed
+from tanglewood.boost._dask_prediction import parts_of
+from tanglewood.boost.sklearn import LGBMModel
+
+_OF_ROWS = ("X", "y", "sample_weight", "init_score", "group")
+
+_Parts = dict[str, list[Any]]
+
+
+def _joined(parts: list[Any]) -> Any:
+    if _inputs.is_sparse(parts[0]):
+        from scipy import sparse
+
+        return sparse.vstack(parts, format="csr")
+    if _frames.is_a(parts[0], "pandas", "DataFrame", "Series"):
+        import pandas
+
+        return pandas.concat(parts)
+    return np.concatenate(parts)
+
+
+def _without_rows(part: Any) -> Any:
+    return (part.tocsr() if _inputs.is_sparse(part) else part)[:0]
+
+
+def _join_group(meeting: str, rank: int, size: int, minutes: float) -> Any:
+    """The first worker listens on a free port, and tells the others through the scheduler."""
+    timeout = datetime.timedelta(minutes=minutes)
+    host = get_address_host(get_worker().address)
+    if rank == 0:
+        store = TCPStore(host, 0, size, is_master=True, timeout=timeout, wait_for_workers=False)
+        Variable(meeting).set((host, store.port))
+    else:
+        store = TCPStore(*Variable(meeting).get(timeout.total_seconds()), size, timeout=timeout)
+    options = ProcessGroupGloo._Options()
+    options._timeout = timeout
+    options._devices = [ProcessGroupGloo.create_device(hostname=host)]
+    return ProcessGroupGloo(store, rank, size, options)
+
+
+def _fit_shard(
+    model: LGBMModel, tables: list[_Parts], options: dict[str, Any], place: tuple[str, int, int]
+) -> LGBMModel | None:
+    group = _join_group(*place, float(_parameters.value_of("time_out", model.get_params(), 120)))
+    try:
+        training, *others = ({k: _joined(parts) for k, parts in table.items()} for table in tables)
+        for name in _OF_ROWS:
+            if any(name in table for table in others):
+                given = [table.get(name) for table in others]
+                options[f"eval_{name}"] = tuple(given) if name in ("X", "y") else given
+        model._shard = _estimator_support.Shard(
+            functools.partial(distributed.Dataset, process_group=group),
+            distributed._Workers(group).gather,
+        )
+        model.fit(**training, **options)
+    finally:
+        # Closing the connections is what tells the others of a failure here.
+        model.__dict__.pop("_shard", None)
+        group.abort()
+    return model if place[1] == 0 else None
+
+
+def _tables(arguments: dict[str, Any]) -> list[_Parts]:
+    """Take the training set and the validation sets out of the arguments."""
+    sets = [{name: arguments.pop(name, None) for name in _OF_ROWS}]
+    given = (arguments.pop(name, None) for name in ("eval_set", "eval_X", "eval_y"))
+    extra = {name: arguments.pop(f"eval_{name}", None) for name in _OF_ROWS[2:]}
+    for i, (X, y) in enumerate(_estimator_support.validation_pairs(*given)):
+        items = {k: _estimator_support.item_for_set(v, f"eval_{k}", i) for k, v in extra.items()}
+        sets.append({"X": X, "y": y, **items})
+    tables = [{k: parts_of(v) for k, v in columns.items() if v is not None} for columns in sets]
+    for table in tables:
+        if len({len(parts) for parts in table.values()}) > 1:
+            counts = {name: len(parts) for name, parts in table.items()}
+            raise ValueError(f"The collections must be cut into the same parts, but have {counts}")
+    return tables
+
+
+def _shard(parts: list[Any], rank: int, size: int) -> list[Any]:
+    own = parts[rank * len(parts) // size : (rank + 1) * len(parts) // size]
+    return own or [dask.delayed(_without_rows)(parts[0])]
+
+
+def fit(model: LGBMModel, client: Any, arguments: dict[str, Any]) -> LGBMModel:
+    client = client or default_client()
+    if getattr(arguments["X"], "dtypes", None) is not None:
+        unknown = [k for k, v in arguments["X"].items() if v.dtype == "category" and not v.cat.known]
+        if unknown:
+            raise ValueError(f"The categories of {unknown} are not known. Call categorize() first.")
+    tables = _tables(arguments)
+    workers = sorted(client.nthreads().items())[: len(tables[0]["X"])]
+    if not workers:
+        raise RuntimeError("The Dask cluster has no workers.")
+    # Consecutive parts go to one worker, since the order of the rows decides the model.
+    shards = [
+        [
+            {k: client.compute(_shard(parts, rank, len(workers))) for k, parts in table.items()}
+            for table in tables
+        ]
+        for rank in range(len(workers))
+    ]
+    for part in wait(list(itertools.chain(*(p for s in shards for t in s for p in t.values()))))[0]:
+        if part.status == "error":
+            part.result()
+    meeting = f"tanglewood-{uuid.uuid4()}"
+    fits = []
+    for rank, ((worker, threads), shard) in enumerate(zip(workers, shards)):
+        own = type(model)(**model.get_params() | {"n_jobs": model.n_jobs or threads})
+        place = (meeting, rank, len(workers))
+        fits.append(
+            client.submit(_fit_shard, own, shard, arguments, place, workers=[worker], pure=False)
+        )
+    try:
+        for done in as_completed(fits):
+            done.result()
+        fitted: LGBMModel = fits[0].result()
+    finally:
+        client.cancel(fits)
+        Variable(meeting, client).delete()
+    return fitted.set_params(n_jobs=model.n_jobs)

@@ -1,0 +1,54 @@
+"""Tables in files. DuckDB parses them, and these modules say what the cells mean."""
+
+import gzip
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood._atomic import FilePath
+from tanglewood.boost._frames import Categories
+from tanglewood.boost._inputs import Table
+from tanglewood.boost._log import LightGBMError
+from tanglewood.boost._tables import delimited, libsvm, parquet, roles
+from tanglewood.boost._tables.source import Source
+
+_SIDE_FILES = {"weight": ".weight", "group": ".query", "init_score": ".init"}
+
+
+def _side_files(path: FilePath) -> dict[str, NDArray[Any]]:
+    fields = {}
+    for field, suffix in _SIDE_FILES.items():
+        if (side := Path(f"{path}{suffix}")).exists():
+            try:
+                fields[field] = np.loadtxt(side, ndmin=2, encoding="utf-8-sig")
+            except ValueError as error:
+                raise LightGBMError(f"Cannot read {side}: {error}") from None
+    return {name: v[:, 0] if v.shape[1] == 1 else v for name, v in fields.items()}
+
+
+def read_table(
+    path: FilePath,
+    known: Categories | None,
+    params: Mapping[str, Any],
+    feature_names: list[str] | None,
+    labelled: bool,
+) -> Table:
+    """Read a CSV, TSV, LibSVM or Parquet file. The arguments are those of `to_table`."""
+    try:
+        with Source(path) as source:
+            if source.is_parquet:
+                table = roles.assign(parquet.Sheet(source), known, params, feature_names, labelled)
+            elif libsvm.holds(source):
+                table = libsvm.read(source, params, feature_names)
+            else:
+                sheet = delimited.Sheet(source, params)
+                table = roles.assign(sheet, known, params, feature_names, labelled)
+    except (duckdb.Error, gzip.BadGzipFile, EOFError) as error:
+        # What follows is advice on DuckDB's own options.
+        cause = str(error).partition("\nPossible ")[0].partition("\nLINE 1")[0].strip()
+        raise LightGBMError(f"Cannot read {path}: {cause}") from None
+    return table._replace(fields={**(table.fields or {}), **_side_files(path)}) if labelled else table

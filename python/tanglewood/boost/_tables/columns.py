@@ -1,0 +1,45 @@
+"""Columns of a query, as numbers or categories."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood.boost._frames import Column
+from tanglewood.boost._tables.source import Source
+
+
+class Sheet(Protocol):
+    """A file of rows and columns."""
+
+    source: Source
+    names: list[str] | None
+    width: int
+    rows: int
+
+    def numbers(self, column: int) -> Column: ...
+
+    def feature(self, column: int, categorical: bool) -> Column:
+        """Return numbers, or categories for text. `categorical` allows a mix of the two."""
+
+
+def _fetch(source: Source, expression: str, rows: str) -> NDArray[Any]:
+    return np.asarray(source.database.execute(f"SELECT {expression} AS x {rows}").fetchnumpy()["x"])
+
+
+def numeric(source: Source, expression: str, rows: str) -> Column:
+    filled = f"coalesce({expression}, 'nan'::DOUBLE)"
+    return Column(np.dtype(np.float64), lambda: _fetch(source, filled, rows))
+
+
+def textual(source: Source, expression: str, rows: str) -> Column:
+    """Return categories in the order that pandas gives them."""
+    distinct = f"SELECT DISTINCT x FROM (SELECT {expression} AS x {rows}) WHERE x IS NOT NULL"
+    categories = sorted(text for (text,) in source.rows(distinct))
+
+    def codes() -> NDArray[Any]:
+        code_of = {text: code for code, text in enumerate(categories)}
+        cells = source.rows(f"SELECT {expression} {rows}")
+        return np.array([code_of.get(text, -1) for (text,) in cells], np.int64)
+
+    return Column(np.dtype(np.float64), codes, categories)

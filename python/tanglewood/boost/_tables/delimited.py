@@ -1,0 +1,143 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import itertools
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tanglewood.boost import _parameters
+from tanglewood.boost._frames import Column
+from tanglewood.boost._log import LightGBMError
+from tanglewood.boost._tables import columns
+from tanglewood.boost._tables.source import Source, literal
+
+_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-", "\\n")
+# Such as 1,234.5 or 12% or $3. As categories they would lose their order without a word.
+_DRESSED_NUMBER = r"[-+(−]?[$€£¥]?\s?[-−]?\d[\d.,'\s\x{a0}\x{202f}]*\s?[%$€£¥]?[-)]?"
+_SAMPLED_ROWS = 1000
+
+
+class _Dialect(NamedTuple):
+    delimiter: str
+    skipped: int
+    width: int
+
+
+def _sniff(source: Source, options: str = "") -> _Dialect:
+    query = (
+        f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({source.sql_path}, header = false,"
+        f" all_varchar = true, comment = '', encoding = '{source.encoding}'{options})"
+    )
+    return _Dialect(*source.rows(query)[0])
+
+
+def _dialect(source: Source) -> _Dialect:
+    """A ragged file sniffs as one column, unless errors are ignored. Reading then reports them."""
+    for options in ("", ", ignore_errors = true", ", delim = ' ', ignore_errors = true"):
+        if (dialect := _sniff(source, options)).width > 1:
+            return dialect
+    return _Dialect(",", 0, 1)
+
+
+def _is_number(text: str | None) -> bool:
+    return re.fullmatch(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*", text or "") is not None
+
+
+class Sheet:
+    def __init__(self, source: Source, params: Mapping[str, Any]) -> None:
+        self.source = source
+        self._dialect = _dialect(source)
+        self.width = self._dialect.width
+        record, first = self._load()
+        # Lines above the table are a title only if a header follows. Otherwise they are ragged.
+        if self._dialect.skipped > 0 and any(map(_is_number, first)):
+            self._dialect = self._dialect._replace(skipped=0)
+            record, first = self._load()
+        filled = [text for text in first if (text or "").strip().lower() not in _MISSING]
+        header = _parameters.flag("header", params, bool(filled) and not any(map(_is_number, first)))
+        self.names = None
+        if header:
+            self.names = [(text or "").strip() or f"Column_{i}" for i, text in enumerate(first)]
+        any_cell = ", ".join(f"nullif(trim(c{i}), '')" for i in range(self.width))
+        source.database.execute(
+            f"DELETE FROM cells WHERE rowid < {record + header} OR coalesce({any_cell}) IS NULL"
+        )
+        self.rows: int = source.rows("SELECT count(*) FROM cells")[0][0]
+        if self.rows == 0:
+            raise source.error("the file has no rows of data")
+        self._decimal_comma = self._has_decimal_commas()
+
+    def _load(self) -> tuple[int, list[str | None]]:
+        """Read every cell as text. Return the first record of the table, and its number."""
+        cells = ", ".join(f"c{i}: 'VARCHAR'" for i in range(self.width))
+        self.source.database.execute(
+            f"CREATE OR REPLACE TABLE cells AS FROM read_csv({self.source.sql_path},"
+            f" auto_detect = false, header = false, delim = {literal(self._dialect.delimiter)},"
+            f" quote = '\"', escape = '\"', skip = {self._dialect.skipped}, columns = {{{cells}}},"
+            f" encoding = '{self.source.encoding}')"
+        )
+        records = [(i, row) for i, *row in self.source.rows("SELECT rowid, * FROM cells LIMIT 50")]
+        for i, row in records:
+            filled = [text for text in row if text and text.strip()]
+            # A spreadsheet pads a title with empty cells.
+            is_title = self.width > 2 and len(filled) == 1 and not _is_number(filled[0])
+            if filled and not is_title:
+                return i, row
+        raise self.source.error("the file has no rows of data")
+
+    def _has_decimal_commas(self) -> bool:
+        """1,234 could be either, so some cell must show that its comma is a decimal one."""
+        sample = self.source.rows(f"FROM cells LIMIT {_SAMPLED_ROWS}")
+        telling = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d\d?|\d{4,}))([eE][-+]?\d+)?\s*")
+        return any(telling.fullmatch(text or "") for row in sample for text in row)
+
+    def _text(self, column: int) -> str:
+        missing = ", ".join(map(literal, _MISSING))
+        return f"CASE WHEN lower(trim(c{column})) NOT IN ({missing}) THEN trim(c{column}) END"
+
+    def _number(self, column: int) -> str:
+        cell = f"c{column}"
+        # With decimal commas, a point may mark thousands. Swapping the two makes it an error.
+        digits = f"translate({cell}, ',.', '.,')" if self._decimal_comma else cell
+        truth = f"CASE lower(trim({cell})) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+        return f"coalesce(try_cast(replace({digits}, '_', '#') AS DOUBLE), {truth})"
+
+    def _first(self, column: int, condition: str) -> tuple[Any, ...] | None:
+        found = self.source.rows(f"SELECT rowid, c{column} FROM cells WHERE {condition} LIMIT 1")
+        return found[0] if found else None
+
+    def _first_text(self, column: int) -> tuple[Any, ...] | None:
+        return self._first(
+            column, f"{self._number(column)} IS NULL AND {self._text(column)} IS NOT NULL"
+        )
+
+    def _fault(self, column: int, record: int, text: str, cause: str) -> LightGBMError:
+        with self.source.text() as file:
+            lines = itertools.islice(file, self._dialect.skipped, None)
+            reader = csv.reader(lines, delimiter=self._dialect.delimiter)
+            next(itertools.islice(filter(None, reader), record, None), None)
+        name = f" ({self.names[column]})" if self.names else ""
+        line = self._dialect.skipped + reader.line_num
+        return self.source.error(f"line {line}, column {column + 1}{name} has {text!r}, {cause}")
+
+    def numbers(self, column: int) -> Column:
+        if found := self._first_text(column):
+            raise self._fault(column, found[0], found[1], "which is not a number")
+        return columns.numeric(self.source, self._number(column), "FROM cells")
+
+    def feature(self, column: int, categorical: bool) -> Column:
+        found = self._first_text(column)
+        if found is None:
+            return columns.numeric(self.source, self._number(column), "FROM cells")
+        if not categorical and self._first(
+            column,
+            f"{self._text(column)} IS NOT NULL AND (try_cast(c{column} AS DOUBLE) IS NOT NULL"
+            f" OR regexp_full_match(trim(c{column}), {literal(_DRESSED_NUMBER)}))",
+        ):
+            cause = (
+                "which is not a plain number, in a column of numbers. Correct it, or name the "
+                "column in categorical_feature or ignore_column"
+            )
+            raise self._fault(column, found[0], found[1], cause)
+        return columns.textual(self.source, self._text(column), "FROM cells")

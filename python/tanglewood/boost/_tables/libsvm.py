@@ -1,0 +1,84 @@
+"""LibSVM files: a label, then `column:value` for each value that is not zero."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tanglewood.boost import _inputs, _parameters
+from tanglewood.boost._tables import roles
+from tanglewood.boost._tables.source import Source
+
+_ENTRY = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?\d+:[^\s,;:]+(\s+\d+:\S+)*\s*(#.*)?")
+
+_TOKENS = r"""
+CREATE TABLE tokens AS
+SELECT line, token, place,
+       try_cast(split_part(token, ':', 1) AS UINTEGER) AS feature,
+       try_cast(regexp_replace(token, '^[^:]*:', '') AS DOUBLE) AS value,
+       CASE WHEN token LIKE 'qid:%' THEN 'query' WHEN token LIKE '%:%' THEN 'entry'
+            ELSE 'label' END AS kind
+FROM (SELECT line, unnest(parts) AS token, generate_subscripts(parts, 1) AS place
+      FROM (SELECT rowid + 1 AS line,
+                   regexp_extract_all(split_part(text, '#', 1), '\S+') AS parts FROM lines))
+"""
+_FIRST_FAULT = """
+SELECT line, token FROM tokens
+WHERE value IS NULL OR (kind = 'label' AND place > 1)
+   OR (kind = 'entry' AND NOT coalesce(feature < 2147483647, false))
+ORDER BY line LIMIT 1
+"""
+_FIRST_REPEAT = """
+SELECT line, feature FROM tokens WHERE kind = 'entry'
+GROUP BY line, feature HAVING count(*) > 1 ORDER BY line LIMIT 1
+"""
+
+
+def holds(source: Source) -> bool:
+    with source.text() as file:
+        return any(_ENTRY.fullmatch(line.strip()) for line in itertools.islice(file, 32))
+
+
+def read(source: Source, params: Mapping[str, Any], names: list[str] | None) -> _inputs.Table:
+    for name in ("label_column", "weight_column", "group_column", "ignore_column"):
+        if _parameters.value_of(name, params) not in (None, "", 0, "0"):
+            raise source.error(f"{name} does not apply to a LibSVM file")
+    database = source.database
+    database.execute(
+        f"CREATE TABLE lines AS FROM read_csv({source.sql_path}, auto_detect = false, quote = '',"
+        " header = false, delim = '\x1f', columns = {text: 'VARCHAR'}, max_line_size = 20000000)"
+    )
+    if _parameters.flag("header", params, False):
+        database.execute("DELETE FROM lines WHERE rowid = 0")
+    database.execute(_TOKENS)
+    for line, token in source.rows(_FIRST_FAULT):
+        raise source.error(f"line {line} has {token!r}, where column:value was expected")
+    for line, feature in source.rows(_FIRST_REPEAT):
+        raise source.error(f"line {line} has two values for column {feature}")
+
+    def fetch(what: str, kind: str) -> list[Any]:
+        query = f"SELECT {what} FROM tokens WHERE kind = '{kind}' ORDER BY line"
+        return [np.asarray(values) for values in database.execute(query).fetchnumpy().values()]
+
+    of_entry, features, values = fetch("line, feature, value", "entry")
+    labelled, labels = fetch("line, value", "label")
+    lines = np.union1d(of_entry, labelled)
+    width = int(features.max(initial=0)) + 1
+    if names is not None and width > len(names):
+        line = of_entry[features.argmax()]
+        raise source.error(f"line {line} has column {width - 1}, but the last is {len(names) - 1}")
+    shape = (len(lines), width if names is None else len(names))
+    matrix = sparse.csr_matrix((values, (np.searchsorted(lines, of_entry), features)), shape)
+    fields = {}
+    (queries,) = fetch("value", "query")
+    for name, found in (("label", labels), ("qid", queries)):
+        if 0 < len(found) < len(lines):
+            raise source.error(f"{len(lines) - len(found)} of its {len(lines)} rows have no {name}")
+    if len(labels) > 0:
+        fields["label"] = labels
+    if len(queries) > 0:
+        fields["group"] = roles.run_lengths(queries)
+    return _inputs.to_table(matrix)._replace(fields=fields)

@@ -1,0 +1,33 @@
+"""Parquet files."""
+
+from tanglewood.boost._frames import Column
+from tanglewood.boost._tables import columns
+from tanglewood.boost._tables.source import Source
+
+_NUMERIC = ("int", "float", "double", "decimal", "boolean", "null")
+
+
+class Sheet:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._rows = f"FROM read_parquet({source.sql_path})"
+        table = source.database.sql(self._rows)
+        # pandas stores an index that is not a plain range as one more column.
+        kept = [i for i, name in enumerate(table.columns) if not name.startswith("__index_level_")]
+        self._cells = [f"#{i + 1}" for i in kept]
+        self._types = [table.types[i].id for i in kept]
+        self._names = [table.columns[i] for i in kept]
+        self.names: list[str] | None = self._names
+        self.width = len(kept)
+        self.rows: int = source.rows(f"SELECT count(*) {self._rows}")[0][0]
+
+    def numbers(self, column: int) -> Column:
+        kind = self._types[column]
+        if kind == "interval" or not any(part in kind for part in _NUMERIC):
+            raise self.source.error(f"column {self._names[column]!r} holds {kind}, not numbers")
+        return columns.numeric(self.source, f"{self._cells[column]}::DOUBLE", self._rows)
+
+    def feature(self, column: int, categorical: bool) -> Column:
+        if self._types[column] == "varchar":
+            return columns.textual(self.source, self._cells[column], self._rows)
+        return self.numbers(column)

@@ -1,0 +1,76 @@
+"""Which column of a file is the label, the weight, the query or a feature."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood.boost import _frames, _inputs, _parameters
+from tanglewood.boost._tables.columns import Sheet
+
+
+def run_lengths(values: NDArray[Any]) -> NDArray[Any]:
+    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+    return np.diff(np.concatenate(([0], starts, [len(values)])))
+
+
+def _named(sheet: Sheet, parameter: str, params: Mapping[str, Any], among: list[int]) -> list[int]:
+    """Return the columns that a parameter gives by name, or by their place in `among`."""
+    value = _parameters.value_of(parameter, params)
+    text = dict(_parameters.settings({parameter: value})).get(parameter, "")
+    by_name = text.startswith("name:")
+    found = []
+    for item in filter(None, map(str.strip, text.removeprefix("name:").split(","))):
+        if item.isdigit() and not by_name and int(item) < len(among):
+            found.append(among[int(item)])
+        elif item in (sheet.names or []):
+            found.append((sheet.names or []).index(item))
+        elif parameter != "categorical_feature":
+            has = f"the columns {sheet.names}" if sheet.names else f"{sheet.width} unnamed columns"
+            raise sheet.source.error(f"{parameter} is {item!r}, but the file has {has}")
+    return found
+
+
+def _label_column(
+    sheet: Sheet, params: Mapping[str, Any], feature_names: list[str] | None, labelled: bool
+) -> int | None:
+    if feature_names is not None:
+        if not labelled and sheet.width == len(feature_names):
+            return None
+        names = map(_inputs.stored_name, sheet.names or [])
+        others = [i for i, name in enumerate(names) if name not in feature_names]
+        if len(others) == 1:
+            return others[0]
+    return next(iter(_named(sheet, "label_column", params, list(range(sheet.width)))), 0)
+
+
+def assign(
+    sheet: Sheet,
+    known: _frames.Categories | None,
+    params: Mapping[str, Any],
+    feature_names: list[str] | None,
+    labelled: bool,
+) -> _inputs.Table:
+    """As in LightGBM, every column but the label keeps its place among the features."""
+    label = _label_column(sheet, params, feature_names, labelled)
+    features = [i for i in range(sheet.width) if i != label]
+    weight, group, ignored, categorical = (
+        _named(sheet, parameter, params, features)
+        for parameter in ("weight_column", "group_column", "ignore_column", "categorical_feature")
+    )
+    fields = {}
+    if labelled and label is not None:
+        fields["label"] = sheet.numbers(label).read()
+        if weight:
+            fields["weight"] = sheet.numbers(weight[0]).read()
+        if group:
+            fields["group"] = run_lengths(sheet.feature(group[0], categorical=True).read())
+    blank = _frames.Column(np.dtype(np.float32), lambda: np.zeros(1))
+    unused = {*weight, *group, *ignored}
+    columns = [blank if i in unused else sheet.feature(i, i in categorical) for i in features]
+    names = [sheet.names[i] if sheet.names else f"Column_{n}" for n, i in enumerate(features)]
+    frame = _frames.assemble(columns, names, sheet.rows, known)
+    matrix = _inputs.dense(frame.values)
+    categories = frame.categories or known
+    return _inputs.Table(matrix, sheet.names and names, frame.categorical, categories, fields)
