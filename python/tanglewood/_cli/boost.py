@@ -82,8 +82,6 @@ def _train(params: _Params) -> None:
     if _parameters.flag("save_binary", params, False):
         _save_binary(dict(params))
     output, start = _take(params, "output_model"), _take(params, "input_model") or None
-    if not Path(output).parent.is_dir():
-        raise _UsageError(f"output_model is {output}, but that folder does not exist")
     training, others = _datasets(params)
     sets = {f"valid_{i}": data for i, data in enumerate(others.values(), 1)}
     if _parameters.flag("is_provide_training_metric", params, False):

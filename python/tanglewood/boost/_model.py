@@ -81,7 +81,7 @@ class Model:
         options = _prediction.options(self._placement, kwargs)
 
         def run(rows: Any) -> Any:
-            matrix = self._matrix(rows, validate_features, {"header": data_has_header, **kwargs})
+            matrix = self._matrix(rows, validate_features, {"header": data_has_header or None, **kwargs})
             return self._handle.predict(matrix, answer, start_iteration, num_iteration, options)
 
         if pred_contrib and _inputs.is_sparse(data):
