@@ -19,6 +19,8 @@ Objective = Callable[[NDArray[Any], Dataset], tuple[Any, Any]]
 Metric = Callable[[NDArray[Any], Dataset], Any]
 Metrics = Metric | list[Metric] | None
 
+_OF_TRAINING = ("train_set", "valid_sets", "name_valid_sets")
+
 
 def _require_dataset(data: Any, role: str) -> None:
     if not isinstance(data, Dataset):
@@ -55,8 +57,6 @@ class Booster(Model):
     ) -> None:
         self.best_iteration = -1
         self.best_score: dict[str, dict[str, float]] = {}
-        self.valid_sets: list[Dataset] = []
-        self.name_valid_sets: list[str] = []
         self._train_data_name = "training"
         self._placement = {}
         if train_set is not None:
@@ -82,6 +82,8 @@ class Booster(Model):
         )
         self._placement = _prediction.placement(params)
         self.train_set = data
+        self.valid_sets: list[Dataset] = []
+        self.name_valid_sets: list[str] = []
         self.pandas_categorical = data.pandas_categorical
 
     def _snapshot(self, rounds: int | None = None) -> "Booster":
@@ -103,7 +105,7 @@ class Booster(Model):
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
-        left_out = ("train_set", "valid_sets", "name_valid_sets", "_placement")
+        left_out = (*_OF_TRAINING, "_placement")
         state = {name: value for name, value in vars(self).items() if name not in left_out}
         return {**state, "_handle": self.model_to_string(num_iteration=-1)}
 
@@ -120,8 +122,8 @@ class Booster(Model):
     def free_dataset(self) -> Self:
         """Let go of the data sets, which ends training."""
         self._handle.end_training(0)
-        vars(self).pop("train_set", None)
-        self.valid_sets, self.name_valid_sets = [], []
+        for name in _OF_TRAINING:
+            vars(self).pop(name, None)
         return self
 
     def set_network(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -225,7 +227,7 @@ class Booster(Model):
 
     def eval_valid(self, feval: Metrics = None) -> list[EvalResult]:
         """Measure each validation set."""
-        named = enumerate(self.name_valid_sets, 1)
+        named = enumerate(getattr(self, "name_valid_sets", []), 1)
         return [result for index, name in named for result in self._measure(name, index, feval)]
 
     def refit(
@@ -255,7 +257,18 @@ class Booster(Model):
         )
         where = {**self._placement, **_prediction.placement(kwargs)}
         params = {**_prediction.placed(self.params, where), **(dataset_params or {})}
+        trained_with = _parameters.value_of("categorical_feature", params)
         params = {k: v for k, v in params.items() if k not in _parameters.CATEGORICAL}
+        if trained_with is not None:
+            if isinstance(categorical_feature, str):
+                categorical_feature = trained_with
+            elif categorical_feature != trained_with and all(
+                isinstance(feature, int) for feature in categorical_feature
+            ):
+                raise LightGBMError(
+                    "Using refit() to change which columns are treated as categorical is not "
+                    f"supported. The model has {trained_with}, and was given {categorical_feature}."
+                )
         fresh = Dataset(
             data, label, reference, weight, group, init_score, feature_name, categorical_feature,
             params, free_raw_data,

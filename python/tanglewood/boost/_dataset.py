@@ -116,7 +116,7 @@ def _feature_numbers(features: Iterable[Any], names: list[str] | None, count: in
 def _features_in_text(text: Any) -> list[Any]:
     """Return the features that the parameter `categorical_feature` lists."""
     if not isinstance(text, str):
-        return [] if text is None else list(np.atleast_1d(np.array(_listed(text), object)))
+        return [] if text is None else [text] if isinstance(text, Integral) else list(text)
     if text.startswith("name:"):
         return text.removeprefix("name:").split(",")
     return [int(item) if item.strip().isdigit() else item for item in text.split(",") if item]

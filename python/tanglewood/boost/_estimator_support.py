@@ -80,6 +80,15 @@ def checked_features(X: Any, least_rows: int) -> Any:
     return check_array(X, accept_sparse=True, ensure_min_samples=least_rows, **{finite: False})
 
 
+def checked_weights(weight: Any, rows: int) -> Any:
+    if weight is None:
+        return None
+    values = np.full(rows, weight) if np.isscalar(weight) else np.asarray(_inputs.on_host(weight))
+    if values.shape != (rows,):
+        raise ValueError(f"sample_weight must have the shape {(rows,)}, but has {values.shape}")
+    return values
+
+
 def validation_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
     if eval_set is not None:
         message = "The argument 'eval_set' is deprecated, use 'eval_X' and 'eval_y' instead."

@@ -72,8 +72,11 @@ def read_text(path: FilePath) -> str:
 
 
 def write_dataset(path: FilePath, note: dict[str, Any], body: bytes) -> None:
-    with replacing(path) as file:
-        file.writelines([_DATASET, *_seal(note, body)])
+    try:
+        with replacing(path) as file:
+            file.writelines([_DATASET, *_seal(note, body)])
+    except OSError as error:
+        raise LightGBMError(f"Cannot write binary data to {path}: {error.strerror}") from error
 
 
 def read_dataset(path: FilePath) -> Sealed | None:

@@ -146,6 +146,9 @@ class _EarlyStoppingCallback(_Callback):
     _deltas: list[float] = field(init=False, default_factory=list)
     _remembers = True
 
+    def __post_init__(self) -> None:
+        self.enabled = self.stopping_rounds > 0
+
     def __call__(self, env: CallbackEnv) -> None:
         results = as_results(env.evaluation_result_list)
         if env.iteration == env.begin_iteration or not self._bests:

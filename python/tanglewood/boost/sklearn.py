@@ -190,7 +190,7 @@ class LGBMModel(BaseEstimator):
         y = validation.column_or_1d(_inputs.on_host(y), warn=True)
         y = validation.check_array(y, ensure_2d=False, dtype=None, input_name="y")
         validation.check_consistent_length(X, y)
-        return X, y, None if weight is None else validation._check_sample_weight(weight, X)
+        return X, y, support.checked_weights(weight, len(y))
 
     def fit(
         self,
@@ -426,7 +426,9 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):
         return "multi_logloss" if self._n_classes > 2 else "binary_logloss"
 
     def _metric_names(self, names: list[str]) -> list[str]:
-        kind, other = ("multi", "binary") if self._n_classes > 2 else ("binary", "multi")
+        objective = _parameters.canonical_objective(self._objective)
+        many = self._n_classes > 2 or objective.startswith("multiclass")
+        kind, other = ("multi", "binary") if many else ("binary", "multi")
         loose = {f"{p}{m}": f"{kind}_{m}" for p in ("", f"{other}_") for m in ("logloss", "error")}
         return [loose.get(name, name) for name in names]
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <deque>
 
-#include "backends/cuda/card.h"
+#include "backends/cuda/blocks.h"
 #include "backends/cuda/compiler.h"
 
 namespace tanglewood::cuda {
@@ -11,17 +11,6 @@ namespace {
 
 Address address(Buffer buffer) {
   return buffer.bytes == 0 ? 0 : reinterpret_cast<Address>(buffer.handle) + buffer.offset;
-}
-
-/// Gives something back to the driver, unless that is gone: after `fork`, a fault or its shutdown.
-template <class Release>
-void release_quietly(Card& card, const Release& release) noexcept {
-  if (driver_is_inherited()) return;
-  try {
-    const Card::Scope scope(card);
-    release();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-  }
 }
 
 class CudaQueue final : public Queue {
@@ -37,24 +26,12 @@ class CudaQueue final : public Queue {
   }
 
   ~CudaQueue() override {
-    if (owns_stream_) release_quietly(card_, [this] { driver().destroy_stream(stream_); });
+    blocks_->close();
+    if (owns_stream_) card_.release_quietly([this] { driver().destroy_stream(stream_); });
   }
 
  private:
-  Allocation do_allocate(std::size_t bytes) override {
-    const Card::Scope scope(card_);
-    Address memory = 0;
-    if (const Status status = driver().allocate(&memory, bytes); status != 0) {
-      check(status, concat("allocate ", bytes, " bytes").c_str());
-    }
-    const auto release = [card = &card_, memory](void*) {
-      release_quietly(*card, [memory] {
-        driver().wait_for_context();  // freeing is not promised to wait for work that uses it
-        driver().release(memory);
-      });
-    };
-    return {reinterpret_cast<void*>(memory), release};
-  }
+  Allocation do_allocate(std::size_t bytes) override { return blocks_->take(bytes); }
 
   void do_write(Buffer to, const void* from) override {
     const Card::Scope scope(card_);
@@ -89,6 +66,7 @@ class CudaQueue final : public Queue {
   }
 
   Card& card_;
+  std::shared_ptr<Blocks> blocks_ = std::make_shared<Blocks>(card_);
   Stream stream_;
   bool owns_stream_;
 };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cuda/driver.h"
+#include "runtime/fail.h"
 #include "runtime/kernel.h"
 #include "runtime/workers.h"
 
@@ -29,6 +30,17 @@ class Card {
     const Driver& driver_ = driver();
     Context displaced_ = nullptr;
   };
+
+  /// Gives something back to the driver, unless that is gone: after `fork`, a fault or its shutdown.
+  template <class Release>
+  void release_quietly(const Release& release) noexcept {
+    if (driver_is_inherited()) return;
+    try {
+      const Scope scope(*this);
+      release();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
 
   /// Compiles and loads on first use. Needs a Scope.
   Function function(const Kernel& kernel, bool has_f64);

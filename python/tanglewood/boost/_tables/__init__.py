@@ -43,7 +43,7 @@ def read_table(
             if source.is_parquet:
                 table = roles.assign(parquet.Sheet(source), known, params, feature_names, labelled)
             elif libsvm.holds(source):
-                table = libsvm.read(source, params, feature_names)
+                table = libsvm.read(source, params, feature_names, labelled)
             else:
                 sheet = delimited.Sheet(source, params)
                 table = roles.assign(sheet, known, params, feature_names, labelled)
