@@ -25,8 +25,10 @@ const std::vector<Bud>& Growth::grow(const Root& root, u32 own_rows, u64 key) {
   splits_ = 0;
   search_root(root, own_rows, key);
   while (splits_left() > 0 && !frontier_.empty()) {
-    expand(likely_splits());
+    const std::vector<u32> disturbed = expand(likely_splits());
+    // The split has already bound its neighbours, so it stands even if one of them now gains more.
     choose_known_splits();
+    if (splits_left() > 0) revisit(disturbed);
     drop_hopeless_leaves();
   }
   return buds_;
@@ -117,7 +119,7 @@ std::vector<u32> Growth::likely_splits() const {
   return chosen;
 }
 
-void Growth::expand(const std::vector<u32>& parents) {
+std::vector<u32> Growth::expand(const std::vector<u32>& parents) {
   const Random before_draws = sampler_.random();
   std::vector<u32> disturbed;
   for (const u32 parent : parents) {
@@ -154,7 +156,7 @@ void Growth::expand(const std::vector<u32>& parents) {
       sampler_.random() = before_draws;
     }
   }
-  if (splits_left() > 1) revisit(disturbed);
+  return disturbed;
 }
 
 void Growth::revisit(const std::vector<u32>& leaves) {

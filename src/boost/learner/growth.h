@@ -48,7 +48,8 @@ class Growth {
   void choose_known_splits();
   void drop_hopeless_leaves();
   [[nodiscard]] std::vector<u32> likely_splits() const;
-  void expand(const std::vector<u32>& parents);
+  /// Returns the leaves whose monotone bounds have changed.
+  std::vector<u32> expand(const std::vector<u32>& parents);
   void revisit(const std::vector<u32>& leaves);
 
   void add_children(u32 parent);
