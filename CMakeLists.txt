@@ -30,16 +30,19 @@ include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 
 add_library(tanglewood SHARED)
-target_include_directories(tanglewood PUBLIC include src)
-target_link_libraries(tanglewood PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(tanglewood PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
+target_link_libraries(tanglewood PUBLIC "$<BUILD_INTERFACE:Threads::Threads;${CMAKE_DL_LIBS}>")
+target_compile_features(tanglewood PUBLIC cxx_std_20)
 # Contraction would give each compiler and CPU its own bits. Kernels view one buffer as several
 # types, which strict aliasing forbids, and their constants are enums.
-target_compile_options(tanglewood PUBLIC
+set(options
   -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wno-psabi
   -Wno-deprecated-enum-enum-conversion
   $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+target_compile_options(tanglewood PUBLIC "$<BUILD_INTERFACE:${options}>")
 
-foreach(part runtime kernel graph boost)
+foreach(part runtime kernel graph boost api)
   tanglewood_add_sources(src/${part})
 endforeach()
 # GCC vectorises a choice between two floating-point results only if neither may trap.
@@ -54,6 +57,9 @@ tanglewood_embed_kernel_text()
 
 if(TANGLEWOOD_PYTHON)
   add_subdirectory(src/python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/package.cmake)
 endif()
 if(TANGLEWOOD_TESTS)
   enable_testing()

@@ -35,6 +35,12 @@ TW_FN T greater(T a, T b) {
   return a < b ? b : a;
 }
 
+/// `?:` for structs. OpenCL's C++ finds no common type for a variable and a temporary.
+template <class T>
+TW_FN T either(bool condition, T if_true, T if_false) {
+  return condition ? if_true : if_false;
+}
+
 template <class T>
 TW_FN T divide_up(T count, T step) {
   return (count + step - 1) / step;

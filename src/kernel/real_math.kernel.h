@@ -68,7 +68,7 @@ TW_FN Real log_one_plus(Real x) {
   if (sum == real(1)) return x;
   const Real plain = logarithm(sum);
   // The second term restores what rounding the sum lost.
-  return is_finite(plain) ? plain + (x - (sum - real(1))) / sum : plain;
+  return either(is_finite(plain), plain + (x - (sum - real(1))) / sum, plain);
 }
 
 }  // namespace tanglewood

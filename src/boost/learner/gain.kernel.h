@@ -28,14 +28,14 @@ TW_FN Real shrunk_gradient(Regulariser r, Sums sums) {
   const Real gradient = real(sums.gradient) * r.gradient_unit;
   if ((r.adjustments & adjust_l1) == 0) return gradient;
   const Real size = greater(real(0), absolute(gradient) - r.l1);
-  return sums.gradient < 0 ? -size : size;
+  return either(sums.gradient < 0, -size, size);
 }
 
 /// A leaf's output before monotone bounds.
 TW_FN Real free_output(Regulariser r, Sums sums, Real parent_output) {
   Real output = -shrunk_gradient(r, sums) / (sums.hessian + r.l2);
   if ((r.adjustments & adjust_step) != 0 && absolute(output) > r.max_step) {
-    output = output < real(0) ? -r.max_step : r.max_step;
+    output = either(output < real(0), -r.max_step, r.max_step);
   }
   if ((r.adjustments & adjust_smooth) != 0) {
     const Real weight = real(sums.count) / r.smoothing;

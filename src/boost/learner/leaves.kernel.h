@@ -9,7 +9,7 @@ namespace boost {
 /// Rows that lie together in the order, and share a leaf. Plots cover the bag in rising order.
 struct Plot {
   u32 begin;
-  u32 half;  // of the order
+  u32 parity;  // which half of the order
   u32 leaf;
 };
 
@@ -49,7 +49,7 @@ struct LabelPlots {
   };
   static TW_FN void item(u64 i, Params p, In<Plot> plots, In<u32> order, Out<u32> leaves) {
     const Plot plot = plots[plot_at(u32(i), plots, p.plots)];
-    leaves[order[u64(plot.half) * p.table_rows + i]] = plot.leaf;
+    leaves[order[u64(plot.parity) * p.table_rows + i]] = plot.leaf;
   }
 };
 

@@ -93,7 +93,7 @@ struct SearchFeatures {
 /// A candidate's gain, as it competes with other features'.
 TW_FN Real weighted_gain(In<Candidate> candidate, In<Feature> feature, Real monotone_weight) {
   const Real gain = candidate->gain * feature->weight;
-  return feature->monotone != 0 ? gain * monotone_weight : gain;
+  return either(feature->monotone != 0, gain * monotone_weight, gain);
 }
 
 struct Pick {

@@ -87,7 +87,7 @@ TW_FN Candidate scan_numbers(Thread t, Searching p, const TW_THREAD Scan& scan, 
       const u32 step = base + t.lane;
       const u32 bin = bin_of_step(pass, step);
       const bool adds = step < pass.steps && adds_bin(scan.feature, pass, bin);
-      const Sums own = adds ? sums_of_bin(p, scan, bin, next) : Sums{0, real(0), 0, 0};
+      const Sums own = either(adds, sums_of_bin(p, scan, bin, next), Sums{0, real(0), 0, 0});
       const i64 units = adds && bin != scan.feature.usual_bin ? next.hessian : 0;
       next = bins[bin_of_step(pass, lesser(step + wave_size, pass.steps))];
       const Sums running = {carried.gradient + wave_running_sum(t, own.gradient),

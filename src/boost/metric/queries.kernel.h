@@ -35,7 +35,7 @@ struct QueryTerms {
       }
       const u64 at = cut * p.count + query;
       terms[at] =
-          inverse_ideals[at] > real(0) ? sum * inverse_ideals[at] * weights[query] : barren[query];
+          either(inverse_ideals[at] > real(0), sum * inverse_ideals[at] * weights[query], barren[query]);
     }
   }
 };

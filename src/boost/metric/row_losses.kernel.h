@@ -44,7 +44,7 @@ TW_FN Real loss_of(u32 kind, Real option, Real label, Real prediction) {
     case loss_absolute:
       return size;
     case loss_quantile:
-      return (gap > real(0) ? one - option : option) * size;
+      return either(gap > real(0), one - option, option) * size;
     case loss_huber:
       return size <= option ? real(0.5F) * gap * gap : option * (size - real(0.5F) * option);
     case loss_fair:
@@ -65,9 +65,9 @@ TW_FN Real loss_of(u32 kind, Real option, Real label, Real prediction) {
              label * exponential((one - option) * log_mean) / (one - option);
     }
     case loss_binary_log:
-      return -log_at_least(epsilon(), label > real(0) ? prediction : one - prediction);
+      return -log_at_least(epsilon(), either(label > real(0), prediction, one - prediction));
     case loss_binary_error:
-      return (prediction <= real(0.5F)) == (label > real(0)) ? one : real(0);
+      return either((prediction <= real(0.5F)) == (label > real(0)), one, real(0));
     default:
       return cross_entropy(label, prediction);
   }
@@ -93,7 +93,7 @@ struct RowLosses {
     const bool exposes = p.kind == loss_intensity;
     if (exposes) prediction = real(1) - exponential(-weight * prediction);
     terms[row] =
-        loss_of(p.kind, p.option, real(labels[row]), prediction) * (exposes ? real(1) : weight);
+        loss_of(p.kind, p.option, real(labels[row]), prediction) * either(exposes, real(1), weight);
   }
 };
 
@@ -112,7 +112,7 @@ struct ClassLosses {
     }
     u32 as_good = 0;
     for (u64 k = 0; k < p.link.outputs; ++k) as_good += chances[k * p.count + row] >= own ? 1 : 0;
-    terms[row] = real(as_good) > p.option ? weight : real(0);
+    terms[row] = either(real(as_good) > p.option, weight, real(0));
   }
 };
 

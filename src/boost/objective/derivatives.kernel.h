@@ -51,7 +51,7 @@ TW_FN Real mape_weight(Real label, Real weight) {
 
 TW_FN Derivatives binary_derivatives(Coefficients k, Real score, Real label, Real weight) {
   const bool positive = k.positive < real(0) ? label > real(0) : label == k.positive;
-  const Real slope = positive ? k.a : -k.a;
+  const Real slope = either(positive, k.a, -k.a);
   const Real class_weight = positive ? k.c : k.b;
   const Real response = -slope / (real(1) + exponential(slope * score));
   const Real size = absolute(response);
@@ -60,11 +60,11 @@ TW_FN Derivatives binary_derivatives(Coefficients k, Real score, Real label, Rea
 
 TW_FN Derivatives cross_entropy_derivatives(Real score, Real label, Real weight) {
   const bool ordinary = score > real(-37);
-  const Real e = exponential(ordinary ? -score : score);
+  const Real e = exponential(either(ordinary, -score, score));
   const Real total = real(1) + e;
   const Real gradient = (as_f32(real(1) - label) - label * e) / total;
   const Real hessian = e / (total * total);
-  return derivatives((ordinary ? gradient : e - label) * weight, (ordinary ? hessian : e) * weight);
+  return derivatives(either(ordinary, gradient, e - label) * weight, (ordinary ? hessian : e) * weight);
 }
 
 /// The chance of an event is 1 - exp(-weight * softplus(score)).

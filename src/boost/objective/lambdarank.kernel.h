@@ -32,18 +32,18 @@ TW_FN Derivatives pair_derivatives(PairRules rules, In<Real> staircase, Real inv
   const Real gap = side * (own.score - other.score);
   const Real distance = real(0.01F) + absolute(gap);
   const Real change = side * (own.gain - other.gain) * absolute(own.discount - other.discount) *
-                      inverse_ideal / (by_distance ? distance : real(1));
+                      inverse_ideal / either(by_distance, distance, real(1));
   const Real step = (gap - rules.lowest) * rules.steps_per_unit;
   const Real chance =
       staircase[to_i32(lesser(greater(real(0), step), real(i32(sigmoid_steps - 1))))];
-  const Real counted = own.label == other.label ? real(0) : change;
+  const Real counted = either(own.label == other.label, real(0), change);
   return derivatives(side * chance * (-rules.slope * counted),
                      chance * (real(1) - chance) * (rules.slope * rules.slope * counted));
 }
 
 /// The pull of a pair on the row with the higher label, from its gradient for `own`.
 TW_FN Real pull_of(Real gradient, Real own_label, Real other_label) {
-  return own_label > other_label ? -gradient : gradient;
+  return either(own_label > other_label, -gradient, gradient);
 }
 
 /// An item is a place in a query. `pulls` gets the sum over its pairs with later places.

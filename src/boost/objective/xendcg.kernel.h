@@ -62,7 +62,7 @@ struct XendcgDerivatives {
         const Real chance = chances[row];
         const Real term =
             order == 0 ? chance - terms[row] * inverse_gain : chance * (before - terms[row]);
-        gradients[row] = to_f32(order == 0 ? term : real(gradients[row]) + as_f32(term));
+        gradients[row] = to_f32(either(order == 0, term, real(gradients[row]) + as_f32(term)));
         terms[row] = term / (real(1) - chance);
         total = total + terms[row];
       }

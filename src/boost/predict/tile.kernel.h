@@ -38,7 +38,7 @@ enum : u32 { fork_categorical = 2, fork_set_words = 8, fork_leaf = 0x8000 };
 TW_FN Real probed_value(u32 kind, Real x) {
   if (kind == probe_categorical) return category_of(x) < 0 ? real_nan() : real(category_of(x));
   if (kind == missing_none && is_nan(x)) return real(0);
-  return kind == missing_zero && x == real(0) ? real_nan() : x;
+  return either(kind == missing_zero && x == real(0), real_nan(), x);
 }
 
 /// The code of a probed value that lies above `rank` of the probe's bounds.

@@ -20,7 +20,7 @@ struct ForestNode {
 enum NodeFlags : u32 { node_categorical = 1, node_nan_right = 2, node_zero_like_nan = 4 };
 
 /// Tiny values count as zero, as do those of columns that the matrix lacks.
-TW_FN Real flushed(Real x) { return absolute(x) <= zero_threshold() ? real(0) : x; }
+TW_FN Real flushed(Real x) { return either(absolute(x) <= zero_threshold(), real(0), x); }
 
 TW_FN Real feature_value(MatrixShape m, In<u32> values, In<i64> offsets, In<u32> indices, u32 row,
                          u32 feature) {
