@@ -26,6 +26,14 @@ if(TANGLEWOOD_SANITIZE)
   add_link_options(-fsanitize=${TANGLEWOOD_SANITIZE})
 endif()
 
+include(GNUInstallDirs)
+# The library finds its SPIR-V and its plug-ins beside itself.
+if(TANGLEWOOD_PYTHON)
+  set(library_folder tanglewood)
+else()
+  set(library_folder ${CMAKE_INSTALL_LIBDIR})
+endif()
+
 include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 
@@ -58,7 +66,7 @@ tanglewood_embed_kernel_text()
 if(TANGLEWOOD_PYTHON)
   add_subdirectory(src/python)
 endif()
-if(NOT SKBUILD)
+if(NOT TANGLEWOOD_PYTHON)
   include(cmake/package.cmake)
 endif()
 if(TANGLEWOOD_TESTS)

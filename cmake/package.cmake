@@ -1,5 +1,4 @@
 # What `cmake --install` gives C++ users. A wheel has its own layout.
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tanglewood)
 

@@ -1,12 +1,14 @@
-// Each case trains a small model, and holds it to a plain walk of its trees and to the CPU's bits.
+// Each case trains a small model, and holds it to a plain walk of its trees and to known bits.
 #include "runtime/conformance.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "boost/booster.h"
+#include "boost/data/sample.h"
 #include "boost/model/formats.h"
 #include "boost/parameters.h"
+#include "boost/ranking/order.h"
 #include "kernel/random.kernel.h"
 
 namespace tanglewood::boost {
@@ -74,6 +76,9 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
   expect_equal("leaves", std::span(predict(Answer::leaf).leaves.get(), leaves.size()), leaves);
   expect_close("raw scores", std::span(predict(Answer::raw_score).values.get(), scores.size()),
                scores, 1e-14);
+  const Matrix one_row = Matrix::dense({sample.values.data(), true}, 1, columns, columns, 1);
+  const Predictions alone = booster.predict(one_row, Answer::raw_score, {}, parameters);
+  expect_close("one row", std::span(alone.values.get(), outputs), std::span(scores).first(outputs), 1e-14);
   const Predictions shares = predict(Answer::contribution);
   std::vector<f64> totals(scores.size());
   for (std::size_t i = 0; i < shares.rows * shares.columns; ++i) {
@@ -82,12 +87,16 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
   expect_close("sums of contributions", totals, scores, 1e-6);
 }
 
-struct Trained {
-  std::string trees;
-  std::vector<f64> numbers;  // metrics, then predictions
-};
+/// FNV-1a.
+u32 fingerprint(std::string_view text) {
+  return std::accumulate(text.begin(), text.end(), 2166136261U,
+                         [](u32 sum, char c) { return (sum ^ u8(c)) * 16777619U; });
+}
 
-Trained train_on(const std::string& device, const Sample& sample, Settings settings) {
+/// `expected` is the fingerprint of the trees, metrics and predictions that a CPU gives.
+void check(const Queue& queue, u32 classes, u32 expected, Settings settings) {
+  const Sample sample(classes);
+  const std::string device = concat(queue.device().backend, ':', queue.device().index);
   settings.insert(settings.end(), {{"device_type", device},
                                    {"num_leaves", "6"},
                                    {"learning_rate", "0.5"},
@@ -102,50 +111,42 @@ Trained train_on(const std::string& device, const Sample& sample, Settings setti
   std::vector<u32> first_queries(60);
   std::iota(first_queries.begin(), first_queries.end(), 0U);
 
-  Booster booster({}, parameters, data);
-  Trained outcome;
+  Booster booster(Model(), parameters, data);
+  std::vector<f64> numbers;
   booster.train([&](Trainer& trainer) {
     trainer.add_validation_set(std::make_shared<Dataset>(*data, first_queries));
     for (u32 round = 0; round < 3; ++round) {
       if (!trainer.train_round({}, [] {})) fail("round ", round, " found no split");
     }
-    for (const Measurement& measured : trainer.measure(1)) outcome.numbers.push_back(measured.value);
+    for (const Measurement& measured : trainer.measure(1)) numbers.push_back(measured.value);
   });
   check_predictions(booster, sample, parameters);
   const Predictions linked = booster.predict(sample.matrix(), Answer::prediction, {}, parameters);
-  outcome.numbers.insert(outcome.numbers.end(), &linked.values[0], &linked.values[rows - 1]);
-  outcome.trees = booster.read([](const Model& model) { return to_text(model, {.exact = true}); });
-  outcome.trees.resize(outcome.trees.find("end of trees"));
-  return outcome;
-}
-
-void check(const Queue& queue, u32 classes, const Settings& settings) {
-  const Sample sample(classes);
-  const Device& device = queue.device();
-  const Trained own = train_on(concat(device.backend, ':', device.index), sample, settings);
-  const Trained reference = train_on("cpu", sample, settings);
-  expect_equal("the text of the trees", own.trees, reference.trees);
-  expect_equal("metrics and predictions", own.numbers, reference.numbers);
+  numbers.insert(numbers.end(), linked.values.get(), linked.values.get() + rows);
+  std::string text = booster.read([](const Model& model) { return to_text(model, {.exact = true}); });
+  text.resize(text.find("end of trees"));
+  for (const f64 number : numbers) text += concat(bits_of(number), ' ');
+  expect_equal("the fingerprint", std::array{fingerprint(text)}, std::array{expected});
 }
 
 const Conformance regression("boost/regression", [](Queue& queue) {
-  check(queue, 50, {{"bagging_fraction", "0.7"}, {"bagging_freq", "1"}, {"metric", "l2,mape"}});
+  check(queue, 50, 2321463317U, {{"bagging_fraction", "0.7"}, {"bagging_freq", "1"}, {"feature_fraction", "0.4"}, {"metric", "l2,mape"}});
 });
 
 const Conformance percentiles("boost/percentiles", [](Queue& queue) {
-  check(queue, 50, {{"objective", "l1"}, {"max_bin", "400"}, {"min_data_in_bin", "1"}});
-  check(queue, 50, {{"objective", "quantile"}, {"enable_bundle", "false"}});
+  check(queue, 50, 4282360259U, {{"objective", "l1"}, {"max_bin", "400"}, {"min_data_in_bin", "1"}});
+  check(queue, 50, 590401684U, {{"objective", "quantile"}, {"enable_bundle", "false"}});
 });
 
 const Conformance binary("boost/binary", [](Queue& queue) {
-  check(queue, 2,
+  check(queue, 2, 1196567651U,
         {{"objective", "binary"},
          {"data_sample_strategy", "goss"},
          {"metric", "auc,average_precision,binary_logloss"}});
 });
 
 const Conformance multiclass("boost/multiclass", [](Queue& queue) {
-  check(queue, 3,
+  check(queue, 3, 3486407773U,
         {{"objective", "multiclass"},
          {"num_class", "3"},
          {"boosting", "dart"},
@@ -155,12 +156,34 @@ const Conformance multiclass("boost/multiclass", [](Queue& queue) {
 });
 
 const Conformance ranking("boost/ranking", [](Queue& queue) {
-  check(queue, 4, {{"objective", "lambdarank"}, {"metric", "ndcg,map"}});
-  check(queue, 4,
+  check(queue, 4, 770857537U, {{"objective", "lambdarank"}, {"metric", "ndcg,map"}});
+  check(queue, 4, 2667331876U,
         {{"objective", "rank_xendcg"},
          {"bagging_fraction", "0.9"},
          {"bagging_freq", "1"},
          {"bagging_by_query", "true"}});
+});
+
+const Conformance long_queries("boost/long queries", [](Queue& queue) {
+  constexpr u32 count = 4200;
+  Targets targets;
+  targets.labels.resize(count);
+  targets.query_offsets = {0, 50, count};
+  std::vector<Real> scores;
+  std::vector<u32> expected(count);
+  for (u32 row = 0; row < count; ++row) scores.push_back(real(i32(row * 7919 % 1000) - 500));
+  std::iota(expected.begin(), expected.end(), 0U);
+  std::ranges::stable_sort(expected, {}, [&](u32 row) { return std::pair(row >= 50, -scores[row].value); });
+  const auto order = Queries(queue, targets).order(queue, queue.upload(scores));
+  expect_equal("order", queue.download(order), expected);
+});
+
+const Conformance sampled_cells("boost/sampled cells", [](Queue& queue) {
+  const std::vector<f32> values{0, 1, 2, 3, 4, 5, 6, 7, 8};
+  Matrix::dense({values.data(), false}, 3, 3, 3, 1).for_each_chunk(queue, [&](const auto& chunk) {
+    expect_equal("cells", download_cells(queue, chunk, queue.upload(std::array{0U, 2U}), 1, 2),
+                 std::array{bits_of(1.0F), bits_of(7.0F), bits_of(2.0F), bits_of(8.0F)});
+  });
 });
 
 }  // namespace

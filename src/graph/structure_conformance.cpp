@@ -68,10 +68,10 @@ const Conformance sampling("graph/sampling", [](Queue& queue) {
     expect_equal(what, queue.download(found.edges), expected);
     expect_equal(what, queue.download(found.relation.ids(End::src)), expected);
   };
-  check("uniform", {3, false, 7}, {/*A*/});
-  check("with replacement", {3, true, 7}, {/*B*/});
-  check("with exclusions", {3, false, 7, {}, excluded}, {/*C*/});
-  check("by weight", {3, false, 7, weights, excluded}, {/*D*/});
+  check("uniform", {3, false, 7}, {27, 36, 21, 21, 4, 39});
+  check("with replacement", {3, true, 7}, {29, 37, 21, 22, 4, 21});
+  check("with exclusions", {3, false, 7, {}, excluded}, {10, 27, 34, 5, 9, 18});
+  check("by weight", {3, false, 7, weights, excluded}, {27, 32, 36, 12, 27, 28});
 
   for (u32 i = 0; i < ids.size(); ++i) ids[i] = random_below(random_bits(scramble(7), i), 1000);
   expect_equal("ids", queue.download(random_ids(queue, 40, 1000, 7)), ids);

@@ -25,7 +25,8 @@ struct ProbeReal {
     out[6] = real(to_f32(a));
     out[7] = real(f32_from_bits(u32(bits_of(a))));
     out[8] = real(i64(bits_of(a)));
-    out[9] = either(absolute(a) < real(1e18F), real(to_i64(a)), a);
+    out[9] = a;
+    if (absolute(a) < real(1e18F)) out[9] = real(to_i64(a));
     out[10] = real((a < b ? 1 : 0) + (a <= b ? 2 : 0) + (a == b ? 4 : 0));
     out[11] = exponential(a);
     out[12] = logarithm(a);

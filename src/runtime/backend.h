@@ -23,6 +23,9 @@ class Backend {
   /// What users call its devices, where that differs from the backend's name.
   [[nodiscard]] virtual std::string device_type() const { return name(); }
 
+  /// Whether the device "gpu" may stand for it.
+  [[nodiscard]] virtual bool is_gpu() const { return name() != "cpu"; }
+
   /// At least one device, or DeviceUnavailable with the reason and what to install.
   virtual std::vector<Device> devices() = 0;
 
@@ -35,7 +38,7 @@ Backend& register_backend(std::unique_ptr<Backend> backend);
 
 std::vector<Backend*> backends();
 
-/// The backend with this name or device type. "gpu" is the first other than the CPU that has a
+/// The backend with this name or device type. "gpu" is the first GPU backend that has a
 /// device. TANGLEWOOD_BACKEND names one to answer for "cpu".
 Backend& find_backend(std::string_view name);
 

@@ -4,7 +4,6 @@
 
 #include "backends/metal/host/queue.h"
 #include "objc/metal.h"
-#include "runtime/process.h"
 
 namespace tanglewood::emulator {
 namespace {
@@ -24,11 +23,7 @@ class ExactQueue final : public metal::MetalQueue {
   }
 };
 
-// Only on request: otherwise the device "gpu" would find it.
-[[maybe_unused]] const Backend* const registered =
-    environment("TANGLEWOOD_BACKEND") == "metal-emulator"
-        ? &register_backend(std::make_unique<EmulatorBackend>())
-        : nullptr;
+[[maybe_unused]] const Backend& registered = register_backend(std::make_unique<EmulatorBackend>());
 
 }  // namespace
 

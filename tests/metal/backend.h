@@ -8,6 +8,7 @@ namespace tanglewood::emulator {
 class EmulatorBackend final : public metal::MetalBackend {
  public:
   EmulatorBackend();
+  [[nodiscard]] bool is_gpu() const override { return false; }
   [[nodiscard]] std::string name() const override { return "metal-emulator"; }
 
   static metal::Libraries libraries();

@@ -68,12 +68,17 @@ struct MergeCuts {
         out[to] = narrow<T>(p.finish.has_bias != 0 ? sum + widen(bias[column]) : sum);
         continue;
       }
-      u64 best = first;
-      for (u64 at = first; at < first + u64(cut.slots) * p.width; at += p.width) {
-        if (beats(p.reducer, parts[at], parts[best])) best = at;
+      A best = parts[first];
+      u32 best_slot = 0;
+      for (u32 slot = 1; slot < cut.slots; ++slot) {
+        const A value = parts[first + u64(slot) * p.width];
+        if (beats(p.reducer, value, best)) {
+          best = value;
+          best_slot = slot;
+        }
       }
-      out[to] = narrow<T>(parts[best]);
-      winners[to] = part_winners[best];
+      out[to] = narrow<T>(best);
+      winners[to] = part_winners[first + u64(best_slot) * p.width];
     }
   }
 };

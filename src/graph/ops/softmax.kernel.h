@@ -16,6 +16,7 @@ struct alignas(16) Normaliser {
   A total;          // of exp(score - top)
   A mean_gradient;  // in a backward pass: of the edges' weights, by those weights
 };
+static_assert(sizeof(Normaliser<f32>) == 16, "one load");
 
 template <class A>
 TW_FN A probability(A score, Normaliser<A> row) {

@@ -37,7 +37,7 @@ PLANTED = {
         "TW_LOCAL",
         "TW_GLOBAL",
         "void f(Out<u32> x) {{ {} u32* y = x; }}",
-        "address space",
+        "cannot initialize",
     ),
     "thread for local": (
         "TW_THREAD",

@@ -78,7 +78,9 @@ needs_ocloc = pytest.mark.skipif(not shutil.which("ocloc"), reason="ocloc is not
 
 
 @needs_ocloc
-@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize(
+    "gpu", [pytest.param(gpu, marks=[] if gpu == "Iris Xe" else pytest.mark.slow) for gpu in GPUS]
+)
 def test_every_variant_compiles_for_intel_gpus(gpu, tmp_path):
     _, has_f64, local_bytes, _ = GPUS[gpu]
     failures = [

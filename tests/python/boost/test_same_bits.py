@@ -1,0 +1,110 @@
+"""One model, whatever the device, the threads or the interruptions."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pytest
+from boost_support import QUIET, awkward, fit, for_objective, table, trees
+from scipy import sparse
+
+from tanglewood import boost
+
+OBJECTIVES = [
+    *("regression", "binary", "multiclass", "lambdarank", "regression_l1", "poisson", "quantile"),
+    *("tweedie", "rank_xendcg", "multiclassova", "cross_entropy", "huber"),
+]
+CHOICES = {
+    "max_bin": [3, 63, 255, 600],
+    "num_leaves": [2, 7, 20],
+    "min_data_in_leaf": [1, 20],
+    "lambda_l1": [0, 0, 0.5],
+    "path_smooth": [0, 0, 3],
+    "feature_fraction": [1, 0.6],
+    "feature_fraction_bynode": [1, 1, 0.7],
+    "extra_trees": [False, False, True],
+    "zero_as_missing": [False, False, True],
+    "monotone_constraints_method": ["basic", "intermediate", "advanced"],
+    "learning_rate": [0.1, 0.6],
+}
+SAMPLINGS = [
+    {},
+    {"bagging_fraction": 0.6, "bagging_freq": 1},
+    {"data_sample_strategy": "goss"},
+    {"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5},
+    {"boosting": "rf", "bagging_fraction": 0.7, "bagging_freq": 1},
+]
+
+
+@pytest.fixture(scope="module")
+def on_cpu():
+    """Runs a function in a process whose CPU is not redirected to another backend."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("TANGLEWOOD_BACKEND", raising=False)
+            pool.submit(int).result()
+        yield lambda *call: pool.submit(*call).result()
+
+
+def random_fit(seed, device, threads):
+    rng = np.random.default_rng(seed)
+    rows = 20 * int(rng.choice([3, 40, 120]))
+    objective = OBJECTIVES[seed % len(OBJECTIVES)]
+    X, y = table(seed, rows, objective, columns=int(rng.choice([8, 21])))
+    params, dataset = for_objective(objective, rows)
+    params |= {name: values[rng.integers(len(values))] for name, values in CHOICES.items()}
+    params |= SAMPLINGS[seed % len(SAMPLINGS)]
+    if rng.random() < 0.3 and objective not in ("regression_l1", "quantile"):
+        params["monotone_constraints"] = [1, -1] + [0] * (X.shape[1] - 2)
+    if rng.random() < 0.5:
+        dataset["weight"] = 10 ** rng.uniform(*[(-1, 1), (-8, 8)][seed % 2], rows)
+    if objective in ("regression", "huber"):
+        y[0] = rng.choice([1, 1e6, 1e25])
+    X = awkward(X, seed).astype(rng.choice(["f4", "f8"]))
+    X = sparse.csr_matrix(X) if rng.random() < 0.3 else X
+    dataset["categorical_feature"] = [5]
+    model = fit(X, y, 3, dataset=dataset, device=device, num_threads=threads, **params)
+    return trees(model), model.predict(X).tobytes()
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [pytest.param(seed, marks=pytest.mark.everywhere if seed < 12 else []) for seed in range(120)],
+)
+def test_random_tables_and_parameters(device, on_cpu, seed):
+    assert random_fit(seed, device, 3) == on_cpu(random_fit, seed, "cpu", 1)
+
+
+def extreme_fit(device):
+    X, y = table(0, 500)
+    sizes = 10.0 ** np.random.default_rng(0).integers(-44, 30, len(y))
+
+    def objective(scores, _):
+        return (scores - y) * sizes, sizes
+
+    return trees(fit(X, y, 3, objective=objective, device=device, feature_pre_filter=False))
+
+
+@pytest.mark.everywhere
+def test_gradients_from_subnormal_to_huge(device, on_cpu):
+    assert extreme_fit(device) == on_cpu(extreme_fit, "cpu")
+
+
+def large_fit(device, threads):
+    X, y = table(0, 2**22 + 12345, "binary", columns=4)
+    return trees(fit(X, y, 3, objective="binary", device=device, num_threads=threads))
+
+
+@pytest.mark.slow
+def test_sums_beyond_a_double(device, on_cpu):
+    assert large_fit(device, 3) == on_cpu(large_fit, "cpu", 1)
+
+
+@pytest.mark.parametrize("sampling", SAMPLINGS, ids=str)
+def test_a_checkpoint_resumes(device, sampling, tmp_path):
+    X, y = table(1, 1500)
+    params = {**QUIET, **sampling, "feature_fraction": 0.7, "learning_rate": 0.3, "device": device}
+    path = tmp_path / "checkpoint.txt"
+    boost.train(params, boost.Dataset(X, y), 7, callbacks=[boost.checkpoint(path, 5)])
+    resumed = boost.train(params, boost.Dataset(X, y), 6, init_model=path)
+    assert trees(resumed) == trees(boost.train(params, boost.Dataset(X, y), 11))

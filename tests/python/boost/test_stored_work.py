@@ -1,0 +1,107 @@
+"""Saved models and data sets: old ones open, and damaged ones are refused."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from boost_support import QUIET, awkward, fit, table, trees
+
+from tanglewood import boost
+from tanglewood.boost.basic import LightGBMError
+
+STORED = Path(__file__).parent / "stored"
+TRIALS = int(os.environ.get("TANGLEWOOD_FUZZ_TRIALS", "1500"))
+PARAMS = {**QUIET, "num_leaves": 4, "bagging_fraction": 0.8, "bagging_freq": 1}
+
+
+def stored_table():
+    """The table from which the files in `stored` were made."""
+    rows = np.arange(120)
+    X = np.column_stack([rows % 17, rows % 5, np.where(rows % 7, rows % 11, np.nan), rows % 13 == 0])
+    return boost.Dataset(X, X[:, 0] + X[:, 1] ** 2, weight=1 + rows % 2, categorical_feature=[1])
+
+
+def test_version_1_of_a_data_set_opens():
+    opened = boost.Dataset(STORED / "dataset-1.bin")
+    assert trees(boost.train(PARAMS, opened, 4)) == trees(boost.train(PARAMS, stored_table(), 4))
+
+
+def test_version_1_of_a_checkpoint_resumes():
+    resumed = boost.train(PARAMS, stored_table(), 2, init_model=STORED / "checkpoint-1.txt")
+    assert trees(resumed) == trees(boost.train(PARAMS, stored_table(), 4))
+
+
+@pytest.fixture(scope="module")
+def model_and_rows():
+    X, y = table(0, 400, "multiclass")
+    X = awkward(X)
+    options = {"objective": "multiclass", "num_class": 3, "num_leaves": 5, "min_data_per_group": 5}
+    return fit(X, y, 2, dataset={"categorical_feature": [5]}, **options), X[:300]
+
+
+def test_a_model_that_is_cut_short_is_refused(model_and_rows):
+    text = model_and_rows[0].model_to_string()
+    for end in range(0, text.index("end of parameters"), 23):
+        if not text[:end].rstrip().endswith("end of trees") and "feature_importances" not in text[:end]:
+            with pytest.raises(LightGBMError):
+                boost.Booster(model_str=text[:end])
+
+
+def test_a_damaged_model_is_refused_or_safe_to_use(model_and_rows):
+    model, X = model_and_rows
+    text = re.sub("tree_sizes=.*\n", "", model.model_to_string())
+    numbers = list(re.finditer(r"-?\d[\d.e-]*", text[: text.index("end of trees")]))
+    odd = ["", "-1", "0", "1", "2", "-3", "99", "2147483647", "-2147483648", "1e400", "nan", "x", "1 1"]
+    rng = np.random.default_rng(0)
+    refused = 0
+    for _ in range(TRIALS):
+        number = numbers[rng.integers(len(numbers))]
+        try:
+            loaded = boost.Booster(model_str=text[: number.start()] + rng.choice(odd) + text[number.end() :])
+            for options in ({}, {"pred_leaf": True}, {"pred_contrib": True}):
+                loaded.predict(X, **options)
+            loaded.dump_model()
+        except LightGBMError:
+            refused += 1
+    assert refused > TRIALS / 4
+
+
+def test_a_damaged_data_set_is_refused(tmp_path):
+    whole = (STORED / "dataset-1.bin").read_bytes()
+    for at in range(16, len(whole), 29):
+        for content in (whole[:at], whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :]):
+            (tmp_path / "d.bin").write_bytes(content)
+            with pytest.raises(LightGBMError):
+                boost.Dataset(tmp_path / "d.bin").construct()
+
+
+def test_a_data_set_with_a_true_checksum_is_still_checked():
+    from tanglewood import _core
+
+    whole = stored_table().construct()._handle.to_bytes()
+    rng = np.random.default_rng(0)
+    trained = 0
+    for _ in range(TRIALS):
+        body = bytearray(whole)
+        body[rng.integers(len(body))] = rng.choice([0, 1, 2, 127, 255])
+        with contextlib.suppress(LightGBMError, UnicodeDecodeError):
+            data = boost.Dataset(None)
+            data._handle = _core.boost.Dataset(bytes(body))
+            boost.Booster(PARAMS, data).update()
+            trained += 1
+    assert 0 < trained < TRIALS
+
+
+def test_a_failed_save_leaves_the_old_file(model_and_rows, tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "model.txt"
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        model_and_rows[0].save_model(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

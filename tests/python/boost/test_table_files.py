@@ -1,0 +1,139 @@
+"""Tables as people save them, and the command line."""
+
+import gzip
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from boost_support import QUIET, fit, trees
+from sklearn.datasets import dump_svmlight_file
+
+from tanglewood import boost
+from tanglewood.boost.basic import LightGBMError
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    size, age = np.round(rng.normal(size=(2, 300)), 2)
+    town = rng.choice(["Oslo", "Łódź", "Paris, TX"], 300)
+    age[::9] = np.nan
+    return pd.DataFrame({"y": size + (town == "Oslo"), "size": size, "age": age, "town": town})
+
+
+def from_file(path, **params):
+    return fit(path, None, **params)
+
+
+SAVED = {
+    "plain": lambda f: f.to_csv(index=False),
+    "tabs": lambda f: f.to_csv(index=False, sep="\t"),
+    "semicolons and decimal commas": lambda f: f.to_csv(index=False, sep=";", decimal=","),
+    "quoted": lambda f: f.to_csv(index=False, quoting=1),
+    "byte-order mark": lambda f: "\ufeff" + f.to_csv(index=False),
+    "crlf": lambda f: f.to_csv(index=False, lineterminator="\r\n"),
+    "empty rows": lambda f: f.to_csv(index=False).replace("\n", "\n\n", 5) + ",,,\n,,,\n",
+    "title": lambda f: "Survey\n\n" + f.to_csv(index=False),
+    "padded title": lambda f: "Survey,,,\n,,,\n" + f.to_csv(index=False),
+    "N/A": lambda f: f.to_csv(index=False, na_rep="N/A"),
+}
+
+
+@pytest.mark.parametrize("form", [*SAVED, "gzip", "parquet"])
+def test_every_form_gives_the_frames_model(frame, form, tmp_path):
+    path = tmp_path / "table [1].dat"
+    if form == "parquet":
+        frame.to_parquet(path)
+    else:
+        content = SAVED.get(form, SAVED["plain"])(frame).encode()
+        path.write_bytes(gzip.compress(content) if form == "gzip" else content)
+    features = frame.drop(columns="y").astype({"town": "category"})
+    model, expected = from_file(path), fit(features, frame.y)
+    assert trees(model) == trees(expected)
+    assert np.array_equal(model.predict(path), expected.predict(features))
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "message"),
+    [
+        (2, "1,2,3", "Line: 2"),
+        (200, "1,2,3", "Line: 200"),
+        (3, "1,2,3,Oslo,5", "Line: 3"),
+        (200, "1,oops,3,Oslo", r"line 200, column 2 \(size\) has 'oops'"),
+        (9, '1,"1,234",3,Oslo', r"line 9, column 2 \(size\) has '1,234'"),
+        (9, "yes,1,3,Oslo", r"line 9, column 1 \(y\) has 'yes'"),
+        (9, "NA,1,3,Oslo", "label.*missing"),
+    ],
+)
+def test_a_fault_is_placed(frame, tmp_path, line, text, message):
+    lines = frame.to_csv(index=False).splitlines()
+    lines[line - 1] = text
+    (tmp_path / "table.csv").write_text("\n".join(lines))
+    with pytest.raises(LightGBMError, match=message):
+        from_file(tmp_path / "table.csv")
+
+
+def test_columns_take_their_roles(frame, tmp_path):
+    weight = np.arange(300) % 3 + 1
+    frame.assign(w=weight)[["town", "size", "y", "w"]].to_csv(tmp_path / "t.csv", index=False)
+    roles = {"label_column": "name:y", "weight_column": "name:w", "ignore_column": "0"}
+    expected = fit(frame[["size"]], frame.y, dataset={"weight": weight}).predict(frame[["size"]])
+    assert np.array_equal(from_file(tmp_path / "t.csv", **roles).predict(tmp_path / "t.csv"), expected)
+
+
+def test_libsvm(frame, tmp_path):
+    X, y, path = frame[["size", "age"]].fillna(0).to_numpy(), np.arange(300) % 3, tmp_path / "t.svm"
+    dump_svmlight_file(X, y, str(path), query_id=np.arange(300) // 30, comment="A survey")
+    expected = fit(X, y, dataset={"group": [30] * 10}, objective="lambdarank")
+    assert trees(from_file(path, objective="lambdarank")) == trees(expected)
+    path.write_text("1 0:1\n\n0 1:x\n")
+    with pytest.raises(LightGBMError, match="line 3 has '1:x'"):
+        from_file(path)
+
+
+def command(folder, *arguments):
+    line = [sys.executable, "-m", "tanglewood", "boost", *arguments]
+    return subprocess.run(line, cwd=folder, capture_output=True, text=True)
+
+
+def test_the_command_trains_predicts_and_refits(data, tmp_path):
+    for name in ("binary.train", "binary.train.weight", "binary.test"):
+        with gzip.open(data / f"tables/{name}.gz") as packed, open(tmp_path / name, "wb") as plain:
+            shutil.copyfileobj(packed, plain)
+    config = "# A comment\nobjective = binary\nnum_trees = 50\ndata = binary.train # here too\n"
+    (tmp_path / "train.conf").write_text(config)
+    done = command(tmp_path, "config=train.conf", "num_iterations=5", "valid=binary.test")
+    assert "valid_1's binary_logloss" in done.stdout, done.stderr
+    rows, weight = (np.loadtxt(tmp_path / name) for name in ("binary.train", "binary.train.weight"))
+    expected = fit(rows[:, 1:], rows[:, 0], 5, dataset={"weight": weight}, objective="binary")
+    model = "input_model=LightGBM_model.txt"
+    command(tmp_path, "task=predict", "data=binary.train", model, "output_result=p")
+    assert np.array_equal(np.loadtxt(tmp_path / "p"), expected.predict(rows[:, 1:]))
+
+    command(tmp_path, "task=refit", "data=binary.test", model, "output_model=refitted")
+    test = np.loadtxt(tmp_path / "binary.test")
+    refitted = expected.refit(test[:, 1:], test[:, 0]).predict(test[:, 1:])
+    assert boost.Booster(model_file=tmp_path / "refitted").predict(test[:, 1:]) == pytest.approx(refitted)
+
+    command(tmp_path, "task=save_binary", "data=binary.train")
+    saved = boost.Dataset(tmp_path / "binary.train.bin")
+    assert trees(boost.train({**QUIET, "objective": "binary"}, saved, 5)) == trees(expected)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["data=absent.csv"], 1, "absent.csv"),
+        (["task=predict", "data=x"], 2, "input_model"),
+        (["train.conf"], 2, "key=value"),
+        (["task=convert_model"], 2, "convert_model"),
+    ],
+)
+def test_the_command_fails_clearly(tmp_path, arguments, status, message):
+    done = command(tmp_path, *arguments)
+    assert done.returncode == status
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr

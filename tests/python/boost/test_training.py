@@ -1,0 +1,157 @@
+"""What `train`, `cv` and `Booster` promise beyond LightGBM's numbers."""
+
+import json
+import pickle
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import torch
+from boost_support import QUIET, assert_agree, fit, table, trees
+from scipy import sparse
+
+from tanglewood import boost
+from tanglewood.boost.basic import LightGBMError
+
+NAMES = [f"Column_{i}" for i in range(10)]
+CONTAINERS = {
+    "column-major": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "lists": np.ndarray.tolist,
+    "parts": lambda X: [X[:100], X[100:]],
+    "csr": sparse.csr_matrix,
+    "csc": sparse.csc_array,
+    "pandas": lambda X: pd.DataFrame(X, columns=NAMES),
+    "arrow": lambda X: pa.table(dict(zip(NAMES, X.T))),
+    "polars": lambda X: pl.DataFrame(X, NAMES),
+    "torch": torch.from_numpy,
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_every_container_gives_one_model(device, container):
+    X, y = table(0, 500)
+    model = fit(CONTAINERS[container](X), y, device=device)
+    assert trees(model) == trees(fit(X, y))
+    assert np.array_equal(model.predict(CONTAINERS[container](X)), model.predict(X))
+
+
+@pytest.mark.hardware
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_table_on_the_gpu_stays_there():
+    import tanglewood
+
+    X, y = table(0, 2_000_000)
+    before = tanglewood.counters()["cuda"]["bytes_to_host"]
+    model = fit(torch.from_numpy(X).cuda(), y, device="cuda")
+    assert tanglewood.counters()["cuda"]["bytes_to_host"] - before < X.nbytes / 5
+    assert trees(model) == trees(fit(X, y))
+
+
+@pytest.mark.parametrize("method", ["basic", "intermediate", "advanced"])
+def test_monotone_constraints_hold(device, method):
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 3))
+    y = 5 * X[:, 0] + np.sin(30 * X[:, 0]) - 5 * X[:, 1] - np.cos(30 * X[:, 1]) + np.sin(9 * X[:, 2])
+    constraints = {"monotone_constraints": [1, -1, 0], "monotone_constraints_method": method}
+    model = fit(X, y, 60, device=device, **constraints)
+    for column, direction in enumerate([1, -1]):
+        lines = np.repeat(X[:50], 200, axis=0)
+        lines[:, column] = np.tile(np.linspace(0, 1, 200), 50)
+        assert (direction * np.diff(model.predict(lines).reshape(50, 200)) >= 0).all()
+    assert np.mean((model.predict(X) - y) ** 2) < y.var() / 4
+
+
+def test_early_stopping_and_cv_choose_lightgbms_round(device):
+    X, y = table(1, 1200)
+    rounds = []
+    for library, where in ((boost, device), (lightgbm, "cpu")):
+        params = {**QUIET, "learning_rate": 0.4, "early_stopping_round": 4, "device": where}
+        training = library.Dataset(X[:600], y[:600])
+        model = library.train(params, training, 200, [training.create_valid(X[600:], y[600:])])
+        folds = library.cv(params, library.Dataset(X, y), 200, nfold=3, stratified=False)
+        rounds.append(np.array([model.best_iteration, *folds["valid l2-mean"]]))
+    assert_agree(*rounds)
+
+
+def test_a_custom_objective_equals_the_built_in_one(device):
+    X, y = table(2, 500)
+    custom = fit(X, y, objective=lambda s, d: (s - d.get_label(), np.ones(500)), device=device)
+    assert_agree(custom.predict(X), fit(X, y, boost_from_average=False).predict(X))
+
+
+def test_categories_are_matched_by_value():
+    frame = pd.DataFrame({"kind": pd.Categorical(["a", "b", "c"] * 100)})
+    model = pickle.loads(pickle.dumps(fit(frame, [1, 5, 9] * 100, 200, min_data_per_group=1)))
+    other = pd.DataFrame({"kind": pd.Categorical(["c", "a"], categories=["c", "z", "a"])})
+    assert model.predict(other) == pytest.approx([9, 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["größe", "a b", "x=1", "q\"uote", "back\\slash", "[a,b]", "{c:d}"])
+def test_a_feature_name_survives_or_is_refused_by_name(name):
+    X, y = table(0, 200)
+    try:
+        model = fit(X, y, 1, dataset={"feature_name": [name, *NAMES[1:]]})
+    except LightGBMError as error:
+        assert name in str(error)
+        return
+    loaded = boost.Booster(model_str=model.model_to_string())
+    dumped = json.loads(json.dumps(loaded.dump_model()))
+    assert loaded.feature_name()[0] == dumped["feature_names"][0] == name.replace(" ", "_")
+
+
+def spoiled(values, value):
+    values = np.array(values, float)
+    values[7] = value
+    return values
+
+
+@pytest.mark.parametrize(
+    ("objective", "field", "value", "message"),
+    [
+        ("regression", "label", np.nan, "label.*row 7"),
+        ("regression", "label", np.inf, "label.*row 7"),
+        ("regression", "weight", np.nan, "weight.*row 7"),
+        ("regression", "weight", -1, "weight.*-1"),
+        ("regression", "init_score", np.inf, "init_score.*7"),
+        ("binary", "label", 2, r"label\[7\] is 2"),
+        ("poisson", "label", -1, r"label\[7\] is -1"),
+        ("cross_entropy", "label", 1.5, r"label\[7\] is 1.5"),
+        ("multiclass", "label", 0.5, r"label\[7\] is 0.5"),
+        ("multiclass", "label", 3, r"label\[7\] is 3"),
+    ],
+)
+def test_a_bad_value_is_named(device, objective, field, value, message):
+    X, y = table(0, 100, objective)
+    fields = {"label": y, field: spoiled(y if field == "label" else np.ones(100), value)}
+    params = {"objective": objective, "num_class": 3 if objective == "multiclass" else 1}
+    with pytest.raises(LightGBMError, match=message):
+        boost.train({**params, **QUIET, "device": device}, boost.Dataset(X, **fields))
+
+
+@pytest.mark.everywhere
+def test_a_bad_gradient_is_named_and_training_goes_on(device):
+    X, y = table(0, 100)
+    model = boost.Booster({**QUIET, "objective": "none", "device": device}, boost.Dataset(X, y))
+    with pytest.raises(LightGBMError, match="gradient"):
+        model.update(fobj=lambda *_: (spoiled(y, np.nan), np.ones(100)))
+    model.update(fobj=lambda *_: (y, np.ones(100)))
+    assert model.num_trees() == 1
+
+
+@pytest.mark.parametrize(
+    "params", [{"linear_tree": True}, {"use_quantized_grad": True}, {"cegb_penalty_split": 1}]
+)
+def test_an_unsupported_option_is_named(params):
+    with pytest.raises(LightGBMError, match=next(iter(params))):
+        fit(*table(0, 100), **params)
+
+
+def test_reordered_columns_are_pointed_out():
+    X, y = table(0, 200)
+    frame = pd.DataFrame(X, columns=NAMES)
+    with pytest.warns(UserWarning, match="another order"):
+        fit(frame, y).predict(frame[NAMES[::-1]])
