@@ -30,8 +30,10 @@ Backend& backend_named(std::string_view name) {
 Backend& any_gpu() {
   std::string reasons;
   for (Backend* backend : backends()) {
+    if (!backend->is_gpu()) continue;
     try {
-      if (!backend->devices().front().capabilities.runs_cpu_loops) return *backend;
+      backend->devices();
+      return *backend;
     } catch (const DeviceUnavailable& reason) {
       reasons += concat("\n  ", backend->device_type(), ": ", reason.what());
     }
