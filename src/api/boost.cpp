@@ -13,7 +13,8 @@ boost::Matrix matrix_of(const Table& table) {
       fail(values.size(), " values do not make rows of ", table.columns, " columns");
     }
     return boost::Matrix::dense({values.data(), std::is_same_v<T, double>},
-                                values.size() / table.columns, table.columns, i64(table.columns), 1);
+                                values.size() / table.columns, table.columns, i64(table.columns),
+                                1);
   };
   return std::visit(view, table.values);
 }

@@ -27,7 +27,8 @@ struct Graph::State {
     const u32 columns = graph::checked_count(i64(width), "columns");
     const auto values = queue->allocate<f32>(rows * columns);
     const graph::Features features{{values.buffer(), Scalar::float32}, rows, columns};
-    return DeviceRows(std::make_shared<DeviceRows::State>(DeviceRows::State{queue, values, features}));
+    return DeviceRows(
+        std::make_shared<DeviceRows::State>(DeviceRows::State{queue, values, features}));
   }
 
   [[nodiscard]] const graph::Features& features(const DeviceRows& rows) const {

@@ -52,7 +52,8 @@ i32 leaf_by_walking(const Tree& tree, const f64* row) {
     const f64 x = row[split.feature];
     bool left = std::isnan(x) ? split.default_left : x <= split.threshold;
     if (!split.categories.empty()) {
-      left = u32(x) / 32 < split.categories.size() && split.categories[u32(x) / 32] >> u32(x) % 32 & 1;
+      left =
+          u32(x) / 32 < split.categories.size() && split.categories[u32(x) / 32] >> u32(x) % 32 & 1;
     }
     node = left ? split.left : split.right;
   }
@@ -78,7 +79,8 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
                scores, 1e-14);
   const Matrix one_row = Matrix::dense({sample.values.data(), true}, 1, columns, columns, 1);
   const Predictions alone = booster.predict(one_row, Answer::raw_score, {}, parameters);
-  expect_close("one row", std::span(alone.values.get(), outputs), std::span(scores).first(outputs), 1e-14);
+  expect_close("one row", std::span(alone.values.get(), outputs), std::span(scores).first(outputs),
+               1e-14);
   const Predictions shares = predict(Answer::contribution);
   std::vector<f64> totals(scores.size());
   for (std::size_t i = 0; i < shares.rows * shares.columns; ++i) {
@@ -123,18 +125,24 @@ void check(const Queue& queue, u32 classes, u32 expected, Settings settings) {
   check_predictions(booster, sample, parameters);
   const Predictions linked = booster.predict(sample.matrix(), Answer::prediction, {}, parameters);
   numbers.insert(numbers.end(), linked.values.get(), linked.values.get() + rows);
-  std::string text = booster.read([](const Model& model) { return to_text(model, {.exact = true}); });
+  std::string text =
+      booster.read([](const Model& model) { return to_text(model, {.exact = true}); });
   text.resize(text.find("end of trees"));
   for (const f64 number : numbers) text += concat(bits_of(number), ' ');
   expect_equal("the fingerprint", std::array{fingerprint(text)}, std::array{expected});
 }
 
 const Conformance regression("boost/regression", [](Queue& queue) {
-  check(queue, 50, 2321463317U, {{"bagging_fraction", "0.7"}, {"bagging_freq", "1"}, {"feature_fraction", "0.4"}, {"metric", "l2,mape"}});
+  check(queue, 50, 2321463317U,
+        {{"bagging_fraction", "0.7"},
+         {"bagging_freq", "1"},
+         {"feature_fraction", "0.4"},
+         {"metric", "l2,mape"}});
 });
 
 const Conformance percentiles("boost/percentiles", [](Queue& queue) {
-  check(queue, 50, 4282360259U, {{"objective", "l1"}, {"max_bin", "400"}, {"min_data_in_bin", "1"}});
+  check(queue, 50, 4282360259U,
+        {{"objective", "l1"}, {"max_bin", "400"}, {"min_data_in_bin", "1"}});
   check(queue, 50, 590401684U, {{"objective", "quantile"}, {"enable_bundle", "false"}});
 });
 
@@ -173,7 +181,8 @@ const Conformance long_queries("boost/long queries", [](Queue& queue) {
   std::vector<u32> expected(count);
   for (u32 row = 0; row < count; ++row) scores.push_back(real(i32(row * 7919 % 1000) - 500));
   std::iota(expected.begin(), expected.end(), 0U);
-  std::ranges::stable_sort(expected, {}, [&](u32 row) { return std::pair(row >= 50, -scores[row].value); });
+  std::ranges::stable_sort(expected, {},
+                           [&](u32 row) { return std::pair(row >= 50, -scores[row].value); });
   const auto order = Queries(queue, targets).order(queue, queue.upload(scores));
   expect_equal("order", queue.download(order), expected);
 });

@@ -98,9 +98,10 @@ void define_model(Class& type) {
   def(type, "to_json", [](const Model& model, i64 first, i64 count, bool by_gain) {
     return to_json(model, {{first, count}, importance(by_gain)});
   });
-  def_bulk(type, "importances", +[](const Model& model, bool by_gain, i64 rounds) {
-    return model.importances(importance(by_gain), rounds);
-  });
+  def_bulk(
+      type, "importances", +[](const Model& model, bool by_gain, i64 rounds) {
+        return model.importances(importance(by_gain), rounds);
+      });
   def(type, "shuffle", [](Model& model, i64 first, i64 end) { model.shuffle(first, end); });
   def(type, "leaf_value",
       [](const Model& model, i64 tree, i64 leaf) { return leaf_value(model, tree, leaf); });
@@ -146,11 +147,14 @@ void define_training(Class& type) {
     }
     return results;
   });
-  def_bulk(type, "predictions",
-           +[](Trainer& trainer, std::size_t set) { return trainer.predictions(set); });
-  def_bulk(type, "scores_for_objective",
-           +[](Trainer& trainer) { return trainer.scores_for_objective(); });
-  def_bulk(type, "state", +[](Trainer& trainer) { return trainer.state(); });
+  def_bulk(
+      type, "predictions",
+      +[](Trainer& trainer, std::size_t set) { return trainer.predictions(set); });
+  def_bulk(
+      type, "scores_for_objective",
+      +[](Trainer& trainer) { return trainer.scores_for_objective(); });
+  def_bulk(
+      type, "state", +[](Trainer& trainer) { return trainer.state(); });
   def(type, "resume", [](Trainer& trainer, std::string_view model, const Vector<u8>& state) {
     trainer.resume(parse_model(model), text_of(state));
   });
@@ -158,8 +162,9 @@ void define_training(Class& type) {
 
 nb::object predict(const Booster& self, const Matrix& matrix, Answer answer, i64 first, i64 count,
                    const Parameters& parameters) {
-  Predictions result = unlocked(
-      [&] { return self.predict(matrix, answer, {first, count}, parameters, &check_signals); });
+  Predictions result = unlocked([&] {
+    return self.predict(matrix, answer, {first, count}, parameters, &check_signals);
+  });
   if (result.leaves) return to_numpy(std::move(result.leaves), {result.rows, result.columns});
   if (result.columns == 1) return to_numpy(std::move(result.values), {result.rows});
   return to_numpy(std::move(result.values), {result.rows, result.columns});

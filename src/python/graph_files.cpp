@@ -67,8 +67,8 @@ nb::tuple loaded(const files::StoredGraph& graph, const TorchDevice& cpu, nb::ha
                             upload(dst),
                             {std::ranges::is_sorted(src), std::ranges::is_sorted(dst)}},
                            &cpu};
-    edges.append(nb::make_tuple(type.src_type, name_from(type.name), type.dst_type, std::move(relation),
-                                loaded(type.fields, empty)));
+    edges.append(nb::make_tuple(type.src_type, name_from(type.name), type.dst_type,
+                                std::move(relation), loaded(type.fields, empty)));
   }
   return nb::make_tuple(graph.id_bits, graph.stored, graph.allowed, nodes, edges);
 }

@@ -90,8 +90,9 @@ nb::object sum_rows(Self self, nb::handle features, Name target, nb::handle edge
   const Matrix weights = call.in(edge_weights);
   const Matrix bias = call.as_one_row(row_bias);
   const Matrix out = call.out(destinations(self), x.row_shape(), x.type);
-  const graph::SumOptions options{target_named(target),       weights, nullptr,
-                                  divisor_named(src_divisor), divisor_named(dst_divisor), bias};
+  const graph::SumOptions options{
+      target_named(target),       weights, nullptr, divisor_named(src_divisor),
+      divisor_named(dst_divisor), bias};
   call.run([&](Queue& queue) { graph::sum_rows(queue, self.relation, x, options, out); });
   return out.object();
 }

@@ -37,7 +37,8 @@ nb::tuple flatten_relation(const TorchRelation& self) {
   const Tensor words = queue.empty({total}, Scalar::int32);
   std::size_t at = 0;
   for (const auto part : parts) {
-    graph::export_ids(queue, part, {words.span<u32>().subspan(at, part.size()).buffer(), words.type});
+    graph::export_ids(queue, part,
+                      {words.span<u32>().subspan(at, part.size()).buffer(), words.type});
     at += padded(part.size());
   }
   return nb::make_tuple(words.object, relation.num_edges(), nodes, sorted, indexed);

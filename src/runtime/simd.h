@@ -17,14 +17,15 @@ std::size_t simd_bytes();
 namespace simd_detail {
 #if defined(__x86_64__)
 template <class Body>
-[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c,bmi,bmi2,lzcnt,popcnt"), gnu::flatten]]
-void with_avx512(const Body& body) {
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c,bmi,bmi2,lzcnt,popcnt"),
+  gnu::flatten]] void
+with_avx512(const Body& body) {
   body(Simd<64>{});
 }
 
 template <class Body>
-[[gnu::target("avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt"), gnu::flatten]]
-void with_avx2(const Body& body) {
+[[gnu::target("avx2,fma,f16c,bmi,bmi2,lzcnt,popcnt"), gnu::flatten]] void with_avx2(
+    const Body& body) {
   body(Simd<32>{});
 }
 #endif

@@ -31,7 +31,8 @@ class Card {
     Context displaced_ = nullptr;
   };
 
-  /// Gives something back to the driver, unless that is gone: after `fork`, a fault or its shutdown.
+  /// Gives something back to the driver, unless that is gone: after `fork`, a fault or its
+  /// shutdown.
   template <class Release>
   void release_quietly(const Release& release) noexcept {
     if (driver_is_inherited()) return;

@@ -46,7 +46,8 @@ bool is_consistent(const FeatureBins& bins) {
 void check_codes(const Contents& contents, const Layout& layout) {
   if (contents.codes.size() != u64{contents.rows} * layout.columns()) fail("it lacks some rows");
   for (u32 column = 0; column < layout.columns(); ++column) {
-    const auto codes = std::span(contents.codes).subspan(u64{column} * contents.rows, contents.rows);
+    const auto codes =
+        std::span(contents.codes).subspan(u64{column} * contents.rows, contents.rows);
     if (std::ranges::max(codes) >= layout.column_slots[column + 1] - layout.column_slots[column]) {
       fail("column ", column, " names a bin that does not exist");
     }

@@ -148,7 +148,8 @@ Dataset::Dataset(const Contents& contents) {
   set_init_scores(contents.targets.init_scores);
   const std::vector<u32>& offsets = contents.targets.query_offsets;
   std::vector<i64> sizes;
-  for (std::size_t i = 1; i < offsets.size(); ++i) sizes.push_back(i64{offsets[i]} - offsets[i - 1]);
+  for (std::size_t i = 1; i < offsets.size(); ++i)
+    sizes.push_back(i64{offsets[i]} - offsets[i - 1]);
   set_query_sizes(sizes);
 }
 
@@ -157,8 +158,14 @@ Contents Dataset::contents() const {
   const std::lock_guard lock(home_mutex_);
   Queue& queue = *home_.queue;
   const BinnedTable& table = *home_.table;
-  return {rows_, names_, features(), columns_of(*table.layout), queue.download(table.codes),
-          queue.download(table.entry_offsets), queue.download(table.entries), targets_};
+  return {rows_,
+          names_,
+          features(),
+          columns_of(*table.layout),
+          queue.download(table.codes),
+          queue.download(table.entry_offsets),
+          queue.download(table.entries),
+          targets_};
 }
 
 void Dataset::settle(std::shared_ptr<Queue> queue, BinnedTable table) {

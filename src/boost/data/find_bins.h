@@ -1,8 +1,8 @@
 // Where bins begin and end. Each rule, down to its rounding, gives the bins that LightGBM finds.
 #pragma once
 
-#include "boost/data/feature_bins.h"
 #include "boost/data/distinct_values.h"
+#include "boost/data/feature_bins.h"
 
 namespace tanglewood::boost {
 

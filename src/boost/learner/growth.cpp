@@ -129,9 +129,10 @@ std::vector<u32> Growth::expand(const std::vector<u32>& parents) {
     const bool is_last = splits_left() == 1 || bud.depth + 1 >= most_depth_;
     Job& job = add_job(parent, is_last ? work_finish : work_expand);
     const Layout::Place& place = layout_.places[bud.outcome.feature];
-    job.rule = bud.splits_categories() ? categorical_rule(layout_, place, bud.left_bins, wave_.words)
-                                       : numerical_rule(layout_, place, bud.best().threshold,
-                                                        bud.best().cut == cut_missing_left);
+    job.rule = bud.splits_categories()
+                   ? categorical_rule(layout_, place, bud.left_bins, wave_.words)
+                   : numerical_rule(layout_, place, bud.best().threshold,
+                                    bud.best().cut == cut_missing_left);
     job.to = workshop_.order_offset(bud.depth + 1, bud.begin);
     if (is_last) continue;
     job.fresh = workshop_.take_histogram();
@@ -259,7 +260,8 @@ void Growth::release_histograms(u32 bud) {
   for (std::vector<u32> pending{bud}; !pending.empty();) {
     Bud& next = buds_[pending.back()];
     pending.pop_back();
-    if (next.histogram != absent) workshop_.release_histogram(std::exchange(next.histogram, absent));
+    if (next.histogram != absent)
+      workshop_.release_histogram(std::exchange(next.histogram, absent));
     if (next.children != absent) pending.insert(pending.end(), {next.children, next.children + 1});
   }
 }

@@ -17,7 +17,8 @@ namespace tanglewood::boost {
 /// chosen for as long as the best leaf is already expanded.
 class Growth {
  public:
-  /// The workshop must be configured with the same parameters. It and the sampler must outlive this.
+  /// The workshop must be configured with the same parameters. It and the sampler must outlive
+  /// this.
   Growth(Workshop& workshop, FeatureSampler& sampler, const Layout& layout,
          const Parameters& parameters, bool speculates_freely);
   Growth(const Growth&) = delete;

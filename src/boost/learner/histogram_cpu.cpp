@@ -65,8 +65,8 @@ class WordSummer {
     Scratch& scratch = own_scratch();
     for (u32 k = 0; k < words_ * word_columns; ++k) {
       const TileColumn column = columns_[k];
-      bins_[k] = alone && column.codes != 0 ? part.histogram + column.first_slot
-                                            : scratch.bins[k].data();
+      bins_[k] =
+          alone && column.codes != 0 ? part.histogram + column.first_slot : scratch.bins[k].data();
       std::fill_n(bins_[k], std::max(column.codes, 1U), Cell{});
     }
     const u32* rows = order + part.rows.start;

@@ -56,7 +56,8 @@ Monotone::Box Monotone::box_of(u32 bud, u32 ancestor) const {
     Extent extent = extent_in(box, feature);
     if (right) extent.lowest = std::max(extent.lowest, parent.best().threshold + 1);
     if (!right) extent.highest = std::min(extent.highest, parent.best().threshold);
-    extent.holds_missing &= features_[feature].missing != missing_none && sends_missing(parent, right);
+    extent.holds_missing &=
+        features_[feature].missing != missing_none && sends_missing(parent, right);
     std::erase_if(box, [&](const Extent& old) { return old.feature == feature; });
     box.push_back(extent);
   }
@@ -174,7 +175,8 @@ void Monotone::append_slot_bounds(u32 leaf, std::vector<ChildBounds>& all) const
 
 ChildBounds Monotone::bounds_of_best(u32 leaf) const {
   const Bud& bud = buds_[leaf];
-  if (!bounds_each_threshold() || bud.splits_categories()) return {bud.node.bounds, bud.node.bounds};
+  if (!bounds_each_threshold() || bud.splits_categories())
+    return {bud.node.bounds, bud.node.bounds};
   std::vector<ChildBounds> all;
   append_slot_bounds(leaf, all);
   return all[features_[bud.outcome.feature].first_slot + bud.best().threshold];

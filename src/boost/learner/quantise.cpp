@@ -59,9 +59,11 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
   launch.workers.ranges(launch.params.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
     with_simd([&](auto) {
       if (bag != nullptr) {
-        round(begin, end, [bag](std::size_t i) { return bag[i]; }, pairs, order);
+        round(
+            begin, end, [bag](std::size_t i) { return bag[i]; }, pairs, order);
       } else {
-        round(begin, end, [](std::size_t i) { return i; }, pairs, order);
+        round(
+            begin, end, [](std::size_t i) { return i; }, pairs, order);
       }
     });
   });
@@ -125,11 +127,11 @@ Root Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const B
   require_finite(queue_, "gradient", most[largest_gradient], gradients);
   require_finite(queue_, "hessian", most[largest_hessian], hessians);
   const bool constant = most[highest_hessian] == ~most[inverse_hessian];
-  return {.units = {unit_below(most[largest_gradient]), unit_below(most[largest_hessian])},
-          .totals = {sums[0], sums[1]},
-          .rows = u32(sums[2]),
-          .constant_hessian =
-              constant ? whole_units(most[highest_hessian], most[largest_hessian]) : 0};
+  return {
+      .units = {unit_below(most[largest_gradient]), unit_below(most[largest_hessian])},
+      .totals = {sums[0], sums[1]},
+      .rows = u32(sums[2]),
+      .constant_hessian = constant ? whole_units(most[highest_hessian], most[largest_hessian]) : 0};
 }
 
 }  // namespace tanglewood::boost

@@ -47,8 +47,8 @@ struct FindExtremes {
     Atomic extremes[extreme_count];
   };
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> gradients,
-                        In<u32> hessians, Out<Atomic> extremes) {
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> gradients, In<u32> hessians,
+                        Out<Atomic> extremes) {
     if (t.index < extreme_count) atomic_store(&s.extremes[t.index], 0U);
     barrier(t);
     u32 own[extreme_count] = {0, 0, 0, 0};
@@ -81,9 +81,9 @@ struct Quantise {
     i64 sums[group_size / wave_size];
   };
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> gradients,
-                        In<u32> hessians, In<u32> bag, In<u32> extremes, Out<Pair> pairs,
-                        Out<u32> order, Out<Atomic> totals) {
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> gradients, In<u32> hessians,
+                        In<u32> bag, In<u32> extremes, Out<Pair> pairs, Out<u32> order,
+                        Out<Atomic> totals) {
     const u32 top_gradient = extremes[largest_gradient];
     const u32 top_hessian = extremes[largest_hessian];
     i64 gradient = 0;

@@ -98,9 +98,9 @@ struct Job {
   u64 to;    // where its children's go
   u32 rows;
   u32 work;
-  u32 inherited;   // the parent's histogram, which becomes that of the larger child
-  u32 fresh;       // the histogram that is summed
-  u32 masks[2];    // where the features allowed to the smaller and the larger child start
+  u32 inherited;    // the parent's histogram, which becomes that of the larger child
+  u32 fresh;        // the histogram that is summed
+  u32 masks[2];     // where the features allowed to the smaller and the larger child start
   u32 first_block;  // among the groups that partition
   u32 first_part;   // among the groups that sum
 };

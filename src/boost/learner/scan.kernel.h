@@ -53,12 +53,21 @@ TW_FN Scan start_scan(Searching p, Node node, u32 rows, Feature feature, u32 num
   const Real score = keeps_output ? score_at(p.regulariser, whole, node.output)
                                   : leaf_score(p.regulariser, whole, node.output);
   const u64 random = p.random_thresholds != 0 ? random_bits(node.key, number) : 0;
-  return Scan{feature,     usual,       whole,           real(rows) / whole.hessian,
-              score + p.least_gain, node.output, node.bounds, node.slot_bounds, random};
+  return Scan{feature,
+              usual,
+              whole,
+              real(rows) / whole.hessian,
+              score + p.least_gain,
+              node.output,
+              node.bounds,
+              node.slot_bounds,
+              random};
 }
 
 TW_FN Real no_score() { return -real_infinity(); }
-TW_FN Candidate no_candidate() { return Candidate{no_score(), Sums{0, real(0), 0, 0}, 0, cut_none}; }
+TW_FN Candidate no_candidate() {
+  return Candidate{no_score(), Sums{0, real(0), 0, 0}, 0, cut_none};
+}
 TW_FN Sums no_rows() { return Sums{0, epsilon(), 0, 0}; }
 
 TW_FN i32 guessed_count(Real hessian, Real rows_per_hessian) {
@@ -144,7 +153,8 @@ TW_FN Candidate split_at_step(Searching p, const TW_THREAD Scan& scan, Pass pass
   const Sums left = upward ? running : rest;
   const Real score = split_score(p.regulariser, left, upward ? rest : running, scan.output, bounds,
                                  scan.feature.monotone);
-  const bool missing_right = upward || (scan.feature.bins <= 2 && scan.feature.missing == missing_nan);
+  const bool missing_right =
+      upward || (scan.feature.bins <= 2 && scan.feature.missing == missing_nan);
   return Candidate{score, left, threshold, missing_right ? cut_missing_right : cut_missing_left};
 }
 

@@ -98,8 +98,13 @@ Searching rules_of(const Layout& layout, const Parameters& p) {
   if (real(p.path_smooth) > epsilon()) adjustments |= adjust_smooth;
   if (!p.monotone_constraints.empty()) adjustments |= adjust_bounds;
   Searching rules{};
-  rules.regulariser = {real(p.lambda_l1), real(p.lambda_l2), real(p.max_delta_step),
-                       real(p.path_smooth), real(0), adjustments, 0};
+  rules.regulariser = {real(p.lambda_l1),
+                       real(p.lambda_l2),
+                       real(p.max_delta_step),
+                       real(p.path_smooth),
+                       real(0),
+                       adjustments,
+                       0};
   rules.least_gain = real(p.min_gain_to_split);
   rules.least_hessian = real(p.min_sum_hessian_in_leaf);
   rules.category_smoothing = real(p.cat_smooth);
@@ -123,23 +128,25 @@ Searcher::Searcher(Queue& queue, const Layout& layout, const Parameters& paramet
   require_one_each("feature_contri", weights, layout);
   for (const Layout::Place& place : layout.places) {
     const FeatureBins& bins = layout.features[place.feature];
-    features_.push_back({.weight = real(weights.empty() ? 1 : std::max(0.0, weights[place.feature])),
-                         .first_slot = place.first_slot,
-                         .bins = bins.count,
-                         .usual_bin = bins.usual_bin,
-                         .zero_bin = bins.zero_bin,
-                         .missing = bins.missing,
-                         .monotone = monotone.empty() ? 0 : monotone[place.feature],
-                         .categorical = bins.categorical ? rules_.categoricals : absent,
-                         .first_key = rules_.category_bins});
+    features_.push_back(
+        {.weight = real(weights.empty() ? 1 : std::max(0.0, weights[place.feature])),
+         .first_slot = place.first_slot,
+         .bins = bins.count,
+         .usual_bin = bins.usual_bin,
+         .zero_bin = bins.zero_bin,
+         .missing = bins.missing,
+         .monotone = monotone.empty() ? 0 : monotone[place.feature],
+         .categorical = bins.categorical ? rules_.categoricals : absent,
+         .first_key = rules_.category_bins});
     if (!bins.categorical) continue;
     if (features_.back().monotone != 0) {
-      fail("monotone_constraints cannot apply to feature ", place.feature, ", which is categorical");
+      fail("monotone_constraints cannot apply to feature ", place.feature,
+           ", which is categorical");
     }
     ++rules_.categoricals;
     rules_.category_bins += bins.count;
-    rules_.most_categories = std::max(
-        rules_.most_categories, std::min<u32>(parameters.max_cat_threshold, bins.count / 2));
+    rules_.most_categories = std::max(rules_.most_categories,
+                                      std::min<u32>(parameters.max_cat_threshold, bins.count / 2));
   }
   std::vector<u32> list(features_.size());
   std::iota(list.begin(), list.end(), 0U);
@@ -165,9 +172,9 @@ void Searcher::run(const WaveBuffers& wave, u32 tree_features, Span<Bin> pool,
   rules_.jobs = u32(wave.jobs.size());
   rules_.tree_features = tree_features;
   const auto search = [&]<class Kernel>(Kernel, u32 first, u32 count) {
-    launch<Kernel>(queue_, u64{rules_.jobs} * count, {rules_, first, count}, wave.jobs, wave.tallies,
-                   wave.words, wave.slot_bounds, list_, device_features_, pool, splittable, keys_,
-                   lists_, candidates_);
+    launch<Kernel>(queue_, u64{rules_.jobs} * count, {rules_, first, count}, wave.jobs,
+                   wave.tallies, wave.words, wave.slot_bounds, list_, device_features_, pool,
+                   splittable, keys_, lists_, candidates_);
   };
   const u32 numericals = rules_.features - rules_.categoricals;
   search(SearchFeatures<false>{}, 0, numericals);

@@ -31,9 +31,9 @@ struct SearchFeatures {
   };
 
   static TW_FN void run(Thread t, Params params, TW_LOCAL Shared& s, In<Job> jobs,
-                        In<Tally> tallies, In<u32> words, In<ChildBounds> slot_bounds,
-                        In<u32> list, In<Feature> features, Out<Bin> pool, Out<u8> splittable,
-                        Out<u64> keys, Out<u32> lists, Out<Candidate> candidates) {
+                        In<Tally> tallies, In<u32> words, In<ChildBounds> slot_bounds, In<u32> list,
+                        In<Feature> features, Out<Bin> pool, Out<u8> splittable, Out<u64> keys,
+                        Out<u32> lists, Out<Candidate> candidates) {
     const Searching p = params.searching;
     const u32 number = list[params.first + t.group % params.count];
     const In<Job> job = jobs + t.group / params.count;
@@ -130,8 +130,8 @@ TW_FN void report_pick(Searching p, u32 node, Pick pick, In<Job> jobs, In<Tally>
     best.gain = weighted_gain(candidate, features + pick.feature,
                               jobs[node / 2].nodes[node % 2].monotone_weight);
   }
-  outcomes[node] =
-      Outcome{best, pick.feature, tallies[node / 2].rows[node % 2], own[node / 2].rows[node % 2], 0};
+  outcomes[node] = Outcome{best, pick.feature, tallies[node / 2].rows[node % 2],
+                           own[node / 2].rows[node % 2], 0};
   for (u32 i = 0; best.cut >= cut_lowest && i < best.threshold; ++i) {
     left_bins[u64(node) * p.most_categories + i] =
         lists[walk_list(p, node, features[pick.feature].categorical, best.cut) + i];

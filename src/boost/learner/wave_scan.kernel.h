@@ -49,7 +49,8 @@ TW_FN Sums remainder(Thread t, Searching p, Feature feature, Sums total, Real ro
     next = bins[lesser(bin + wave_size, feature.bins - 1)];
     const Real hessian = real(stored.hessian) * p.hessian_unit;
     taken.gradient += stored.gradient;
-    if (counted) taken.count = i32(u32(taken.count) + u32(guessed_count(hessian, rows_per_hessian)));
+    if (counted)
+      taken.count = i32(u32(taken.count) + u32(guessed_count(hessian, rows_per_hessian)));
     const Real left = serial_sums(t, total.hessian, -hessian, -stored.hessian, p.hessian_unit);
     total.hessian = shuffle(t, left, wave_size - 1);
   }

@@ -20,7 +20,8 @@ Workshop::Workshop(Queue& queue, const BinnedTable& table, Collective* collectiv
 
 void Workshop::configure(const Parameters& parameters) {
   // Each job takes one more histogram. Workers must agree on this, whatever their devices.
-  const double megabytes = parameters.histogram_pool_size > 0 ? parameters.histogram_pool_size : 1024;
+  const double megabytes =
+      parameters.histogram_pool_size > 0 ? parameters.histogram_pool_size : 1024;
   const double fitting = megabytes * (1 << 20) / (sizeof(Bin) * (table_.layout->slots + 1.0));
   const u32 leaves = parameters.num_leaves;
   const u32 most_jobs = u32(std::clamp<double>(fitting, 1, std::clamp(leaves / 2, 1U, 256U)));

@@ -34,8 +34,8 @@ struct QueryTerms {
         }
       }
       const u64 at = cut * p.count + query;
-      terms[at] =
-          either(inverse_ideals[at] > real(0), sum * inverse_ideals[at] * weights[query], barren[query]);
+      terms[at] = either(inverse_ideals[at] > real(0), sum * inverse_ideals[at] * weights[query],
+                         barren[query]);
     }
   }
 };

@@ -41,7 +41,8 @@ class Lines {
   }
 
   void require_more(std::string_view missing) const {
-    if (done()) fail("the model is cut short: it ends at line ", number_, " without \"", missing, '"');
+    if (done())
+      fail("the model is cut short: it ends at line ", number_, " without \"", missing, '"');
   }
 
  private:
@@ -128,7 +129,8 @@ bool is_feature_info(std::string_view info) {
   const bool numerical = info.starts_with('[') && info.ends_with(']');
   const auto pieces = split(numerical ? info.substr(1, info.size() - 2) : info, ':');
   return (numerical ? pieces.size() == 2 : !pieces.empty()) &&
-         std::ranges::all_of(pieces, [](auto piece) { return parse_number<double>(piece).has_value(); });
+         std::ranges::all_of(pieces,
+                             [](auto piece) { return parse_number<double>(piece).has_value(); });
 }
 
 Model read_header(const Block& header) {
@@ -194,11 +196,16 @@ void read_splits(const Block& block, u32 feature_count, Tree& tree) {
     if (missing > missing_nan) block.refuse("decision_type", "cannot be ", decisions[i]);
     if (std::isnan(thresholds[i])) block.refuse("threshold", "cannot be NaN");
     if (counts[i] < 0) block.refuse("internal_count", "cannot be ", counts[i]);
-    Tree::Split split{.feature = i32(features[i]), .gain = f32(gains[i]), .threshold = thresholds[i],
+    Tree::Split split{.feature = i32(features[i]),
+                      .gain = f32(gains[i]),
+                      .threshold = thresholds[i],
                       .missing = Missing(missing),
                       .default_left = (decisions[i] & decision_default_left) != 0,
-                      .left = lefts[i], .right = rights[i], .value = values[i],
-                      .weight = weights[i], .count = counts[i]};
+                      .left = lefts[i],
+                      .right = rights[i],
+                      .value = values[i],
+                      .weight = weights[i],
+                      .count = counts[i]};
     if ((decisions[i] & decision_categorical) != 0) {
       const double set = thresholds[i];
       if (set < 0 || set >= double(sets) || taken[std::size_t(set)]) {
@@ -206,7 +213,8 @@ void read_splits(const Block& block, u32 feature_count, Tree& tree) {
       }
       const auto index = std::size_t(set);
       taken[index] = true;
-      split.categories.assign(words.begin() + boundaries[index], words.begin() + boundaries[index + 1]);
+      split.categories.assign(words.begin() + boundaries[index],
+                              words.begin() + boundaries[index + 1]);
     }
     tree.splits.push_back(std::move(split));
   }
@@ -308,7 +316,8 @@ Model parse_model(std::string_view text) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   Lines lines(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
   if (lines.line() != "tree") {
-    fail("this is not the text of a model: it starts with ", excerpt(lines.line()), ", not \"tree\"");
+    fail("this is not the text of a model: it starts with ", excerpt(lines.line()),
+         ", not \"tree\"");
   }
   const Block header(lines);
   Model model = read_header(header);

@@ -175,7 +175,8 @@ std::string to_json(const Model& model, const TextOptions& options) {
   json.open("feature_importances", '{');
   const std::vector<double> totals = model.importances(options.importance, options.rounds.count);
   for (u32 feature = 0; feature < model.features(); ++feature) {
-    if (totals[feature] >= 1) json.number(model.feature_names[feature], std::trunc(totals[feature]));
+    if (totals[feature] >= 1)
+      json.number(model.feature_names[feature], std::trunc(totals[feature]));
   }
   json.close('}');
   json.close('}');

@@ -58,7 +58,9 @@ void append_tree(std::string& text, const Tree& tree, int short_digits) {
   append_line(text, "right_child", tree.splits, &Split::right);
   append_line(text, "leaf_value", tree.leaves, &Leaf::value);
   // LightGBM gives the only leaf of a tree no weight.
-  append_line(text, "leaf_weight", std::span(tree.leaves).first(tree.splits.empty() ? 0 : tree.leaves.size()), &Leaf::weight);
+  append_line(text, "leaf_weight",
+              std::span(tree.leaves).first(tree.splits.empty() ? 0 : tree.leaves.size()),
+              &Leaf::weight);
   append_line(text, "leaf_count", tree.leaves, &Leaf::count);
   append_line(text, "internal_value", tree.splits, &Split::value, short_digits);
   append_line(text, "internal_weight", tree.splits, &Split::weight, short_digits);
@@ -119,7 +121,8 @@ std::string to_text(const Model& model, const TextOptions& options) {
   if (!model.parameters.empty()) {
     text += "\nparameters:\n";
     for (auto [name, value] : model.parameters) {
-      std::ranges::replace_if(value, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+      std::ranges::replace_if(
+          value, [](char c) { return c == '\n' || c == '\r'; }, ' ');
       text += concat('[', name, ": ", value, "]\n");
     }
     text += "\nend of parameters\n";

@@ -64,7 +64,8 @@ TW_FN Derivatives cross_entropy_derivatives(Real score, Real label, Real weight)
   const Real total = real(1) + e;
   const Real gradient = (as_f32(real(1) - label) - label * e) / total;
   const Real hessian = e / (total * total);
-  return derivatives(either(ordinary, gradient, e - label) * weight, (ordinary ? hessian : e) * weight);
+  return derivatives(either(ordinary, gradient, e - label) * weight,
+                     (ordinary ? hessian : e) * weight);
 }
 
 /// The chance of an event is 1 - exp(-weight * softplus(score)).

@@ -47,7 +47,8 @@ struct Coder {
       }
     }
     const std::size_t span = std::bit_ceil(own.size() + 1);
-    probes.push_back({u32(questions.front().split->feature), kind, u32(bounds.size()), u32(span / 2)});
+    probes.push_back(
+        {u32(questions.front().split->feature), kind, u32(bounds.size()), u32(span / 2)});
     for (const double bound : own) bounds.push_back(real(bound));
     bounds.resize(probes.back().first_bound + span, real_infinity());
   }
@@ -74,7 +75,8 @@ struct Coder {
       std::size_t count = 0;
       for (; count < questions.size(); ++count) {
         Bounds wider;
-        std::ranges::set_union(own, categories_of(*questions[count].split), std::back_inserter(wider));
+        std::ranges::set_union(own, categories_of(*questions[count].split),
+                               std::back_inserter(wider));
         if (wider.size() > most_bounds) break;
         own = std::move(wider);
       }
@@ -136,17 +138,19 @@ std::optional<CodedForest> CodedForest::of(Queue& queue, std::span<const Tree> t
                                : WalkTile::tile_bytes / WalkTile::fewest_rows;
   const std::size_t count = coder.probes.size();
   if (count == 0 || count > room || double(count) > probes_per_step * steps) return std::nullopt;
-  return CodedForest{queue.upload(coder.probes), queue.upload(coder.bounds), queue.upload(coder.forks),
-                     queue.upload(coder.sets), queue.upload(moves)};
+  return CodedForest{queue.upload(coder.probes), queue.upload(coder.bounds),
+                     queue.upload(coder.forks), queue.upload(coder.sets), queue.upload(moves)};
 }
 
 void CodedForest::walk(Queue& queue, const Forest& forest, const MatrixChunk& rows,
                        Answers answers) const {
   const u32 row_bytes = divide_up<u32>(u32(probes.size()), 4) * 4;
   // A small batch takes narrower tiles, so that it still fills the device.
-  const u32 share = std::max<u32>(rows.shape.rows / (4 * queue.capabilities().compute_units), wave_size);
-  const u32 tile_rows = std::bit_floor(std::clamp<u32>(
-      std::min(WalkTile::tile_bytes / row_bytes, share), WalkTile::fewest_rows, WalkTile::group_size));
+  const u32 share =
+      std::max<u32>(rows.shape.rows / (4 * queue.capabilities().compute_units), wave_size);
+  const u32 tile_rows =
+      std::bit_floor(std::clamp<u32>(std::min(WalkTile::tile_bytes / row_bytes, share),
+                                     WalkTile::fewest_rows, WalkTile::group_size));
   launch<WalkTile>(queue, divide_up(rows.shape.rows, tile_rows),
                    {rows.shape, tile_rows, u32(probes.size()), forest.rounds, forest.outputs,
                     u32(answers.scores.empty()), 0},

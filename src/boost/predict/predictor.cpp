@@ -48,8 +48,7 @@ Predictor::Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds ro
 Predictor::~Predictor() = default;
 
 bool Predictor::serves(const Queue& queue, Rounds rounds) const {
-  return rounds == rounds_ &&
-         queue.device().backend == home_->device().backend &&
+  return rounds == rounds_ && queue.device().backend == home_->device().backend &&
          queue.device().index == home_->device().index;
 }
 
@@ -75,10 +74,12 @@ const Explainer& Predictor::explainer() {
 
 void Predictor::answer_rows(Queue& queue, const MatrixChunk& rows, Answer answer, EarlyStop stop,
                             Buffer to) {
-  if (answer == Answer::contribution) return explainer().explain(queue, forest_, rows, Span<Real>(to));
-  const Answers answers = answer == Answer::leaf ? Answers{.leaves = Span<i32>(to)}
-                                                 : Answers{.scores = Span<Real>(to)};
-  const CodedForest* bytes = stop.every == 0 && rows.shape.rows >= fewest_rows_to_code ? coded() : nullptr;
+  if (answer == Answer::contribution)
+    return explainer().explain(queue, forest_, rows, Span<Real>(to));
+  const Answers answers =
+      answer == Answer::leaf ? Answers{.leaves = Span<i32>(to)} : Answers{.scores = Span<Real>(to)};
+  const CodedForest* bytes =
+      stop.every == 0 && rows.shape.rows >= fewest_rows_to_code ? coded() : nullptr;
   if (bytes != nullptr) {
     bytes->walk(queue, forest_, rows, answers);
   } else {
@@ -96,7 +97,8 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer
   if (answer == Answer::leaf) result.columns = trees_.size();
   const u64 row_bytes = result.columns * (answer == Answer::leaf ? sizeof(i32) : sizeof(double));
   if (result.rows > 0 && row_bytes > (u64{1} << 48) / result.rows) {
-    fail<OutOfMemory>("cannot hold predictions of ", result.rows, " rows by ", result.columns, " columns");
+    fail<OutOfMemory>("cannot hold predictions of ", result.rows, " rows by ", result.columns,
+                      " columns");
   }
   std::byte* host = nullptr;
   if (answer == Answer::leaf) {
@@ -117,7 +119,8 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer
   matrix.for_each_chunk(queue, [&](const MatrixChunk& chunk) {
     for (u32 first = 0; first < chunk.shape.rows;) {
       const u32 count = u32(std::min<u64>(most - filled, chunk.shape.rows - first));
-      const Span<std::byte> window = in_place ? Span<std::byte>({host, 0, most * row_bytes}) : Span<std::byte>(scratch);
+      const Span<std::byte> window =
+          in_place ? Span<std::byte>({host, 0, most * row_bytes}) : Span<std::byte>(scratch);
       answer_rows(queue, slice_of(chunk, first, count), answer, stop,
                   window.subspan(filled * row_bytes, count * row_bytes).buffer());
       first += count;

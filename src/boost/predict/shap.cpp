@@ -38,18 +38,26 @@ double share_of(i64 count, i64 total) {
 /// One tour round a whole tree, for the first points of a rule.
 struct Route {
   Route(const Tree& tree, u32 first_node, const std::vector<u32>& slot_of_feature) {
-    const auto count_of = [&](i32 at) { return at < 0 ? tree.leaves[~at].count : tree.splits[at].count; };
+    const auto count_of = [&](i32 at) {
+      return at < 0 ? tree.leaves[~at].count : tree.splits[at].count;
+    };
     std::vector<Place> path;
     const auto enter = [&](i32 node, double cover) {
       const Tree::Split& split = tree.splits[node];
       Place place{{.share = real(1),
                    .left_share = real(share_of(count_of(split.left), split.count)),
                    .right_share = real(share_of(count_of(split.right), split.count)),
-                   .leaf_value = real(0), .node = first_node + node,
-                   .slot = slot_of_feature[split.feature], .depth = u32(path.size()),
-                   .earlier_depth = 0, .first_point = 0, .earlier_side = side_neither,
-                   .from = side_neither, .to = side_neither},
-                  cover, path.empty() ? 1 : path.back().features + 1};
+                   .leaf_value = real(0),
+                   .node = first_node + node,
+                   .slot = slot_of_feature[split.feature],
+                   .depth = u32(path.size()),
+                   .earlier_depth = 0,
+                   .first_point = 0,
+                   .earlier_side = side_neither,
+                   .from = side_neither,
+                   .to = side_neither},
+                  cover,
+                  path.empty() ? 1 : path.back().features + 1};
       const auto earlier = std::find_if(path.rbegin(), path.rend(), [&](const Place& above) {
         return above.step.slot == place.step.slot;
       });
@@ -126,7 +134,8 @@ double expected_value(const Tree& tree) {
   const i64 rows = tree.splits.front().count;
   if (rows <= 0) fail("pred_contrib needs the trees' row counts, which this model lacks");
   double value = 0;
-  for (const Tree::Leaf& leaf : tree.leaves) value += double(leaf.count) / double(rows) * leaf.value;
+  for (const Tree::Leaf& leaf : tree.leaves)
+    value += double(leaf.count) / double(rows) * leaf.value;
   return value;
 }
 
@@ -160,12 +169,14 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
     depths_ = std::max(depths_, route.depths);
     // Exact up to 256 features on one path. Beyond that the integrand is smooth enough as it is.
     constexpr u32 most_points = 128;
-    const u32 count = std::min(divide_up<u32>(route.features, 2 * tour_points) * tour_points, most_points);
+    const u32 count =
+        std::min(divide_up<u32>(route.features, 2 * tour_points) * tour_points, most_points);
     const auto [rule, is_new] = rule_starts.emplace(count, u32(points.size()));
     if (is_new) append_rule(count, points);
     route.for_each_tour([&, first = rule->second](std::span<const TourStep> tour) {
       for (u32 point = first; point < first + count; point += tour_points) {
-        tours.push_back({u32(steps.size()), u32(steps.size() + tour.size()), u32(i % outputs * slots_)});
+        tours.push_back(
+            {u32(steps.size()), u32(steps.size() + tour.size()), u32(i % outputs * slots_)});
         for (const TourStep& step : tour) steps.emplace_back(step).first_point = u16(point);
         if (steps.size() * side_count * sizeof(StepFactors) >= table_bytes) close_batch();
       }
@@ -189,7 +200,8 @@ void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& r
   // A GPU shares few rows' tours among more threads, and keeps the threads' totals side by side.
   const bool on_cpu = queue.capabilities().runs_cpu_loops;
   const u64 slots = u64{slots_} * forest.outputs;
-  const u64 wanted = std::min<u64>(u64{1024} * queue.capabilities().compute_units, (u64{1} << 25) / (slots + 1));
+  const u64 wanted =
+      std::min<u64>(u64{1024} * queue.capabilities().compute_units, (u64{1} << 25) / (slots + 1));
   const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / rows.shape.rows, 1, most_tours));
   const u64 items = u64{slices} * rows.shape.rows;
   const auto strides = [&](u64 places) { return on_cpu ? Strides{places, 1} : Strides{1, items}; };
@@ -198,13 +210,17 @@ void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& r
   const Array<u8> sides = queue.allocate<u8>(items * depths_);
   const Array<StepFactors> table = queue.allocate<StepFactors>(most_steps * side_count);
   for (const Batch& batch : batches_) {
-    launch<TabulateSteps>(queue, {batch.steps.size() * side_count * tour_points}, batch.steps, points_, table);
-    launch<RunTours>(queue, {items, rows.shape, strides(slots), strides(depths_), u32(batch.tours.size()), slices},
-                     rows.values, rows.offsets, rows.indices, forest.nodes, forest.words,
-                     batch.tours, batch.steps, table, sides, totals);
+    launch<TabulateSteps>(queue, {batch.steps.size() * side_count * tour_points}, batch.steps,
+                          points_, table);
+    launch<RunTours>(
+        queue,
+        {items, rows.shape, strides(slots), strides(depths_), u32(batch.tours.size()), slices},
+        rows.values, rows.offsets, rows.indices, forest.nodes, forest.words, batch.tours,
+        batch.steps, table, sides, totals);
   }
-  launch<CollectTotals>(queue, {contributions.size(), strides(slots), rows.shape.rows, slices, forest.outputs,
-                         u32(slot_of_feature_.size() + 1), slots_, 0},
+  launch<CollectTotals>(queue,
+                        {contributions.size(), strides(slots), rows.shape.rows, slices,
+                         forest.outputs, u32(slot_of_feature_.size() + 1), slots_, 0},
                         slot_of_feature_, expected_, totals, contributions);
 }
 

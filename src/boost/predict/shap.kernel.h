@@ -1,7 +1,8 @@
 // Exact SHAP values of trees, by quadrature.
 //
 // Along the path to a leaf, let z be the share of training rows that pass one feature's splits, and
-// s be 1 if the row passes them all, else 0. With a(t) = z (1 - t) + s t, the leaf gives the feature
+// s be 1 if the row passes them all, else 0. With a(t) = z (1 - t) + s t, the leaf gives the
+// feature
 //
 //   value * integral over [0, 1] of (product of every feature's a) * (s - z) / a.
 //
@@ -25,7 +26,7 @@ enum Side : u32 { side_left, side_right, side_neither, side_count };
 
 /// A move between two sides of one split.
 struct TourStep {
-  Real share;  // z above the split
+  Real share;       // z above the split
   Real left_share;  // of the split's rows
   Real right_share;
   Real leaf_value;  // if `to` is a leaf
@@ -139,7 +140,8 @@ struct RunTours {
           const u32 taken = u32(goes_right(node, words, x));
           sides[step.depth * p.sides.place] = u8(failed ? u32(side_neither) : taken);
         }
-        const In<StepFactors> factors = table + u64(at) * side_count + sides[step.depth * p.sides.place];
+        const In<StepFactors> factors =
+            table + u64(at) * side_count + sides[step.depth * p.sides.place];
         Real parts[tour_points];
         TW_UNROLL
         for (u32 k = 0; k < tour_points; ++k) {

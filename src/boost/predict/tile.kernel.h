@@ -43,11 +43,13 @@ TW_FN Real probed_value(u32 kind, Real x) {
 
 /// The code of a probed value that lies above `rank` of the probe's bounds.
 TW_FN u32 code_at(u32 kind, In<Real> own_bounds, u32 rank, Real x) {
-  return is_nan(x) || (kind == probe_categorical && own_bounds[rank] != x) ? u32(missing_code) : rank;
+  return is_nan(x) || (kind == probe_categorical && own_bounds[rank] != x) ? u32(missing_code)
+                                                                           : rank;
 }
 
 TW_FN u32 child_of(Fork fork, In<u32> sets, u32 index, u32 code) {
-  if (fork.bias != fork_categorical) return u8(code + fork.bias) > fork.limit ? fork.right : fork.left;
+  if (fork.bias != fork_categorical)
+    return u8(code + fork.bias) > fork.limit ? fork.right : fork.left;
   const u32 word = sets[u64(index) * fork_set_words + code / 32];
   return (word >> (code % 32) & 1) != 0 ? fork.left : fork.right;
 }
@@ -127,7 +129,8 @@ struct WalkTile {
           TW_UNROLL
           for (u32 way = 0; way < ways; ++way) {
             const u32 code = s.codes[code_index(fork[way].probe, place, p.tile_rows)];
-            if (at[way] < fork_leaf) at[way] = child_of(fork[way], sets, start[way] + at[way], code);
+            if (at[way] < fork_leaf)
+              at[way] = child_of(fork[way], sets, start[way] + at[way], code);
             all &= at[way];
           }
         }
@@ -145,7 +148,8 @@ struct WalkTile {
         for (u32 i = 0; i < count; ++i) total = total + s.found[i * p.tile_rows + place];
         if (slices > 1) barrier(t);
       }
-      if (present && slice == 0 && p.wants_leaves == 0) scores[u64(row) * p.outputs + output] = total;
+      if (present && slice == 0 && p.wants_leaves == 0)
+        scores[u64(row) * p.outputs + output] = total;
     }
   }
 };

@@ -25,10 +25,17 @@ void encode(Probe probe, const Real* bounds, Block<Real>& x, Block<u8>& codes) {
   };
   // With a constant kind, the loop has no branch.
   switch (probe.kind) {
-    case missing_none: probe_all(missing_none); break;
-    case missing_zero: probe_all(missing_zero); break;
-    case missing_nan: probe_all(missing_nan); break;
-    default: probe_all(probe_categorical);
+    case missing_none:
+      probe_all(missing_none);
+      break;
+    case missing_zero:
+      probe_all(missing_zero);
+      break;
+    case missing_nan:
+      probe_all(missing_nan);
+      break;
+    default:
+      probe_all(probe_categorical);
   }
 
   // Counting takes a vector of rows at a time, and so does the first levels of the search.
@@ -41,11 +48,13 @@ void encode(Probe probe, const Real* bounds, Block<Real>& x, Block<u8>& codes) {
   }
   for (u64 step = stride / 2; step > 0; step /= 2) {
     const Real* middle = own + step - 1;
-    for (u32 row = 0; row < block_rows; ++row) ranks[row] += u64(middle[ranks[row]] < x[row]) * step;
+    for (u32 row = 0; row < block_rows; ++row)
+      ranks[row] += u64(middle[ranks[row]] < x[row]) * step;
   }
 
   const auto finish = [&](u32 kind) {
-    for (u32 row = 0; row < block_rows; ++row) ranks[row] = code_at(kind, own, u32(ranks[row]), x[row]);
+    for (u32 row = 0; row < block_rows; ++row)
+      ranks[row] = code_at(kind, own, u32(ranks[row]), x[row]);
   };
   probe.kind == probe_categorical ? finish(probe_categorical) : finish(missing_nan);
   for (u32 row = 0; row < block_rows; ++row) codes[row] = u8(ranks[row]);
@@ -59,7 +68,8 @@ void read_column(const MatrixShape& m, const u32* values, u32 first, u32 count, 
   for (u32 row = 0; row < count; ++row) x[row] = real(from[row * m.row_stride]);
 }
 
-void sweep(const Fork* forks, const u16* moves, u32 count, const Block<u8>* codes, Block<u16>& found) {
+void sweep(const Fork* forks, const u16* moves, u32 count, const Block<u8>* codes,
+           Block<u16>& found) {
   Block<u8> leaves;
   leaves.fill(u8(moves[0]));
   for (u32 i = 0; i < count; ++i) {
@@ -70,7 +80,8 @@ void sweep(const Fork* forks, const u16* moves, u32 count, const Block<u8>* code
     const u8 from = u8(moves[i]);
     const u8 to = u8(moves[i] >> 8);
     for (u32 row = 0; row < block_rows; ++row) {
-      leaves[row] = ((leaves[row] == from) & (i8(code[row] + bias) > limit)) != 0 ? to : leaves[row];
+      leaves[row] =
+          ((leaves[row] == from) & (i8(code[row] + bias) > limit)) != 0 ? to : leaves[row];
     }
   }
   std::ranges::copy(leaves, found.begin());
@@ -183,8 +194,8 @@ void run_on_cpu(CpuLaunch<WalkTile> launch, const u32* values, const i64* offset
                 const Fork* forks, const u32* sets, const u16* moves, const Real* leaf_values,
                 Real* scores, i32* leaves) {
   const WalkTile::Params& p = launch.params;
-  TileJob job{p, values, offsets, indices, {probes, p.probes}, bounds, starts, forks, sets, moves,
-          leaf_values, scores, leaves};
+  TileJob job{p,     values,      offsets, indices, {probes, p.probes}, bounds, starts, forks, sets,
+              moves, leaf_values, scores,  leaves};
   if (p.shape.is_sparse != 0) {
     for (u32 i = 0; i < p.probes; ++i) job.first_probes.resize(probes[i].feature + 1, i);
     job.first_probes.push_back(p.probes);

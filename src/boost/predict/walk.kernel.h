@@ -24,7 +24,8 @@ TW_FN Real flushed(Real x) { return either(absolute(x) <= zero_threshold(), real
 
 TW_FN Real feature_value(MatrixShape m, In<u32> values, In<i64> offsets, In<u32> indices, u32 row,
                          u32 feature) {
-  return feature < m.columns ? flushed(value_at(m, values, offsets, indices, row, feature)) : real(0);
+  return feature < m.columns ? flushed(value_at(m, values, offsets, indices, row, feature))
+                             : real(0);
 }
 
 /// Negative if the value names no category.

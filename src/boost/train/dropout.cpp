@@ -13,8 +13,8 @@ Dropout::Choice Dropout::choose(const Parameters& p) {
     const double per_weight = rounds / total_weight;
     double chance = p.drop_rate;
     if (p.max_drop > 0) {
-      chance = std::min(chance, p.uniform_drop ? p.max_drop / rounds
-                                               : p.max_drop * per_weight / total_weight);
+      chance = std::min(
+          chance, p.uniform_drop ? p.max_drop / rounds : p.max_drop * per_weight / total_weight);
     }
     for (u32 round = 0; round < weights.size(); ++round) {
       if (random.next_float() >= (p.uniform_drop ? chance : chance * weights[round] * per_weight)) {

@@ -45,7 +45,8 @@ void Trainer::resume(const Model& reached, std::string_view packed_state) {
   if (!draws_.empty()) fail("a checkpoint can be resumed only before the first round");
   const u32 own = reached.rounds() - inherited_rounds_;
   if (reached.loss.outputs != outputs() || reached.feature_infos != model_.feature_infos ||
-      reached.rounds() < inherited_rounds_ || (!state.scores.empty() && state.scores.size() != training().scores().size()) ||
+      reached.rounds() < inherited_rounds_ ||
+      (!state.scores.empty() && state.scores.size() != training().scores().size()) ||
       state.dropout_weights.size() != (parameters_.boosting == "dart" ? own : 0)) {
     fail("the checkpoint was made with other data or parameters");
   }

@@ -85,9 +85,9 @@ Tree Trainer::grow(u32 output, const Bag& bag, double start) {
   }
   if (tree.splits.empty()) {
     const Dataset& data = training().data();
-    const bool takes_best_constant =
-        objective_ && model_.trees.empty() && data.targets().init_scores.empty() &&
-        (is_forest() ? !learns : !parameters_.boost_from_average);
+    const bool takes_best_constant = objective_ && model_.trees.empty() &&
+                                     data.targets().init_scores.empty() &&
+                                     (is_forest() ? !learns : !parameters_.boost_from_average);
     const double counted = is_forest() ? 0 : start;
     tree = constant_tree(takes_best_constant ? objective_->starting_score(output) : counted,
                          i64(data.rows() + data.targets().shard.rows_elsewhere));
@@ -96,8 +96,9 @@ Tree Trainer::grow(u32 output, const Bag& bag, double start) {
   }
 
   if (objective_ && objective_->renews_leaves()) {
-    objective_->renew_leaves(tree, learner_->leaves_of_rows(), bag,
-                             is_forest() ? part<Real>(forest_scores_, output) : training().scores(output));
+    objective_->renew_leaves(
+        tree, learner_->leaves_of_rows(), bag,
+        is_forest() ? part<Real>(forest_scores_, output) : training().scores(output));
   }
   if (!is_forest()) shrink(tree, dropped_ ? dropped_->rate : parameters_.learning_rate);
   if (is_forest() && start != 0) add_bias(tree, start);
@@ -148,14 +149,17 @@ bool Trainer::train_round(const std::optional<GivenDerivatives>& custom, const P
     throw;
   }
 
-  const bool found = is_forest() || std::ranges::any_of(trees, [](const Tree& tree) { return !tree.splits.empty(); });
+  const bool found = is_forest() || std::ranges::any_of(trees, [](const Tree& tree) {
+                       return !tree.splits.empty();
+                     });
   if (found || model_.trees.empty()) {
     if (is_forest()) rescale_everywhere(1.0 / (rounds + 1));
     reweigh_dropped_rounds();
     std::ranges::move(trees, std::back_inserter(model_.trees));
   }
   restore_dropped_rounds();
-  if (!found) warn("Stopped training because there are no more leaves that meet the split requirements");
+  if (!found)
+    warn("Stopped training because there are no more leaves that meet the split requirements");
   return found;
 }
 
@@ -190,7 +194,8 @@ void Trainer::drop_rounds() {
 void Trainer::restore_dropped_rounds() {
   if (!dropped_) return;
   for (const u32 round : dropped_->rounds) {
-    for (u32 output = 0; output < outputs(); ++output) training().add(own_tree(round, output), output);
+    for (u32 output = 0; output < outputs(); ++output)
+      training().add(own_tree(round, output), output);
   }
   dropped_.reset();
 }

@@ -23,8 +23,8 @@ ScoredSet::ScoredSet(Queue& queue, std::shared_ptr<const Dataset> data, u32 outp
   } else if (initial.size() == scores_.size()) {
     queue.write(scores_.as<double>(), initial.data());
   } else {
-    fail("Number of class for initial score error: init_score has ", initial.size(),
-         " values for ", data_->rows(), " rows of ", outputs, " outputs");
+    fail("Number of class for initial score error: init_score has ", initial.size(), " values for ",
+         data_->rows(), " rows of ", outputs, " outputs");
   }
 }
 

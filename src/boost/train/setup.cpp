@@ -108,7 +108,8 @@ void Trainer::bind(ScoredSet set) {
   check_fit(parameters_, data, objective.get());
   auto sampler = std::make_unique<RowSampler>(*queue_, data.rows(), data.targets(), parameters_,
                                               parameters_.objective == "binary");
-  auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_, data.targets().shard.collective.get());
+  auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_,
+                                           data.targets().shard.collective.get());
   const Array<f32> gradients = queue_->allocate<f32>(set.scores().size());
   const Array<f32> hessians = queue_->allocate<f32>(set.scores().size());
   if (is_forest()) forest_scores_ = queue_->allocate<Real>(set.scores().size());
@@ -123,7 +124,8 @@ void Trainer::bind(ScoredSet set) {
   dropped_.reset();
   model_.feature_names = data.feature_names();
   model_.feature_infos.clear();
-  for (const FeatureBins& bins : data.features()) model_.feature_infos.push_back(feature_info(bins));
+  for (const FeatureBins& bins : data.features())
+    model_.feature_infos.push_back(feature_info(bins));
   if (sets_.empty()) {
     sets_.push_back(std::move(set));
   } else {
@@ -166,9 +168,8 @@ void Trainer::reset_parameters(const Settings& settings) {
   unmeasured.metric.clear();
   unmeasured.check_for_training();
 
-  const bool names_objective = std::ranges::any_of(settings, [](const auto& setting) {
-    return canonical_name(setting.first) == "objective";
-  });
+  const bool names_objective = std::ranges::any_of(
+      settings, [](const auto& setting) { return canonical_name(setting.first) == "objective"; });
   const Dataset& data = training().data();
   auto objective = names_objective ? make_objective(*queue_, next, data.targets()) : nullptr;
   check_fit(next, data, names_objective ? objective.get() : objective_.get());

@@ -30,8 +30,11 @@ static void run_on_cpu(CpuLaunch<AttentionGradient<T, Whole>> launch, const Task
     for (const Task& task : run) {
       for (u32 head = 0; head < teams.heads && task.row != no_id; ++head) {
         const u64 start = u64{head} * teams.head_width;
-        const Gathered<T> rows{gathered + head * teams.pitch, u64{teams.heads} * teams.pitch,
-                               teams.head_width, neighbors + task.begin, task.end - task.begin,
+        const Gathered<T> rows{gathered + head * teams.pitch,
+                               u64{teams.heads} * teams.pitch,
+                               teams.head_width,
+                               neighbors + task.begin,
+                               task.end - task.begin,
                                teams.edges - task.begin};
         dot_gathered<T>(rows, own + task.row * width + start, dots.data());
         A plain = 0;

@@ -95,8 +95,7 @@ struct AttentionGradient {
           TW_UNROLL
           for (u32 k = 0; k < batch; ++k) {
             const u64 row = shuffle(t, from, m.first_lane + step + k);
-            pieces[k] =
-                load_piece<Whole>(head + row * stride, columns, done + step + k < m.length);
+            pieces[k] = load_piece<Whole>(head + row * stride, columns, done + step + k < m.length);
           }
           TW_UNROLL
           for (u32 k = 0; k < batch; ++k) {
@@ -107,7 +106,8 @@ struct AttentionGradient {
         }
       }
       if (m.task.row == no_id) continue;
-      const Piece<T> mine = load_unpadded<Whole>(own + (u64(m.task.row) * p.teams.heads + m.head) * end, columns);
+      const Piece<T> mine =
+          load_unpadded<Whole>(own + (u64(m.task.row) * p.teams.heads + m.head) * end, columns);
       TW_UNROLL
       for (u32 k = 0; k < Sums<T>::size; ++k) {
         plain_dot = multiply_add(widen(mine.at[k]), plain.at[k], plain_dot);

@@ -6,9 +6,9 @@
 namespace tanglewood {
 namespace graph {
 
-/// Each node takes the commonest label among 32 of its neighbours, and the largest in a tie. A label
-/// is the id of the node it began at, below that node's degree, so hubs seed the clusters. A wave
-/// owns a node.
+/// Each node takes the commonest label among 32 of its neighbours, and the largest in a tie. A
+/// label is the id of the node it began at, below that node's degree, so hubs seed the clusters. A
+/// wave owns a node.
 struct SpreadLabels {
   TW_KERNEL(256)
   struct Params {

@@ -66,10 +66,13 @@ struct Case {
 
   [[nodiscard]] u32 edges() const { return u32(src.size()); }
   Matrix matrix(u32 rows, u32 width) { return {queue, type, rows, width, ++matrices}; }
-  Matrix wide_matrix(u32 rows, u32 width) { return {queue, wide_type(type), rows, width, ++matrices}; }
+  Matrix wide_matrix(u32 rows, u32 width) {
+    return {queue, wide_type(type), rows, width, ++matrices};
+  }
 
   /// For each row at one end and each column, the sum of `term(edge, column)`.
-  static Numbers sums(const Ids& rows, const Matrix& like, const std::function<double(u32, u32)>& term) {
+  static Numbers sums(const Ids& rows, const Matrix& like,
+                      const std::function<double(u32, u32)>& term) {
     Numbers totals(like.size());
     for (u32 edge = 0; edge < rows.size(); ++edge) {
       for (u32 k = 0; k < like.width; ++k) totals[rows[edge] * like.width + k] += term(edge, k);
@@ -106,7 +109,8 @@ template <void (*Check)(Case& c, u32 head_width)>
 void in_every_form(Queue& queue) {
   for (const Scalar type : {Scalar::float16, Scalar::bfloat16, Scalar::float32, Scalar::float64}) {
     if (type == Scalar::float64 && !queue.capabilities().has_f64) continue;
-    for (const auto& [edges, head_width] : {std::pair{30U, 5U}, {30U, 72U}, {330U, 7U}, {330U, 8U}}) {
+    for (const auto& [edges, head_width] :
+         {std::pair{30U, 5U}, {30U, 72U}, {330U, 7U}, {330U, 8U}}) {
       Case c(queue, type, edges);
       Check(c, head_width);
     }
@@ -121,9 +125,10 @@ void check_sums(Case& c, u32 head_width) {
   const Matrix out = c.matrix(destinations, x.width);
   sum_rows(c.queue, c.relation, x, {}, out);
   c.expect("sums", out, c.dst, [&](u32 e, u32 k) { return x.at(c.src[e], k); });
-  sum_rows(c.queue, c.relation, x,
-           {.weights = weights, .src_divisor = Divisor::root_of_degree, .dst_divisor = Divisor::degree},
-           out);
+  sum_rows(
+      c.queue, c.relation, x,
+      {.weights = weights, .src_divisor = Divisor::root_of_degree, .dst_divisor = Divisor::degree},
+      out);
   c.expect("weighted means", out, c.dst, [&](u32 e, u32 k) {
     return weights.at(e, k / head_width) * x.at(c.src[e], k) / std::sqrt(degree(c.src, e)) /
            degree(c.dst, e);
@@ -188,7 +193,9 @@ void check_attention(Case& c, u32 head_width) {
   const auto raised = [&](u32 e, u32 h) { return std::exp(leaky(score(e, h), slope)); };
   const Numbers totals = Case::sums(c.dst, right, raised);
   const auto share = [&](u32 e, u32 h) { return raised(e, h) / totals[2 * c.dst[e] + h]; };
-  const auto weight = [&](u32 e, u32 k) { return share(e, k / head_width) * kept(e, k / head_width); };
+  const auto weight = [&](u32 e, u32 k) {
+    return share(e, k / head_width) * kept(e, k / head_width);
+  };
   const Attention attention{left, normalisers, slope, 0.5, seed};
   const Matrix out = c.matrix(destinations, x.width);
   sum_rows(c.queue, c.relation, x, {.attention = &attention}, out);
@@ -201,7 +208,8 @@ void check_attention(Case& c, u32 head_width) {
     }
     return dot * kept(e, h);
   };
-  const Numbers means = Case::sums(c.dst, right, [&](u32 e, u32 h) { return share(e, h) * of_share(e, h); });
+  const Numbers means =
+      Case::sums(c.dst, right, [&](u32 e, u32 h) { return share(e, h) * of_share(e, h); });
   const auto of_score = [&](u32 e, u32 h) {
     return share(e, h) * (of_share(e, h) - means[2 * c.dst[e] + h]) * (score(e, h) > 0 ? 1 : slope);
   };
@@ -209,7 +217,8 @@ void check_attention(Case& c, u32 head_width) {
   const Matrix of_left = c.wide_matrix(sources, 2);
   const Matrix of_right = c.wide_matrix(destinations, 2);
   attention_backward(c.queue, c.relation, attention, x, g, {of_x, of_left, of_right});
-  c.expect("gradients", of_x, c.src, [&](u32 e, u32 k) { return weight(e, k) * g.at(c.dst[e], k); });
+  c.expect("gradients", of_x, c.src,
+           [&](u32 e, u32 k) { return weight(e, k) * g.at(c.dst[e], k); });
   c.expect("the sources' scores' gradients", of_left, c.src, of_score);
   c.expect("the destinations' scores' gradients", of_right, c.dst, of_score);
 }
@@ -223,7 +232,8 @@ void check_softmax(Case& c, u32 width) {
   normalise_edges(c.queue, c.relation, scores, normalisers, out);
   const auto raised = [&](u32 e, u32 k) { return std::exp(scores.at(e, k)); };
   const Numbers totals = Case::sums(c.dst, c.matrix(destinations, width), raised);
-  c.expect_each("shares", out, [&](u32 e, u32 k) { return raised(e, k) / totals[c.dst[e] * width + k]; });
+  c.expect_each("shares", out,
+                [&](u32 e, u32 k) { return raised(e, k) / totals[c.dst[e] * width + k]; });
 }
 
 void check_typed(Case& c, u32 inputs) {

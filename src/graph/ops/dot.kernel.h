@@ -6,7 +6,8 @@
 namespace tanglewood {
 namespace graph {
 
-/// A team takes as many edges at a time as it has lanes. One launch covers `[first, end)` of each head.
+/// A team takes as many edges at a time as it has lanes. One launch covers `[first, end)` of each
+/// head.
 template <class T, bool Whole, u32 LaneBits>
 struct DotEdges {
   TW_KERNEL(team_group_size)

@@ -16,7 +16,9 @@ struct Parts {
         winners(queue.allocate<u32>(reducer == Reducer::sum ? 0 : values.size())),
         cuts_(plan.cuts),
         // Most entries of a plan that is not packed are idle, and each costs its threads.
-        lanes_(queue.capabilities().runs_cpu_loops ? 1 : std::min(width, plan.packed ? 256U : std::max(32U, width / 4))),
+        lanes_(queue.capabilities().runs_cpu_loops
+                   ? 1
+                   : std::min(width, plan.packed ? 256U : std::max(32U, width / 4))),
         width_(width),
         reducer_(reducer) {}
 

@@ -85,17 +85,20 @@ static void run_on_cpu(CpuLaunch<MapEdges<T>> launch, const u32* lhs_ids, const 
                        const T* lhs, const T* rhs, T* out) {
   const auto p = launch.params;
   const u64 width = p.message.width;
-  launch.workers.ranges(p.count / p.items_per_edge, 32768 / (width + 8) + 1, [&](u64 edge, u64 end) {
-    Messenger<T> message(p.message);
-    for (; edge < end; ++edge) {
-      const u64 ahead = std::min(edge + 8, end - 1);
-      if (p.lhs_has_ids != 0) __builtin_prefetch(lhs + u64{lhs_ids[ahead]} * p.message.lhs.width);
-      if (p.rhs_has_ids != 0) __builtin_prefetch(rhs + u64{rhs_ids[ahead]} * p.message.rhs.width);
-      const auto* values = message(lhs, p.lhs_has_ids != 0 ? lhs_ids[edge] : edge, rhs,
-                                   p.rhs_has_ids != 0 ? rhs_ids[edge] : edge);
-      for (u64 k = 0; k < width; ++k) out[edge * width + k] = narrow<T>(values[k]);
-    }
-  });
+  launch.workers.ranges(
+      p.count / p.items_per_edge, 32768 / (width + 8) + 1, [&](u64 edge, u64 end) {
+        Messenger<T> message(p.message);
+        for (; edge < end; ++edge) {
+          const u64 ahead = std::min(edge + 8, end - 1);
+          if (p.lhs_has_ids != 0)
+            __builtin_prefetch(lhs + u64{lhs_ids[ahead]} * p.message.lhs.width);
+          if (p.rhs_has_ids != 0)
+            __builtin_prefetch(rhs + u64{rhs_ids[ahead]} * p.message.rhs.width);
+          const auto* values = message(lhs, p.lhs_has_ids != 0 ? lhs_ids[edge] : edge, rhs,
+                                       p.rhs_has_ids != 0 ? rhs_ids[edge] : edge);
+          for (u64 k = 0; k < width; ++k) out[edge * width + k] = narrow<T>(values[k]);
+        }
+      });
 }
 
 template <class T>
@@ -161,8 +164,8 @@ void reduce_rows(Queue& queue, const Relation& relation, Binary op, const Operan
   const bool masked = !reduction.mask.empty();
   if (lhs.target == Target::dst || rhs.target != Target::edge ||
       reduction.winners.size() != (sums ? 0 : out.size()) ||
-      (masked && (!sums || op != Binary::copy ||
-                  reduction.mask.size() != lhs.features.rows * out.width))) {
+      (masked &&
+       (!sums || op != Binary::copy || reduction.mask.size() != lhs.features.rows * out.width))) {
     fail<GraphError>("the operands, winners and mask of a reduction do not fit together");
   }
   if (out.empty()) return;

@@ -18,7 +18,10 @@ constexpr u32 least_edges_to_order = 1U << 20;
 constexpr u32 least_edges_to_cluster = 1U << 23;
 
 /// Short enough for the longest task to be a small part of a launch, and else as long as may be.
-u32 chunk_for(u32 edges) { return std::clamp(std::bit_floor(edges >> 15), tune("chunk_min", 128), tune("chunk_max", longest_task)); }
+u32 chunk_for(u32 edges) {
+  return std::clamp(std::bit_floor(edges >> 15), tune("chunk_min", 128),
+                    tune("chunk_max", longest_task));
+}
 
 Array<Task> sorted(Queue& queue, Span<const Task> tasks, KeyTasks::Params key,
                    Span<const u32> clusters, u32 kept) {
@@ -32,8 +35,8 @@ Array<Task> sorted(Queue& queue, Span<const Task> tasks, KeyTasks::Params key,
 
 Array<u32> clusters_for(Queue& queue, const Relation& relation, End end) {
   const u32 nodes = relation.num_nodes(end);
-  if (relation.num_edges() < tune("cluster_edges", least_edges_to_cluster) || relation.num_edges() / 8 < nodes ||
-      relation.num_nodes(opposite(end)) != nodes) {
+  if (relation.num_edges() < tune("cluster_edges", least_edges_to_cluster) ||
+      relation.num_edges() / 8 < nodes || relation.num_nodes(opposite(end)) != nodes) {
     return {};
   }
   if (const auto* other = relation.plans(opposite(end)).find()) return (*other)->plan.clusters;
@@ -60,7 +63,9 @@ Plan ordered_plan(Queue& queue, const Adjacency& adjacency, u32 chunk, Array<u32
   launch<MeasureCuts>(queue, {loose.slots}, loose.cuts, slots, used);
   const auto slots_before = exclusive_sums(queue, slots);
   const auto cuts_before = exclusive_sums(queue, used);
-  const auto total = [&](Span<u32> sums) { return queue.download(sums.subspan(loose.slots, 1))[0]; };
+  const auto total = [&](Span<u32> sums) {
+    return queue.download(sums.subspan(loose.slots, 1))[0];
+  };
 
   Plan plan{loose.tasks, queue.allocate<Cut>(total(cuts_before)), total(slots_before), true,
             std::move(clusters)};

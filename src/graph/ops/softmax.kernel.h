@@ -130,8 +130,8 @@ struct NormaliseEdges {
     u64 count;
     u32 heads;
   };
-  static TW_FN void item(u64 i, Params p, In<u32> row_of_edge, In<A> scores,
-                         In<Normaliser<A>> rows, Out<A> out) {
+  static TW_FN void item(u64 i, Params p, In<u32> row_of_edge, In<A> scores, In<Normaliser<A>> rows,
+                         Out<A> out) {
     out[i] = probability(scores[i], rows[u64(row_of_edge[i / p.heads]) * p.heads + i % p.heads]);
   }
 };

@@ -106,7 +106,8 @@ struct TypedProduct {
   }
 };
 
-/// matrices[row] = Σ scales[edge] x[x_id]ᵀ y[y_id]. Each wave sums the whole tile over a quarter of the edges.
+/// matrices[row] = Σ scales[edge] x[x_id]ᵀ y[y_id]. Each wave sums the whole tile over a quarter of
+/// the edges.
 template <class A>
 struct TypedOuterSum {
   TW_KERNEL(typed_group_size)
@@ -124,7 +125,8 @@ struct TypedOuterSum {
   };
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Task> tasks, In<u32> x_ids,
-                        In<u32> y_ids, In<u32> edges, In<A> x, In<A> y, In<A> scales, Out<A> matrices, Out<A> parts) {
+                        In<u32> y_ids, In<u32> edges, In<A> x, In<A> y, In<A> scales,
+                        Out<A> matrices, Out<A> parts) {
     const TypedShape shape = p.shape;
     const u32 tiles = p.input_tiles * p.output_tiles;
     const Task task = tasks[t.group / tiles / shape.blocks];
@@ -175,7 +177,8 @@ struct TypedOuterSum {
     const u64 matrix = (u64(whole ? task.row : task.slot) * shape.blocks + block) * shape.inputs;
     for (u32 k = line; k < tile && input + k < shape.inputs; k += tile_rows) {
       Piece<A> total = {};
-      for (u32 wave = 0; wave < waves; ++wave) add_scaled(total, A(1), s.rows[wave * tile + k][piece]);
+      for (u32 wave = 0; wave < waves; ++wave)
+        add_scaled(total, A(1), s.rows[wave * tile + k][piece]);
       store_to((whole ? matrices : parts) + (matrix + input + k) * shape.outputs, column,
                shape.outputs, total);
     }
