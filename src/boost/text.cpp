@@ -38,8 +38,7 @@ std::optional<double> parse_number(std::string_view text) {
 std::string excerpt(std::string_view text) {
   constexpr std::size_t most = 60;
   std::string shown(text.substr(0, most));
-  std::ranges::replace_if(
-      shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return '"' + shown + (text.size() > most ? "...\"" : "\"");
 }
 

@@ -103,9 +103,7 @@ void define(nb::module_& module) {
       .def("degrees", &degrees)
       .def("degree_range", &degree_range)
       .def("reversed",
-           [](Self self) {
-             return TorchRelation{self.relation.reversed(), self.device};
-           })
+           [](Self self) { return TorchRelation{self.relation.reversed(), self.device}; })
       .def("resized",
            [](Self self, i64 num_src, i64 num_dst) {
              return TorchRelation{self.relation.resized(graph::checked_count(num_src, "nodes"),

@@ -27,8 +27,8 @@ class Span {
   Span() = default;
   explicit Span(Buffer buffer) : buffer_(buffer) {}
   template <class Mutable>
-  requires std::is_same_v<const Mutable, T> Span(const Span<Mutable>& other)
-      : buffer_(other.buffer()) {}
+    requires std::is_same_v<const Mutable, T>
+  Span(const Span<Mutable>& other) : buffer_(other.buffer()) {}
 
   [[nodiscard]] Buffer buffer() const { return buffer_; }
   [[nodiscard]] std::size_t size() const { return buffer_.bytes / sizeof(T); }

@@ -17,9 +17,7 @@ namespace tanglewood {
 
 /// A kernel of independent items, whose CPU loop comes for free.
 template <class K>
-concept ItemKernel = requires {
-  &K::item;
-};
+concept ItemKernel = requires { &K::item; };
 
 /// What the CPU loop of a cooperative kernel K receives. The loop is a function beside the launch,
 ///
@@ -102,8 +100,7 @@ struct Variant<K, Buffers<Items...>> {
   static void cpu_loop(const Launch& launch, const Workers& workers) {
     [&]<std::size_t... Slot>(std::index_sequence<Slot...>) {
       run_loop(launch, workers, address<Items>(launch.buffers[Slot])...);
-    }
-    (std::index_sequence_for<Items...>{});
+    }(std::index_sequence_for<Items...>{});
   }
 
   static inline const Kernel& kernel = register_kernel({
@@ -131,8 +128,8 @@ struct Variant<K, Buffers<Items...>> {
 /// Queues `groups` groups of a cooperative kernel. Buffers are spans or arrays, and one that is
 /// written must not overlap another.
 template <class K, class... Spans>
-requires(!ItemKernel<K>) void launch(Queue& queue, u64 groups, const typename K::Params& params,
-                                     const Spans&... buffers) {
+  requires(!ItemKernel<K>)
+void launch(Queue& queue, u64 groups, const typename K::Params& params, const Spans&... buffers) {
   launch_detail::Variant<K>::submit(queue, groups, params, buffers...);
 }
 

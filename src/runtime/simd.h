@@ -18,8 +18,7 @@ namespace simd_detail {
 #if defined(__x86_64__)
 template <class Body>
 [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c,bmi,bmi2,lzcnt,popcnt"),
-  gnu::flatten]] void
-with_avx512(const Body& body) {
+  gnu::flatten]] void with_avx512(const Body& body) {
   body(Simd<64>{});
 }
 

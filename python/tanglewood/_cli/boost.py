@@ -47,7 +47,9 @@ def _params(arguments: list[str]) -> _Params:
     params = _settings(("an argument", argument) for argument in arguments)
     if config := params.pop("config", None):
         lines = enumerate(Path(config).read_text("utf-8-sig").splitlines(), 1)
-        params = _settings((f"line {n} of {config}", s.partition("#")[0]) for n, s in lines) | params
+        params = (
+            _settings((f"line {n} of {config}", s.partition("#")[0]) for n, s in lines) | params
+        )
     return params
 
 
@@ -147,7 +149,9 @@ def main(arguments: list[str]) -> int:
         params = _params(settings)
         task = params.pop("task", "train")
         if task not in _TASKS:
-            raise _UsageError(f"task={task} is not supported. Use train, predict, refit or save_binary")
+            raise _UsageError(
+                f"task={task} is not supported. Use train, predict, refit or save_binary"
+            )
         _TASKS[task](params)
     except _UsageError as error:
         parser.error(str(error))

@@ -206,7 +206,9 @@ class Booster(Model):
             if data._collective is not None:
                 raise LightGBMError("feval cannot run across workers: each would see only its rows")
             answer = metric(self._by_row(self._handle.predictions(index)), data)
-            results += [EvalResult(name, *a) for a in (answer if type(answer) is list else [answer])]
+            results += [
+                EvalResult(name, *a) for a in (answer if type(answer) is list else [answer])
+            ]
         return results
 
     def eval(self, data: Dataset, name: str, feval: Metrics = None) -> list[EvalResult]:

@@ -98,7 +98,9 @@ def _shard(parts: list[Any], rank: int, size: int) -> list[Any]:
 def fit(model: LGBMModel, client: Any, arguments: dict[str, Any]) -> LGBMModel:
     client = client or default_client()
     if getattr(arguments["X"], "dtypes", None) is not None:
-        unknown = [k for k, v in arguments["X"].items() if v.dtype == "category" and not v.cat.known]
+        unknown = [
+            k for k, v in arguments["X"].items() if v.dtype == "category" and not v.cat.known
+        ]
         if unknown:
             raise ValueError(f"The categories of {unknown} are not known. Call categorize() first.")
     tables = _tables(arguments)

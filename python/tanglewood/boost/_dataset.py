@@ -248,7 +248,9 @@ class Dataset:
         except LightGBMError as error:
             raise LightGBMError(f"The data set {self.data} is damaged: {error}") from None
         found_with = saved.note["params"]
-        if refusal := _refusal_to_change(found_with, {k: params[k] for k in params.keys() & _BINNING}):
+        if refusal := _refusal_to_change(
+            found_with, {k: params[k] for k in params.keys() & _BINNING}
+        ):
             raise LightGBMError(f"{self.data} is already binned. {refusal}")
         if self.reference is not None and not self._handle.has_bins_of(self.reference._handle):
             raise LightGBMError(f"{self.data} was saved with other bins than its reference has")

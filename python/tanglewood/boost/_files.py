@@ -87,7 +87,9 @@ def read_dataset(path: FilePath) -> Sealed | None:
     except OSError as error:
         raise LightGBMError(f"Cannot open data file {path}: {error.strerror}") from None
     if start == _LIGHTGBM_DATASET:
-        raise LightGBMError(f"{path} is LightGBM's own binary data set: give the table it came from")
+        raise LightGBMError(
+            f"{path} is LightGBM's own binary data set: give the table it came from"
+        )
     if not start.startswith(_DATASET):
         return None
     return _unseal(memoryview(Path(path).read_bytes())[len(_DATASET) :], f"The data set {path}")

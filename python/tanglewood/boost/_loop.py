@@ -72,7 +72,9 @@ class Run:
         self.objective: Objective | None = None
         if callable(params["objective"]):
             self.objective, params["objective"] = params["objective"], "none"
-        params = _parameters.choose("early_stopping_round", _with_rounds(params, num_boost_round), None)
+        params = _parameters.choose(
+            "early_stopping_round", _with_rounds(params, num_boost_round), None
+        )
         if params["early_stopping_round"] is None:
             del params["early_stopping_round"]
         self.params = params
@@ -109,7 +111,9 @@ class Run:
                 inherited = sealed.note["begin_iteration"]
                 self.start = self.start._snapshot(inherited) if inherited > 0 else None
         elif init_model is not None:
-            raise TypeError(f"init_model must be a Booster or a path, not {type(init_model).__name__}")
+            raise TypeError(
+                f"init_model must be a Booster or a path, not {type(init_model).__name__}"
+            )
         if self.start is not None:
             self.start._placement = _prediction.placement(self.params)
 
@@ -130,7 +134,11 @@ class Run:
         before = [c for c in self.callbacks if getattr(c, "before_iteration", False)]
         after = [c for c in self.callbacks if not getattr(c, "before_iteration", False)]
         for iteration, recorded in enumerate(past, self.begin):
-            call([c for c in after if getattr(c, "_remembers", False)], iteration, as_results(recorded))
+            call(
+                [c for c in after if getattr(c, "_remembers", False)],
+                iteration,
+                as_results(recorded),
+            )
         results: list[EvalResult] = []
         with _progress(end - first) as advance:
             for iteration in range(first, end):

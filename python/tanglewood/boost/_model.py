@@ -35,7 +35,9 @@ class Model:
             if not all(isinstance(column, list) for column in categories or []):
                 raise ValueError("it is no list of lists")
         except (ValueError, TypeError) as error:
-            raise _log.LightGBMError(f"the model's pandas_categorical is damaged: {error}") from None
+            raise _log.LightGBMError(
+                f"the model's pandas_categorical is damaged: {error}"
+            ) from None
         self._handle, self.pandas_categorical = handle, categories
 
     def _rounds(self, num_iteration: int | None) -> int:
@@ -72,7 +74,9 @@ class Model:
             **kwargs: Parameters, such as `device`, `num_threads` and `pred_early_stop`.
         """
         if isinstance(data, Dataset):
-            raise TypeError("Cannot use Dataset instance for prediction, please use raw data instead")
+            raise TypeError(
+                "Cannot use Dataset instance for prediction, please use raw data instead"
+            )
         if num_iteration is None:
             num_iteration = self.best_iteration if start_iteration <= 0 else -1
         answer = _Answer.raw_score if raw_score else _Answer.prediction
@@ -81,7 +85,9 @@ class Model:
         options = _prediction.options(self._placement, kwargs)
 
         def run(rows: Any) -> Any:
-            matrix = self._matrix(rows, validate_features, {"header": data_has_header or None, **kwargs})
+            matrix = self._matrix(
+                rows, validate_features, {"header": data_has_header or None, **kwargs}
+            )
             return self._handle.predict(matrix, answer, start_iteration, num_iteration, options)
 
         if pred_contrib and _inputs.is_sparse(data):

@@ -87,7 +87,10 @@ def digraph(
     graph.attr("graph", rankdir="LR" if orientation == "horizontal" else "TB")
     for node, parent, _ in _reports.walk(root):
         name = _name(node)
-        pen = {"color": "blue" if name in path else "black", "penwidth": str(1 + 2 * (name in path))}
+        pen = {
+            "color": "blue" if name in path else "black",
+            "penwidth": str(1 + 2 * (name in path)),
+        }
         look: dict[str, str] = {"shape": "ellipse"}
         if "split_index" in node:
             feature = node["split_feature"]

@@ -183,7 +183,9 @@ class _EarlyStoppingCallback(_Callback):
             _log.warning("Only training set found, disabling early stopping.")
         else:
             self.enabled = True
-            self._say(f"Training until validation scores don't improve for {self.stopping_rounds} rounds")
+            self._say(
+                f"Training until validation scores don't improve for {self.stopping_rounds} rounds"
+            )
             self._deltas = self._delta_of_each(results)
 
     def _delta_of_each(self, results: list[EvalResult]) -> list[float]:

@@ -189,7 +189,9 @@ def cv(
         results += _over_folds(model.eval_valid(feval))
         for result in results:
             history[f"{result.dataset_name} {result.metric_name}-mean"].append(result.metric_value)
-            history[f"{result.dataset_name} {result.metric_name}-stdv"].append(result.metric_std_dev)
+            history[f"{result.dataset_name} {result.metric_name}-stdv"].append(
+                result.metric_std_dev
+            )
         return results
 
     try:

@@ -75,7 +75,9 @@ def plot_importance(
     bars = zip(model.feature_name(), model.feature_importance(importance_type))
     shown = sorted((bar for bar in bars if bar[1] > 0 or not ignore_zero), key=lambda bar: bar[1])
     if not shown:
-        raise ValueError("No non-zero feature importances found. Pass ignore_zero=False to see all.")
+        raise ValueError(
+            "No non-zero feature importances found. Pass ignore_zero=False to see all."
+        )
     if max_num_features is not None and max_num_features > 0:
         shown = shown[-max_num_features:]
     names, values = zip(*shown)

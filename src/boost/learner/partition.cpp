@@ -63,8 +63,7 @@ static void run_on_cpu(CpuLaunch<Partition> launch, const Job* jobs, const u32* 
       sides[code] = u8(goes_left(rule, bin_of_code(rule, code), words));
     }
     const u8* column = codes + std::size_t{rule.column} * launch.params.table_rows;
-    divide_run(
-        job, skipped, [&](u32 row) { return sides[column[row]]; }, order, tally);
+    divide_run(job, skipped, [&](u32 row) { return sides[column[row]]; }, order, tally);
   });
 }
 

@@ -59,11 +59,9 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
   launch.workers.ranges(launch.params.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
     with_simd([&](auto) {
       if (bag != nullptr) {
-        round(
-            begin, end, [bag](std::size_t i) { return bag[i]; }, pairs, order);
+        round(begin, end, [bag](std::size_t i) { return bag[i]; }, pairs, order);
       } else {
-        round(
-            begin, end, [](std::size_t i) { return i; }, pairs, order);
+        round(begin, end, [](std::size_t i) { return i; }, pairs, order);
       }
     });
   });

@@ -14,7 +14,7 @@ namespace {
 struct KnownMetric {
   std::string_view name;
   RowLoss kind;
-  double Parameters::*option = nullptr;
+  double Parameters::* option = nullptr;
 };
 
 constexpr KnownMetric known_metrics[] = {

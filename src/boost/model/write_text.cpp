@@ -121,8 +121,7 @@ std::string to_text(const Model& model, const TextOptions& options) {
   if (!model.parameters.empty()) {
     text += "\nparameters:\n";
     for (auto [name, value] : model.parameters) {
-      std::ranges::replace_if(
-          value, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+      std::ranges::replace_if(value, [](char c) { return c == '\n' || c == '\r'; }, ' ');
       text += concat('[', name, ": ", value, "]\n");
     }
     text += "\nend of parameters\n";

@@ -35,8 +35,7 @@ void block_of(u64 count, Coefficients coefficients, const Real* scores, const f3
 
 constexpr auto blocks = []<u32... Each>(std::integer_sequence<u32, Each...>) {
   return std::array{&block_of<Each>...};
-}
-(std::make_integer_sequence<u32, formulas>{});
+}(std::make_integer_sequence<u32, formulas>{});
 
 /// `powers` has room for a block of each class.
 void softmax_block(SoftmaxDerivatives::Params p, u64 count, const Real* __restrict scores,

@@ -164,10 +164,8 @@ void end_encoding(Encoder& encoder) {
   method("computeCommandEncoder", &compute_encoder);
   method("commit", &commit);
   method("waitUntilCompleted", &wait_until_completed);
-  method(
-      "status", +[](MTLCommandBuffer& self) { return self.status; });
-  method(
-      "error", +[](MTLCommandBuffer& self) { return self.error ? lend(self.error) : Id::nil; });
+  method("status", +[](MTLCommandBuffer& self) { return self.status; });
+  method("error", +[](MTLCommandBuffer& self) { return self.error ? lend(self.error) : Id::nil; });
   method(
       "setComputePipelineState:", +[](Encoder& self, Id pipeline) {
         state_of(self).pipeline = object_as<MTLComputePipelineState>(pipeline);

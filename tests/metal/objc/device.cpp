@@ -87,15 +87,12 @@ void define_foundation() {
         require(text != nullptr && encoding == 4, "expected a C string in UTF-8");
         return lend(make_shared<NSString>(text));
       });
-  method(
-      "UTF8String", +[](NSString& self) { return self.text.c_str(); });
-  method(
-      "code", +[](NSError& self) { return self.code; });
+  method("UTF8String", +[](NSString& self) { return self.text.c_str(); });
+  method("code", +[](NSError& self) { return self.code; });
   method(
       "localizedDescription",
       +[](NSError& self) { return lend(make_shared<NSString>(self.text)); });
-  method(
-      "count", +[](NSArray&) { return NSUInteger{1}; });
+  method("count", +[](NSArray&) { return NSUInteger{1}; });
   method(
       "objectAtIndex:", +[](NSArray&, NSUInteger index) {
         require(index == 0, "index ", index, " beyond bounds");
@@ -104,29 +101,22 @@ void define_foundation() {
 }
 
 void define_device() {
-  method(
-      "name", +[](MTLDevice&) { return lend(make_shared<NSString>(machine().model)); });
+  method("name", +[](MTLDevice&) { return lend(make_shared<NSString>(machine().model)); });
   method(
       "supportsFamily:", +[](MTLDevice&, NSInteger family) {
         return family > 1000 && family <= machine().newest_family;
       });
-  method(
-      "recommendedMaxWorkingSetSize", +[](MTLDevice&) { return machine().memory_bytes; });
-  method(
-      "maxBufferLength", +[](MTLDevice&) { return machine().max_buffer_bytes; });
-  method(
-      "newCommandQueue", +[](MTLDevice&) { return new_command_queue(); });
+  method("recommendedMaxWorkingSetSize", +[](MTLDevice&) { return machine().memory_bytes; });
+  method("maxBufferLength", +[](MTLDevice&) { return machine().max_buffer_bytes; });
+  method("newCommandQueue", +[](MTLDevice&) { return new_command_queue(); });
   method("newBufferWithLength:options:", &new_buffer);
-  method(
-      "contents", +[](MTLBuffer& self) { return self.data; });
+  method("contents", +[](MTLBuffer& self) { return self.data; });
 }
 
 void define_compiler() {
   add_class("MTLCompileOptions", make_shared<MTLCompileOptionsClass>());
-  method(
-      "new", +[](MTLCompileOptionsClass&) { return give(make_shared<MTLCompileOptions>()); });
-  method(
-      "setFastMathEnabled:", +[](MTLCompileOptions& self, bool on) { self.fast_math = on; });
+  method("new", +[](MTLCompileOptionsClass&) { return give(make_shared<MTLCompileOptions>()); });
+  method("setFastMathEnabled:", +[](MTLCompileOptions& self, bool on) { self.fast_math = on; });
   method(
       "setLanguageVersion:", +[](MTLCompileOptions& self, NSUInteger version) {
         require(version >= 0x20000 && version <= 0x30000, "macOS 13 has no language ", version);
@@ -135,8 +125,7 @@ void define_compiler() {
   method("newLibraryWithSource:options:error:", &new_library);
   method("newFunctionWithName:", &new_function);
   method("newComputePipelineStateWithFunction:error:", &new_pipeline);
-  method(
-      "threadExecutionWidth", +[](MTLComputePipelineState&) { return machine().wave_width; });
+  method("threadExecutionWidth", +[](MTLComputePipelineState&) { return machine().wave_width; });
   method(
       "maxTotalThreadsPerThreadgroup", +[](MTLComputePipelineState& self) {
         return std::min<NSUInteger>(self.program.max_threads, machine().max_threads);

@@ -49,10 +49,14 @@ def test_plots_show_the_model():
     model.fit(X, y, eval_X=X[:100], eval_y=y[:100])
     widths = [bar.get_width() for bar in boost.plot_importance(model).patches]
     assert widths == sorted(count for count in model.feature_importances_ if count)
-    assert list(boost.plot_metric(model).lines[0].get_ydata()) == model.evals_result_["valid_0"]["l2"]
+    assert (
+        list(boost.plot_metric(model).lines[0].get_ydata()) == model.evals_result_["valid_0"]["l2"]
+    )
     bars = boost.plot_split_value_histogram(model, 0).patches
     assert sum(bar.get_height() for bar in bars) == model.feature_importances_[0]
     leaf = model.predict(X[:1], pred_leaf=True)[0, 0]
     lines = boost.create_tree_digraph(model, example_case=X[:1]).body
-    blue_leaves = [line.split()[0] for line in lines if "blue" in line and line.startswith("\tleaf")]
+    blue_leaves = [
+        line.split()[0] for line in lines if "blue" in line and line.startswith("\tleaf")
+    ]
     assert blue_leaves == [f"leaf{leaf}"]

@@ -118,7 +118,9 @@ def test_metrics(device, objective, metrics):
 def real_table(folder, name):
     """Return the training and test features, the labels, and more arguments for `Dataset`."""
     if name in ("adult", "abalone"):
-        files = ["abalone.csv.gz"] if name == "abalone" else ["adult.train.csv.gz", "adult.test.csv.gz"]
+        files = (
+            ["abalone.csv.gz"] if name == "abalone" else ["adult.train.csv.gz", "adult.test.csv.gz"]
+        )
         frame = pd.concat(pd.read_csv(folder / file) for file in files)
         frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
         cut = 3133 if name == "abalone" else 32561
@@ -127,7 +129,9 @@ def real_table(folder, name):
         from sklearn.datasets import load_svmlight_file
 
         (X, y), (unseen, _) = (
-            load_svmlight_file(gzip.open(folder / f"rank.{part}.gz"), n_features=301, zero_based=True)  # noqa: SIM115
+            load_svmlight_file(
+                gzip.open(folder / f"rank.{part}.gz"), n_features=301, zero_based=True
+            )  # noqa: SIM115
             for part in ("train", "test")
         )
         return X, unseen, y, {"group": np.loadtxt(folder / "rank.train.query")}
@@ -172,7 +176,9 @@ def test_goss_scores_as_well(device):
     errors = [
         np.mean((model.predict(X[8000:]) - y[8000:]) ** 2)
         for library, where in ((boost, device), (lightgbm, "cpu"))
-        for model in [fit(X[:8000], y[:8000], 80, library, device=where, data_sample_strategy="goss")]
+        for model in [
+            fit(X[:8000], y[:8000], 80, library, device=where, data_sample_strategy="goss")
+        ]
     ]
     assert errors[0] < 1.05 * errors[1]
 
@@ -182,6 +188,8 @@ def test_continuing_and_refitting(device):
     results = []
     for library, params in ((boost, {"device": device, **QUIET}), (lightgbm, QUIET)):
         first = library.train(params, library.Dataset(X[:1000], y[:1000]), 5)
-        more = library.train(params, library.Dataset(X[1000:2000], y[1000:2000]), 5, init_model=first)
+        more = library.train(
+            params, library.Dataset(X[1000:2000], y[1000:2000]), 5, init_model=first
+        )
         results.append(more.refit(X[2000:], y[2000:], decay_rate=0.5).predict(X))
     assert_agree(*results)

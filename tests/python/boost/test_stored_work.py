@@ -20,7 +20,9 @@ PARAMS = {**QUIET, "num_leaves": 4, "bagging_fraction": 0.8, "bagging_freq": 1}
 def stored_table():
     """The table from which the files in `stored` were made."""
     rows = np.arange(120)
-    X = np.column_stack([rows % 17, rows % 5, np.where(rows % 7, rows % 11, np.nan), rows % 13 == 0])
+    X = np.column_stack(
+        [rows % 17, rows % 5, np.where(rows % 7, rows % 11, np.nan), rows % 13 == 0]
+    )
     return boost.Dataset(X, X[:, 0] + X[:, 1] ** 2, weight=1 + rows % 2, categorical_feature=[1])
 
 
@@ -45,7 +47,10 @@ def model_and_rows():
 def test_a_model_that_is_cut_short_is_refused(model_and_rows):
     text = model_and_rows[0].model_to_string()
     for end in range(0, text.index("end of parameters"), 23):
-        if not text[:end].rstrip().endswith("end of trees") and "feature_importances" not in text[:end]:
+        if (
+            not text[:end].rstrip().endswith("end of trees")
+            and "feature_importances" not in text[:end]
+        ):
             with pytest.raises(LightGBMError):
                 boost.Booster(model_str=text[:end])
 
@@ -54,13 +59,29 @@ def test_a_damaged_model_is_refused_or_safe_to_use(model_and_rows):
     model, X = model_and_rows
     text = re.sub("tree_sizes=.*\n", "", model.model_to_string())
     numbers = list(re.finditer(r"-?\d[\d.e-]*", text[: text.index("end of trees")]))
-    odd = ["", "-1", "0", "1", "2", "-3", "99", "2147483647", "-2147483648", "1e400", "nan", "x", "1 1"]
+    odd = [
+        "",
+        "-1",
+        "0",
+        "1",
+        "2",
+        "-3",
+        "99",
+        "2147483647",
+        "-2147483648",
+        "1e400",
+        "nan",
+        "x",
+        "1 1",
+    ]
     rng = np.random.default_rng(0)
     refused = 0
     for _ in range(TRIALS):
         number = numbers[rng.integers(len(numbers))]
         try:
-            loaded = boost.Booster(model_str=text[: number.start()] + rng.choice(odd) + text[number.end() :])
+            loaded = boost.Booster(
+                model_str=text[: number.start()] + rng.choice(odd) + text[number.end() :]
+            )
             for options in ({}, {"pred_leaf": True}, {"pred_contrib": True}):
                 loaded.predict(X, **options)
             loaded.dump_model()

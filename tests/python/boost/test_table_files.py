@@ -81,7 +81,9 @@ def test_columns_take_their_roles(frame, tmp_path):
     frame.assign(w=weight)[["town", "size", "y", "w"]].to_csv(tmp_path / "t.csv", index=False)
     roles = {"label_column": "name:y", "weight_column": "name:w", "ignore_column": "0"}
     expected = fit(frame[["size"]], frame.y, dataset={"weight": weight}).predict(frame[["size"]])
-    assert np.array_equal(from_file(tmp_path / "t.csv", **roles).predict(tmp_path / "t.csv"), expected)
+    assert np.array_equal(
+        from_file(tmp_path / "t.csv", **roles).predict(tmp_path / "t.csv"), expected
+    )
 
 
 def test_libsvm(frame, tmp_path):
@@ -116,7 +118,9 @@ def test_the_command_trains_predicts_and_refits(data, tmp_path):
     command(tmp_path, "task=refit", "data=binary.test", model, "output_model=refitted")
     test = np.loadtxt(tmp_path / "binary.test")
     refitted = expected.refit(test[:, 1:], test[:, 0]).predict(test[:, 1:])
-    assert boost.Booster(model_file=tmp_path / "refitted").predict(test[:, 1:]) == pytest.approx(refitted)
+    assert boost.Booster(model_file=tmp_path / "refitted").predict(test[:, 1:]) == pytest.approx(
+        refitted
+    )
 
     command(tmp_path, "task=save_binary", "data=binary.train")
     saved = boost.Dataset(tmp_path / "binary.train.bin")

@@ -55,7 +55,13 @@ def test_a_table_on_the_gpu_stays_there():
 def test_monotone_constraints_hold(device, method):
     rng = np.random.default_rng(0)
     X = rng.random((3000, 3))
-    y = 5 * X[:, 0] + np.sin(30 * X[:, 0]) - 5 * X[:, 1] - np.cos(30 * X[:, 1]) + np.sin(9 * X[:, 2])
+    y = (
+        5 * X[:, 0]
+        + np.sin(30 * X[:, 0])
+        - 5 * X[:, 1]
+        - np.cos(30 * X[:, 1])
+        + np.sin(9 * X[:, 2])
+    )
     constraints = {"monotone_constraints": [1, -1, 0], "monotone_constraints_method": method}
     model = fit(X, y, 60, device=device, **constraints)
     for column, direction in enumerate([1, -1]):
@@ -90,7 +96,7 @@ def test_categories_are_matched_by_value():
     assert model.predict(other) == pytest.approx([9, 1], abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["größe", "a b", "x=1", "q\"uote", "back\\slash", "[a,b]", "{c:d}"])
+@pytest.mark.parametrize("name", ["größe", "a b", "x=1", 'q"uote', "back\\slash", "[a,b]", "{c:d}"])
 def test_a_feature_name_survives_or_is_refused_by_name(name):
     X, y = table(0, 200)
     try:

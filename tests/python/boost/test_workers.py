@@ -54,7 +54,9 @@ def worker(rank, cuts, meeting, device, dies):
 
 def start(cuts, folder, device, dies=False):
     pools = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in cuts[1:]]
-    runs = [p.submit(worker, i, cuts, folder / "meeting", device, dies) for i, p in enumerate(pools)]
+    runs = [
+        p.submit(worker, i, cuts, folder / "meeting", device, dies) for i, p in enumerate(pools)
+    ]
     for pool in pools:
         pool.shutdown()
     return runs

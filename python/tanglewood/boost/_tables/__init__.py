@@ -51,4 +51,6 @@ def read_table(
         # What follows is advice on DuckDB's own options.
         cause = str(error).partition("\nPossible ")[0].partition("\nLINE 1")[0].strip()
         raise LightGBMError(f"Cannot read {path}: {cause}") from None
-    return table._replace(fields={**(table.fields or {}), **_side_files(path)}) if labelled else table
+    return (
+        table._replace(fields={**(table.fields or {}), **_side_files(path)}) if labelled else table
+    )

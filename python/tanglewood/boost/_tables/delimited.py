@@ -55,7 +55,9 @@ class Sheet:
             self._dialect = self._dialect._replace(skipped=0)
             record, first = self._load()
         filled = [text for text in first if (text or "").strip().lower() not in _MISSING]
-        header = _parameters.flag("header", params, bool(filled) and not any(map(_is_number, first)))
+        header = _parameters.flag(
+            "header", params, bool(filled) and not any(map(_is_number, first))
+        )
         self.names = None
         if header:
             self.names = [(text or "").strip() or f"Column_{i}" for i, text in enumerate(first)]

@@ -42,7 +42,9 @@ def holds(source: Source) -> bool:
         return any(_ENTRY.fullmatch(line.strip()) for line in itertools.islice(file, 32))
 
 
-def read(source: Source, params: Mapping[str, Any], names: list[str] | None, labelled: bool) -> _inputs.Table:
+def read(
+    source: Source, params: Mapping[str, Any], names: list[str] | None, labelled: bool
+) -> _inputs.Table:
     for name in ("label_column", "weight_column", "group_column", "ignore_column"):
         if _parameters.value_of(name, params) not in (None, "", 0, "0"):
             raise source.error(f"{name} does not apply to a LibSVM file")
@@ -67,7 +69,9 @@ def read(source: Source, params: Mapping[str, Any], names: list[str] | None, lab
     with_label, labels = fetch("line, value", "label")
     lines = np.union1d(of_entry, with_label)
     width = int(features.max(initial=0)) + 1
-    if names is not None and (labelled or _parameters.flag("predict_disable_shape_check", params, False)):
+    if names is not None and (
+        labelled or _parameters.flag("predict_disable_shape_check", params, False)
+    ):
         width = max(width, len(names))  # the last columns may hold only zeros
     shape = (len(lines), width)
     matrix = sparse.csr_matrix((values, (np.searchsorted(lines, of_entry), features)), shape)

@@ -13,7 +13,10 @@ from tanglewood._atomic import FilePath
 from tanglewood.boost._log import LightGBMError
 
 # DuckDB must not reach for the network on our users' behalf.
-_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
 
 
 def literal(text: str) -> str:
