@@ -50,8 +50,10 @@ def _pair(sources: Any, destinations: Any) -> EdgeList:
 def _compressed(layout: str, indptr: Any, indices: Any, edge_ids: Any) -> EdgeList:
     others = id_tensor(indices, "the indices")
     offsets = id_tensor(indptr, "the offsets").to(others.device)
-    if not len(offsets) or offsets[0] != 0:
-        raise DGLError("the offsets of a sparse matrix must start at 0")
+    if not len(offsets) or offsets[0] != 0 or offsets[-1] != len(others):
+        raise DGLError(f"the offsets of a sparse matrix must run from 0 to {len(others)}")
+    if (offsets.diff() < 0).any():
+        raise DGLError("the offsets of a sparse matrix must not decrease")
     rows = Relation.of_segments(offsets.diff(), len(others)).ids("dst", others.dtype)
     ids = id_tensor(edge_ids, "the edge ids").to(others.device)
     if len(ids):

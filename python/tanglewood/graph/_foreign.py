@@ -113,10 +113,10 @@ def _edges_in_order(nx_graph: Any, id_name: str | None) -> list[Any]:
         return edges
     if any(id_name not in attributes for _, _, attributes in edges):
         raise DGLError(f"some edge has no attribute {id_name!r} to serve as its id")
-    edges.sort(key=lambda edge: int(edge[2][id_name]))
-    if [int(edge[2][id_name]) for edge in edges] != list(range(len(edges))):
+    ids = [torch.as_tensor(attributes[id_name]).item() for _, _, attributes in edges]
+    if sorted(ids) != list(range(len(edges))):
         raise DGLError(f"the ids in {id_name!r} must hold each number below {len(edges)} once")
-    return edges
+    return [edges[place] for place in np.argsort(ids)]
 
 
 def _stacked(items: Sequence[Mapping[str, Any]], names: Names) -> dict[str, Tensor]:

@@ -12,6 +12,7 @@ Ids = Any
 Device = torch.device | str | int
 
 ID_TYPES = (torch.int32, torch.int64)
+MOST_IDS = 2**31 - 1
 
 
 def check_idtype(idtype: torch.dtype) -> None:
@@ -40,9 +41,13 @@ def id_tensor(ids: Ids, name: str) -> Tensor:
         whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and (array % 1 == 0).all())
         if array.size and not whole:
             raise DGLError(f"{name} must hold integer ids, not {array.dtype}")
+        if array.size and array.dtype.kind != "i":
+            check_fits(int(abs(array).max()), torch.int64, f"an id in {name}")
         ids = torch.from_numpy(array.astype(np.int64))
     if ids.dim() > 1:
         raise DGLError(f"{name} must have one dimension, not shape {tuple(ids.shape)}")
+    if ids.numel() > MOST_IDS:
+        raise DGLError(f"{name} holds {ids.numel()} ids, and the limit is {MOST_IDS}")
     tensor: Tensor = ids if ids.dim() else ids.view(1)
     return tensor
 
@@ -105,7 +110,7 @@ def mask_of(ids: Tensor, count: int) -> Tensor:
 
 
 def places_of(ids: Tensor, count: int) -> Tensor:
-    """For each of `count` ids, its place among the distinct `ids`, or -1."""
-    places = ids.new_full((count,), -1)
-    places[ids] = count_up(len(ids), ids)
-    return places
+    """For each of `count` ids, its first place among `ids`, or -1."""
+    places = torch.full((count,), -1, dtype=torch.int32, device=ids.device)
+    places.scatter_reduce_(0, ids.long(), count_up(len(ids), places), "amin", include_self=False)
+    return places.to(ids.dtype)

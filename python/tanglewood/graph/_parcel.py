@@ -79,6 +79,8 @@ class _Packer(ForkingPickler):
         return "small", offset, tensor.dtype, tuple(tensor.shape)
 
     def reducer_override(self, value: Any) -> Any:
+        if type(value) is Relation and value.device.type == "cpu":
+            return _relation_over, _flattened(value)
         if type(value) is _Column and id(value.storage) in self._known:
             return _Column, (value.storage, value.selections, value.move)
         return NotImplemented
@@ -124,23 +126,26 @@ class Packed:
 def _reduce_relation(relation: Any) -> Any:
     if relation.device.type != "cpu":
         return relation.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+    words, *layout = _flattened(relation)
+    # Nothing keeps a small form alive, so a file of it would close before a spawned child opened it.
+    return _relation_over, (words if words.nbytes >= LARGE else words.numpy(), *layout)
+
+
+def _flattened(relation: Any) -> tuple[Any, ...]:
     flat = _flat_forms.get(relation)
-    indexed = [relation.has_adjacency("src"), relation.has_adjacency("dst")]
-    if flat is None or flat[-1] != indexed:
-        flat = _remember(relation, _core.graph.flatten_relation(relation))
-    return _relation_over, flat
-
-
-def _relation_over(*flat: Any) -> Any:
-    relation = _core.graph.relation_over(*flat)
-    _remember(relation, flat)
-    return relation
-
-
-def _remember(relation: Any, flat: tuple[Any, ...]) -> tuple[Any, ...]:
-    if flat[0].nbytes >= LARGE:
-        _flat_forms[relation] = flat
+    if flat is None or flat[-1] != [relation.has_adjacency("src"), relation.has_adjacency("dst")]:
+        flat = _core.graph.flatten_relation(relation)
+        if flat[0].nbytes >= LARGE:
+            _flat_forms[relation] = flat
     return flat
+
+
+def _relation_over(words: Any, *layout: Any) -> Any:
+    tensor = words if isinstance(words, Tensor) else torch.tensor(words, device="cpu")
+    relation = _core.graph.relation_over(tensor, *layout)
+    if tensor.is_shared():  # sending any other on would move its memory from under the relation
+        _flat_forms[relation] = tensor, *layout
+    return relation
 
 
 ForkingPickler.register(Relation, _reduce_relation)

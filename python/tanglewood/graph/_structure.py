@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import Device, check_idtype, count_up
+from tanglewood.graph._ids import MOST_IDS, Device, check_idtype, count_up
 from tanglewood.graph._schema import Schema, schema_of
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.ops._messages import degree_power
@@ -19,7 +19,6 @@ from tanglewood.graph.ops._messages import degree_power
 T = TypeVar("T")
 
 FORMATS = ("coo", "csr", "csc")
-_MOST_NODES = 2**31 - 1
 
 
 def id_model(idtype: torch.dtype, device: Device) -> Tensor:
@@ -39,8 +38,8 @@ def _id_model(idtype: torch.dtype, device: torch.device) -> Tensor:
 
 def node_count(count: Any) -> int:
     """`count` as the number of nodes of one type, if it can be that."""
-    if int(count) != count or not 0 <= count <= _MOST_NODES:
-        raise DGLError(f"a node type can have 0 to {_MOST_NODES} nodes, not {count}")
+    if int(count) != count or not 0 <= count <= MOST_IDS:
+        raise DGLError(f"a node type can have 0 to {MOST_IDS} nodes, not {count}")
     return int(count)
 
 

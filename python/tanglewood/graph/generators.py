@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tanglewood.graph import random
 from tanglewood.graph._build import graph, heterograph
-from tanglewood.graph._ids import Device, count_up
+from tanglewood.graph._ids import MOST_IDS, Device, count_up
 from tanglewood.graph._structure import id_model, node_count
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
@@ -41,7 +41,9 @@ def rand_bipartite(
 
 def _distinct_pairs(rows: int, columns: int, count: int, model: Tensor) -> tuple[Tensor, Tensor]:
     pairs = node_count(rows) * node_count(columns)
-    if not 0 <= count <= min(pairs, 2**31 - 1):
+    if count > MOST_IDS:
+        raise DGLError(f"a relation can have {MOST_IDS} edges, not {count}")
+    if not 0 <= count <= pairs:
         raise DGLError(f"cannot choose {count} edges among {pairs} pairs of nodes")
     keys = count_up(pairs, model) if 2 * count > pairs else model
     while len(keys) < count:

@@ -226,13 +226,10 @@ def _by_type(
     for key, ids in given.items() if isinstance(given, Mapping) else [(None, given)]:
         i = find_type(key)
         if getattr(ids, "dtype", None) in (torch.bool, np.dtype(bool)):
-            if tuple(ids.shape) != (frames[i].num_rows,):
-                raise DGLError(
-                    f"a mask of {frames[i].num_rows} {name} has shape {tuple(ids.shape)}"
-                )
-            chosen[i] = where_true(torch.as_tensor(ids, device=model.device), model)
-        else:
-            chosen[i] = ids_like(model, ids, name, frames[i].num_rows)
+            if len(ids.shape) != 1:
+                raise DGLError(f"a mask of {name} has one dimension, not shape {tuple(ids.shape)}")
+            ids = where_true(torch.as_tensor(ids, device=model.device), model)
+        chosen[i] = ids_like(model, ids, name, frames[i].num_rows)
     return chosen
 
 

@@ -81,7 +81,8 @@ def _onward(graph: DGLGraph, reverse: bool) -> list[list[tuple[int, int]]]:
     """For each node, the nodes that it leads to and the edges that do."""
     if not graph.is_homogeneous:
         raise DGLError("a search needs a graph with one type of node and of edge")
-    offsets, nodes, edges = (a.tolist() for a in graph.adj_tensors("csc" if reverse else "csr"))
+    adjacency = graph._relation().adjacency("dst" if reverse else "src", graph.idtype)
+    offsets, nodes, edges = (ids.tolist() for ids in adjacency)
     return [list(zip(nodes[start:stop], edges[start:stop])) for start, stop in pairwise(offsets)]
 
 

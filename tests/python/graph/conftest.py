@@ -31,3 +31,11 @@ def seeded():
     torch.manual_seed(0)
     np.random.seed(0)
     dgl.seed(0)
+
+
+@pytest.fixture
+def float64(device):
+    """Skips the test where the device has no such type."""
+    if device == "mps" or os.environ.get("TANGLEWOOD_BACKEND") == "metal-emulator":
+        pytest.skip("Metal has no float64")
+    return torch.float64

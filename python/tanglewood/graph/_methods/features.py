@@ -159,7 +159,8 @@ class Features(Queries):
     def materialize_data(self) -> Self:
         """Gather and move every feature that is waiting to be read."""
         for frame in self._node_frames + self._edge_frames:
-            frame.update(dict(frame))
+            for column in frame._columns.values():
+                column.read()
         return self
 
     def pin_memory_(self) -> Self:

@@ -11,7 +11,7 @@ from tanglewood import _core
 from tanglewood.graph._ids import Ids, broadcast_pair, count_up, id_tensor, ids_like, is_scalar
 from tanglewood.graph._methods.types import Types
 from tanglewood.graph._schema import EdgeType
-from tanglewood.graph._structure import edges_at, ends_of, pair_keys
+from tanglewood.graph._structure import FORMATS, edges_at, ends_of, pair_keys
 from tanglewood.graph.base import ALL, DGLError, is_all
 
 
@@ -115,12 +115,18 @@ class Queries(Types):
         return int(degrees) if is_scalar(nodes) else degrees
 
     def adj_tensors(self, fmt: str, etype: EdgeType = None) -> Any:
-        """(sources, destinations) for "coo"; (offsets, neighbours, edge ids) for "csr" or "csc"."""
+        """(sources, destinations) for "coo"; (offsets, neighbours, edge ids) for "csr" or "csc".
+
+        A graph that was made from that format without edge ids gives none back.
+        """
         if fmt == "coo":
             return self.all_edges(etype=etype)
         if fmt not in ("csr", "csc"):
             raise DGLError(f"fmt must be 'coo', 'csr' or 'csc', not {fmt!r}")
-        return self._relation(etype).adjacency("src" if fmt == "csr" else "dst", self.idtype)
+        end, structure = "src" if fmt == "csr" else "dst", self._graph
+        offsets, others, ids = self._relation(etype).adjacency(end, self.idtype)
+        as_given = (structure.created, structure.allowed) == ((fmt,), FORMATS)
+        return offsets, others, ids[:0] if as_given and ids.equal(count_up(len(ids), ids)) else ids
 
     def adj_external(
         self,

@@ -125,7 +125,7 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
     def _sampled_graph(self) -> DGLGraph:
         graph = self.graph
         if graph.device == self._place:
-            return graph
+            return graph.materialize_data()  # or each batch would fetch its rows from the host
         if self._edges_there is None or self._edges_there[0] is not graph._graph:
             self._edges_there = graph._graph, graph.to(self._place)._graph
         nodes = [frame.to(self._place) for frame in graph._node_frames]

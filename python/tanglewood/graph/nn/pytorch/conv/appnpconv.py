@@ -28,7 +28,6 @@ class APPNPConv(nn.Module):
             weight = EdgeWeightNorm()(graph, edge_weight)
         h = feat
         for _ in range(self._k):
-            h = torch.lerp(
-                common.aggregate(graph, "sum", h, self.edge_drop(weight)), feat, self._alpha
-            )
+            spread = common.aggregate(graph, "sum", h, self.edge_drop(weight))
+            h = torch.add(self._alpha * feat, spread, alpha=1 - self._alpha)
         return h

@@ -1,0 +1,124 @@
+import hashlib
+from collections import Counter
+
+import pytest
+import torch
+from graph_support import FOLLOWS, MAKES, PLAYS, graph_of, lists, pairs, random_edges, social
+from scipy.stats import chisquare
+
+import tanglewood.graph as dgl
+from tanglewood.graph import sampling
+
+EDGES = random_edges(60, 900)
+
+
+def star(spokes, device):
+    return graph_of([(v + 1, 0) for v in range(spokes)], spokes + 1, device)
+
+
+def drawn(g, *arguments, **options):
+    return g.sample_neighbors(*arguments, **options).edata[dgl.EID].tolist()
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("fanout", [0, 3, 200, -1])
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize("prob", [None, "chance"])
+def test_each_node_gets_its_fanout_of_eligible_edges(device, fanout, replace, prob):
+    g, seeds, excluded = graph_of(EDGES, 61, device), [7, 0, 60, 33], range(0, 900, 5)
+    g.edata["chance"] = torch.arange(900, device=device) % 4 / 3
+    for end, direction, barred in ((1, "in", ()), (0, "out", excluded), (1, "in", excluded)):
+        ids = drawn(g, seeds, fanout, direction, prob, replace, exclude_edges=list(barred) or None)
+        allowed = {i for i in range(900) if i not in barred and (prob is None or i % 4)}
+        assert set(ids) <= allowed
+        assert replace or len(set(ids)) == len(ids)
+        expected = []
+        for v in seeds:
+            degree = sum(EDGES[i][end] == v for i in allowed)
+            capped = fanout if replace and degree else min(degree, fanout)
+            expected += [v] * (degree if fanout == -1 else capped)
+        assert [EDGES[i][end] for i in ids] == expected
+
+
+@pytest.mark.everywhere
+def test_one_seed_gives_one_sample_on_every_backend(device, idtype):
+    edges = [(i * 7 % 53, i * i % 31) for i in range(2000)]
+    g = graph_of(edges, 53, device, idtype)
+    dgl.seed(5)
+    samples = [
+        drawn(g, g.nodes(), fanout, prob=prob, replace=replace)
+        for fanout in (4, 60)
+        for prob in (None, "w")
+        for replace in (False, True)
+    ]
+    samples += lists(sampling.random_walk(g, g.nodes(), length=4, restart_prob=0.2))
+    samples += lists(sampling.global_uniform_negative_sampling(g, 20))
+    assert hashlib.sha1(str(samples).encode()).hexdigest()[:12] == "e5415b81472e"
+
+
+def test_the_number_of_threads_and_torchs_seed_change_nothing():
+    g, samples, threads = dgl.rand_graph(3000, 60_000), [], torch.get_num_threads()
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            torch.manual_seed(count)
+            dgl.seed(1)
+            samples.append(drawn(g, g.nodes(), 5))
+    finally:
+        torch.set_num_threads(threads)
+    assert samples[0] == samples[1] != drawn(g, g.nodes(), 5)
+
+
+@pytest.mark.parametrize(
+    ("fanout", "prob", "replace"),
+    [(2, None, False), (30, None, False), (3, None, True), (1, "w", False), (3, "w", True)],
+)
+def test_draws_follow_their_weights(device, fanout, prob, replace):
+    g = star(40, device)
+    seen = Counter(drawn(g, [0] * 4000, fanout, prob=prob, replace=replace))
+    weights = g.edata["w"].cpu().double() if prob else torch.ones(40, dtype=torch.float64)
+    expected = weights / weights.sum() * 4000 * fanout
+    assert chisquare([seen[i] for i in range(40)], expected.numpy()).pvalue > 1e-3
+
+
+def test_excluded_edges_do_not_use_up_the_fanout(device):
+    assert drawn(star(4, device), [0] * 50, 2, exclude_edges=[0, 1]) == [2, 3] * 50
+
+
+def test_each_relation_has_its_own_fanout(device):
+    part = social(device).sample_neighbors({"game": [1]}, {"plays": 1, "makes": -1, "follows": 9})
+    assert {t: part.num_edges(t) for t in part.canonical_etypes} == {PLAYS: 1, MAKES: 1, FOLLOWS: 0}
+    assert pairs(part, "makes") == [(1, 1)]
+
+
+def test_top_edges(device):
+    g = star(5, device)
+    assert sampling.select_topk(g, 2, "w").edata["w"].tolist() == [50, 40]
+    assert sampling.select_topk(g, 2, "w", [0], ascending=True).edata["w"].tolist() == [10, 20]
+
+
+def test_walks_follow_edges_and_end_with_minus_one(device, idtype):
+    g = graph_of(EDGES, 61, device, idtype)
+    walks = sampling.random_walk(g, g.nodes(), length=5, return_eids=True)[:2]
+    for traces, ids in (walks, sampling.node2vec_random_walk(g, g.nodes(), 2, 0.5, 5, None, True)):
+        assert traces[60].tolist() == [60] + [-1] * 5
+        for nodes, edges in zip(traces[:60].tolist(), ids.tolist()):
+            assert [EDGES[i] for i in edges] == list(zip(nodes, nodes[1:]))
+    traces, types = sampling.random_walk(social(device), [1, 2], metapath=["follows", "plays"])
+    assert lists([traces, types]) == [[[1, 2, 1], [2, -1, -1]], [2, 2, 0]]
+    assert lists(sampling.pack_traces(traces, types)) == [[1, 2, 1, 2], [2, 2, 0, 2], [3, 1], [0, 3]]
+
+
+def test_node2vec_weighs_steps_back_near_and_away(device):
+    g = dgl.to_bidirected(graph_of([(0, 1), (0, 2), (1, 2), (1, 3)], 4, device))
+    traces = sampling.node2vec_random_walk(g, [0] * 6000, 0.25, 2, 2)
+    back, _, near, away = traces[traces[:, 1] == 1, 2].bincount().tolist()
+    total = back + near + away
+    assert chisquare([back, near, away], [total * w / 5.5 for w in (4, 1, 0.5)]).pvalue > 1e-3
+
+
+def test_negative_pairs_are_distinct_and_absent(device):
+    g = graph_of(EDGES, 60, device)
+    found = list(zip(*lists(sampling.global_uniform_negative_sampling(g, 500))))
+    assert len(set(found)) == 500
+    assert not any(u == v or (u, v) in EDGES for u, v in found)
