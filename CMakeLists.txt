@@ -26,14 +26,6 @@ if(TANGLEWOOD_SANITIZE)
   add_link_options(-fsanitize=${TANGLEWOOD_SANITIZE})
 endif()
 
-include(GNUInstallDirs)
-# The library finds its SPIR-V and its plug-ins beside itself.
-if(TANGLEWOOD_PYTHON)
-  set(library_folder tanglewood)
-else()
-  set(library_folder ${CMAKE_INSTALL_LIBDIR})
-endif()
-
 include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 
@@ -60,14 +52,12 @@ set_source_files_properties(src/boost/objective/derivatives.cpp src/boost/object
 set_source_files_properties(src/graph/ops/cpu_rows.cpp src/graph/ops/typed.cpp
   PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 set_source_files_properties(src/graph/ops/messages.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+include(cmake/package.cmake)
 add_subdirectory(src/backends)
 tanglewood_embed_kernel_text()
 
 if(TANGLEWOOD_PYTHON)
   add_subdirectory(src/python)
-endif()
-if(NOT TANGLEWOOD_PYTHON)
-  include(cmake/package.cmake)
 endif()
 if(TANGLEWOOD_TESTS)
   enable_testing()

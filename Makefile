@@ -18,8 +18,9 @@ COMMA := ,
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
 .NOTPARALLEL:
-.PHONY: demo build build-tests test test-cpp test-python test-backends lint format tidy analyze \
-  test-all test-slow test-emulator test-sycl test-address test-thread test-arm test-macos \
+.PHONY: demo build build-tests test test-cpp test-install test-python test-backends \
+  lint format tidy analyze test-all test-slow test-emulator test-sycl test-metal \
+  test-address test-thread test-arm test-macos \
   dist test-wheel test-git test-torch-oldest test-torch-newest clean
 
 demo: build $(VENV)/demo.group
@@ -63,24 +64,32 @@ build-tests: $(VENV)/test.group build/sycl8.group
 
 # Tests
 
-test: test-cpp test-backends test-python
+test: test-cpp test-install test-backends test-python
 
 test-cpp: build-tests
 	$(BIN)/ctest --test-dir build/dev --output-on-failure
+
+test-install: build-tests
+	rm -rf build/install
+	$(BIN)/cmake --install build/dev --component cpp --prefix build/install/prefix >/dev/null
+	$(CONFIGURE) -S examples/cpp -B build/install -DCMAKE_PREFIX_PATH=$(CURDIR)/build/install/prefix
+	$(COMPILE) build/install
+	build/install/example
 
 test-python: build-tests
 	$(BIN)/python $(PYTEST) $(TESTS)
 
 LIBRARIES := tests/python/graph tests/python/boost
 EVERYWHERE := -m 'everywhere and not slow'
+REACH := $(if $(TESTS),,--reach=graph --reach=boost)
 through = TANGLEWOOD_BACKEND=$(1) $(BIN)/python $(PYTEST) $(2) $(TESTS)
 # The same, but a backend that this machine lacks only says why, unless the run must be complete.
 if_present = if TANGLEWOOD_BACKEND=$(1) $(BIN)/python tests/has_backend.py; then $(through); \
   else test -z "$$TANGLEWOOD_TEST_COMPLETE"; fi
 
 test-backends: build-tests
-	$(call if_present,metal-emulator,$(EVERYWHERE))
-	$(call if_present,sycl,$(EVERYWHERE))
+	$(call if_present,metal-emulator,$(EVERYWHERE) $(REACH))
+	$(call if_present,sycl,$(EVERYWHERE) $(REACH))
 	export TANGLEWOOD_PORTABLE=1; $(call if_present,sycl,$(EVERYWHERE) tests/python/boost)
 
 test-all: test test-slow test-emulator test-sycl test-address test-thread test-arm test-macos \
@@ -95,6 +104,12 @@ test-emulator: build-tests
 test-sycl: build-tests
 	$(call through,sycl,$(LIBRARIES))
 	TANGLEWOOD_PORTABLE=1 $(call through,sycl,tests/python/boost)
+
+# On a Mac with Apple silicon
+test-metal: build-tests
+	$(BIN)/tanglewood doctor
+	TANGLEWOOD_TEST_DEVICE=metal $(BIN)/python -m pytest tests/python/boost $(TESTS)
+	TANGLEWOOD_TEST_DEVICE=mps $(BIN)/python -m pytest tests/python/graph $(TESTS)
 
 # Sanitizers
 

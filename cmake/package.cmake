@@ -1,10 +1,26 @@
-# What `cmake --install` gives C++ users. A wheel has its own layout.
+# What `cmake --install` gives C++ users: the component `cpp`. A build with Python lays out a wheel
+# instead, unless that component is asked for by name.
 include(CMakePackageConfigHelpers)
-set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tanglewood)
+include(GNUInstallDirs)
+set(for_cpp COMPONENT cpp)
+if(TANGLEWOOD_PYTHON)
+  list(APPEND for_cpp EXCLUDE_FROM_ALL)
+endif()
 
-install(TARGETS tanglewood EXPORT tanglewood INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/ TYPE INCLUDE)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tanglewood)
+install(TARGETS tanglewood EXPORT tanglewood
+  LIBRARY ${for_cpp} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/ TYPE INCLUDE ${for_cpp})
 install(EXPORT tanglewood NAMESPACE tanglewood:: FILE tanglewood-config.cmake
-  DESTINATION ${package_folder})
+  DESTINATION ${package_folder} ${for_cpp})
 write_basic_package_version_file(tanglewood-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/tanglewood-config-version.cmake DESTINATION ${package_folder})
+install(FILES ${PROJECT_BINARY_DIR}/tanglewood-config-version.cmake
+  DESTINATION ${package_folder} ${for_cpp})
+
+# The library finds its SPIR-V and its plug-ins beside itself, in either layout.
+function(tanglewood_install_beside_library)
+  install(${ARGN} DESTINATION ${CMAKE_INSTALL_LIBDIR} OPTIONAL ${for_cpp})
+  if(TANGLEWOOD_PYTHON)
+    install(${ARGN} DESTINATION tanglewood OPTIONAL)
+  endif()
+endfunction()

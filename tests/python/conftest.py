@@ -2,8 +2,23 @@ import os
 from pathlib import Path
 
 import pytest
+from kernel_reach import KernelReach
 
 BACKEND_SUITES = {"kernels", "metal", "sycl"}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--reach",
+        action="append",
+        choices=["graph", "boost"],
+        help="fail unless the tests launch every kernel of this library",
+    )
+
+
+def pytest_configure(config):
+    if libraries := config.getoption("reach"):
+        config.pluginmanager.register(KernelReach(libraries))
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +32,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def device():
-    """The device under test, as both torch and boosting name it."""
+    """The device under test. Apple's is "metal" for boosting and "mps" for graphs."""
     return os.environ.get("TANGLEWOOD_TEST_DEVICE", "cpu")
 
 

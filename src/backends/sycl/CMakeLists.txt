@@ -34,7 +34,7 @@ add_custom_target(spirv ${by_default}
     --translator ${TANGLEWOOD_SPIRV_TRANSLATOR} --cache ${cache} --output ${modules}
   COMMENT "Compiling the kernels to SPIR-V"
   VERBATIM)
-install(DIRECTORY ${modules} DESTINATION ${library_folder} OPTIONAL)
+tanglewood_install_beside_library(DIRECTORY ${modules})
 
 # One plug-in for each major version of libsycl that these prefixes, or Python's own, hold.
 set(TANGLEWOOD_SYCL_PREFIXES $ENV{TANGLEWOOD_SYCL_PREFIXES} CACHE STRING
@@ -63,7 +63,7 @@ foreach(prefix IN LISTS prefixes python_prefix)
       INSTALL_RPATH ""
       EXCLUDE_FROM_ALL ${TANGLEWOOD_IN_PLACE}
       LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:tanglewood>)
-    install(TARGETS ${plugin} LIBRARY DESTINATION ${library_folder} OPTIONAL)
+    tanglewood_install_beside_library(TARGETS ${plugin})
     list(APPEND plugins ${plugin})
   endforeach()
 endforeach()
