@@ -42,7 +42,7 @@ BoostedModel BoostedModel::train(const Examples& examples, const BoostParameters
   data->set_query_sizes(examples.query_sizes);
   const auto state = std::make_shared<State>(boost::Model{}, settings, data);
   for (int round = 0; round < settings.num_iterations; ++round) {
-    state->train([](boost::Trainer& trainer) { return trainer.train_round({}, [] {}); });
+    state->train([](boost::Trainer& trainer) { return trainer.train_round({}); });
   }
   state->end_training();
   return BoostedModel(state);

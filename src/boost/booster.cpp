@@ -2,6 +2,7 @@
 
 #include "boost/device.h"
 #include "runtime/backend.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
 
@@ -22,7 +23,7 @@ void Booster::end_training() {
 }
 
 Predictions Booster::predict(const Matrix& matrix, Answer answer, Rounds rounds,
-                             const Parameters& parameters, const Poll& poll) const {
+                             const Parameters& parameters) const {
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
   EarlyStop stop;
   const auto predictor = read([&](const Model& model) {
@@ -39,7 +40,8 @@ Predictions Booster::predict(const Matrix& matrix, Answer answer, Rounds rounds,
     }
     return predictor_;
   });
-  return predictor->predict(*queue, matrix, answer, stop, poll);
+  const Interruptible interruptible;
+  return predictor->predict(*queue, matrix, answer, stop);
 }
 
 }  // namespace tanglewood::boost

@@ -40,12 +40,12 @@ class Booster {
 
   /// Of the parameters, only the device, the threads and those for prediction count.
   Predictions predict(const Matrix& matrix, Answer answer, Rounds rounds,
-                      const Parameters& parameters, const Poll& poll = {}) const;
+                      const Parameters& parameters) const;
 
  private:
   Trainer& trainer();
 
-  // Recursive, since a log sink or a poll may call back.
+  // Recursive, since a log sink or a signal handler may call back.
   mutable std::recursive_mutex mutex_;
   Model model_;
   std::unique_ptr<Trainer> trainer_;

@@ -5,6 +5,12 @@
 
 namespace tanglewood::boost {
 
+bool on_any_worker(Collective* collective, bool here) {
+  i64 count = here ? 1 : 0;
+  sum_over_workers(collective, {&count, 1});
+  return count != 0;
+}
+
 Shard Shard::of(std::shared_ptr<Collective> collective, u64 rows) {
   if (collective == nullptr) return {};
   const std::vector<u64> counts = gather_all<u64>(collective.get(), {rows});

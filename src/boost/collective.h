@@ -46,6 +46,9 @@ struct Shard {
 
 // Each of these takes a null collective to mean one worker.
 
+/// Whether something holds for some worker's rows. A worker without rows cannot tell by itself.
+bool on_any_worker(Collective* collective, bool here);
+
 /// Every worker's values, end to end by rank.
 template <class T>
 std::vector<T> gather_all(Collective* collective, std::vector<T> values) {

@@ -118,7 +118,7 @@ void check(const Queue& queue, u32 classes, u32 expected, Settings settings) {
   booster.train([&](Trainer& trainer) {
     trainer.add_validation_set(std::make_shared<Dataset>(*data, first_queries));
     for (u32 round = 0; round < 3; ++round) {
-      if (!trainer.train_round({}, [] {})) fail("round ", round, " found no split");
+      if (!trainer.train_round({})) fail("round ", round, " found no split");
     }
     for (const Measurement& measured : trainer.measure(1)) numbers.push_back(measured.value);
   });

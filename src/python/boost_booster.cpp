@@ -1,5 +1,5 @@
 // Models, training and prediction. The interpreter's lock is let go before a booster's own is
-// taken, since whoever holds that may need the interpreter to log or to poll.
+// taken, since whoever holds that may need the interpreter to log or to check for Ctrl-C.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
@@ -17,11 +17,6 @@ namespace {
 using namespace boost;  // NOLINT(google-build-using-namespace)
 using Class = nb::class_<Booster>;
 using SharedData = std::shared_ptr<Dataset>;
-
-void check_signals() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
 
 Model model_of(const Booster& booster) { return booster.read(std::identity{}); }
 
@@ -131,11 +126,10 @@ void define_training(Class& type) {
       [](Trainer& trainer, const SharedData& data) { trainer.replace_training_set(data); });
   def(type, "reset_parameters",
       [](Trainer& trainer, const Settings& settings) { trainer.reset_parameters(settings); });
-  def(type, "train_round",
-      [](Trainer& trainer) { return trainer.train_round(std::nullopt, &check_signals); });
+  def(type, "train_round", [](Trainer& trainer) { return trainer.train_round(std::nullopt); });
   def(type, "train_round",
       [](Trainer& trainer, const Vector<f32>& gradients, const Vector<f32>& hessians) {
-        return trainer.train_round({{span_of(gradients), span_of(hessians)}}, &check_signals);
+        return trainer.train_round({{span_of(gradients), span_of(hessians)}});
       });
   def(type, "roll_back", [](Trainer& trainer) { trainer.roll_back(); });
   def(type, "refit",
@@ -153,7 +147,8 @@ void define_training(Class& type) {
   def_bulk(
       type, "scores_for_objective",
       +[](Trainer& trainer) { return trainer.scores_for_objective(); });
-  def_bulk(type, "state", +[](Trainer& trainer) { return trainer.state(); });
+  def_bulk(
+      type, "state", +[](Trainer& trainer) { return trainer.state(); });
   def(type, "resume", [](Trainer& trainer, std::string_view model, const Vector<u8>& state) {
     trainer.resume(parse_model(model), text_of(state));
   });
@@ -161,8 +156,9 @@ void define_training(Class& type) {
 
 nb::object predict(const Booster& self, const Matrix& matrix, Answer answer, i64 first, i64 count,
                    const Parameters& parameters) {
-  Predictions result = unlocked(
-      [&] { return self.predict(matrix, answer, {first, count}, parameters, &check_signals); });
+  Predictions result = unlocked([&] {
+    return self.predict(matrix, answer, {first, count}, parameters);
+  });
   if (result.leaves) return to_numpy(std::move(result.leaves), {result.rows, result.columns});
   if (result.columns == 1) return to_numpy(std::move(result.values), {result.rows});
   return to_numpy(std::move(result.values), {result.rows, result.columns});

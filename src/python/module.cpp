@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/interrupt.h"
 #include "tanglewood/error.h"
 
 namespace tanglewood::python {
@@ -11,6 +12,11 @@ namespace {
 auto& parts() {
   static std::vector<std::pair<const char*, void (*)(nb::module_&)>> all;
   return all;
+}
+
+void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 }  // namespace
@@ -24,6 +30,7 @@ NB_MODULE(_core, core) {
   const nb::exception<Error> error(core, "Error", PyExc_RuntimeError);
   const nb::exception<DeviceUnavailable> unavailable(core, "DeviceUnavailable", error);
   const nb::exception<OutOfMemory> out_of_memory(core, "OutOfMemory", PyExc_MemoryError);
+  set_interrupt_check(&check_signals);
 
   for (const auto& [name, define] : parts()) {
     nb::module_ part = core.def_submodule(name);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/counters.h"
+#include "runtime/interrupt.h"
 #include "runtime/kernel.h"
 #include "runtime/process.h"
 
@@ -43,6 +44,7 @@ Allocation Queue::allocate_items(std::size_t count, std::size_t item_bytes) {
 
 void Queue::write_bytes(Buffer to, const void* from) {
   if (to.bytes != 0) do_write(to, from);
+  poll_interrupt();
 }
 
 void Queue::read_bytes(Buffer from, void* to) {
@@ -52,6 +54,7 @@ void Queue::read_bytes(Buffer from, void* to) {
     counters_.bytes_to_host += from.bytes;
   }
   do_read(from, to);
+  poll_interrupt();
 }
 
 void Queue::submit(const Launch& launch) {

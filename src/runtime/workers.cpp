@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/interrupt.h"
 #include "runtime/process.h"
 
 namespace tanglewood {
@@ -29,7 +30,10 @@ class Job {
     const unsigned worker = joined_.fetch_add(1, std::memory_order_relaxed);
     inside_task = true;
     try {
-      for (auto index = claim(); index < tasks_; index = claim()) task_(context_, index, worker);
+      for (auto index = claim(); index < tasks_; index = claim()) {
+        task_(context_, index, worker);
+        poll_interrupt();
+      }
     } catch (...) {
       next_.store(tasks_, std::memory_order_relaxed);
       if (!failed_.exchange(true)) failure_ = std::current_exception();
@@ -156,7 +160,10 @@ unsigned available_cores() {
 
 void Workers::run_erased(std::size_t tasks, const void* context, Task task) const {
   if (threads_ == 1 || tasks <= 1 || inside_task) {
-    for (std::size_t index = 0; index < tasks; ++index) task(context, index, 0);
+    for (std::size_t index = 0; index < tasks; ++index) {
+      task(context, index, 0);
+      if (!inside_task) poll_interrupt();
+    }
     return;
   }
   Job job(tasks, context, task);

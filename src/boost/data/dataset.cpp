@@ -15,6 +15,7 @@
 #include "boost/parameters.h"
 #include "boost/text.h"
 #include "runtime/backend.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -94,6 +95,7 @@ void check_field(const char* name, std::span<const f32> values, u32 rows) {
 
 Dataset::Dataset(const Matrix& matrix, std::span<const u32> categorical,
                  const Parameters& parameters, std::shared_ptr<Collective> collective) {
+  const Interruptible interruptible;
   targets_.shard = checked_shard(matrix, std::move(collective));
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
   const RowSample sample(matrix.rows(), targets_.shard, parameters);
@@ -114,6 +116,7 @@ Dataset::Dataset(const Matrix& matrix, const Dataset& reference, const Parameter
   if (matrix.columns() != names_.size()) {
     fail("data has ", matrix.columns(), " columns, but its reference has ", names_.size());
   }
+  const Interruptible interruptible;
   targets_.shard = checked_shard(matrix, reference.targets_.shard.collective);
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
   settle(queue, bin_rows(*queue, matrix, reference.bins_));

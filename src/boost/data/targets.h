@@ -13,6 +13,11 @@ struct Targets {
   std::vector<double> init_scores;  // [output][row]
   std::vector<u32> query_offsets;   // queries + 1
   Shard shard{};
+
+  /// A collective call.
+  [[nodiscard]] bool has_init_scores() const {
+    return on_any_worker(shard.collective.get(), !init_scores.empty());
+  }
 };
 
 }  // namespace tanglewood::boost

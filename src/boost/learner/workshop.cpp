@@ -57,8 +57,9 @@ void Workshop::make_room_in_pool() {
     copy<T>(queue_, old, array.subspan(0, old.size()));
     return array;
   };
-  pool_ = enlarged(pool_, table_.layout->slots);
+  const auto pool = enlarged(pool_, table_.layout->slots);
   splittable_ = enlarged(splittable_, table_.layout->places.size());
+  pool_ = pool;  // only now, so that a failure leaves the two alike
   pool_size_ = size;
 }
 

@@ -79,7 +79,7 @@ std::vector<double> Percentiles::of_leaves(u32 leaves, Span<const u32> leaves_of
                                            const Bag& bag, Span<const Real> scores) const {
   const auto rows = u32(labels.size());
   const bool has_bag = !bag.rows.empty();
-  const bool has_tree = !leaves_of_rows.empty();
+  const bool has_tree = leaves > 1;
   const auto keys = queue.allocate<u64>(rows);
   const auto bag_leaves = queue.allocate<u32>(rows);
   launch<KeyResiduals>(queue, {rows, has_bag ? bag.size : rows, has_bag, has_tree, 0}, bag.rows,

@@ -64,10 +64,9 @@ std::unique_ptr<Objective> make_cornered(const ObjectiveInputs& in, const std::v
   const std::vector<f32>& weights = in.targets.weights;
   const double total = in.check.total_weight();
   Collective* collective = in.check.collective();
-  i64 weighted = targets.weighted();  // a worker without rows cannot tell by itself
-  sum_over_workers(collective, {&weighted, 1});
-  Percentiles percentiles{
-      in.queue, collective, targets.labels, targets.weights, weighted != 0 ? total : 0, alpha};
+  const bool weighted = on_any_worker(collective, !weights.empty());
+  Percentiles percentiles{in.queue,        collective,           targets.labels,
+                          targets.weights, weighted ? total : 0, alpha};
   if (curve.formula == formula_mape) {
     if (std::ranges::any_of(labels, [](f32 label) { return std::abs(label) < 1; })) {
       warn("objective=mape divides by 1 in place of each label that lies between -1 and 1");
@@ -126,7 +125,8 @@ std::unique_ptr<Objective> make_regression(const ObjectiveInputs& in) {
   if (name == "cross_entropy_lambda") {
     in.check.labels_are_probabilities();
     in.check.weights("above 0", [](f32 weight) { return weight > 0; });
-    return smooth(targets.weighted() != 0 ? formula_intensity : formula_logistic,
+    return smooth(on_any_worker(in.check.collective(), targets.weighted() != 0) ? formula_intensity
+                                                                                : formula_logistic,
                   logarithm(exp_minus_one(greater(real(mean), epsilon()))).value);
   }
 

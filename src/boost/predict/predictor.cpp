@@ -90,8 +90,7 @@ void Predictor::answer_rows(Queue& queue, const MatrixChunk& rows, Answer answer
   apply_link(queue, link_, answers.scores, ScoreOrder::by_row);
 }
 
-Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer, EarlyStop stop,
-                               const std::function<void()>& poll) {
+Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer, EarlyStop stop) {
   Predictions result{matrix.rows(), forest_.outputs};
   if (answer == Answer::contribution) result.columns *= u64{features_} + 1;
   if (answer == Answer::leaf) result.columns = trees_.size();
@@ -129,7 +128,6 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer
       if (filled < most && !is_last) continue;
       if (!in_place) queue.read(window.subspan(0, filled * row_bytes), host);
       host += std::exchange(filled, 0) * row_bytes;
-      if (poll && !is_last) poll();
     }
   });
   return result;

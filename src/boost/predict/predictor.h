@@ -34,9 +34,7 @@ class Predictor {
   /// Whether it is what the constructor would make of these and the same model.
   [[nodiscard]] bool serves(const Queue& queue, Rounds rounds) const;
 
-  /// `poll` is called now and then, and may throw.
-  Predictions predict(Queue& queue, const Matrix& matrix, Answer answer, EarlyStop stop,
-                      const std::function<void()>& poll = {});
+  Predictions predict(Queue& queue, const Matrix& matrix, Answer answer, EarlyStop stop);
 
  private:
   void answer_rows(Queue& queue, const MatrixChunk& rows, Answer answer, EarlyStop stop, Buffer to);

@@ -5,6 +5,7 @@
 #include "boost/log.h"
 #include "boost/train/trainer.h"
 #include "kernel/fill.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -44,7 +45,7 @@ void Trainer::rescale_everywhere(double factor) {
 std::vector<double> Trainer::starting_scores() {
   if (!forest_starts_.empty()) return forest_starts_;
   std::vector<double> starts(outputs());
-  const bool is_first = model_.trees.empty() && training().data().targets().init_scores.empty();
+  const bool is_first = model_.trees.empty() && !training().data().targets().has_init_scores();
   if (objective_ && (is_first || is_forest()) &&
       (parameters_.boost_from_average || !has_usable_feature(training()))) {
     for (u32 output = 0; output < outputs(); ++output) {
@@ -81,12 +82,13 @@ Tree Trainer::grow(u32 output, const Bag& bag, double start) {
   const bool learns = !objective_ || objective_->needs_training(output);
   Tree tree;
   if (learns && has_usable_feature(training())) {
+    const Interruptible interruptible;
     tree = learner_->grow(part<f32>(gradients_, output), part<f32>(hessians_, output), bag);
   }
   if (tree.splits.empty()) {
     const Dataset& data = training().data();
     const bool takes_best_constant = objective_ && model_.trees.empty() &&
-                                     data.targets().init_scores.empty() &&
+                                     !data.targets().has_init_scores() &&
                                      (is_forest() ? !learns : !parameters_.boost_from_average);
     const double counted = is_forest() ? 0 : start;
     tree = constant_tree(takes_best_constant ? objective_->starting_score(output) : counted,
@@ -108,7 +110,7 @@ Tree Trainer::grow(u32 output, const Bag& bag, double start) {
   return tree;
 }
 
-bool Trainer::train_round(const std::optional<GivenDerivatives>& custom, const Poll& poll) {
+bool Trainer::train_round(const std::optional<GivenDerivatives>& custom) {
   if (custom.has_value() == (objective_ != nullptr)) {
     fail(custom ? "gradients can be given only with objective=custom"
                 : "No objective function provided: objective=custom needs gradients");
@@ -135,7 +137,6 @@ bool Trainer::train_round(const std::optional<GivenDerivatives>& custom, const P
     derive(custom);
     const Bag bag = draw_bag(own_rounds());
     for (u32 output = 0; output < outputs(); ++output) {
-      if (poll && output > 0) poll();
       trees.push_back(grow(output, bag, starts[output]));
     }
   } catch (...) {

@@ -75,7 +75,7 @@ Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<const Data
   if (inherited_rounds_ > 0 && model.features() > data->features().size()) {
     fail("init_model has ", model.features(), " features, and the data ", data->features().size());
   }
-  if (is_forest() && inherited_rounds_ == 0 && !data->targets().init_scores.empty()) {
+  if (is_forest() && inherited_rounds_ == 0 && data->targets().has_init_scores()) {
     fail("boosting=rf cannot use init_score");
   }
   model.loss = loss;

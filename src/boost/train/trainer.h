@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,9 +13,6 @@
 #include "boost/train/scores.h"
 
 namespace tanglewood::boost {
-
-/// Called between trees. If it throws, the round is abandoned and the model stays as it was.
-using Poll = std::function<void()>;
 
 /// A custom objective's derivatives, each [output][row].
 struct GivenDerivatives {
@@ -41,7 +37,7 @@ class Trainer {
 
   /// Trains a round, and says whether it found any split. A round that found none is not kept,
   /// unless it is the first.
-  bool train_round(const std::optional<GivenDerivatives>& custom, const Poll& poll);
+  bool train_round(const std::optional<GivenDerivatives>& custom);
   void roll_back();
   /// The raw scores at which a custom objective is to be derived, as [output][row].
   std::vector<double> scores_for_objective();

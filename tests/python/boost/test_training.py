@@ -121,9 +121,8 @@ def spoiled(values, value):
         ("regression", "label", np.nan, "label.*row 7"),
         ("regression", "label", np.inf, "label.*row 7"),
         ("regression", "weight", np.nan, "weight.*row 7"),
-        ("regression", "weight", -1, "weight.*-1"),
+        ("quantile", "weight", -1, "weight.*-1"),
         ("regression", "init_score", np.inf, "init_score.*7"),
-        ("binary", "label", 2, r"label\[7\] is 2"),
         ("poisson", "label", -1, r"label\[7\] is -1"),
         ("cross_entropy", "label", 1.5, r"label\[7\] is 1.5"),
         ("multiclass", "label", 0.5, r"label\[7\] is 0.5"),
@@ -136,6 +135,12 @@ def test_a_bad_value_is_named(device, objective, field, value, message):
     params = {"objective": objective, "num_class": 3 if objective == "multiclass" else 1}
     with pytest.raises(LightGBMError, match=message):
         boost.train({**params, **QUIET, "device": device}, boost.Dataset(X, **fields))
+
+
+def test_binary_labels_that_would_merge_are_refused():
+    X, y = table(0, 100, "binary")
+    with pytest.raises(LightGBMError, match="0 or 1"):
+        fit(X, y + 1, objective="binary")
 
 
 @pytest.mark.everywhere

@@ -24,6 +24,8 @@ CASES = [
     ("regression", {"data_sample_strategy": "goss"}),
     ("regression_l1", {}),
     ("lambdarank", {}),
+    ("cross_entropy_lambda", {"weight": True}),
+    ("quantile", {"weight": True, "init_score": True}),
 ]
 
 
@@ -33,10 +35,14 @@ def train_rows(make_dataset, begin, end, device):
         X, y = table(0, 2 * ROWS, objective)
         X = awkward(X)
         params, fields = for_objective(objective, end - begin)
-        params |= {**extra, "learning_rate": 0.5, "early_stopping_round": 2, "device": device}
+        extra = dict(extra)
+        for field in ("weight", "init_score"):
+            if extra.pop(field, False):
+                fields[field] = np.linspace(0.5, 2, ROWS)[begin:end]
+        params |= {**extra, "learning_rate": 0.9, "num_leaves": 9, "early_stopping_round": 2, "device": device}
         training = make_dataset(X[begin:end], y[begin:end], categorical_feature=[5], **fields)
         valid = training.create_valid(X[ROWS:][begin:end], y[ROWS:][begin:end], **fields)
-        model = boost.train(params, training, 30, [valid])
+        model = boost.train(params, training, 12, [valid])
         models.append((trees(model), model.best_iteration, dict(model.best_score["valid_0"])))
     return models
 
@@ -62,7 +68,7 @@ def start(cuts, folder, device, dies=False):
     return runs
 
 
-@pytest.mark.parametrize("cuts", [[0, ROWS], [0, 700, ROWS], [0, 20, 20, 2100, ROWS]], ids=str)
+@pytest.mark.parametrize("cuts", [[0, 700, ROWS], [0, 20, 20, 2100, ROWS], pytest.param([0, ROWS], marks=pytest.mark.slow)], ids=str)
 def test_any_shards_give_one_machines_model(device, tmp_path, cuts):
     expected = train_rows(boost.Dataset, 0, ROWS, "cpu")
     for run in start(cuts, tmp_path, device):
@@ -76,7 +82,7 @@ def test_a_dead_worker_is_an_error_on_the_others(tmp_path):
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         yield client
 

@@ -1,0 +1,161 @@
+"""Interruptions, forks, and want of memory. Each runs in a process of its own."""
+
+import sys
+
+import pytest
+
+TABLE = """
+    import numpy as np
+    import tanglewood
+    from tanglewood import boost
+    X = np.random.default_rng(0).normal(size=(200_000, 10))
+    y = X[:, 0] * X[:, 1] + X[:, 2]
+    quiet = {"verbosity": -1, "num_threads": 2}
+"""
+INTERRUPTS = """
+    import signal
+
+    def interrupted(work):
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+        try:
+            work()
+        except KeyboardInterrupt:
+            return True
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        return False
+"""
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and caps memory")
+
+
+def test_ctrl_c_abandons_a_tree_and_training_goes_on(python):
+    program = """
+    params = {**quiet, "num_leaves": 30_000, "min_data_in_leaf": 1, "boost_from_average": False}
+    model = boost.Booster(params, boost.Dataset(X, y))
+    assert interrupted(model.update)
+    assert model.num_trees() == 0
+    model.update()
+    unbroken = boost.train(params, boost.Dataset(X, y), 1)
+    assert np.array_equal(model.predict(X), unbroken.predict(X))
+    """
+    python("-c", TABLE + INTERRUPTS + program)
+
+
+def test_the_cpu_works_after_fork(python):
+    program = """
+    import multiprocessing
+
+    def fit(_=None):
+        return boost.train(quiet, boost.Dataset(X, y), 3).predict(X).tobytes()
+
+    expected = fit()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(fit, range(2)).get(timeout=300) == [expected, expected]
+    """
+    python("-c", TABLE + program)
+
+
+@pytest.mark.hardware
+def test_a_gpu_raises_after_fork(python, device):
+    if device == "cpu":
+        pytest.skip("needs a GPU")
+    program = f"""
+    import multiprocessing
+
+    def fit():
+        boost.train({{**quiet, "device": "{device}"}}, boost.Dataset(X, y), 1)
+
+    fit()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.apply_async(fit).get(timeout=60)
+    """
+    assert "'spawn'" in python("-c", TABLE + program, status=1).stderr
+
+
+@linux_only
+def test_want_of_memory_gives_the_size_and_the_next_call_works(python, device):
+    program = f"""
+    import re, resource
+    if "{device}" == "cpu":
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+    params = {{**quiet, "device": "{device}"}}
+    many = {{"objective": "multiclass", "num_class": 60_000}}
+    try:
+        boost.train(params | many, boost.Dataset(X, y > 0), 1)
+    except tanglewood.OutOfMemory as error:
+        assert re.search(r"[0-9]{{11}} bytes", str(error)), error
+    else:
+        raise AssertionError("it fitted")
+    assert boost.train(params, boost.Dataset(X, y), 2).num_trees() == 2
+    """
+    python("-c", TABLE + program)
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("boost.Dataset(np.broadcast_to(X[:1], (2**31, 10))).construct()", "2147483647"),
+        ("boost.Dataset(sparse.csr_matrix((5, 2**31)), y[:5]).construct()", "columns"),
+        ("boost.train({'num_leaves': 131_073}, boost.Dataset(X, y))", "131072"),
+        ("boost.train({'objective': 'multiclass', 'num_class': 65_537}, boost.Dataset(X))", "65536"),
+    ],
+)
+def test_a_limit_is_refused_at_once(python, call, message):
+    program = f"""
+    import resource
+    from scipy import sparse
+    resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+    {call}
+    """
+    last_line = python("-c", TABLE + program, status=1).stderr.splitlines()[-1]
+    assert "tanglewood._core.Error" in last_line
+    assert message in last_line
+
+
+GROWTH = """
+    def growth(step, times):
+        def resident():
+            with open("/proc/self/statm") as file:
+                return int(file.read().split()[1]) * 4096
+
+        for _ in range(times // 10):
+            step()
+        before = resident()
+        for _ in range(times):
+            step()
+        return resident() - before
+"""
+
+
+@linux_only
+def test_memory_is_flat_over_many_fits(python, device):
+    program = f"""
+    def fit():
+        training = boost.Dataset(X[:500], y[:500])
+        valid = training.create_valid(X[500:700], y[500:700])
+        model = boost.train({{**quiet, "device": "{device}"}}, training, 2, [valid])
+        boost.Booster(model_str=model.model_to_string()).predict(X[:100], device="{device}")
+
+    assert growth(fit, 1000) < 2 << 20
+    """
+    python("-c", TABLE + GROWTH + program)
+
+
+@linux_only
+@pytest.mark.slow
+def test_memory_is_flat_over_many_steps(python, device):
+    program = f"""
+    import torch
+    from tanglewood import graph
+    layer = graph.nn.GATConv(8, 4, 2, allow_zero_in_degree=True).to("{device}")
+    molecules = [graph.rand_graph(10, 30) for _ in range(4)]
+    x = torch.randn(40, 8, device="{device}")
+
+    def step():
+        layer(graph.batch(molecules).to("{device}"), x).sum().backward()
+
+    assert growth(step, 10_000) < 4 << 20
+    """
+    python("-c", GROWTH + program)
