@@ -88,12 +88,12 @@ def bipartite_from_networkx(
     """The edges from nodes whose attribute `bipartite` is 0 to those where it is 1."""
     if not nx_graph.is_directed():
         raise DGLError("a bipartite graph must be directed")
-    sides: tuple[dict[Any, int], dict[Any, int]] = {}, {}
-    for label in sorted(nx_graph.nodes):
-        side = nx_graph.nodes[label].get("bipartite")
+    labels: tuple[list[Any], list[Any]] = [], []
+    for label, side in nx_graph.nodes(data="bipartite"):
         if side not in (0, 1):
             raise DGLError(f"the attribute 'bipartite' of node {label!r} is {side}, not 0 or 1")
-        sides[side][label] = len(sides[side])
+        labels[side].append(label)
+    sides = [{label: i for i, label in enumerate(sorted(side))} for side in labels]
     edges = _edges_in_order(nx_graph, edge_id_attr_name)
     for src, dst, _ in edges:
         if src not in sides[0] or dst not in sides[1]:

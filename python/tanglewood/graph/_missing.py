@@ -1,5 +1,6 @@
 """The error for those of DGL's names that tanglewood does not provide."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -62,3 +63,15 @@ def not_provided(module: str, names: str) -> Callable[[str], Any]:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
 
     return lookup
+
+
+class _LastFinder:
+    """Says the same to an import statement, which would discard the error of `__getattr__`."""
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        if name.startswith("tanglewood.graph."):
+            raise ModuleNotFoundError(str(missing(name)))
+
+
+sys.meta_path.append(_LastFinder())

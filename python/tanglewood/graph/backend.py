@@ -36,7 +36,7 @@ split, mean, softmax, exp, sqrt, abs = (
     torch.abs,
 )
 zeros_like, clone, unique, equal = torch.zeros_like, torch.clone, torch.unique, torch.eq
-argmax, reduce_sum, is_tensor = torch.argmax, torch.sum, torch.is_tensor
+argmax, reduce_sum, is_tensor, swapaxes = torch.argmax, torch.sum, torch.is_tensor, torch.swapaxes
 zerocopy_from_numpy = torch.as_tensor
 no_grad, record_grad = torch.no_grad, nullcontext
 
@@ -161,6 +161,10 @@ def scatter_row(data: Tensor, row_index: Tensor, value: Tensor) -> Tensor:
 
 def narrow_row(x: Tensor, start: int, stop: int) -> Tensor:
     return x[start:stop]
+
+
+def slice_axis(data: Tensor, axis: int, begin: int, end: int) -> Tensor:
+    return data.narrow(axis, begin, end - begin)
 
 
 def attach_grad(x: Tensor) -> Tensor:

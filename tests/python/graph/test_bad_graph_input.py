@@ -130,6 +130,9 @@ def test_a_name_that_is_left_out_says_so(name):
     assert not hasattr(module, last)
     with pytest.raises(dgl.DGLError, match=f"dgl.{name} is not provided"):
         getattr(module, last)
+    for statement in (f"from {module.__name__} import {last}", f"import {module.__name__}.{last}"):
+        with pytest.raises(ImportError, match=f"dgl.{name} is not provided"):
+            exec(statement)
 
 
 LIMITS = """

@@ -99,6 +99,11 @@ def test_subgraphs_by_type(device):
     assert pairs(reach) == [(0, 0), (0, 1), (1, 1)]
 
 
+def test_a_block_has_no_edges_into_a_type_without_destinations(device):
+    block = dgl.to_block(social(device), {"game": [1, 0]})
+    assert [block.num_edges(t) for t in (MAKES, FOLLOWS, PLAYS)] == [2, 0, 4]
+
+
 def test_a_block_numbers_its_sides_apart(device):
     block = dgl.create_block(([0, 1, 2], [1, 1, 0]), 4, 2, device=device)
     assert (block.ntypes, block.num_nodes(), block.is_block) == (["_N", "_N"], 6, True)

@@ -104,6 +104,9 @@ def _step(
     g: DGLGraph, etype: int, nodes: Tensor, prob: str | None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The places of the nodes that can move, the nodes that they reach, and the edges."""
-    options = True, random._draw(), _weights(g, etype, prob)
+    weights = _weights(g, etype, prob)
+    if weights is not None and weights.dim() != 1:
+        raise DGLError(f"{prob!r} must hold a number an edge, not shape {tuple(weights.shape)}")
+    options = True, random._draw(), weights
     found, edges = _core.graph.sample_edges(g._graph.relations[etype], "src", nodes, 1, *options)
     return *ends_of(found, nodes), edges

@@ -51,7 +51,8 @@ def to_block(
     """The edges of `g` as a block, whose `NID` and `EID` hold ids of `g`.
 
     `dst_nodes` are by default those with in-edges. The sources are `src_nodes`, or else the
-    destinations and then the others in order of appearance.
+    destinations and then the others in order of appearance. A type without destinations receives
+    no edges.
     """
     _refuse_block(g)
     structure, model = g._graph, g._graph.model
@@ -68,6 +69,8 @@ def to_block(
     relations = []
     for (src, dst), (src_type, dst_type) in zip(ends, structure.schema.ends):
         count = structure.node_counts[src_type]
+        if not len(targets[dst_type]):
+            src = dst = model
         dst = _places(dst, targets[dst_type], structure.node_counts[dst_type], "dst_nodes")
         if sources is not None:
             src, count = _places(src, sources[src_type], count, "src_nodes"), len(sources[src_type])

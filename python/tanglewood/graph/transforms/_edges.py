@@ -13,7 +13,7 @@ from tanglewood.graph._bridge import Relation
 from tanglewood.graph._ids import count_up, where_true
 from tanglewood.graph._schema import HOMOGENEOUS, EdgeType, sorted_schema
 from tanglewood.graph._structure import Structure, edges_at, ends_of, pair_keys, with_ends
-from tanglewood.graph.base import DGLError
+from tanglewood.graph.base import EID, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
 from tanglewood.graph.ops._messages import spmm
@@ -46,16 +46,17 @@ def add_reverse_edges(
     """Append the reverse of each edge, loops aside unless `exclude_self` is false."""
     structure, relations, frames = g._graph, [], []
     for etype, (relation, frame) in enumerate(zip(structure.relations, g._edge_frames)):
+        src, dst, ids = structure.edges(etype)
         if len(set(structure.schema.ends[etype])) == 1:
-            src, dst, ids = structure.edges(etype)
             turned = where_true(src != dst, ids) if exclude_self else ids
             parts = [relation, _core.graph.select_edges(relation, turned).reversed()]
             relation = _core.graph.join(parts, [0, 0], [0, 0], relation.num_src, relation.num_dst)
-            frame = frame.subframe(torch.cat([ids, turned]))
+            ids = torch.cat([ids, turned])
         elif not ignore_bipartite:
             raise DGLError(f"{g.canonical_etypes[etype]} joins two node types: see AddReverse")
         relations.append(relation)
-        frames.append(frame)
+        frames.append(frame.subframe(ids))
+        frames[-1][EID] = ids
     nodes, edges = _copies(g._node_frames, copy_ndata), _copies(frames, copy_edata)
     return make_graph(structure.replace(relations=relations), nodes, edges)
 
