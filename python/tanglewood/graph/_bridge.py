@@ -72,4 +72,4 @@ def route(device: torch.device) -> Route:
 def openmp_team() -> int:
     """Return the address of `GOMP_parallel` in torch's OpenMP runtime, or 0 if it has none."""
     function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
+    return 0 if function is None else ctypes.cast(function, ctypes.c_void_p).value or 0

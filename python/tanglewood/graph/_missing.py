@@ -45,7 +45,7 @@ NAMES = {
 }
 
 
-class NotProvided(DGLError, AttributeError):  # type: ignore[misc, valid-type]
+class NotProvided(DGLError, AttributeError):  # type: ignore[misc]
     """An AttributeError too, so that `hasattr` can ask whether a name is there."""
 
 

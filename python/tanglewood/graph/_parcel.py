@@ -127,7 +127,7 @@ def _reduce_relation(relation: Any) -> Any:
     if relation.device.type != "cpu":
         return relation.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
     words, *layout = _flattened(relation)
-    # Nothing keeps a small form alive, so a file of it would close before a spawned child opened it.
+    # Nothing keeps a small form alive, so its file would close before a spawned child opened it.
     return _relation_over, (words if words.nbytes >= LARGE else words.numpy(), *layout)
 
 

@@ -135,7 +135,7 @@ class DGLGraph(Messages):
 
 
 class DGLBlock(DGLGraph):
-    """One layer's edges in a sampled mini-batch, whose sources and destinations are numbered apart."""
+    """One layer's edges in a sampled batch, whose sources and destinations are numbered apart."""
 
 
 def graph_method(function: F) -> F:

@@ -89,8 +89,9 @@ def _offer(load: Callable[[], Any], files: contextlib.ExitStack) -> tuple[bytes,
 def _mapped(place: _File) -> Tensor:
     # Unlike torch.from_file, this storage can be sent on to a loader's workers without a copy.
     with open(place.path, "r+b") as file:
-        storage = torch.UntypedStorage._new_shared_fd_cpu(file.fileno(), os.path.getsize(file.name))  # type: ignore[no-untyped-call]
-    return torch.empty(0, dtype=place.dtype).set_(storage, 0, place.shape)  # type: ignore[no-any-return]
+        over_file = torch.UntypedStorage._new_shared_fd_cpu  # type: ignore[attr-defined]
+        storage = over_file(file.fileno(), os.path.getsize(file.name))
+    return torch.empty(0, dtype=place.dtype).set_(storage).view(place.shape)
 
 
 def _gathered(value: Any) -> list[Any]:

@@ -6,6 +6,7 @@ import tanglewood.graph as dgl
 
 # A loop, two parallel edges, a node that only sends and one that is alone.
 EDGES = [(3, 1), (0, 1), (2, 2), (0, 3), (1, 0), (0, 1), (4, 0)]
+REDUCERS = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax, "min": torch.amin}
 FOLLOWS, PLAYS, MAKES = (
     ("user", "follows", "user"),
     ("user", "plays", "game"),

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from graph_support import contents, graph_of, lists, pairs, random_edges, small, social
+from graph_support import REDUCERS, contents, graph_of, lists, pairs, random_edges, small, social
 from torch.testing import assert_close
 
 import tanglewood.graph as dgl
@@ -18,7 +18,9 @@ def counts(g):
 
 @pytest.mark.everywhere
 def test_members_come_back_from_a_batch(device, idtype):
-    members = [graph_of(random_edges(n % 9 + 1, n % 7), n % 9 + 1, device, idtype) for n in range(40)]
+    members = [
+        graph_of(random_edges(n % 9 + 1, n % 7), n % 9 + 1, device, idtype) for n in range(40)
+    ]
     whole, first, expected = dgl.batch(members), 0, []
     for g in members:
         expected += [(u + first, v + first) for u, v in pairs(g)]
@@ -66,7 +68,7 @@ def test_readout_agrees_with_each_member_alone(device, kind):
     def ours(name, *arguments, **options):
         return getattr(dgl, f"{name}_{kind}")(g, *arguments, **options).cpu()
 
-    for op, reduce in dict(sum=torch.sum, mean=torch.mean, max=torch.amax, min=torch.amin).items():
+    for op, reduce in REDUCERS.items():
         expected = [reduce(part, 0) if len(part) else torch.zeros(5) for part in parts]
         assert_close(ours("readout", "h", op=op), torch.stack(expected), rtol=1e-4, atol=1e-4)
     assert_close(ours("softmax", "h"), torch.cat([part.softmax(0) for part in parts]))

@@ -89,7 +89,7 @@ def test_a_damaged_file_is_an_error_or_a_sound_graph(path, whole):
         with contextlib.suppress(dgl.DGLError):
             graphs, _ = dgl.load_graphs(path)
             refused -= 1
-            for g, etype in ((g, etype) for g in graphs for etype in g.canonical_etypes):
+            for g, etype in ((each, t) for each in graphs for t in each.canonical_etypes):
                 sources, targets = g.num_nodes(etype[0]), g.num_nodes(etype[2])
                 assert all(0 <= u < sources and 0 <= v < targets for u, v in pairs(g, etype))
     assert 1000 < refused < 1500

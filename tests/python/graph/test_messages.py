@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from graph_support import EDGES, graph_of, lists, random_edges, small
+from graph_support import EDGES, REDUCERS, graph_of, lists, random_edges, small
 from torch.testing import assert_close
 
 import tanglewood.graph as dgl
@@ -17,7 +17,6 @@ BINARY = {
     "div": torch.div,
     "dot": lambda a, b: (a * b).sum(-1, keepdim=True),
 }
-REDUCERS = {"sum": torch.sum, "mean": torch.mean, "max": torch.amax, "min": torch.amin}
 SEND, ADD_UP = fn.copy_u("x", "m"), fn.sum("m", "y")
 
 
@@ -133,7 +132,11 @@ def test_second_derivatives_and_a_repeated_backward_pass(device):
     loss = g.ndata["y"].square().sum()
     (first,) = torch.autograd.grad(loss, x, create_graph=True)
     (second,) = torch.autograd.grad(first.sum(), x, retain_graph=True)
-    assert lists([first, second, *torch.autograd.grad(loss, x)]) == [[2, 8, 0], [2, 4, 0], [2, 8, 0]]
+    assert lists([first, second, *torch.autograd.grad(loss, x)]) == [
+        [2, 8, 0],
+        [2, 4, 0],
+        [2, 8, 0],
+    ]
 
 
 def test_training_may_follow_inference_on_one_graph(device):

@@ -1,5 +1,6 @@
 import hashlib
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 import torch
@@ -53,7 +54,7 @@ def test_one_seed_gives_one_sample_on_every_backend(device, idtype):
     ]
     samples += lists(sampling.random_walk(g, g.nodes(), length=4, restart_prob=0.2))
     samples += lists(sampling.global_uniform_negative_sampling(g, 20))
-    assert hashlib.sha1(str(samples).encode()).hexdigest()[:12] == "e5415b81472e"
+    assert hashlib.sha1(str(samples).encode()).hexdigest()[:12] == "8563e76e8d19"
 
 
 def test_the_number_of_threads_and_torchs_seed_change_nothing():
@@ -103,10 +104,21 @@ def test_walks_follow_edges_and_end_with_minus_one(device, idtype):
     for traces, ids in (walks, sampling.node2vec_random_walk(g, g.nodes(), 2, 0.5, 5, None, True)):
         assert traces[60].tolist() == [60] + [-1] * 5
         for nodes, edges in zip(traces[:60].tolist(), ids.tolist()):
-            assert [EDGES[i] for i in edges] == list(zip(nodes, nodes[1:]))
+            assert [EDGES[i] for i in edges] == list(pairwise(nodes))
     traces, types = sampling.random_walk(social(device), [1, 2], metapath=["follows", "plays"])
     assert lists([traces, types]) == [[[1, 2, 1], [2, -1, -1]], [2, 2, 0]]
-    assert lists(sampling.pack_traces(traces, types)) == [[1, 2, 1, 2], [2, 2, 0, 2], [3, 1], [0, 3]]
+    assert lists(sampling.pack_traces(traces, types)) == [
+        [1, 2, 1, 2],
+        [2, 2, 0, 2],
+        [3, 1],
+        [0, 3],
+    ]
+
+
+def test_a_restart_comes_before_its_step(device):
+    ring = graph_of([(0, 1), (1, 0)], 2, device)
+    traces, _ = sampling.random_walk(ring, [0], length=3, restart_prob=torch.tensor([0, 1.0, 0]))
+    assert traces.tolist() == [[0, 1, -1, -1]]
 
 
 def test_node2vec_weighs_steps_back_near_and_away(device):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from tanglewood.graph._structure import id_model
 from tanglewood.graph.frame import Initializer, Scheme
 from tanglewood.graph.view import EdgeView, FeatureView, NodeView, TypedFeatureView
 
-Data = FeatureView | TypedFeatureView
+Data = MutableMapping[str, Any]
 
 
 class Features(Queries):
@@ -53,7 +53,9 @@ class Features(Queries):
         return self._side(self._graph.schema.dst_ids)
 
     def _side(self, types: Mapping[str, int]) -> Data:
-        return FeatureView(self, False, *types.values()) if len(types) == 1 else self._typed(types)
+        return (
+            self._typed(types) if len(types) != 1 else FeatureView(self, False, min(types.values()))
+        )
 
     def _typed(self, types: Mapping[str, int]) -> TypedFeatureView:
         views = {name: FeatureView(self, False, i) for name, i in types.items()}

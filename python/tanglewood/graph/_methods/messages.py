@@ -180,7 +180,7 @@ class Messages(Editing):
         apply_node_func: NodeFunction | None = None,
         etype: EdgeType = None,
     ) -> None:
-        """`update_all` along these edges alone. Nodes that they do not reach are left as they are."""
+        """`update_all` along these edges alone. The other nodes stay as they are."""
         i = self.get_etype_id(etype)
         ids = self._edge_ids(edges, i)
         chosen = _core.graph.select_edges(self._graph.relations[i], ids)

@@ -54,9 +54,9 @@ class GINDataset(StoredDataset):
             labels.append(classes.setdefault(label, len(classes)))
             nodes = [next(lines) for _ in range(int(size))]  # kind, degree, neighbours
             edges = [
-                (u, int(v))
+                (u, v)
                 for u, node in enumerate(nodes)
-                for v in [*node[2 : 2 + int(node[1])], *[u] * self.self_loop]
+                for v in [*map(int, node[2 : 2 + int(node[1])]), *[u] * self.self_loop]
             ]
             g = graph(edges, num_nodes=len(nodes))
             tags = torch.tensor([kinds.setdefault(node[0], len(kinds)) for node in nodes])

@@ -23,7 +23,7 @@ _RENAMED = {"type": "rdftype"}
 
 
 class _RDFDataset(StoredDataset):
-    """One heterogeneous graph. Nodes of `predict_category` have "label", "train_mask", "test_mask"."""
+    """One graph, whose nodes of `predict_category` have "label", "train_mask", "test_mask"."""
 
     predict_category: ClassVar[str]
     _short_name: ClassVar[str]

@@ -61,7 +61,7 @@ def split_dataset(
     shuffle: bool = False,
     random_state: Any = None,
 ) -> list[Subset]:
-    """Cut a data set into these shares, by default 0.8, 0.1 and 0.1. The last takes what is left."""
+    """Cut a data set into these shares, by default 0.8, 0.1 and 0.1. The last takes the rest."""
     shares = np.asarray([0.8, 0.1, 0.1] if frac_list is None else frac_list)
     if not np.isclose(shares.sum(), 1):
         raise ValueError(f"frac_list must add up to 1, not {shares.sum():.4f}")

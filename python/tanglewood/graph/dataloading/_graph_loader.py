@@ -25,7 +25,7 @@ class GraphCollator:
 
     def collate(self, items: Sequence[Any]) -> Any:
         joins = {DGLGraph: lambda graphs, **_: batch(graphs), **default_collate_fn_map}
-        return collate(items, collate_fn_map=joins)  # type: ignore[arg-type]
+        return collate(items, collate_fn_map=joins)
 
 
 class GraphDataLoader(torch.utils.data.DataLoader[Any]):
@@ -88,7 +88,7 @@ class _PackedWhenSent:
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._sent = [*getattr(self, "_sent", []), Packed(self._value, LARGE)]  # open until read
-        return self._sent[-1].__reduce__()  # type: ignore[no-any-return]
+        return self._sent[-1].__reduce__()
 
 
 def _collate_and_pack(collate_fn: Collate, items: Any) -> Any:

@@ -38,7 +38,7 @@ class Differentiable(torch.autograd.Function):
 
     @classmethod
     def call(cls, *args: Any) -> Tensor:
-        result: Tensor = cls.apply(*args)  # type: ignore[no-untyped-call]
+        result: Tensor = cls.apply(*args)
         return result
 
 

@@ -60,7 +60,7 @@ def _multiply(edges: _Edges, x: Tensor, weight: Tensor) -> Tensor:
 
 
 # Sorting by type costs more than a product, and a model passes the same tensor at every step.
-_sorted: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+_sorted: Any = WeakIdKeyDictionary()
 
 
 def _grouped(relation: Any, types: Tensor, count: int) -> Any:

@@ -31,7 +31,7 @@ def random_walk(
 ) -> tuple[Tensor, ...]:
     """A row of nodes for each start, then the edges if asked, and the type of each column's nodes.
 
-    A walk ends, with -1, at a node without out-edges, or after a step with `restart_prob`.
+    A walk ends, with -1, at a node without out-edges, or before a step with `restart_prob`.
     """
     if metapath is None:
         if length is None:
@@ -45,12 +45,12 @@ def random_walk(
     traces, edges = _start(g._node_ids(nodes, types[0]), len(path))
     alive = count_up(len(traces), traces)
     for step, etype in enumerate(path):
-        moved, reached, taken = _step(g, etype, traces[alive, step], prob)
-        alive = alive[moved]
-        traces[alive, step + 1], edges[alive, step] = reached, taken
         if restart_prob is not None:
             chance = restart_prob[step].item() if isinstance(restart_prob, Tensor) else restart_prob
             alive = alive[random._fractions(len(alive), alive) >= chance]
+        moved, reached, taken = _step(g, etype, traces[alive, step], prob)
+        alive = alive[moved]
+        traces[alive, step + 1], edges[alive, step] = reached, taken
     kinds = traces.new_tensor(types)
     return (traces, edges, kinds) if return_eids else (traces, kinds)
 

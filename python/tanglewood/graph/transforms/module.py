@@ -113,9 +113,8 @@ class AddReverse(BaseTransform):
                 features = frame.clone() if self.copy_edata else None
                 added[dst, f"rev_{name}", src] = relation.reversed(), features
             else:
-                g = functional.add_edges(
-                    g, *g.edges(etype=triple)[::-1], frame if self.copy_edata else None, triple
-                )
+                u, v = g.edges(etype=triple)
+                g = functional.add_edges(g, v, u, frame if self.copy_edata else None, triple)
         return _with_relations(g, added)
 
 

@@ -9,6 +9,7 @@ from tanglewood.graph import readout
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.ops._softmax import softmax
 
 __all__ = [
     "AvgPooling",
@@ -54,9 +55,8 @@ class SortPooling(nn.Module):
         self.k = k
 
     def forward(self, graph: DGLGraph, feat: Tensor) -> Tensor:
-        return readout._topk(graph._node_segments(), feat.sort(-1)[0], self.k, True, -1)[0].flatten(
-            1
-        )
+        rows, _ = readout._topk(graph._node_segments(), feat.sort(-1).values, self.k, True, -1)
+        return rows.flatten(1)
 
 
 class GlobalAttentionPooling(nn.Module):
@@ -76,7 +76,7 @@ class GlobalAttentionPooling(nn.Module):
         if gate.shape[-1] != 1:
             raise DGLError(f"gate_nn must give one number a node, not {gate.shape[-1]}")
         segments = graph._node_segments()
-        attention = readout._softmax(segments, gate)
+        attention = softmax(segments, gate)
         pooled = readout._reduce(segments, common.activate(self.feat_nn, feat) * attention, "sum")
         return (pooled, attention) if get_attention else pooled
 
@@ -102,7 +102,7 @@ class Set2Set(nn.Module):
         for _ in range(self.n_iters):
             (query,), state = self.lstm(joined.unsqueeze(0), state)
             scores = (feat * readout._broadcast(segments, query)).sum(-1, keepdim=True)
-            read = readout._reduce(segments, feat * readout._softmax(segments, scores), "sum")
+            read = readout._reduce(segments, feat * softmax(segments, scores), "sum")
             joined = torch.cat([query, read], -1)
         return joined
 

@@ -23,6 +23,7 @@ class AGNNConv(common.NeedsInEdges):
 
     def forward(self, graph: DGLGraph, feat: common.Features) -> Tensor:
         self._check_in_degrees(graph)
-        ends = expand_as_pair(feat, graph)
-        cosines = ops.gsddmm(graph, "dot", *(nn.functional.normalize(h, dim=-1) for h in ends))
-        return common.aggregate(graph, "sum", ends[0], ops.edge_softmax(graph, self.beta * cosines))
+        src, dst = expand_as_pair(feat, graph)
+        unit = nn.functional.normalize
+        cosines = ops.gsddmm(graph, "dot", unit(src, dim=-1), unit(dst, dim=-1))
+        return common.aggregate(graph, "sum", src, ops.edge_softmax(graph, self.beta * cosines))

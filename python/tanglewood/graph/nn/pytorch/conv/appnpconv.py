@@ -22,8 +22,8 @@ class APPNPConv(nn.Module):
 
     def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
         if edge_weight is None:
-            scales = (graph._graph.degree_power(end, -0.5, feat.dtype) for end in ("src", "dst"))
-            weight = ops.gsddmm(graph, "mul", *scales)
+            src, dst = (graph._graph.degree_power(end, -0.5, feat.dtype) for end in ("src", "dst"))
+            weight = ops.gsddmm(graph, "mul", src, dst)
         else:
             weight = EdgeWeightNorm()(graph, edge_weight)
         h = feat
