@@ -18,9 +18,9 @@ import tanglewood
 from benchmarks.boost import cpu, gpu, small_jobs
 from benchmarks.boost.libraries import MODULES
 from benchmarks.boost.problems import MAIN, OTHERS, problem
-from benchmarks.boost.report import OURS, Report
 from benchmarks.boost.session import Session
 from benchmarks.boost.timing import in_child
+from benchmarks.report import OURS, Report
 
 ROWS = (*gpu.ROWS, *cpu.ROWS, *small_jobs.ROWS)
 TABLES = (*MAIN, *OTHERS)

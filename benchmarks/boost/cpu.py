@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.boost import timing
 from benchmarks.boost.libraries import open_library
 from benchmarks.boost.problems import MAIN, Problem
-from benchmarks.boost.report import OURS, TOLERANCE
-from benchmarks.boost.session import Session, picked
+from benchmarks.boost.session import TOLERANCE, Session, picked
+from benchmarks.report import OURS
 
 ROWS = ("cpu-train", "cpu-construct", "cpu-memory", "cpu-predict", "one-row")
 NAMES = [OURS, "lightgbm"]

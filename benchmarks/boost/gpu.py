@@ -10,8 +10,8 @@ from benchmarks.boost import timing
 from benchmarks.boost.floor import training_floor, upload_floor
 from benchmarks.boost.libraries import open_library
 from benchmarks.boost.problems import MAIN, Problem
-from benchmarks.boost.report import OURS, TOLERANCE
-from benchmarks.boost.session import Session, picked
+from benchmarks.boost.session import TOLERANCE, Session, picked
+from benchmarks.report import OURS
 
 ROWS = ("train", "depth-8", "array-to-model", "predict", "shap", "portable", "device-memory")
 # Seconds after which a peer stops. Its cost for each tree is steady, since latency sets it.

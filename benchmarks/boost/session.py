@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from benchmarks.boost.report import OURS, Report
 from benchmarks.boost.timing import JobFailed, Training, in_child
+from benchmarks.report import OURS, Report
+
+# How far our held-out score may lie below a peer's. LightGBM's CPU learner grows the same trees.
+TOLERANCE = {"cpu": 1e-3, "gpu": 1e-2}
 
 
 @dataclass

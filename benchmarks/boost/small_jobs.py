@@ -9,8 +9,8 @@ from functools import partial
 from benchmarks.boost import timing
 from benchmarks.boost.libraries import open_library
 from benchmarks.boost.problems import problem
-from benchmarks.boost.report import OURS
 from benchmarks.boost.session import Session
+from benchmarks.report import OURS
 
 ROWS = ("crossover", "start-up")
 

@@ -28,6 +28,9 @@ GRAPHS = {
     "products": GraphSpec(2_449_029, 123_718_280, 100, 47, 1.15, 17_481, 470, 0.80),
     # AM: 133 relations and their inverses. The real graph has no input features.
     "am": GraphSpec(1_666_764, 11_976_642, 32, 11, 1.30, 150_000, 110, 0.50, 266),
+    # A check on tuning to those above: one with no skew or locality, and one with much skew.
+    "uniform": GraphSpec(1_000_000, 20_000_000, 64, 2, 0.05, 20, 2, 0.0),
+    "hubs": GraphSpec(500_000, 30_000_000, 64, 20, 2.00, 120_000, 20, 0.30),
 }
 
 

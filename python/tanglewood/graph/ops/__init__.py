@@ -1,8 +1,8 @@
 """Message passing operators that take tensors, as in `dgl.ops`.
 
-Besides those listed, there is `{u,v,e}_{add,sub,mul,div,dot}_{u,v,e}(graph, x, y)` for each edge,
-and `u_{add,sub,mul,div}_e_{sum,mean,max,min}(graph, x, y)` and `copy_{u,e}_{sum,mean,max,min}(graph,
-x)` for each node.
+Besides those listed, each edge has `{u,v,e}_{add,sub,mul,div,dot}_{u,v,e}(graph, x, y)`, and each
+node has `u_{add,sub,mul,div}_e_{sum,mean,max,min}(graph, x, y)` and
+`copy_{u,e}_{sum,mean,max,min}(graph, x)`.
 """
 
 from collections.abc import Callable, Mapping

@@ -15,6 +15,7 @@ from tanglewood.graph.ops._operands import (
     aligned,
     autocast,
     broadcast_shape,
+    checked,
     eager,
     kernels,
     per_row,
@@ -31,6 +32,7 @@ _POWERS = {"one": 0.0, "root": -0.5, "degree": -1.0}
 @eager
 def gather(relation: Relation, target: str, x: Tensor) -> Tensor:
     """For each edge, the row of `x` at its target. Any type will do."""
+    checked(x)
     if target == "e":
         _check_edges(relation, x)
         return x

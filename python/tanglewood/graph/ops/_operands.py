@@ -42,10 +42,16 @@ class Differentiable(torch.autograd.Function):
         return result
 
 
-def autocast(x: Any) -> Tensor:
-    """`x`, in the type that `torch.autocast` asks for if it is on."""
+def checked(x: Any) -> Tensor:
     if not isinstance(x, Tensor) or x.dim() == 0:
-        raise DGLError(f"features must be a tensor with a row for each node or edge, not {x!r}")
+        given = x if isinstance(x, Tensor) else type(x).__name__
+        raise DGLError(f"features must be a tensor with a row for each node or edge, not {given}")
+    return x
+
+
+def autocast(features: Any) -> Tensor:
+    """The features, in the type that `torch.autocast` asks for if it is on."""
+    x = checked(features)
     kind = x.device.type
     if torch.is_autocast_enabled(kind) and x.is_floating_point() and x.dtype != torch.float64:
         return x.to(torch.get_autocast_dtype(kind))

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 OURS = "tanglewood"
-# How far our held-out score may lie below a peer's. LightGBM's CPU learner grows the same trees.
-TOLERANCE = {"cpu": 1e-3, "gpu": 1e-2}
 
 
 class Report:

@@ -1,0 +1,1 @@
+"""Graph networks beside DGL, PyG and cuSPARSE: `python -m benchmarks.graph --help`."""
