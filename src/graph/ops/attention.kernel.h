@@ -20,7 +20,7 @@ namespace graph {
 template <class T, bool Whole>
 struct AttentionGradient {
   TW_KERNEL(team_group_size)
-  enum : u32 { batch = least_lanes };
+  enum : u32 { batch = 8 };
   using A = Wide<T>;
   struct Params {
     Teams teams;
@@ -28,10 +28,10 @@ struct AttentionGradient {
     A slope;
     Dropout<A> dropout;
   };
-  using Shared = NoShared;
+  using Shared = Board<A>;
 
   struct Terms {
-    A weight;  // a·m, negated where s is not 1, so that one shuffle carries both
+    A weight;  // a·m, negated where s is not 1, so that one number carries both
     A scalar;  // a·s, times D by source
   };
 
@@ -64,13 +64,11 @@ struct AttentionGradient {
     }
   }
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<Task> tasks,
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& board, In<Task> tasks,
                         In<u32> neighbors, In<u32> edges, In<T> gathered, In<T> own, In<A> scores,
                         In<Normaliser<A>> normalisers, In<u64> seed, Out<T> out, Out<A> parts,
                         Out<A> totals, Out<A> total_parts) {
     const Member m = member_of(t, p.teams, tasks);
-    const u32 stride = p.teams.heads * p.teams.pitch;
-    const In<T> head = gathered + m.head * p.teams.pitch;
     const u32 end = p.teams.head_width;
     A plain_dot = 0;
     A sloped_dot = 0;
@@ -80,30 +78,34 @@ struct AttentionGradient {
       Sums<T> plain = {};
       Sums<T> sloped = {};
       scalar = 0;
-      u32 next = round_index(m, 0, neighbors);
-      for (u32 done = 0; done < m.longest; done += m.lanes) {
-        const u32 from = next;
-        next = round_index(m, done + m.lanes, neighbors);
-        Terms terms = {0, 0};
-        if (done + m.rank < m.length) {
-          terms = terms_of(p, m.task.row, m.task.begin + done + m.rank, from, m.head, edges, scores,
-                           normalisers, seed);
+      u32 next[posts] = {round_index(m, 0, neighbors), round_index(m, m.lanes, neighbors)};
+      for (u32 done = 0; done < m.longest; done += posts * m.lanes) {
+        TW_UNROLL
+        for (u32 number = 0; number < posts; ++number) {
+          const u32 edge = done + number * m.lanes + m.rank;
+          const u32 from = next[number];
+          next[number] = round_index(m, done + (posts + number) * m.lanes, neighbors);
+          Terms terms = {0, 0};
+          if (edge < m.length) {
+            terms = terms_of(p, m.task.row, m.task.begin + edge, from, m.head, edges, scores,
+                             normalisers, seed);
+          }
+          scalar += terms.scalar;
+          post(t, m, board, number, from, terms.weight);
         }
-        scalar += terms.scalar;
-        for (u32 step = 0; step < lesser(m.lanes, m.longest - done); step += batch) {
-          Piece<T> pieces[batch];
+        wave_barrier(t);
+        for (u32 step = 0; step < lesser(posts * m.lanes, m.longest - done); step += batch) {
+          const Batch<T, batch> b =
+              load_batch<Whole, batch>(t, m, p.teams, board, step, gathered, columns);
           TW_UNROLL
           for (u32 k = 0; k < batch; ++k) {
-            const u64 row = shuffle(t, from, m.first_lane + step + k);
-            pieces[k] = load_piece<Whole>(head + row * stride, columns, done + step + k < m.length);
-          }
-          TW_UNROLL
-          for (u32 k = 0; k < batch; ++k) {
-            const A weight = shuffle(t, terms.weight, m.first_lane + step + k);
-            add_piece(plain, plain_weight(weight), pieces[k]);
-            add_piece(sloped, sloped_weight(weight, p.slope), pieces[k]);
+            const A weight = b.weights[k / 4].at[k % 4];
+            const bool wanted = done + step + k < m.length;
+            add_piece(plain, plain_weight(weight), b.pieces[k], wanted);
+            add_piece(sloped, sloped_weight(weight, p.slope), b.pieces[k], wanted);
           }
         }
+        wave_barrier(t);
       }
       if (m.task.row == no_id) continue;
       const Piece<T> mine =

@@ -41,8 +41,8 @@ struct DotEdges {
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<Task> tasks, In<u32> indices,
                         In<u32> edges, In<T> gathered, In<T> own, Out<T> out) {
     const Member m = member_of(t, p.teams, tasks);
-    const u32 width = p.teams.heads * p.teams.head_width;
-    const In<T> own_row = own + u64(m.length > 0 ? m.task.row : 0) * width;
+    const u32 row_bytes = p.teams.heads * p.teams.head_width * u32(sizeof(T));
+    const u32 own_row = m.length > 0 ? m.task.row : 0;
     u32 next = round_index(m, 0, indices);
     for (u32 done = 0; done < m.longest; done += lanes) {
       u32 rows[lanes];
@@ -56,12 +56,12 @@ struct DotEdges {
         A dots[lanes] = {};
         for (u32 first = p.first; first < p.end; first += lanes * Sums<T>::size) {
           const Columns columns = columns_of<T, Whole>(m.rank, lanes, start + first, start + p.end);
-          const Piece<T> mine = load_piece<Whole>(own_row, columns, done < m.length);
+          if (columns.first >= columns.end) break;
+          const Piece<T> mine = load_gathered<Whole>(own, own_row, row_bytes, columns);
           Piece<T> pieces[lanes];
           TW_UNROLL
           for (u32 k = 0; k < lanes; ++k) {
-            pieces[k] =
-                load_piece<Whole>(gathered + u64(rows[k]) * width, columns, done + k < m.length);
+            pieces[k] = load_gathered<Whole>(gathered, rows[k], row_bytes, columns);
           }
           TW_UNROLL
           for (u32 k = 0; k < lanes; ++k) {

@@ -15,7 +15,7 @@ enum class Weighting : u32 { none, given, attention };
 template <class T, bool Whole>
 struct SumRows {
   TW_KERNEL(team_group_size)
-  enum : u32 { batch = least_lanes };
+  enum : u32 { batch = 8 };
   using A = Wide<T>;
   struct Params {
     Teams teams;
@@ -25,7 +25,7 @@ struct SumRows {
     A slope;
     Dropout<A> dropout;
   };
-  using Shared = NoShared;
+  using Shared = Board<A>;
 
   static TW_FN A weight_of(Params p, u32 row, u32 at, u32 from, u32 head, In<u32> edges,
                            In<u32> gathered_offsets, In<T> weights, In<A> scores,
@@ -43,39 +43,39 @@ struct SumRows {
     return given / divisor_of<A>(p.gathered_divisor, degree);
   }
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<Task> tasks, In<u32> indices,
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& board, In<Task> tasks, In<u32> indices,
                         In<u32> edges, In<u32> gathered_offsets, In<T> x, In<T> weights,
                         In<A> scores, In<Normaliser<A>> normalisers, In<u64> seed, In<T> bias,
                         Out<T> out, Out<A> parts) {
     const Member m = member_of(t, p.teams, tasks);
-    const u32 stride = p.teams.heads * p.teams.pitch;
-    const In<T> head = x + m.head * p.teams.pitch;
     const Columns columns =
         columns_of<T, Whole>(m.rank, m.lanes, m.slab * m.lanes * Sums<T>::size, p.teams.head_width);
     const bool weighted = p.weighting != Weighting::none || p.gathered_divisor != Divisor::one;
 
     Sums<T> sums = {};
-    u32 next = round_index(m, 0, indices);
-    for (u32 done = 0; done < m.longest; done += m.lanes) {
-      const u32 from = next;
-      next = round_index(m, done + m.lanes, indices);
-      A weight = 0;
-      if (weighted && done + m.rank < m.length) {
-        weight = weight_of(p, m.task.row, m.task.begin + done + m.rank, from, m.head, edges,
-                           gathered_offsets, weights, scores, normalisers, seed);
+    u32 next[posts] = {round_index(m, 0, indices), round_index(m, m.lanes, indices)};
+    for (u32 done = 0; done < m.longest; done += posts * m.lanes) {
+      TW_UNROLL
+      for (u32 number = 0; number < posts; ++number) {
+        const u32 edge = done + number * m.lanes + m.rank;
+        const u32 from = next[number];
+        next[number] = round_index(m, done + (posts + number) * m.lanes, indices);
+        A weight = 1;
+        if (weighted && edge < m.length) {
+          weight = weight_of(p, m.task.row, m.task.begin + edge, from, m.head, edges,
+                             gathered_offsets, weights, scores, normalisers, seed);
+        }
+        post(t, m, board, number, from, weight);
       }
-      for (u32 step = 0; step < lesser(m.lanes, m.longest - done); step += batch) {
-        Piece<T> pieces[batch];
+      wave_barrier(t);
+      for (u32 step = 0; step < lesser(posts * m.lanes, m.longest - done); step += batch) {
+        const Batch<T, batch> b = load_batch<Whole, batch>(t, m, p.teams, board, step, x, columns);
         TW_UNROLL
         for (u32 k = 0; k < batch; ++k) {
-          const u64 row = shuffle(t, from, m.first_lane + step + k);
-          pieces[k] = load_piece<Whole>(head + row * stride, columns, done + step + k < m.length);
-        }
-        TW_UNROLL
-        for (u32 k = 0; k < batch; ++k) {
-          add_piece(sums, weighted ? shuffle(t, weight, m.first_lane + step + k) : A(1), pieces[k]);
+          add_piece(sums, b.weights[k / 4].at[k % 4], b.pieces[k], done + step + k < m.length);
         }
       }
+      wave_barrier(t);
     }
 
     if (m.task.slot == no_id && p.finish.divisor != Divisor::one) {
@@ -84,7 +84,8 @@ struct SumRows {
       for (u32 k = 0; k < Sums<T>::size; ++k) sums.at[k] /= divisor;
     }
     if (m.task.slot == no_id && p.finish.has_bias != 0) {
-      add_piece(sums, A(1), load_unpadded<Whole>(bias + m.head * p.teams.head_width, columns));
+      add_piece(sums, A(1), load_unpadded<Whole>(bias + m.head * p.teams.head_width, columns),
+                true);
     }
     store_sums<Whole>(sums, m, p.teams, columns, out, parts);
   }

@@ -1,8 +1,8 @@
 // A team is 4 to 32 lanes of a wave that own one task and one slab of columns, 16 bytes a lane.
 //
-// In each round a lane reads the index of one edge and works out its weight, and then the team
-// takes those edges in order. All tasks of a slab start before any of the next, so the cache holds
-// one slab of the gathered rows and not their whole width.
+// In each round a lane posts the indices and weights of two edges in local memory, and then the
+// team takes those edges in order, a batch of loads at a time. All tasks of a slab start before any
+// of the next, so the cache holds one slab of the gathered rows and not their whole width.
 #pragma once
 
 #include "graph/ops/element.kernel.h"
@@ -11,7 +11,7 @@
 namespace tanglewood {
 namespace graph {
 
-enum : u32 { team_group_size = 128, least_lanes = 4 };
+enum : u32 { team_group_size = 128, least_lanes = 4, posts = 2 };
 
 /// A row is `heads` runs of `head_width` columns, and no slab spans two.
 struct Teams {
@@ -56,9 +56,66 @@ TW_FN Member member_of(Thread t, Teams teams, In<Task> tasks) {
   return m;
 }
 
-/// This lane's entry of `indices` in the round that follows `done` edges.
+/// This lane's entry of `indices` among those that follow `done` edges. Past the task's end it is
+/// 0, a row that exists if any task has an edge: loads without conditions take a third of the code.
 TW_FN u32 round_index(Member m, u32 done, In<u32> indices) {
   return done + m.rank < m.length ? indices[m.task.begin + done + m.rank] : 0;
+}
+
+template <class T>
+struct alignas(16) Four {
+  T at[4];
+};
+
+/// The edges of a round, for all teams of a group.
+template <class A>
+struct Board {
+  Four<u32> ids[posts * team_group_size / 4];
+  Four<A> weights[posts * team_group_size / 4];
+};
+
+TW_FN u32 board_start(Thread t, Member m) { return posts * (t.index - m.rank); }
+
+template <class A>
+TW_FN void post(Thread t, Member m, TW_LOCAL Board<A>& board, u32 number, u32 id, A weight) {
+  const u32 place = board_start(t, m) + number * m.lanes + m.rank;
+  board.ids[place / 4].at[place % 4] = id;
+  board.weights[place / 4].at[place % 4] = weight;
+}
+
+/// A lane's piece of a row. If pieces are whole, it must lie within the row.
+template <bool Whole, class T>
+TW_FN Piece<T> load_gathered(In<T> rows, u32 id, u32 row_bytes, Columns columns) {
+  if (Whole) return *In<Piece<T>>(In<u8>(rows + columns.first) + u64(id) * row_bytes);
+  return load_piece<false>(In<T>(In<u8>(rows) + u64(id) * row_bytes), columns, true);
+}
+
+/// `Size` edges of a round.
+template <class T, u32 Size>
+struct Batch {
+  Piece<T> pieces[Size];
+  Four<Wide<T>> weights[Size / 4];
+};
+
+/// From edge `first` of the round on. A lane past the end of the head reads its start, in vain.
+template <bool Whole, u32 Size, class T>
+TW_FN Batch<T, Size> load_batch(Thread t, Member m, Teams teams, TW_LOCAL Board<Wide<T>>& board,
+                                u32 first, In<T> rows, Columns columns) {
+  if (Whole && columns.first >= columns.end) columns.first = 0;
+  const u32 row_bytes = teams.heads * teams.pitch * u32(sizeof(T));
+  const u32 start = (board_start(t, m) + first) / 4;
+  Batch<T, Size> batch;
+  TW_UNROLL
+  for (u32 four = 0; four < Size / 4; ++four) {
+    const Four<u32> ids = board.ids[start + four];
+    batch.weights[four] = board.weights[start + four];
+    TW_UNROLL
+    for (u32 k = 0; k < 4; ++k) {
+      batch.pieces[4 * four + k] =
+          load_gathered<Whole>(rows + m.head * teams.pitch, ids.at[k], row_bytes, columns);
+    }
+  }
+  return batch;
 }
 
 template <class A>
@@ -74,11 +131,13 @@ struct Sums {
   Wide<T> at[size];
 };
 
+/// A weight of 0 cannot stand in for `wanted`, since the piece may hold an infinity.
 template <class T>
-TW_FN void add_piece(TW_THREAD Sums<T>& sums, Wide<T> weight, Piece<T> piece) {
+TW_FN void add_piece(TW_THREAD Sums<T>& sums, Wide<T> weight, Piece<T> piece, bool wanted) {
   TW_UNROLL
   for (u32 k = 0; k < Sums<T>::size; ++k) {
-    sums.at[k] = multiply_add(weight, widen(piece.at[k]), sums.at[k]);
+    const Wide<T> sum = multiply_add(weight, widen(piece.at[k]), sums.at[k]);
+    sums.at[k] = wanted ? sum : sums.at[k];
   }
 }
 

@@ -22,6 +22,9 @@ Source in_place(const Features& x, u32 heads) {
   if (heads == 0 || x.width % heads != 0) {
     fail<GraphError>("rows of ", x.width, " values cannot be cut into ", heads, " heads");
   }
+  // Kernels count a row's bytes in 32 bits, and padding may double them.
+  if (x.width * bytes_of(x.type) >> 31 != 0)
+    fail<GraphError>("a row of features must be under 2 GB");
   return {x, heads, x.width / heads, x.width / heads};
 }
 

@@ -17,12 +17,21 @@ struct TypedShape {
 
 enum : u32 { tile_pieces = 8, typed_group_size = 128, tile_rows = typed_group_size / tile_pieces };
 
-/// The piece of a block's row that starts at `column`. The row has `width` columns.
-template <class A>
-TW_FN Piece<A> load_from(In<A> row, u32 column, u32 width, bool wanted) {
+/// From each of the rows `ids`, which lie `stride` apart, the piece that starts at `column` of
+/// `width`. The choices are made once, so that all the loads are under way together.
+template <u32 Count, class A>
+TW_FN void load_rows(In<A> rows, TW_THREAD const u32* ids, u32 stride, u32 column, u32 width,
+                     TW_THREAD Piece<A>* pieces) {
   const Columns columns = {column, 1, width};
-  if (width % (16 / sizeof(A)) == 0) return load_piece<true>(row, columns, wanted);
-  return load_piece<false>(row, columns, wanted);
+  if (width % (16 / sizeof(A)) == 0 && column < width) {
+    TW_UNROLL
+    for (u32 r = 0; r < Count; ++r) pieces[r] = *In<Piece<A>>(rows + column + u64(ids[r]) * stride);
+  } else {
+    TW_UNROLL
+    for (u32 r = 0; r < Count; ++r) {
+      pieces[r] = load_piece<false>(rows + u64(ids[r]) * stride, columns, true);
+    }
+  }
 }
 
 template <class A>
@@ -68,19 +77,25 @@ struct TypedProduct {
     const u32 column = t.group % p.tiles * tile + piece * size;
     for (u32 first = task.begin; first < task.end; first += tile_rows * rows_each) {
       const u64 matrix = (u64(task.row) * shape.blocks + block) * shape.inputs;
+      u32 ids[rows_each];
+      TW_UNROLL
+      for (u32 r = 0; r < rows_each; ++r) {
+        ids[r] = indices[lesser(first + r * tile_rows + line, task.end - 1)];
+      }
       Piece<A> sums[rows_each] = {};
       for (u32 input = 0; input < shape.inputs; input += tile) {
+        Piece<A> pieces[rows_each];
+        load_rows<rows_each>(x + block * shape.inputs, ids, shape.blocks * shape.inputs,
+                             input + piece * size, shape.inputs, pieces);
+        // A matrix of one tile stays where the first round put it.
+        for (u32 k = line; k < tile && (first == task.begin || shape.inputs > tile);
+             k += tile_rows) {
+          const Columns columns = {column, 1, shape.outputs};
+          s.matrix[k][piece] = load_piece<false>(matrices + (matrix + input + k) * shape.outputs,
+                                                 columns, input + k < shape.inputs);
+        }
         TW_UNROLL
-        for (u32 r = 0; r < rows_each; ++r) {
-          const u64 from = indices[lesser(first + r * tile_rows + line, task.end - 1)];
-          s.x[r * tile_rows + line][piece] =
-              load_from(x + (from * shape.blocks + block) * shape.inputs, input + piece * size,
-                        shape.inputs, true);
-        }
-        for (u32 k = line; k < tile; k += tile_rows) {
-          s.matrix[k][piece] = load_from(matrices + (matrix + input + k) * shape.outputs, column,
-                                         shape.outputs, input + k < shape.inputs);
-        }
+        for (u32 r = 0; r < rows_each; ++r) s.x[r * tile_rows + line][piece] = pieces[r];
         barrier(t);
         for (u32 step = 0; step < tile_pieces && input + step * size < shape.inputs; ++step) {
           Piece<A> factors[size];
@@ -97,10 +112,13 @@ struct TypedProduct {
       }
       TW_UNROLL
       for (u32 r = 0; r < rows_each; ++r) {
-        const u32 at = first + r * tile_rows + line;
-        if (at >= task.end) continue;
-        store_to(out + (u64(edges[at]) * shape.blocks + block) * shape.outputs, column,
-                 shape.outputs, sums[r]);
+        ids[r] = edges[lesser(first + r * tile_rows + line, task.end - 1)];
+      }
+      TW_UNROLL
+      for (u32 r = 0; r < rows_each; ++r) {
+        if (first + r * tile_rows + line >= task.end) continue;
+        store_to(out + (u64(ids[r]) * shape.blocks + block) * shape.outputs, column, shape.outputs,
+                 sums[r]);
       }
     }
   }
@@ -112,7 +130,11 @@ template <class A>
 struct TypedOuterSum {
   TW_KERNEL(typed_group_size)
   enum : u32 { size = 16 / sizeof(A), tile = tile_pieces * size, staged = 64 };
-  enum : u32 { waves = group_size / wave_size, inputs_each = 2 * size };
+  enum : u32 {
+    waves = group_size / wave_size,
+    inputs_each = 2 * size,
+    rows_each = staged / tile_rows
+  };
   struct Params {
     TypedShape shape;
     u32 tasks;
@@ -140,18 +162,33 @@ struct TypedOuterSum {
 
     Piece<A> sums[inputs_each] = {};
     for (u32 first = task.begin; first < task.end; first += staged) {
+      u32 from[rows_each];
+      u32 to[rows_each];
+      A factors[rows_each];
       TW_UNROLL
-      for (u32 r = 0; r < staged; r += tile_rows) {
-        const bool wanted = first + r + line < task.end;
-        const u32 at = wanted ? first + r + line : first;
-        Piece<A> left = {};
-        add_scaled(left, p.scaled != 0 && wanted ? scales[edges[at]] : A(1),
-                   load_from(x + (u64(x_ids[at]) * shape.blocks + block) * shape.inputs,
-                             input + piece * size, shape.inputs, wanted));
-        s.rows[r + line][piece] = left;
-        s.rows[staged + r + line][piece] =
-            load_from(y + (u64(y_ids[at]) * shape.blocks + block) * shape.outputs, column,
-                      shape.outputs, wanted);
+      for (u32 r = 0; r < rows_each; ++r) {
+        const u32 at = lesser(first + r * tile_rows + line, task.end - 1);
+        from[r] = x_ids[at];
+        to[r] = y_ids[at];
+        factors[r] = p.scaled != 0 ? scales[edges[at]] : A(1);
+      }
+      Piece<A> lefts[rows_each];
+      Piece<A> rights[rows_each];
+      load_rows<rows_each>(x + block * shape.inputs, from, shape.blocks * shape.inputs,
+                           input + piece * size, shape.inputs, lefts);
+      load_rows<rows_each>(y + block * shape.outputs, to, shape.blocks * shape.outputs, column,
+                           shape.outputs, rights);
+      TW_UNROLL
+      for (u32 r = 0; r < rows_each; ++r) {
+        const u32 row = r * tile_rows + line;
+        const bool wanted = first + row < task.end;
+        TW_UNROLL
+        for (u32 k = 0; k < size; ++k) {
+          lefts[r].at[k] = wanted ? factors[r] * lefts[r].at[k] : A(0);
+          rights[r].at[k] = wanted ? rights[r].at[k] : A(0);
+        }
+        s.rows[row][piece] = lefts[r];
+        s.rows[staged + row][piece] = rights[r];
       }
       barrier(t);
       TW_UNROLL

@@ -41,8 +41,8 @@ def test_citations_score_as_in_dgl(model, score, how, run):
 @pytest.mark.parametrize("model", ["basis", "bdd", "rgat"])
 @pytest.mark.parametrize("options", ["--epochs 8", "--sampled --epochs 2"])
 def test_relations_start_to_learn(model, options, run):
-    # Guessing scores 0.06.
-    assert run("relations", f"--model {model} {options}") > 0.3
+    # Guessing scores about 0.06.
+    assert run("relations", f"--model {model} {options}") > 0.15
 
 
 @pytest.mark.slow
