@@ -15,7 +15,6 @@ from tanglewood.graph import nn as nn
 from tanglewood.graph import ops as ops
 from tanglewood.graph import sampling as sampling
 from tanglewood.graph import transforms as transforms
-from tanglewood.graph._missing import NAMES as _NAMES
 from tanglewood.graph._missing import not_provided as _not_provided
 from tanglewood.graph.backend import backend_name as backend_name
 from tanglewood.graph.base import *  # noqa: F403
@@ -38,4 +37,4 @@ DGLHeteroGraph = DGLGraph
 
 # That of the API that this package follows, since packages built on DGL check it.
 __version__ = "2.4.0"
-__getattr__ = _not_provided(__name__, f"{_NAMES['graph']} {_NAMES['transforms']}")
+__getattr__ = _not_provided(__name__)

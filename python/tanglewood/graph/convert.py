@@ -27,7 +27,7 @@ __all__ = [
     "to_homogeneous",
     "to_networkx",
 ]
-__getattr__ = not_provided(__name__, "from_cugraph hetero_from_shared_memory to_cugraph")
+__getattr__ = not_provided(__name__)
 
 
 def _structure_of(data: Any) -> Structure:

@@ -9,8 +9,15 @@ from tanglewood.graph.heterograph import DGLGraph
 
 __all__ = ["prop_edges", "prop_edges_dfs", "prop_nodes", "prop_nodes_bfs", "prop_nodes_topo"]
 
-prop_nodes: Any = DGLGraph.prop_nodes
-prop_edges: Any = DGLGraph.prop_edges
+
+def prop_nodes(graph: DGLGraph, *args: Any, **kwargs: Any) -> None:
+    """`DGLGraph.prop_nodes`"""
+    graph.prop_nodes(*args, **kwargs)
+
+
+def prop_edges(graph: DGLGraph, *args: Any, **kwargs: Any) -> None:
+    """`DGLGraph.prop_edges`"""
+    graph.prop_edges(*args, **kwargs)
 
 
 def prop_nodes_topo(

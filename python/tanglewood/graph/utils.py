@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tanglewood.graph.heterograph import DGLGraph
 
 __all__ = ["apply_each", "check_eq_shape", "expand_as_pair"]
-__getattr__ = not_provided(__name__, "Filter gather_pinned_tensor_rows pin_memory_inplace toindex")
+__getattr__ = not_provided(__name__)
 
 
 def expand_as_pair(input_: Any, g: DGLGraph | None = None) -> tuple[Any, Any]:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tanglewood.graph._missing import NAMES, not_provided
+from tanglewood.graph._missing import not_provided
 from tanglewood.graph.data import citation_graph as citegrh
 from tanglewood.graph.data.adapter import *  # noqa: F403
 from tanglewood.graph.data.citation_graph import *  # noqa: F403
@@ -17,7 +17,7 @@ from tanglewood.graph.data.reddit import RedditDataset as RedditDataset
 from tanglewood.graph.data.tu import *  # noqa: F403
 from tanglewood.graph.data.utils import *  # noqa: F403
 
-__getattr__ = not_provided(__name__, NAMES["data"])
+__getattr__ = not_provided(__name__)
 
 
 def register_data_args(parser: ArgumentParser) -> None:

@@ -41,8 +41,4 @@ __all__ = [
     "set_node_lazy_features",
     "set_src_lazy_features",
 ]
-__getattr__ = not_provided(
-    __name__,
-    "ClusterGCNSampler DistEdgeDataLoader DistNodeDataLoader EdgeCollator EdgeDataLoader "
-    "LaborSampler NodeCollator NodeDataLoader SAINTSampler ShaDowKHopSampler SpotTarget",
-)
+__getattr__ = not_provided(__name__)

@@ -13,8 +13,4 @@ __all__ = [
     "sample_neighbors",
     "select_topk",
 ]
-__getattr__ = not_provided(
-    __name__,
-    "PinSAGESampler RandomWalkNeighborSampler sample_etype_neighbors sample_labors "
-    "sample_neighbors_biased sample_neighbors_fused",
-)
+__getattr__ = not_provided(__name__)

@@ -1,6 +1,6 @@
 """The transforms that are functions. None changes the graph that it is given."""
 
-from tanglewood.graph._missing import NAMES, not_provided
+from tanglewood.graph._missing import not_provided
 from tanglewood.graph.transforms._compact import compact_graphs, to_block
 from tanglewood.graph.transforms._edges import (
     add_reverse_edges,
@@ -50,4 +50,4 @@ __all__ = [
     "to_half",
     "to_simple",
 ]
-__getattr__ = not_provided(__name__, NAMES["transforms"])
+__getattr__ = not_provided(__name__)

@@ -1,6 +1,6 @@
 """Layers, with the parameters and `state_dict` keys that DGL gives them."""
 
-from tanglewood.graph._missing import NAMES, not_provided
+from tanglewood.graph._missing import not_provided
 from tanglewood.graph.nn.pytorch.conv import *  # noqa: F403
 from tanglewood.graph.nn.pytorch.factory import *  # noqa: F403
 from tanglewood.graph.nn.pytorch.glob import *  # noqa: F403
@@ -9,4 +9,4 @@ from tanglewood.graph.nn.pytorch.linear import *  # noqa: F403
 from tanglewood.graph.nn.pytorch.softmax import *  # noqa: F403
 from tanglewood.graph.nn.pytorch.utils import *  # noqa: F403
 
-__getattr__ = not_provided(__name__, NAMES["nn"])
+__getattr__ = not_provided(__name__)
