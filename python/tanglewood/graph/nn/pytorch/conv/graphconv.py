@@ -91,13 +91,15 @@ class EdgeWeightNorm(nn.Module):
 
     def __init__(self, norm: str = "both", eps: float = 0.0) -> None:
         super().__init__()
-        common.check_choice("norm", norm, ("both", "right"))
+        common.check_choice("norm", norm, ("both", "right", "none"))
         self._norm = norm
         self._eps = eps
 
     def forward(self, graph: DGLGraph, edge_weight: Tensor) -> Tensor:
         if edge_weight.dim() != 1:
             raise DGLError(f"edge_weight must be one number an edge, not {edge_weight.shape}")
+        if self._norm == "none":
+            return edge_weight
         into = ops.gspmm(graph, "copy_rhs", "sum", None, edge_weight) + self._eps
         if self._norm == "right":
             return ops.gsddmm(graph, "div", edge_weight, into, "e", "v")
