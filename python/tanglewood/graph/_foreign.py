@@ -59,14 +59,16 @@ def from_networkx(
     device: Device | None = None,
 ) -> DGLGraph:
     """Nodes are numbered in the order of their labels. An undirected edge becomes two."""
+    import networkx
+
+    nx_graph = networkx.convert_node_labels_to_integers(nx_graph, ordering="sorted")
     if not nx_graph.is_directed():
         if edge_attrs is not None or edge_id_attr_name is not None:
             raise DGLError("edge attributes and ids need a directed graph: call to_directed first")
         nx_graph = nx_graph.to_directed()
-    nodes = sorted(nx_graph.nodes)
-    ids = {label: i for i, label in enumerate(nodes)}
+    nodes = range(len(nx_graph))
     edges = _edges_in_order(nx_graph, edge_id_attr_name)
-    ends = [ids[src] for src, _, _ in edges], [ids[dst] for _, dst, _ in edges]
+    ends = [src for src, _, _ in edges], [dst for _, dst, _ in edges]
     g = _build.graph(ends, num_nodes=len(nodes), idtype=idtype)
     g.ndata.update(_stacked([nx_graph.nodes[label] for label in nodes], node_attrs))
     g.edata.update(_stacked([attributes for _, _, attributes in edges], edge_attrs))

@@ -12,7 +12,7 @@ from torch import Tensor
 from tanglewood import _core
 from tanglewood.graph._build import heterograph
 from tanglewood.graph._ids import check_range, count_up, where_true
-from tanglewood.graph._schema import HOMOGENEOUS, sorted_schema
+from tanglewood.graph._schema import HOMOGENEOUS, schema_of
 from tanglewood.graph._structure import Structure, node_count
 from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
 from tanglewood.graph.frame import Frame
@@ -23,13 +23,8 @@ def block_to_graph(block: DGLGraph) -> DGLGraph:
     """An ordinary graph, whose node types are the block's with "_src" and "_dst" after them."""
     old = block._graph.schema
     names = [t + ("_src" if i < old.first_dst else "_dst") for i, t in enumerate(old.ntypes)]
-    triples = [(names[src], name, names[dst]) for src, name, dst in old.links]
-    schema = sorted_schema(names, triples)
-    nodes = [block._node_frames[names.index(name)].clone() for name in schema.ntypes]
-    order = [triples.index(triple) for triple in schema.triples]
-    relations = [block._graph.relations[i] for i in order]
-    structure = block._graph.replace(schema, [frame.num_rows for frame in nodes], relations)
-    return make_graph(structure, nodes, [block._edge_frames[i].clone() for i in order])
+    structure = block._graph.replace(schema_of(tuple(names), old.links, 0))
+    return make_graph(structure, block._node_frames, block._edge_frames).clone()
 
 
 def to_homogeneous(

@@ -42,10 +42,13 @@ class DGLGraph(Messages):
     """Nodes and directed edges of one or more types, with features, on one device.
 
     Make one with `graph`, `heterograph`, `from_scipy` or `from_networkx`. Calling the class takes
-    what any of those would for a graph of one type, or nothing for an empty one.
+    what any of those would for a graph of one type, or nothing for an empty one. `multigraph`
+    and `readonly`, which old programs pass, change nothing.
     """
 
-    def __init__(self, gidx: Any = None) -> None:
+    def __init__(
+        self, gidx: Any = None, *, multigraph: bool = True, readonly: bool = False
+    ) -> None:
         from tanglewood.graph.convert import _structure_of
 
         self._start(gidx if isinstance(gidx, Structure) else _structure_of(gidx))
@@ -115,7 +118,9 @@ class DGLGraph(Messages):
                 f"      ndata_schemes={self.node_attr_schemes()}\n"
                 f"      edata_schemes={self.edge_attr_schemes()})"
             )
-        edges = f"num_edges={ ({key: self.num_edges(key) for key in self.canonical_etypes}) })"
+        counts = {key: self.num_edges(key) for key in self.canonical_etypes}
+        links = [(src, dst, name) for src, name, dst in counts]
+        edges = f"num_edges={counts},\n      metagraph={links})"
         if self.is_block:
             sources = {name: self.num_src_nodes(name) for name in self.srctypes}
             targets = {name: self.num_dst_nodes(name) for name in self.dsttypes}
@@ -167,5 +172,7 @@ def stack_types(
     frame = combine_frames(frames, types, names) or Frame(None, sum(sizes))
     frame[id_field] = torch.cat([count_up(size, model) for size in sizes])
     if type_field is not None:
-        frame[type_field] = torch.cat([model.new_full((n,), i) for i, n in zip(types, sizes)])
+        frame[type_field] = torch.cat(
+            [model.long().new_full((n,), i) for i, n in zip(types, sizes)]
+        )
     return frame

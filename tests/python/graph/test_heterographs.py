@@ -39,6 +39,7 @@ def test_to_one_type_and_back(device, idtype):
     g = social(device, idtype)
     whole = dgl.to_homogeneous(g, ndata=["x"])
     assert whole.ndata[dgl.NTYPE].tolist() == [0, 0, 0, 1, 1, 2, 2, 2]
+    assert (whole.ndata[dgl.NTYPE].dtype, whole.ndata[dgl.NID].dtype) == (torch.int64, idtype)
     assert whole.edata[dgl.EID].tolist() == [0, 1, 0, 1, 0, 1, 2, 3]
     assert pairs(whole) == [(3, 0), (4, 1), (5, 6), (6, 7), (5, 0), (6, 0), (6, 1), (7, 1)]
     again = dgl.to_heterogeneous(whole, g.ntypes, g.etypes)
@@ -84,7 +85,8 @@ def test_max_across_relations_never_gives_an_infinity(device):
 
 
 def test_removing_a_node_removes_its_edges_of_every_type(device, idtype):
-    g = dgl.remove_nodes(social(device, idtype), [0], "user")
+    g = dgl.remove_nodes(social(device, idtype), [0], "user", store_ids=True)
+    assert lists(g.ndata[dgl.NID]) == {"game": [0, 1, 2], "maker": [0, 1], "user": [1, 2]}
     assert (pairs(g, "follows"), pairs(g, "plays")) == ([(0, 1)], [(0, 0), (0, 1), (1, 1)])
     assert g.nodes["user"].data["x"].tolist() == [2, 3]
 

@@ -67,8 +67,9 @@ def gaussians(m, x, e):
 
 
 def atomic(m, x, e):
-    r = e[:, :1]
-    return INTO @ (x[SRC] * torch.exp(-2 * (r - 0.5) ** 2) * ((math.pi * r / 4).cos() + 1) / 2)
+    r, cutoffs = e[:, :1], torch.tensor([4, 3])
+    radial = torch.exp(-2 * (r - 0.5) ** 2) * ((math.pi * r / cutoffs).cos() + 1) / 2
+    return INTO @ torch.einsum("et,ek->etk", x[SRC], radial).flatten(1)
 
 
 def page_rank(m, x, e):
@@ -184,7 +185,7 @@ LAYERS = {
         with_edges,
     ),
     "AtomicConv": case(
-        lambda: gnn.AtomicConv(*torch.tensor([[4.0], [0.5], [2]])).requires_grad_(False),
+        lambda: gnn.AtomicConv(*torch.tensor([[4, 3], [0.5, 0.5], [2, 2]])).requires_grad_(False),
         atomic,
         " ".join(
             f"radial_pooling.{name}"

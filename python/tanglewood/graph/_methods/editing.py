@@ -9,11 +9,11 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import Ids, broadcast_pair, mask_of, places_of, where_true
+from tanglewood.graph._ids import Ids, broadcast_pair, count_up, mask_of, places_of, where_true
 from tanglewood.graph._methods.features import Features
 from tanglewood.graph._schema import EdgeType
 from tanglewood.graph._structure import node_count, replaced
-from tanglewood.graph.base import EID, NID, DGLError
+from tanglewood.graph.base import NID, DGLError
 from tanglewood.graph.view import check_device
 
 NewRows = Mapping[str, Tensor] | None
@@ -68,11 +68,16 @@ class Editing(Features):
         gone = self._edge_ids(list(eids) if isinstance(eids, tuple) else eids, i)
         if not len(gone):
             return
+        if store_ids:
+            self._store_ids(nodes=False)
         kept = where_true(~mask_of(gone, relation.num_edges), gone)
         self._keep_edges(i, kept)
         self._graph = self._graph.with_relation(i, _core.graph.select_edges(relation, kept))
-        if store_ids:
-            self._edge_frames[i][EID] = kept
+
+    def _store_ids(self, nodes: bool) -> None:
+        self._clone_frames()  # graphs of one relation share them
+        for frame in self._edge_frames + (self._node_frames if nodes else []):
+            frame[NID] = count_up(frame.num_rows, self._graph.model)
 
     def _keep_edges(self, etype: int, kept: Tensor) -> None:
         frame = self._edge_frames[etype]
@@ -87,6 +92,8 @@ class Editing(Features):
         structure, gone = self._graph, self._node_ids(nids, i)
         if not len(gone):
             return
+        if store_ids:
+            self._store_ids(nodes=True)
         before = structure.node_counts[i]
         kept = where_true(~mask_of(gone, before), gone)
         places = places_of(kept, before)
@@ -96,8 +103,6 @@ class Editing(Features):
             split = self._node_splits[i].keeping(kept, before)
             self._node_splits = replaced(self._node_splits, i, split)
         self._node_frames = replaced(self._node_frames, i, self._node_frames[i].subframe(kept))
-        if store_ids:
-            self._node_frames[i][NID] = kept
 
         relations = list(structure.relations)
         for etype, types in enumerate(structure.schema.ends):
@@ -108,6 +113,4 @@ class Editing(Features):
                 edges = where_true(torch.minimum(src, dst) >= 0, gone)
                 relations[etype] = Relation(src[edges], dst[edges], *(counts[t] for t in types))
                 self._keep_edges(etype, edges)
-                if store_ids:
-                    self._edge_frames[etype][EID] = edges
         self._graph = structure.replace(node_counts=counts, relations=relations)

@@ -90,7 +90,8 @@ def to_simple(
         relations.append(_of_keys(relation, keys))
         new_ids[triple] = places.to(g.idtype)
         merging = Relation(count_up(len(places), places), places, len(places), len(keys))
-        frames.append(_merged(old, merging, aggregator) if copy_edata else Frame(None, len(keys)))
+        merged = _merged(old, merging, aggregator, g.idtype) if copy_edata else None
+        frames.append(merged or Frame(None, len(keys)))
         if return_counts is not None:
             frames[-1][return_counts] = merging.degrees("dst", g.idtype)
     nodes = _copies(g._node_frames, copy_ndata)
@@ -105,10 +106,13 @@ def _of_keys(relation: Relation, keys: Tensor) -> Relation:
     return with_ends(relation, keys // columns, keys % columns)
 
 
-def _merged(frame: Frame, merging: Relation, aggregator: str) -> Frame:
+def _merged(frame: Frame, merging: Relation, aggregator: str, idtype: torch.dtype) -> Frame:
     if aggregator == "arbitrary":
-        offsets, _, edges = merging.adjacency("dst", torch.int32)
-        return frame.subframe(edges[offsets[:-1]])
+        offsets, _, edges = merging.adjacency("dst", idtype)
+        firsts = edges[offsets[:-1]]
+        chosen = frame.subframe(firsts)
+        chosen[EID] = firsts
+        return chosen
     merged = Frame(None, merging.num_dst)
     for name, value in frame.items():
         if value.is_floating_point():

@@ -51,7 +51,7 @@ class AtomicConv(nn.Module):
         )
 
     def forward(self, graph: DGLGraph, feat: Tensor, distances: Tensor) -> Tensor:
-        filters = self.radial_pooling(distances).permute(1, 0, 2)
+        filters = self.radial_pooling(distances).permute(1, 2, 0)
         if self.features_to_use is not None:
             feat = (feat == self.features_to_use).to(filters.dtype)
-        return common.aggregate(graph, "sum", feat.unsqueeze(1), filters).flatten(1)
+        return common.aggregate(graph, "sum", feat.unsqueeze(2), filters).flatten(1)
