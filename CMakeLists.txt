@@ -47,7 +47,8 @@ foreach(part runtime kernel graph boost api)
 endforeach()
 # GCC vectorises a choice between two floating-point results only if neither may trap.
 set_source_files_properties(src/boost/objective/derivatives.cpp src/boost/objective/lambdarank.cpp
-  src/boost/metric/row_losses.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+  src/boost/metric/row_losses.cpp src/boost/learner/survey_cpu.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 # Message passing repeats its bits on one device only, so its CPU loops may fuse multiplies and adds.
 set_source_files_properties(src/graph/ops/cpu_rows.cpp src/graph/ops/typed.cpp
   PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)

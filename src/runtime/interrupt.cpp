@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <utility>
 
 namespace tanglewood {
 namespace {
@@ -12,19 +13,19 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds interval{100};
 
 std::atomic<void (*)()> installed_check{nullptr};
-thread_local unsigned open_scopes = 0;
+thread_local bool interruptible = false;
 thread_local Clock::time_point next_check;
 
 }  // namespace
 
 void set_interrupt_check(void (*check)()) { installed_check = check; }
 
-Interruptible::Interruptible() { ++open_scopes; }
+Interruptible::Interruptible(bool allowed) : before_(std::exchange(interruptible, allowed)) {}
 
-Interruptible::~Interruptible() { --open_scopes; }
+Interruptible::~Interruptible() { interruptible = before_; }
 
 void poll_interrupt() {
-  if (open_scopes == 0) return;
+  if (!interruptible) return;
   const Clock::time_point now = Clock::now();
   if (now < next_check) return;
   next_check = now + interval;

@@ -10,10 +10,13 @@ void set_interrupt_check(void (*check)());
 /// throws. It marks work that can be abandoned at any point.
 class Interruptible {
  public:
-  Interruptible();
+  explicit Interruptible(bool allowed = true);
   Interruptible(const Interruptible&) = delete;
   Interruptible& operator=(const Interruptible&) = delete;
   ~Interruptible();
+
+ private:
+  bool before_;
 };
 
 /// Calls the check if this thread is interruptible, at most ten times a second.

@@ -40,8 +40,7 @@ class CudaQueue final : public Queue {
 
   void do_read(Buffer from, void* to) override {
     const Card::Scope scope(card_);
-    check(driver().copy_to_host(to, address(from), from.bytes, stream_), "copy to the host");
-    check(driver().wait_for_stream(stream_), "finish its work");
+    card_.download(to, address(from), from.bytes, stream_, workers());
   }
 
   void do_launch(const Launch& launch) override {

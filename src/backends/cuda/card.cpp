@@ -4,8 +4,25 @@
 #include <cstring>
 
 #include "backends/cuda/compiler.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::cuda {
+namespace {
+
+// The driver stages pageable memory on one thread, at a seventh of the speed of an H100's link.
+constexpr std::size_t least_staged_bytes = std::size_t{1} << 20;
+constexpr std::size_t stage_bytes = std::size_t{16} << 20;
+
+void copy_together(void* to, const void* from, std::size_t bytes, const Workers& workers) {
+  // A thread that holds Python's lock may be waiting for the stages.
+  const Interruptible never(false);
+  workers.ranges(bytes, std::size_t{1} << 18, [&](std::size_t begin, std::size_t end) {
+    std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
+                end - begin);
+  });
+}
+
+}  // namespace
 
 Card::Card(int index) {
   check(driver().get_device(&handle_, index), "open a device");
@@ -64,28 +81,53 @@ Function Card::function(const Kernel& kernel, bool has_f64) {
   return functions_[index];
 }
 
+Card::Stage& Card::drained_stage(std::size_t turn) {
+  Stage& stage = stages_[turn % stages_.size()];
+  if (stage.drained == nullptr) {
+    check(driver().allocate_pinned(&stage.memory, stage_bytes), "pin host memory");
+    check(driver().create_event(&stage.drained, untimed_event), "create an event");
+  }
+  check(driver().wait_for_event(stage.drained), "finish a copy");
+  return stage;
+}
+
 void Card::upload(Address to, const void* from, std::size_t bytes, Stream stream,
                   const Workers& workers) {
-  // The driver stages pageable memory on one thread, at a seventh of the speed of an H100's link.
-  constexpr std::size_t stage_bytes = std::size_t{16} << 20;
-  if (bytes < stage_bytes) {
+  if (bytes < least_staged_bytes) {
     return check(driver().copy_to_device(to, from, bytes, stream), "copy to the device");
   }
   const std::lock_guard lock(stages_mutex_);
   for (std::size_t done = 0; done < bytes; done += stage_bytes) {
-    Stage& stage = stages_[done / stage_bytes % stages_.size()];
-    if (stage.drained == nullptr) {
-      check(driver().allocate_pinned(&stage.memory, stage_bytes), "pin host memory");
-      check(driver().create_event(&stage.drained, untimed_event), "create an event");
-    }
-    check(driver().wait_for_event(stage.drained), "copy to the device");
+    const Stage& stage = drained_stage(turns_++);
     const std::size_t size = std::min(stage_bytes, bytes - done);
-    workers.ranges(size, std::size_t{1} << 19, [&](std::size_t begin, std::size_t end) {
-      std::memcpy(static_cast<char*>(stage.memory) + begin,
-                  static_cast<const char*>(from) + done + begin, end - begin);
-    });
+    copy_together(stage.memory, static_cast<const char*>(from) + done, size, workers);
     check(driver().copy_to_device(to + done, stage.memory, size, stream), "copy to the device");
     check(driver().record_event(stage.drained, stream), "copy to the device");
+  }
+}
+
+void Card::download(void* to, Address from, std::size_t bytes, Stream stream,
+                    const Workers& workers) {
+  if (bytes < least_staged_bytes) {
+    check(driver().copy_to_host(to, from, bytes, stream), "copy to the host");
+    return check(driver().wait_for_stream(stream), "finish its work");
+  }
+  const std::lock_guard lock(stages_mutex_);
+  const std::size_t pieces = (bytes + stage_bytes - 1) / stage_bytes;
+  const auto size = [&](std::size_t piece) {
+    return std::min(stage_bytes, bytes - piece * stage_bytes);
+  };
+  // Each piece is fetched while the one before it is unpacked.
+  for (std::size_t piece = 0; piece <= pieces; ++piece) {
+    if (piece < pieces) {
+      const Stage& stage = drained_stage(piece);
+      check(driver().copy_to_host(stage.memory, from + piece * stage_bytes, size(piece), stream),
+            "copy to the host");
+      check(driver().record_event(stage.drained, stream), "copy to the host");
+    }
+    if (piece == 0) continue;
+    copy_together(static_cast<char*>(to) + (piece - 1) * stage_bytes,
+                  drained_stage(piece - 1).memory, size(piece - 1), workers);
   }
 }
 

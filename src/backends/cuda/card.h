@@ -50,11 +50,17 @@ class Card {
   void upload(Address to, const void* from, std::size_t bytes, Stream stream,
               const Workers& workers);
 
+  /// Copies once the stream's work is done. Needs a Scope.
+  void download(void* to, Address from, std::size_t bytes, Stream stream, const Workers& workers);
+
  private:
   struct Stage {
     void* memory = nullptr;
     Event drained = nullptr;
   };
+
+  /// One of the pinned buffers, which take turns, once the device has finished with it.
+  Stage& drained_stage(std::size_t turn);
 
   int handle_ = 0;
   int architecture_ = 0;
@@ -65,6 +71,7 @@ class Card {
   std::vector<Function> functions_;  // two for each kernel: with software and hardware doubles
   std::mutex stages_mutex_;
   std::array<Stage, 2> stages_;
+  std::size_t turns_ = 0;
 };
 
 }  // namespace tanglewood::cuda

@@ -5,8 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/simd.h"
-
 namespace tanglewood::boost {
 namespace {
 
@@ -24,17 +22,6 @@ Candidate plain_pass(const Searching& p, const Scan& scan, Pass pass, Sums runni
 }
 
 }  // namespace
-
-Bin usual_remainder(const Searching& p, const Feature& feature, const Node& node, const Bin* bins) {
-  i64 gradient = node.gradient;
-  Real hessian = node.hessian;
-  for (u32 bin = 0; bin < feature.bins; ++bin) {
-    if (bin == feature.usual_bin) continue;
-    gradient -= bins[bin].gradient;
-    hessian = hessian - real(bins[bin].hessian) * p.hessian_unit;
-  }
-  return {gradient, i64(bits_of(hessian))};
-}
 
 Candidate scan_numbers(const Searching& p, const Scan& scan, const Bin* bins,
                        const ChildBounds* slot_bounds) {

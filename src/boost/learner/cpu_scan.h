@@ -5,9 +5,6 @@
 
 namespace tanglewood::boost {
 
-/// The usual bin of a summed histogram: what the other bins leave of the node's sums.
-Bin usual_remainder(const Searching& p, const Feature& feature, const Node& node, const Bin* bins);
-
 Candidate scan_numbers(const Searching& p, const Scan& scan, const Bin* bins,
                        const ChildBounds* slot_bounds);
 

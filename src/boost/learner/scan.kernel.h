@@ -8,8 +8,20 @@
 namespace tanglewood {
 namespace boost {
 
+/// The rules in whole units, for `screen.kernel.h`.
+struct Screening {
+  Real units_per_hessian;
+  f32 l2;
+  f32 least_gain;
+  f32 least_hessian;
+  f32 least_doubt;
+  u32 applies;
+  u32 unused;
+};
+
 struct Searching {
   Regulariser regulariser;
+  Screening screening;
   Real hessian_unit;
   Real least_gain;
   Real least_hessian;

@@ -1,80 +1,58 @@
 #include "boost/learner/search.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "boost/learner/cpu_scan.h"
 #include "boost/learner/search.kernel.h"
+#include "boost/learner/survey_cpu.h"
 #include "boost/parameters.h"
 #include "runtime/launch.h"
-#include "runtime/simd.h"
 
 namespace tanglewood::boost {
 
-static void subtract(Bin* __restrict whole, const Bin* __restrict part, u32 begin, u32 end) {
-  with_simd([=](auto) {
-    for (std::size_t bin = begin; bin < end; ++bin) {
-      whole[bin].gradient -= part[bin].gradient;
-      whole[bin].hessian -= part[bin].hessian;
-    }
-  });
-}
-
 template <bool Categorical>
 static void run_on_cpu(CpuLaunch<SearchFeatures<Categorical>> launch, const Job* jobs,
-                       const Tally* tallies, const u32* words, const ChildBounds* slot_bounds,
-                       const u32* list, const Feature* features, Bin* pool, u8* splittable,
-                       u64* /*keys*/, u32* lists, Candidate* candidates) {
+                       const Tally* tallies, const ChildBounds* slot_bounds, const u32* list,
+                       const Feature* features, const Bin* pool, const f32* ceilings,
+                       const f32* bars, u8* splittable, u64* /*keys*/, u32* lists,
+                       Candidate* candidates) {
   const Searching& p = launch.params.searching;
-  const auto search = [&](u32 job_number, u32 number) {
-    const Job& job = jobs[job_number];
-    if (job.work == work_finish) return;
-    const Tally tally = tallies[job_number];
-    const Feature& feature = features[number];
-    const bool tried = is_tried(p, &job, tally, number, words, splittable);
-    const u32 usual = feature.usual_bin;
-    const Bin* sibling = nullptr;
-    for (u32 turn = 0; turn < (job.work == work_expand ? 2U : 1U); ++turn) {
-      const u32 side = summed_side(job.work, tally) ^ turn;
-      const u32 node = 2 * job_number + side;
-      const bool is_fresh = turn == 0 && job.work != work_revisit;
-      const u64 histogram = is_fresh ? job.fresh : job.inherited;
-      Bin* bins = pool + histogram * p.slots + feature.first_slot;
-      if (tried && is_fresh) {
-        bins[usual] = usual != 0 ? usual_remainder(p, feature, job.nodes[side], bins) : Bin{};
-        sibling = bins;
-      } else if (tried && turn == 1) {
-        subtract(bins, sibling, 0, usual);
-        bins[usual] = usual_difference(bins[usual], sibling[usual]);
-        subtract(bins, sibling, usual + 1, feature.bins);
-      }
-      Candidate best = no_candidate();
-      if (tried && is_searched(job.work, tally, side, p.least_in_leaf)) {
-        const Scan scan =
-            start_scan(p, job.nodes[side], tally.rows[side], feature, number, bins[usual]);
-        best = Categorical ? scan_categories(p, scan, node, bins, lists)
-                           : scan_numbers(p, scan, bins, slot_bounds);
-      }
-      splittable[histogram * p.features + number] = best.cut != cut_none;
+  std::vector<std::pair<u32, u32>> contenders;
+  for (u32 node = 0; node < 2 * p.jobs; ++node) {
+    if (!is_searched(jobs[node / 2].work, tallies[node / 2], node % 2, p.least_in_leaf)) continue;
+    for (const u32 number : std::span(list + launch.params.first, launch.params.count)) {
+      if (is_contender(p, node, number, ceilings, bars)) contenders.emplace_back(node, number);
+    }
+  }
+  launch.workers.ranges(contenders.size(), 4, [&](std::size_t begin, std::size_t end) {
+    for (const auto& [node, number] : std::span(contenders).subspan(begin, end - begin)) {
+      const Job& job = jobs[node / 2];
+      const Tally tally = tallies[node / 2];
+      const Feature& feature = features[number];
+      const u64 histogram = histogram_of(&job, tally, node % 2);
+      const Bin* bins = pool + histogram * p.slots + feature.first_slot;
+      const Scan scan = start_scan(p, job.nodes[node % 2], tally.rows[node % 2], feature, number,
+                                   bins[feature.usual_bin]);
+      const Candidate best = Categorical ? scan_categories(p, scan, node, bins, lists)
+                                         : scan_numbers(p, scan, bins, slot_bounds);
+      splittable[histogram * p.features + number] = u8(best.cut != cut_none);
       candidates[u64{node} * p.features + number] = best;
     }
-  };
-  const u32 count = launch.params.count;
-  const std::size_t grain = 1 + std::size_t{1024} * p.features / p.slots;
-  launch.workers.ranges(launch.groups, grain, [&](std::size_t begin, std::size_t end) {
-    for (u32 i = u32(begin); i < end; ++i) search(i / count, list[launch.params.first + i % count]);
   });
 }
 
 static void run_on_cpu(CpuLaunch<PickSplits> launch, const Job* jobs, const Tally* own,
                        const Tally* tallies, const u32* words, const Feature* features,
-                       const Candidate* candidates, const u32* lists, Outcome* outcomes,
-                       u32* left_bins) {
+                       const f32* ceilings, const f32* bars, const Candidate* candidates,
+                       const u32* lists, Outcome* outcomes, u32* left_bins) {
   const Searching& p = launch.params;
   const std::size_t grain = 1 + 2048 / (p.features + 1);
   launch.workers.ranges(launch.groups, grain, [&](std::size_t begin, std::size_t end) {
     for (u32 node = u32(begin); node < end; ++node) {
-      const Pick pick = pick_among(p, node, 0, 1, jobs, tallies, words, features, candidates);
+      const Pick pick =
+          pick_among(p, node, 0, 1, jobs, tallies, words, features, ceilings, bars, candidates);
       report_pick(p, node, pick, jobs, own, tallies, features, candidates, lists, outcomes,
                   left_bins);
     }
@@ -121,7 +99,10 @@ Searching rules_of(const Layout& layout, const Parameters& p) {
 }  // namespace
 
 Searcher::Searcher(Queue& queue, const Layout& layout, const Parameters& parameters, u32 most_jobs)
-    : queue_(queue), rules_(rules_of(layout, parameters)) {
+    : queue_(queue),
+      rules_(rules_of(layout, parameters)),
+      has_plain_gains_(rules_.regulariser.adjustments == 0 && !parameters.extra_trees &&
+                       parameters.feature_contri.empty()) {
   const auto& monotone = parameters.monotone_constraints;
   const auto& weights = parameters.feature_contri;
   require_one_each("monotone_constraints", monotone, layout);
@@ -157,6 +138,7 @@ Searcher::Searcher(Queue& queue, const Layout& layout, const Parameters& paramet
   list_ = queue.upload(list);
   keys_ = queue.allocate<u64>(nodes * rules_.category_bins);
   lists_ = queue.allocate<u32>(nodes * rules_.categoricals * 2 * rules_.most_categories);
+  ceilings_ = queue.allocate<f32>(nodes * features_.size());
   candidates_ = queue.allocate<Candidate>(nodes * features_.size());
   report_.resize(nodes * (sizeof(Outcome) + rules_.most_categories * sizeof(u32)));
   device_report_ = queue.allocate<u8>(report_.size());
@@ -165,16 +147,36 @@ Searcher::Searcher(Queue& queue, const Layout& layout, const Parameters& paramet
 void Searcher::start_tree(Units units) {
   rules_.regulariser.gradient_unit = units.gradient;
   rules_.hessian_unit = units.hessian;
+  const double per_hessian = 1 / units.hessian.value;
+  const double per_score = units.hessian.value / units.gradient.value / units.gradient.value;
+  const std::array in_units{rules_.regulariser.l2.value * per_hessian,
+                            rules_.least_gain.value * per_score,
+                            rules_.least_hessian.value * per_hessian,
+                            // Two sums are cut to whole units, and the search adds three epsilons.
+                            3 + 4 * epsilon().value * per_hessian};
+  rules_.screening = {real(per_hessian), 0, 0, 0, 0, 0, 0};
+  if (!has_plain_gains_ || std::ranges::max(in_units) > 1e18) return;
+  rules_.screening = {real(per_hessian),
+                      f32(in_units[0]),
+                      f32(in_units[1]),
+                      f32(in_units[2]),
+                      f32(in_units[3]),
+                      1,
+                      0};
 }
 
 void Searcher::run(const WaveBuffers& wave, u32 tree_features, Span<Bin> pool,
                    Span<u8> splittable) {
   rules_.jobs = u32(wave.jobs.size());
   rules_.tree_features = tree_features;
+  launch<SurveyFeatures>(queue_, u64{rules_.jobs} * rules_.features, rules_, wave.jobs,
+                         wave.tallies, wave.words, device_features_, pool, splittable, ceilings_,
+                         wave.bars.as<Atomic>());
   const auto search = [&]<class Kernel>(Kernel, u32 first, u32 count) {
-    launch<Kernel>(queue_, u64{rules_.jobs} * count, {rules_, first, count}, wave.jobs,
-                   wave.tallies, wave.words, wave.slot_bounds, list_, device_features_, pool,
-                   splittable, keys_, lists_, candidates_);
+    launch<Kernel>(queue_, divide_up<u64>(u64{2} * rules_.jobs * count, Kernel::waves),
+                   {rules_, first, count}, wave.jobs, wave.tallies, wave.slot_bounds, list_,
+                   device_features_, pool, ceilings_, wave.bars, splittable, keys_, lists_,
+                   candidates_);
   };
   const u32 numericals = rules_.features - rules_.categoricals;
   search(SearchFeatures<false>{}, 0, numericals);
@@ -184,7 +186,7 @@ void Searcher::run(const WaveBuffers& wave, u32 tree_features, Span<Bin> pool,
   const std::size_t outcome_bytes = nodes * sizeof(Outcome);
   const std::size_t bin_bytes = nodes * rules_.most_categories * sizeof(u32);
   launch<PickSplits>(queue_, nodes, rules_, wave.jobs, wave.own_tallies, wave.tallies, wave.words,
-                     device_features_, candidates_, lists_,
+                     device_features_, ceilings_, wave.bars, candidates_, lists_,
                      device_report_.subspan(0, outcome_bytes).as<Outcome>(),
                      device_report_.subspan(outcome_bytes, bin_bytes).as<u32>());
   queue_.read(device_report_.subspan(0, outcome_bytes + bin_bytes), report_.data());

@@ -34,11 +34,13 @@ class Searcher {
  private:
   Queue& queue_;
   Searching rules_;
+  bool has_plain_gains_;  // which alone can be screened
   std::vector<Feature> features_;
   Array<Feature> device_features_;
   Array<u32> list_;
   Array<u64> keys_;
   Array<u32> lists_;
+  Array<f32> ceilings_;
   Array<Candidate> candidates_;
   // The outcomes and then the left bins, so that one copy brings both.
   Array<u8> device_report_;

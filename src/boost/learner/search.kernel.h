@@ -1,89 +1,58 @@
 // Finds the best split of each node of a wave. Job j's children are nodes 2j and 2j + 1.
 #pragma once
 
-#include "boost/learner/routing.kernel.h"
-#include "boost/learner/wave_scan.kernel.h"
+#include "boost/learner/survey.kernel.h"
 
 namespace tanglewood {
 namespace boost {
 
-/// Whether a job has anything to do for a feature. One that had no valid split in a parent is not
-/// tried in its children.
-TW_FN bool is_tried(Searching p, In<Job> job, Tally tally, u32 feature, In<u32> words,
-                    In<u8> splittable) {
-  if (job->work != work_revisit && !is_summed(job->work, tally, p.least_in_leaf)) return false;
-  if (job->work != work_root) return splittable[u64(job->inherited) * p.features + feature] != 0;
-  return p.tree_features == absent || has_bit(words, p.tree_features, feature);
+/// Whether the survey leaves a feature of a node to be searched.
+TW_FN bool is_contender(Searching p, u32 node, u32 feature, In<f32> ceilings, In<f32> bars) {
+  return could_win(ceilings[u64(node) * p.features + feature], bars[node]);
 }
 
-/// A group takes one feature of one job. Its first wave completes the summed histogram with its
-/// usual bin, while its second subtracts it from the parent's. Then each searches its own child.
+/// A wave takes one feature of one node.
 template <bool Categorical>
 struct SearchFeatures {
-  TW_KERNEL(64)
+  TW_KERNEL(128)
+  enum : u32 { waves = group_size / wave_size };
   struct Params {
     Searching searching;
     u32 first;  // in the list of features, which holds the numerical ones first
     u32 count;
   };
-  struct Shared {
-    Bin usual;
-  };
+  using Shared = NoShared;
 
-  static TW_FN void run(Thread t, Params params, TW_LOCAL Shared& s, In<Job> jobs,
-                        In<Tally> tallies, In<u32> words, In<ChildBounds> slot_bounds, In<u32> list,
-                        In<Feature> features, Out<Bin> pool, Out<u8> splittable, Out<u64> keys,
-                        Out<u32> lists, Out<Candidate> candidates) {
+  static TW_FN void run(Thread t, Params params, TW_LOCAL Shared&, In<Job> jobs, In<Tally> tallies,
+                        In<ChildBounds> slot_bounds, In<u32> list, In<Feature> features,
+                        In<Bin> pool, In<f32> ceilings, In<f32> bars, Out<u8> splittable,
+                        Out<u64> keys, Out<u32> lists, Out<Candidate> candidates) {
     const Searching p = params.searching;
-    const u32 number = list[params.first + t.group % params.count];
-    const In<Job> job = jobs + t.group / params.count;
-    const Tally tally = tallies[t.group / params.count];
-    const u32 work = job->work;
-    if (work == work_finish) return;
-    const u32 side = summed_side(work, tally) ^ t.wave;
-    const u32 node = t.group / params.count * 2 + side;
-    const bool is_fresh = t.wave == 0 && work != work_revisit;
-    const bool exists = t.wave == 0 || work == work_expand;
-    const u64 histogram = is_fresh ? job->fresh : job->inherited;
-
-    Candidate best = no_candidate();
-    const bool tried = is_tried(p, job, tally, number, words, splittable);
+    const u32 place = t.group * waves + t.wave;
+    const u32 node = place / params.count;
+    if (node >= 2 * p.jobs) return;
+    const u32 number = list[params.first + place % params.count];
+    const In<Job> job = jobs + node / 2;
+    const Tally tally = tallies[node / 2];
+    if (!is_searched(job->work, tally, node % 2, p.least_in_leaf) ||
+        !is_contender(p, node, number, ceilings, bars)) {
+      return;
+    }
+    const u64 histogram = histogram_of(job, tally, node % 2);
     const Feature feature = features[number];
-    const Out<Bin> bins = pool + (exists ? histogram * p.slots + feature.first_slot : 0);
-    Bin usual = {0, 0};
-    if (tried && exists && !is_fresh && feature.usual_bin != 0) usual = bins[feature.usual_bin];
-    if (tried && is_fresh && feature.usual_bin != 0) {
-      const Sums total = {job->nodes[side].gradient, job->nodes[side].hessian, 0, 0};
-      const Sums rest = remainder(t, p, feature, total, real(0), false, bins);
-      usual = Bin{rest.gradient, i64(bits_of(rest.hessian))};
-      if (t.lane == 0) s.usual = usual;
-    } else if (tried && t.wave == 1 && exists) {
-      const In<Bin> sibling = pool + u64(job->fresh) * p.slots + feature.first_slot;
-      for (u32 bin = t.lane; bin < feature.bins; bin += wave_size) {
-        if (bin == feature.usual_bin) continue;
-        const Bin whole = bins[bin];
-        const Bin part = sibling[bin];
-        bins[bin] = Bin{whole.gradient - part.gradient, whole.hessian - part.hessian};
-      }
+    const In<Bin> bins = pool + histogram * p.slots + feature.first_slot;
+    const u32 rows = node % 2 == 0 ? tally.rows[0] : tally.rows[1];
+    const Scan scan =
+        start_scan(p, job->nodes[node % 2], rows, feature, number, bins[feature.usual_bin]);
+    Candidate best = no_candidate();
+    if (!Categorical) {
+      best = scan_numbers(t, p, scan, bins, slot_bounds);
+    } else if (feature.bins <= p.one_hot_bins) {
+      best = scan_single_categories(t, p, scan, bins);
+    } else {
+      best = scan_category_sets(t, p, scan, node, bins, keys, lists);
     }
-    barrier(t);
-    if (!exists) return;
-    if (tried && t.wave == 1 && feature.usual_bin != 0) usual = usual_difference(usual, s.usual);
-
-    if (tried && is_searched(work, tally, side, p.least_in_leaf)) {
-      const u32 rows = side == 0 ? tally.rows[0] : tally.rows[1];
-      const Scan scan = start_scan(p, job->nodes[side], rows, feature, number, usual);
-      if (!Categorical) {
-        best = scan_numbers(t, p, scan, bins, slot_bounds);
-      } else if (feature.bins <= p.one_hot_bins) {
-        best = scan_single_categories(t, p, scan, bins);
-      } else {
-        best = scan_category_sets(t, p, scan, node, bins, keys, lists);
-      }
-    }
-    // Every lane has read the bins by now: a search ends with a shuffle.
     if (t.lane == 0) {
-      if (tried) bins[feature.usual_bin] = usual;
       splittable[histogram * p.features + number] = best.cut != cut_none ? 1 : 0;
       candidates[u64(node) * p.features + number] = best;
     }
@@ -104,16 +73,17 @@ struct Pick {
 
 /// The best of every `step`th feature of a node. Of equals, the lowest.
 TW_FN Pick pick_among(Searching p, u32 node, u32 first, u32 step, In<Job> jobs, In<Tally> tallies,
-                      In<u32> words, In<Feature> features, In<Candidate> candidates) {
+                      In<u32> words, In<Feature> features, In<f32> ceilings, In<f32> bars,
+                      In<Candidate> candidates) {
   const In<Job> job = jobs + node / 2;
   const Tally tally = tallies[node / 2];
   Pick best = {0, 0, 0};
   if (!is_searched(job->work, tally, node % 2, p.least_in_leaf)) return best;
-  const u32 mask = job->masks[node % 2 ^ summed_side(job->work, tally)];
   const Real monotone_weight = job->nodes[node % 2].monotone_weight;
   for (u32 feature = first; feature < p.features; feature += step) {
+    if (!is_contender(p, node, feature, ceilings, bars)) continue;
     const In<Candidate> candidate = candidates + u64(node) * p.features + feature;
-    if (candidate->cut == cut_none || (mask != absent && !has_bit(words, mask, feature))) continue;
+    if (candidate->cut == cut_none || !is_drawn(job, tally, node % 2, feature, words)) continue;
     const Real gain = weighted_gain(candidate, features + feature, monotone_weight);
     if (!is_nan(gain) && sort_key(gain) > best.key) best = Pick{sort_key(gain), feature, 0};
   }
@@ -147,11 +117,11 @@ struct PickSplits {
   };
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Job> jobs, In<Tally> own,
-                        In<Tally> tallies, In<u32> words, In<Feature> features,
-                        In<Candidate> candidates, In<u32> lists, Out<Outcome> outcomes,
-                        Out<u32> left_bins) {
-    Pick pick =
-        pick_among(p, t.group, t.index, group_size, jobs, tallies, words, features, candidates);
+                        In<Tally> tallies, In<u32> words, In<Feature> features, In<f32> ceilings,
+                        In<f32> bars, In<Candidate> candidates, In<u32> lists,
+                        Out<Outcome> outcomes, Out<u32> left_bins) {
+    Pick pick = pick_among(p, t.group, t.index, group_size, jobs, tallies, words, features,
+                           ceilings, bars, candidates);
     if (t.lane == best_lane(t, pick.key, ~pick.feature)) s.picks[t.wave] = pick;
     barrier(t);
     if (t.wave != 0) return;

@@ -29,6 +29,7 @@ struct WaveBuffers {
   Span<Tally> tallies;  // over all workers: the same buffer if there is one
   Span<const u32> words;
   Span<const ChildBounds> slot_bounds;
+  Span<f32> bars;  // for each node, a score that its best split surely attains; 0 at first
 };
 
 }  // namespace tanglewood::boost

@@ -79,11 +79,12 @@ WaveBuffers Workshop::upload(const Wave& wave) {
   const auto tallies = collective_ != nullptr ? append(wave.own_tallies) : own_tallies;
   const auto words = append(wave.words);
   const auto slot_bounds = append(wave.slot_bounds);
+  const auto bars = append(std::vector<f32>(2 * wave.jobs.size()));
   if (device_plan_.size() < plan_.size()) {
     device_plan_ = queue_.allocate<u8>(std::max(2 * plan_.size(), std::size_t{1} << 16));
   }
   queue_.write(device_plan_.subspan(0, plan_.size()), plan_.data());
-  return {jobs(), own_tallies(), tallies(), words(), slot_bounds()};
+  return {jobs(), own_tallies(), tallies(), words(), slot_bounds(), bars()};
 }
 
 void Workshop::share_histograms(const Wave& wave) {

@@ -75,6 +75,33 @@ def test_random_tables_and_parameters(device, on_cpu, seed):
     assert random_fit(seed, device, 3) == on_cpu(random_fit, seed, "cpu", 1)
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [pytest.param(seed, marks=pytest.mark.everywhere if seed < 3 else []) for seed in range(60)],
+)
+def test_screening_features_changes_nothing(device, seed):
+    rng = np.random.default_rng(seed)
+    objective = ["regression", "binary", "huber", "cross_entropy"][seed % 4]
+    X, y = table(seed, int(rng.choice([60, 1500])), objective)
+    X = np.column_stack([awkward(X, seed), X[:, 0], X[:, 1].round()])  # with near ties
+    y = y + rng.choice([0, 1e4]) * (objective == "regression")
+    dataset = {"weight": 10 ** rng.uniform(*[(0, 0), (-1, 1), (-6, 6)][seed % 3], len(y))}
+    choices = {
+        "min_data_in_leaf": [0, 1, 20],
+        "min_sum_hessian_in_leaf": [1e-30, 1e-3, 5],
+        "lambda_l2": [0, 0, 1, 1e30],
+        "min_gain_to_split": [0, 0, 0.5],
+        "feature_fraction_bynode": [1, 0.5],
+        "zero_as_missing": [False, True],
+    }
+    params = {name: values[rng.integers(len(values))] for name, values in choices.items()}
+    params |= {"objective": objective, "device": device, "learning_rate": 0.7}
+    params |= {"num_leaves": 12, "boost_from_average": False}
+    # Weighing features, even equally, has every one searched exactly.
+    exact = fit(X, y, 4, dataset=dataset, feature_contri=[1] * X.shape[1], **params)
+    assert trees(fit(X, y, 4, dataset=dataset, **params)) == trees(exact)
+
+
 def extreme_fit(device):
     X, y = table(0, 500)
     sizes = 10.0 ** np.random.default_rng(0).integers(-44, 30, len(y))
