@@ -55,7 +55,7 @@ nb::tuple loaded(const files::StoredGraph& graph, const TorchDevice& cpu, nb::ha
   TorchQueue queue(cpu);
   const auto upload = [&](const std::vector<u32>& ids) {
     const Tensor tensor = queue.empty({ids.size()}, Scalar::int32);
-    std::ranges::copy(ids, static_cast<u32*>(tensor.buffer.handle));
+    std::ranges::copy(ids, reinterpret_cast<u32*>(address_of(tensor.object)));
     return tensor.array<u32>();
   };
   nb::list edges;
