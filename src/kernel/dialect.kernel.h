@@ -4,6 +4,11 @@
 
 #include "backends/cpu/prelude.h"
 
+// For a long function of plain values that has many callers. A prelude may keep it out of line.
+#ifndef TW_LARGE_FN
+#define TW_LARGE_FN TW_FN
+#endif
+
 namespace tanglewood {
 
 /// The lanes that shuffle and vote together.

@@ -63,7 +63,7 @@ TW_FN u64 round_and_pack(u64 sign, i32 exponent, u64 significand) {
   return sign | ((u64(exponent - 1) << 52) + rounded);
 }
 
-TW_FN u64 add(u64 a, u64 b) {
+TW_LARGE_FN u64 add(u64 a, u64 b) {
   const bool swapped = magnitude(a) < magnitude(b);
   const u64 large = swapped ? b : a;
   const u64 small = swapped ? a : b;
@@ -79,7 +79,7 @@ TW_FN u64 add(u64 a, u64 b) {
   return round_and_pack(large & sign_bit, x.exponent + 1, sum);
 }
 
-TW_FN u64 multiply(u64 a, u64 b) {
+TW_LARGE_FN u64 multiply(u64 a, u64 b) {
   const u64 sign = (a ^ b) & sign_bit;
   const bool zero = magnitude(a) == 0 || magnitude(b) == 0;
   if (greater(magnitude(a), magnitude(b)) >= infinity) {
@@ -105,7 +105,7 @@ TW_FN u64 reciprocal(u64 divisor) {
   return estimate;
 }
 
-TW_FN u64 divide(u64 a, u64 b) {
+TW_LARGE_FN u64 divide(u64 a, u64 b) {
   const u64 sign = (a ^ b) & sign_bit;
   const bool vanishes = magnitude(a) == 0 || magnitude(b) == infinity;
   const bool explodes = magnitude(b) == 0 || magnitude(a) == infinity;
@@ -120,7 +120,7 @@ TW_FN u64 divide(u64 a, u64 b) {
   return round_and_pack(sign, x.exponent - y.exponent + 1029, quotient << 1 | sticky);
 }
 
-TW_FN u64 square_root(u64 a) {
+TW_LARGE_FN u64 square_root(u64 a) {
   if (magnitude(a) == 0 || a == infinity) return a;
   if (a > infinity) return quiet_nan;
   const Parts x = normal_parts(a);
@@ -147,7 +147,7 @@ TW_FN bool less(u64 a, u64 b) { return rank(a) < rank(b) && !is_nan(a) && !is_na
 TW_FN bool less_equal(u64 a, u64 b) { return rank(a) <= rank(b) && !is_nan(a) && !is_nan(b); }
 TW_FN bool equal(u64 a, u64 b) { return rank(a) == rank(b) && !is_nan(a); }
 
-TW_FN u64 from_i64(i64 value) {
+TW_LARGE_FN u64 from_i64(i64 value) {
   if (value == 0) return 0;
   const u64 size = value < 0 ? 0 - u64(value) : u64(value);
   if (size == sign_bit) return round_and_pack(sign_bit, 1086, size >> 1);

@@ -8,10 +8,13 @@
 #pragma OPENCL FP_CONTRACT OFF
 
 #define TW_FN inline __attribute__((always_inline))
+// With software doubles inlined, a driver takes minutes over one kernel.
+#define TW_LARGE_FN inline __attribute__((noinline))
 #define TW_GLOBAL __global
 #define TW_LOCAL __local
 #define TW_THREAD __private
-#define TW_UNROLL _Pragma("unroll")
+// Intel's GPU compiler unrolls these loops unasked. Asking only slows its CPU driver's compiler.
+#define TW_UNROLL
 #define TW_KERNEL(threads) enum : u32 { group_size = (threads) };
 #define TW_HAS_WIDE_ATOMICS 1
 
@@ -114,10 +117,17 @@ TW_FN void wave_barrier(Thread) {
   __spirv_ControlBarrier(spirv::wave_scope, spirv::wave_scope,
                          spirv::ordered | spirv::local_memory);
 }
+/// Intel's CPU driver may copy a shuffle or a vote into both arms of a nearby branch, where each
+/// sees only some lanes. It never copies a barrier, and this one orders no memory.
+TW_FN void keep_lanes_together() {
+  __spirv_ControlBarrier(spirv::wave_scope, spirv::wave_scope, spirv::relaxed);
+}
 TW_FN u32 shuffle(Thread, u32 value, u32 lane) {
+  keep_lanes_together();
   return __spirv_GroupNonUniformShuffle(spirv::wave_scope, value, lane);
 }
 TW_FN u32 ballot(Thread, bool vote) {
+  keep_lanes_together();
   return __spirv_GroupNonUniformBallot(spirv::wave_scope, vote).x;
 }
 

@@ -95,6 +95,7 @@ def test_a_buffer_above_the_device_s_limit_is_refused():
 
 def run_beside(libsycl):
     """Load a libsycl first, as torch does, and return the plug-ins that are then used."""
+    ctypes.CDLL(str(CPU_DRIVER.with_name("libOpenCL.so.1")))  # Debian's ignores OCL_ICD_FILENAMES
     ctypes.CDLL(str(libsycl))
     run_conformance("xpu", "dialect/")
     run_conformance("xpu", "runtime/")
