@@ -55,10 +55,17 @@ struct Guess {
   u32 slack;
 };
 
-TW_FN Guess guess_rows(Screen screen, i64 hessian) {
-  const f32 rows = lesser(greater(f32(hessian) * screen.rows_per_hessian, 0.0F), 1.1e9F) + 0.5F;
+/// `x` or 0. Unlike `?:`, it never becomes a branch that stops a loop from vectorising.
+TW_FN f32 only_if(bool condition, f32 x) {
+  return f32_from_bits(bits_of(x) & (0U - u32(condition)));
+}
+
+TW_FN Guess guess_rows(Screen screen, f32 hessian) {
+  const f32 unchecked = hessian * screen.rows_per_hessian;
+  // Beyond this range the hessians do not rise within the node's, and the guess is not used.
+  const f32 rows = only_if(bits_of(unchecked) < bits_of(1.1e9F), unchecked) + 0.5F;
   const f32 error = rows * margin() + screen.rows_per_hessian;
-  const i32 least = i32(greater(rows - error, 0.0F));
+  const i32 least = greater(i32(rows - error), 0);
   return Guess{u32(least), u32(i32(rows + error) - least)};
 }
 
@@ -70,27 +77,37 @@ struct Prospect {
 
 TW_FN Prospect undecided() { return Prospect{unbounded(), 0.0F}; }
 
-/// The split that sets apart `gradient` and `hessian`. It has no branches, so that loops vectorise.
-TW_FN Prospect prospect_of(Searching p, Screen screen, i64 gradient, i64 hessian, Guess rows) {
+/// The sums on each side of a split, each rounded once.
+struct Sides {
+  f32 own_gradient;
+  f32 own_hessian;
+  f32 rest_gradient;
+  f32 rest_hessian;
+};
+
+TW_FN Sides sides_of(Screen screen, i64 gradient, i64 hessian) {
+  return Sides{f32(gradient), f32(hessian), f32(screen.whole.gradient - gradient),
+               f32(screen.whole.hessian - hessian)};
+}
+
+TW_FN Prospect prospect_of(Searching p, Screen screen, Sides sides, Guess own_rows) {
   const Screening rules = p.screening;
-  const f32 own = f32(gradient);
-  const f32 rest = f32(screen.whole.gradient - gradient);
-  const f32 own_hessian = f32(hessian);
-  const f32 rest_hessian = f32(screen.whole.hessian - hessian);
-  const f32 score = own * own / (own_hessian + rules.l2) + rest * rest / (rest_hessian + rules.l2);
-  const f32 lighter = lesser(own_hessian, rest_hessian);
-  const i32 own_rows = i32(rows.least);
-  const i32 rest_rows = i32(u32(screen.rows) - rows.least);
-  const i32 least = i32(p.least_in_leaf);
-  const i32 most_rows = lesser(i32(rows.least + rows.slack), rest_rows);
-  const i32 fewest_rows = lesser(own_rows, i32(u32(rest_rows) - rows.slack));
-  f32 ceiling = is_steady(screen, lighter + rules.l2) ? score : unbounded();
-  f32 attained = is_steady(screen, lighter + rules.l2) ? score : 0.0F;
-  ceiling = most_rows >= least ? ceiling : 0.0F;
-  attained = fewest_rows >= least ? attained : 0.0F;
-  ceiling = lighter + screen.doubt >= rules.least_hessian * (1 - margin()) ? ceiling : 0.0F;
-  attained = lighter - screen.doubt >= rules.least_hessian * (1 + margin()) ? attained : 0.0F;
-  return Prospect{ceiling, attained};
+  const f32 score = sides.own_gradient * sides.own_gradient / (sides.own_hessian + rules.l2) +
+                    sides.rest_gradient * sides.rest_gradient / (sides.rest_hessian + rules.l2);
+  // Compared as integers so that no branch appears. At most one is negative.
+  const f32 lighter =
+      f32_from_bits(u32(lesser(i32(bits_of(sides.own_hessian)), i32(bits_of(sides.rest_hessian)))));
+  const u32 rest_rows = u32(screen.rows) - own_rows.least;
+  const i32 most_rows = lesser(i32(own_rows.least + own_rows.slack), i32(rest_rows));
+  const i32 fewest_rows = lesser(i32(own_rows.least), i32(rest_rows - own_rows.slack));
+  const bool steady = is_steady(screen, lighter + rules.l2);
+  const f32 trusted = only_if(steady, score);
+  const f32 highest = trusted + only_if(!steady, unbounded());
+  return Prospect{
+      only_if(most_rows >= i32(p.least_in_leaf),
+              only_if(lighter + screen.doubt >= rules.least_hessian * (1 - margin()), highest)),
+      only_if(fewest_rows >= i32(p.least_in_leaf),
+              only_if(lighter - screen.doubt >= rules.least_hessian * (1 + margin()), trusted))};
 }
 
 TW_FN Prospect better(Prospect a, Prospect b) {

@@ -105,7 +105,7 @@ struct SurveyFeatures {
       if (k < steps && step < pass.steps && adds_bin(feature, pass, bin)) {
         next = bins[bin];
         if (bin == feature.usual_bin) next = screen.usual;
-        const Guess more = guess_rows(screen, next.hessian);
+        const Guess more = guess_rows(screen, f32(next.hessian));
         guess = Guess{guess.least + more.least, guess.slack + more.slack};
       }
       signs |= next.hessian;
@@ -121,9 +121,9 @@ struct SurveyFeatures {
     TW_UNROLL
     for (u32 k = 0; k < lane_steps; ++k) {
       if (k >= steps) continue;
-      best = better(best, prospect_of(p, screen, through.gradient - own.gradient + sums[k].gradient,
-                                      through.hessian - own.hessian + sums[k].hessian,
-                                      Guess{rows_before + rows[k], slack}));
+      const Sides sides = sides_of(screen, through.gradient - own.gradient + sums[k].gradient,
+                                   through.hessian - own.hessian + sums[k].hessian);
+      best = better(best, prospect_of(p, screen, sides, Guess{rows_before + rows[k], slack}));
     }
     return best;
   }

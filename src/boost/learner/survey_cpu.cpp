@@ -64,13 +64,16 @@ Prospect screen_pass(const Searching& p, Screen screen, const Feature& feature, 
   }
   if (pass.skipped - first < pass.steps) put(pass.skipped - first, {});
 
-  i64 signs = 0;
+  // Conversions have loops of their own, since only AVX-512 can vectorise them.
+  std::array<std::array<f32, most_screened_bins>, 4> rounded;
+  for (std::size_t at = 0; at < count; ++at) rounded[0][at] = f32(own.hessians[at]);
+  u32 signs = 0;
   u32 slack = 0;
   for (std::size_t at = 0; at < count; ++at) {
-    const Guess guess = guess_rows(screen, own.hessians[at]);
+    const Guess guess = guess_rows(screen, rounded[0][at]);
     own.rows[at] = guess.least;
     slack += guess.slack;
-    signs |= own.hessians[at];
+    signs |= bits_of(rounded[0][at]);
   }
   Bin sum{};
   u32 rows = 0;
@@ -84,15 +87,22 @@ Prospect screen_pass(const Searching& p, Screen screen, const Feature& feature, 
   } else {
     for (std::size_t at = pass.steps; at-- > 0;) add(at);
   }
-  if (!rises_within(screen.whole.hessian, sum.hessian, signs < 0)) return undecided();
+  if (!rises_within(screen.whole.hessian, sum.hessian, i32(signs) < 0)) return undecided();
+  for (std::size_t at = 0; at < count; ++at) {
+    const Sides sides = sides_of(screen, own.gradients[at], own.hessians[at]);
+    rounded[0][at] = sides.own_gradient;
+    rounded[1][at] = sides.own_hessian;
+    rounded[2][at] = sides.rest_gradient;
+    rounded[3][at] = sides.rest_hessian;
+  }
 
   // Scores are not negative, so their bits order as they do, and integer maxima vectorise.
   u32 ceiling = 0;
   u32 attained = 0;
   const Searching rules = p;
   for (std::size_t at = 0; at < count; ++at) {
-    const Prospect split =
-        prospect_of(rules, screen, own.gradients[at], own.hessians[at], {own.rows[at], slack});
+    const Sides sides{rounded[0][at], rounded[1][at], rounded[2][at], rounded[3][at]};
+    const Prospect split = prospect_of(rules, screen, sides, {own.rows[at], slack});
     ceiling = greater(ceiling, bits_of(split.ceiling));
     attained = greater(attained, bits_of(split.attained));
   }
