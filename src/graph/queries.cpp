@@ -34,15 +34,42 @@ FoundEdges edges_at(Queue& queue, const Relation& relation, End end, Span<const 
   return out.found(queue, relation, end);
 }
 
+namespace {
+
+struct FoundPairs {
+  Array<u32> begins;
+  Array<u32> lengths;
+  Array<u32> firsts;
+};
+
+FoundPairs find_pairs(Queue& queue, const Adjacency& out, Span<const u32> src,
+                      Span<const u32> dst) {
+  const std::size_t count = src.size();
+  if (count != dst.size()) {
+    fail<GraphError>("there are ", count, " sources but ", dst.size(), " destinations");
+  }
+  FoundPairs found{queue.allocate<u32>(count), queue.allocate<u32>(count),
+                   queue.allocate<u32>(count)};
+  launch<FindPairs>(queue, {count}, out.offsets, out.neighbors, out.edges, src, dst, found.begins,
+                    found.lengths, found.firsts);
+  return found;
+}
+
+}  // namespace
+
 Array<u32> first_edges(Queue& queue, const Relation& relation, Span<const u32> src,
                        Span<const u32> dst) {
-  if (src.size() != dst.size()) {
-    fail<GraphError>("there are ", src.size(), " sources but ", dst.size(), " destinations");
-  }
-  const Adjacency& out = relation.adjacency(queue, End::src);
-  auto found = queue.allocate<u32>(src.size());
-  launch<FirstEdges>(queue, {src.size()}, out.offsets, out.neighbors, out.edges, src, dst, found);
-  return found;
+  return find_pairs(queue, relation.searchable(queue), src, dst).firsts;
+}
+
+Array<u32> edges_between(Queue& queue, const Relation& relation, Span<const u32> src,
+                         Span<const u32> dst) {
+  const Adjacency& all = relation.searchable(queue);
+  const FoundPairs pairs = find_pairs(queue, all, src, dst);
+  const EdgeRows out(queue, pairs.lengths);
+  launch<CopyRows>(queue, {out.rows.size()}, pairs.begins, all.neighbors, all.edges,
+                   iota(queue, src.size()), out.starts, out.rows, out.neighbors, out.edges);
+  return out.edges;
 }
 
 }  // namespace tanglewood::graph

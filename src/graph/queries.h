@@ -21,6 +21,10 @@ Array<u32> degrees_at(Queue& queue, const Relation& relation, End end, Span<cons
 Array<u32> first_edges(Queue& queue, const Relation& relation, Span<const u32> src,
                        Span<const u32> dst);
 
+/// The ids of all the edges between each pair in turn. It waits for the device.
+Array<u32> edges_between(Queue& queue, const Relation& relation, Span<const u32> src,
+                         Span<const u32> dst);
+
 /// Room for so many edges at each of some nodes, to be filled in by a kernel.
 struct EdgeRows {
   /// Waits for the device, to learn the total.

@@ -30,18 +30,22 @@ struct CopyRows {
   }
 };
 
-struct FirstEdges {
+/// Where each pair's edges lie in an adjacency whose rows are sorted by neighbour.
+struct FindPairs {
   TW_KERNEL(256)
   enum : u32 { cpu_grain = 512 };
   struct Params {
     u64 count;
   };
   static TW_FN void item(u64 i, Params /*p*/, In<u32> offsets, In<u32> neighbors, In<u32> edges,
-                         In<u32> src, In<u32> dst, Out<u32> found) {
+                         In<u32> src, In<u32> dst, Out<u32> begins, Out<u32> lengths,
+                         Out<u32> firsts) {
     const u32 stop = offsets[src[i] + 1];
-    u32 at = offsets[src[i]];
-    while (at < stop && neighbors[at] != dst[i]) ++at;
-    found[i] = at < stop ? edges[at] : u32(no_id);
+    const u32 begin = first_not_below(neighbors, offsets[src[i]], stop, dst[i]);
+    const u32 end = first_not_below(neighbors, begin, stop, dst[i] + 1);
+    begins[i] = begin;
+    lengths[i] = end - begin;
+    firsts[i] = begin < end ? edges[begin] : u32(no_id);
   }
 };
 

@@ -40,6 +40,16 @@ void Relation::set_adjacency(End end, Adjacency known) const {
   side(end).adjacency.get([&] { return std::move(known); });
 }
 
+const Adjacency& Relation::searchable(Queue& queue) const {
+  return side(End::src).searchable.get([&]() -> Adjacency {
+    const u32 rows = num_nodes(End::src);
+    const auto by_dst = sort_pairs(queue, ids(End::dst), {}, num_nodes(End::dst)).values;
+    const auto [sorted, edges] =
+        sort_pairs(queue, gather(queue, ids(End::src), by_dst), by_dst, rows);
+    return {offsets_of_rows(queue, sorted, rows), gather(queue, ids(End::dst), edges), edges};
+  });
+}
+
 const Array<u32>& Relation::degrees(Queue& queue, End end) const {
   return side(end).degrees.get([&] { return row_lengths(queue, adjacency(queue, end).offsets); });
 }

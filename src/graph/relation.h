@@ -55,6 +55,9 @@ class Relation {
   /// Spares the sort, for a maker that has the very arrays that it would give.
   void set_adjacency(End end, Adjacency known) const;
 
+  /// The adjacency of the sources, but with each row in order of destination and then of edge id.
+  const Adjacency& searchable(Queue& queue) const;
+
   const Array<u32>& degrees(Queue& queue, End end) const;
   /// Zeros without nodes. The first call waits for the device.
   DegreeRange degree_range(Queue& queue, End end) const;
@@ -81,6 +84,7 @@ class Relation {
     Array<u32> ids;
     bool sorted;
     Cached<Adjacency> adjacency;
+    Cached<Adjacency> searchable;
     Cached<Array<u32>> degrees;
     Cached<DegreeRange> degree_range;
     Cached<std::shared_ptr<PlanCache>> plans;

@@ -83,10 +83,11 @@ nb::object degrees_at(Self self, std::string_view end_name, nb::handle nodes) {
   return call.tensor(graph::degrees_at(call, self.relation, end, call.nodes(nodes, self, end)));
 }
 
-nb::object first_edges(Self self, nb::handle src, nb::handle dst) {
+template <auto search>
+nb::object between(Self self, nb::handle src, nb::handle dst) {
   Call call(*self.device, src);
-  return call.tensor(graph::first_edges(call, self.relation, call.nodes(src, self, End::src),
-                                        call.nodes(dst, self, End::dst)));
+  return call.tensor(search(call, self.relation, call.nodes(src, self, End::src),
+                            call.nodes(dst, self, End::dst)));
 }
 
 nb::tuple sample_edges(Self self, std::string_view end_name, nb::handle nodes, i64 fanout,
@@ -133,7 +134,8 @@ void define(nb::module_& module) {
   module.def("with_self_loops", &with_self_loops);
   module.def("select_edges", &select_edges);
   module.def("degrees_at", &degrees_at);
-  module.def("first_edges", &first_edges);
+  module.def("first_edges", &between<graph::first_edges>);
+  module.def("edges_between", &between<graph::edges_between>);
   module.def("sample_edges", &sample_edges, nb::arg("relation"), nb::arg("end"), nb::arg("nodes"),
              nb::arg("fanout") = -1, nb::arg("replace") = false, nb::arg("seed") = 0,
              nb::arg("weights") = nb::none(), nb::arg("excluded") = nb::none());

@@ -82,7 +82,7 @@ class _Packer(ForkingPickler):
         if type(value) is Relation and value.device.type == "cpu":
             return _relation_over, _flattened(value)
         if type(value) is _Column and id(value.storage) in self._known:
-            return _Column, (value.storage, value.selections, value.move)
+            return _Column, value.state
         return NotImplemented
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
@@ -29,7 +30,7 @@ class _Column:
     A sampled block inherits every feature of a large graph, and most are never read.
     """
 
-    __slots__ = ("move", "selections", "storage")
+    __slots__ = ("state",)  # one value, so that a thread never sees half of another's read
 
     def __init__(
         self,
@@ -37,25 +38,27 @@ class _Column:
         selections: tuple[Tensor, ...] = (),
         move: dict[str, Any] | None = None,
     ) -> None:
-        self.storage = storage
-        self.selections = selections
-        self.move = move
+        self.state = storage, selections, move
+
+    @property
+    def storage(self) -> Tensor:
+        return self.state[0]
 
     def read(self) -> Tensor:
-        if self.selections or self.move:
+        value, selections, move = self.state
+        if selections or move:
             # The result is kept, so it must not depend on the mode of whoever reads it first.
             with torch.inference_mode(False), torch.enable_grad():
-                self.storage, self.selections, self.move = self._settled(), (), None
-        return self.storage
+                if selections:
+                    rows = reduce(_select, [rows.to(value.device) for rows in selections])
+                    value = _select(value, rows)
+                value = value.to(**move) if move else value
+            self.state = value, (), None
+        return value
 
-    def _settled(self) -> Tensor:
-        value = self.storage
-        if self.selections:
-            rows, *later = (rows.to(value.device) for rows in self.selections)
-            for selection in later:
-                rows = rows.index_select(0, selection)
-            value = value.index_select(0, rows)
-        return value.to(**self.move) if self.move else value
+    def selected(self, rows: Tensor) -> _Column:
+        storage, selections, move = self.state
+        return _Column(storage, (*selections, rows), move)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Column, (self.read(),)
@@ -111,19 +114,13 @@ class Frame(MutableMapping[str, Tensor]):
 
     def subframe(self, rows: Tensor) -> Frame:
         """The given rows of each feature, gathered when first read."""
-        columns = {
-            name: _Column(column.storage, (*column.selections, rows), column.move)
-            for name, column in self._columns.items()
-        }
+        columns = {name: column.selected(rows) for name, column in self._columns.items()}
         return self._with(columns, len(rows))
 
     def to(self, device: torch.device, **kwargs: Any) -> Frame:
         """The features on another device, copied when first read."""
         move = {"device": device, **kwargs}
-        columns = {
-            name: _Column(column.storage, column.selections, move)
-            for name, column in self._columns.items()
-        }
+        columns = {name: _Column(*column.state[:2], move) for name, column in self._columns.items()}
         return self._with(columns, self.num_rows)
 
     def _with(self, columns: dict[str, _Column], num_rows: int) -> Frame:
@@ -157,6 +154,10 @@ class Frame(MutableMapping[str, Tensor]):
             _check_alike(name, old, new)
             frame[name] = torch.cat([old, new])
         return frame
+
+
+def _select(value: Tensor, rows: Tensor) -> Tensor:
+    return value.index_select(0, rows)
 
 
 def _check_rows(name: str, value: Tensor, count: int) -> None:

@@ -139,7 +139,8 @@ LIMITS = """
 import resource, pytest, torch, tanglewood.graph as dgl
 g = dgl.graph(([0], [1]))
 star = dgl.graph(([0] * 50_000, [0] * 50_000))
-resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_DATA, (used + (2 << 30),) * 2)
 largest = dgl.graph(([0], [2**31 - 2]))
 assert largest.num_nodes() == 2**31 - 1
 for too_much in (

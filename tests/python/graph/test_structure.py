@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import networkx
@@ -68,8 +69,16 @@ def test_queries_agree_with_a_list_of_the_edges(device, idtype, nodes, count):
         assert others == [edges[i][1 - end] for i in ids]
     tried = list(zip(asked, reversed(asked))) + edges[:20]
     assert g.has_edges_between(*zip(*tried)).tolist() == [edge in edges for edge in tried]
+    found = zip(*lists(g.edge_ids(*zip(*tried), return_uv=True)))
+    assert list(found) == [(*e, i) for pair in tried for i, e in enumerate(edges) if e == pair]
     src, dst = g.find_edges(range(count)[::7])
     assert g.edge_ids(src, dst).tolist() == [edges.index(edge) for edge in edges[::7]]
+
+
+def test_pairs_at_a_hub_need_no_memory_for_the_hubs_other_edges(device):
+    spokes = torch.randperm(100_000, device=device)
+    star = dgl.graph((torch.zeros_like(spokes), spokes))
+    assert torch.equal(star.edge_ids(0, spokes, return_uv=True)[2], star.edges("eid"))
 
 
 @pytest.mark.parametrize("layout", ["coo", "csr", "csc"])
@@ -167,6 +176,20 @@ def test_a_pickled_subgraph_holds_only_its_own_rows():
     g = small()
     g.ndata["wide"] = torch.ones(6, 10_000)
     assert len(pickle.dumps(g.subgraph([0]))) < 50_000
+
+
+def test_a_feature_that_two_threads_first_read_together_still_moves():
+    class Interrupted(torch.Tensor):
+        def index_select(self, *arguments):
+            if not others:
+                others.append(threading.Thread(target=lambda: part["x"]))
+                others[0].start()
+                others[0].join()
+            return torch.tensor([2.0])
+
+    others, frame = [], dgl.frame.Frame({"x": torch.ones(3).as_subclass(Interrupted)})
+    part = frame.subframe(torch.tensor([1])).to(torch.device("meta"))
+    assert (part["x"].device.type, len(others)) == ("meta", 1)
 
 
 def test_threads_may_read_one_graph(device):

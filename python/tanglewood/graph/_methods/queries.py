@@ -57,13 +57,9 @@ class Queries(Types):
         if not return_uv:
             found = self._first_edges(u, v, etype, required=True)
             return int(found) if is_scalar(u) and is_scalar(v) else found
-        relation = self._relation(etype)
         src, dst = broadcast_pair(self._ids(u, "u"), self._ids(v, "v"))
-        _core.graph.degrees_at(relation, "dst", dst)  # refuses nodes that do not exist
-        leaving, ids = edges_at(relation, "src", src)
-        pairs, reached = ends_of(leaving, src)
-        matches = reached == dst[pairs]
-        return src[pairs[matches]], reached[matches], ids[matches]
+        ids = _core.graph.edges_between(self._relation(etype), src, dst)
+        return *self.find_edges(ids, etype), ids
 
     def find_edges(self, eid: Ids, etype: EdgeType = None) -> tuple[Tensor, Tensor]:
         """The sources and destinations of the edges with these ids."""

@@ -149,7 +149,7 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         for column in wanted:
             rows = column.read()
             if self.pin_prefetcher and rows.is_cpu and not rows.requires_grad:
-                column.storage = rows.pin_memory()
+                column.state = rows.pin_memory(), (), None
         return batch
 
     @contextmanager
