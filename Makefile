@@ -188,9 +188,10 @@ lint: $(VENV)/lint.group $(VENV)/test.group
 	$(BIN)/mypy
 	$(MAKE) tidy
 
+SOURCES = $(call files,'*.cpp')
 tidy: $(VENV)/lint.group $(VENV)/test.group
 	$(IN_PLACE) -DTANGLEWOOD_TESTS=ON
-	@printf '%s\n' $(call files,'*.cpp') | \
+	@printf '%s\n' $(SOURCES) | \
 	  xargs -n 1 -P $(CMAKE_BUILD_PARALLEL_LEVEL) $(BIN)/clang-tidy --quiet -p build/dev $(TIDY)
 
 analyze:

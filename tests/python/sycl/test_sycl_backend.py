@@ -95,7 +95,6 @@ def test_a_buffer_above_the_device_s_limit_is_refused():
 
 def run_beside(libsycl):
     """Load a libsycl first, as torch does, and return the plug-ins that are then used."""
-    ctypes.CDLL(str(CPU_DRIVER.with_name("libOpenCL.so.1")))  # Debian's ignores OCL_ICD_FILENAMES
     ctypes.CDLL(str(libsycl))
     run_conformance("xpu", "dialect/")
     run_conformance("xpu", "runtime/")
@@ -110,7 +109,12 @@ def test_the_plug_in_matches_the_libsycl_that_is_loaded(major):
     if libsycl is None:
         pytest.skip(f"TANGLEWOOD_SYCL_PREFIXES has no libsycl.so.{major}")
     used = call(
-        run_beside, {"libsycl": libsycl}, TANGLEWOOD_BACKEND="sycl", OCL_ICD_FILENAMES=CPU_DRIVER
+        run_beside,
+        {"libsycl": libsycl},
+        TANGLEWOOD_BACKEND="sycl",
+        OCL_ICD_FILENAMES=CPU_DRIVER,
+        # An older runtime's folder has no OpenCL loader, and Debian's ignores that variable.
+        LD_LIBRARY_PATH=f"{libsycl.parent}:{CPU_DRIVER.parent}",
     )
     assert used == {f"libtanglewood_sycl{major}.so"}
 
