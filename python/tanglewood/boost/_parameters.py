@@ -77,7 +77,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _text(name: str, value: Any) -> str:
-    if isinstance(value, str | os.PathLike):
+    if isinstance(value, (int, float, str, os.PathLike)):
         return str(value)
     if _is_list(value):
         return ",".join(f"[{_text(name, x)}]" if _is_list(x) else str(x) for x in value)
@@ -90,7 +90,7 @@ def _text(name: str, value: Any) -> str:
 
 def settings(params: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     """Return names and values as the core takes them. None leaves a parameter at its default."""
-    return [(str(k), _text(k, v)) for k, v in (params or {}).items() if v is not None]
+    return [(str(k), _text(k, v)) for k, v in params.items() if v is not None] if params else []
 
 
 def warn_of_misspellings(params: Iterable[str]) -> None:

@@ -27,16 +27,16 @@ def placed(params: Mapping[str, Any], where: Mapping[str, Any]) -> dict[str, Any
 
 
 @functools.lru_cache(maxsize=64)
-def _parsed(settings: tuple[tuple[str, str], ...]) -> Any:
-    return _core.boost.Parameters(settings)
+def _parsed(defaults: tuple[tuple[str, str], ...], given: tuple[tuple[str, str], ...]) -> Any:
+    where = dict(defaults) | placement(dict(given))
+    return _core.boost.Parameters(_parameters.settings(placed(dict(given), where)))
 
 
 def options(default_placement: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
     """Return the core's parameters for one call."""
-    if not given:
-        return _parsed(tuple(_parameters.settings(default_placement)))
-    where = {**default_placement, **placement(given)}
-    return _parsed(tuple(_parameters.settings(placed(given, where))))
+    return _parsed(
+        tuple(_parameters.settings(default_placement)), tuple(_parameters.settings(given))
+    )
 
 
 def check_names(names: list[str], expected: list[str]) -> None:

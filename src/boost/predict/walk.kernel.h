@@ -59,7 +59,6 @@ TW_FN Real margin_of(Out<Real> scores, u32 outputs) {
 /// `starts[t] + t`. It writes either `scores`, as [row][output], or `leaves`, as [row][tree].
 struct WalkTrees {
   TW_KERNEL(128)
-  enum : u32 { cpu_grain = 32 };
   struct Params {
     u64 count;
     MatrixShape shape;

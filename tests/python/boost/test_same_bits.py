@@ -127,6 +127,19 @@ def test_sums_beyond_a_double(device, on_cpu):
     assert large_fit(device, 3) == on_cpu(large_fit, "cpu", 1)
 
 
+@pytest.mark.slow
+@pytest.mark.hardware
+def test_more_cells_than_an_int32_counts(device):
+    if device == "cpu":
+        pytest.skip("needs a GPU")
+    X, y = table(0, 100_003, columns=1000)
+    X, y = np.tile(X[:, ::-1].astype("f4"), (22, 1)), np.tile(y, 22)  # the last columns matter
+    assert X.size > 2**31
+    models = [fit(X, y, 2, device=d, bin_construct_sample_cnt=20_000) for d in (device, "cpu")]
+    assert trees(models[0]) == trees(models[1])
+    assert np.array_equal(models[0].predict(X, device=device), models[1].predict(X))
+
+
 @pytest.mark.parametrize("sampling", SAMPLINGS, ids=str)
 def test_a_checkpoint_resumes(device, sampling, tmp_path):
     X, y = table(1, 1500)

@@ -39,7 +39,13 @@ def train_rows(make_dataset, begin, end, device):
         for field in ("weight", "init_score"):
             if extra.pop(field, False):
                 fields[field] = np.linspace(0.5, 2, ROWS)[begin:end]
-        params |= {**extra, "learning_rate": 0.9, "num_leaves": 9, "early_stopping_round": 2, "device": device}
+        params |= {
+            **extra,
+            "learning_rate": 0.9,
+            "num_leaves": 9,
+            "early_stopping_round": 2,
+            "device": device,
+        }
         training = make_dataset(X[begin:end], y[begin:end], categorical_feature=[5], **fields)
         valid = training.create_valid(X[ROWS:][begin:end], y[ROWS:][begin:end], **fields)
         model = boost.train(params, training, 12, [valid])
@@ -68,7 +74,11 @@ def start(cuts, folder, device, dies=False):
     return runs
 
 
-@pytest.mark.parametrize("cuts", [[0, 700, ROWS], [0, 20, 20, 2100, ROWS], pytest.param([0, ROWS], marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize(
+    "cuts",
+    [[0, 700, ROWS], [0, 20, 20, 2100, ROWS], pytest.param([0, ROWS], marks=pytest.mark.slow)],
+    ids=str,
+)
 def test_any_shards_give_one_machines_model(device, tmp_path, cuts):
     expected = train_rows(boost.Dataset, 0, ROWS, "cpu")
     for run in start(cuts, tmp_path, device):

@@ -16,7 +16,12 @@ from tanglewood.boost._log import LightGBMError
 from tanglewood.boost._tables import delimited, libsvm, parquet, roles
 from tanglewood.boost._tables.source import Source
 
-_SIDE_FILES = {"weight": ".weight", "group": ".query", "init_score": ".init", "position": ".position"}
+_SIDE_FILES = {
+    "weight": ".weight",
+    "group": ".query",
+    "init_score": ".init",
+    "position": ".position",
+}
 
 
 def _side_files(path: FilePath) -> dict[str, NDArray[Any]]:
