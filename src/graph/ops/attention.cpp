@@ -27,15 +27,11 @@ static void run_on_cpu(CpuLaunch<AttentionGradient<T, Whole>> launch, const Task
     std::array<A, longest_task> weights;
     std::array<A, longest_task> dots;
     std::vector<A> sums(teams.head_width);
-    for (const Task& task : run) {
-      for (u32 head = 0; head < teams.heads && task.row != no_id; ++head) {
+    for_tasks(run, neighbors, [&](const Task& task, const u32* ids) {
+      for (u32 head = 0; head < teams.heads; ++head) {
         const u64 start = u64{head} * teams.head_width;
-        const Gathered<T> rows{gathered + head * teams.pitch,
-                               u64{teams.heads} * teams.pitch,
-                               teams.head_width,
-                               neighbors + task.begin,
-                               task.end - task.begin,
-                               teams.edges - task.begin};
+        const Gathered<T> rows{gathered + head * teams.pitch, u64{teams.heads} * teams.pitch,
+                               teams.head_width, ids, task.end - task.begin};
         dot_gathered<T>(rows, own + task.row * width + start, dots.data());
         A plain = 0;
         A sloped = 0;
@@ -58,7 +54,7 @@ static void run_on_cpu(CpuLaunch<AttentionGradient<T, Whole>> launch, const Task
                                  [](A sum) { return narrow<T>(sum); });
         }
       }
-    }
+    });
   });
 }
 
@@ -75,7 +71,7 @@ void gather_pass(Queue& queue, const Relation& relation, bool by_source, const A
   const Source source = staged(queue, relation, gathered, attention.src_scores.width);
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
-  Teams teams = teams_for(plan, relation, source);
+  Teams teams = teams_for(plan, source);
   teams.slabs_per_head = 1;
   with_layout(queue, source, [&]<class T>(T, auto whole) {
     using A = Wide<T>;

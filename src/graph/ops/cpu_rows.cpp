@@ -6,11 +6,10 @@ namespace tanglewood::graph {
 namespace {
 
 constexpr u32 line_bytes = 64;
-constexpr u32 rows_ahead = 12;
 
-template <class T>
-const T* row_ahead(const Gathered<T>& rows, u32 i) {
-  return rows.first + rows.ids[std::min(i + rows_ahead, rows.known - 1)] * rows.stride;
+/// Enough lines are asked for early to cover the latency of memory, and no more.
+constexpr u32 rows_ahead(u64 row_bytes) {
+  return u32(std::clamp<u64>(u64{ids_ahead} * line_bytes / row_bytes, 6, ids_ahead));
 }
 
 /// Sums `Count` vectors of columns in registers. Those that would pass the end of the row overlap
@@ -19,18 +18,20 @@ template <class T, std::size_t Bytes, u32 Count>
 void sum_columns(const Gathered<T>& rows, u32 first, const Wide<T>* weights, Wide<T>* out) {
   using L = Lanes<T, Bytes>;
   constexpr u32 vectors_per_line = std::max<u32>(1, line_bytes / (L::size * sizeof(T)));
+  constexpr u32 distance = rows_ahead(Count * L::size * sizeof(T));
+  const bool straddles = (std::uintptr_t(rows.first) | rows.stride * sizeof(T)) % line_bytes != 0;
   u32 columns[Count];
   typename L::Vector sums[Count] = {};
   for (u32 k = 0; k < Count; ++k) columns[k] = std::min(first + k * L::size, rows.width - L::size);
   for (u32 i = 0; i < rows.count; ++i) {
     const T* row = rows.first + rows.ids[i] * rows.stride;
-    const T* ahead = row_ahead(rows, i);
+    const T* ahead = rows.first + rows.ids[i + distance] * rows.stride;
 #pragma GCC unroll 8
     for (u32 k = 0; k < Count; ++k) {
       if (k % vectors_per_line == 0) __builtin_prefetch(ahead + columns[k]);
       sums[k] += weights[i] * L::load(row + columns[k]);
     }
-    __builtin_prefetch(ahead + columns[Count - 1] + L::size - 1);
+    if (straddles) __builtin_prefetch(ahead + columns[Count - 1] + L::size - 1);
   }
 #pragma GCC unroll 8
   for (u32 k = 0; k < Count; ++k) L::store(out + columns[k], sums[k]);
@@ -66,8 +67,10 @@ void sum_gathered(const Gathered<T>& gathered, const Wide<T>* weights, Wide<T>* 
         sum_columns<T, bytes, 8>(rows, first, weights, sums);
       } else if (left > 2 * size) {
         sum_columns<T, bytes, 4>(rows, first, weights, sums);
-      } else {
+      } else if (left > size) {
         sum_columns<T, bytes, 2>(rows, first, weights, sums);
+      } else {
+        sum_columns<T, bytes, 1>(rows, first, weights, sums);
       }
     }
   });
@@ -79,9 +82,10 @@ void dot_gathered(const Gathered<T>& gathered, const T* own, Wide<T>* dots) {
     constexpr std::size_t bytes = decltype(simd)::bytes;
     using L = Lanes<T, bytes>;
     const Gathered<T> rows = gathered;
+    const u32 distance = rows_ahead(rows.width * sizeof(T));
     for (u32 i = 0; i < rows.count; ++i) {
       const T* row = rows.first + rows.ids[i] * rows.stride;
-      const T* ahead = row_ahead(rows, i);
+      const T* ahead = rows.first + rows.ids[i + distance] * rows.stride;
       typename L::Vector sums = {};
       u32 column = 0;
       for (; column + L::size <= rows.width; column += L::size) {

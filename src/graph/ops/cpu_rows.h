@@ -2,11 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "graph/ops/element.kernel.h"
-#include "graph/ops/task.kernel.h"
+#include "graph/ops/plan.h"
 #include "runtime/workers.h"
 
 namespace tanglewood::graph {
@@ -21,7 +23,34 @@ void for_runs(const Workers& workers, const Task* tasks, u64 count, u64 width, c
   });
 }
 
-/// Some rows of a matrix: `width` values at `first + ids[i] * stride`, for i below `count`.
+/// So many ids follow those of a task, so that the rows of the next tasks can be fetched early.
+constexpr u32 ids_ahead = 48;
+
+/// Calls `body(task, ids)` for each task that is not idle. Tasks need not follow one another in
+/// `indices`, so the ids of several are first copied side by side.
+template <class Body>
+void for_tasks(std::span<const Task> run, const u32* indices, const Body& body) {
+  constexpr u32 room = 8 * longest_task;
+  std::array<u32, room + ids_ahead> ids;
+  while (!run.empty()) {
+    u32 used = 0;
+    std::size_t taken = 0;
+    for (; taken < run.size() && used + longest_task <= room; ++taken) {
+      if (taken + 4 < run.size()) __builtin_prefetch(indices + run[taken + 4].begin);
+      std::copy(indices + run[taken].begin, indices + run[taken].end, ids.begin() + used);
+      used += run[taken].end - run[taken].begin;
+    }
+    std::fill_n(ids.begin() + used, ids_ahead, 0);
+    const u32* next = ids.data();
+    for (const Task& task : run.first(taken)) {
+      if (task.row != no_id) body(task, std::exchange(next, next + (task.end - task.begin)));
+    }
+    run = run.subspan(taken);
+  }
+}
+
+/// Some rows of a matrix: `width` values at `first + ids[i] * stride`, for i below `count`. The ids
+/// come from `for_tasks`.
 template <class T>
 struct Gathered {
   const T* first;
@@ -29,7 +58,6 @@ struct Gathered {
   u32 width;
   const u32* ids;
   u32 count;
-  u32 known;  // so many ids may be read, to fetch the rows of the next tasks early
 };
 
 /// sums = Σ weights[i] · row i, in order.

@@ -19,17 +19,16 @@ static void run_on_cpu(CpuLaunch<DotEdges<T, Whole, LaneBits>> launch, const Tas
   const u64 width = u64{teams.heads} * teams.head_width;
   for_runs(launch.workers, tasks, teams.tasks, width, [&](std::span<const Task> run) {
     std::array<Wide<T>, longest_task> dots;
-    for (const Task& task : run) {
+    for_tasks(run, indices, [&](const Task& task, const u32* ids) {
       for (u64 head = 0; head < teams.heads && task.begin < task.end; ++head) {
         const u64 start = head * teams.head_width;
-        dot_gathered<T>({gathered + start, width, teams.head_width, indices + task.begin,
-                         task.end - task.begin, teams.edges - task.begin},
+        dot_gathered<T>({gathered + start, width, teams.head_width, ids, task.end - task.begin},
                         own + task.row * width + start, dots.data());
         for (u32 at = task.begin; at < task.end; ++at) {
           out[u64{edges[at]} * teams.heads + head] = narrow<T>(dots[at - task.begin]);
         }
       }
-    }
+    });
   });
 }
 
@@ -50,7 +49,7 @@ void launch_dots(Queue& queue, const Relation& relation, const Source& src, cons
                  const Features& out) {
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
-  const Teams teams = teams_for(plan, relation, src, LaneBits);
+  const Teams teams = teams_for(plan, src, LaneBits);
   const u32 slab = slab_width(queue, relation, src);
   for (u32 first = 0; first < src.head_width; first += slab) {
     launch<DotEdges<T, Whole, LaneBits>>(

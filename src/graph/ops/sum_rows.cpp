@@ -25,8 +25,7 @@ static void run_on_cpu(CpuLaunch<SumRows<T, Whole>> launch, const Task* tasks, c
     std::array<A, longest_task> factors;
     factors.fill(1);
     std::vector<A> scratch(width);
-    for (const Task& task : run) {
-      if (task.row == no_id) continue;
+    for_tasks(run, indices, [&](const Task& task, const u32* ids) {
       const u32 length = task.end - task.begin;
       A* sums = task.slot != no_id ? parts + task.slot * width : scratch.data();
       if constexpr (std::is_same_v<T, A>) {
@@ -38,11 +37,11 @@ static void run_on_cpu(CpuLaunch<SumRows<T, Whole>> launch, const Task* tasks, c
               SumRows<T, Whole>::weight_of(p, task.row, at, indices[at], head, edges,
                                            gathered_offsets, weights, scores, normalisers, seed);
         }
-        sum_gathered<T>({x + head * teams.pitch, u64{teams.heads} * teams.pitch, teams.head_width,
-                         indices + task.begin, length, teams.edges - task.begin},
-                        factors.data(), sums + head * teams.head_width);
+        sum_gathered<T>(
+            {x + head * teams.pitch, u64{teams.heads} * teams.pitch, teams.head_width, ids, length},
+            factors.data(), sums + head * teams.head_width);
       }
-      if (sums != scratch.data()) continue;
+      if (sums != scratch.data()) return;
       const A divisor = divisor_of<A>(p.finish.divisor, length);
       T* row = out + task.row * width;
       if (p.finish.has_bias != 0) {
@@ -50,7 +49,7 @@ static void run_on_cpu(CpuLaunch<SumRows<T, Whole>> launch, const Task* tasks, c
       } else {
         for (u64 k = 0; k < width; ++k) row[k] = narrow<T>(sums[k] / divisor);
       }
-    }
+    });
   });
 }
 
@@ -77,7 +76,7 @@ void sum_rows(Queue& queue, const Relation& relation, const Features& x, const S
       by_edge ? in_place(x, heads) : staged(queue, relation, x, heads, src_divisor);
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
-  const Teams teams = teams_for(plan, relation, source);
+  const Teams teams = teams_for(plan, source);
   Span<const u32> src_offsets;
   if (source.divisor != Divisor::one) src_offsets = relation.adjacency(queue, End::src).offsets;
   const Weighting weighting = attention            ? Weighting::attention

@@ -16,7 +16,6 @@ enum : u32 { team_group_size = 128, least_lanes = 4, posts = 2 };
 /// A row is `heads` runs of `head_width` columns, and no slab spans two.
 struct Teams {
   u32 tasks;
-  u32 edges;
   u32 groups_per_slab;
   u32 lane_bits;
   u32 heads;

@@ -39,7 +39,9 @@ Source staged(Queue& queue, const Relation& relation, const Features& x, u32 hea
                     reads >= tune("pad_reads", 8);
   // A divisor costs each edge a scattered read, and the copy costs each node its whole row twice.
   const bool scales = divisor != Divisor::one && reads * tune("scale_bytes", 8) >= head_bytes;
-  if (!pads && !scales) return source;
+  const bool moves = queue.capabilities().runs_cpu_loops && reads >= tune("move_reads", 1000) &&
+                     x.buffer.bytes >= 8 << 20;
+  if (!pads && !scales && !moves) return source;
 
   const u64 unit = pads && head_bytes > 16 ? sector_bytes : 16;
   source.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
@@ -57,10 +59,9 @@ Source staged(Queue& queue, const Relation& relation, const Features& x, u32 hea
   return source;
 }
 
-Teams teams_for(const Plan& plan, const Relation& relation, const Source& source, u32 lane_bits) {
+Teams teams_for(const Plan& plan, const Source& source, u32 lane_bits) {
   const auto tasks = u32(plan.tasks.size());
   return {.tasks = tasks,
-          .edges = relation.num_edges(),
           .groups_per_slab = divide_up<u32>(tasks, team_group_size >> lane_bits),
           .lane_bits = lane_bits,
           .heads = source.heads,
@@ -69,10 +70,10 @@ Teams teams_for(const Plan& plan, const Relation& relation, const Source& source
           .pitch = source.pitch};
 }
 
-Teams teams_for(const Plan& plan, const Relation& relation, const Source& source) {
+Teams teams_for(const Plan& plan, const Source& source) {
   const u32 lanes =
       std::clamp<u32>(std::bit_ceil(pieces_in_head(source)), least_lanes, tune("lanes", 16));
-  return teams_for(plan, relation, source, std::countr_zero(lanes));
+  return teams_for(plan, source, std::countr_zero(lanes));
 }
 
 }  // namespace tanglewood::graph

@@ -29,10 +29,10 @@ Source staged(Queue& queue, const Relation& relation, const Features& x, u32 hea
               Divisor divisor = Divisor::one);
 
 /// Teams of `2^lane_bits` lanes, each with one task and one slab of one head.
-Teams teams_for(const Plan& plan, const Relation& relation, const Source& source, u32 lane_bits);
+Teams teams_for(const Plan& plan, const Source& source, u32 lane_bits);
 
 /// The same, of the size that suits the rows.
-Teams teams_for(const Plan& plan, const Relation& relation, const Source& source);
+Teams teams_for(const Plan& plan, const Source& source);
 
 inline u64 groups_of(const Teams& teams) {
   return u64{teams.groups_per_slab} * teams.heads * teams.slabs_per_head;
