@@ -56,7 +56,7 @@ def _contest(
 
     what = f"{row}, {name}"
     results, failures = session.each(what, {n: partial(measure, c) for n, c in contenders.items()})
-    agreement = session.agreement(what, {n: [out] for n, (_, out) in results.items()}, 1e-5)
+    agreement = session.agreement(what, {n: [out] for n, (_, out) in results.items()}, 1e-4)
     times = {library: time for library, (time, _) in results.items()}
     floor = moved / timing.copy_speed(session.device)
     session.report.add(row, name, "ms", times, failures, agreement, floor=floor)

@@ -19,8 +19,10 @@ TRAINING_SHARE = 0.08  # as in ogbn-products
 def compare(session: Session, name: str, graph: Graph) -> None:
     if not session.wants(*ROWS):
         return
-    edges = session.tensor(graph.src), session.tensor(graph.dst)
-    seeds = torch.arange(int(TRAINING_SHARE * graph.num_nodes), device=session.device).int()
+    # With 32-bit ids, DGL's sampler for several CPU threads loses nodes from its second batch on.
+    idtype = torch.int64 if session.device.type == "cpu" else torch.int32
+    edges = session.tensor(graph.src).to(idtype), session.tensor(graph.dst).to(idtype)
+    seeds = torch.arange(int(TRAINING_SHARE * graph.num_nodes), device=session.device).to(idtype)
     widths = [graph.x.shape[1], 256, 256, graph.num_classes]
     torch.manual_seed(0)
     weights = models.build(tanglewood.graph, "sage", widths).state_dict()

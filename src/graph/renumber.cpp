@@ -7,6 +7,20 @@
 
 namespace tanglewood::graph {
 
+// One thread that stores, from the last id to the first, beats a few that compete for the words.
+static void run_on_cpu(CpuLaunch<ClaimIds> launch, const u32* ids, Atomic* table) {
+  const ClaimIds::Params p = launch.params;
+  if (launch.workers.size() > 4) {
+    return launch.workers.ranges(p.count, 8192, [=](u64 begin, u64 end) {
+      for (u64 i = begin; i < end; ++i) ClaimIds::item(i, p, ids, table);
+    });
+  }
+  for (u64 i = p.clear != 0 ? 0 : p.count; i-- > 0;) {
+    __builtin_prefetch(table + ids[i - lesser<u64>(i, 32)], 1);
+    atomic_store(table + ids[i], ~u32(i));
+  }
+}
+
 Renumbered renumber(Queue& queue, Span<const u32> ids, u32 bound, u32 kept) {
   const u64 count = checked_count(i64(ids.size()), "ids");
   if (count == 0) return {};

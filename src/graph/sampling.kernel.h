@@ -126,9 +126,10 @@ struct PickEdges {
     }
   }
 
-  static TW_FN void item(u64 i, Params p, In<u32> offsets, In<u32> neighbors, In<u32> edges,
-                         In<u32> nodes, In<u32> weights, In<u32> excluded, In<u32> eligible,
-                         In<u32> starts, Out<u32> found_neighbors, Out<u32> found_edges) {
+  /// Leaves the places of a node's picks in `found_edges`.
+  static TW_FN void pick(u64 i, Params p, In<u32> offsets, In<u32> edges, In<u32> nodes,
+                         In<u32> weights, In<u32> excluded, In<u32> eligible, In<u32> starts,
+                         Out<u32> found_edges) {
     const u32 first = offsets[nodes[i]];
     const Row row = {random_bits(scramble(p.seed), i), first, offsets[nodes[i] + 1] - first,
                      eligible[i], starts[i + 1] - starts[i]};
@@ -148,10 +149,21 @@ struct PickEdges {
     } else {
       in_one_pass(row, p, edges, weights, excluded, picks);
     }
-    for (u32 k = 0; k < row.wanted; ++k) {
-      found_neighbors[starts[i] + k] = neighbors[picks[k]];
-      picks[k] = edges[picks[k]];
+  }
+
+  static TW_FN void look_up(u32 begin, u32 end, In<u32> neighbors, In<u32> edges,
+                            Out<u32> found_neighbors, Out<u32> found_edges) {
+    for (u32 at = begin; at < end; ++at) {
+      found_neighbors[at] = neighbors[found_edges[at]];
+      found_edges[at] = edges[found_edges[at]];
     }
+  }
+
+  static TW_FN void item(u64 i, Params p, In<u32> offsets, In<u32> neighbors, In<u32> edges,
+                         In<u32> nodes, In<u32> weights, In<u32> excluded, In<u32> eligible,
+                         In<u32> starts, Out<u32> found_neighbors, Out<u32> found_edges) {
+    pick(i, p, offsets, edges, nodes, weights, excluded, eligible, starts, found_edges);
+    look_up(starts[i], starts[i + 1], neighbors, edges, found_neighbors, found_edges);
   }
 };
 

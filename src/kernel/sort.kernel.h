@@ -2,7 +2,7 @@
 // digits, a prefix sum turns the counts into places, and PlaceByDigit moves the tile there.
 #pragma once
 
-#include "kernel/dialect.kernel.h"
+#include "kernel/wave.kernel.h"
 
 namespace tanglewood {
 
@@ -38,12 +38,16 @@ struct CountDigits {
   }
 };
 
+/// The tile is sorted in local memory first, so that neighbouring lanes write neighbours.
 struct PlaceByDigit {
   TW_KERNEL(256)
-  enum : u32 { waves = group_size / wave_size };
+  enum : u32 { waves = group_size / wave_size, resident_groups = 3 };
   using Params = SortPass;
   struct Shared {
-    u32 places[waves][sort_digits];
+    u32 places[waves][sort_digits];  // within the tile
+    u32 shifts[sort_digits];         // from there to the result
+    u32 staged[sort_keys_per_thread * group_size];
+    u32 sums[waves];
   };
 
   /// The lanes that are `present` and hold the same digit as this one.
@@ -85,7 +89,10 @@ struct PlaceByDigit {
     }
     barrier(t);
 
-    u32 place = t.index < p.digits ? places[t.index * p.tiles + t.group] : 0U;
+    u32 total = 0;
+    for (u32 wave = 0; wave < waves; ++wave) total += s.places[wave][t.index];
+    u32 place = group_sums<waves>(t, total, s.sums).before;
+    if (t.index < p.digits) s.shifts[t.index] = places[t.index * p.tiles + t.group] - place;
     for (u32 wave = 0; wave < waves; ++wave) {
       const u32 count = s.places[wave][t.index];
       s.places[wave][t.index] = place;
@@ -93,13 +100,35 @@ struct PlaceByDigit {
     }
     barrier(t);
 
+    u32 value[sort_keys_per_thread];
     TW_UNROLL
     for (u32 step = 0; step < sort_keys_per_thread; ++step) {
       const u32 i = first + step * wave_size + t.lane;
-      if (i >= p.count) continue;
-      const u32 to = s.places[t.wave][digit_of(key[step], p)] + rank[step];
-      sorted_keys[to] = key[step];
-      sorted_values[to] = p.has_values != 0 ? values[i] : i;
+      value[step] = p.has_values != 0 && i < p.count ? values[i] : i;
+      rank[step] += s.places[t.wave][digit_of(key[step], p)];
+      if (i < p.count) s.staged[rank[step]] = key[step];
+    }
+    barrier(t);
+    const u32 size = p.count - t.group * p.tile;
+    u32 to[sort_keys_per_thread];
+    TW_UNROLL
+    for (u32 step = 0; step < sort_keys_per_thread; ++step) {
+      const u32 at = step * group_size + t.index;
+      to[step] = 0;
+      if (at >= size) continue;
+      to[step] = s.shifts[digit_of(s.staged[at], p)] + at;
+      sorted_keys[to[step]] = s.staged[at];
+    }
+    barrier(t);
+    TW_UNROLL
+    for (u32 step = 0; step < sort_keys_per_thread; ++step) {
+      if (first + step * wave_size + t.lane < p.count) s.staged[rank[step]] = value[step];
+    }
+    barrier(t);
+    TW_UNROLL
+    for (u32 step = 0; step < sort_keys_per_thread; ++step) {
+      const u32 at = step * group_size + t.index;
+      if (at < size) sorted_values[to[step]] = s.staged[at];
     }
   }
 };

@@ -2,6 +2,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "graph/join.h"
@@ -64,7 +65,12 @@ TorchRelation join(const nb::list& parts, const std::vector<u32>& first_src,
 TorchRelation segments(const std::vector<u32>& lengths, nb::handle device) {
   TorchQueue queue(torch_device(device));
   const u32 total = checked_count(std::accumulate(lengths.begin(), lengths.end(), i64{0}), "rows");
-  return {Relation::of_segments(queue, queue->upload(lengths), total), &queue.device()};
+  const Relation made = Relation::of_segments(queue, queue->upload(lengths), total);
+  if (!lengths.empty()) {
+    const auto [least, most] = std::ranges::minmax(lengths);
+    made.set_degree_range(End::dst, {least, most});
+  }
+  return {made, &queue.device()};
 }
 
 TorchRelation with_self_loops(Self self) {

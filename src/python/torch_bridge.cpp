@@ -85,6 +85,11 @@ void ask_for_huge_pages([[maybe_unused]] Buffer memory) {
 #endif
 }
 
+Allocation host_memory(std::size_t bytes) {
+  constexpr std::align_val_t line{64};
+  return {operator new(bytes, line), [](void* memory) { operator delete(memory, line); }};
+}
+
 }  // namespace
 
 const TorchDevice& torch_device(nb::handle device) {
@@ -132,7 +137,9 @@ TorchQueue::TorchQueue(const TorchDevice& device) : device_(device) {
   const bool on_cpu = device.description.capabilities.runs_cpu_loops;
   QueueOptions options{
       .workers = Workers(on_cpu ? nb::cast<unsigned>(torch().threads()) : 1, torch().team),
-      .allocator = [this](std::size_t bytes) {
+      .allocator = [this, on_cpu](std::size_t bytes) -> Allocation {
+        // A tensor costs more than the work on a small array does.
+        if (on_cpu && bytes < 1 << 20) return host_memory(bytes);
         const nb::gil_scoped_acquire gil;
         // Whole words, so that an adapter may view them as any type.
         return empty({(bytes + 7) / 8}, Scalar::int64).owner();

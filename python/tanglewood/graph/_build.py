@@ -99,6 +99,9 @@ def _assemble(
         bounds = [None if given[ntype] is None else counts[ntype] for ntype in ends]
         relations.append(Relation(each.src.to(model.device), each.dst.to(model.device), *bounds))
         found = relations[-1].num_src, relations[-1].num_dst
+        end = int(each.layout == "csc")
+        if each.layout != "coo" and bounds[end] not in (None, each.shape[end]):
+            raise DGLError(f"the matrix has {each.shape[end]} nodes, not {bounds[end]}")
         for ntype, *needed in zip(ends, found, each.shape):
             if given[ntype] is not None and max(needed) > counts[ntype]:
                 raise DGLError(f"the matrix has {max(needed)} nodes, not {counts[ntype]}")

@@ -11,13 +11,13 @@
 
 #define TW_PARAMETER(i) , TwBuffer##i __restrict__ buffer##i
 // Local memory is sized at launch, which is the only way to get more than 48 KB.
-#define TW_ENTRY(name, threads)                                                   \
-  extern "C" __global__ void __launch_bounds__(threads)                           \
-      name(const TwParams params TW_BUFFERS(TW_PARAMETER)) {                      \
-    extern __shared__ __align__(16) unsigned char local[];                        \
-    const tanglewood::Thread thread = {blockIdx.x, threadIdx.x, threadIdx.x % 32, \
-                                       threadIdx.x / 32};                         \
-    TW_RUN(thread, params, *reinterpret_cast<TwShared*>(local));                  \
+#define TW_ENTRY(name, threads)                                                                   \
+  extern "C" __global__ void __launch_bounds__(threads, tanglewood::resident_groups<TwKernel>(0)) \
+      name(const TwParams params TW_BUFFERS(TW_PARAMETER)) {                                      \
+    extern __shared__ __align__(16) unsigned char local[];                                        \
+    const tanglewood::Thread thread = {blockIdx.x, threadIdx.x, threadIdx.x % 32,                 \
+                                       threadIdx.x / 32};                                         \
+    TW_RUN(thread, params, *reinterpret_cast<TwShared*>(local));                                  \
   }
 
 namespace tanglewood {
@@ -31,6 +31,15 @@ using i16 = short;
 using i32 = int;
 using i64 = long;
 using f32 = float;
+
+template <class K, u32 Groups = K::resident_groups>
+__host__ __device__ constexpr u32 resident_groups(int) {
+  return Groups;
+}
+template <class K>
+__host__ __device__ constexpr u32 resident_groups(long) {
+  return 0;
+}
 
 struct Thread {
   u32 group, index, lane, wave;

@@ -20,7 +20,7 @@ namespace graph {
 template <class T, bool Whole>
 struct AttentionGradient {
   TW_KERNEL(team_group_size)
-  enum : u32 { batch = 8 };
+  enum : u32 { batch = 8, resident_groups = Whole && sizeof(T) == 4 ? 8 : u32(roomy_groups) };
   using A = Wide<T>;
   struct Params {
     Teams teams;
@@ -75,6 +75,9 @@ struct AttentionGradient {
     A scalar = 0;
     for (u32 first = 0; first < end; first += m.lanes * Sums<T>::size) {
       const Columns columns = columns_of<T, Whole>(m.rank, m.lanes, first, end);
+      const u64 row = m.task.row == no_id ? 0 : m.task.row;
+      const Piece<T> mine =
+          load_unpadded<Whole>(own + (row * p.teams.heads + m.head) * end, columns);
       Sums<T> plain = {};
       Sums<T> sloped = {};
       scalar = 0;
@@ -108,8 +111,6 @@ struct AttentionGradient {
         wave_barrier(t);
       }
       if (m.task.row == no_id) continue;
-      const Piece<T> mine =
-          load_unpadded<Whole>(own + (u64(m.task.row) * p.teams.heads + m.head) * end, columns);
       TW_UNROLL
       for (u32 k = 0; k < Sums<T>::size; ++k) {
         plain_dot = multiply_add(widen(mine.at[k]), plain.at[k], plain_dot);

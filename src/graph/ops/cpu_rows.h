@@ -36,13 +36,15 @@ void for_tasks(std::span<const Task> run, const u32* indices, const Body& body) 
     u32 used = 0;
     std::size_t taken = 0;
     for (; taken < run.size() && used + longest_task <= room; ++taken) {
-      if (taken + 4 < run.size()) __builtin_prefetch(indices + run[taken + 4].begin);
       std::copy(indices + run[taken].begin, indices + run[taken].end, ids.begin() + used);
       used += run[taken].end - run[taken].begin;
     }
     std::fill_n(ids.begin() + used, ids_ahead, 0);
     const u32* next = ids.data();
-    for (const Task& task : run.first(taken)) {
+    for (std::size_t i = 0; i < taken; ++i) {
+      const Task task = run[i];
+      const Task later = run[std::min(i + taken, run.size() - 1)];
+      for (u32 at = later.begin; at < later.end; at += 16) __builtin_prefetch(indices + at, 0, 2);
       if (task.row != no_id) body(task, std::exchange(next, next + (task.end - task.begin)));
     }
     run = run.subspan(taken);

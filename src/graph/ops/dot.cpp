@@ -41,7 +41,7 @@ u32 slab_width(const Queue& queue, const Relation& relation, const Source& sourc
   const bool pays = !queue.capabilities().runs_cpu_loops && relation.sorted_by(End::dst) &&
                     type == wide_type(type) && source.heads == 1 &&
                     source.values.buffer.bytes > queue.capabilities().cache_bytes;
-  return pays ? u32(tune("dot_slab", 256) / bytes_of(type)) : source.head_width;
+  return pays ? u32(tune("dot_slab", 512) / bytes_of(type)) : source.head_width;
 }
 
 template <class T, bool Whole, u32 LaneBits>

@@ -11,7 +11,11 @@ namespace graph {
 template <class T, bool Whole, u32 LaneBits>
 struct DotEdges {
   TW_KERNEL(team_group_size)
-  enum : u32 { lane_bits = LaneBits, lanes = 1U << lane_bits };
+  enum : u32 {
+    lane_bits = LaneBits,
+    lanes = 1U << lane_bits,
+    resident_groups = Whole && sizeof(T) == 4 ? 6 : u32(roomy_groups)
+  };
   using A = Wide<T>;
   struct Params {
     Teams teams;

@@ -14,14 +14,11 @@ namespace {
 
 // Smaller graphs, such as batches and sampled blocks, are often used once.
 constexpr u32 least_edges_to_order = 1U << 20;
-// The rows that smaller graphs gather stay in cache in any order.
-constexpr u32 least_edges_to_cluster = 1U << 23;
+// The rows that smaller graphs gather stay in a CPU's cache in any order.
+constexpr u32 least_edges_to_cluster_on_cpu = 1U << 23;
 
 /// Short enough for the longest task to be a small part of a launch, and else as long as may be.
-u32 chunk_for(u32 edges) {
-  return std::clamp(std::bit_floor(edges >> 15), tune("chunk_min", 128),
-                    tune("chunk_max", longest_task));
-}
+u32 chunk_for(u32 edges) { return std::clamp(std::bit_floor(edges >> 15), 128U, longest_task); }
 
 Array<Task> sorted(Queue& queue, Span<const Task> tasks, KeyTasks::Params key,
                    Span<const u32> clusters, u32 kept) {
@@ -35,7 +32,9 @@ Array<Task> sorted(Queue& queue, Span<const Task> tasks, KeyTasks::Params key,
 
 Array<u32> clusters_for(Queue& queue, const Relation& relation, End end) {
   const u32 nodes = relation.num_nodes(end);
-  if (relation.num_edges() < tune("cluster_edges", least_edges_to_cluster) ||
+  const bool on_cpu = queue.capabilities().runs_cpu_loops;
+  if (relation.num_edges() <
+          (on_cpu ? least_edges_to_cluster_on_cpu : tune("cluster_edges", least_edges_to_order)) ||
       relation.num_edges() / 8 < nodes || relation.num_nodes(opposite(end)) != nodes) {
     return {};
   }
@@ -75,12 +74,16 @@ Plan ordered_plan(Queue& queue, const Adjacency& adjacency, u32 chunk, Array<u32
   const auto kept = u32(rows - plan.cuts.size() + plan.slots);
   u32 window = no_id;
   if (!plan.clusters.empty()) {
-    plan.tasks = sorted(queue, plan.tasks, {plan.tasks.size(), 1, 0, rows}, plan.clusters, kept);
-    if (queue.capabilities().runs_cpu_loops) return plan;
-    window = tune("window", 4096);
+    const bool on_cpu = queue.capabilities().runs_cpu_loops;
+    // A task that started last and ran alone for long would hold up a short launch.
+    const bool brief = !on_cpu && adjacency.edges.size() < tune("brief", 1U << 23);
+    const KeyTasks::Params key{plan.tasks.size(), 1, brief ? chunk / 2 : no_id, 0, rows + 1};
+    plan.tasks = sorted(queue, plan.tasks, key, plan.clusters, kept);
+    if (on_cpu) return plan;
+    window = 4096;
   }
   const u32 last = (kept / window + 1) * KeyTasks::lengths - 1;
-  plan.tasks = sorted(queue, plan.tasks, {plan.tasks.size(), 0, window, last}, {}, kept);
+  plan.tasks = sorted(queue, plan.tasks, {plan.tasks.size(), 0, 0, window, last}, {}, kept);
   return plan;
 }
 

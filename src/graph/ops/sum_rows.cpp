@@ -42,13 +42,7 @@ static void run_on_cpu(CpuLaunch<SumRows<T, Whole>> launch, const Task* tasks, c
             factors.data(), sums + head * teams.head_width);
       }
       if (sums != scratch.data()) return;
-      const A divisor = divisor_of<A>(p.finish.divisor, length);
-      T* row = out + task.row * width;
-      if (p.finish.has_bias != 0) {
-        for (u64 k = 0; k < width; ++k) row[k] = narrow<T>(sums[k] / divisor + widen(bias[k]));
-      } else {
-        for (u64 k = 0; k < width; ++k) row[k] = narrow<T>(sums[k] / divisor);
-      }
+      finish_row<T>(scratch, p.finish, length, bias, out + task.row * width);
     });
   });
 }

@@ -15,7 +15,7 @@ enum class Weighting : u32 { none, given, attention };
 template <class T, bool Whole>
 struct SumRows {
   TW_KERNEL(team_group_size)
-  enum : u32 { batch = 8 };
+  enum : u32 { batch = 8, resident_groups = Whole && sizeof(T) == 4 ? 8 : u32(roomy_groups) };
   using A = Wide<T>;
   struct Params {
     Teams teams;

@@ -95,6 +95,7 @@ struct KeyTasks {
   struct Params {
     u64 count;
     u32 by_cluster;
+    u32 urgent_length;  // longer tasks come before all clusters
     u32 window;
     u32 last;
   };
@@ -104,7 +105,7 @@ struct KeyTasks {
     if (task.row == no_id) {
       keys[i] = p.last;
     } else if (p.by_cluster != 0) {
-      keys[i] = clusters[task.row];
+      keys[i] = task.end - task.begin > p.urgent_length ? 0 : 1 + clusters[task.row];
     } else {
       keys[i] = u32(i) / p.window * lengths + (lengths - 2 - length);
     }

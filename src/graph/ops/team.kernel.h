@@ -13,6 +13,10 @@ namespace graph {
 
 enum : u32 { team_group_size = 128, least_lanes = 4, posts = 2 };
 
+/// Whole pieces of float32 have the `resident_groups` that was fastest on an H100. Other variants
+/// take as few as spills no register.
+enum : u32 { roomy_groups = 3 };
+
 /// A row is `heads` runs of `head_width` columns, and no slab spans two.
 struct Teams {
   u32 tasks;

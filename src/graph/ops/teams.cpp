@@ -11,6 +11,7 @@ namespace tanglewood::graph {
 namespace {
 
 constexpr u32 sector_bytes = 32;
+constexpr u32 line_bytes = 128;
 
 u32 pieces_in_head(const Source& source) {
   return u32(divide_up<u64>(source.head_width * bytes_of(source.values.type), 16));
@@ -35,13 +36,11 @@ Source staged(Queue& queue, const Relation& relation, const Features& x, u32 hea
   if (x.empty()) return source;
   const u64 reads = relation.num_edges() / x.rows;
   const u64 head_bytes = source.head_width * bytes_of(x.type);
-  const bool pads = !queue.capabilities().runs_cpu_loops && !source.whole() && head_bytes > 8 &&
-                    reads >= tune("pad_reads", 8);
+  const bool pads =
+      !queue.capabilities().runs_cpu_loops && !source.whole() && head_bytes > 8 && reads >= 8;
   // A divisor costs each edge a scattered read, and the copy costs each node its whole row twice.
-  const bool scales = divisor != Divisor::one && reads * tune("scale_bytes", 8) >= head_bytes;
-  const bool moves = queue.capabilities().runs_cpu_loops && reads >= tune("move_reads", 1000) &&
-                     x.buffer.bytes >= 8 << 20;
-  if (!pads && !scales && !moves) return source;
+  const bool scales = divisor != Divisor::one && reads * 8 >= head_bytes;
+  if (!pads && !scales) return source;
 
   const u64 unit = pads && head_bytes > 16 ? sector_bytes : 16;
   source.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
@@ -71,8 +70,11 @@ Teams teams_for(const Plan& plan, const Source& source, u32 lane_bits) {
 }
 
 Teams teams_for(const Plan& plan, const Source& source) {
-  const u32 lanes =
-      std::clamp<u32>(std::bit_ceil(pieces_in_head(source)), least_lanes, tune("lanes", 16));
+  // Slabs of 256 bytes stay in an H100's cache, but neighbours would both fetch a line that they
+  // share: at a width of 100, one slab is 1.3 times as fast as two.
+  const bool shares_lines = source.pitch * bytes_of(source.values.type) % line_bytes != 0;
+  const u32 most = shares_lines ? wave_size : tune("lanes", 16);
+  const u32 lanes = std::clamp<u32>(std::bit_ceil(pieces_in_head(source)), least_lanes, most);
   return teams_for(plan, source, std::countr_zero(lanes));
 }
 

@@ -79,7 +79,10 @@ class GraphConv(common.NeedsInEdges):
             h = propagate(relation, h, *divisors, edge_weight, self.bias)
         else:
             h = propagate(relation, h, *divisors, edge_weight)
-            h = torch.nn.functional.linear(h, weight.t(), self.bias)
+            if self.bias is not None and h.dim() == 2:
+                h = torch.addmm(self.bias, h, weight)
+            else:
+                h = h @ weight if self.bias is None else h @ weight + self.bias
         return common.activate(self._activation, h)
 
     def extra_repr(self) -> str:
