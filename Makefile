@@ -191,8 +191,8 @@ lint: $(VENV)/lint.group $(VENV)/test.group
 SOURCES = $(call files,'*.cpp')
 tidy: $(VENV)/lint.group $(VENV)/test.group
 	$(IN_PLACE) -DTANGLEWOOD_TESTS=ON
-	@printf '%s\n' $(SOURCES) | \
-	  xargs -n 1 -P $(CMAKE_BUILD_PARALLEL_LEVEL) $(BIN)/clang-tidy --quiet -p build/dev $(TIDY)
+	@printf '%s\n' $(SOURCES) | xargs -n 1 -P $(CMAKE_BUILD_PARALLEL_LEVEL) \
+	  $(BIN)/clang-tidy --quiet -p build/dev --extra-arg-before=-isystem$(VENV)/include $(TIDY)
 
 analyze:
 	$(MAKE) tidy TIDY='--checks=clang-analyzer-*'

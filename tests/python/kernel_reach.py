@@ -9,6 +9,14 @@ import pytest
 
 from tanglewood._core import runtime
 
+# Only the conformance table can launch these on an emulator.
+OUT_OF_REACH = {
+    "boost::GatherCells",  # reads a table that is already on a GPU
+    # These plan for graphs of millions of edges.
+    *("graph::GatherTasks", "graph::KeyTasks", "graph::MeasureCuts", "graph::PackCuts"),
+    "graph::SpreadLabels",
+}
+
 
 def template_of(variant):
     return re.search(r"typedef tanglewood::([\w:]+).* TwKernel;", variant.text)[1]
@@ -21,7 +29,7 @@ class KernelReach:
             for variant in runtime.kernel_table()
             if variant.file.partition("/")[0] in libraries and variant.fits(runtime.Capabilities())
         ]
-        self.missed = {template_of(variant) for variant in self.variants}
+        self.missed = {template_of(variant) for variant in self.variants} - OUT_OF_REACH
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node):

@@ -63,6 +63,9 @@ foreach(prefix IN LISTS prefixes python_prefix)
       INSTALL_RPATH ""
       EXCLUDE_FROM_ALL ${TANGLEWOOD_IN_PLACE}
       LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:tanglewood>)
+    if(major EQUAL 8) # clang-tidy cannot parse its headers
+      set_target_properties(${plugin} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    endif()
     tanglewood_install_beside_library(TARGETS ${plugin})
     list(APPEND plugins ${plugin})
   endforeach()
