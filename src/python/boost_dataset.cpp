@@ -29,6 +29,9 @@ void define_matrix(nb::module_& module) {
       .def_static(
           "dense",
           [](const nb::ndarray<nb::ro, nb::ndim<2>>& array) {
+            if (array.device_type() == nb::device::rocm::value) {
+              fail<DeviceUnavailable>("this array is on an AMD GPU, and ROCm is not supported");
+            }
             const bool on_host = array.device_type() == nb::device::cpu::value;
             return Matrix::dense(values_of(array), array.shape(0), array.shape(1), array.stride(0),
                                  array.stride(1),

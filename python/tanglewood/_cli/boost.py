@@ -25,7 +25,7 @@ task is train, predict, refit or save_binary. Any parameter may be given, and an
 over the config file. Files may be CSV, TSV, LibSVM or Parquet, gzipped or not."""
 _EXIT_CODES = "exit status: 0 done, 1 bad data or parameters, 2 bad usage, 130 interrupted"
 
-_Params = dict[str, str]
+_Params = dict[str, Any]
 
 
 class _UsageError(Exception): ...

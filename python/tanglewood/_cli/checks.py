@@ -75,7 +75,7 @@ def _check_graphs(kind: str, index: int) -> str:
     torch_module = getattr(torch, torch_kind, None)
     if torch_module is None or not torch_module.is_available():
         raise _Skipped(f"this build of torch has no {torch_kind} device")
-    device = torch.device(torch_kind, index or None)
+    device = torch.device(f"{torch_kind}:{index}" if index else torch_kind)
 
     def prepare(edges: int) -> Callable[[], None]:
         src, dst = torch.randint(edges // 16, (2, edges))
@@ -83,11 +83,13 @@ def _check_graphs(kind: str, index: int) -> str:
         g, placed = graph.graph((src, dst), num_nodes=len(x)).to(device), x.to(device)
         some = dst < 1000
         expected = torch.zeros_like(x[:1000]).index_add_(0, dst[some], x[src[some]])
-        if not torch.equal(graph.ops.copy_u_sum(g, placed)[:1000].cpu(), expected):
+        if not torch.equal(
+            graph.ops.gspmm(g, "copy_lhs", "sum", placed, None)[:1000].cpu(), expected
+        ):
             raise AssertionError("the sums of messages differ from torch's on the CPU")
 
         def job() -> None:
-            graph.ops.copy_u_sum(g, placed)
+            graph.ops.gspmm(g, "copy_lhs", "sum", placed, None)
             torch_module.synchronize(*([device] if index else []))
 
         return job

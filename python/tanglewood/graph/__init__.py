@@ -6,6 +6,12 @@
 torch.Size([5, 1])
 """
 
+try:
+    import torch as _torch  # noqa: F401
+except ModuleNotFoundError as _error:
+    _error.msg += "; graphs need it: pip install 'tanglewood[graph]'"
+    raise
+
 from tanglewood.graph import backend as backend
 from tanglewood.graph import data as data
 from tanglewood.graph import dataloading as dataloading

@@ -21,6 +21,7 @@ TW_FN A divisor_of(Divisor kind, u32 degree) {
 /// Whether `value` displaces the extreme so far. The first of equals wins, as does the first NaN.
 template <class A>
 TW_FN bool beats(Reducer reducer, A value, A best) {
+  // NOLINTNEXTLINE(misc-redundant-expression): false for a NaN
   return best == best && !(reducer == Reducer::max ? value <= best : value >= best);
 }
 
