@@ -127,6 +127,14 @@ nb::tuple compact_sources(const nb::list& relations, nb::handle first, i64 bound
   return nb::make_tuple(compact, call.tensor(found.nodes));
 }
 
+/// Read through the queue, so that `counters()` shows a search that works on the host.
+nb::tuple adjacency_lists(Self self, std::string_view end) {
+  TorchQueue queue(*self.device);
+  const auto& [offsets, neighbors, edges] = self.relation.adjacency(queue, end_named(end));
+  return nb::make_tuple(queue->download(offsets), queue->download(neighbors),
+                        queue->download(edges));
+}
+
 nb::object random_ids(i64 count, i64 bound, u64 seed, nb::handle model) {
   Call call(device_of(model), model);
   return call.tensor(
@@ -147,6 +155,7 @@ void define(nb::module_& module) {
              nb::arg("weights") = nb::none(), nb::arg("excluded") = nb::none());
   module.def("renumber", &renumber);
   module.def("compact_sources", &compact_sources);
+  module.def("adjacency_lists", &adjacency_lists);
   module.def("random_ids", &random_ids);
 }
 

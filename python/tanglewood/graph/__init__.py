@@ -28,6 +28,10 @@ from tanglewood.graph.batch import *  # noqa: F403
 from tanglewood.graph.convert import *  # noqa: F403
 from tanglewood.graph.data.graph_serialize import load_graphs as load_graphs
 from tanglewood.graph.data.graph_serialize import save_graphs as save_graphs
+from tanglewood.graph.dataloading import set_dst_lazy_features as set_dst_lazy_features
+from tanglewood.graph.dataloading import set_edge_lazy_features as set_edge_lazy_features
+from tanglewood.graph.dataloading import set_node_lazy_features as set_node_lazy_features
+from tanglewood.graph.dataloading import set_src_lazy_features as set_src_lazy_features
 from tanglewood.graph.generators import *  # noqa: F403
 from tanglewood.graph.heterograph import DGLGraph as DGLGraph
 from tanglewood.graph.propagate import *  # noqa: F403

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
+from tanglewood import _core
 from tanglewood.graph._ids import Ids
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
@@ -81,8 +82,8 @@ def _onward(graph: DGLGraph, reverse: bool) -> list[list[tuple[int, int]]]:
     """For each node, the nodes that it leads to and the edges that do."""
     if not graph.is_homogeneous:
         raise DGLError("a search needs a graph with one type of node and of edge")
-    adjacency = graph._relation().adjacency("dst" if reverse else "src", graph.idtype)
-    offsets, nodes, edges = (ids.tolist() for ids in adjacency)
+    end = "dst" if reverse else "src"
+    offsets, nodes, edges = _core.graph.adjacency_lists(graph._relation(), end)
     return [list(zip(nodes[start:stop], edges[start:stop])) for start, stop in pairwise(offsets)]
 
 

@@ -1,12 +1,14 @@
 """Message passing through a graph's methods. The operators beneath have tests of their own."""
 
 import itertools
+import os
 
 import pytest
 import torch
 from graph_support import EDGES, REDUCERS, graph_of, lists, random_edges, small
 from torch.testing import assert_close
 
+import tanglewood
 import tanglewood.graph as dgl
 from tanglewood.graph import function as fn
 
@@ -160,3 +162,15 @@ def test_searches(device):
         tree, SEND, ADD_UP, apply_node_func=lambda nodes: {"x": nodes.data["x"] + nodes.data["y"]}
     )
     assert tree.ndata["x"].tolist() == [1, 3, 4, 8, 8]
+
+
+@pytest.mark.everywhere
+def test_the_counters_show_that_a_search_reads_the_graph_back(device):
+    def bytes_read():
+        return sum(counts["bytes_to_host"] for counts in tanglewood.counters().values())
+
+    g = graph_of(random_edges(9, 1000), 9, device)
+    before = bytes_read()
+    dgl.bfs_nodes_generator(g, 0)
+    on_host = device == "cpu" and not os.environ.get("TANGLEWOOD_BACKEND")
+    assert (bytes_read() - before >= 8000) != on_host
