@@ -71,6 +71,19 @@ def test_builtins_reach_every_relation(device):
     assert lists(g.edata["s"]) == {MAKES: [110, 220], FOLLOWS: [3, 5], PLAYS: [11, 12, 22, 23]}
 
 
+def test_edges_of_all_types_share_a_nodes_softmax(device):
+    g = social(device)
+    scores = {t: torch.zeros(g.num_edges(t), device=device, requires_grad=True) for t in g.etypes}
+    shares = dgl.ops.edge_softmax(g, scores)
+    assert lists({t: (1 / x).round(decimals=3) for t, x in shares.items()}) == {
+        MAKES: [3, 3],
+        FOLLOWS: [1, 1],
+        PLAYS: [3, 3, 3, 3],
+    }
+    shares[MAKES].sum().backward()
+    assert scores["follows"].grad.tolist() == [0, 0]
+
+
 def test_max_across_relations_never_gives_an_infinity(device):
     edges = {("a", "r", "t"): ([0, 1], [0, 0]), ("b", "s", "t"): ([0], [1])}
     g = dgl.heterograph(edges, {"a": 2, "b": 1, "t": 3}, device=device)

@@ -6,7 +6,7 @@ node has `u_{add,sub,mul,div}_e_{sum,mean,max,min}(graph, x, y)` and
 """
 
 from collections.abc import Callable, Mapping
-from itertools import permutations, product
+from itertools import accumulate, permutations, product
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -100,19 +100,17 @@ def edge_softmax(
 def _softmax_across_types(
     graph: "DGLGraph", logits: Mapping[Any, Tensor], end: str
 ) -> dict[Any, Tensor]:
-    by_node_type: dict[str, dict[Any, Tensor]] = {}
-    for name, scores in logits.items():
-        etype = graph.to_canonical_etype(name)
+    starts = list(accumulate(graph._graph.node_counts, initial=0))
+    ends, by_type = [], {graph.to_canonical_etype(name): x for name, x in logits.items()}
+    for etype, scores in by_type.items():
         if len(scores) != graph.num_edges(etype):
             raise DGLError(f"{etype} has {graph.num_edges(etype)} edges, not {len(scores)}")
-        by_node_type.setdefault(etype[0 if end == "src" else 2], {})[etype] = scores
-    result = {}
-    for group in by_node_type.values():
-        nodes = torch.cat([graph._relation(etype).ids(end, torch.int32) for etype in group])
-        joined = softmax(Relation(nodes, nodes), torch.cat(list(group.values())))
-        for etype, part in zip(group, joined.split([len(scores) for scores in group.values()])):
-            result[etype] = part.clone()
-    return result
+        ntype = graph._graph.schema.ends[graph.get_etype_id(etype)][end == "dst"]
+        ends.append(graph._relation(etype).ids(end, torch.int64) + starts[ntype])
+    nodes = torch.cat(ends)
+    joined = softmax(Relation(nodes, nodes), torch.cat(list(by_type.values())))
+    parts = joined.split([len(ids) for ids in ends])
+    return {etype: part.clone() for etype, part in zip(by_type, parts)}
 
 
 def _segments(seglen: Tensor, value: Tensor) -> Any:
