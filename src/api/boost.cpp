@@ -39,7 +39,8 @@ BoostedModel BoostedModel::train(const Examples& examples, const BoostParameters
       std::make_shared<boost::Dataset>(matrix_of(examples.table), examples.categorical, settings);
   data->set_labels(examples.labels);
   data->set_weights(examples.weights);
-  data->set_query_sizes(examples.query_sizes);
+  // On macOS `std::int64_t` and `i64` are different types.
+  data->set_query_sizes(std::vector<i64>(examples.query_sizes.begin(), examples.query_sizes.end()));
   const auto state = std::make_shared<State>(boost::Model{}, settings, data);
   for (int round = 0; round < settings.num_iterations; ++round) {
     state->train([](boost::Trainer& trainer) { return trainer.train_round({}); });

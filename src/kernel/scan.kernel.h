@@ -11,7 +11,7 @@ struct ScanShape {
   u64 stretch;
 };
 
-TW_FN u32 saturated(u64 sum) { return u32(lesser(sum, u64(~0U))); }
+TW_FN u32 saturated(u64 sum) { return u32(lesser(sum, u64{0xffffffff})); }
 
 struct ScanTotals {
   TW_KERNEL(256)

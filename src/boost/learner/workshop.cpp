@@ -53,7 +53,7 @@ void Workshop::make_room_in_pool() {
   if (histograms_taken_ <= pool_size_) return;
   const u32 size = std::max(expected_histograms_, histograms_taken_ + histograms_taken_ / 2);
   const auto enlarged = [&]<class T>(const Array<T>& old, std::size_t each) {
-    const auto array = queue_.allocate<T>(size * each);
+    auto array = queue_.allocate<T>(size * each);
     copy<T>(queue_, old, array.subspan(0, old.size()));
     return array;
   };

@@ -47,7 +47,7 @@ Queries::Queries(Queue& queue, const Targets& targets) {
 Array<u32> Queries::order(Queue& queue, Span<const Real> scores) const {
   // Counting is quadratic in a query's length, but takes one launch where sorting takes dozens.
   constexpr u32 longest_counted = 4096;
-  const auto result = queue.allocate<u32>(scores.size());
+  auto result = queue.allocate<u32>(scores.size());
   if (longest <= longest_counted) {
     launch<RankByCounting>(queue, {scores.size(), count}, scores, offsets, of_rows, result);
     return result;
