@@ -66,7 +66,10 @@ class Problem:
         model = pyg.build(self.family, self.widths, self.model, self.relations)
         given = pyg.structure(self.family, form == "sparse", *self.edges, self.nodes)
         given += tuple(types.long() for types in self.per_edge[:1])
-        return self.measure(torch.compile(model) if form == "compiled" else model, lambda: given)
+        if form == "compiled":
+            torch.compiler.reset()  # or an earlier model's shapes would make these dynamic
+            model = torch.compile(model)
+        return self.measure(model, lambda: given)
 
     def pyg_forms(self) -> list[str]:
         if "pyg" not in self.session.modules or self.family == "rgat":

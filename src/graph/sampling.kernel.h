@@ -71,11 +71,10 @@ struct PickEdges {
   static TW_FN void few_of_many(Row row, Out<u32> picks) {
     for (u32 k = 0; k < row.wanted; ++k) {
       const u32 last = row.degree - row.wanted + k;
-      u32 pick = row.first + random_below(random_bits(row.stream, k), last + 1);
-      for (u32 earlier = 0; earlier < k; ++earlier) {
-        if (picks[earlier] == pick) pick = row.first + last;
-      }
-      picks[k] = pick;
+      const u32 drawn = row.first + random_below(random_bits(row.stream, k), last + 1);
+      bool taken = false;
+      for (u32 earlier = 0; earlier < k; ++earlier) taken |= picks[earlier] == drawn;
+      picks[k] = taken ? row.first + last : drawn;
     }
   }
 

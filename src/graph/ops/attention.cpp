@@ -71,7 +71,7 @@ void gather_pass(Queue& queue, const Relation& relation, bool by_source, const A
   const Source source = staged(queue, relation, gathered, attention.src_scores.width);
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
-  Teams teams = teams_for(plan, source);
+  Teams teams = teams_for(queue, plan, source, true);
   teams.slabs_per_head = 1;
   with_layout(queue, source, [&]<class T>(T, auto whole) {
     using A = Wide<T>;

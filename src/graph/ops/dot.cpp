@@ -1,11 +1,12 @@
 #include "graph/ops/dot.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 
 #include "graph/ops/cpu_rows.h"
 #include "graph/ops/dot.kernel.h"
 #include "graph/ops/teams.h"
-#include "graph/ops/tune.h"
 #include "kernel/fill.h"
 #include "runtime/launch.h"
 
@@ -41,7 +42,7 @@ u32 slab_width(const Queue& queue, const Relation& relation, const Source& sourc
   const bool pays = !queue.capabilities().runs_cpu_loops && relation.sorted_by(End::dst) &&
                     type == wide_type(type) && source.heads == 1 &&
                     source.values.buffer.bytes > queue.capabilities().cache_bytes;
-  return pays ? u32(tune("dot_slab", 512) / bytes_of(type)) : source.head_width;
+  return pays ? u32(512 / bytes_of(type)) : source.head_width;
 }
 
 template <class T, bool Whole, u32 LaneBits>
@@ -49,7 +50,9 @@ void launch_dots(Queue& queue, const Relation& relation, const Source& src, cons
                  const Features& out) {
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
-  const Teams teams = teams_for(plan, src, LaneBits);
+  // On long rows several squads share a task, so that ids and results move in whole lines.
+  const u32 degree = relation.num_edges() / relation.num_nodes(End::dst);
+  const Teams teams = teams_for(plan, src, std::clamp<u32>(std::bit_width(degree / 4), 3, 5));
   const u32 slab = slab_width(queue, relation, src);
   for (u32 first = 0; first < src.head_width; first += slab) {
     launch<DotEdges<T, Whole, LaneBits>>(

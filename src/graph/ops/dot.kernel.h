@@ -6,8 +6,8 @@
 namespace tanglewood {
 namespace graph {
 
-/// A team takes as many edges at a time as it has lanes. One launch covers `[first, end)` of each
-/// head.
+/// A team takes as many edges at a time as it has lanes. It is made of squads of `2^LaneBits`
+/// lanes, which each multiply their own edges. One launch covers `[first, end)` of each head.
 template <class T, bool Whole, u32 LaneBits>
 struct DotEdges {
   TW_KERNEL(team_group_size)
@@ -25,7 +25,7 @@ struct DotEdges {
   };
   using Shared = NoShared;
 
-  /// The team's sum of `dots[rank]`. Each step halves the values that a lane is responsible for.
+  /// The squad's sum of `dots[rank]`. Each step halves the values that a lane is responsible for.
   static TW_FN A transposed_sum(Thread t, TW_THREAD A* dots) {
     TW_UNROLL
     for (u32 bit = 1; bit <= lane_bits; ++bit) {
@@ -47,19 +47,20 @@ struct DotEdges {
     const Member m = member_of(t, p.teams, tasks);
     const u32 row_bytes = p.teams.heads * p.teams.head_width * u32(sizeof(T));
     const u32 own_row = m.length > 0 ? m.task.row : 0;
+    const u32 rank = t.lane % lanes;
     u32 next = round_index(m, 0, indices);
-    for (u32 done = 0; done < m.longest; done += lanes) {
+    for (u32 done = 0; done < m.longest; done += m.lanes) {
       u32 rows[lanes];
       TW_UNROLL
-      for (u32 k = 0; k < lanes; ++k) rows[k] = shuffle(t, next, m.first_lane + k);
-      next = round_index(m, done + lanes, indices);
+      for (u32 k = 0; k < lanes; ++k) rows[k] = shuffle(t, next, t.lane - rank + k);
+      next = round_index(m, done + m.lanes, indices);
       const u64 edge =
           p.edges_in_order != 0 ? m.task.begin + done + m.rank : round_index(m, done, edges);
       for (u32 head = 0; head < p.teams.heads; ++head) {
         const u32 start = head * p.teams.head_width;
         A dots[lanes] = {};
         for (u32 first = p.first; first < p.end; first += lanes * Sums<T>::size) {
-          const Columns columns = columns_of<T, Whole>(m.rank, lanes, start + first, start + p.end);
+          const Columns columns = columns_of<T, Whole>(rank, lanes, start + first, start + p.end);
           if (columns.first >= columns.end) break;
           const Piece<T> mine = load_gathered<Whole>(own, own_row, row_bytes, columns);
           Piece<T> pieces[lanes];

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "graph/ops/cluster.h"
-#include "graph/ops/tune.h"
 #include "kernel/scan.h"
 #include "kernel/sort.h"
 #include "runtime/launch.h"
@@ -16,6 +15,7 @@ namespace {
 constexpr u32 least_edges_to_order = 1U << 20;
 // The rows that smaller graphs gather stay in a CPU's cache in any order.
 constexpr u32 least_edges_to_cluster_on_cpu = 1U << 23;
+constexpr u32 most_edges_of_a_brief_launch = 1U << 23;
 
 /// Short enough for the longest task to be a small part of a launch, and else as long as may be.
 u32 chunk_for(u32 edges) { return std::clamp(std::bit_floor(edges >> 15), 128U, longest_task); }
@@ -33,8 +33,7 @@ Array<Task> sorted(Queue& queue, Span<const Task> tasks, KeyTasks::Params key,
 Array<u32> clusters_for(Queue& queue, const Relation& relation, End end) {
   const u32 nodes = relation.num_nodes(end);
   const bool on_cpu = queue.capabilities().runs_cpu_loops;
-  if (relation.num_edges() <
-          (on_cpu ? least_edges_to_cluster_on_cpu : tune("cluster_edges", least_edges_to_order)) ||
+  if (relation.num_edges() < (on_cpu ? least_edges_to_cluster_on_cpu : least_edges_to_order) ||
       relation.num_edges() / 8 < nodes || relation.num_nodes(opposite(end)) != nodes) {
     return {};
   }
@@ -76,7 +75,7 @@ Plan ordered_plan(Queue& queue, const Adjacency& adjacency, u32 chunk, Array<u32
   if (!plan.clusters.empty()) {
     const bool on_cpu = queue.capabilities().runs_cpu_loops;
     // A task that started last and ran alone for long would hold up a short launch.
-    const bool brief = !on_cpu && adjacency.edges.size() < tune("brief", 1U << 23);
+    const bool brief = !on_cpu && adjacency.edges.size() < most_edges_of_a_brief_launch;
     const KeyTasks::Params key{plan.tasks.size(), 1, brief ? chunk / 2 : no_id, 0, rows + 1};
     plan.tasks = sorted(queue, plan.tasks, key, plan.clusters, kept);
     if (on_cpu) return plan;

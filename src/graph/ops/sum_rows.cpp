@@ -70,12 +70,13 @@ void sum_rows(Queue& queue, const Relation& relation, const Features& x, const S
       by_edge ? in_place(x, heads) : staged(queue, relation, x, heads, src_divisor);
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
-  const Teams teams = teams_for(plan, source);
   Span<const u32> src_offsets;
   if (source.divisor != Divisor::one) src_offsets = relation.adjacency(queue, End::src).offsets;
   const Weighting weighting = attention            ? Weighting::attention
                               : weights.width != 0 ? Weighting::given
                                                    : Weighting::none;
+  const Teams teams = teams_for(queue, plan, source,
+                                weighting != Weighting::none || source.divisor != Divisor::one);
   const Attention how = attention ? *attention : Attention{};
   with_layout(queue, source, [&]<class T>(T, auto whole) {
     using A = Wide<T>;

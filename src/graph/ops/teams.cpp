@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "graph/ops/sum_rows.kernel.h"
-#include "graph/ops/tune.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::graph {
@@ -39,7 +38,9 @@ Source staged(Queue& queue, const Relation& relation, const Features& x, u32 hea
   const bool pads =
       !queue.capabilities().runs_cpu_loops && !source.whole() && head_bytes > 8 && reads >= 8;
   // A divisor costs each edge a scattered read, and the copy costs each node its whole row twice.
-  const bool scales = divisor != Divisor::one && reads * 8 >= head_bytes;
+  const bool repays =
+      reads * 8 >= head_bytes || (reads >= 24 && !queue.capabilities().runs_cpu_loops);
+  const bool scales = divisor != Divisor::one && repays;
   if (!pads && !scales) return source;
 
   const u64 unit = pads && head_bytes > 16 ? sector_bytes : 16;
@@ -69,11 +70,17 @@ Teams teams_for(const Plan& plan, const Source& source, u32 lane_bits) {
           .pitch = source.pitch};
 }
 
-Teams teams_for(const Plan& plan, const Source& source) {
-  // Slabs of 256 bytes stay in an H100's cache, but neighbours would both fetch a line that they
-  // share: at a width of 100, one slab is 1.3 times as fast as two.
-  const bool shares_lines = source.pitch * bytes_of(source.values.type) % line_bytes != 0;
-  const u32 most = shares_lines ? wave_size : tune("lanes", 16);
+Teams teams_for(const Queue& queue, const Plan& plan, const Source& source, bool weighted) {
+  // Measured on an H100. Slabs of two lines suit most rows, but neighbours would both fetch a line
+  // that they share: at a width of 100, one slab is 1.3 times as fast as two.
+  const u64 head_bytes = source.pitch * bytes_of(source.values.type);
+  u32 most = head_bytes % line_bytes != 0 ? wave_size : wave_size / 2;
+  if (head_bytes % line_bytes == 0 && !weighted && !source.values.empty()) {
+    // Each slab works out the weights again, so only without them does it pay to fit the cache.
+    const u64 one_line_each = source.values.buffer.bytes / head_bytes / source.heads * line_bytes;
+    const u64 cache = queue.capabilities().cache_bytes;
+    if (one_line_each <= cache && 2 * one_line_each > cache) most /= 2;
+  }
   const u32 lanes = std::clamp<u32>(std::bit_ceil(pieces_in_head(source)), least_lanes, most);
   return teams_for(plan, source, std::countr_zero(lanes));
 }

@@ -32,7 +32,7 @@ Source staged(Queue& queue, const Relation& relation, const Features& x, u32 hea
 Teams teams_for(const Plan& plan, const Source& source, u32 lane_bits);
 
 /// The same, of the size that suits the rows.
-Teams teams_for(const Plan& plan, const Source& source);
+Teams teams_for(const Queue& queue, const Plan& plan, const Source& source, bool weighted);
 
 inline u64 groups_of(const Teams& teams) {
   return u64{teams.groups_per_slab} * teams.heads * teams.slabs_per_head;

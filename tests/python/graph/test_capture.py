@@ -58,7 +58,7 @@ def test_replays_train_as_eager_steps_do(family):
 
 
 def test_readout_of_a_batch():
-    g = dgl.batch([dgl.rand_graph(size, 2 * size) for size in (3, 200, 1, 9)]).to("cuda")
+    g = dgl.batch([dgl.rand_graph(size, size) for size in (3, 200, 1, 9)]).to("cuda")
     x = torch.randn(g.num_nodes(), 12, device="cuda")
     pools = dgl.nn.SumPooling(), dgl.nn.AvgPooling(), dgl.nn.MaxPooling()
     graph, result = captured(lambda: torch.cat([pool(g, x) for pool in pools]))

@@ -2,11 +2,12 @@
 
 import pytest
 import torch
-from ops_reference import assert_near, generator
+from ops_reference import assert_near, check, generator, normal
 
 import tanglewood.graph as dgl
 from tanglewood.graph import ops
 from tanglewood.graph.ops._attention import attend
+from tanglewood.graph.ops._messages import propagate
 from tanglewood.graph.ops._typed import relational
 
 
@@ -40,6 +41,21 @@ def test_ordered_plans(edges, device):
         assert_near(actual[:nodes, 0], wanted, torch.float32)
     dots = ops.u_dot_v(g, x, x).flatten()
     assert_near(dots[::97], (exact @ exact.T)[src[::97], dst[::97]], torch.float32)
+
+
+@pytest.mark.parametrize(("nodes", "degree"), [(20_000, 2), (300, 40), (100, 200)])
+def test_gradients_of_weights_and_bias_at_any_degree(nodes, degree, device):
+    src, dst = torch.randint(nodes, (2, nodes * degree), generator=generator(nodes))
+    relation = dgl.graph((src, dst), num_nodes=nodes).to(device)._relation()
+
+    def ours(x, weight, bias):
+        return propagate(relation, x, weight=weight, bias=bias)
+
+    def reference(x, weight, bias):
+        return torch.zeros_like(x).index_add(0, dst, x[src] * weight) + bias
+
+    for width in 12, 40:
+        check(ours, reference, normal((nodes, width), (len(src), 1), (width,)), device)
 
 
 def test_the_number_of_threads_changes_no_bit():

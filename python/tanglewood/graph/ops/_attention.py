@@ -8,7 +8,14 @@ from torch.nn.functional import leaky_relu, linear
 
 from tanglewood.graph._bridge import DGLError, Relation
 from tanglewood.graph.ops._messages import sddmm, spmm
-from tanglewood.graph.ops._operands import Differentiable, autocast, eager, kernels, widened
+from tanglewood.graph.ops._operands import (
+    Differentiable,
+    autocast,
+    column_sums,
+    eager,
+    kernels,
+    widened,
+)
 from tanglewood.graph.ops._softmax import softmax
 
 
@@ -76,7 +83,7 @@ class _Attend(Differentiable):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         (g,), (x, projection, dst_scores, left, normalisers) = gradients, ctx.saved_tensors
-        of_bias = g.sum(0).flatten() if ctx.needs_input_grad[4] else None
+        of_bias = column_sums(g) if ctx.needs_input_grad[4] else None
         if torch.is_grad_enabled():
             return None, *_composed_gradients(ctx, g, x, projection, dst_scores), of_bias, None
         attention = (left, normalisers, *ctx.options)

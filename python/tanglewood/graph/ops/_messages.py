@@ -16,6 +16,7 @@ from tanglewood.graph.ops._operands import (
     autocast,
     broadcast_shape,
     checked,
+    column_sums,
     eager,
     kernels,
     per_row,
@@ -259,7 +260,7 @@ class _Sum(Differentiable):
             dst = _divided(relation, "dst", dst_divisor, g)
             of_weight = _Dot.call(relation, src, dst, weight.shape[1:])
         if ctx.needs_input_grad[6]:
-            of_bias = g.sum(0).view(bias_shape)
+            of_bias = column_sums(g).view(bias_shape)
         return None, of_x, None, of_weight, None, None, of_bias
 
 

@@ -103,6 +103,12 @@ def repeat_of(own: Sequence[int], shape: Sequence[int]) -> int:
     return max(math.prod(shape[run.stop :]), 1) if tuple(own[run]) == tuple(shape[run]) else 0
 
 
+def column_sums(x: Tensor) -> Tensor:
+    """`x.sum(0)`, flattened. On an H100 a product sums many rows in half the time."""
+    rows = x.reshape(len(x), math.prod(x.shape[1:]))
+    return rows.new_ones(len(x)) @ rows if len(x) > 2**14 and not x.is_cpu else rows.sum(0)
+
+
 def summed_like(gradient: Tensor, shape: Sequence[int]) -> Tensor:
     """Undo the broadcast of an operand of this shape."""
     return gradient if gradient.shape == shape else gradient.sum_to_size(tuple(shape))
