@@ -18,13 +18,18 @@ COMMA := ,
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
 .NOTPARALLEL:
-.PHONY: demo build build-tests test test-cpp test-install test-python test-backends \
+.PHONY: demo compare build build-tests test test-cpp test-install test-python test-backends \
   lint format tidy analyze test-all test-slow test-emulator test-sycl test-metal \
   test-address test-thread test-arm test-macos \
   dist test-wheel test-git test-torch-oldest test-torch-newest clean
 
 demo: build $(VENV)/demo.group
 	$(BIN)/python examples/demo.py
+
+# This machine's GPU against its CPU: molecules a second, then boosting up to a million rows.
+compare: build $(VENV)/test.group
+	$(BIN)/python examples/graph/molecules.py
+	$(BIN)/python -m benchmarks.boost --ours-only --rows crossover --full --threads 1 $(CORES)
 
 # The environment, and a build beside the Python sources
 

@@ -100,7 +100,8 @@ def main() -> int:
         if on_cpu:
             cpu.compare(session, table)
     if device and session.wants("crossover"):
-        small_jobs.crossover(session)
+        for threads in session.threads if options.full else session.threads[-1:]:
+            small_jobs.crossover(session, threads)
     if session.wants("start-up"):
         small_jobs.start_up(session)
     report.summarise(MAIN)

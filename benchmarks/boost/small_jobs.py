@@ -47,9 +47,11 @@ def start_up(session: Session) -> None:
                 session.report.add(f"start-up, {state} cache", device, "s", {OURS: seconds}, note)
 
 
-def crossover(session: Session) -> None:
-    """Double the rows until the GPU is faster twice, from array to 100 trees of 31 leaves."""
-    threads = session.threads[-1]
+def crossover(session: Session, threads: int) -> None:
+    """Double the rows until the GPU is faster twice, or in a full run up to a million.
+
+    The time is from an array to 100 trees of 31 leaves.
+    """
 
     def race(name: str, scale: float, _: str) -> dict[int, list[float]]:
         whole, times = problem(name, scale), {}
@@ -58,7 +60,7 @@ def crossover(session: Session) -> None:
             part = whole.head(rows)
             work = [partial(timing.train_briefly, each, part, timing.TREES) for each in libraries]
             times[rows] = [timing.median_seconds(each, budget=0.01) for each in work]
-            if [gpu < cpu for gpu, cpu in times.values()][-2:] == [True, True]:
+            if [gpu < cpu for gpu, cpu in times.values()][-2:] == [True, True] and not session.full:
                 break
         return times
 

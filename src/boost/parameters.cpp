@@ -270,10 +270,10 @@ void Parameters::check_for_training() const {
   }
 }
 
-Settings Parameters::saved() const {
+Settings Parameters::saved(bool with_unsaved) const {
   Settings settings;
   for (const Row& row : rows) {
-    if (row.use != Use::unsaved) settings.emplace_back(row.name, shown(*this, row));
+    if (with_unsaved || row.use != Use::unsaved) settings.emplace_back(row.name, shown(*this, row));
   }
   return settings;
 }

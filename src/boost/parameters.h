@@ -33,7 +33,7 @@ struct Parameters {
   void check_for_training() const;
 
   /// What a model file records: canonical names, in the table's order.
-  [[nodiscard]] Settings saved() const;
+  [[nodiscard]] Settings saved(bool with_unsaved = false) const;
 
   bool operator==(const Parameters&) const = default;
 };

@@ -41,7 +41,7 @@ void define(nb::module_& module) {
         new (self) boost::Parameters(boost::parse_parameters(settings));
       });
   module.def("resolve_parameters", [](const boost::Settings& settings) {
-    return boost::parse_parameters(settings).saved();
+    return boost::parse_parameters(settings).saved(/*with_unsaved=*/true);
   });
 }
 

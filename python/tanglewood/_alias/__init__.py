@@ -70,6 +70,7 @@ def _install(name: str) -> None:
         finder = _Finder(name)
         sys.meta_path.insert(0, finder)
         finder.mirror(finder.ours)
+        finder.adopt(sys.modules.get(finder.ours))
 
 
 class _Finder:
@@ -88,6 +89,10 @@ class _Finder:
         for name, module in sys.modules.copy().items():
             if _within(name, package):
                 sys.modules[self.theirs + name.removeprefix(self.ours)] = module
+
+    def adopt(self, module: ModuleType | None) -> None:
+        if module is not None and module.__name__ == self.ours == PACKAGES["lightgbm"]:
+            importlib.import_module(f"{self.ours}._as_lightgbm").adopt(module)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -136,3 +141,4 @@ class _MirroringLoader:
     def exec_module(self, module: ModuleType) -> None:
         self._loader.exec_module(module)
         self._finder.mirror(module.__name__)
+        self._finder.adopt(module)

@@ -18,6 +18,7 @@ from tanglewood.boost.engine import train
 
 __all__ = ["LGBMClassifier", "LGBMModel", "LGBMRanker", "LGBMRegressor"]
 
+_LGBMModelBase = BaseEstimator  # MLflow asks for it
 _NOT_FOR_THE_BOOSTER = ("importance_type", "n_estimators", "class_weight")
 
 

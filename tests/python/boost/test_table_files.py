@@ -35,6 +35,8 @@ SAVED = {
     "quoted": lambda f: f.to_csv(index=False, quoting=1),
     "byte-order mark": lambda f: "\ufeff" + f.to_csv(index=False),
     "crlf": lambda f: f.to_csv(index=False, lineterminator="\r\n"),
+    "mixed line ends": lambda f: f.to_csv(index=False).replace("\n", "\r\n", 7),
+    "lines of spaces": lambda f: f.to_csv(index=False).replace("\n", "\n  \n", 3),
     "empty rows": lambda f: f.to_csv(index=False).replace("\n", "\n\n", 5) + ",,,\n,,,\n",
     "title": lambda f: "Survey\n\n" + f.to_csv(index=False),
     "padded title": lambda f: "Survey,,,\n,,,\n" + f.to_csv(index=False),
@@ -76,6 +78,14 @@ def test_a_fault_is_placed(frame, tmp_path, line, text, message):
         from_file(tmp_path / "table.csv")
 
 
+def test_text_is_utf8_or_utf16(frame, tmp_path):
+    for encoding in "utf-8", "utf-16", "cp1250":
+        frame.to_csv(tmp_path / encoding, index=False, encoding=encoding)
+    assert trees(from_file(tmp_path / "utf-16")) == trees(from_file(tmp_path / "utf-8"))
+    with pytest.raises(LightGBMError, match="save it as UTF-8"):
+        from_file(tmp_path / "cp1250")
+
+
 def test_columns_take_their_roles(frame, tmp_path):
     weight = np.arange(300) % 3 + 1
     frame.assign(w=weight)[["town", "size", "y", "w"]].to_csv(tmp_path / "t.csv", index=False)
@@ -106,9 +116,11 @@ def test_the_command_trains_predicts_and_refits(data, tmp_path):
         with gzip.open(data / f"tables/{name}.gz") as packed, open(tmp_path / name, "wb") as plain:
             shutil.copyfileobj(packed, plain)
     config = "# A comment\nobjective = binary\nnum_trees = 50\ndata = binary.train # here too\n"
-    (tmp_path / "train.conf").write_text(config)
+    switches = "is_training_metric = true\nis_save_binary_file = false\nuse_two_round_loading = false\n"
+    (tmp_path / "train.conf").write_text(config + switches)
     done = command(tmp_path, "config=train.conf", "num_iterations=5", "valid=binary.test")
     assert "valid_1's binary_logloss" in done.stdout, done.stderr
+    assert "training's binary_logloss" in done.stdout
     rows, weight = (np.loadtxt(tmp_path / name) for name in ("binary.train", "binary.train.weight"))
     expected = fit(rows[:, 1:], rows[:, 0], 5, dataset={"weight": weight}, objective="binary")
     model = "input_model=LightGBM_model.txt"

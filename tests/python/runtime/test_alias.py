@@ -30,7 +30,12 @@ def test_both_names_give_one_module(python, theirs, ours, submodule):
         for name, module in sys.modules.copy().items():
             if name.startswith("{ours}."):
                 assert sys.modules[name.replace("{ours}", "{theirs}")] is module, name
-        assert importlib.util.find_spec("{theirs}.no_such_module") is None
+        try:
+            import {theirs}.no_such_module
+        except ModuleNotFoundError as error:
+            assert "{theirs}.no_such_module" in str(error)
+        else:
+            sys.exit("it was imported")
     """
     python("-m", "tanglewood", "run", "-c", code)
 
@@ -84,10 +89,21 @@ def test_a_pickle_made_by_lightgbm_loads(python, tmp_path):
     model = lightgbm.train({"verbose": -1}, lightgbm.Dataset(x, x[:, 0]), 3)
     (tmp_path / "model.pkl").write_bytes(pickle.dumps((model, x, model.predict(x))))
     code = """
-        import pickle, numpy
+        import pickle, numpy, tanglewood.boost
         model, x, expected = pickle.load(open("model.pkl", "rb"))
-        assert type(model).__module__.startswith("tanglewood.")
+        assert type(model) is tanglewood.boost.Booster
         numpy.testing.assert_allclose(model.predict(x), expected, rtol=1e-12)
+    """
+    python("-m", "tanglewood", "run", "-c", code)
+
+
+def test_libraries_that_look_into_lightgbm_recognise_it(python):
+    code = """
+        import pickle, lightgbm
+        assert set(lightgbm.__all__) <= set(vars(lightgbm))
+        assert lightgbm.Booster.__module__ == "lightgbm.basic"
+        assert lightgbm.LGBMRanker.__module__ == "lightgbm.sklearn"
+        assert pickle.loads(pickle.dumps(lightgbm.LGBMRanker(num_leaves=5))).num_leaves == 5
     """
     python("-m", "tanglewood", "run", "-c", code)
 

@@ -27,7 +27,7 @@ class _Dialect(NamedTuple):
 def _sniff(source: Source, options: str = "") -> _Dialect:
     query = (
         f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({source.sql_path}, header = false,"
-        f" all_varchar = true, comment = '', encoding = '{source.encoding}'{options})"
+        f" all_varchar = true, comment = ''{options})"
     )
     return _Dialect(*source.rows(query)[0])
 
@@ -76,8 +76,7 @@ class Sheet:
         self.source.database.execute(
             f"CREATE OR REPLACE TABLE cells AS FROM read_csv({self.source.sql_path},"
             f" auto_detect = false, header = false, delim = {literal(self._dialect.delimiter)},"
-            f" quote = '\"', escape = '\"', skip = {self._dialect.skipped}, columns = {{{cells}}},"
-            f" encoding = '{self.source.encoding}')"
+            f" quote = '\"', escape = '\"', skip = {self._dialect.skipped}, columns = {{{cells}}})"
         )
         records = [(i, row) for i, *row in self.source.rows("SELECT rowid, * FROM cells LIMIT 50")]
         for i, row in records:

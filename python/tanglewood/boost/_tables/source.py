@@ -5,7 +5,8 @@ import gzip
 import os
 import shutil
 import tempfile
-from typing import Any, Self, TextIO
+from collections.abc import Callable
+from typing import IO, Any, Self, TextIO
 
 import duckdb
 
@@ -24,29 +25,38 @@ def literal(text: str) -> str:
 
 
 class Source:
-    """The file, unpacked if it is gzipped, and a database to read it into."""
+    """A plain copy of the file, and a database to read it into."""
 
     def __init__(self, path: FilePath) -> None:
         self.name = os.fspath(path)
         self._scratch = tempfile.TemporaryDirectory()
-        # A link of our own naming keeps DuckDB from reading a meaning into the name.
+        # A name of our own keeps DuckDB from reading a meaning into it.
         self._plain = os.path.join(self._scratch.name, "table")
         with open(path, "rb") as file:
-            zipped = file.read(2) == b"\x1f\x8b"
-        if zipped:
-            with gzip.open(path) as packed, open(self._plain, "wb") as plain:
-                shutil.copyfileobj(packed, plain)
-        else:
-            os.symlink(os.path.abspath(path), self._plain)
-        with open(self._plain, "rb") as file:
+            opener: Callable[..., IO[Any]] = gzip.open if file.read(2) == b"\x1f\x8b" else open
+        with opener(path, "rb") as file:
             start = file.read(4)
         if not start:
             raise self.error("the file is empty")
         self.is_parquet = start == b"PAR1"
-        self.encoding = "utf-16" if start[:2] == b"\xff\xfe" else "utf-8"
+        if self.is_parquet:
+            with opener(path, "rb") as file, open(self._plain, "wb") as plain:
+                shutil.copyfileobj(file, plain)
+        else:
+            encoding = "utf-16" if start[:2] == b"\xff\xfe" else "utf-8-sig"
+            with opener(path, "rt", encoding=encoding) as file:
+                self._copy_lines(file)
         self.sql_path = literal(glob.escape(self._plain))
         self.database = duckdb.connect(config={**_OFFLINE, "temp_directory": self._scratch.name})
         self.database.execute("SET enable_progress_bar = false")
+
+    def _copy_lines(self, file: IO[str]) -> None:
+        """DuckDB wants one kind of line end, and takes a line of spaces for a short row."""
+        try:
+            with open(self._plain, "w", encoding="utf-8") as plain:
+                plain.writelines("\n" if line.isspace() else line for line in file)
+        except UnicodeDecodeError as error:
+            raise self.error(f"it is not UTF-8 text ({error.reason}): save it as UTF-8") from None
 
     def __enter__(self) -> Self:
         return self
@@ -56,8 +66,7 @@ class Source:
         self._scratch.cleanup()
 
     def text(self) -> TextIO:
-        encoding = self.encoding.replace("utf-8", "utf-8-sig")
-        return open(self._plain, encoding=encoding, errors="replace", newline="")
+        return open(self._plain, encoding="utf-8", newline="")
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.database.execute(query).fetchall()

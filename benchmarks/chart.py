@@ -1,4 +1,4 @@
-"""Draw the ratios of GPU runs: `python -m benchmarks.graph.chart results.json ... > chart.svg`."""
+"""Draw the ratios of GPU runs: `python -m benchmarks.chart results.json ... > chart.svg`."""
 
 import json
 import statistics
@@ -14,8 +14,10 @@ LABELS = {
     "rgat step": "R-GAT step, {}",
     "sampled-epoch": "Sampled GraphSAGE epoch, {}",
     "epoch, collated": "Molecules, batched each step",
+    "train, 31 leaves": "Boosting, 31 leaves, {}",
+    "train, 255 leaves": "Boosting, 255 leaves, {}",
 }
-PEERS = {"dgl": "DGL", "pyg": "PyG"}
+PEERS = {"dgl": "DGL", "pyg": "PyG", "xgboost": "XGBoost", "lightgbm": "LightGBM"}
 LEFT, SPAN, TOP, PITCH = 250, 400, 44, 24
 
 
@@ -57,5 +59,5 @@ def draw(title: str, rows: list[tuple[str, float, str]]) -> str:
 
 if __name__ == "__main__":
     runs = [json.loads(Path(name).read_text()) for name in sys.argv[1:]]
-    heading = f"Speed against the best of DGL, PyG and cuSPARSE: {runs[0]['machine'].split(',')[0]}"
+    heading = f"Speed against the fastest peer: {runs[0]['machine'].split(',')[0]}"
     print(draw(heading, bars([result for run in runs for result in run["results"]])))
