@@ -38,7 +38,9 @@ def main() -> None:
             group = CountingGroup(dist.group.WORLD)
             shard = lgb.distributed.Dataset(table.x, table.y, process_group=group)
             objective = "binary" if name == "higgs" else "regression"
-            model = lgb.Booster({"objective": objective, "num_leaves": leaves, "verbose": -1}, shard)
+            model = lgb.Booster(
+                {"objective": objective, "num_leaves": leaves, "verbose": -1}, shard
+            )
             setup, group.counts = group.counts, Counter()
             for _ in range(TREES):
                 model.update()

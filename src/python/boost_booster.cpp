@@ -147,8 +147,7 @@ void define_training(Class& type) {
   def_bulk(
       type, "scores_for_objective",
       +[](Trainer& trainer) { return trainer.scores_for_objective(); });
-  def_bulk(
-      type, "state", +[](Trainer& trainer) { return trainer.state(); });
+  def_bulk(type, "state", +[](Trainer& trainer) { return trainer.state(); });
   def(type, "resume", [](Trainer& trainer, std::string_view model, const Vector<u8>& state) {
     trainer.resume(parse_model(model), text_of(state));
   });
@@ -156,9 +155,8 @@ void define_training(Class& type) {
 
 nb::object predict(const Booster& self, const Matrix& matrix, Answer answer, i64 first, i64 count,
                    const Parameters& parameters) {
-  Predictions result = unlocked([&] {
-    return self.predict(matrix, answer, {first, count}, parameters);
-  });
+  Predictions result =
+      unlocked([&] { return self.predict(matrix, answer, {first, count}, parameters); });
   if (result.leaves) return to_numpy(std::move(result.leaves), {result.rows, result.columns});
   if (result.columns == 1) return to_numpy(std::move(result.values), {result.rows});
   return to_numpy(std::move(result.values), {result.rows, result.columns});

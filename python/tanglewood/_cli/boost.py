@@ -54,7 +54,7 @@ def _params(arguments: list[str]) -> _Params:
 
 
 def _take(params: _Params, name: str, needed: bool = False) -> str:
-    value = params.pop(name, _parameters.TABLE[name].default.strip('"'))
+    value: str = params.pop(name, _parameters.TABLE[name].default.strip('"'))
     if needed and not value:
         raise _UsageError(f"this task needs {name}=FILE")
     return value

@@ -10,7 +10,7 @@ import dask
 import numpy as np
 from distributed import Variable, as_completed, default_client, get_worker, wait
 from distributed.comm import get_address_host
-from torch.distributed import ProcessGroupGloo, TCPStore
+from torch.distributed import ProcessGroupGloo, TCPStore  # type: ignore[attr-defined]
 
 from tanglewood.boost import _estimator_support, _frames, _inputs, _parameters, distributed
 from tanglewood.boost._dask_prediction import parts_of
@@ -45,8 +45,9 @@ def _join_group(meeting: str, rank: int, size: int, minutes: float) -> Any:
         store = TCPStore(host, 0, size, is_master=True, timeout=timeout, wait_for_workers=False)
         Variable(meeting).set((host, store.port))
     else:
-        store = TCPStore(*Variable(meeting).get(timeout.total_seconds()), size, timeout=timeout)
-    options = ProcessGroupGloo._Options()
+        first_host, port = Variable(meeting).get(timeout.total_seconds())
+        store = TCPStore(first_host, port, size, timeout=timeout)
+    options = ProcessGroupGloo._Options()  # type: ignore[attr-defined]
     options._timeout = timeout
     options._devices = [ProcessGroupGloo.create_device(hostname=host)]
     return ProcessGroupGloo(store, rank, size, options)
@@ -121,7 +122,7 @@ def fit(model: LGBMModel, client: Any, arguments: dict[str, Any]) -> LGBMModel:
     meeting = f"tanglewood-{uuid.uuid4()}"
     fits = []
     for rank, ((worker, threads), shard) in enumerate(zip(workers, shards)):
-        own = type(model)(**model.get_params() | {"n_jobs": model.n_jobs or threads})
+        own = type(model)(**model.get_params()).set_params(n_jobs=model.n_jobs or threads)
         place = (meeting, rank, len(workers))
         fits.append(
             client.submit(_fit_shard, own, shard, arguments, place, workers=[worker], pure=False)

@@ -82,6 +82,7 @@ def _arrow_column(array: Any) -> Column | None:
         whole = arrow.chunked_array(array).combine_chunks() if hasattr(array, "chunks") else array
         codes = whole.indices.cast("int64").fill_null(-1)
         return _coded(codes.to_numpy, whole.dictionary.to_pylist(), kind.ordered)
+    exact: np.dtype[Any]
     if arrow.types.is_boolean(kind) or arrow.types.is_null(kind):
         exact = np.dtype(np.float32)
     elif arrow.types.is_integer(kind) or arrow.types.is_floating(kind):

@@ -175,7 +175,8 @@ class _EarlyStoppingCallback(_Callback):
             return
         if not results:
             raise ValueError(
-                "For early stopping, at least one dataset and eval metric is required for evaluation"
+                "For early stopping, at least one dataset and eval metric "
+                "is required for evaluation"
             )
         if any(env.params.get(name) == "dart" for name in _parameters.aliases("boosting")):
             _log.warning("Early stopping is not available in dart mode")

@@ -51,7 +51,7 @@ class _OnCluster(LGBMModel):
         return _dask_prediction.predict(self.to_local().predict, X, args, kwargs)
 
 
-class DaskLGBMClassifier(_OnCluster, LGBMClassifier):
+class DaskLGBMClassifier(_OnCluster, LGBMClassifier):  # type: ignore[misc]
     """`LGBMClassifier` on the cluster of `client`."""
 
     _local = LGBMClassifier
@@ -63,7 +63,7 @@ class DaskLGBMClassifier(_OnCluster, LGBMClassifier):
         return _dask_prediction.predict(self.to_local().predict_proba, X, args, kwargs)
 
 
-class DaskLGBMRegressor(_OnCluster, LGBMRegressor):
+class DaskLGBMRegressor(_OnCluster, LGBMRegressor):  # type: ignore[misc]
     """`LGBMRegressor` on the cluster of `client`."""
 
     _local = LGBMRegressor

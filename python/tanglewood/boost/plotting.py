@@ -119,7 +119,8 @@ def plot_split_value_histogram(
     counts, edges = _booster_of(booster).get_split_value_histogram(feature, bins)
     if not counts.any():
         raise ValueError(
-            f"Cannot plot split value histogram, because feature {feature} was not used in splitting"
+            "Cannot plot split value histogram, "
+            f"because feature {feature} was not used in splitting"
         )
     ax = _axes(ax, figsize, dpi)
     width = width_coef * (edges[1] - edges[0])

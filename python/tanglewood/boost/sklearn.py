@@ -27,7 +27,7 @@ def _constructor_arguments(cls: type) -> list[str]:
     return [a.name for a in arguments if a.kind in (a.KEYWORD_ONLY, a.POSITIONAL_OR_KEYWORD)][1:]
 
 
-class LGBMModel(BaseEstimator):
+class LGBMModel(BaseEstimator):  # type: ignore[misc]
     """Boosted trees as an estimator. Any parameter of `train` may be given as a keyword.
 
     `objective` and `eval_metric` may be functions of `(y_true, y_pred[, weight[, group]])`.
@@ -385,7 +385,7 @@ def _passed_on(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
 
 
-class LGBMRegressor(RegressorMixin, LGBMModel):
+class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
     """Predicts numbers. The arguments are those of `LGBMModel`."""
 
     def _default_objective(self) -> str:
@@ -417,7 +417,7 @@ class LGBMRegressor(RegressorMixin, LGBMModel):
         return super().fit(**_passed_on(locals()))
 
 
-class LGBMClassifier(ClassifierMixin, LGBMModel):
+class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
     """Predicts classes, whose labels may be of any type. The arguments are those of `LGBMModel`."""
 
     def _default_objective(self) -> str:

@@ -1,6 +1,5 @@
 """The models that we train, against those that LightGBM trains."""
 
-import gzip
 import itertools
 
 import lightgbm
@@ -134,9 +133,7 @@ def real_table(folder, name):
         from sklearn.datasets import load_svmlight_file
 
         (X, y), (unseen, _) = (
-            load_svmlight_file(
-                gzip.open(folder / f"rank.{part}.gz"), n_features=301, zero_based=True
-            )  # noqa: SIM115
+            load_svmlight_file(folder / f"rank.{part}.gz", n_features=301, zero_based=True)
             for part in ("train", "test")
         )
         return X, unseen, y, {"group": np.loadtxt(folder / "rank.train.query")}

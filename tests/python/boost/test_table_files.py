@@ -116,7 +116,9 @@ def test_the_command_trains_predicts_and_refits(data, tmp_path):
         with gzip.open(data / f"tables/{name}.gz") as packed, open(tmp_path / name, "wb") as plain:
             shutil.copyfileobj(packed, plain)
     config = "# A comment\nobjective = binary\nnum_trees = 50\ndata = binary.train # here too\n"
-    switches = "is_training_metric = true\nis_save_binary_file = false\nuse_two_round_loading = false\n"
+    switches = (
+        "is_training_metric = true\nis_save_binary_file = false\nuse_two_round_loading = false\n"
+    )
     (tmp_path / "train.conf").write_text(config + switches)
     done = command(tmp_path, "config=train.conf", "num_iterations=5", "valid=binary.test")
     assert "valid_1's binary_logloss" in done.stdout, done.stderr

@@ -99,7 +99,10 @@ def test_want_of_memory_gives_the_size_and_the_next_call_works(python, device):
         ("boost.Dataset(np.broadcast_to(X[:1], (2**31, 10))).construct()", "2147483647"),
         ("boost.Dataset(sparse.csr_matrix((5, 2**31)), y[:5]).construct()", "columns"),
         ("boost.train({'num_leaves': 131_073}, boost.Dataset(X, y))", "131072"),
-        ("boost.train({'objective': 'multiclass', 'num_class': 65_537}, boost.Dataset(X))", "65536"),
+        (
+            "boost.train({'objective': 'multiclass', 'num_class': 65_537}, boost.Dataset(X))",
+            "65536",
+        ),
     ],
 )
 def test_a_limit_is_refused_at_once(python, call, message):

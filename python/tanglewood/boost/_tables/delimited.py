@@ -14,7 +14,7 @@ from tanglewood.boost._tables.source import Source, literal
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-", "\\n")
 # Such as 1,234.5 or 12% or $3. As categories they would lose their order without a word.
-_DRESSED_NUMBER = r"[-+(−]?[$€£¥]?\s?[-−]?\d[\d.,'\s\x{a0}\x{202f}]*\s?[%$€£¥]?[-)]?"
+_DRESSED_NUMBER = r"[-+(\x{2212}]?[$€£¥]?\s?[-\x{2212}]?\d[\d.,'\s\x{a0}\x{202f}]*\s?[%$€£¥]?[-)]?"
 _SAMPLED_ROWS = 1000
 
 
@@ -26,8 +26,8 @@ class _Dialect(NamedTuple):
 
 def _sniff(source: Source, options: str = "") -> _Dialect:
     query = (
-        f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({source.sql_path}, header = false,"
-        f" all_varchar = true, comment = ''{options})"
+        f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({source.sql_path},"
+        f" header = false, all_varchar = true, comment = ''{options})"
     )
     return _Dialect(*source.rows(query)[0])
 

@@ -197,7 +197,8 @@ class _Map(Differentiable):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         (g,), (relation, op, left, right, lhs_shape, rhs_shape) = gradients, ctx.form
-        lhs, rhs = ctx.saved_tensors or (None, None)
+        saved: Any = ctx.saved_tensors or (None, None)
+        lhs, rhs = saved
         of_lhs = of_rhs = None
         if ctx.needs_input_grad[2]:
             factor = _inverse(rhs) if op == "div" else rhs

@@ -76,13 +76,14 @@ class SAGEConv(nn.Module):
         self, graph: DGLGraph, src: Tensor, dst: Tensor, edge_weight: Tensor | None
     ) -> Tensor:
         check_eq_shape((src, dst))
+        h: Tensor
         if src is dst and common.projects_first(graph, src, self._out_feats):
             src = self.fc_neigh(src)
             h = common.aggregate(graph, "sum", src, edge_weight) + src
         else:
             h = self.fc_neigh(common.aggregate(graph, "sum", src, edge_weight) + dst)
         h = h / per_row(graph.in_degrees() + 1, h)
-        return h if self.bias is None else h + self.bias
+        return h if self.bias is None else torch.add(h, self.bias)
 
     def _neighbours(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> Tensor:
         if self._aggre_type == "mean":
