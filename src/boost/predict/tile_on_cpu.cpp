@@ -44,8 +44,9 @@ void encode(Probe probe, const Real* bounds, Block<Real>& x, Block<u8>& codes) {
   Block<u64> ranks{};
   for (u32 i = stride - 1; i + 1 < 2 * probe.half_span; i += stride) {
     const Real bound = own[i];
-    for (u32 row = 0; row < block_rows; ++row) ranks[row] += bound < x[row] ? stride : 0;
+    for (u32 row = 0; row < block_rows; ++row) ranks[row] += u64(bound < x[row]);
   }
+  for (u64& rank : ranks) rank *= stride;
   for (u64 step = stride / 2; step > 0; step /= 2) {
     const Real* middle = own + step - 1;
     for (u32 row = 0; row < block_rows; ++row)
