@@ -26,7 +26,4 @@ TW_FN u64 random_bits(u64 seed, u64 stream, u64 counter) {
 /// Uniform below `bound`, to within 2^-32.
 TW_FN u32 random_below(u64 bits, u32 bound) { return u32(multiply_high(bits, u64(bound))); }
 
-/// Uniform in (0, 1).
-TW_FN f32 random_unit(u64 bits) { return (f32(u32(bits >> 41)) + 0.5F) * (1.0F / 8388608.0F); }
-
 }  // namespace tanglewood

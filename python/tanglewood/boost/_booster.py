@@ -77,6 +77,8 @@ class Booster(Model):
     def _start(self, params: dict[str, Any], data: Dataset, inherited: Model | None) -> None:
         _parameters.warn_of_misspellings(params)
         self.params = {**params, **data.construct().get_params()}
+        if data._collective is not None:
+            data._collective.require_same_parameters(self.params)
         self._handle = _core.boost.Booster(
             _parameters.settings(self.params), data._handle, inherited and inherited._handle
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -225,7 +226,11 @@ class Dataset:
                     f"Please use {key} argument of the Dataset constructor to pass this parameter."
                 )
         known_names = None if reference is None else reference.get_feature_name()
-        table = _inputs.to_table(self.data, self.pandas_categorical, params, known_names)
+        read = partial(_inputs.to_table, self.data, params=params, feature_names=known_names)
+        if self._collective is None:
+            table = read(self.pandas_categorical)
+        else:
+            table = self._collective.read_shard(read, self.pandas_categorical, params)
         self.pandas_categorical = table.pandas_categorical
         names = table.names if _is_auto(self.feature_name) else self.feature_name
         if reference is None:

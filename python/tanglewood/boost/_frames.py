@@ -163,8 +163,6 @@ def assemble(
 
 def read_frame(frame: Any, known: Categories | None) -> Frame:
     if is_a(frame, "pandas", "DataFrame"):
-        if len(frame) == 0:
-            raise ValueError("Input data must be 2 dimensional and non empty.")
         dtypes = set(frame.dtypes)
         if not known and all(isinstance(d, np.dtype) and _is_number(d) for d in dtypes):
             values = frame.to_numpy(np.result_type(np.float32, *dtypes))  # often a view

@@ -88,6 +88,11 @@ def _sparse(data: Any) -> Any:
         # scipy trusts the indices, and its check may replace the arrays of the matrix it is run on.
         data = type(data)((data.data, data.indices, data.indptr), shape=data.shape)
         data.check_format(full_check=True)
+    elif data.format == "bsr":
+        data = data.copy()
+        data.check_format(full_check=True)
+    elif data.format == "coo":
+        data = type(data)((data.data, (data.row, data.col)), shape=data.shape)  # checks them
     data = data.tocsr()
     if not data.has_canonical_format:
         data = data.copy()
@@ -178,6 +183,7 @@ def to_table(
     params: Mapping[str, Any] | None = None,
     feature_names: list[str] | None = None,
     labelled: bool = True,
+    may_be_empty: bool = False,
 ) -> Table:
     """Return `data` as a matrix, with what else it says about its columns.
 
@@ -189,6 +195,8 @@ def to_table(
 
         table = read_table(data, pandas_categorical, params or {}, feature_names, labelled)
     elif _frames.is_frame(data):
+        if _is_pandas(data) and len(data) == 0 and not may_be_empty:
+            raise ValueError("Input data must be 2 dimensional and non empty.")
         frame = _frames.read_frame(data, pandas_categorical)
         table = Table(dense(frame.values), frame.names, frame.categorical, frame.categories)
     else:

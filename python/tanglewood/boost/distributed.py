@@ -1,14 +1,20 @@
 """Training on rows that are spread over the processes of a `torch.distributed` group."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from tanglewood.boost import _dataset, _log
+from tanglewood import _core
+from tanglewood.boost import _dataset, _files, _inputs, _log, _parameters
+from tanglewood.boost._frames import Categories
 
 __all__ = ["Dataset"]
+
+# These may differ between workers, as may those that are harmless or are not saved with a model.
+_LOCAL_PARAMETERS = ("device_type", "gpu_device_id", "num_threads", "verbosity", "data", "valid")
 
 
 @contextmanager
@@ -55,6 +61,45 @@ class _Workers:
         sizes = [int(size[0]) for size in self._gather_equal(np.array([len(own)], np.int64))]
         padded = np.frombuffer(bytearray(own.ljust(max(1, *sizes), b"\0")), np.uint8)
         return [part[:size].tobytes() for part, size in zip(self._gather_equal(padded), sizes)]
+
+    def _gather_json(self, own: Any) -> list[Any]:
+        return [json.loads(text) for text in self.gather(_files.to_json(own).encode())]
+
+    def require_same_parameters(self, params: Mapping[str, Any]) -> None:
+        plain = {name: value for name, value in params.items() if not callable(value)}
+        resolved = dict(_core.boost.resolve_parameters(_parameters.settings(plain)))
+        everyones = self._gather_json(resolved)
+        for name in resolved:
+            matters = _parameters.TABLE[name].use == "training" and name not in _LOCAL_PARAMETERS
+            if matters and len(set(values := [theirs[name] for theirs in everyones])) > 1:
+                raise _log.LightGBMError(f"The workers must agree on {name}, but have {values}")
+
+    def read_shard(
+        self,
+        read: Callable[..., _inputs.Table],
+        known: Categories | None,
+        params: Mapping[str, Any],
+    ) -> _inputs.Table:
+        """Return this worker's rows, with the codes that the whole table's categories would get."""
+        self.require_same_parameters(params)
+        table = read(known, may_be_empty=True)
+        names, categories = zip(*self._gather_json([table.names, table.pandas_categorical or []]))
+        if any(theirs != names[0] for theirs in names) or len(set(map(len, categories))) > 1:
+            raise _log.LightGBMError("The workers' columns must have the same names and kinds")
+        if all(theirs == categories[0] for theirs in categories):
+            return table
+        return read([_united(lists) for lists in zip(*categories)], may_be_empty=True)
+
+
+def _united(lists: tuple[list[Any], ...]) -> list[Any]:
+    """Return a column's categories, as pandas would find them in all the rows."""
+    if all(own == lists[0] for own in lists):
+        return lists[0]
+    if any(own != sorted(own) for own in lists):
+        raise _log.LightGBMError(
+            f"The workers' categories differ, and their order is not the sorted one: {lists}"
+        )
+    return sorted(set().union(*lists))
 
 
 class Dataset(_dataset.Dataset):

@@ -14,8 +14,7 @@ namespace tanglewood::boost {
 /// in a *column* of bytes or among the *entries*:
 ///
 /// - A column's *code* `c` stands for slot `column_slots[column] + c`. A feature alone in its
-/// column
-///   has code = bin. Features that are never unusual in the same row may be bundled into one
+///   column has code = bin. Features that are never unusual in the same row may be bundled into one
 ///   column, where code 0 says that all are in their usual bins and each has a range of codes after
 ///   that.
 /// - A feature that is too sparse for a column, or has more than 256 bins, has an entry that holds

@@ -323,6 +323,9 @@ Model parse_model(std::string_view text) {
   Model model = read_header(header);
   read_trees(lines, header, model);
   read_trailer(lines, header.text("version") == "v2", model);
+  if (header.has("needs_pandas_categorical") && !model.pandas_categorical.starts_with('[')) {
+    lines.require_more("pandas_categorical");
+  }
   return model;
 }
 

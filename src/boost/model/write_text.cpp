@@ -87,6 +87,8 @@ std::string header(const Model& model) {
     append_line(text, "monotone_constraints", model.monotone_constraints);
   }
   append_line(text, "feature_infos", model.feature_infos);
+  // Without its last line, such a model would give a frame's categories the wrong codes.
+  if (model.pandas_categorical.starts_with("[[")) text += "needs_pandas_categorical\n";
   return text;
 }
 

@@ -1,8 +1,7 @@
 // Exact SHAP values of trees, by quadrature.
 //
 // Along the path to a leaf, let z be the share of training rows that pass one feature's splits, and
-// s be 1 if the row passes them all, else 0. With a(t) = z (1 - t) + s t, the leaf gives the
-// feature
+// s be 1 if the row passes them all, else 0. With a(t) = z (1 - t) + s t, the feature gets
 //
 //   value * integral over [0, 1] of (product of every feature's a) * (s - z) / a.
 //

@@ -234,6 +234,4 @@ Bag RowSampler::sample(u32 round, Span<f32> gradients, Span<f32> hessians) {
   return s.bag;
 }
 
-bool RowSampler::scales_gradients() const { return state_->uses_goss(); }
-
 }  // namespace tanglewood::boost

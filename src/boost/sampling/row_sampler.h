@@ -28,9 +28,6 @@ class RowSampler {
   /// Gradients and hessians are [output][row]; GOSS scales some of them up, in place.
   Bag sample(u32 round, Span<f32> gradients, Span<f32> hessians);
 
-  /// Whether `sample` may change the hessians.
-  [[nodiscard]] bool scales_gradients() const;
-
  private:
   struct State;
   std::unique_ptr<State> state_;

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from boost_support import QUIET, awkward, fit, table, trees
 
@@ -53,6 +54,14 @@ def test_a_model_that_is_cut_short_is_refused(model_and_rows):
         ):
             with pytest.raises(LightGBMError):
                 boost.Booster(model_str=text[:end])
+
+
+def test_a_model_of_a_frames_categories_needs_its_last_line():
+    frame = pd.DataFrame({"kind": pd.Categorical(list("abcd") * 100)})
+    text = fit(frame, frame.kind == "d").model_to_string()
+    for end in range(text.index("end of trees"), len(text) - 1, 7):
+        with pytest.raises(LightGBMError):
+            boost.Booster(model_str=text[:end])
 
 
 def test_a_damaged_model_is_refused_or_safe_to_use(model_and_rows):

@@ -64,6 +64,7 @@ def test_every_form_gives_the_frames_model(frame, form, tmp_path):
         (2, "1,2,3", "Line: 2"),
         (200, "1,2,3", "Line: 200"),
         (3, "1,2,3,Oslo,5", "Line: 3"),
+        (200, "1,1,234,Oslo,", "Line: 200"),
         (200, "1,oops,3,Oslo", r"line 200, column 2 \(size\) has 'oops'"),
         (9, '1,"1,234",3,Oslo', r"line 9, column 2 \(size\) has '1,234'"),
         (9, "yes,1,3,Oslo", r"line 9, column 1 \(y\) has 'yes'"),
@@ -76,6 +77,50 @@ def test_a_fault_is_placed(frame, tmp_path, line, text, message):
     (tmp_path / "table.csv").write_text("\n".join(lines))
     with pytest.raises(LightGBMError, match=message):
         from_file(tmp_path / "table.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,1,2\n" + "1,5,7\n2,6,8\n" * 20, "counts up"),
+        ("y,day\n" + "1,2024-01-31\n2,2024-02-01\n" * 20, "line 2, column 2 .*Dates and times"),
+        ("1\t8:00\n2\t19:59\n" * 20, "Dates and times"),
+        ('y,s\n1,"a\n2,b\n3,c"\n' + "4,d\n" * 20, "line 4, column 2 .*whole rows"),
+    ],
+    ids=["numbered header", "dates", "times", "stray quotes"],
+)
+def test_a_doubtful_reading_is_pointed_out(tmp_path, text, message):
+    (tmp_path / "table").write_text(text)
+    with pytest.warns(UserWarning, match=message):
+        from_file(tmp_path / "table")
+
+
+def test_predictions_never_slip_against_rows_or_columns(frame, tmp_path):
+    model, path = fit(frame[["size", "age"]], frame.y), tmp_path / "table.csv"
+    path.write_text("size,age\n1,2\nNA,\n3,4\n,\n")
+    assert np.array_equal(model.predict(path), model.predict([[1, 2], [np.nan] * 2, [3, 4]]))
+    path.write_text("size,age\n1,2\n,\n3,4\n")
+    with pytest.raises(LightGBMError, match="line 3.*write NA"):
+        model.predict(path)
+    path.write_text("y,size\n1,2\n")
+    with pytest.raises(LightGBMError, match=r"lacks the training columns \['age'\]"):
+        model.predict(path)
+
+
+def test_a_damaged_file_is_refused_by_name_or_read(tmp_path):
+    rng, path, refused = np.random.default_rng(0), tmp_path / "table", 0
+    libsvm = b"".join(b"%d qid:1 0:%d 3:0.5 7:-1e3\n" % (i % 2, i) for i in range(40))
+    for whole in [libsvm, gzip.compress(libsvm, mtime=0)] * 20:
+        damaged = bytearray(whole)
+        for at in rng.integers(2, len(whole), 2):
+            damaged[at] = rng.choice(list(b"\0\n \t:#-.9e\xff"))
+        path.write_bytes(damaged)
+        try:
+            assert boost.Dataset(path, params=QUIET).construct().num_data() >= 38
+        except LightGBMError as error:
+            assert str(path) in str(error)
+            refused += 1
+    assert refused > 20
 
 
 def test_text_is_utf8_or_utf16(frame, tmp_path):

@@ -166,3 +166,12 @@ def test_reordered_columns_are_pointed_out():
     frame = pd.DataFrame(X, columns=NAMES)
     with pytest.warns(UserWarning, match="another order"):
         fit(frame, y).predict(frame[NAMES[::-1]])
+
+
+@pytest.mark.parametrize(("form", "ids"), [("coo", "row"), ("coo", "col"), ("bsr", "indices")])
+def test_a_sparse_matrix_with_impossible_indices_is_refused(form, ids):
+    X, y = table(0, 100)
+    matrix = sparse.coo_matrix(X).asformat(form)
+    getattr(matrix, ids)[0] = 10**8
+    with pytest.raises(ValueError, match="index"):
+        boost.Dataset(matrix, y).construct()

@@ -53,7 +53,26 @@ def train_rows(make_dataset, begin, end, device):
     return models
 
 
-def worker(rank, cuts, meeting, device, dies):
+def train_frame(make_dataset, begin, end, device):
+    """Each shard finds its own categories."""
+    X, y = table(0, ROWS)
+    y.sort()
+    frame = pd.DataFrame(X).assign(kind=(-y).round().astype(int).astype(str))[begin:end]
+    rows = make_dataset(frame.astype({"kind": "category"}), y[begin:end])
+    model = boost.train({**QUIET, "device": device}, rows, 5)
+    return trees(model), model.pandas_categorical
+
+
+def train_both(*arguments):
+    return train_rows(*arguments), train_frame(*arguments)
+
+
+def disagree(make_dataset, begin, end, device):
+    X, y = table(0, ROWS)
+    boost.train({"eta": 0.2 if begin else 0.1}, make_dataset(X[begin:end], y[begin:end]))
+
+
+def worker(rank, cuts, meeting, device, dies, job):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     timeout = datetime.timedelta(seconds=120)
     torch.distributed.init_process_group(
@@ -61,13 +80,14 @@ def worker(rank, cuts, meeting, device, dies):
     )
     if dies and rank == 1:
         os._exit(1)
-    return train_rows(boost.distributed.Dataset, cuts[rank], cuts[rank + 1], device)
+    return job(boost.distributed.Dataset, cuts[rank], cuts[rank + 1], device)
 
 
-def start(cuts, folder, device, dies=False):
+def start(cuts, folder, device, dies=False, job=train_both):
     pools = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in cuts[1:]]
     runs = [
-        p.submit(worker, i, cuts, folder / "meeting", device, dies) for i, p in enumerate(pools)
+        p.submit(worker, i, cuts, folder / "meeting", device, dies, job)
+        for i, p in enumerate(pools)
     ]
     for pool in pools:
         pool.shutdown()
@@ -80,7 +100,7 @@ def start(cuts, folder, device, dies=False):
     ids=str,
 )
 def test_any_shards_give_one_machines_model(device, tmp_path, cuts):
-    expected = train_rows(boost.Dataset, 0, ROWS, "cpu")
+    expected = train_both(boost.Dataset, 0, ROWS, "cpu")
     for run in start(cuts, tmp_path, device):
         assert run.result() == expected
 
@@ -88,6 +108,12 @@ def test_any_shards_give_one_machines_model(device, tmp_path, cuts):
 def test_a_dead_worker_is_an_error_on_the_others(tmp_path):
     with pytest.raises(LightGBMError, match="Another worker has failed"):
         start([0, 700, ROWS], tmp_path, "cpu", dies=True)[0].result()
+
+
+def test_workers_must_agree_on_parameters(tmp_path):
+    for run in start([0, 700, ROWS], tmp_path, "cpu", job=disagree):
+        with pytest.raises(LightGBMError, match="must agree on learning_rate"):
+            run.result()
 
 
 @pytest.fixture(scope="module")
@@ -119,6 +145,15 @@ def test_dask_regressor_on_frames(client):
     model.fit(parts, dd.from_pandas(pd.Series(y), 3))
     local = boost.LGBMRegressor(n_estimators=10, **QUIET).fit(frame, y)
     assert np.array_equal(model.predict(parts).compute(), local.predict(frame))
+
+
+def test_dask_with_an_empty_shard_of_a_frame(client):
+    X, y = table(0, ROWS)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y, row=range(ROWS))
+    parts, kept = dd.from_pandas(frame, 2).query("row < 1000"), frame[:1000]
+    model = boost.DaskLGBMRegressor(n_estimators=5, **QUIET).fit(parts[["x0", "x1"]], parts.y)
+    local = boost.LGBMRegressor(n_estimators=5, **QUIET).fit(kept[["x0", "x1"]], kept.y)
+    assert trees(model.booster_) == trees(local.booster_)
 
 
 def test_dask_ranker(client):

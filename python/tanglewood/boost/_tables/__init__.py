@@ -1,6 +1,7 @@
 """Tables in files. DuckDB parses them, and these modules say what the cells mean."""
 
 import gzip
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ def read_table(
             else:
                 sheet = delimited.Sheet(source, params)
                 table = roles.assign(sheet, known, params, feature_names, labelled)
-    except (duckdb.Error, gzip.BadGzipFile, EOFError) as error:
+    except (duckdb.Error, gzip.BadGzipFile, zlib.error, EOFError) as error:
         # What follows is advice on DuckDB's own options.
         cause = str(error).partition("\nPossible ")[0].partition("\nLINE 1")[0].strip()
         raise LightGBMError(f"Cannot read {path}: {cause}") from None

@@ -17,6 +17,9 @@ class Sheet(Protocol):
     width: int
     rows: int
 
+    def refuse_gaps(self) -> None:
+        """Without labels, an empty row amid the others may be one whose values are all missing."""
+
     def numbers(self, column: int) -> Column: ...
 
     def feature(self, column: int, categorical: bool) -> Column:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tanglewood.boost import _parameters
+from tanglewood.boost import _log, _parameters
 from tanglewood.boost._frames import Column
 from tanglewood.boost._log import LightGBMError
 from tanglewood.boost._tables import columns
@@ -15,6 +15,7 @@ from tanglewood.boost._tables.source import Source, literal
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-", "\\n")
 # Such as 1,234.5 or 12% or $3. As categories they would lose their order without a word.
 _DRESSED_NUMBER = r"[-+(\x{2212}]?[$€£¥]?\s?[-\x{2212}]?\d[\d.,'\s\x{a0}\x{202f}]*\s?[%$€£¥]?[-)]?"
+_DATE_OR_TIME = r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?:\d\d)([ T:.].*)?"
 _SAMPLED_ROWS = 1000
 
 
@@ -44,6 +45,13 @@ def _is_number(text: str | None) -> bool:
     return re.fullmatch(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*", text or "") is not None
 
 
+def _counts_up(cells: list[str | None]) -> bool:
+    """As do years, and the names that pandas gives to columns that have none."""
+    numbers = [int(text) for text in cells if text and text.isdecimal()]
+    counted = list(range(numbers[0], numbers[0] + len(numbers))) if numbers else []
+    return len(numbers) >= max(3, len(cells) - 1) and numbers == counted
+
+
 class Sheet:
     def __init__(self, source: Source, params: Mapping[str, Any]) -> None:
         self.source = source
@@ -51,7 +59,8 @@ class Sheet:
         self.width = self._dialect.width
         record, first = self._load()
         # Lines above the table are a title only if a header follows. Otherwise they are ragged.
-        if self._dialect.skipped > 0 and any(map(_is_number, first)):
+        declared = _parameters.flag("header", params, False)
+        if self._dialect.skipped > 0 and any(map(_is_number, first)) and not declared:
             self._dialect = self._dialect._replace(skipped=0)
             record, first = self._load()
         filled = [text for text in first if (text or "").strip().lower() not in _MISSING]
@@ -59,12 +68,15 @@ class Sheet:
             "header", params, bool(filled) and not any(map(_is_number, first))
         )
         self.names = None
+        if _counts_up(first) and _parameters.value_of("header", params) is None:
+            self._warn("the first row counts up. It is read as data unless header=true is given")
         if header:
             self.names = [(text or "").strip() or f"Column_{i}" for i, text in enumerate(first)]
         any_cell = ", ".join(f"nullif(trim(c{i}), '')" for i in range(self.width))
-        source.database.execute(
-            f"DELETE FROM cells WHERE rowid < {record + header} OR coalesce({any_cell}) IS NULL"
-        )
+        start, empty = record + header, f"coalesce({any_cell}) IS NULL"
+        last = f"(SELECT max(rowid) FROM cells WHERE NOT {empty})"
+        self._gap = self._first(0, f"{empty} AND rowid BETWEEN {start} AND {last}")
+        source.database.execute(f"DELETE FROM cells WHERE rowid < {start} OR {empty}")
         self.rows: int = source.rows("SELECT count(*) FROM cells")[0][0]
         if self.rows == 0:
             raise source.error("the file has no rows of data")
@@ -76,7 +88,8 @@ class Sheet:
         self.source.database.execute(
             f"CREATE OR REPLACE TABLE cells AS FROM read_csv({self.source.sql_path},"
             f" auto_detect = false, header = false, delim = {literal(self._dialect.delimiter)},"
-            f" quote = '\"', escape = '\"', skip = {self._dialect.skipped}, columns = {{{cells}}})"
+            f" quote = '\"', escape = '\"', skip = {self._dialect.skipped}, nullstr = '\x1f',"
+            f" columns = {{{cells}}})"
         )
         records = [(i, row) for i, *row in self.source.rows("SELECT rowid, * FROM cells LIMIT 50")]
         for i, row in records:
@@ -86,6 +99,14 @@ class Sheet:
             if filled and not is_title:
                 return i, row
         raise self.source.error("the file has no rows of data")
+
+    def _warn(self, cause: str) -> None:
+        _log.warning(f"In {self.source.name}, {cause}.")
+
+    def refuse_gaps(self) -> None:
+        if self._gap:
+            cause = "as do all its cells. Delete the row, or write NA in it to get a prediction"
+            raise self._fault(0, self._gap[0], "", cause)
 
     def _has_decimal_commas(self) -> bool:
         """1,234 could be either, so some cell must show that its comma is a decimal one."""
@@ -114,13 +135,27 @@ class Sheet:
         )
 
     def _fault(self, column: int, record: int, text: str, cause: str) -> LightGBMError:
+        return self.source.error(f"{self._place(column, record)} has {text!r}, {cause}")
+
+    def _place(self, column: int, record: int) -> str:
         with self.source.text() as file:
             lines = itertools.islice(file, self._dialect.skipped, None)
             reader = csv.reader(lines, delimiter=self._dialect.delimiter)
             next(itertools.islice(filter(None, reader), record, None), None)
         name = f" ({self.names[column]})" if self.names else ""
         line = self._dialect.skipped + reader.line_num
-        return self.source.error(f"line {line}, column {column + 1}{name} has {text!r}, {cause}")
+        return f"line {line}, column {column + 1}{name}"
+
+    def _warn_of_stray_quotes(self, column: int) -> None:
+        """Two of them in one column make the rows between into one cell."""
+        breaks, delimiters = (
+            f"(len(string_split(c{column}, {literal(mark)})) - 1)"
+            for mark in ("\n", self._dialect.delimiter)
+        )
+        whole_rows = f"{breaks} > 0 AND {delimiters} = {breaks} * {self.width - 1}"
+        if found := self._first(column, f"contains(c{column}, chr(10)) AND {whole_rows}"):
+            place = self._place(column, found[0])
+            self._warn(f"the quoted cell that ends at {place} seems to hold whole rows")
 
     def numbers(self, column: int) -> Column:
         if found := self._first_text(column):
@@ -141,4 +176,8 @@ class Sheet:
                 "column in categorical_feature or ignore_column"
             )
             raise self._fault(column, found[0], found[1], cause)
+        if not categorical and re.fullmatch(_DATE_OR_TIME, found[1].strip()):
+            cause = "Dates and times become categories, which have no order"
+            self._warn(f"{self._place(column, found[0])} has {found[1]!r}. {cause}")
+        self._warn_of_stray_quotes(column)
         return columns.textual(self.source, self._text(column), "FROM cells")

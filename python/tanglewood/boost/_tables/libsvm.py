@@ -13,6 +13,7 @@ from tanglewood.boost._tables import roles
 from tanglewood.boost._tables.source import Source
 
 _ENTRY = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?\d+:[^\s,;:]+(\s+\d+:\S+)*\s*(#.*)?")
+_LABEL_AND_TIME = re.compile(r"\S+\s+[012]?\d:[0-5]\d")
 
 _TOKENS = r"""
 CREATE TABLE tokens AS
@@ -39,7 +40,8 @@ GROUP BY line, feature HAVING count(*) > 1 ORDER BY line LIMIT 1
 
 def holds(source: Source) -> bool:
     with source.text() as file:
-        return any(_ENTRY.fullmatch(line.strip()) for line in itertools.islice(file, 32))
+        lines = [line for line in itertools.islice(file, 32) if _ENTRY.fullmatch(line.strip())]
+    return not all(_LABEL_AND_TIME.fullmatch(line.strip()) for line in lines)
 
 
 def read(

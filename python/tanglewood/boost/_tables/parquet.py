@@ -21,6 +21,9 @@ class Sheet:
         self.width = len(kept)
         self.rows: int = source.rows(f"SELECT count(*) {self._rows}")[0][0]
 
+    def refuse_gaps(self) -> None:
+        """Every row is kept."""
+
     def numbers(self, column: int) -> Column:
         kind = self._types[column]
         if kind == "interval" or not any(part in kind for part in _NUMERIC):

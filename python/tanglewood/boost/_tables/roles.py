@@ -45,6 +45,14 @@ def _label_column(
     return next(iter(_named(sheet, "label_column", params, list(range(sheet.width)))), 0)
 
 
+def _refuse_shifted(sheet: Sheet, names: list[str], feature_names: list[str]) -> None:
+    """Columns go by position, which cannot be right if a feature is absent and others have moved."""
+    places = {name: i for i, name in enumerate(map(_inputs.stored_name, names))}
+    absent = [name for name in feature_names if name not in places]
+    if absent and any(places.get(name, i) != i for i, name in enumerate(feature_names)):
+        raise sheet.source.error(f"it lacks the training columns {absent}, and has {sheet.names}")
+
+
 def assign(
     sheet: Sheet,
     known: _frames.Categories | None,
@@ -70,6 +78,10 @@ def assign(
     unused = {*weight, *group, *ignored}
     columns = [blank if i in unused else sheet.feature(i, i in categorical) for i in features]
     names = [sheet.names[i] if sheet.names else f"Column_{n}" for n, i in enumerate(features)]
+    if label is None:
+        sheet.refuse_gaps()
+    if sheet.names and feature_names:
+        _refuse_shifted(sheet, names, feature_names)
     frame = _frames.assemble(columns, names, sheet.rows, known)
     matrix = _inputs.dense(frame.values)
     categories = frame.categories or known
