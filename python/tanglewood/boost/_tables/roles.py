@@ -46,7 +46,7 @@ def _label_column(
 
 
 def _refuse_shifted(sheet: Sheet, names: list[str], feature_names: list[str]) -> None:
-    """Columns go by position, which cannot be right if a feature is absent and others have moved."""
+    """Columns go by position, which cannot be right if one is absent and others have moved."""
     places = {name: i for i, name in enumerate(map(_inputs.stored_name, names))}
     absent = [name for name in feature_names if name not in places]
     if absent and any(places.get(name, i) != i for i, name in enumerate(feature_names)):
