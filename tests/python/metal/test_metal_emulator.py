@@ -15,7 +15,7 @@ PLANTED = {
     "read past the end": ("y[i] = x[i + 1];", "out-of-bounds read of 4 bytes at byte 512"),
     "write before the start": ("(y - 1)[i] = 0;", "out-of-bounds write of 4 bytes at byte -4"),
     "write to an input": ("(Out<u32>(x))[i] = 0;", "forbidden write"),
-    "local index": (f"s.words[t.index + (t.index + 1) / {THREADS}] = 0;", "out-of-bounds"),
+    "local index": (f"if (t.index == {THREADS} - 1) s.words[t.index + 1] = 0;", "out-of-bounds"),
     "misaligned": ("y[i] = *In<u32>(In<u8>(x) + 1);", "misaligned"),
     "uninitialised": ("y[i] = s.spare;", "uninitialised read"),
     "uninitialised atomic": ("atomic_add(&s.count, 1);", "uninitialised read"),

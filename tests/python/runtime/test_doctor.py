@@ -11,7 +11,9 @@ DOCTOR = ("-m", "tanglewood", "doctor")
 def test_a_healthy_machine_passes_every_check(python):
     report = json.loads(python(*DOCTOR, "--json").stdout)
     backends = {backend["name"]: backend for backend in report["backends"]}
-    built = {backend.name for backend in _core.runtime.backends()}
+    # Other tests may have loaded more backends into this process.
+    listing = "from tanglewood import _core; print(*(b.name for b in _core.runtime.backends()))"
+    built = set(python("-c", listing).stdout.split())
     assert report["ok"]
     assert set(backends) == built | {"cuda", "metal", "sycl"}
     for name, backend in backends.items():
