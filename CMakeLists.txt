@@ -38,6 +38,7 @@ target_compile_features(tanglewood PUBLIC cxx_std_20)
 # types, which strict aliasing forbids, and their constants are enums.
 set(options
   -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wno-psabi
+  $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-deprecated-anon-enum-enum-conversion>
   -Wno-deprecated-enum-enum-conversion
   $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 target_compile_options(tanglewood PUBLIC "$<BUILD_INTERFACE:${options}>")

@@ -11,6 +11,7 @@ add_executable(tanglewood_tests ${sources})
 target_link_libraries(tanglewood_tests PRIVATE tanglewood GTest::gtest_main)
 add_test(NAME tanglewood_tests COMMAND tanglewood_tests)
 
-if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+# The emulator compiles kernels as it runs, for the machine that built it.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(metal)
 endif()

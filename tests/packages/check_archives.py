@@ -15,7 +15,9 @@ LARGEST = 30_000_000
 IN_SDIST = ["CMakeLists.txt", "LICENSE", "pyproject.toml", "include/*.h", "src/*.kernel.h"]
 NOT_IN_SDIST = ["*.so", "*.dylib", "*.spv", "*.pyc", "build/*", ".venv/*"]
 IN_WHEEL = [
-    "tanglewood/_alias/shims/dgl/dgl.dist-info/METADATA",
+    # The build leaves out any folder of ours that is named .dist-info.
+    "tanglewood/_alias/shims/dgl/dgl.egg-info/PKG-INFO",
+    "tanglewood/_alias/shims/lightgbm/lightgbm.egg-info/PKG-INFO",
     "tanglewood/_core.*so",
     "tanglewood/include/tanglewood/plugin.h",
     "tanglewood/libtanglewood.*",

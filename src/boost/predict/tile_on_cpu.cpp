@@ -82,7 +82,7 @@ void sweep(const Fork* forks, const u16* moves, u32 count, const Block<u8>* code
     const u8 to = u8(moves[i] >> 8);
     for (u32 row = 0; row < block_rows; ++row) {
       leaves[row] =
-          ((leaves[row] == from) & (i8(code[row] + bias) > limit)) != 0 ? to : leaves[row];
+          (u8(leaves[row] == from) & u8(i8(code[row] + bias) > limit)) != 0 ? to : leaves[row];
     }
   }
   std::ranges::copy(leaves, found.begin());
