@@ -133,10 +133,11 @@ endef
 preload = PYTHONPATH=$(CURDIR)/build/$(1)/site \
   LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)"
 
+# The sanitizer holds freed memory back, so no test can show that memory stays flat.
 test-address: $(VENV)/test.group
 	$(call sanitized,address,address$(COMMA)undefined)
 	$(call preload,address,libasan.so) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	  $(BIN)/python $(PYTEST) --capture=sys $(LIBRARIES) $(TESTS)
+	  $(BIN)/python $(PYTEST) --capture=sys $(LIBRARIES) -k 'not stays_flat' $(TESTS)
 
 test-thread: $(VENV)/test.group
 	$(call sanitized,thread,thread)
