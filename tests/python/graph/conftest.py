@@ -26,6 +26,11 @@ def idtype(request):
     return request.param
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("forks") and os.environ.get("TANGLEWOOD_BACKEND"):
+        pytest.skip("the CPU's work goes to a GPU backend, which no fork survives")
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)

@@ -27,6 +27,7 @@ def add_up(g):
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded")
+@pytest.mark.forks
 def test_the_cpu_works_after_a_fork():
     g = dgl.rand_graph(5000, 200_000)
     assert add_up(g) == 1_600_000

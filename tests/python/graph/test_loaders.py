@@ -54,7 +54,9 @@ def test_blocks_chain_from_inputs_to_seeds(device, idtype):
     [
         {"use_prefetch_thread": True},
         {"use_uva": True},
-        {"num_workers": 2, "multiprocessing_context": "fork"},
+        pytest.param(
+            {"num_workers": 2, "multiprocessing_context": "fork"}, marks=pytest.mark.forks
+        ),
         {"num_workers": 1, "multiprocessing_context": "spawn"},
     ],
     ids=["thread", "uva", "fork", "spawn"],
@@ -64,6 +66,7 @@ def test_who_samples_never_changes_a_batch(device, options):
     assert epoch(g, device=device, **options) == epoch(g.to(device))
 
 
+@pytest.mark.forks
 def test_persistent_workers_draw_anew_each_epoch():
     g, sampler = graph_of(EDGES, 50), NeighborSampler([2])
     loader = DataLoader(g, [0, 1], sampler, batch_size=2, num_workers=1, persistent_workers=True)
@@ -71,6 +74,7 @@ def test_persistent_workers_draw_anew_each_epoch():
     assert first != second
 
 
+@pytest.mark.forks
 def test_an_error_in_a_worker_reaches_the_caller():
     loader = DataLoader(graph_of(EDGES, 50), [0, 99], NeighborSampler([2]), num_workers=1)
     with pytest.raises(dgl.DGLError, match="99"):
@@ -131,7 +135,7 @@ def test_reverse_types_are_excluded(device):
     assert lists(block.edges[t].data[dgl.EID] for t in ("plays", "rev_plays")) == [[0], [2]]
 
 
-@pytest.mark.parametrize("start", [None, "fork", "spawn"])
+@pytest.mark.parametrize("start", [None, pytest.param("fork", marks=pytest.mark.forks), "spawn"])
 def test_batches_of_graphs(start):
     items = [(graph_of(random_edges(n, 2 * n), n), {"size": n}) for n in range(1, 8)]
     loader = GraphDataLoader(
