@@ -14,10 +14,13 @@ LEARNING_RATES = {"gcn": 0.01, "sage": 0.01, "gat": 0.005}
 
 
 class Classifier(nn.Module):
-    def __init__(self, kind, features, classes):
+    def __init__(self, kind, features, classes, sampled):
         super().__init__()
         if kind == "gcn":
-            self.first, self.second = dgl.nn.GraphConv(features, 16), dgl.nn.GraphConv(16, classes)
+            # A block holds few of a source's edges, so its degree there is not the graph's.
+            norm = "right" if sampled else "both"
+            self.first = dgl.nn.GraphConv(features, 16, norm)
+            self.second = dgl.nn.GraphConv(16, classes, norm)
         elif kind == "sage":
             self.first = dgl.nn.SAGEConv(features, 16, "mean")
             self.second = dgl.nn.SAGEConv(16, classes, "mean")
@@ -60,7 +63,7 @@ def main(arguments=None):
     loader = dgl.dataloading.DataLoader(g, train_ids, sampler, batch_size=70, shuffle=True)
     scores = []
     for seed in common.seeds(options.seeds):
-        model = Classifier(options.model, *sizes).to(options.device)
+        model = Classifier(options.model, *sizes, options.sampled).to(options.device)
         rate = LEARNING_RATES[options.model]
         optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=5e-4)
         start = time.perf_counter()
