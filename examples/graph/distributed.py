@@ -59,7 +59,7 @@ def main():
         loader = dgl.dataloading.DataLoader(
             g, train_ids, sampler, device, use_ddp=True, ddp_seed=seed, batch_size=35, shuffle=True
         )
-        model = citations.Classifier("sage", *sizes).to(device)
+        model = citations.Classifier("sage", *sizes, sampled=True).to(device)
         replica = torch.nn.parallel.DistributedDataParallel(model)
         optimizer = torch.optim.Adam(model.parameters(), 0.01, weight_decay=5e-4)
         for epoch in range(options.epochs):
