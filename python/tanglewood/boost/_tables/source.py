@@ -25,7 +25,7 @@ def literal(text: str) -> str:
 
 
 class Source:
-    """A plain copy of the file, and a database to read it into."""
+    """The file in a plain form, and a database to read it into."""
 
     def __init__(self, path: FilePath) -> None:
         self.name = os.fspath(path)
@@ -39,7 +39,9 @@ class Source:
         if not start:
             raise self.error("the file is empty")
         self.is_parquet = start == b"PAR1"
-        if self.is_parquet:
+        if self.is_parquet and opener is open:
+            os.symlink(os.path.abspath(path), self._plain)
+        elif self.is_parquet:
             with opener(path, "rb") as file, open(self._plain, "wb") as plain:
                 shutil.copyfileobj(file, plain)
         else:
