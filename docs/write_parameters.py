@@ -9,6 +9,7 @@ INTRODUCTION = """\
 A parameter's own name wins over its aliases. A list may be a sequence, or text with commas."""
 SECTIONS = {
     "Parameters": ("training", "unsaved"),
+    "Not in LightGBM": ("extra",),
     "Accepted, with no effect on the model": ("harmless",),
     "Not supported: setting one is an error": ("refused",),
 }

@@ -273,7 +273,9 @@ void Parameters::check_for_training() const {
 Settings Parameters::saved(bool with_unsaved) const {
   Settings settings;
   for (const Row& row : rows) {
-    if (with_unsaved || row.use != Use::unsaved) settings.emplace_back(row.name, shown(*this, row));
+    const bool is_idle = row.use == Use::extra && shown(*this, row) == shown(Parameters(), row);
+    if (with_unsaved || (row.use != Use::unsaved && !is_idle))
+      settings.emplace_back(row.name, shown(*this, row));
   }
   return settings;
 }

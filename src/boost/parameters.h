@@ -46,6 +46,7 @@ std::string_view canonical_name(std::string_view name);
 struct ParameterInfo {
   enum class Use : unsigned char {
     training,
+    extra,     // unknown to LightGBM, which warns of it, so model files have it only when set
     harmless,  // accepted, and without effect
     refused,   // an error unless it has its default
     unsaved,   // for prediction or the command line, and left out of model files

@@ -25,6 +25,7 @@ void define(nb::module_& module) {
 
   nb::enum_<ParameterInfo::Use>(module, "ParameterUse")
       .value("training", ParameterInfo::Use::training)
+      .value("extra", ParameterInfo::Use::extra)
       .value("harmless", ParameterInfo::Use::harmless)
       .value("refused", ParameterInfo::Use::refused)
       .value("unsaved", ParameterInfo::Use::unsaved);

@@ -13,8 +13,8 @@ Candidate plain_pass(const Searching& p, const Scan& scan, Pass pass, Sums runni
   Candidate found = no_candidate();
   for (u32 step = 0; step < pass.steps; ++step) {
     const u32 bin = bin_of_step(pass, step);
-    if (adds_bin(scan.feature, pass, bin)) running = running + sums_of_bin(p, scan, bin, bins[bin]);
-    if (!splits_at_bin(scan.feature, pass, bin)) continue;
+    if (adds_bin(scan.feature, pass, bin)) running = running + sums_of_bin(p, scan, bins, bin);
+    if (!splits_at_bin(p, scan.feature, pass, bin)) continue;
     const Candidate split = split_at_step(p, scan, pass, step, running, slot_bounds);
     if (split.gain > found.gain) found = split;
   }
@@ -29,10 +29,10 @@ Candidate scan_numbers(const Searching& p, const Scan& scan, const Bin* bins,
   for (u32 upward = 0; upward < pass_count(scan.feature); ++upward) {
     const Pass pass = start_pass(scan.feature, upward);
     Sums start = no_rows();
-    if (starts_from_remainder(scan.feature, pass)) {
+    if (starts_from_remainder(p, scan.feature, pass)) {
       start = scan.whole - start;
       for (u32 bin = 1; bin < scan.feature.bins; ++bin) {
-        start = start - sums_of_bin(p, scan, bin, bins[bin]);
+        start = start - sums_of_bin(p, scan, bins, bin);
       }
     }
     best = after_pass(scan, best, plain_pass(p, scan, pass, start, bins, slot_bounds));
@@ -42,7 +42,7 @@ Candidate scan_numbers(const Searching& p, const Scan& scan, const Bin* bins,
 
 Candidate scan_categories(const Searching& p, const Scan& scan, u32 node, const Bin* bins,
                           u32* lists) {
-  const auto sums = [&](u32 bin) { return sums_of_bin(p, scan, bin, bins[bin]); };
+  const auto sums = [&](u32 bin) { return sums_of_bin(p, scan, bins, bin); };
   Candidate found = no_candidate();
   if (scan.feature.bins <= p.one_hot_bins) {
     for (u32 bin = 1; bin < scan.feature.bins; ++bin) {

@@ -28,7 +28,7 @@ struct Units {
 };
 
 /// The sums of some rows. Gradients add exactly. Hessians round as LightGBM's do, and the count is
-/// the one that it guesses from them.
+/// the one that it guesses from them, unless counts are exact.
 struct Sums {
   i64 gradient;
   Real hessian;

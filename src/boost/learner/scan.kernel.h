@@ -38,7 +38,7 @@ struct Searching {
   u32 category_bins;
   u32 random_thresholds;
   u32 tree_features;  // where their set starts among the words, or `absent` for all
-  u32 unused;
+  u32 exact_counts;   // see `counts.kernel.h`
 };
 
 struct Scan {
@@ -87,13 +87,22 @@ TW_FN i32 guessed_count(Real hessian, Real rows_per_hessian) {
   return absolute(count) < real(2147483648.0F) ? to_i32(count) : 0;
 }
 
-/// `stored` is what the histogram holds for this bin.
-TW_FN Sums sums_of_bin(Searching p, const TW_THREAD Scan& scan, u32 bin, Bin stored) {
+TW_FN i32 count_of_bin(Searching p, In<Bin> bins, u32 bin, Real hessian, Real rows_per_hessian) {
+  if (p.exact_counts != 0) return i32(bins[u64(p.slots) + bin].hessian);
+  return guessed_count(hessian, rows_per_hessian);
+}
+
+/// `stored` is `bins[bin]`, which a GPU loads ahead.
+TW_FN Sums sums_of_bin(Searching p, const TW_THREAD Scan& scan, In<Bin> bins, u32 bin, Bin stored) {
   const bool usual = bin == scan.feature.usual_bin;
   const Real hessian =
       usual ? real_from_bits(u64(scan.usual.hessian)) : real(stored.hessian) * p.hessian_unit;
   return Sums{usual ? scan.usual.gradient : stored.gradient, hessian,
-              guessed_count(hessian, scan.rows_per_hessian), 0};
+              count_of_bin(p, bins, bin, hessian, scan.rows_per_hessian), 0};
+}
+
+TW_FN Sums sums_of_bin(Searching p, const TW_THREAD Scan& scan, In<Bin> bins, u32 bin) {
+  return sums_of_bin(p, scan, bins, bin, bins[bin]);
 }
 
 /// The larger child's usual bin, from its parent's and its sibling's.
@@ -136,16 +145,18 @@ TW_FN u32 threshold_of_step(Pass pass, u32 step) {
 }
 
 /// A usual bin 0 has no sums. With NaN it is what the other bins leave, and the pass starts there.
-TW_FN bool starts_from_remainder(Feature feature, Pass pass) {
-  return pass.upward != 0 && feature.usual_bin == 0 && feature.missing == missing_nan;
+/// With zeros missing LightGBM counts it on the wrong side, which exact counts cannot allow.
+TW_FN bool starts_from_remainder(Searching p, Feature feature, Pass pass) {
+  return pass.upward != 0 && feature.usual_bin == 0 &&
+         (feature.missing == missing_nan || (p.exact_counts != 0 && pass.skipped != 0));
 }
 
 TW_FN bool adds_bin(Feature feature, Pass pass, u32 bin) {
   return bin != pass.skipped && (bin != 0 || feature.usual_bin != 0);
 }
 
-TW_FN bool splits_at_bin(Feature feature, Pass pass, u32 bin) {
-  return adds_bin(feature, pass, bin) || (bin == 0 && starts_from_remainder(feature, pass));
+TW_FN bool splits_at_bin(Searching p, Feature feature, Pass pass, u32 bin) {
+  return adds_bin(feature, pass, bin) || (bin == 0 && starts_from_remainder(p, feature, pass));
 }
 
 /// The split after a step that has brought the pass to `running`. Its gain is its whole score.

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "boost/learner/counts.kernel.h"
 #include "boost/learner/cpu_scan.h"
 #include "boost/learner/search.kernel.h"
 #include "boost/learner/survey_cpu.h"
@@ -93,6 +94,7 @@ Searching rules_of(const Layout& layout, const Parameters& p) {
   rules.least_in_group = p.min_data_per_group;
   rules.one_hot_bins = p.max_cat_to_onehot;
   rules.random_thresholds = p.extra_trees;
+  rules.exact_counts = p.exact_leaf_counts;
   return rules;
 }
 
@@ -101,8 +103,8 @@ Searching rules_of(const Layout& layout, const Parameters& p) {
 Searcher::Searcher(Queue& queue, const Layout& layout, const Parameters& parameters, u32 most_jobs)
     : queue_(queue),
       rules_(rules_of(layout, parameters)),
-      has_plain_gains_(rules_.regulariser.adjustments == 0 && !parameters.extra_trees &&
-                       parameters.feature_contri.empty()) {
+      is_screened_(rules_.regulariser.adjustments == 0 && !parameters.extra_trees &&
+                   parameters.feature_contri.empty() && !parameters.exact_leaf_counts) {
   const auto& monotone = parameters.monotone_constraints;
   const auto& weights = parameters.feature_contri;
   require_one_each("monotone_constraints", monotone, layout);
@@ -155,7 +157,7 @@ void Searcher::start_tree(Units units) {
                             // Two sums are cut to whole units, and the search adds three epsilons.
                             3 + 4 * epsilon().value * per_hessian};
   rules_.screening = {real(per_hessian), 0, 0, 0, 0, 0, 0};
-  if (!has_plain_gains_ || std::ranges::max(in_units) > 1e18) return;
+  if (!is_screened_ || std::ranges::max(in_units) > 1e18) return;
   rules_.screening = {real(per_hessian),
                       f32(in_units[0]),
                       f32(in_units[1]),
@@ -169,6 +171,10 @@ void Searcher::run(const WaveBuffers& wave, u32 tree_features, Span<Bin> pool,
                    Span<u8> splittable) {
   rules_.jobs = u32(wave.jobs.size());
   rules_.tree_features = tree_features;
+  if (rules_.exact_counts != 0) {
+    launch<CompleteCounts>(queue_, {u64{rules_.jobs} * rules_.features, rules_}, wave.jobs,
+                           wave.tallies, wave.words, device_features_, splittable, pool);
+  }
   launch<SurveyFeatures>(queue_, u64{rules_.jobs} * rules_.features, rules_, wave.jobs,
                          wave.tallies, wave.words, device_features_, pool, splittable, ceilings_,
                          wave.bars.as<Atomic>());

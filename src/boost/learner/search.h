@@ -34,7 +34,7 @@ class Searcher {
  private:
   Queue& queue_;
   Searching rules_;
-  bool has_plain_gains_;  // which alone can be screened
+  bool is_screened_;  // the bounds hold only for plain gains and guessed counts
   std::vector<Feature> features_;
   Array<Feature> device_features_;
   Array<u32> list_;

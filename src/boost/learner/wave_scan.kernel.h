@@ -45,12 +45,15 @@ TW_FN Sums remainder(Thread t, Searching p, Feature feature, Sums total, Real ro
   Bin next = bins[lesser(t.lane, feature.bins - 1)];
   for (u32 base = 0; base < feature.bins; base += wave_size) {
     const u32 bin = base + t.lane;
-    const Bin stored = bin < feature.bins && bin != feature.usual_bin ? next : Bin{0, 0};
+    const bool takes = bin < feature.bins && bin != feature.usual_bin;
+    const Bin stored = takes ? next : Bin{0, 0};
     next = bins[lesser(bin + wave_size, feature.bins - 1)];
     const Real hessian = real(stored.hessian) * p.hessian_unit;
     taken.gradient += stored.gradient;
-    if (counted)
-      taken.count = i32(u32(taken.count) + u32(guessed_count(hessian, rows_per_hessian)));
+    if (counted && takes) {
+      const i32 count = count_of_bin(p, bins, bin, hessian, rows_per_hessian);
+      taken.count = i32(u32(taken.count) + u32(count));
+    }
     const Real left = serial_sums(t, total.hessian, -hessian, -stored.hessian, p.hessian_unit);
     total.hessian = shuffle(t, left, wave_size - 1);
   }
@@ -78,7 +81,7 @@ TW_FN Candidate scan_numbers(Thread t, Searching p, const TW_THREAD Scan& scan, 
   for (u32 upward = 0; upward < pass_count(scan.feature); ++upward) {
     const Pass pass = start_pass(scan.feature, upward);
     Sums carried = no_rows();
-    if (starts_from_remainder(scan.feature, pass)) {
+    if (starts_from_remainder(p, scan.feature, pass)) {
       carried =
           remainder(t, p, scan.feature, scan.whole - carried, scan.rows_per_hessian, true, bins);
     }
@@ -88,14 +91,15 @@ TW_FN Candidate scan_numbers(Thread t, Searching p, const TW_THREAD Scan& scan, 
       const u32 step = base + t.lane;
       const u32 bin = bin_of_step(pass, step);
       const bool adds = step < pass.steps && adds_bin(scan.feature, pass, bin);
-      const Sums own = either(adds, sums_of_bin(p, scan, bin, next), Sums{0, real(0), 0, 0});
+      const Sums own =
+          either(adds, sums_of_bin(p, scan, bins, adds ? bin : 0U, next), Sums{0, real(0), 0, 0});
       const i64 units = adds && bin != scan.feature.usual_bin ? next.hessian : 0;
       next = bins[bin_of_step(pass, lesser(step + wave_size, pass.steps))];
       const Sums running = {carried.gradient + wave_running_sum(t, own.gradient),
                             serial_sums(t, carried.hessian, own.hessian, units, p.hessian_unit),
                             i32(u32(carried.count) + wave_running_sum(t, u32(own.count))), 0};
       carried = shuffle(t, running, wave_size - 1);
-      if (step < pass.steps && splits_at_bin(scan.feature, pass, bin)) {
+      if (step < pass.steps && splits_at_bin(p, scan.feature, pass, bin)) {
         const Candidate split = split_at_step(p, scan, pass, step, running, slot_bounds);
         if (split.gain > found.gain) found = split;
       }
@@ -109,7 +113,7 @@ TW_FN Candidate scan_single_categories(Thread t, Searching p, const TW_THREAD Sc
                                        In<Bin> bins) {
   Candidate found = no_candidate();
   for (u32 bin = 1 + t.lane; bin < scan.feature.bins; bin += wave_size) {
-    const Candidate split = split_off_category(p, scan, bin, sums_of_bin(p, scan, bin, bins[bin]));
+    const Candidate split = split_off_category(p, scan, bin, sums_of_bin(p, scan, bins, bin));
     if (split.gain > found.gain) found = split;
   }
   return after_pass(scan, no_candidate(), best_of_wave(t, found, true));
@@ -122,7 +126,7 @@ TW_FN Candidate scan_category_sets(Thread t, Searching p, const TW_THREAD Scan& 
   const Out<u64> keys = all_keys + u64(node) * p.category_bins + scan.feature.first_key;
   u32 common = 0;
   for (u32 bin = 1 + t.lane; bin < scan.feature.bins; bin += wave_size) {
-    const u64 key = category_key(p, sums_of_bin(p, scan, bin, bins[bin]));
+    const u64 key = category_key(p, sums_of_bin(p, scan, bins, bin));
     keys[bin] = key;
     common += key != 0 ? 1 : 0;
   }
@@ -150,7 +154,7 @@ TW_FN Candidate scan_category_sets(Thread t, Searching p, const TW_THREAD Scan& 
       last_bin = shuffle(t, next_bin, lane);
       const u32 bin = last_bin ^ u32(flip);
       if (t.lane == 0) lists[walk_list(p, node, scan.feature.categorical, cut) + walk.taken] = bin;
-      take_category(p, scan, walk, sums_of_bin(p, scan, bin, bins[bin]));
+      take_category(p, scan, walk, sums_of_bin(p, scan, bins, bin));
     }
     found = walk.best;
   }

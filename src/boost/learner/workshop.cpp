@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "boost/learner/histogram.h"
 #include "boost/learner/partition.h"
@@ -22,13 +23,20 @@ void Workshop::configure(const Parameters& parameters) {
   // Each job takes one more histogram. Workers must agree on this, whatever their devices.
   const double megabytes =
       parameters.histogram_pool_size > 0 ? parameters.histogram_pool_size : 1024;
-  const double fitting = megabytes * (1 << 20) / (sizeof(Bin) * (table_.layout->slots + 1.0));
+  const double bytes_each = sizeof(Bin) * (table_.layout->slots + 1.0);
+  const double fitting =
+      megabytes * (1 << 20) / bytes_each / (parameters.exact_leaf_counts ? 2 : 1);
   const u32 leaves = parameters.num_leaves;
   const u32 most_jobs = u32(std::clamp<double>(fitting, 1, std::clamp(leaves / 2, 1U, 256U)));
+  if (parameters.exact_leaf_counts && ones_.empty()) {
+    const auto ones = queue_.allocate<Pair>(table_.rows);
+    fill(queue_, ones, Pair{0, 1});
+    ones_ = ones;
+  }
   searcher_ = std::make_unique<Searcher>(queue_, *table_.layout, parameters, most_jobs);
   most_jobs_ = most_jobs;
   // Only the best of the leaves can still be split, and only they keep their histograms.
-  expected_histograms_ = std::min(leaves / 2, 2 * most_jobs) + most_jobs / 2 + 2;
+  expected_histograms_ = (std::min(leaves / 2, 2 * most_jobs) + most_jobs / 2 + 2) * places_each();
 }
 
 Root Workshop::start_tree(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag,
@@ -43,10 +51,16 @@ Root Workshop::start_tree(Span<const f32> gradients, Span<const f32> hessians, c
 }
 
 u32 Workshop::take_histogram() {
-  if (free_histograms_.empty()) return histograms_taken_++;
+  if (free_histograms_.empty())
+    return std::exchange(histograms_taken_, histograms_taken_ + places_each());
   const u32 histogram = free_histograms_.back();
   free_histograms_.pop_back();
   return histogram;
+}
+
+Span<Bin> Workshop::fresh_bins(const Job& job) const {
+  const std::size_t slots = table_.layout->slots;
+  return pool_.subspan(job.fresh * slots, places_each() * slots);
 }
 
 void Workshop::make_room_in_pool() {
@@ -88,10 +102,10 @@ WaveBuffers Workshop::upload(const Wave& wave) {
 }
 
 void Workshop::share_histograms(const Wave& wave) {
-  const std::size_t slots = table_.layout->slots;
+  const std::size_t slots = std::size_t{places_each()} * table_.layout->slots;
   std::vector<Span<Bin>> fresh;
   for (const Job& job : wave.jobs) {
-    if (job.fresh != absent) fresh.push_back(pool_.subspan(job.fresh * slots, slots));
+    if (job.fresh != absent) fresh.push_back(fresh_bins(job));
   }
   if (fresh.empty()) return;
   const auto all = queue_.allocate<Bin>(fresh.size() * slots);
@@ -118,14 +132,18 @@ void Workshop::run(Wave& wave, u32 tree_features) {
     collective_->sum(queue_, buffers.tallies.as<i64>());
     // Slots that no kernel writes are sent too.
     for (const Job& job : wave.jobs) {
-      const std::size_t slots = table_.layout->slots;
-      if (job.fresh != absent) fill_zero(queue_, pool_.subspan(job.fresh * slots, slots));
+      if (job.fresh != absent) fill_zero(queue_, fresh_bins(job));
     }
   }
   const u32 least_in_leaf = searcher_->rules().least_in_leaf;
   sum_histograms(queue_,
                  {table_, tiles_, order_, quantiser_.pairs(), least_in_leaf, constant_hessian_},
                  buffers, plan, pool_);
+  if (searcher_->rules().exact_counts != 0) {
+    const std::size_t slots = table_.layout->slots;
+    sum_histograms(queue_, {table_, tiles_, order_, ones_, least_in_leaf, 1}, buffers, plan,
+                   pool_.subspan(slots, pool_.size() - slots));
+  }
   if (sharded) share_histograms(wave);
   searcher_->run(buffers, tree_features, pool_, splittable_);
 }

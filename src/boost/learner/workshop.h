@@ -46,6 +46,10 @@ class Workshop {
 
  private:
   WaveBuffers upload(const Wave& wave);
+  /// The places in the pool that a node takes: its histogram's, and a twin's if counts are exact.
+  [[nodiscard]] u32 places_each() const { return 1 + searcher_->rules().exact_counts; }
+  /// The histogram that a job sums, with its twin.
+  [[nodiscard]] Span<Bin> fresh_bins(const Job& job) const;
   void make_room_in_pool();
   void share_histograms(const Wave& wave);
 
@@ -58,6 +62,7 @@ class Workshop {
   u32 most_jobs_ = 1;
   i32 constant_hessian_ = 0;
   Array<u32> order_;
+  Array<Pair> ones_;  // a hessian of 1 for each row, if counts are exact
 
   Array<Bin> pool_;
   Array<u8> splittable_;

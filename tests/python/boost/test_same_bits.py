@@ -46,14 +46,14 @@ def on_cpu():
         yield lambda *call: pool.submit(*call).result()
 
 
-def random_fit(seed, device, threads):
+def random_fit(seed, device, threads, exact_counts=False):
     rng = np.random.default_rng(seed)
     rows = 20 * int(rng.choice([3, 40, 120]))
     objective = OBJECTIVES[seed % len(OBJECTIVES)]
     X, y = table(seed, rows, objective, columns=int(rng.choice([8, 21])))
     params, dataset = for_objective(objective, rows)
     params |= {name: values[rng.integers(len(values))] for name, values in CHOICES.items()}
-    params |= SAMPLINGS[seed % len(SAMPLINGS)]
+    params |= SAMPLINGS[seed % len(SAMPLINGS)] | {"exact_leaf_counts": exact_counts}
     if rng.random() < 0.3 and objective not in ("regression_l1", "quantile"):
         params["monotone_constraints"] = [1, -1] + [0] * (X.shape[1] - 2)
     if rng.random() < 0.5:
@@ -73,6 +73,14 @@ def random_fit(seed, device, threads):
 )
 def test_random_tables_and_parameters(device, on_cpu, seed):
     assert random_fit(seed, device, 3) == on_cpu(random_fit, seed, "cpu", 1)
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [pytest.param(seed, marks=pytest.mark.everywhere if seed < 3 else []) for seed in range(30)],
+)
+def test_random_tables_with_exact_counts(device, on_cpu, seed):
+    assert random_fit(seed, device, 3, True) == on_cpu(random_fit, seed, "cpu", 1, True)
 
 
 @pytest.mark.parametrize(

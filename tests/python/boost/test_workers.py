@@ -22,6 +22,7 @@ CASES = [
     ("binary", {"bagging_fraction": 0.6, "bagging_freq": 1, "metric": "auc"}),
     ("multiclass", {"feature_fraction": 0.7, "bin_construct_sample_cnt": 500}),
     ("regression", {"data_sample_strategy": "goss"}),
+    ("binary", {"exact_leaf_counts": True, "weight": True, "min_data_in_leaf": 200}),
     ("regression_l1", {}),
     ("lambdarank", {}),
     ("cross_entropy_lambda", {"weight": True}),
