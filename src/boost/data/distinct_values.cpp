@@ -65,10 +65,14 @@ std::span<Key> sorted(std::span<Key> keys, std::span<Key> spare) {
 }  // namespace
 
 template <class Key, class T>
-void DistinctValues::count_by_key(std::span<const T> sample, std::vector<Key>& keys) {
-  keys.resize(std::max(keys.size(), 2 * sample.size()));
-  values_.resize(std::max(values_.size(), sample.size()));
-  counts_.resize(values_.size());
+void DistinctValues::count_by_key(std::span<const T> sample, Scratch<Key>& keys) {
+  // Emptied first, so that growing copies nothing.
+  keys.clear();
+  values_.clear();
+  counts_.clear();
+  keys.resize(2 * sample.size());
+  values_.resize(sample.size());
+  counts_.resize(sample.size());
   std::size_t numbers = 0;
   for (const T value : sample) {
     keys[numbers] = key_of<Key>(value);

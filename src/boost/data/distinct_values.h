@@ -1,8 +1,8 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
+#include "boost/data/scratch.h"
 #include "kernel/dialect.kernel.h"
 
 namespace tanglewood::boost {
@@ -21,14 +21,14 @@ class DistinctValues {
 
  private:
   template <class Key, class T>
-  void count_by_key(std::span<const T> sample, std::vector<Key>& keys);
+  void count_by_key(std::span<const T> sample, Scratch<Key>& keys);
 
-  std::vector<double> values_;
-  std::vector<u32> counts_;
+  Scratch<double> values_;
+  Scratch<u32> counts_;
   std::size_t size_ = 0;
   u32 nans_ = 0;
-  std::vector<u32> narrow_keys_;
-  std::vector<u64> wide_keys_;
+  Scratch<u32> narrow_keys_;
+  Scratch<u64> wide_keys_;
 };
 
 }  // namespace tanglewood::boost

@@ -6,6 +6,7 @@
 
 #include "boost/constants.kernel.h"
 #include "boost/data/sample.kernel.h"
+#include "boost/data/scratch.h"
 #include "boost/parameters.h"
 #include "boost/random.h"
 #include "runtime/launch.h"
@@ -44,13 +45,13 @@ void visit_dense(const Workers& workers, const MatrixChunk& matrix, std::span<co
   const std::size_t pitch = count | 16;  // keeps the columns' ends out of one cache set
   constexpr std::size_t rows_ahead = 16;
 
-  struct Scratch {
-    std::vector<T> values;
-    std::vector<u32> positions;
+  struct Gathered {
+    Scratch<T> values;
+    Scratch<u32> positions;
   };
-  std::vector<Scratch> scratch(workers.size());
+  std::vector<Gathered> gathered(workers.size());
   workers.run(divide_up(shape.columns, width), [&](std::size_t task, unsigned worker) {
-    auto& [values, positions] = scratch[worker];
+    auto& [values, positions] = gathered[worker];
     values.resize(width * pitch);
     positions.resize(count);
     const u32 first = task * width;
@@ -96,8 +97,8 @@ void visit_sparse(const Workers& workers, const MatrixChunk& matrix, std::span<c
   std::vector<u64> starts(std::size_t{columns} + 2);
   for_each_cell([&](u32, u32 column, T) { ++starts[column + 2]; });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<T> values(starts.back());
-  std::vector<u32> positions(starts.back());
+  Scratch<T> values(starts.back());
+  Scratch<u32> positions(starts.back());
   for_each_cell([&](u32 position, u32 column, T value) {
     const u64 at = starts[column + 1]++;
     values[at] = value;

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <vector>
+
+namespace tanglewood::boost {
+
+/// Takes large blocks straight from the system, and gives them back. What a worker thread frees
+/// would otherwise stay in that thread's heap, where training cannot use it.
+template <class T>
+struct ScratchAllocator {
+  using value_type = T;
+  static constexpr std::size_t least_mapped = (std::size_t{128} << 10) / sizeof(T);
+
+  ScratchAllocator() = default;
+  template <class Other>
+  explicit ScratchAllocator(ScratchAllocator<Other> /*other*/) {}
+
+  T* allocate(std::size_t count) {
+    if (count < least_mapped) return std::allocator<T>().allocate(count);
+    void* block =
+        mmap(nullptr, count * sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (block == MAP_FAILED) throw std::bad_alloc();
+    return static_cast<T*>(block);
+  }
+
+  void deallocate(T* block, std::size_t count) {
+    if (count < least_mapped) return std::allocator<T>().deallocate(block, count);
+    munmap(block, count * sizeof(T));
+  }
+
+  /// Leaves new items unset, so that pages which are never written take no memory.
+  void construct(T* /*item*/) {}
+
+  bool operator==(const ScratchAllocator&) const = default;
+};
+
+/// A vector of numbers whose `resize` sets nothing.
+template <class T>
+using Scratch = std::vector<T, ScratchAllocator<T>>;
+
+}  // namespace tanglewood::boost
