@@ -1,5 +1,6 @@
 #include "boost/learner/growth.h"
 
+#include <algorithm>
 #include <queue>
 
 #include "boost/learner/routing.h"
@@ -86,6 +87,29 @@ void Growth::drop_hopeless_leaves() {
   if (monotone_.follows_neighbours()) return;
   while (frontier_.size() > splits_left()) {
     release_histograms(frontier_.extract(std::prev(frontier_.end())).value().bud);
+  }
+  release_hopeless_buds();
+}
+
+/// Nodes are split in the order of the least gain on the way down to each. One with as many before
+/// it as there are splits left will never be expanded, and needs no histogram.
+void Growth::release_hopeless_buds() {
+  std::vector<std::pair<double, u32>> known;
+  for (const Claim& claim : frontier_) known.emplace_back(claim.gain, claim.bud);
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    const auto [least_gain, bud] = known[i];
+    const u32 left = buds_[bud].children;
+    if (left == absent) continue;
+    for (const u32 child : {left, left + 1}) {
+      if (!buds_[child].can_split()) continue;
+      known.emplace_back(std::min(least_gain, buds_[child].best().gain.value), child);
+    }
+  }
+  if (known.size() <= splits_left()) return;
+  const auto last_split = known.begin() + (splits_left() - 1);
+  std::ranges::nth_element(known, last_split, std::greater{});
+  for (const auto& [least_gain, bud] : std::span(last_split, known.end())) {
+    if (least_gain < last_split->first && buds_[bud].children == absent) release_histograms(bud);
   }
 }
 

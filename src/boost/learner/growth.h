@@ -48,6 +48,7 @@ class Growth {
   void search_root(const Root& root, u32 own_rows, u64 key);
   void choose_known_splits();
   void drop_hopeless_leaves();
+  void release_hopeless_buds();
   [[nodiscard]] std::vector<u32> likely_splits() const;
   /// Returns the leaves whose monotone bounds have changed.
   std::vector<u32> expand(const std::vector<u32>& parents);
