@@ -98,8 +98,9 @@ struct Learner::State {
 };
 
 Learner::Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters,
-                 Collective* collective)
-    : state_(new State{queue, table, collective != nullptr, Workshop(queue, table, collective),
+                 Span<u32> room, Collective* collective)
+    : state_(new State{queue, table, collective != nullptr,
+                       Workshop(queue, table, room, collective),
                        FeatureSampler(*table.layout, parameters)}) {
   state_->configure(parameters);
 }

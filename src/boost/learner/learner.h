@@ -13,10 +13,12 @@ namespace tanglewood::boost {
 class Collective;
 struct Parameters;
 
-/// Grows leaf-wise trees on one table. The queue and the table must outlive it.
+/// Grows leaf-wise trees on one table. The queue, the table and the room must outlive it.
 class Learner {
  public:
-  Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters,
+  /// Growing a tree overwrites a value for each row at the start of each half of `room`, once it
+  /// has read its gradients and hessians. So they may lie there.
+  Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters, Span<u32> room,
           Collective* collective = nullptr);
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;

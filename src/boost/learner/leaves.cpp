@@ -16,7 +16,7 @@ static void run_on_cpu(CpuLaunch<LabelPlots> launch, const Plot* plots, const u3
     for (u32 plot = plot_at(u32(begin), plots, p.plots); begin < end; ++plot) {
       const std::size_t stop =
           plot + 1 < p.plots ? std::min<std::size_t>(end, plots[plot + 1].begin) : end;
-      const u32* rows = order + std::size_t{plots[plot].parity} * p.table_rows;
+      const u32* rows = order + plots[plot].parity * p.half;
       const u32 leaf = plots[plot].leaf;
       for (; begin < stop; ++begin) {
         __builtin_prefetch(leaves + rows[std::min(begin + 32, stop - 1)], 1);
@@ -53,7 +53,7 @@ Rule rule_of(const Layout& layout, const Tree::Split& split, std::vector<u32>& w
 
 void label_plots(Queue& queue, std::span<const Plot> plots, u32 count, Span<const u32> order,
                  Span<u32> leaves) {
-  launch<LabelPlots>(queue, {count, u32(plots.size()), u32(leaves.size())}, queue.upload(plots),
+  launch<LabelPlots>(queue, {count, order.size() / 2, u32(plots.size()), 0}, queue.upload(plots),
                      order, leaves);
 }
 

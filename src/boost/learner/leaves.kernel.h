@@ -44,12 +44,13 @@ struct LabelPlots {
   TW_KERNEL(256)
   struct Params {
     u64 count;
+    u64 half;  // of the order
     u32 plots;
-    u32 table_rows;
+    u32 unused;
   };
   static TW_FN void item(u64 i, Params p, In<Plot> plots, In<u32> order, Out<u32> leaves) {
     const Plot plot = plots[plot_at(u32(i), plots, p.plots)];
-    leaves[order[u64(plot.parity) * p.table_rows + i]] = plot.leaf;
+    leaves[order[plot.parity * p.half + i]] = plot.leaf;
   }
 };
 

@@ -36,12 +36,11 @@ static void run_on_cpu(CpuLaunch<FindExtremes> launch, const u32* gradients, con
 }
 
 static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u32* hessians,
-                       const u32* bag, const u32* extremes, Pair* pairs, u32* order,
-                       Atomic* totals) {
+                       const u32* bag, const u32* extremes, Pair* pairs, Atomic* totals) {
   const u32 top_gradient = extremes[largest_gradient];
   const u32 top_hessian = extremes[largest_hessian];
   const auto round = [=](std::size_t begin, std::size_t end, const auto& row_at,
-                         Pair* __restrict pairs, u32* __restrict order) {
+                         Pair* __restrict pairs) {
     i64 gradient = 0;
     i64 hessian = 0;
     for (std::size_t i = begin; i < end; ++i) {
@@ -49,7 +48,6 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
       const Pair pair = quantised(gradients[row], hessians[row], top_gradient, top_hessian);
       pairs[row].gradient = pair.gradient;
       pairs[row].hessian = pair.hessian;
-      order[i] = u32(row);
       gradient += pair.gradient;
       hessian += pair.hessian;
     }
@@ -59,9 +57,9 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
   launch.workers.ranges(launch.params.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
     with_simd([&](auto) {
       if (bag != nullptr) {
-        round(begin, end, [bag](std::size_t i) { return bag[i]; }, pairs, order);
+        round(begin, end, [bag](std::size_t i) { return bag[i]; }, pairs);
       } else {
-        round(begin, end, [](std::size_t i) { return i; }, pairs, order);
+        round(begin, end, [](std::size_t i) { return i; }, pairs);
       }
     });
   });
@@ -114,7 +112,7 @@ Root Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const B
     queue_.write(extremes, most.data());
   }
   launch<Quantise>(queue_, groups, {bagged, threads, !bag.rows.empty()}, gradients.as<u32>(),
-                   hessians.as<u32>(), bag.rows, extremes, pairs_, order, totals.as<Atomic>());
+                   hessians.as<u32>(), bag.rows, extremes, pairs_, totals.as<Atomic>());
   Summary summary{};
   queue_.read(summary_.as<Summary>(), &summary);
   std::array<i64, 3> sums{summary.totals.gradient, summary.totals.hessian, bagged};
@@ -124,6 +122,12 @@ Root Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const B
   const Extremes& most = summary.extremes;
   require_finite(queue_, "gradient", most[largest_gradient], gradients);
   require_finite(queue_, "hessian", most[largest_hessian], hessians);
+  // Only now, since the order may lie where the floats do.
+  if (bag.rows.empty()) {
+    launch<ListRows>(queue_, {rows}, order);
+  } else {
+    copy<u32>(queue_, bag.rows.subspan(0, bagged), order.subspan(0, bagged));
+  }
   const bool constant = most[highest_hessian] == ~most[inverse_hessian];
   return {
       .units = {unit_below(most[largest_gradient]), unit_below(most[largest_hessian])},

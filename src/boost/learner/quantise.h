@@ -19,7 +19,7 @@ class Quantiser {
  public:
   Quantiser(Queue& queue, u32 rows, Collective* collective);
 
-  /// Lists the bag's rows at the start of `order`, and waits for their totals.
+  /// Waits for the totals of the bag's rows, and then lists them at the start of `order`.
   Root run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag, Span<u32> order);
 
   /// By row. Those outside the bag are not set.

@@ -69,7 +69,7 @@ struct FindExtremes {
   }
 };
 
-/// Rounds the rows of the bag, lists them as the root's, and adds them to `totals`, one Bin.
+/// Rounds the rows of the bag, and adds them to `totals`, one Bin.
 struct Quantise {
   TW_KERNEL(256)
   struct Params {
@@ -82,8 +82,7 @@ struct Quantise {
   };
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> gradients, In<u32> hessians,
-                        In<u32> bag, In<u32> extremes, Out<Pair> pairs, Out<u32> order,
-                        Out<Atomic> totals) {
+                        In<u32> bag, In<u32> extremes, Out<Pair> pairs, Out<Atomic> totals) {
     const u32 top_gradient = extremes[largest_gradient];
     const u32 top_hessian = extremes[largest_hessian];
     i64 gradient = 0;
@@ -92,7 +91,6 @@ struct Quantise {
       const u32 row = p.has_bag != 0 ? bag[i] : i;
       const Pair pair = quantised(gradients[row], hessians[row], top_gradient, top_hessian);
       pairs[row] = pair;
-      order[i] = row;
       gradient += pair.gradient;
       hessian += pair.hessian;
     }
@@ -103,6 +101,15 @@ struct Quantise {
       add_wide(totals + 2, u64(hessian));
     }
   }
+};
+
+/// Lists every row as the root's.
+struct ListRows {
+  TW_KERNEL(256)
+  struct Params {
+    u64 count;
+  };
+  static TW_FN void item(u64 i, Params, Out<u32> order) { order[i] = u32(i); }
 };
 
 }  // namespace boost

@@ -11,13 +11,13 @@
 
 namespace tanglewood::boost {
 
-Workshop::Workshop(Queue& queue, const BinnedTable& table, Collective* collective)
+Workshop::Workshop(Queue& queue, const BinnedTable& table, Span<u32> order, Collective* collective)
     : queue_(queue),
       table_(table),
       collective_(collective),
       quantiser_(queue, table.rows, collective),
       tiles_(queue, table),
-      order_(queue.allocate<u32>(std::size_t{2} * table.rows)) {}
+      order_(order) {}
 
 void Workshop::configure(const Parameters& parameters) {
   // Each job takes one more histogram. Workers must agree on this, whatever their devices.

@@ -10,13 +10,14 @@
 
 namespace tanglewood::boost {
 
-/// The device's side of growing a tree: it owns the rows' order and the histograms, and runs waves.
+/// The device's side of growing a tree: it keeps the rows' order and the histograms, and runs
+/// waves.
 ///
 /// The order has two halves. A node's rows lie in one of them, by the parity of its depth, and its
 /// children's take the same positions in the other.
 class Workshop {
  public:
-  Workshop(Queue& queue, const BinnedTable& table, Collective* collective);
+  Workshop(Queue& queue, const BinnedTable& table, Span<u32> order, Collective* collective);
 
   /// Comes before the first tree, and again whenever the parameters change.
   void configure(const Parameters& parameters);
@@ -37,7 +38,7 @@ class Workshop {
   [[nodiscard]] Span<const u32> order() const { return order_; }
   /// Where a position of a node at this depth lies in the order.
   [[nodiscard]] u64 order_offset(u32 depth, u32 position) const {
-    return u64{depth % 2} * table_.rows + position;
+    return depth % 2 * (order_.size() / 2) + position;
   }
   /// Room for one value a row, from the end of one tree to the start of the next.
   [[nodiscard]] Span<u32> spare_room() const {
@@ -61,7 +62,7 @@ class Workshop {
   std::unique_ptr<Searcher> searcher_;
   u32 most_jobs_ = 1;
   i32 constant_hessian_ = 0;
-  Array<u32> order_;
+  Span<u32> order_;
   Array<Pair> ones_;  // a hessian of 1 for each row, if counts are exact
 
   Array<Bin> pool_;

@@ -108,18 +108,19 @@ void Trainer::bind(ScoredSet set) {
   check_fit(parameters_, data, objective.get());
   auto sampler = std::make_unique<RowSampler>(*queue_, data.rows(), data.targets(), parameters_,
                                               parameters_.objective == "binary");
-  auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_,
+  const std::size_t count = set.scores().size();
+  const Array<f32> derivatives = queue_->allocate<f32>(2 * count);
+  auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_, derivatives.as<u32>(),
                                            data.targets().shard.collective.get());
-  const Array<f32> gradients = queue_->allocate<f32>(set.scores().size());
-  const Array<f32> hessians = queue_->allocate<f32>(set.scores().size());
-  if (is_forest()) forest_scores_ = queue_->allocate<Real>(set.scores().size());
+  if (is_forest()) forest_scores_ = queue_->allocate<Real>(count);
 
   objective_ = std::move(objective);
   targets_revision_ = data.revision();
   sampler_ = std::move(sampler);
   learner_ = std::move(learner);
-  gradients_ = gradients;
-  hessians_ = hessians;
+  derivatives_ = derivatives;
+  gradients_ = derivatives.subspan(0, count);
+  hessians_ = derivatives.subspan(count, count);
   forest_starts_.clear();
   dropped_.reset();
   model_.feature_names = data.feature_names();

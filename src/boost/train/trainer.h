@@ -90,8 +90,11 @@ class Trainer {
   u64 targets_revision_ = 0;
   std::unique_ptr<RowSampler> sampler_;
   std::unique_ptr<Learner> learner_;
-  Array<f32> gradients_;
-  Array<f32> hessians_;
+  /// The gradients and then the hessians. The learner works where the first output's lie, so that
+  /// output's tree must be grown first.
+  Array<f32> derivatives_;
+  Span<f32> gradients_;
+  Span<f32> hessians_;
   /// A random forest derives every round at these constant scores, and starts each tree from them.
   Array<Real> forest_scores_;
   std::vector<double> forest_starts_;
