@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -34,6 +37,25 @@ def data():
 def device():
     """The device under test. Apple's is "metal" for boosting and "mps" for graphs."""
     return os.environ.get("TANGLEWOOD_TEST_DEVICE", "cpu")
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs Python in an empty folder, checks its exit status and returns its output."""
+
+    def run(*arguments, status=0, **environment):
+        result = subprocess.run(
+            [sys.executable, *(textwrap.dedent(str(word)) for word in arguments)],
+            cwd=tmp_path,
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
+            timeout=900,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    return run
 
 
 @pytest.hookimpl(wrapper=True)

@@ -73,8 +73,7 @@ def _refusal_to_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | 
     watched = _FIXED_ALIASES | _parameters.aliases("min_data_in_leaf")
 
     def resolved(params: Mapping[str, Any]) -> dict[str, str]:
-        settings = _parameters.settings({k: v for k, v in params.items() if k in watched})
-        return dict(_core.boost.resolve_parameters(settings))
+        return _parameters.resolved({k: v for k, v in params.items() if k in watched})
 
     given = {_parameters.CANONICAL[k] for k, v in new.items() if k in watched and v is not None}
     if not given:

@@ -47,10 +47,15 @@ def value_of(name: str, params: Mapping[str, Any], default: Any = None) -> Any:
     return next((params[alias] for alias in _NAMES.get(name, [name]) if alias in params), default)
 
 
+def resolved(params: Mapping[str, Any]) -> dict[str, str]:
+    """Return each parameter as the core reads it, under its main name."""
+    return dict(_core.boost.resolve_parameters(settings(params)))
+
+
 def flag(name: str, params: Mapping[str, Any], default: bool) -> bool:
     """Return a parameter that is true or false, however it is spelled."""
-    given = settings({name: value_of(name, params)})
-    return dict(_core.boost.resolve_parameters(given))[name] == "1" if given else default
+    given = {name: value_of(name, params)}
+    return resolved(given)[name] == "1" if settings(given) else default
 
 
 def choose(main_param_name: str, params: Mapping[str, Any], default_value: Any) -> dict[str, Any]:
@@ -65,7 +70,7 @@ def canonical_objective(objective: Any) -> str:
     """Return the usual name of an objective, or "custom" for a function."""
     if not isinstance(objective, str):
         return "regression" if objective is None else "custom"
-    return str(dict(_core.boost.resolve_parameters([("objective", objective)]))["objective"])
+    return resolved({"objective": objective})["objective"]
 
 
 def is_ranking(objective: Any) -> bool:

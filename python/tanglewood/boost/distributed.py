@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tanglewood import _core
 from tanglewood.boost import _dataset, _files, _inputs, _log, _parameters
 from tanglewood.boost._frames import Categories
 
@@ -67,7 +66,7 @@ class _Workers:
 
     def require_same_parameters(self, params: Mapping[str, Any]) -> None:
         plain = {name: value for name, value in params.items() if not callable(value)}
-        resolved = dict(_core.boost.resolve_parameters(_parameters.settings(plain)))
+        resolved = _parameters.resolved(plain)
         everyones = self._gather_json(resolved)
         for name in resolved:
             matters = _parameters.TABLE[name].use == "training" and name not in _LOCAL_PARAMETERS

@@ -1,8 +1,6 @@
 """The manual's examples run, its links lead somewhere, and its generated page is current."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,16 +9,10 @@ ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def python(*arguments, **options):
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 @pytest.mark.parametrize("page", ["README.md", "docs/boost.md", "docs/graph.md"])
-def test_examples_run(page, tmp_path):
+def test_examples_run(python, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert python("-c", "\n".join(blocks), cwd=tmp_path)
+    assert python("-c", "\n".join(blocks)).stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -30,16 +22,17 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_parameter_reference_is_current():
-    assert python(ROOT / "docs/write_parameters.py") == (ROOT / "docs/parameters.md").read_text()
+def test_the_parameter_reference_is_current(python):
+    written = python(ROOT / "docs/write_parameters.py").stdout
+    assert written == (ROOT / "docs/parameters.md").read_text()
 
 
-def test_the_workers_example_gives_one_model_however_many_run_it(tmp_path):
+def test_the_workers_example_gives_one_model_however_many_run_it(python, tmp_path):
     models = []
     for workers in 1, 2:
         launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
         example = ROOT / "examples/boost/workers.py"
-        python(*launch, f"--nproc-per-node={workers}", example, cwd=tmp_path)
+        python(*launch, f"--nproc-per-node={workers}", example)
         models.append((tmp_path / "model.txt").read_text().partition("end of trees")[0])
         (tmp_path / "model.txt").unlink()
     assert "Tree=19" in models[0]
