@@ -2,7 +2,8 @@
 
 Each name has a folder under `shims`, with package metadata and a module that calls `answer`. That
 folder is on the path only in a program that asked for the alias and in its children, so the real
-packages are never shadowed. Within a process, a finder gives each of our modules its second name.
+packages are never shadowed. Within a process, a finder gives each of our modules its second name,
+and then calls the module's `_when_aliased`, if it has one.
 """
 
 import importlib
@@ -70,7 +71,6 @@ def _install(name: str) -> None:
         finder = _Finder(name)
         sys.meta_path.insert(0, finder)
         finder.mirror(finder.ours)
-        finder.adopt(sys.modules.get(finder.ours))
 
 
 class _Finder:
@@ -87,12 +87,11 @@ class _Finder:
         must find the module loaded, or Python would put it in place of the function of that name.
         """
         for name, module in sys.modules.copy().items():
-            if _within(name, package):
-                sys.modules[self.theirs + name.removeprefix(self.ours)] = module
-
-    def adopt(self, module: ModuleType | None) -> None:
-        if module is not None and module.__name__ == self.ours == PACKAGES["lightgbm"]:
-            importlib.import_module(f"{self.ours}._as_lightgbm").adopt(module)
+            theirs = self.theirs + name.removeprefix(self.ours)
+            if _within(name, package) and sys.modules.get(theirs) is not module:
+                sys.modules[theirs] = module
+                if adapt := vars(module).get("_when_aliased"):
+                    adapt()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -141,4 +140,3 @@ class _MirroringLoader:
     def exec_module(self, module: ModuleType) -> None:
         self._loader.exec_module(module)
         self._finder.mirror(module.__name__)
-        self._finder.adopt(module)

@@ -1,8 +1,10 @@
 """Gradient-boosted trees, with the API and the model files of LightGBM."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
+from tanglewood.boost import _as_lightgbm
 from tanglewood.boost import distributed as distributed
 from tanglewood.boost.basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from tanglewood.boost.callback import (
@@ -70,3 +72,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+def _when_aliased() -> None:
+    _as_lightgbm.rename(Booster)
+    sys.modules[__name__].__class__ = _as_lightgbm.Package

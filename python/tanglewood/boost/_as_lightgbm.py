@@ -1,15 +1,20 @@
 """What libraries that look into `lightgbm` expect of it, once we stand in for it."""
 
 from types import ModuleType
+from typing import Any
 
-_RECOGNISED = ("Booster", "LGBMModel", "LGBMClassifier", "LGBMRegressor", "LGBMRanker")
+
+def rename(*kinds: type) -> None:
+    """MLflow knows models by the module of their class."""
+    for kind in kinds:
+        kind.__module__ = kind.__module__.replace("tanglewood.boost", "lightgbm")
 
 
-def adopt(package: ModuleType) -> None:
-    # Optuna reads the package's dictionary, which lacks what is loaded on first use.
-    for name in package.__all__:
-        setattr(package, name, getattr(package, name))
-    # MLflow knows models by the module of their class.
-    for name in _RECOGNISED:
-        kind = getattr(package, name)
-        kind.__module__ = kind.__module__.replace(package.__name__, "lightgbm")
+class Package(ModuleType):
+    """Optuna reads the package's dictionary, which must then hold what loads on first use."""
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        names = super().__dict__
+        names.update({name: getattr(self, name) for name in names["__all__"]})
+        return names

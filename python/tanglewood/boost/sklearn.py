@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tanglewood.boost import _as_lightgbm, _frames, _inputs, _log, _parameters, compat
 from tanglewood.boost import _estimator_support as support
-from tanglewood.boost import _frames, _inputs, _log, _parameters, compat
 from tanglewood.boost._booster import Booster
 from tanglewood.boost._dataset import Dataset
 from tanglewood.boost._estimator_support import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -591,3 +591,7 @@ class LGBMRanker(LGBMModel):
                 )
         self._eval_at = arguments.pop("eval_at")
         return super().fit(**arguments)
+
+
+def _when_aliased() -> None:
+    _as_lightgbm.rename(LGBMModel, LGBMClassifier, LGBMRegressor, LGBMRanker)

@@ -99,7 +99,8 @@ def test_a_pickle_made_by_lightgbm_loads(python, tmp_path):
 
 def test_libraries_that_look_into_lightgbm_recognise_it(python):
     code = """
-        import pickle, lightgbm
+        import pickle, sys, lightgbm
+        assert "sklearn" not in sys.modules
         assert set(lightgbm.__all__) <= set(vars(lightgbm))
         assert lightgbm.Booster.__module__ == "lightgbm.basic"
         assert lightgbm.LGBMRanker.__module__ == "lightgbm.sklearn"
