@@ -35,10 +35,12 @@ def _sniff(source: Source, options: str = "") -> _Dialect:
 
 def _dialect(source: Source) -> _Dialect:
     """A ragged file sniffs as one column, unless errors are ignored. Reading then reports them."""
-    for options in ("", ", ignore_errors = true", ", delim = ' ', ignore_errors = true"):
+    for options in ("", ", ignore_errors = true"):
         if (dialect := _sniff(source, options)).width > 1:
             return dialect
-    return _Dialect(",", 0, 1)
+    source.squeeze_spaces()
+    dialect = _sniff(source, ", delim = ' ', ignore_errors = true")
+    return dialect if dialect.width > 1 else _Dialect(",", 0, 1)
 
 
 def _is_number(text: str | None) -> bool:
@@ -73,10 +75,10 @@ class Sheet:
         if header:
             self.names = [(text or "").strip() or f"Column_{i}" for i, text in enumerate(first)]
         any_cell = ", ".join(f"nullif(trim(c{i}), '')" for i in range(self.width))
-        start, empty = record + header, f"coalesce({any_cell}) IS NULL"
-        last = f"(SELECT max(rowid) FROM cells WHERE NOT {empty})"
-        self._gap = self._first(0, f"{empty} AND rowid BETWEEN {start} AND {last}")
-        source.database.execute(f"DELETE FROM cells WHERE rowid < {start} OR {empty}")
+        self._start = record + header
+        source.database.execute(
+            f"DELETE FROM cells WHERE rowid < {self._start} OR coalesce({any_cell}) IS NULL"
+        )
         self.rows: int = source.rows("SELECT count(*) FROM cells")[0][0]
         if self.rows == 0:
             raise source.error("the file has no rows of data")
@@ -104,9 +106,13 @@ class Sheet:
         _log.warning(f"In {self.source.name}, {cause}.")
 
     def refuse_gaps(self) -> None:
-        if self._gap:
+        [(gap,)] = self.source.rows(
+            f"SELECT min(range) FROM range({self._start}, {self._start + self.rows})"
+            " WHERE range NOT IN (SELECT rowid FROM cells)"
+        )
+        if gap is not None:
             cause = "as do all its cells. Delete the row, or write NA in it to get a prediction"
-            raise self._fault(0, self._gap[0], "", cause)
+            raise self._fault(0, gap, "", cause)
 
     def _has_decimal_commas(self) -> bool:
         """1,234 could be either, so some cell must show that its comma is a decimal one."""

@@ -3,6 +3,7 @@
 import glob
 import gzip
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -18,6 +19,7 @@ _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_WORD = re.compile(r'(?:[^\s"]+|"[^"]*"|")+')
 
 
 def literal(text: str) -> str:
@@ -59,6 +61,13 @@ class Source:
                 plain.writelines("\n" if line.isspace() else line for line in file)
         except UnicodeDecodeError as error:
             raise self.error(f"it is not UTF-8 text ({error.reason}): save it as UTF-8") from None
+
+    def squeeze_spaces(self) -> None:
+        """DuckDB takes each space that aligns a column for the end of one more cell."""
+        squeezed = f"{self._plain}.squeezed"
+        with self.text() as file, open(squeezed, "w", encoding="utf-8") as plain:
+            plain.writelines(" ".join(_WORD.findall(line)) + "\n" for line in file)
+        os.replace(squeezed, self._plain)
 
     def __enter__(self) -> Self:
         return self
