@@ -2,6 +2,7 @@
 
 #include "graph/sampling.kernel.h"
 #include "kernel/sort.h"
+#include "runtime/interrupt.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::graph {
@@ -25,6 +26,7 @@ static void run_on_cpu(CpuLaunch<PickEdges> launch, const u32* offsets, const u3
         }
       }
       if (i < begin + lag) continue;
+      if (i % PickEdges::cpu_grain == 0) poll_in_task();
       PickEdges::look_up(starts[i - lag], starts[i - lag + 1], neighbors, edges, found_neighbors,
                          found_edges);
     }

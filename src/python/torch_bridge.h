@@ -11,6 +11,7 @@
 #include "kernel/scalar.h"
 #include "python/module.h"
 #include "runtime/backend.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::python {
 
@@ -66,6 +67,8 @@ class TorchQueue {
   void keep(const Tensor& tensor);
 
   const TorchDevice& device_;
+  /// Graphs never change, so any call can be abandoned. A call on a GPU only queues its work.
+  Interruptible interruptible_{device_.description.capabilities.runs_cpu_loops};
   /// What a queue outside torch's order is using, until it has been waited for.
   std::optional<std::vector<Allocation>> in_use_;
   std::unique_ptr<Queue> queue_;

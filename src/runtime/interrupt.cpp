@@ -1,8 +1,9 @@
 #include "runtime/interrupt.h"
 
-#include <atomic>
 #include <chrono>
 #include <utility>
+
+#include "runtime/fail.h"
 
 namespace tanglewood {
 namespace {
@@ -15,6 +16,7 @@ constexpr std::chrono::milliseconds interval{100};
 std::atomic<void (*)()> installed_check{nullptr};
 thread_local bool interruptible = false;
 thread_local Clock::time_point next_check;
+thread_local const std::atomic<bool>* work_abandoned = nullptr;
 
 }  // namespace
 
@@ -30,6 +32,16 @@ void poll_interrupt() {
   if (now < next_check) return;
   next_check = now + interval;
   if (const auto check = installed_check.load()) check();
+}
+
+SharedWork::SharedWork(const std::atomic<bool>& abandoned)
+    : before_(std::exchange(work_abandoned, &abandoned)) {}
+
+SharedWork::~SharedWork() { work_abandoned = before_; }
+
+void poll_in_task() {
+  if (work_abandoned != nullptr && work_abandoned->load()) fail("the work was abandoned");
+  poll_interrupt();
 }
 
 }  // namespace tanglewood

@@ -28,16 +28,21 @@ class Job {
   /// Runs tasks until none is left to start.
   void join() {
     const unsigned worker = joined_.fetch_add(1, std::memory_order_relaxed);
+    const SharedWork share(failed_);
     inside_task = true;
-    try {
+    attempt([&] {
       for (auto index = claim(); index < tasks_; index = claim()) {
         task_(context_, index, worker);
         poll_interrupt();
       }
-    } catch (...) {
-      next_.store(tasks_, std::memory_order_relaxed);
-      if (!failed_.exchange(true)) failure_ = std::current_exception();
-    }
+    });
+    inside_task = false;
+  }
+
+  /// For the caller, which alone hears Ctrl-C, while it waits for the last tasks.
+  void poll() {
+    inside_task = true;
+    if (!failed_) attempt(poll_interrupt);
     inside_task = false;
   }
 
@@ -46,6 +51,16 @@ class Job {
   }
 
  private:
+  template <class Work>
+  void attempt(const Work& work) {
+    try {
+      work();
+    } catch (...) {
+      next_.store(tasks_, std::memory_order_relaxed);
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
   std::size_t claim() { return next_.fetch_add(1, std::memory_order_relaxed); }
 
   std::size_t tasks_;
@@ -95,8 +110,7 @@ class Pool {
     if (sleeping_ > 0) wake(helpers);
     job.join();
     const unsigned taken = helpers - seats_.exchange(0);
-    while (!spin_until([&] { return returned_ == taken; }, patience)) {
-    }
+    while (!spin_until([&] { return returned_ == taken; }, patience)) job.poll();
   }
 
   [[nodiscard]] bool forked() const { return guard_.forked(); }

@@ -102,5 +102,20 @@ TEST(KernelCache, BuildsAgainOnlyWhenAFileIsDamagedOrCannotBeKept) {
   unsetenv("TANGLEWOOD_CACHE");
 }
 
+TEST(KernelCache, GivesWholeProgramsWhileOthersWriteAndRemoveThem) {
+  const auto folder = std::filesystem::path(testing::TempDir()) / concat("shared", getpid());
+  setenv("TANGLEWOOD_CACHE", folder.c_str(), 1);
+  const std::string program(1 << 18, 'k');
+  std::atomic<int> whole = 0;
+  Workers(4).run(200, [&](std::size_t task, unsigned) {
+    std::error_code ignored;
+    if (task % 5 == 0) std::filesystem::remove_all(folder, ignored);
+    whole += cached_build("key", [&] { return std::string(program); }) == program;
+  });
+  EXPECT_EQ(whole, 200);
+  std::filesystem::remove_all(folder);
+  unsetenv("TANGLEWOOD_CACHE");
+}
+
 }  // namespace
 }  // namespace tanglewood

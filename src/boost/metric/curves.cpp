@@ -87,7 +87,9 @@ class TwoClassArea : public CurveMetric {
  public:
   explicit TwoClassArea(const MetricInputs& in)
       : CurveMetric(in, 2, [](f32 label) { return label > 0 ? 1 : 0; }),
-        precision_(in.name != "auc") {}
+        precision_(in.name != "auc") {
+    in.check.warn_unless_labels_are_signs();
+  }
 
   [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores,
                                              Link /*link*/) const override {

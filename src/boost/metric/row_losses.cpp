@@ -43,6 +43,8 @@ bool has_classes(u32 kind) { return kind == loss_class_log || kind == loss_class
 
 void check_targets(const MetricInputs& in, RowLoss kind) {
   if (has_classes(kind)) in.check.whole_labels_below(in.parameters.num_class, "as num_class says");
+  if (kind == loss_binary_log || kind == loss_binary_error) in.check.warn_unless_labels_are_signs();
+  if (kind == loss_poisson || kind == loss_tweedie) in.check.warn_of_negative_labels();
   if (kind == loss_gamma || kind == loss_gamma_deviance) {
     in.check.labels("above 0", [](f32 label) { return label > 0; });
   }

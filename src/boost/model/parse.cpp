@@ -7,6 +7,7 @@
 
 #include "boost/model/formats.h"
 #include "boost/text.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -250,6 +251,7 @@ Tree read_tree(const Block& block, u32 features) {
 }
 
 void read_trees(Lines& lines, const Block& header, Model& model) {
+  const Interruptible interruptible;
   const std::size_t first_line = lines.number();
   std::vector<std::pair<std::size_t, std::size_t>> lines_and_sizes;
   while (lines.line() != "end of trees") {
@@ -257,6 +259,7 @@ void read_trees(Lines& lines, const Block& header, Model& model) {
     const std::size_t start = lines.offset();
     model.trees.push_back(read_tree(Block(lines), model.features()));
     lines_and_sizes.emplace_back(line, lines.offset() - start);
+    poll_interrupt();
   }
   if (model.trees.size() % model.loss.outputs != 0) {
     damaged(first_line, model.trees.size(), " trees do not make rounds of ", model.loss.outputs);

@@ -3,6 +3,7 @@
 
 #include "boost/model/formats.h"
 #include "boost/text.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -161,7 +162,9 @@ std::string to_json(const Model& model, const TextOptions& options) {
   json.open({}, '{');
   write_header(json, model);
   json.open("tree_info", '[');
+  const Interruptible interruptible;
   for (const Tree& tree : model.trees_of(options.rounds)) {
+    poll_interrupt();
     const auto is_categorical = [](const Tree::Split& split) { return !split.categories.empty(); };
     json.open({}, '{');
     json.integer("tree_index", &tree - model.trees.data());

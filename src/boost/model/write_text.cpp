@@ -4,6 +4,7 @@
 
 #include "boost/model/formats.h"
 #include "boost/text.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -108,6 +109,7 @@ void append_importances(std::string& text, const Model& model, const TextOptions
 }  // namespace
 
 std::string to_text(const Model& model, const TextOptions& options) {
+  const Interruptible interruptible;
   std::string trees;
   std::vector<std::size_t> sizes;
   for (const Tree& tree : model.trees_of(options.rounds)) {
@@ -115,6 +117,7 @@ std::string to_text(const Model& model, const TextOptions& options) {
     append_line(trees, "Tree", std::array{sizes.size()});
     append_tree(trees, tree, options.exact ? full_digits : 6);
     sizes.push_back(trees.size() - start);
+    poll_interrupt();
   }
   std::string text = header(model);
   append_line(text, "tree_sizes", sizes);

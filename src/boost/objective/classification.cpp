@@ -38,23 +38,10 @@ Census census_of_classes(const ObjectiveInputs& in) {
   return take_census(in, in.parameters.num_class, [](f32 label) { return u32(label); });
 }
 
-/// Any label above 0 is positive. That is an error if it merges all the classes that were meant.
 Census census_of_signs(const ObjectiveInputs& in) {
-  const Census census = take_census(in, 2, [](f32 label) { return label > 0 ? 1 : 0; });
-  const std::vector<f32>& labels = in.targets.labels;
-  if (census.rows[0] != 0 && census.rows[1] != 0) {
-    const auto odd = std::ranges::find_if(labels, [](f32 x) { return x != 0 && std::abs(x) != 1; });
-    if (odd != labels.end()) {
-      warn("objective=binary counts every label above 0 as 1 and the others as 0; label[",
-           odd - labels.begin(), "] is ", *odd);
-    }
-    return census;
-  }
-  const auto firsts =
-      gather_all<f32>(in.check.collective(), {labels.begin(), labels.begin() + !labels.empty()});
-  in.check.labels("0 or 1, since all those above 0 make one class",
-                  [&](f32 label) { return label == firsts[0]; });
-  return census;
+  in.check.classes_do_not_merge();
+  in.check.warn_unless_labels_are_signs();
+  return take_census(in, 2, [](f32 label) { return label > 0 ? 1 : 0; });
 }
 
 DeviceTargets upload(const ObjectiveInputs& in) {

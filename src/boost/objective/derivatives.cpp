@@ -5,6 +5,7 @@
 #include <array>
 #include <vector>
 
+#include "runtime/interrupt.h"
 #include "runtime/launch.h"
 #include "runtime/simd.h"
 
@@ -81,6 +82,7 @@ static void run_on_cpu(CpuLaunch<RowDerivatives> launch, const Real* scores, con
 static void run_on_cpu(CpuLaunch<SoftmaxDerivatives> launch, const Real* scores, const f32* labels,
                        const f32* weights, f32* gradients, f32* hessians) {
   const auto& p = launch.params;
+  const u64 blocks_between_polls = divide_up(1024U, p.classes);
   launch.workers.ranges(p.count, divide_up(8192U, p.classes), [&](u64 begin, u64 end) {
     std::vector<Real> powers(p.classes * block_rows);
     with_simd([&](auto) {
@@ -88,6 +90,7 @@ static void run_on_cpu(CpuLaunch<SoftmaxDerivatives> launch, const Real* scores,
         softmax_block(p, std::min(block_rows, end - at), scores + at, labels + at,
                       p.weighted != 0 ? weights + at : ones.data(), gradients + at, hessians + at,
                       powers.data());
+        if (at / block_rows % blocks_between_polls == 0) poll_in_task();
       }
     });
   });

@@ -4,11 +4,14 @@
 #include "boost/objective/families.h"
 #include "boost/ranking/dcg.h"
 #include "boost/ranking/order.h"
+#include "runtime/interrupt.h"
 #include "runtime/launch.h"
 #include "runtime/simd.h"
 
 namespace tanglewood::boost {
 namespace {
+
+constexpr u32 places_between_polls = 32;
 
 /// One query by place, on the CPU, which takes each pair once and gives to both of its rows.
 struct Placed {
@@ -79,12 +82,16 @@ static void run_on_cpu(CpuLaunch<SumPairs> launch, const Real* scores, const f32
       }
       const bool by_distance =
           rules.normalise != 0 && placed.scores[0] != placed.scores[length - 1];
-      with_simd([&](auto) {
-        for (u32 place = 0; place < std::min(length, rules.truncation); ++place) {
-          pulls[offsets[query] + place] = placed.pair_up(
-              rules, staircase, discounts, inverse_ideals[query], by_distance, place, length);
-        }
-      });
+      const u32 places = std::min(length, rules.truncation);
+      for (u32 first = 0; first < places; first += places_between_polls) {
+        with_simd([&](auto) {
+          for (u32 place = first; place < std::min(places, first + places_between_polls); ++place) {
+            pulls[offsets[query] + place] = placed.pair_up(
+                rules, staircase, discounts, inverse_ideals[query], by_distance, place, length);
+          }
+        });
+        poll_in_task();
+      }
       for (u32 i = 0; i < length; ++i) {
         gradients[rows[i]] = placed.gradients[i];
         hessians[rows[i]] = placed.hessians[i];

@@ -1,5 +1,6 @@
 #include "boost/objective/target_checks.h"
 
+#include "boost/log.h"
 #include "boost/sum/exact.h"
 
 namespace tanglewood::boost {
@@ -22,6 +23,33 @@ void TargetChecks::whole_labels_below(u64 bound, std::string_view reason) const 
 
 void TargetChecks::labels_are_probabilities() const {
   labels("in [0, 1]", [](f32 label) { return label >= 0 && label <= 1; });
+}
+
+void TargetChecks::classes_do_not_merge() const {
+  const std::vector<f32>& own = targets_.labels;
+  const auto is_positive = [](f32 label) { return label > 0; };
+  const bool has_positives = on_any_worker(collective(), std::ranges::any_of(own, is_positive));
+  const bool has_negatives = on_any_worker(collective(), !std::ranges::all_of(own, is_positive));
+  if (has_positives && has_negatives) return;
+  const auto firsts = gather_all<f32>(collective(), {own.begin(), own.begin() + !own.empty()});
+  labels("0 or 1, since all those above 0 make one class",
+         [&](f32 label) { return label == firsts[0]; });
+}
+
+void TargetChecks::warn_of_label(std::vector<f32>::const_iterator doubted,
+                                 std::string_view remark) const {
+  if (doubted == targets_.labels.end()) return;
+  warn(user_, ' ', remark, "; label[", doubted - targets_.labels.begin(), "] is ", *doubted);
+}
+
+void TargetChecks::warn_unless_labels_are_signs() const {
+  warn_of_label(std::ranges::find_if_not(targets_.labels, is_sign),
+                "counts every label above 0 as 1 and the others as 0");
+}
+
+void TargetChecks::warn_of_negative_labels() const {
+  warn_of_label(std::ranges::find_if(targets_.labels, [](f32 label) { return label < 0; }),
+                "is meant for labels of 0 or more");
 }
 
 void TargetChecks::weights_are_not_negative() const {

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "kernel/fill.h"
+#include "runtime/interrupt.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::boost {
@@ -165,6 +166,7 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
   u32 first_node = 0;
   for (std::size_t i = 0; i < trees.size(); first_node += laid_out_splits(trees[i++]).size()) {
     if (trees[i].splits.empty()) continue;
+    poll_interrupt();
     const Route route(trees[i], first_node, slot_of_feature);
     depths_ = std::max(depths_, route.depths);
     // Exact up to 256 features on one path. Beyond that the integrand is smooth enough as it is.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "boost/train/trainer.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -45,13 +46,10 @@ void Trainer::refit(std::span<const i32> leaves) {
   if (!objective_) fail("Cannot refit due to null objective function.");
   if (training().data().targets().shard.collective) fail("refit cannot run across workers");
   if (leaves.size() != rows * trees) fail("refit needs a leaf for each row and tree");
-  for (u64 i = 0; i < leaves.size(); ++i) {
-    if (u32(leaves[i]) >= model_.trees[i % trees].leaves.size()) {
-      fail("tree ", i % trees, " has no leaf ", leaves[i]);
-    }
-  }
 
+  const Interruptible interruptible;
   std::vector<double> scores = queue_->download(training().scores().as<double>());
+  std::vector<i32> leaf_of_row(rows);
   for (u32 round = 0; round < model_.rounds(); ++round) {
     objective_->set_round(round);
     objective_->gradients(training().scores(), gradients_, hessians_);
@@ -62,15 +60,20 @@ void Trainer::refit(std::span<const i32> leaves) {
       Tree& tree = model_.trees[index];
       std::vector<LeafSums> sums(tree.leaves.size());
       for (u64 row = 0; row < rows; ++row) {
-        LeafSums& leaf = sums[leaves[row * trees + index]];
+        leaf_of_row[row] = leaves[row * trees + index];
+        if (u32(leaf_of_row[row]) >= sums.size()) {
+          fail("tree ", index, " has no leaf ", leaf_of_row[row]);
+        }
+        LeafSums& leaf = sums[leaf_of_row[row]];
         leaf.gradient += gradients[output * rows + row];
         leaf.hessian += hessians[output * rows + row];
         ++leaf.rows;
       }
       refit_tree(parameters_, sums, tree);
       for (u64 row = 0; row < rows; ++row) {
-        scores[output * rows + row] += tree.leaves[leaves[row * trees + index]].value;
+        scores[output * rows + row] += tree.leaves[leaf_of_row[row]].value;
       }
+      poll_interrupt();
     }
     // The trees of a forest do not build on each other.
     if (!is_forest()) queue_->write(training().scores().as<double>(), scores.data());

@@ -68,6 +68,7 @@ void Trainer::derive(const std::optional<GivenDerivatives>& custom) {
     queue_->write(hessians_, custom->hessians.data());
     return;
   }
+  const Interruptible interruptible;
   objective_->set_round(u32(draws_.size()));
   objective_->gradients(is_forest() ? forest_scores_ : training().scores(), gradients_, hessians_);
 }
@@ -98,6 +99,7 @@ Tree Trainer::grow(u32 output, const Bag& bag, double start) {
   }
 
   if (objective_ && objective_->renews_leaves()) {
+    const Interruptible interruptible;
     objective_->renew_leaves(
         tree, learner_->leaves_of_rows(), bag,
         is_forest() ? part<Real>(forest_scores_, output) : training().scores(output));

@@ -3,8 +3,10 @@
 
 #include "boost/device.h"
 #include "boost/log.h"
+#include "boost/objective/target_checks.h"
 #include "boost/text.h"
 #include "boost/train/trainer.h"
+#include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -32,6 +34,19 @@ void check_fit(const Parameters& p, const Dataset& data, const Objective* object
     fail("Cannot use ``monotone_constraints`` in ", p.objective, " objective");
   }
   if (objective == nullptr && p.boosting == "rf") fail("boosting=rf cannot use a custom objective");
+}
+
+/// Labels 1 and 2 cannot measure a model of 0 and 1, though they may measure one of counts.
+void check_validation_labels(const Workers& workers, const Parameters& p, const Dataset& training,
+                             const Dataset& validation) {
+  const auto is_built_in = [](const std::string& metric) { return metric != "custom"; };
+  if (p.objective != "binary" || std::ranges::none_of(p.metric, is_built_in)) return;
+  const Targets& learnt = training.targets();
+  if (on_any_worker(learnt.shard.collective.get(), !std::ranges::all_of(learnt.labels, is_sign))) {
+    return;
+  }
+  TargetChecks(workers, validation.targets(), "a validation set for objective=binary")
+      .classes_do_not_merge();
 }
 
 void warn_of_idle_settings(const Parameters& p) {
@@ -88,6 +103,7 @@ Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<const Data
 
 /// A set whose scores include the rounds so far.
 ScoredSet Trainer::scored(std::shared_ptr<const Dataset> data) {
+  const Interruptible interruptible;
   ScoredSet set(*queue_, std::move(data), outputs());
   catch_up(set);
   return set;
@@ -103,6 +119,7 @@ void Trainer::catch_up(ScoredSet& set) {
 
 /// Makes it the training set, or throws and changes nothing.
 void Trainer::bind(ScoredSet set) {
+  const Interruptible interruptible;
   const Dataset& data = set.data();
   auto objective = make_objective(*queue_, parameters_, data.targets());
   check_fit(parameters_, data, objective.get());
@@ -147,6 +164,7 @@ void Trainer::add_validation_set(std::shared_ptr<const Dataset> data) {
     fail("Cannot add validation data, since it has different bin mappers with training data: ",
          "create it with reference=train_set");
   }
+  check_validation_labels(queue_->workers(), parameters_, training().data(), *data);
   ScoredSet set = scored(std::move(data));
   set.prepare_metrics(parameters_);
   sets_.push_back(std::move(set));
@@ -191,6 +209,7 @@ ScoredSet& Trainer::set_at(std::size_t set) {
 }
 
 std::vector<Measurement> Trainer::measure(std::size_t set) {
+  const Interruptible interruptible;
   return set_at(set).measure(parameters_, model_.loss.link());
 }
 

@@ -47,7 +47,7 @@ class Trainer {
   std::vector<double> predictions(std::size_t set);
 
   /// Moves the leaf values of the model toward what suits the training set. `leaves` is
-  /// [row][tree].
+  /// [row][tree]. If it throws, only some trees have moved.
   void refit(std::span<const i32> leaves);
 
   /// What, besides its model, lets a run go on as if it had never stopped.

@@ -143,6 +143,39 @@ def test_binary_labels_that_would_merge_are_refused():
         fit(X, y + 1, objective="binary")
 
 
+def validate(labels, held_out_labels, **params):
+    training = boost.Dataset(table(0, 100)[0], np.resize(labels, 100))
+    held_out = training.create_valid(training.data, np.resize(held_out_labels, 100))
+    return boost.train({"verbosity": 0, **params}, training, 1, [held_out])
+
+
+@pytest.mark.parametrize("metric", ["binary_logloss", "auc", "l2"])
+def test_validation_labels_that_would_merge_are_refused(metric):
+    with pytest.raises(LightGBMError, match=r"validation set.*0 or 1.*label\[1\] is 2"):
+        validate([0, 1], [1, 2], objective="binary", metric=metric)
+
+
+@pytest.mark.parametrize(
+    ("objective", "metric", "labels", "held_out_labels", "doubted"),
+    [
+        ("binary", "binary_error", [0, 1], [1], None),
+        ("binary", "auc", [0, 1], [-1, 1], None),
+        ("binary", "None", [0, 1], [1, 2], None),
+        ("binary", "binary_error", [0, 1], [2], "label[0] is 2"),
+        ("binary", "binary_logloss", [0, 1, 2], [1, 2], "label[1] is 2"),
+        ("regression", "auc", [0, 1], [1, 2], "label[1] is 2"),
+        ("poisson", "poisson", [0, 1], [1, -3], "label[1] is -3"),
+        ("poisson", "l2", [0, 1], [1, -3], None),
+    ],
+)
+def test_other_odd_validation_labels_get_a_warning(
+    capsys, objective, metric, labels, held_out_labels, doubted
+):
+    validate(labels, held_out_labels, objective=objective, metric=metric)
+    said = [line for line in capsys.readouterr().out.splitlines() if f"metric={metric}" in line]
+    assert [line.rpartition("; ")[2] for line in said] == ([doubted] if doubted else [])
+
+
 @pytest.mark.everywhere
 def test_a_bad_gradient_is_named_and_training_goes_on(device):
     X, y = table(0, 100)

@@ -1,5 +1,6 @@
 """Interruptions, forks, and want of memory. Each runs in a process of its own."""
 
+import os
 import sys
 
 import pytest
@@ -38,6 +39,48 @@ def test_ctrl_c_abandons_a_tree_and_training_goes_on(python):
     model.update()
     unbroken = boost.train(params, boost.Dataset(X, y), 1)
     assert np.array_equal(model.predict(X), unbroken.predict(X))
+    """
+    python("-c", TABLE + INTERRUPTS + program)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_abandons_the_gradients_of_long_queries(python, device, threads):
+    """The round has 10¹¹ pairs: were it not abandoned, the processor's limit would end it."""
+    if device != "cpu" or os.getenv("TANGLEWOOD_BACKEND"):
+        pytest.skip("a GPU finishes the kernel that it has begun")
+    program = f"""
+    import resource
+    resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
+    X, lengths = np.tile(X[:, :2], (4, 1)), [1] * 4 + [199_999] * 4
+    params = {{**quiet, "objective": "lambdarank", "num_threads": {threads}}}
+    data = boost.Dataset(X, X[:, 0] > 0, group=lengths)
+    model = boost.Booster({{**params, "lambdarank_truncation_level": 200_000}}, data)
+    assert interrupted(model.update)
+    model.reset_parameter({{"objective": "lambdarank", "lambdarank_truncation_level": 30}})
+    model.update()
+    assert np.array_equal(model.predict(X), boost.train(params, data, 1).predict(X))
+    """
+    python("-c", TABLE + INTERRUPTS + program)
+
+
+def test_ctrl_c_abandons_work_on_a_graph_and_leaves_it_sound(python):
+    program = """
+    import torch
+    from tanglewood import graph
+    src, dst = torch.randint(100_000, (2, 4_000_000))
+    g, x = graph.graph((src, dst), num_nodes=100_000), torch.ones(100_000, 64)
+    assert interrupted(lambda: [graph.ops.copy_u_max(g, x) for _ in range(1000)])
+    assert graph.ops.copy_u_sum(g, x[:, 0]).equal(dst.bincount(minlength=100_000).float())
+    """
+    python("-c", INTERRUPTS + program)
+
+
+def test_ctrl_c_while_reading_a_table_is_a_keyboard_interrupt(python):
+    program = """
+    from tanglewood.boost._tables.source import Source
+    np.savetxt("table.csv", X[:10])
+    with Source("table.csv") as source:
+        assert interrupted(lambda: source.rows("SELECT sum(range) FROM range(1e15::BIGINT)"))
     """
     python("-c", TABLE + INTERRUPTS + program)
 
