@@ -15,7 +15,7 @@ from benchmarks.report import OURS
 from benchmarks.workloads import graphs
 
 PLAIN, RELATIONAL = ("gcn", "sage", "gat"), ("rgcn", "rgat")
-ROWS = (*PLAIN, *RELATIONAL, "pyg-compiled", "compile")
+ROWS = (*PLAIN, *RELATIONAL, "pyg-compiled", "planning", "compile")
 # Beyond this many values for the edges of one layer, PyG's edge lists fit in no 80 GB.
 MOST_EDGE_VALUES = 2e10
 
@@ -26,7 +26,7 @@ Inputs = Callable[[], tuple[Any, ...]]
 @dataclass
 class Measured:
     step: float
-    first_step: float  # on a new graph, with its sorting and planning
+    first_step: float | None  # on a new graph, with its sorting and planning
     gigabytes: float | None
     outputs: list[Tensor]  # some logits, and the gradient of the first layer's weights
 
@@ -106,7 +106,8 @@ class Problem:
         gigabytes = timing.peak_gigabytes(partial(step, *given), device)
         time = timing.step_time(partial(step, *given), device, self.session.seconds)
         del given
-        first = timing.once(lambda: step(*inputs()), device)
+        plans = self.session.wants("planning")
+        first = timing.once(lambda: step(*inputs()), device) if plans else None
         return Measured(time, first, gigabytes, [logits, gradient])
 
 
@@ -122,8 +123,10 @@ def compare(session: Session, name: str, graph: graphs.Graph) -> None:
         add(f"{family} step", name, "ms", times, failures, agreement, floor=floor)
         peaks = {library: r.gigabytes for library, r in results.items() if r.gigabytes}
         add(f"{family} memory", name, "GB", peaks)
-        firsts = {n: results[n].first_step for n in session.dgl_apis if n in results}
-        add(f"{family} first step", name, "ms", firsts)
+        if session.wants("planning") and OURS in results:
+            firsts = {n: results[n].first_step for n in session.dgl_apis if n in results}
+            planning = f"{firsts[OURS] - times[OURS]:.3g} ms of it is sorting and planning"
+            add(f"{family} first step", name, "ms", firsts, planning)
 
 
 def time_compilation(session: Session) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 Work = Callable[[], Any]
+LONG = 2000
 
 
 def finish(device: torch.device) -> None:
@@ -25,9 +26,10 @@ def once(work: Work, device: torch.device) -> float:
 
 
 def median(measure: Callable[[], float], seconds: float) -> float:
-    """Of as many measurements as fit, and of at least three."""
-    times, end = [], time.perf_counter() + seconds
-    while len(times) < 3 or time.perf_counter() < end:
+    """Of as many measurements as fit, and of at least three unless each takes seconds."""
+    end = time.perf_counter() + seconds
+    times = [measure()]
+    while len(times) < (3 if times[0] < LONG else 1) or time.perf_counter() < end:
         times.append(measure())
     return statistics.median(times)
 
@@ -66,7 +68,6 @@ def copy_speed(device: torch.device) -> float:
 def peak_gigabytes(work: Work, device: torch.device) -> float | None:
     """Of torch's memory, above what was in use before."""
     if device.type != "cuda":
-        work()
         return None
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
