@@ -1,41 +1,9 @@
 #include "graph/ops/cpu_rows.h"
 
-#include "runtime/simd.h"
+#include "graph/ops/cpu_sums.h"
 
 namespace tanglewood::graph {
 namespace {
-
-constexpr u32 line_bytes = 64;
-
-/// Enough lines are asked for early to cover the latency of memory, and no more.
-constexpr u32 rows_ahead(u64 row_bytes) {
-  return u32(std::clamp<u64>(u64{ids_ahead} * line_bytes / row_bytes, 6, ids_ahead));
-}
-
-/// Sums `Count` vectors of columns in registers. Those that would pass the end of the row overlap
-/// the ones before, and get the same sums again.
-template <class T, std::size_t Bytes, u32 Count>
-void sum_columns(const Gathered<T>& rows, u32 first, const Wide<T>* weights, Wide<T>* out) {
-  using L = Lanes<T, Bytes>;
-  constexpr u32 vectors_per_line = std::max<u32>(1, line_bytes / (L::size * sizeof(T)));
-  constexpr u32 distance = rows_ahead(Count * L::size * sizeof(T));
-  const bool straddles = (std::uintptr_t(rows.first) | rows.stride * sizeof(T)) % line_bytes != 0;
-  u32 columns[Count];
-  typename L::Vector sums[Count] = {};
-  for (u32 k = 0; k < Count; ++k) columns[k] = std::min(first + k * L::size, rows.width - L::size);
-  for (u32 i = 0; i < rows.count; ++i) {
-    const T* row = rows.first + rows.ids[i] * rows.stride;
-    const T* ahead = rows.first + rows.ids[i + distance] * rows.stride;
-#pragma GCC unroll 8
-    for (u32 k = 0; k < Count; ++k) {
-      if (k % vectors_per_line == 0) __builtin_prefetch(ahead + columns[k]);
-      sums[k] += weights[i] * L::load(row + columns[k]);
-    }
-    if (straddles) __builtin_prefetch(ahead + columns[Count - 1] + L::size - 1);
-  }
-#pragma GCC unroll 8
-  for (u32 k = 0; k < Count; ++k) L::store(out + columns[k], sums[k]);
-}
 
 template <class T, std::size_t Bytes>
 Wide<T> total_of(typename Lanes<T, Bytes>::Vector vector) {
@@ -51,29 +19,8 @@ Wide<T> total_of(typename Lanes<T, Bytes>::Vector vector) {
 }  // namespace
 
 template <class T>
-void sum_gathered(const Gathered<T>& gathered, const Wide<T>* weights, Wide<T>* sums) {
-  with_simd([&](auto simd) {
-    constexpr std::size_t bytes = decltype(simd)::bytes;
-    constexpr u32 size = Lanes<T, bytes>::size;
-    const Gathered<T> rows = gathered;
-    if (rows.width == 1) return sum_columns<T, sizeof(Wide<T>), 1>(rows, 0, weights, sums);
-    if (rows.width < Lanes<T, 16>::size) {
-      return sum_columns<T, sizeof(Wide<T>), 3>(rows, 0, weights, sums);
-    }
-    if (rows.width < size) return sum_columns<T, 16, bytes / 16>(rows, 0, weights, sums);
-    for (u32 first = 0; first < rows.width; first += 8 * size) {
-      const u32 left = rows.width - first;
-      if (left > 4 * size) {
-        sum_columns<T, bytes, 8>(rows, first, weights, sums);
-      } else if (left > 2 * size) {
-        sum_columns<T, bytes, 4>(rows, first, weights, sums);
-      } else if (left > size) {
-        sum_columns<T, bytes, 2>(rows, first, weights, sums);
-      } else {
-        sum_columns<T, bytes, 1>(rows, first, weights, sums);
-      }
-    }
-  });
+void sum_gathered(const Gathered<T>& rows, const Wide<T>* weights, Wide<T>* sums) {
+  with_simd([&](auto simd) { sum_gathered(simd, rows, weights, sums); });
 }
 
 template <class T>

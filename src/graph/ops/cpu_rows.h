@@ -24,7 +24,13 @@ void for_runs(const Workers& workers, const Task* tasks, u64 count, u64 width, c
 }
 
 /// So many ids follow those of a task, so that the rows of the next tasks can be fetched early.
-constexpr u32 ids_ahead = 48;
+constexpr u32 ids_ahead = 96;
+constexpr u32 cpu_line_bytes = 64;
+
+/// Enough lines are asked for early to cover the latency of memory, and no more.
+constexpr u32 rows_ahead(u64 row_bytes) {
+  return u32(std::clamp<u64>(u64{ids_ahead} * cpu_line_bytes / row_bytes, 6, ids_ahead));
+}
 
 /// Calls `body(task, ids)` for each task that is not idle. Tasks need not follow one another in
 /// `indices`, so the ids of several are first copied side by side.
@@ -62,7 +68,7 @@ struct Gathered {
   u32 count;
 };
 
-/// sums = Σ weights[i] · row i, in order.
+/// sums = Σ weights[i] · row i.
 template <class T>
 void sum_gathered(const Gathered<T>& rows, const Wide<T>* weights, Wide<T>* sums);
 

@@ -1,18 +1,19 @@
 #include "graph/ops/sum_rows.h"
 
 #include <array>
+#include <bit>
 #include <vector>
 
 #include "graph/ops/attention.h"
-#include "graph/ops/cpu_rows.h"
+#include "graph/ops/cpu_sums.h"
 #include "graph/ops/merge.h"
 #include "graph/ops/sum_rows.kernel.h"
 #include "graph/ops/teams.h"
 
 namespace tanglewood::graph {
 
-template <class T, bool Whole, class A = Wide<T>>
-static void run_on_cpu(CpuLaunch<SumRows<T, Whole>> launch, const Task* tasks, const u32* indices,
+template <class T, class A = Wide<T>>
+static void run_on_cpu(CpuLaunch<SumRows<T, true>> launch, const Task* tasks, const u32* indices,
                        const u32* edges, const u32* gathered_offsets, const T* x, const T* weights,
                        const Wide<T>* scores, const Normaliser<Wide<T>>* normalisers,
                        const u64* seed, const T* bias, T* out, Wide<T>* parts) {
@@ -23,28 +24,42 @@ static void run_on_cpu(CpuLaunch<SumRows<T, Whole>> launch, const Task* tasks, c
   const bool plain = p.finish.divisor == Divisor::one && p.finish.has_bias == 0;
   for_runs(launch.workers, tasks, teams.tasks, width, [&](std::span<const Task> run) {
     std::array<A, longest_task> factors;
-    factors.fill(1);
     std::vector<A> scratch(width);
-    for_tasks(run, indices, [&](const Task& task, const u32* ids) {
+    const auto sum = [&](auto simd, const Task& task, const u32* ids) {
       const u32 length = task.end - task.begin;
       A* sums = task.slot != no_id ? parts + task.slot * width : scratch.data();
       if constexpr (std::is_same_v<T, A>) {
         if (plain && task.slot == no_id) sums = out + task.row * width;
       }
       for (u32 head = 0; head < teams.heads; ++head) {
-        for (u32 at = task.begin; weighted && at < task.end; ++at) {
+        const Gathered<T> rows{x + head * teams.pitch, u64{teams.heads} * teams.pitch,
+                               teams.head_width, ids, length};
+        if (!weighted) {
+          sum_gathered(simd, rows, Unweighted{}, sums + head * teams.head_width);
+          continue;
+        }
+        for (u32 at = task.begin; at < task.end; ++at) {
           factors[at - task.begin] =
-              SumRows<T, Whole>::weight_of(p, task.row, at, indices[at], head, edges,
+              SumRows<T, true>::weight_of(p, task.row, at, indices[at], head, edges,
                                            gathered_offsets, weights, scores, normalisers, seed);
         }
-        sum_gathered<T>(
-            {x + head * teams.pitch, u64{teams.heads} * teams.pitch, teams.head_width, ids, length},
-            factors.data(), sums + head * teams.head_width);
+        sum_gathered<T>(rows, factors.data(), sums + head * teams.head_width);
       }
       if (sums != scratch.data()) return;
       finish_row<T>(scratch, p.finish, length, bias, out + task.row * width);
+    };
+    with_simd([&](auto simd) {
+      for_tasks(run, indices, [&](const Task& task, const u32* ids) { sum(simd, task, ids); });
     });
   });
+}
+
+/// Whole pieces mean nothing to the CPU, so one large loop serves both variants.
+template <class T, class... Items>
+static void run_on_cpu(CpuLaunch<SumRows<T, false>> launch, Items*... buffers) {
+  using K = SumRows<T, true>;
+  const auto params = std::bit_cast<typename K::Params>(launch.params);
+  run_on_cpu(CpuLaunch<K>{params, launch.groups, launch.workers}, buffers...);
 }
 
 void sum_rows(Queue& queue, const Relation& relation, const Features& x, const SumOptions& options,
