@@ -329,3 +329,17 @@ def test_a_module_for_each_relation(device):
         "user": [0, 1, 2],
     }
     assert list(layer.state_dict()) == [f"mods.{name}.bias" for name in g.etypes]
+
+
+@pytest.mark.parametrize("width", [2, 12])
+@pytest.mark.parametrize("name", ["fc_self", "fc_neigh"])
+@pytest.mark.parametrize("change", ["none", "hook", "wrapper"])
+def test_sage_calls_a_linear_map_that_the_user_changed(width, name, change, device):
+    layer, g = gnn.SAGEConv(width, 3, "mean").to(device), graph_of(EDGES, 8).to(device)
+    x, linear = torch.randn(8, width, device=device), getattr(layer, name)
+    if change == "hook":
+        linear.register_forward_pre_hook(lambda _, inputs: inputs[0] * 3)
+    elif change == "wrapper":
+        setattr(layer, name, nn.Sequential(nn.Dropout(1.0), linear))
+    mean = (A / IN).float().to(device) @ x
+    assert_close(layer(g, x), layer.fc_self(x) + layer.fc_neigh(mean))

@@ -15,6 +15,7 @@ Features = Tensor | tuple[Tensor, Tensor]
 Width = int | tuple[int, int]
 
 RELU_GAIN = 2**0.5
+_HOOKS = "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"
 
 
 class NeedsInEdges(nn.Module):
@@ -62,6 +63,19 @@ def projects_first(graph: DGLGraph, feat: Tensor, out_feats: int) -> bool:
     # Features without a gradient travel once, and their projection would travel back too.
     once = torch.is_grad_enabled() and not feat.requires_grad
     return feat.shape[-1] > (2 * out_feats if once else out_feats)
+
+
+def are_plain_linear(feat: Tensor, *layers: nn.Module) -> bool:
+    """Whether using the layers' weights is all the same as calling them: nothing wraps or casts."""
+    everywhere = nn.modules.module
+    hooked = any(getattr(everywhere, f"_global{hooks}") for hooks in _HOOKS)
+    return not (hooked or torch.is_autocast_enabled(feat.device.type)) and all(
+        type(layer) is nn.Linear
+        and type(layer.weight) is nn.Parameter
+        and "forward" not in vars(layer)
+        and not any(getattr(layer, hooks) for hooks in _HOOKS)
+        for layer in layers
+    )
 
 
 @eager

@@ -1,11 +1,14 @@
 """GraphSAGE (Hamilton, Ying and Leskovec, 2017)."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from tanglewood.graph import function as fn
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.ops._messages import propagate
 from tanglewood.graph.ops._operands import per_row
 from tanglewood.graph.udf import NodeBatch
 from tanglewood.graph.utils import check_eq_shape, expand_as_pair
@@ -69,7 +72,7 @@ class SAGEConv(nn.Module):
         if self._aggre_type == "gcn":
             h = self._mean_with_self(graph, src, dst, edge_weight)
         else:
-            h = self.fc_self(dst) + self._neighbours(graph, src, edge_weight)
+            h = self._sum_of_projections(graph, src, dst, edge_weight)
         return common.activate(self.norm, common.activate(self.activation, h))
 
     def _mean_with_self(
@@ -85,17 +88,28 @@ class SAGEConv(nn.Module):
         h = h / per_row(graph.in_degrees() + 1, h)
         return h if self.bias is None else torch.add(h, self.bias)
 
+    def _sum_of_projections(
+        self, graph: DGLGraph, src: Tensor, dst: Tensor, edge_weight: Tensor | None
+    ) -> Any:
+        own, other = self.fc_self, self.fc_neigh
+        # Each product that is folded into another spares a pass over the nodes' rows.
+        folds = src.dim() == dst.dim() == 2 and common.are_plain_linear(src, own, other)
+        if self._aggre_type != "mean" or not common.projects_first(graph, src, self._out_feats):
+            h = self._neighbours(graph, src, edge_weight)
+            if folds and h.shape == (len(dst), other.in_features) and other.bias is None:
+                return own(dst).addmm_(h, other.weight.T)
+            return own(dst) + other(h)
+        if folds and src is dst and other.bias is None:
+            kept, sent = (src @ torch.cat([own.weight, other.weight]).T).split(own.out_features, 1)
+            return kept + propagate(graph._relation(), sent, "one", "degree", edge_weight, own.bias)
+        return own(dst) + common.aggregate(graph, "mean", other(src), edge_weight)
+
     def _neighbours(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> Tensor:
         if self._aggre_type == "mean":
-            if common.projects_first(graph, src, self._out_feats):
-                return common.aggregate(graph, "mean", self.fc_neigh(src), edge_weight)
-            h = common.aggregate(graph, "mean", src, edge_weight)
-        elif self._aggre_type == "pool":
-            h = common.aggregate(graph, "max", torch.relu(self.fc_pool(src)), edge_weight)
-        else:
-            h = self._run_lstm(graph.local_var(), src, edge_weight)
-        projected: Tensor = self.fc_neigh(h)
-        return projected
+            return common.aggregate(graph, "mean", src, edge_weight)
+        if self._aggre_type == "pool":
+            return common.aggregate(graph, "max", torch.relu(self.fc_pool(src)), edge_weight)
+        return self._run_lstm(graph.local_var(), src, edge_weight)
 
     def _run_lstm(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> Tensor:
         def last_state(nodes: NodeBatch) -> dict[str, Tensor]:
