@@ -46,7 +46,7 @@ u32 slab_width(const Queue& queue, const Relation& relation, const Source& sourc
 }
 
 template <class T, bool Whole, u32 LaneBits>
-void launch_dots(Queue& queue, const Relation& relation, const Source& src, const Features& dst,
+void launch_dots(Queue& queue, const Relation& relation, const Source& src, const Source& dst,
                  const Features& out) {
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
@@ -58,7 +58,7 @@ void launch_dots(Queue& queue, const Relation& relation, const Source& src, cons
     launch<DotEdges<T, Whole, LaneBits>>(
         queue, teams.groups_per_slab,
         {teams, first, std::min(first + slab, src.head_width), relation.sorted_by(End::dst)},
-        plan.tasks, rows.neighbors, rows.edges, src.values.span<const T>(), dst.span<const T>(),
+        plan.tasks, rows.neighbors, rows.edges, src.values.span<const T>(), dst.values.span<const T>(),
         out.span<T>());
   }
 }
@@ -77,12 +77,18 @@ void dot_edges(Queue& queue, const Relation& relation, const Features& src, cons
   if (relation.sorted_by(End::src) && !relation.sorted_by(End::dst)) {
     return dot_edges(queue, relation.reversed(), dst, src, out);
   }
-  const Source source = in_place(src, out.width);
+  Source source = in_place(src, out.width);
+  Source own = in_place(dst, out.width);
+  if (!source.whole() && !queue.capabilities().runs_cpu_loops &&
+      relation.num_edges() >= 4 * (src.rows + dst.rows)) {
+    source = widened_with_zeros(queue, src, out.width);
+    own = widened_with_zeros(queue, dst, out.width);
+  }
   with_layout(queue, source, [&]<class T>(T, auto whole) {
     if (whole && source.head_width <= 4 * Sums<T>::size) {
-      return launch_dots<T, true, 2>(queue, relation, source, dst, out);
+      return launch_dots<T, true, 2>(queue, relation, source, own, out);
     }
-    launch_dots<T, whole, 3>(queue, relation, source, dst, out);
+    launch_dots<T, whole, 3>(queue, relation, source, own, out);
   });
 }
 

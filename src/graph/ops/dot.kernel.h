@@ -25,23 +25,6 @@ struct DotEdges {
   };
   using Shared = NoShared;
 
-  /// The squad's sum of `dots[rank]`. Each step halves the values that a lane is responsible for.
-  static TW_FN A transposed_sum(Thread t, TW_THREAD A* dots) {
-    TW_UNROLL
-    for (u32 bit = 1; bit <= lane_bits; ++bit) {
-      const u32 step = lanes >> bit;
-      const bool upper = (t.lane & step) != 0;
-      TW_UNROLL
-      for (u32 k = 0; k < lanes / 2; ++k) {
-        if (k >= step) continue;
-        const A low = dots[k];
-        const A high = dots[k + step];
-        dots[k] = (upper ? high : low) + shuffle(t, upper ? low : high, t.lane ^ step);
-      }
-    }
-    return dots[0];
-  }
-
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<Task> tasks, In<u32> indices,
                         In<u32> edges, In<T> gathered, In<T> own, Out<T> out) {
     const Member m = member_of(t, p.teams, tasks);
@@ -76,7 +59,7 @@ struct DotEdges {
             }
           }
         }
-        const A dot = transposed_sum(t, dots);
+        const A dot = transposed_sum<lane_bits>(t, dots);
         if (done + m.rank >= m.length) continue;
         const Out<T> to = out + edge * p.teams.heads + head;
         *to = narrow<T>(p.first == 0 ? dot : widen(*to) + dot);

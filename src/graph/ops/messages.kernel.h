@@ -49,15 +49,17 @@ struct MapEdges {
   static TW_FN void item(u64 i, Params p, In<u32> lhs_ids, In<u32> rhs_ids, In<T> lhs, In<T> rhs,
                          Out<T> out) {
     const Message m = p.message;
-    const u64 edge = i / p.items_per_edge;
+    const u64 edge = p.count >> 32 == 0 ? u32(i) / p.items_per_edge : i / p.items_per_edge;
     const u32 column = u32(i - edge * p.items_per_edge);
     const u64 left = (p.lhs_has_ids != 0 ? lhs_ids[edge] : edge) * m.lhs.width;
     const u64 right = (p.rhs_has_ids != 0 ? rhs_ids[edge] : edge) * m.rhs.width;
     if (p.whole == 0) {
-      const T value = lhs[left + column_in(m.lhs, column)];
+      T value = lhs[left + (m.lhs.width == m.width ? column : column_in(m.lhs, column))];
+      if (m.op != Binary::copy) {
+        const T other = rhs[right + (m.rhs.width == m.width ? column : column_in(m.rhs, column))];
+        value = narrow<T>(apply(m.op, widen(value), widen(other)));
+      }
       out[i] = value;
-      if (m.op == Binary::copy) return;
-      out[i] = narrow<T>(apply(m.op, widen(value), widen(rhs[right + column_in(m.rhs, column)])));
       return;
     }
     Piece<T> piece = In<Piece<T>>(lhs + left)[column];

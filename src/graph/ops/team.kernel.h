@@ -127,6 +127,25 @@ TW_FN A team_sum(Thread t, Member m, A value) {
   return value;
 }
 
+/// For each of `2^LaneBits` neighbouring lanes, their sum of `values[rank]`. Each step halves the
+/// values that a lane is responsible for.
+template <u32 LaneBits, class A>
+TW_FN A transposed_sum(Thread t, TW_THREAD A* values) {
+  TW_UNROLL
+  for (u32 bit = 1; bit <= LaneBits; ++bit) {
+    const u32 step = 1U << (LaneBits - bit);
+    const bool upper = (t.lane & step) != 0;
+    TW_UNROLL
+    for (u32 k = 0; k < 1U << (LaneBits - 1); ++k) {
+      if (k >= step) continue;
+      const A low = values[k];
+      const A high = values[k + step];
+      values[k] = (upper ? high : low) + shuffle(t, upper ? low : high, t.lane ^ step);
+    }
+  }
+  return values[0];
+}
+
 /// A lane's running sums.
 template <class T>
 struct Sums {

@@ -16,6 +16,23 @@ u32 pieces_in_head(const Source& source) {
   return u32(divide_up<u64>(source.head_width * bytes_of(source.values.type), 16));
 }
 
+/// Copies the source to rows whose heads are whole numbers of `unit` bytes, and applies its divisor.
+Source copied(Queue& queue, const Features& x, Source source, u64 unit, Span<const u32> offsets) {
+  const u64 head_bytes = source.head_width * bytes_of(x.type);
+  source.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
+  with_element(queue, x.type, [&]<class T>(T) {
+    const auto copy = queue.allocate<T>(x.rows * source.heads * source.pitch);
+    launch<StageRows<T>>(queue,
+                         {copy.size() / Sums<T>::size, source.heads, source.head_width,
+                          source.pitch, source.divisor},
+                         offsets, x.span<const T>(), copy);
+    source.values.buffer = copy.buffer();
+    source.copy = copy.owner();
+  });
+  source.divisor = Divisor::one;
+  return source;
+}
+
 }  // namespace
 
 Source in_place(const Features& x, u32 heads) {
@@ -43,19 +60,14 @@ Source staged(Queue& queue, const Relation& relation, const Features& x, u32 hea
   const bool scales = divisor != Divisor::one && repays;
   if (!pads && !scales) return source;
 
-  const u64 unit = pads && head_bytes > 16 ? sector_bytes : 16;
-  source.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
-  with_element(queue, x.type, [&]<class T>(T) {
-    const auto copy = queue.allocate<T>(x.rows * heads * source.pitch);
-    Span<const u32> offsets;
-    if (divisor != Divisor::one) offsets = relation.adjacency(queue, End::src).offsets;
-    launch<StageRows<T>>(
-        queue, {copy.size() / Sums<T>::size, heads, source.head_width, source.pitch, divisor},
-        offsets, x.span<const T>(), copy);
-    source.values.buffer = copy.buffer();
-    source.copy = copy.owner();
-  });
-  source.divisor = Divisor::one;
+  Span<const u32> offsets;
+  if (divisor != Divisor::one) offsets = relation.adjacency(queue, End::src).offsets;
+  return copied(queue, x, source, pads && head_bytes > 16 ? sector_bytes : 16, offsets);
+}
+
+Source widened_with_zeros(Queue& queue, const Features& x, u32 heads) {
+  Source source = copied(queue, x, in_place(x, heads), 16, {});
+  source.head_width = source.pitch;
   return source;
 }
 

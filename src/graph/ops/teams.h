@@ -28,6 +28,9 @@ Source in_place(const Features& x, u32 heads);
 Source staged(Queue& queue, const Relation& relation, const Features& x, u32 heads,
               Divisor divisor = Divisor::one);
 
+/// A copy whose heads are filled up to whole pieces with zeros, which count as columns.
+Source widened_with_zeros(Queue& queue, const Features& x, u32 heads);
+
 /// Teams of `2^lane_bits` lanes, each with one task and one slab of one head.
 Teams teams_for(const Plan& plan, const Source& source, u32 lane_bits);
 

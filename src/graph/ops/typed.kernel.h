@@ -2,8 +2,7 @@
 // A group owns one task, one diagonal block, and one tile of the result that is 8 pieces wide.
 #pragma once
 
-#include "graph/ops/element.kernel.h"
-#include "graph/ops/task.kernel.h"
+#include "graph/ops/team.kernel.h"
 
 namespace tanglewood {
 namespace graph {
@@ -67,11 +66,49 @@ struct TypedProduct {
     Piece<A> matrix[tile][tile_pieces];
   };
 
+  /// For matrices of one column, such as attention's. The lanes that load a row multiply it.
+  static TW_FN void multiply_by_vector(Thread t, TypedShape shape, Task task, u32 block,
+                                       In<u32> indices, In<u32> edges, In<A> x, In<A> matrices,
+                                       Out<A> out) {
+    const u32 piece = t.index % tile_pieces;
+    const u32 line = t.index / tile_pieces;
+    for (u32 first = task.begin; first < task.end; first += tile_rows * rows_each) {
+      const In<A> vector = matrices + (u64(task.row) * shape.blocks + block) * shape.inputs;
+      u32 ids[rows_each];
+      TW_UNROLL
+      for (u32 r = 0; r < rows_each; ++r) {
+        ids[r] = indices[lesser(first + r * tile_rows + line, task.end - 1)];
+      }
+      const u32 own = first + piece * tile_rows + line;
+      const u64 edge = edges[lesser(own, task.end - 1)];
+      A dots[rows_each] = {};
+      for (u32 input = piece * size; input < shape.inputs; input += tile) {
+        Piece<A> pieces[rows_each];
+        load_rows<rows_each>(x + block * shape.inputs, ids, shape.blocks * shape.inputs, input,
+                             shape.inputs, pieces);
+        const Columns columns = {input, 1, shape.inputs};
+        const Piece<A> factors = load_piece<false>(vector, columns, true);
+        TW_UNROLL
+        for (u32 r = 0; r < rows_each; ++r) {
+          TW_UNROLL
+          for (u32 k = 0; k < size; ++k) {
+            dots[r] = multiply_add(factors.at[k], pieces[r].at[k], dots[r]);
+          }
+        }
+      }
+      const A dot = transposed_sum<3>(t, dots);
+      if (own < task.end) out[edge * shape.blocks + block] = dot;
+    }
+  }
+
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Task> tasks, In<u32> indices,
                         In<u32> edges, In<A> x, In<A> matrices, Out<A> out) {
     const TypedShape shape = p.shape;
     const Task task = tasks[t.group / p.tiles / shape.blocks];
     const u32 block = t.group / p.tiles % shape.blocks;
+    if (shape.outputs == 1) {
+      return multiply_by_vector(t, shape, task, block, indices, edges, x, matrices, out);
+    }
     const u32 piece = t.index % tile_pieces;
     const u32 line = t.index / tile_pieces;
     const u32 column = t.group % p.tiles * tile + piece * size;

@@ -1,5 +1,6 @@
 """Products in which each row or edge has the matrix of its type, against dense matrices."""
 
+import weakref
 from functools import partial
 
 import pytest
@@ -61,6 +62,45 @@ def test_relational_gradients(shape, scaled, device):
 def test_every_width(dtype, device):
     for matrix in (1, 1), (32, 32), (32, 11), (33, 70), (70, 1), (1, 33), (20, 5, 5), (2, 16, 36):
         check_relational(dense_graph("huge row"), matrix, device, dtype=dtype)
+
+
+@pytest.mark.everywhere
+def test_matrices_of_one_column(device):
+    check_relational(dense_graph("huge row"), (2, 37, 1), device)
+
+
+@pytest.mark.parametrize("target", "uv")
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_products_of_gathered_rows(target, dtype, device):
+    dense = dense_graph("dense")
+    g, types = dense.on(device), skewed_types(dense.rows("e"))
+    copy = ops.copy_u if target == "u" else ops.copy_v
+    for matrix in (6, 5), (2, 3, 1):
+        check(
+            lambda x, w: typed_linear(copy(g, x), w, types.to(device)),
+            lambda x, w: multiply(dense.gather(target, x), w, types),
+            normal((dense.rows(target), 6), (TYPES, *matrix)),
+            device,
+            dtype=dtype,
+            order=2 if dtype == torch.float64 else 1,
+        )
+
+
+@pytest.mark.parametrize("written", ["nothing", "nodes before", "copies before", "nodes after"])
+def test_gathered_rows_are_kept_only_if_their_origin_changed(written, device):
+    dense = dense_graph("dense")
+    types = skewed_types(dense.rows("e")).to(device)
+    x, weight = (t.float().to(device) for t in normal((dense.num_src, 6), (TYPES, 6, 5)))
+    copies = ops.copy_u(dense.on(device), x)
+    if written.endswith("before"):
+        (x if written.startswith("nodes") else copies).mul_(2)
+    expected = torch.autograd.grad(multiply(copies, weight.requires_grad_(), types).sum(), weight)
+    total, kept = typed_linear(copies, weight, types).sum(), weakref.ref(copies)
+    del copies
+    assert (kept() is not None) == written.endswith("before")
+    if written == "nodes after":
+        x.zero_()
+    assert_near(torch.autograd.grad(total, weight)[0], expected[0].cpu().double(), torch.float32)
 
 
 def test_a_norm_gets_its_gradient(device):
