@@ -16,7 +16,7 @@ static void run_on_cpu(CpuLaunch<LabelPlots> launch, const Plot* plots, const u3
     for (u32 plot = plot_at(u32(begin), plots, p.plots); begin < end; ++plot) {
       const std::size_t stop =
           plot + 1 < p.plots ? std::min<std::size_t>(end, plots[plot + 1].begin) : end;
-      const u32* rows = order + plots[plot].parity * p.half;
+      const u32* rows = order + plots[plot].parity * p.half_order;
       const u32 leaf = plots[plot].leaf;
       for (; begin < stop; ++begin) {
         __builtin_prefetch(leaves + rows[std::min(begin + 32, stop - 1)], 1);

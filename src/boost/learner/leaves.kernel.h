@@ -44,13 +44,13 @@ struct LabelPlots {
   TW_KERNEL(256)
   struct Params {
     u64 count;
-    u64 half;  // of the order
+    u64 half_order;
     u32 plots;
     u32 unused;
   };
   static TW_FN void item(u64 i, Params p, In<Plot> plots, In<u32> order, Out<u32> leaves) {
     const Plot plot = plots[plot_at(u32(i), plots, p.plots)];
-    leaves[order[plot.parity * p.half + i]] = plot.leaf;
+    leaves[order[plot.parity * p.half_order + i]] = plot.leaf;
   }
 };
 
