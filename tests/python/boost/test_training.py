@@ -6,7 +6,6 @@ import pickle
 import lightgbm
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import torch
@@ -26,7 +25,7 @@ CONTAINERS = {
     "csc": sparse.csc_array,
     "pandas": lambda X: pd.DataFrame(X, columns=NAMES),
     "arrow": lambda X: pa.table(dict(zip(NAMES, X.T))),
-    "polars": lambda X: pl.DataFrame(X, NAMES),
+    "polars": lambda X: pytest.importorskip("polars").DataFrame(X, NAMES),
     "torch": torch.from_numpy,
 }
 
