@@ -10,7 +10,7 @@ namespace tanglewood::boost {
 namespace {
 
 /// Below this, launches and copies outweigh a GPU's speed.
-constexpr std::uint64_t fewest_cells_for_gpu = std::uint64_t{1} << 20;
+constexpr std::uint64_t fewest_cells_for_gpu = std::uint64_t{1} << 16;
 
 bool has_gpu() {
   try {

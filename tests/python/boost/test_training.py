@@ -50,6 +50,18 @@ def test_a_table_on_the_gpu_stays_there():
     assert trees(model) == trees(fit(X, y))
 
 
+@pytest.mark.hardware
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize(("rows", "takes_the_gpu"), [(2**12 - 1, False), (2**12, True)])
+def test_auto_takes_the_gpu_for_enough_cells(rows, takes_the_gpu):
+    import tanglewood
+
+    X = np.random.default_rng(0).random((rows, 16))
+    before = tanglewood.counters().get("cuda")
+    fit(X, X[:, 0] > 0.5, device="auto")
+    assert (tanglewood.counters().get("cuda") != before) == takes_the_gpu
+
+
 @pytest.mark.parametrize("method", ["basic", "intermediate", "advanced"])
 def test_monotone_constraints_hold(device, method):
     rng = np.random.default_rng(0)
