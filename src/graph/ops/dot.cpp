@@ -58,8 +58,8 @@ void launch_dots(Queue& queue, const Relation& relation, const Source& src, cons
     launch<DotEdges<T, Whole, LaneBits>>(
         queue, teams.groups_per_slab,
         {teams, first, std::min(first + slab, src.head_width), relation.sorted_by(End::dst)},
-        plan.tasks, rows.neighbors, rows.edges, src.values.span<const T>(), dst.values.span<const T>(),
-        out.span<T>());
+        plan.tasks, rows.neighbors, rows.edges, src.values.span<const T>(),
+        dst.values.span<const T>(), out.span<T>());
   }
 }
 

@@ -41,7 +41,7 @@ static void run_on_cpu(CpuLaunch<SumRows<T, true>> launch, const Task* tasks, co
         for (u32 at = task.begin; at < task.end; ++at) {
           factors[at - task.begin] =
               SumRows<T, true>::weight_of(p, task.row, at, indices[at], head, edges,
-                                           gathered_offsets, weights, scores, normalisers, seed);
+                                          gathered_offsets, weights, scores, normalisers, seed);
         }
         sum_gathered<T>(rows, factors.data(), sums + head * teams.head_width);
       }

@@ -16,7 +16,8 @@ u32 pieces_in_head(const Source& source) {
   return u32(divide_up<u64>(source.head_width * bytes_of(source.values.type), 16));
 }
 
-/// Copies the source to rows whose heads are whole numbers of `unit` bytes, and applies its divisor.
+/// Copies the source to rows whose heads are whole numbers of `unit` bytes, and applies its
+/// divisor.
 Source copied(Queue& queue, const Features& x, Source source, u64 unit, Span<const u32> offsets) {
   const u64 head_bytes = source.head_width * bytes_of(x.type);
   source.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
