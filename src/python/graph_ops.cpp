@@ -276,12 +276,6 @@ void define(nb::module_& module) {
            [](const TorchTypedEdges& self) {
              return TorchTypedEdges{self.edges.reversed(), self.device};
            })
-      .def("from_nodes",
-           [](const TorchTypedEdges& self, const TorchRelation& relation, std::string_view end) {
-             TorchQueue queue(*self.device);
-             return TorchTypedEdges{self.edges.from_nodes(queue, relation.relation, end_named(end)),
-                                    self.device};
-           })
       .def("product", &typed_product)
       .def("outer_sum", &typed_outer_sum, given, given, optional, given);
 }

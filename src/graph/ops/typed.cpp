@@ -152,16 +152,6 @@ TypedEdges TypedEdges::reversed() const {
   return other;
 }
 
-TypedEdges TypedEdges::from_nodes(Queue& queue, const Relation& relation, End end) const {
-  if (num_src != relation.num_edges()) {
-    fail<GraphError>("there are ", num_src, " rows for ", relation.num_edges(), " edges");
-  }
-  TypedEdges other = *this;
-  other.src = gather(queue, relation.ids(end), src);
-  other.num_src = relation.num_nodes(end);
-  return other;
-}
-
 void typed_product(Queue& queue, const TypedEdges& edges, TypedShape shape, const Features& x,
                    const Features& matrices, const Features& out) {
   expect_shape(x, x.type, edges.num_src, u64{shape.blocks} * shape.inputs, "the features");

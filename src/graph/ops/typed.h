@@ -13,8 +13,6 @@ struct TypedEdges {
   TypedEdges(Queue& queue, const Relation* relation, const Array<u32>& types, u32 count);
 
   [[nodiscard]] TypedEdges reversed() const;
-  /// For sources that are the edges of `relation`: each becomes the node at that edge's `end`.
-  [[nodiscard]] TypedEdges from_nodes(Queue& queue, const Relation& relation, End end) const;
   [[nodiscard]] u32 num_types() const { return u32(by_type.offsets.size() - 1); }
 
   Adjacency by_type;

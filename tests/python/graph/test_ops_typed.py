@@ -1,6 +1,5 @@
 """Products in which each row or edge has the matrix of its type, against dense matrices."""
 
-import weakref
 from functools import partial
 
 import pytest
@@ -84,23 +83,6 @@ def test_products_of_gathered_rows(target, dtype, device):
             dtype=dtype,
             order=2 if dtype == torch.float64 else 1,
         )
-
-
-@pytest.mark.parametrize("written", ["nothing", "nodes before", "copies before", "nodes after"])
-def test_gathered_rows_are_kept_only_if_their_origin_changed(written, device):
-    dense = dense_graph("dense")
-    types = skewed_types(dense.rows("e")).to(device)
-    x, weight = (t.float().to(device) for t in normal((dense.num_src, 6), (TYPES, 6, 5)))
-    copies = ops.copy_u(dense.on(device), x)
-    if written.endswith("before"):
-        (x if written.startswith("nodes") else copies).mul_(2)
-    expected = torch.autograd.grad(multiply(copies, weight.requires_grad_(), types).sum(), weight)
-    total, kept = typed_linear(copies, weight, types).sum(), weakref.ref(copies)
-    del copies
-    assert (kept() is not None) == written.endswith("before")
-    if written == "nodes after":
-        x.zero_()
-    assert_near(torch.autograd.grad(total, weight)[0], expected[0].cpu().double(), torch.float32)
 
 
 def test_a_norm_gets_its_gradient(device):

@@ -24,7 +24,6 @@ from tanglewood.graph.ops._operands import (
     summed_like,
     widened,
 )
-from tanglewood.graph.ops._origins import note_origin
 
 _ABSENT = (None, "e", 1)
 _BINARY = ("add", "sub", "mul", "div")
@@ -39,9 +38,7 @@ def gather(relation: Relation, target: str, x: Tensor) -> Tensor:
         _check_edges(relation, x)
         return x
     if x.is_floating_point():  # torch's own gradient would add with atomics
-        rows = _Map.call(relation, "copy", x, target, None, "e")
-        note_origin(rows, relation, target, x)
-        return rows
+        return _Map.call(relation, "copy", x, target, None, "e")
     count = relation.num_src if target == "u" else relation.num_dst
     if len(x) != count:
         raise DGLError(f"expected a row for each of {count} nodes, but there are {len(x)} rows")

@@ -8,14 +8,12 @@ from __future__ import annotations
 import weakref
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tanglewood.graph._bridge import DGLError, Relation
 from tanglewood.graph.ops._messages import gather, spmm
 from tanglewood.graph.ops._operands import Differentiable, autocast, eager, kernels, widened
-from tanglewood.graph.ops._origins import origin_of
 
 
 class _Edges(NamedTuple):
@@ -51,17 +49,13 @@ def relational(
 
 
 def _multiply(edges: _Edges, x: Tensor, weight: Tensor) -> Tensor:
-    given, x, weight = x, autocast(x), autocast(weight)
+    x, weight = autocast(x), autocast(weight)
     if x.dim() != 2 or weight.dim() not in (3, 4) or x.dtype != weight.dtype:
         raise DGLError(
             f"cannot multiply {x.dtype} rows of shape {tuple(x.shape)} "
             f"by {weight.dtype} matrices of shape {tuple(weight.shape)}"
         )
     blocks = weight if weight.dim() == 4 else weight.unsqueeze(1)
-    keeps_rows = edges.relation is None and torch.is_grad_enabled() and weight.requires_grad
-    if keeps_rows and (origin := origin_of(given)):
-        origin = origin._replace(nodes=widened(autocast(origin.nodes)))
-        return _ProductOfCopies.call(edges, widened(x), widened(blocks), *origin).to(x.dtype)
     return _Product.call(edges, widened(x), widened(blocks)).to(x.dtype)
 
 
@@ -99,28 +93,6 @@ class _Product(Differentiable):
         if not ctx.needs_input_grad[2]:
             return None, of_x, None
         return None, of_x, _OuterSum.call(edges, x, g, matrices.shape[1])
-
-
-class _ProductOfCopies(Differentiable):
-    """`_Product` of gathered rows, which it does not keep: its backward pass reads their origin."""
-
-    @staticmethod
-    def forward(ctx: Any, edges: _Edges, x: Tensor, matrices: Tensor, *origin: Any) -> Any:
-        ctx.edges, (ctx.relation, ctx.target, nodes) = edges, origin
-        ctx.save_for_backward(nodes, matrices)
-        return edges.typed.product(x, matrices)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (nodes, matrices), edges = gradients, ctx.saved_tensors, ctx.edges
-        g, blocks = g.contiguous(), matrices.shape[1]
-        of_x = _Product.call(edges.reversed(), g, matrices.mT) if ctx.needs_input_grad[1] else None
-        if torch.is_grad_enabled():
-            of_matrices = _OuterSum.call(edges, gather(ctx.relation, ctx.target, nodes), g, blocks)
-        else:
-            typed = edges.typed.from_nodes(ctx.relation, "src" if ctx.target == "u" else "dst")
-            of_matrices = typed.outer_sum(nodes, g, None, blocks)
-        return None, of_x, of_matrices, None, None, None
 
 
 class _OuterSum(Differentiable):
