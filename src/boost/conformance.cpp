@@ -153,6 +153,10 @@ const Conformance binary("boost/binary", [](Queue& queue) {
          {"metric", "auc,average_precision,binary_logloss"}});
 });
 
+const Conformance exact_counts("boost/exact counts", [](Queue& queue) {
+  check(queue, 2, 1089135055U, {{"objective", "binary"}, {"exact_leaf_counts", "true"}});
+});
+
 const Conformance multiclass("boost/multiclass", [](Queue& queue) {
   check(queue, 3, 3486407773U,
         {{"objective", "multiclass"},
