@@ -1,5 +1,6 @@
 // Stopping a run, and taking it up again to the same bits.
 #include <algorithm>
+#include <cmath>
 
 #include "boost/archive.h"
 #include "boost/train/trainer.h"
@@ -22,6 +23,13 @@ struct TrainingState {
 void fields(auto& archive, TrainingState& s) {
   archive(s.draws, s.changes, s.learner_random[0], s.learner_random[1], s.dropout_random,
           s.dropout_weights, s.dropout_total, s.scores);
+}
+
+bool differ_by_rounding(const std::vector<double>& scores, const std::vector<double>& others) {
+  const auto [least, greatest] = std::ranges::minmax(scores);
+  const double slack = 1e-9 * std::max(-least, greatest);
+  return std::ranges::equal(scores, others,
+                            [&](double a, double b) { return std::abs(a - b) <= slack; });
 }
 
 }  // namespace
@@ -63,14 +71,17 @@ void Trainer::resume(const Model& reached, std::string_view packed_state) {
   }
   learner_->set_random_state(state.learner_random);
   dropout_ = {Random(int(state.dropout_random)), state.dropout_weights, state.dropout_total};
-  scores_have_drifted_ = !state.scores.empty();
-  if (scores_have_drifted_) queue_->write(training().scores().as<double>(), state.scores.data());
 
   model_.trees = reached.trees;
-  for (ScoredSet& set : std::span(sets_).subspan(scores_have_drifted_ ? 1 : 0)) {
+  for (ScoredSet& set : sets_) {
     if (is_forest()) rescale(*queue_, set.scores(), inherited_rounds_, 0);
     catch_up(set);
   }
+  // The stored scores are of no use for other rows, or for the same ones in another order.
+  const Span<double> scores = training().scores().as<double>();
+  scores_have_drifted_ =
+      !state.scores.empty() && differ_by_rounding(queue_->download(scores), state.scores);
+  if (scores_have_drifted_) queue_->write(scores, state.scores.data());
 }
 
 }  // namespace tanglewood::boost

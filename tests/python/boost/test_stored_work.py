@@ -37,6 +37,20 @@ def test_version_1_of_a_checkpoint_resumes():
     assert trees(resumed) == trees(boost.train(PARAMS, stored_table(), 4))
 
 
+@pytest.mark.parametrize("boosting", ["dart", "rf"])
+def test_a_checkpoints_scores_are_not_given_to_other_rows(boosting, tmp_path):
+    (X, y), path = table(0, 1000), tmp_path / "run.txt"
+    params = {**QUIET, "boosting": boosting, "feature_fraction": 0.8}
+    boost.train(params, boost.Dataset(X, y), 5, callbacks=[boost.checkpoint(path, every=5)])
+    same, turned = (
+        boost.train(
+            params, boost.Dataset(X[::step], y[::step]), 5, None, None, None, path, True
+        ).eval_train()[0][2]
+        for step in (1, -1)
+    )
+    assert turned == pytest.approx(same)
+
+
 @pytest.fixture(scope="module")
 def model_and_rows():
     X, y = table(0, 400, "multiclass")
