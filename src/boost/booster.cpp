@@ -17,8 +17,13 @@ Trainer& Booster::trainer() {
   return *trainer_;
 }
 
+void Booster::refuse_if_torn() const {
+  if (edit_ && edit_->forked()) fail("this process was forked while the Booster was being changed");
+}
+
 void Booster::end_training() {
   const std::lock_guard lock(mutex_);
+  refuse_if_torn();
   trainer_.reset();
 }
 

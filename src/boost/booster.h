@@ -1,11 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <utility>
 
 #include "boost/predict/predictor.h"
 #include "boost/train/trainer.h"
+#include "runtime/fork_safe_mutex.h"
 
 namespace tanglewood::boost {
 
@@ -20,12 +21,17 @@ class Booster {
   /// Returns `use(model)`.
   auto read(const auto& use) const {
     const std::lock_guard lock(mutex_);
+    refuse_if_torn();
     return use(model_);
   }
 
   /// Returns `change(model)`.
   auto edit(const auto& change) {
     const std::lock_guard lock(mutex_);
+    refuse_if_torn();
+    const auto leave = [outer = edit_](std::optional<ForkGuard>* edit) { *edit = outer; };
+    const std::unique_ptr<std::optional<ForkGuard>, decltype(leave)> editing(&edit_, leave);
+    edit_.emplace();
     predictor_.reset();
     return change(model_);
   }
@@ -44,9 +50,11 @@ class Booster {
 
  private:
   Trainer& trainer();
+  void refuse_if_torn() const;
 
   // Recursive, since a log sink or a signal handler may call back.
-  mutable std::recursive_mutex mutex_;
+  mutable ForkSafeMutex mutex_;
+  std::optional<ForkGuard> edit_;  // the process in which a change is under way
   Model model_;
   std::unique_ptr<Trainer> trainer_;
   mutable std::shared_ptr<Predictor> predictor_;

@@ -1,16 +1,19 @@
 #include "runtime/backend.h"
 
 #include <charconv>
-#include <mutex>
 #include <utility>
 
 #include "runtime/counters.h"
+#include "runtime/fork_safe_mutex.h"
 #include "runtime/process.h"
 
 namespace tanglewood {
 namespace {
 
-std::mutex registry_mutex;
+ForkSafeMutex& registry_mutex() {
+  static auto* mutex = new ForkSafeMutex;
+  return *mutex;
+}
 
 // Never destroyed: at exit a driver may be gone before the objects that came from it.
 std::vector<Backend*>& registry() {
@@ -44,7 +47,7 @@ Backend& any_gpu() {
 }  // namespace
 
 Backend& register_backend(std::unique_ptr<Backend> backend) {
-  const std::lock_guard lock(registry_mutex);
+  const std::lock_guard lock(registry_mutex());
   for (const Backend* other : registry()) {
     if (other->name() == backend->name()) fail("there is already a backend named ", other->name());
   }
@@ -53,7 +56,7 @@ Backend& register_backend(std::unique_ptr<Backend> backend) {
 }
 
 std::vector<Backend*> backends() {
-  const std::lock_guard lock(registry_mutex);
+  const std::lock_guard lock(registry_mutex());
   return registry();
 }
 

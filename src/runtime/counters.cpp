@@ -1,12 +1,16 @@
 #include "runtime/counters.h"
 
 #include <map>
-#include <mutex>
+
+#include "runtime/fork_safe_mutex.h"
 
 namespace tanglewood {
 namespace {
 
-std::mutex table_mutex;
+ForkSafeMutex& table_mutex() {
+  static auto* mutex = new ForkSafeMutex;
+  return *mutex;
+}
 
 std::map<std::string, Counters>& table() {
   static auto& counters = *new std::map<std::string, Counters>;  // queues may outlive statics
@@ -16,12 +20,12 @@ std::map<std::string, Counters>& table() {
 }  // namespace
 
 Counters& counters_of(const std::string& backend) {
-  const std::lock_guard lock(table_mutex);
+  const std::lock_guard lock(table_mutex());
   return table()[backend];
 }
 
 std::vector<std::pair<std::string, const Counters*>> all_counters() {
-  const std::lock_guard lock(table_mutex);
+  const std::lock_guard lock(table_mutex());
   std::vector<std::pair<std::string, const Counters*>> all;
   for (const auto& [backend, counters] : table()) all.emplace_back(backend, &counters);
   return all;

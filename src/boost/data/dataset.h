@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "boost/data/contents.h"
 #include "boost/data/matrix.h"
 #include "boost/data/targets.h"
+#include "runtime/fork_safe_mutex.h"
 #include "runtime/queue.h"
 
 namespace tanglewood::boost {
@@ -73,7 +73,7 @@ class Dataset {
   std::vector<std::string> names_;
   Targets targets_;
   u64 revision_ = 0;
-  mutable std::mutex home_mutex_;
+  mutable ForkSafeMutex home_mutex_;
   mutable Home home_;
 };
 

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "boost/model/model.h"
 #include "boost/predict/forest.h"
+#include "runtime/fork_safe_mutex.h"
 
 namespace tanglewood::boost {
 
@@ -48,7 +48,7 @@ class Predictor {
   u32 features_;
   /// Makes what is kept, each part on first use, and is waited for before others read that.
   std::shared_ptr<Queue> home_;
-  std::mutex home_mutex_;
+  ForkSafeMutex home_mutex_;
   Forest forest_;
   std::optional<std::unique_ptr<CodedForest>> coded_;
   std::unique_ptr<Explainer> explainer_;
