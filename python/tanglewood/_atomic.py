@@ -34,5 +34,8 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+    except OSError as error:
+        error.filename = error.filename or os.fspath(path)  # a failed write names no file
+        raise
     finally:
         draft.unlink(missing_ok=True)

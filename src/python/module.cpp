@@ -1,5 +1,7 @@
 #include "python/module.h"
 
+#include <exception>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -30,6 +32,15 @@ NB_MODULE(_core, core) {
   const nb::exception<Error> error(core, "Error", PyExc_RuntimeError);
   const nb::exception<DeviceUnavailable> unavailable(core, "DeviceUnavailable", error);
   const nb::exception<OutOfMemory> out_of_memory(core, "OutOfMemory", PyExc_MemoryError);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* kind) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const std::bad_alloc&) {
+          PyErr_SetString(static_cast<PyObject*>(kind), "the host has run out of memory");
+        }
+      },
+      out_of_memory.ptr());
   set_interrupt_check(&check_signals);
 
   for (const auto& [name, define] : parts()) {

@@ -25,6 +25,19 @@ task is train, predict, refit or save_binary. Any parameter may be given, and an
 over the config file. Files may be CSV, TSV, LibSVM or Parquet, gzipped or not."""
 _EXIT_CODES = "exit status: 0 done, 1 bad data or parameters, 2 bad usage, 130 interrupted"
 
+# The core checks these before they are read here, so that an error names the parameter.
+_NUMBERS = (
+    "early_stopping_min_delta",
+    "early_stopping_round",
+    "metric_freq",
+    "num_iteration_predict",
+    "num_iterations",
+    "refit_decay_rate",
+    "snapshot_freq",
+    "start_iteration_predict",
+    "verbosity",
+)
+
 _Params = dict[str, Any]
 
 
@@ -147,6 +160,7 @@ def main(arguments: list[str]) -> int:
     settings = parser.parse_args(arguments).settings
     try:
         params = _params(settings)
+        _parameters.resolved({name: params[name] for name in _NUMBERS if name in params})
         task = params.pop("task", "train")
         if task not in _TASKS:
             raise _UsageError(

@@ -81,6 +81,8 @@ def write_dataset(path: FilePath, note: dict[str, Any], body: bytes) -> None:
 
 def read_dataset(path: FilePath) -> Sealed | None:
     """Return what `write_dataset` wrote, or None for another kind of file."""
+    if Path(path).is_fifo():  # what is read here would be lost to the table's reader
+        return None
     try:
         with open(path, "rb") as file:
             start = file.read(len(_LIGHTGBM_DATASET))

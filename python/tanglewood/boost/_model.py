@@ -21,6 +21,15 @@ def _is_by_gain(importance_type: str) -> bool:
     return importance_type == "gain"
 
 
+_FILE_LAYOUT = (
+    "label_column",
+    "weight_column",
+    "group_column",
+    "ignore_column",
+    "categorical_feature",
+)
+
+
 class Model:
     best_iteration: int
     pandas_categorical: _frames.Categories | None
@@ -103,8 +112,7 @@ class Model:
             return matrix
         if _inputs.is_path(data):
             saved = self._saved_params()
-            layout = ("label_column", "weight_column", "group_column", "ignore_column")
-            params = {**{name: saved[name] for name in layout if name in saved}, **params}
+            params = {**{name: saved[name] for name in _FILE_LAYOUT if name in saved}, **params}
         names = self.feature_name()
         table = _inputs.to_table(data, self.pandas_categorical, params, names, labelled=False)
         if validate_features and table.names is not None:

@@ -1,9 +1,11 @@
 """Tables as people save them, and the command line."""
 
 import gzip
+import os
 import shutil
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -98,13 +100,66 @@ def test_a_doubtful_reading_is_pointed_out(tmp_path, text, message):
 def test_predictions_never_slip_against_rows_or_columns(frame, tmp_path):
     model, path = fit(frame[["size", "age"]], frame.y), tmp_path / "table.csv"
     path.write_text("size,age\n1,2\nNA,\n3,4\n,\n")
-    assert np.array_equal(model.predict(path), model.predict([[1, 2], [np.nan] * 2, [3, 4]]))
+    with pytest.warns(UserWarning, match="empty rows at the end"):
+        assert np.array_equal(model.predict(path), model.predict([[1, 2], [np.nan] * 2, [3, 4]]))
     path.write_text("size,age\n1,2\n,\n3,4\n")
     with pytest.raises(LightGBMError, match="line 3.*write NA"):
         model.predict(path)
     path.write_text("y,size\n1,2\n")
     with pytest.raises(LightGBMError, match=r"lacks the training columns \['age'\]"):
         model.predict(path)
+
+
+def test_a_row_of_missing_values_is_no_title(tmp_path):
+    X, path = np.random.default_rng(0).random((100, 3)), tmp_path / "table.csv"
+    model = fit(X, X[:, 0])
+    path.write_text("NA,,\n1,2,3\n")
+    assert np.array_equal(model.predict(path), model.predict([[np.nan] * 3, [1, 2, 3]]))
+    path.write_text(",,\n1,2,3\n")
+    with pytest.raises(LightGBMError, match="line 1.*write NA"):
+        model.predict(path)
+    path.write_text("1\n\n2\n")
+    with pytest.raises(LightGBMError, match="line 2 is empty"):
+        fit(X[:, :1], X[:, 0]).predict(path)
+
+
+def test_a_short_header_is_no_title(tmp_path):
+    (tmp_path / "table").write_text("y,size\n" + "1,2,3\n" * 40)
+    with pytest.raises(LightGBMError, match="Line: 1"):
+        from_file(tmp_path / "table", header=True)
+
+
+@pytest.mark.parametrize("title", ["", "Survey\n\n", "Sales, 2024\n", "# "])
+def test_columns_aligned_with_spaces(frame, title, tmp_path):
+    numbers = frame.drop(columns="town").round(2)
+    (tmp_path / "table").write_text(title + numbers.to_string(index=False).lstrip())
+    assert trees(from_file(tmp_path / "table")) == trees(fit(numbers[["size", "age"]], numbers.y))
+
+
+@pytest.mark.parametrize("town", ["", "7"])
+def test_a_column_of_text_stays_one_in_a_file_to_predict(frame, town, tmp_path):
+    frame = frame.replace({"town": {"Oslo": "7"}})
+    features = frame.drop(columns="y").astype({"town": "category"})
+    model, row = fit(features, frame.y), features[:1].copy()
+    row.loc[0, "town"] = town or np.nan
+    row.to_csv(tmp_path / "row.csv", index=False)
+    assert model.predict(tmp_path / "row.csv") == model.predict(row)
+
+
+@pytest.mark.parametrize("form", ["plain", "gzip", "parquet"])
+def test_a_pipe_is_read_whole(frame, form, tmp_path):
+    text, pipe = frame.to_csv(index=False).encode(), tmp_path / "pipe"
+    content = {"plain": text, "gzip": gzip.compress(text), "parquet": frame.to_parquet()}[form]
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+    assert np.array_equal(boost.Dataset(pipe).construct().get_label(), frame.y.astype("float32"))
+
+
+@pytest.mark.parametrize("side", ["t.csv.weight", "t.csv.weight.gz", "t.csv.gz.weight"])
+def test_a_gzipped_table_finds_its_side_files(frame, side, tmp_path):
+    frame.to_csv(tmp_path / "t.csv.gz", index=False)
+    np.savetxt(tmp_path / side, weight := np.arange(1, 301))
+    assert np.array_equal(boost.Dataset(tmp_path / "t.csv.gz").construct().get_weight(), weight)
 
 
 def test_a_damaged_file_is_refused_by_name_or_read(tmp_path):
@@ -191,6 +246,7 @@ def test_the_command_trains_predicts_and_refits(data, tmp_path):
     [
         (["data=absent.csv"], 1, "absent.csv"),
         (["task=predict", "data=x"], 2, "input_model"),
+        (["data=x", "metric_freq=often"], 1, "metric_freq"),
         (["train.conf"], 2, "key=value"),
         (["task=convert_model"], 2, "convert_model"),
     ],

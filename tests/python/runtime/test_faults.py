@@ -77,10 +77,18 @@ def test_ctrl_c_abandons_work_on_a_graph_and_leaves_it_sound(python):
 
 def test_ctrl_c_while_reading_a_table_is_a_keyboard_interrupt(python):
     program = """
+    import resource
     from tanglewood.boost._tables.source import Source
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
     np.savetxt("table.csv", X[:10])
-    with Source("table.csv") as source:
-        assert interrupted(lambda: source.rows("SELECT sum(range) FROM range(1e15::BIGINT)"))
+    source = Source("table.csv")
+    source.rows("SET threads = 1")  # DuckDB would not hear while another thread had the one task
+
+    def read_without_end():
+        with source:
+            source.rows("SELECT sum(range) FROM range(1e15::BIGINT)")
+
+    assert interrupted(read_without_end)
     """
     python("-c", TABLE + INTERRUPTS + program)
 
@@ -95,6 +103,27 @@ def test_the_cpu_works_after_fork(python):
     expected = fit()
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(fit, range(2)).get(timeout=300) == [expected, expected]
+    """
+    python("-c", TABLE + program)
+
+
+@pytest.mark.skipif("TANGLEWOOD_BACKEND" in os.environ, reason="no GPU backend survives a fork")
+def test_a_fork_amid_another_threads_prediction_leaves_no_lock_held(python):
+    program = """
+    import os, signal, threading, time
+    X = X[:5000]
+    text = boost.train({**quiet, "num_leaves": 255}, boost.Dataset(X, y[:5000])).model_to_string()
+    for delay in range(25):
+        model = boost.Booster(model_str=text)
+        other = threading.Thread(target=model.predict, args=[X])
+        other.start()
+        time.sleep(delay / 10_000)
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            model.predict(X)
+            os._exit(0)
+        other.join()
+        assert os.waitpid(child, 0)[1] == 0
     """
     python("-c", TABLE + program)
 

@@ -1,9 +1,9 @@
 """Tables in files. DuckDB parses them, and these modules say what the cells mean."""
 
 import gzip
+import os
 import zlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -23,15 +23,17 @@ _SIDE_FILES = {
     "init_score": ".init",
     "position": ".position",
 }
+_BAD_GZIP = gzip.BadGzipFile, zlib.error, EOFError
 
 
 def _side_files(path: FilePath) -> dict[str, NDArray[Any]]:
-    fields = {}
+    fields, unpacked = {}, os.fspath(path).removesuffix(".gz")
     for field, suffix in _SIDE_FILES.items():
-        if (side := Path(f"{path}{suffix}")).exists():
+        names = f"{path}{suffix}", f"{unpacked}{suffix}", f"{unpacked}{suffix}.gz"
+        if side := next(filter(os.path.exists, names), None):
             try:
                 fields[field] = np.loadtxt(side, ndmin=2, encoding="utf-8-sig")
-            except ValueError as error:
+            except (ValueError, *_BAD_GZIP) as error:
                 raise LightGBMError(f"Cannot read {side}: {error}") from None
     return {name: v[:, 0] if v.shape[1] == 1 else v for name, v in fields.items()}
 
@@ -53,7 +55,7 @@ def read_table(
             else:
                 sheet = delimited.Sheet(source, params)
                 table = roles.assign(sheet, known, params, feature_names, labelled)
-    except (duckdb.Error, gzip.BadGzipFile, zlib.error, EOFError) as error:
+    except (duckdb.Error, *_BAD_GZIP) as error:
         # What follows is advice on DuckDB's own options.
         cause = str(error).partition("\nPossible ")[0].partition("\nLINE 1")[0].strip()
         raise LightGBMError(f"Cannot read {path}: {cause}") from None

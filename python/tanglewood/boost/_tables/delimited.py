@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import duckdb
+
 from tanglewood.boost import _log, _parameters
 from tanglewood.boost._frames import Column
 from tanglewood.boost._log import LightGBMError
@@ -35,16 +37,27 @@ def _sniff(source: Source, options: str = "") -> _Dialect:
 
 def _dialect(source: Source) -> _Dialect:
     """A ragged file sniffs as one column, unless errors are ignored. Reading then reports them."""
-    for options in ("", ", ignore_errors = true"):
-        if (dialect := _sniff(source, options)).width > 1:
-            return dialect
+    if (dialect := _sniff(source)).width > 1:
+        return dialect
+    dialect = _sniff(source, ", ignore_errors = true")
+    with source.text() as file:  # a comma in the title or in a name is no delimiter
+        lines = sum(dialect.delimiter in line for line in itertools.islice(file, _SAMPLED_ROWS))
+    if dialect.width > 1 and lines > 1:
+        return dialect
     source.squeeze_spaces()
-    dialect = _sniff(source, ", delim = ' ', ignore_errors = true")
+    try:
+        dialect = _sniff(source, ", delim = ' '")
+    except duckdb.InvalidInputException:
+        dialect = _sniff(source, ", delim = ' ', ignore_errors = true")
     return dialect if dialect.width > 1 else _Dialect(",", 0, 1)
 
 
 def _is_number(text: str | None) -> bool:
     return re.fullmatch(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*", text or "") is not None
+
+
+def _is_word(text: str) -> bool:
+    return not _is_number(text) and text.strip().lower() not in _MISSING
 
 
 def _counts_up(cells: list[str | None]) -> bool:
@@ -62,7 +75,8 @@ class Sheet:
         record, first = self._load()
         # Lines above the table are a title only if a header follows. Otherwise they are ragged.
         declared = _parameters.flag("header", params, False)
-        if self._dialect.skipped > 0 and any(map(_is_number, first)) and not declared:
+        has_header = not any(map(_is_number, first)) or (declared and not self._skips_a_row())
+        if self._dialect.skipped > 0 and not has_header:
             self._dialect = self._dialect._replace(skipped=0)
             record, first = self._load()
         filled = [text for text in first if (text or "").strip().lower() not in _MISSING]
@@ -75,10 +89,11 @@ class Sheet:
         if header:
             self.names = [(text or "").strip() or f"Column_{i}" for i, text in enumerate(first)]
         any_cell = ", ".join(f"nullif(trim(c{i}), '')" for i in range(self.width))
-        self._start = record + header
-        source.database.execute(
+        self._start = record + 1 if header else 0
+        [(self._empty_rows,)] = source.rows(
             f"DELETE FROM cells WHERE rowid < {self._start} OR coalesce({any_cell}) IS NULL"
         )
+        self._empty_rows -= self._start
         self.rows: int = source.rows("SELECT count(*) FROM cells")[0][0]
         if self.rows == 0:
             raise source.error("the file has no rows of data")
@@ -97,10 +112,17 @@ class Sheet:
         for i, row in records:
             filled = [text for text in row if text and text.strip()]
             # A spreadsheet pads a title with empty cells.
-            is_title = self.width > 2 and len(filled) == 1 and not _is_number(filled[0])
+            is_title = self.width > 2 and len(filled) == 1 and _is_word(filled[0])
             if filled and not is_title:
                 return i, row
         raise self.source.error("the file has no rows of data")
+
+    def _skips_a_row(self) -> bool:
+        """Whether a line above the table is too wide for a title, as is R's header of one less."""
+        with self.source.text() as file:
+            above = itertools.islice(file, self._dialect.skipped)
+            rows = csv.reader(above, delimiter=self._dialect.delimiter)
+            return any(len(row) >= self.width - 1 for row in rows)
 
     def _warn(self, cause: str) -> None:
         _log.warning(f"In {self.source.name}, {cause}.")
@@ -110,9 +132,16 @@ class Sheet:
             f"SELECT min(range) FROM range({self._start}, {self._start + self.rows})"
             " WHERE range NOT IN (SELECT rowid FROM cells)"
         )
+        advice = "Delete the row, or write NA in it to get a prediction"
         if gap is not None:
-            cause = "as do all its cells. Delete the row, or write NA in it to get a prediction"
-            raise self._fault(0, gap, "", cause)
+            raise self._fault(0, gap, "", f"as do all its cells. {advice}")
+        if self.width == 1:  # where a blank line is all that shows of a missing value
+            with self.source.text() as file:
+                blanks = [line == "\n" for line in file]
+            if True in blanks and not all(blanks[blanks.index(True) :]):
+                raise self.source.error(f"line {blanks.index(True) + 1} is empty. {advice}")
+        if self._empty_rows:
+            self._warn(f"empty rows at the end get no prediction. There are {self._empty_rows}")
 
     def _has_decimal_commas(self) -> bool:
         """1,234 could be either, so some cell must show that its comma is a decimal one."""
@@ -186,4 +215,7 @@ class Sheet:
             cause = "Dates and times become categories, which have no order"
             self._warn(f"{self._place(column, found[0])} has {found[1]!r}. {cause}")
         self._warn_of_stray_quotes(column)
+        return self.categories(column)
+
+    def categories(self, column: int) -> Column:
         return columns.textual(self.source, self._text(column), "FROM cells")

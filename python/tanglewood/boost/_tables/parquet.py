@@ -32,5 +32,8 @@ class Sheet:
 
     def feature(self, column: int, categorical: bool) -> Column:
         if self._types[column] == "varchar":
-            return columns.textual(self.source, self._cells[column], self._rows)
+            return self.categories(column)
         return self.numbers(column)
+
+    def categories(self, column: int) -> Column:
+        return columns.textual(self.source, f"{self._cells[column]}::VARCHAR", self._rows)

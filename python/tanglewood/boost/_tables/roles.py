@@ -53,6 +53,14 @@ def _refuse_shifted(sheet: Sheet, names: list[str], feature_names: list[str]) ->
         raise sheet.source.error(f"it lacks the training columns {absent}, and has {sheet.names}")
 
 
+def _known_texts(categorical: list[int], known: _frames.Categories | None) -> set[int]:
+    """Return the columns that held text in training, where the model shows which they were."""
+    if known is None or len(known) != len(categorical):
+        return set()
+    pairs = zip(sorted(categorical), known)
+    return {i for i, categories in pairs if all(isinstance(c, str) for c in categories)}
+
+
 def assign(
     sheet: Sheet,
     known: _frames.Categories | None,
@@ -76,7 +84,12 @@ def assign(
             fields["group"] = run_lengths(sheet.feature(group[0], categorical=True).read())
     blank = _frames.Column(np.dtype(np.float32), lambda: np.zeros(1))
     unused = {*weight, *group, *ignored}
-    columns = [blank if i in unused else sheet.feature(i, i in categorical) for i in features]
+    texts = _known_texts(categorical, known)
+
+    def column(i: int) -> _frames.Column:
+        return sheet.categories(i) if i in texts else sheet.feature(i, i in categorical)
+
+    columns = [blank if i in unused else column(i) for i in features]
     names = [sheet.names[i] if sheet.names else f"Column_{n}" for n, i in enumerate(features)]
     if label is None:
         sheet.refuse_gaps()

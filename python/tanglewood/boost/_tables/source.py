@@ -2,11 +2,12 @@
 
 import glob
 import gzip
+import io
+import itertools
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
 from typing import IO, Any, Self, TextIO
 
 import duckdb
@@ -20,6 +21,7 @@ _OFFLINE: dict[str, Any] = {
     "autoload_known_extensions": False,
 }
 _WORD = re.compile(r'(?:[^\s"]+|"[^"]*"|")+')
+_NUMPY_HEADER_MARK = re.compile(r"^# (?=[^\W\d])")
 
 
 def literal(text: str) -> str:
@@ -34,22 +36,23 @@ class Source:
         self._scratch = tempfile.TemporaryDirectory()
         # A name of our own keeps DuckDB from reading a meaning into it.
         self._plain = os.path.join(self._scratch.name, "table")
-        with open(path, "rb") as file:
-            opener: Callable[..., IO[Any]] = gzip.open if file.read(2) == b"\x1f\x8b" else open
-        with opener(path, "rb") as file:
-            start = file.read(4)
-        if not start:
-            raise self.error("the file is empty")
-        self.is_parquet = start == b"PAR1"
-        if self.is_parquet and opener is open:
-            os.symlink(os.path.abspath(path), self._plain)
-        elif self.is_parquet:
-            with opener(path, "rb") as file, open(self._plain, "wb") as plain:
-                shutil.copyfileobj(file, plain)
-        else:
-            encoding = "utf-16" if start[:2] == b"\xff\xfe" else "utf-8-sig"
-            with opener(path, "rt", encoding=encoding) as file:
-                self._copy_lines(file)
+        # It is opened once, since a pipe cannot be read again.
+        with open(path, "rb") as stored:
+            is_packed = stored.peek(2).startswith(b"\x1f\x8b")
+            file: Any = gzip.open(stored) if is_packed else stored  # noqa: SIM115
+            start = file.peek(4)
+            if not start:
+                raise self.error("the file is empty")
+            self.is_parquet = start.startswith(b"PAR1")
+            if not self.is_parquet:
+                encoding = "utf-16" if start.startswith(b"\xff\xfe") else "utf-8-sig"
+                with io.TextIOWrapper(file, encoding) as text:
+                    self._copy_lines(text)
+            elif stored.seekable() and not is_packed:
+                os.symlink(os.path.abspath(path), self._plain)
+            else:
+                with open(self._plain, "wb") as plain:
+                    shutil.copyfileobj(file, plain)
         self.sql_path = literal(glob.escape(self._plain))
         self.database = duckdb.connect(config={**_OFFLINE, "temp_directory": self._scratch.name})
         self.database.execute("SET enable_progress_bar = false")
@@ -66,15 +69,20 @@ class Source:
         """DuckDB takes each space that aligns a column for the end of one more cell."""
         squeezed = f"{self._plain}.squeezed"
         with self.text() as file, open(squeezed, "w", encoding="utf-8") as plain:
-            plain.writelines(" ".join(_WORD.findall(line)) + "\n" for line in file)
+            lines = itertools.chain([_NUMPY_HEADER_MARK.sub("", file.readline())], file)
+            plain.writelines(" ".join(_WORD.findall(line)) + "\n" for line in lines)
         os.replace(squeezed, self._plain)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        # After Ctrl-C, DuckDB raises an error of its own, and its threads go on with the query.
+        self.database.interrupt()
         self.database.close()
         self._scratch.cleanup()
+        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
 
     def text(self) -> TextIO:
         return open(self._plain, encoding="utf-8", newline="")
