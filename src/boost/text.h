@@ -20,8 +20,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 template <class T>
 std::optional<T> parse_number(std::string_view text) {
   T value{};
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  const char* first = text.data();
+  const char* end = first + text.size();
+  const auto [stop, error] = std::from_chars(first, end, value);
   return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
 }
 template <>

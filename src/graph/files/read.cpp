@@ -39,7 +39,8 @@ class Cursor {
   template <class T = uint64_t>
   T number() {
     T value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    const std::string_view bytes = take(sizeof value);
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
   uint32_t node_count() {
