@@ -35,7 +35,8 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        error.filename = error.filename or os.fspath(path)  # a failed write names no file
+        if error.errno and not error.filename:  # a failed write names no file
+            error.filename = os.fspath(path)
         raise
     finally:
         draft.unlink(missing_ok=True)

@@ -136,14 +136,28 @@ def test_columns_aligned_with_spaces(frame, title, tmp_path):
     assert trees(from_file(tmp_path / "table")) == trees(fit(numbers[["size", "age"]], numbers.y))
 
 
-@pytest.mark.parametrize("town", ["", "7"])
-def test_a_column_of_text_stays_one_in_a_file_to_predict(frame, town, tmp_path):
-    frame = frame.replace({"town": {"Oslo": "7"}})
+def test_a_column_of_text_may_be_empty_in_a_file_to_predict(frame, tmp_path):
     features = frame.drop(columns="y").astype({"town": "category"})
-    model, row = fit(features, frame.y), features[:1].copy()
-    row.loc[0, "town"] = town or np.nan
-    row.to_csv(tmp_path / "row.csv", index=False)
-    assert model.predict(tmp_path / "row.csv") == model.predict(row)
+    model, rows = fit(features, frame.y), features[:2].copy()
+    rows.loc[:, "town"] = np.nan
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    assert np.array_equal(model.predict(tmp_path / "rows.csv"), model.predict(rows))
+
+
+@pytest.mark.parametrize(("cells", "message"), [("1 x", "line 2.*'x'"), ("x y", "do not match")])
+def test_text_is_refused_where_training_had_numbered_categories(cells, message, tmp_path):
+    X = np.random.default_rng(0).integers(4, size=(200, 2))
+    model = fit(X, X[:, 1], dataset={"categorical_feature": [1]})
+    (tmp_path / "rows.csv").write_text("".join(f"0,{cell}\n" for cell in cells.split()))
+    with pytest.raises((LightGBMError, ValueError), match=message):
+        model.predict(tmp_path / "rows.csv")
+
+
+def test_numbered_categories_beside_text(frame, tmp_path):
+    frame.assign(age=np.arange(300) % 4).to_csv(path := tmp_path / "table.csv", index=False)
+    model = from_file(path, categorical_feature="name:age")
+    features = pd.read_csv(path).drop(columns="y").astype({"town": "category"})
+    assert np.array_equal(model.predict(path), model.predict(features))
 
 
 @pytest.mark.parametrize("form", ["plain", "gzip", "parquet"])

@@ -25,9 +25,6 @@ class Sheet(Protocol):
     def feature(self, column: int, categorical: bool) -> Column:
         """Return numbers, or categories for text. `categorical` allows a mix of the two."""
 
-    def categories(self, column: int) -> Column:
-        """Return categories of text, even if the cells are all numbers or all missing."""
-
 
 def _fetch(source: Source, expression: str, rows: str) -> NDArray[Any]:
     return np.asarray(source.database.execute(f"SELECT {expression} AS x {rows}").fetchnumpy()["x"])

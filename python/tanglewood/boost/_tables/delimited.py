@@ -215,7 +215,4 @@ class Sheet:
             cause = "Dates and times become categories, which have no order"
             self._warn(f"{self._place(column, found[0])} has {found[1]!r}. {cause}")
         self._warn_of_stray_quotes(column)
-        return self.categories(column)
-
-    def categories(self, column: int) -> Column:
         return columns.textual(self.source, self._text(column), "FROM cells")

@@ -32,8 +32,5 @@ class Sheet:
 
     def feature(self, column: int, categorical: bool) -> Column:
         if self._types[column] == "varchar":
-            return self.categories(column)
+            return columns.textual(self.source, self._cells[column], self._rows)
         return self.numbers(column)
-
-    def categories(self, column: int) -> Column:
-        return columns.textual(self.source, f"{self._cells[column]}::VARCHAR", self._rows)

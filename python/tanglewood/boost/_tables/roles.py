@@ -53,12 +53,11 @@ def _refuse_shifted(sheet: Sheet, names: list[str], feature_names: list[str]) ->
         raise sheet.source.error(f"it lacks the training columns {absent}, and has {sheet.names}")
 
 
-def _known_texts(categorical: list[int], known: _frames.Categories | None) -> set[int]:
-    """Return the columns that held text in training, where the model shows which they were."""
-    if known is None or len(known) != len(categorical):
-        return set()
-    pairs = zip(sorted(categorical), known)
-    return {i for i, categories in pairs if all(isinstance(c, str) for c in categories)}
+def _coded_if_empty(column: _frames.Column) -> _frames.Column:
+    """A column with no value cannot show that it is one of text."""
+    if column.categories is not None or not np.isnan(column.read()).all():
+        return column
+    return _frames.Column(column.dtype, lambda: np.full(1, -1), [])
 
 
 def assign(
@@ -84,12 +83,12 @@ def assign(
             fields["group"] = run_lengths(sheet.feature(group[0], categorical=True).read())
     blank = _frames.Column(np.dtype(np.float32), lambda: np.zeros(1))
     unused = {*weight, *group, *ignored}
-    texts = _known_texts(categorical, known)
-
-    def column(i: int) -> _frames.Column:
-        return sheet.categories(i) if i in texts else sheet.feature(i, i in categorical)
-
-    columns = [blank if i in unused else column(i) for i in features]
+    if known is None and feature_names is not None:
+        known = []  # training met no text, so text here has no codes
+    may_mix = set(categorical if known != [] else ())
+    columns = [blank if i in unused else sheet.feature(i, i in may_mix) for i in features]
+    if known and sum(column.categories is not None for column in columns) < len(known):
+        columns = [_coded_if_empty(c) if i in may_mix else c for i, c in zip(features, columns)]
     names = [sheet.names[i] if sheet.names else f"Column_{n}" for n, i in enumerate(features)]
     if label is None:
         sheet.refuse_gaps()
