@@ -15,6 +15,10 @@
 #include "runtime/interrupt.h"
 #include "runtime/process.h"
 
+#if defined(__SANITIZE_THREAD__)
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace tanglewood {
 namespace {
 
@@ -162,6 +166,33 @@ Pool& own_pool() {
   return *pool;
 }
 
+/// Tells the thread sanitizer of an order that OpenMP keeps where it cannot see.
+struct Handover {
+#if defined(__SANITIZE_THREAD__)
+  void give() { __tsan_release(this); }
+  void take() { __tsan_acquire(this); }
+#else
+  void give() {}
+  void take() {}
+#endif
+};
+
+void run_in_team(Team team, Job& job, unsigned threads) {
+  struct Shared {
+    Job& job;
+    Handover start, end;
+  } shared{job, {}, {}};
+  const auto member = [](void* address) {
+    auto& given = *static_cast<Shared*>(address);
+    given.start.take();
+    given.job.join();
+    given.end.give();
+  };
+  shared.start.give();
+  team(member, &shared, threads, 0);
+  shared.end.take();
+}
+
 }  // namespace
 
 unsigned available_cores() {
@@ -183,7 +214,7 @@ void Workers::run_erased(std::size_t tasks, const void* context, Task task) cons
   Job job(tasks, context, task);
   // GNU OpenMP hangs in a forked child.
   if (team_ != nullptr && fork_generation() == 0) {
-    team_([](void* shared) { static_cast<Job*>(shared)->join(); }, &job, threads_, 0);
+    run_in_team(team_, job, threads_);
   } else {
     own_pool().run(job, static_cast<unsigned>(std::min<std::size_t>(threads_, tasks)) - 1);
   }
