@@ -13,7 +13,8 @@ export OMP_WAIT_POLICY ?= passive
 INSTALL := $(BIN)/uv pip install --quiet
 CONFIGURE := $(BIN)/cmake -G Ninja --log-level=WARNING
 COMPILE := $(BIN)/cmake --build
-PYTEST := -m pytest --numprocesses=auto --maxprocesses=8
+PARALLEL := --numprocesses=auto --maxprocesses=8
+PYTEST := -m pytest $(PARALLEL)
 COMMA := ,
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
@@ -38,10 +39,10 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 # This installs the Python sources alone. CMake is run apart, so that rebuilds are incremental.
-SOURCES_ALONE := wheel.cmake=false wheel.py-api=py3 editable.mode=inplace
+SOURCES_ALONE := $(patsubst %,--config-settings-package tanglewood:%, \
+  wheel.cmake=false wheel.py-api=py3 editable.mode=inplace)
 $(VENV)/%.group: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --python $(VENV) --group build --group $* --editable . \
-	  $(patsubst %,--config-settings-package tanglewood:%,$(SOURCES_ALONE))
+	$(INSTALL) --python $(VENV) --group build --group $* --editable . $(SOURCES_ALONE)
 	touch $@
 
 # The libsycl of torch 2.12 and before cannot share an environment with today's.
@@ -118,31 +119,31 @@ test-metal: build-tests
 
 # Sanitizers
 
-# Builds in build/$(1), and lays the package out in build/$(1)/site.
+# Builds in build/$(1), and installs in an environment of its own: in .venv the editable package
+# outranks PYTHONPATH, and the tests would pass on a library that no sanitizer watches.
 define sanitized
 	$(CONFIGURE) -B build/$(1) -DTANGLEWOOD_SANITIZE=$(2) -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF \
 	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DPython_EXECUTABLE=$(BIN)/python
 	$(COMPILE) build/$(1)
 	$(BIN)/ctest --test-dir build/$(1) --output-on-failure
-	rm -rf build/$(1)/site
-	mkdir build/$(1)/site
-	tar -C python --exclude='*.so' -cf - tanglewood | tar -C build/$(1)/site -xf -
-	$(BIN)/cmake --install build/$(1) --prefix build/$(1)/site
+	$(call fresh,$(1)/env,. --reinstall-package tanglewood $(SOURCES_ALONE) --group build --group test)
+	$(BIN)/cmake --install build/$(1) --prefix $$(echo build/$(1)/env/lib/python*/site-packages)
 endef
 # Python is not instrumented, so the runtime must come first, and C++'s with it for exceptions.
-preload = PYTHONPATH=$(CURDIR)/build/$(1)/site \
-  LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)"
+sanitized_pytest = \
+  LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)" \
+  build/$(1)/env/bin/python -m pytest --capture=sys --sanitizer=$(1)
 
 # The sanitizer holds freed memory back, so no test can show that memory stays flat.
 test-address: $(VENV)/test.group
 	$(call sanitized,address,address$(COMMA)undefined)
-	$(call preload,address,libasan.so) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	  $(BIN)/python $(PYTEST) --capture=sys $(LIBRARIES) -k 'not stays_flat' $(TESTS)
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	  $(call sanitized_pytest,address,libasan.so) $(PARALLEL) $(LIBRARIES) -k 'not stays_flat' $(TESTS)
 
 test-thread: $(VENV)/test.group
 	$(call sanitized,thread,thread)
-	$(call preload,thread,libtsan.so) TSAN_OPTIONS=ignore_noninstrumented_modules=1 \
-	  $(BIN)/python -m pytest --capture=sys tests/python/runtime/test_threads.py $(TESTS)
+	TSAN_OPTIONS=ignore_noninstrumented_modules=1 \
+	  $(call sanitized_pytest,thread,libtsan.so) tests/python/runtime/test_threads.py $(TESTS)
 
 # Cross builds
 

@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 from kernel_reach import KernelReach
 
+from tanglewood import _core
+
 BACKEND_SUITES = {"kernels", "metal", "sycl"}
+SANITIZER_SYMBOLS = {"address": b"__asan_init", "thread": b"__tsan_init"}
 
 
 def pytest_addoption(parser):
@@ -17,11 +20,19 @@ def pytest_addoption(parser):
         choices=["graph", "boost"],
         help="fail unless the tests launch every kernel of this library",
     )
+    parser.addoption(
+        "--sanitizer",
+        choices=SANITIZER_SYMBOLS,
+        help="fail unless the package under test was built with this sanitizer",
+    )
 
 
 def pytest_configure(config):
     if libraries := config.getoption("reach"):
         config.pluginmanager.register(KernelReach(libraries))
+    sanitizer = config.getoption("sanitizer")
+    if sanitizer and SANITIZER_SYMBOLS[sanitizer] not in Path(_core.__file__).read_bytes():
+        raise pytest.UsageError(f"{_core.__file__} was built without the {sanitizer} sanitizer")
 
 
 @pytest.fixture(scope="session")
