@@ -140,10 +140,11 @@ test-address: $(VENV)/test.group
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	  $(call sanitized_pytest,address,libasan.so) $(PARALLEL) $(LIBRARIES) -k 'not stays_flat' $(TESTS)
 
+test-thread: export TSAN_OPTIONS := ignore_noninstrumented_modules=1
 test-thread: $(VENV)/test.group
 	$(call sanitized,thread,thread)
-	TSAN_OPTIONS=ignore_noninstrumented_modules=1 \
-	  $(call sanitized_pytest,thread,libtsan.so) tests/python/runtime/test_threads.py $(TESTS)
+	$(call sanitized_pytest,thread,libtsan.so) tests/python/runtime/test_threads.py $(TESTS)
+	$(call sanitized_pytest,thread,libtsan.so) $(LIBRARIES) $(EVERYWHERE) $(TESTS)
 
 # Cross builds
 
