@@ -2,7 +2,6 @@
 PYTHON ?= python3
 # More arguments for pytest, such as `make test-python TESTS='-k sampling'`.
 TESTS ?=
-OLDEST_TORCH := torch==2.7.*
 
 VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
@@ -15,14 +14,11 @@ CONFIGURE := $(BIN)/cmake -G Ninja --log-level=WARNING
 COMPILE := $(BIN)/cmake --build
 PARALLEL := --numprocesses=auto --maxprocesses=8
 PYTEST := -m pytest $(PARALLEL)
-COMMA := ,
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
 .NOTPARALLEL:
 .PHONY: demo compare build build-tests test test-cpp test-install test-python test-backends \
-  lint format tidy analyze test-all test-slow test-emulator test-sycl test-metal \
-  test-address test-thread test-arm test-macos \
-  dist test-wheel test-git test-torch-oldest test-torch-newest clean
+  lint format tidy analyze test-all test-slow test-emulator test-sycl test-metal clean
 
 demo: build $(VENV)/demo.group
 	$(BIN)/python examples/demo.py
@@ -98,8 +94,8 @@ test-backends: build-tests
 	$(call if_present,sycl,$(EVERYWHERE) $(REACH))
 	export TANGLEWOOD_PORTABLE=1; $(call if_present,sycl,$(EVERYWHERE) tests/python/boost)
 
-test-all: test test-slow test-emulator test-sycl test-address test-thread test-arm test-macos \
-  test-wheel test-git test-torch-oldest test-torch-newest
+# Each file in make/ adds its own.
+test-all: test test-slow test-emulator test-sycl
 
 test-slow: build-tests $(VENV)/demo.group
 	$(BIN)/python $(PYTEST) -m slow $(TESTS)
@@ -117,76 +113,7 @@ test-metal: build-tests
 	TANGLEWOOD_TEST_DEVICE=metal $(BIN)/python -m pytest tests/python/boost $(TESTS)
 	TANGLEWOOD_TEST_DEVICE=mps $(BIN)/python -m pytest tests/python/graph $(TESTS)
 
-# Sanitizers
-
-# Builds in build/$(1), and installs in an environment of its own: in .venv the editable package
-# outranks PYTHONPATH, and the tests would pass on a library that no sanitizer watches.
-define sanitized
-	$(CONFIGURE) -B build/$(1) -DTANGLEWOOD_SANITIZE=$(2) -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF \
-	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DPython_EXECUTABLE=$(BIN)/python
-	$(COMPILE) build/$(1)
-	$(BIN)/ctest --test-dir build/$(1) --output-on-failure
-	$(call fresh,$(1)/env,. --reinstall-package tanglewood $(SOURCES_ALONE) --group build --group test)
-	$(BIN)/cmake --install build/$(1) --prefix $$(echo build/$(1)/env/lib/python*/site-packages)
-endef
-# Python is not instrumented, so the runtime must come first, and C++'s with it for exceptions.
-sanitized_pytest = \
-  LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)" \
-  build/$(1)/env/bin/python -m pytest --capture=sys --sanitizer=$(1)
-
-# The sanitizer holds freed memory back, so no test can show that memory stays flat.
-test-address: $(VENV)/test.group
-	$(call sanitized,address,address$(COMMA)undefined)
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	  $(call sanitized_pytest,address,libasan.so) $(PARALLEL) $(LIBRARIES) -k 'not stays_flat' $(TESTS)
-
-test-thread: export TSAN_OPTIONS := ignore_noninstrumented_modules=1
-test-thread: $(VENV)/test.group
-	$(call sanitized,thread,thread)
-	$(call sanitized_pytest,thread,libtsan.so) tests/python/runtime/test_threads.py $(TESTS)
-	$(call sanitized_pytest,thread,libtsan.so) $(LIBRARIES) $(EVERYWHERE) $(TESTS)
-
-# Cross builds
-
-# QEMU itself aborts when a forked process starts a thread.
-test-arm: $(VENV)/build.group
-	$(CONFIGURE) -B build/arm --toolchain cmake/toolchains/linux-arm64.cmake \
-	  -DTANGLEWOOD_PYTHON=OFF -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF
-	$(COMPILE) build/arm
-	GTEST_FILTER=-Workers.WorkAfterFork $(BIN)/ctest --test-dir build/arm --output-on-failure
-
-test-macos: $(VENV)/cross.group
-	$(CONFIGURE) -B build/macos --toolchain cmake/toolchains/macos-arm64.cmake -DTANGLEWOOD_PYTHON=OFF
-	$(COMPILE) build/macos
-
-# Packages
-
-# The wheel is built from the sdist, and so proves that complete.
-dist: $(VENV)/test.group build/sycl8.group
-	rm -rf dist
-	TANGLEWOOD_SYCL_PREFIXES=$(VENV):$$TANGLEWOOD_SYCL_PREFIXES $(BIN)/uv build --python $(VENV)
-
-# Makes the environment build/$(1), which holds the packages $(2) and what they ask for.
-define fresh
-	$(BIN)/uv venv --quiet --clear --python $(VENV) build/$(1)
-	$(INSTALL) --python build/$(1) $(2)
-endef
-WHEEL = $$(echo dist/*.whl)
-
-test-wheel: dist
-	$(BIN)/python tests/packages/check_archives.py dist
-	$(call fresh,wheel,$(WHEEL))
-	build/wheel/bin/python -I tests/packages/check_installation.py
-
-test-git: | $(BIN)/uv
-	$(call fresh,git,git+file://$(CURDIR))
-	build/git/bin/python -I tests/packages/check_installation.py
-
-test-torch-oldest: TORCH := $(OLDEST_TORCH)
-test-torch-newest: TORCH := torch
-test-torch-oldest test-torch-newest: dist
-	$(call fresh,$@,$(WHEEL) --group test '$(TORCH)')
-	build/$@/bin/python $(PYTEST) tests/python/graph $(TESTS)
+include make/sanitizers.mk make/platforms.mk make/packages.mk
 
 # Linters
 

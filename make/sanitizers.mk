@@ -1,0 +1,32 @@
+# The tests under sanitizers.
+.PHONY: test-address test-thread
+test-all: test-address test-thread
+
+COMMA := ,
+
+# Builds in build/$(1), and installs in an environment of its own: in .venv the editable package
+# outranks PYTHONPATH, and the tests would pass on a library that no sanitizer watches.
+define sanitized
+	$(CONFIGURE) -B build/$(1) -DTANGLEWOOD_SANITIZE=$(2) -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF \
+	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DPython_EXECUTABLE=$(BIN)/python
+	$(COMPILE) build/$(1)
+	$(BIN)/ctest --test-dir build/$(1) --output-on-failure
+	$(call fresh,$(1)/env,. --reinstall-package tanglewood $(SOURCES_ALONE) --group build --group test)
+	$(BIN)/cmake --install build/$(1) --prefix $$(echo build/$(1)/env/lib/python*/site-packages)
+endef
+# Python is not instrumented, so the runtime must come first, and C++'s with it for exceptions.
+sanitized_pytest = \
+  LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)" \
+  build/$(1)/env/bin/python -m pytest --capture=sys --sanitizer=$(1)
+
+# The sanitizer holds freed memory back, so no test can show that memory stays flat.
+test-address: $(VENV)/test.group
+	$(call sanitized,address,address$(COMMA)undefined)
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	  $(call sanitized_pytest,address,libasan.so) $(PARALLEL) $(LIBRARIES) -k 'not stays_flat' $(TESTS)
+
+test-thread: export TSAN_OPTIONS := ignore_noninstrumented_modules=1
+test-thread: $(VENV)/test.group
+	$(call sanitized,thread,thread)
+	$(call sanitized_pytest,thread,libtsan.so) tests/python/runtime/test_threads.py $(TESTS)
+	$(call sanitized_pytest,thread,libtsan.so) $(LIBRARIES) $(EVERYWHERE) $(TESTS)
