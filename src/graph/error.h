@@ -5,7 +5,7 @@
 namespace tanglewood::graph {
 
 /// A graph, or what was asked of it, is not valid. Python sees a `DGLError`.
-class GraphError : public Error {
+class [[gnu::visibility("default")]] GraphError : public Error {
  public:
   using Error::Error;
 };

@@ -95,7 +95,7 @@ files::Fields stored_fields(nb::handle fields) {
     stored.push_back({nb::cast<std::string_view>(field[0]),
                       nb::cast<u8>(field[1]),
                       nb::cast<u8>(field[2]),
-                      nb::cast<std::vector<i64>>(tensor.attr("shape")),
+                      nb::cast<std::vector<std::int64_t>>(tensor.attr("shape")),
                       {address_of(tensor), nb::cast<std::size_t>(tensor.attr("nbytes"))}});
   }
   return stored;
