@@ -1,6 +1,7 @@
 """What several layers share."""
 
 from collections.abc import Callable, Collection
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -95,6 +96,20 @@ def propagate_symmetric(graph: DGLGraph, feat: Tensor) -> Tensor:
 
 def activate(activation: Activation, feat: Tensor) -> Tensor:
     return feat if activation is None else activation(feat)
+
+
+def recur(layer: nn.Module, *inputs: Any) -> Any:
+    """Call a recurrent layer. Under autocast it keeps the type of its weights, except on CUDA.
+
+    Elsewhere autocast asks for kernels that may be missing, as on a processor with AVX2 alone.
+    """
+    kind = inputs[0].device.type
+    if kind == "cuda" or not torch.is_autocast_enabled(kind):
+        return layer(*inputs)
+    weight = next(layer.parameters(), None)  # a quantised layer has none, and takes float32
+    dtype = torch.float32 if weight is None else weight.dtype
+    with torch.autocast(kind, enabled=False):
+        return layer(*(x.to(dtype) if isinstance(x, Tensor) else x for x in inputs))
 
 
 def reset_linear(layer: nn.Module | None, initialize: Callable[..., Tensor], gain: float) -> None:

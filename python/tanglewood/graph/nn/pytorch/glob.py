@@ -100,7 +100,7 @@ class Set2Set(nn.Module):
         segments = graph._node_segments()
         joined, state = feat.new_zeros(graph.batch_size, self.output_dim), None
         for _ in range(self.n_iters):
-            (query,), state = self.lstm(joined.unsqueeze(0), state)
+            (query,), state = common.recur(self.lstm, joined.unsqueeze(0), state)
             scores = (feat * readout._broadcast(segments, query)).sum(-1, keepdim=True)
             read = readout._reduce(segments, feat * softmax(segments, scores), "sum")
             joined = torch.cat([query, read], -1)

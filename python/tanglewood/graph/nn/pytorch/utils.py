@@ -61,4 +61,5 @@ class JumpingKnowledge(nn.Module):
         if self.mode == "max":
             return torch.stack(feat_list, -1).max(-1).values
         stacked = torch.stack(feat_list, 1)
-        return (stacked * torch.softmax(self.att(self.lstm(stacked)[0]), 1)).sum(1)
+        states = common.recur(self.lstm, stacked)[0]
+        return (stacked * torch.softmax(self.att(states), 1)).sum(1)

@@ -114,7 +114,7 @@ class SAGEConv(nn.Module):
     def _run_lstm(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> Tensor:
         def last_state(nodes: NodeBatch) -> dict[str, Tensor]:
             assert nodes.mailbox is not None
-            return {"state": self.lstm(nodes.mailbox["m"])[1][0][0]}
+            return {"state": common.recur(self.lstm, nodes.mailbox["m"])[1][0][0]}
 
         if not graph.num_edges():
             return src.new_zeros(graph.num_dst_nodes(), self._in_src_feats)
