@@ -2,6 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 file(STRINGS python/tanglewood/__init__.py version REGEX "^__version__")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
 project(tanglewood VERSION ${version} LANGUAGES CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL AppleClang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(WARNING "tanglewood needs Xcode 16 or later, or its Command Line Tools, and this is "
+    "Apple clang ${CMAKE_CXX_COMPILER_VERSION}. Software Update has them from macOS 14.5.")
+endif()
 
 option(TANGLEWOOD_PYTHON "Build the Python module" ON)
 option(TANGLEWOOD_IN_PLACE "Put the binaries beside the Python sources, for development" OFF)

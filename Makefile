@@ -14,6 +14,9 @@ CONFIGURE := $(BIN)/cmake -G Ninja --log-level=WARNING
 COMPILE := $(BIN)/cmake --build
 PARALLEL := --numprocesses=auto --maxprocesses=8
 PYTEST := -m pytest $(PARALLEL)
+# On a Mac, LightGBM's wheel asks for Homebrew's OpenMP, which may be missing and crashes beside
+# torch's, so it is given torch's. Exported from here, the variable would not survive /bin/sh.
+TEST_PYTHON := DYLD_LIBRARY_PATH=$$(echo $(VENV)/lib/python*/site-packages/torch/lib) $(BIN)/python
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
 .NOTPARALLEL:
@@ -30,7 +33,10 @@ compare: build $(VENV)/test.group
 
 # The environment, and a build beside the Python sources
 
+# The python3 that comes with Xcode is too old.
 $(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { echo \
+	  "$(PYTHON) is not Python 3.11 or later. Name one, as in: make PYTHON=python3.13"; exit 1; } >&2
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet uv
 
@@ -79,12 +85,12 @@ test-install: build-tests
 	build/install/example
 
 test-python: build-tests
-	$(BIN)/python $(PYTEST) $(TESTS)
+	$(TEST_PYTHON) $(PYTEST) $(TESTS)
 
 LIBRARIES := tests/python/graph tests/python/boost
 EVERYWHERE := -m 'everywhere and not slow'
 REACH := $(if $(TESTS),,--reach=graph --reach=boost)
-through = TANGLEWOOD_BACKEND=$(1) $(BIN)/python $(PYTEST) $(2) $(TESTS)
+through = TANGLEWOOD_BACKEND=$(1) $(TEST_PYTHON) $(PYTEST) $(2) $(TESTS)
 # The same, but a backend that this machine lacks only says why, unless the run must be complete.
 if_present = if TANGLEWOOD_BACKEND=$(1) $(BIN)/python tests/has_backend.py; then $(through); \
   else test -z "$$TANGLEWOOD_TEST_COMPLETE"; fi
@@ -98,7 +104,7 @@ test-backends: build-tests
 test-all: test test-slow test-emulator test-sycl
 
 test-slow: build-tests $(VENV)/demo.group
-	$(BIN)/python $(PYTEST) -m slow $(TESTS)
+	$(TEST_PYTHON) $(PYTEST) -m slow $(TESTS)
 
 test-emulator: build-tests
 	$(call through,metal-emulator,$(LIBRARIES))
@@ -110,8 +116,20 @@ test-sycl: build-tests
 # On a Mac with Apple silicon
 test-metal: build-tests
 	$(BIN)/tanglewood doctor
-	TANGLEWOOD_TEST_DEVICE=metal $(BIN)/python -m pytest tests/python/boost $(TESTS)
-	TANGLEWOOD_TEST_DEVICE=mps $(BIN)/python -m pytest tests/python/graph $(TESTS)
+	TANGLEWOOD_TEST_DEVICE=metal $(TEST_PYTHON) -m pytest tests/python/boost $(TESTS)
+	TANGLEWOOD_TEST_DEVICE=mps $(TEST_PYTHON) -m pytest tests/python/graph $(TESTS)
+
+# Builds in build/$(1) with the options $(2), runs the C++ tests, and installs the package in an
+# environment of its own: in .venv the editable package outranks PYTHONPATH, and would be tested.
+site_packages = $$(echo build/$(1)/env/lib/python*/site-packages)
+define build_apart
+	$(CONFIGURE) -B build/$(1) $(2) -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF \
+	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DPython_EXECUTABLE=$(BIN)/python
+	$(COMPILE) build/$(1)
+	$(BIN)/ctest --test-dir build/$(1) --output-on-failure
+	$(call fresh,$(1)/env,. --reinstall-package tanglewood $(SOURCES_ALONE) --group build --group test)
+	$(BIN)/cmake --install build/$(1) --prefix $(site_packages)
+endef
 
 include make/sanitizers.mk make/platforms.mk make/packages.mk
 

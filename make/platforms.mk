@@ -1,6 +1,6 @@
 # Builds for other processors, systems and compilers.
-.PHONY: test-arm test-macos
-test-all: test-arm test-macos
+.PHONY: test-arm test-libcxx test-macos
+test-all: test-arm test-libcxx test-macos
 
 # QEMU itself aborts when a forked process starts a thread.
 test-arm: $(VENV)/build.group
@@ -9,6 +9,30 @@ test-arm: $(VENV)/build.group
 	$(COMPILE) build/arm
 	GTEST_FILTER=-Workers.WorkAfterFork $(BIN)/ctest --test-dir build/arm --output-on-failure
 
-test-macos: $(VENV)/cross.group
-	$(CONFIGURE) -B build/macos --toolchain cmake/toolchains/macos-arm64.cmake -DTANGLEWOOD_PYTHON=OFF
-	$(COMPILE) build/macos
+# `make test` as near to a Mac as Linux comes: clang, libc++, and no CUDA, SYCL or emulator.
+# A .pth file sets the order of loading in every process. GCC's unwinder comes first, to be the only
+# one. Then comes our module, which would throw through libstdc++ once torch has made that global.
+LIKE_A_MAC := --toolchain cmake/toolchains/oldest-clang.cmake -DUSE_CUDA=OFF -DTANGLEWOOD_EMULATOR=OFF
+test-libcxx: $(VENV)/build.group
+	$(call build_apart,libcxx,$(LIKE_A_MAC))
+	cd $(call site_packages,libcxx) && echo "import ctypes as c;" \
+	  "c.CDLL('libgcc_s.so.1', c.RTLD_GLOBAL); c.CDLL('$$(echo $$PWD/tanglewood/_core.*so)')" >libcxx.pth
+	TANGLEWOOD_TEST_COMPLETE= build/libcxx/env/bin/python $(PYTEST) $(TESTS)
+
+MACOS := $(CURDIR)/build/macos
+build/macos/sdk.made: tests/packages/make_macos_sdk.py $(VENV)/cross.group
+	rm -rf $(MACOS)/python $(MACOS)/sdk
+	$(INSTALL) --python $(VENV) py-rattler==0.30.*
+	$(BIN)/python $< $(MACOS)
+	$(INSTALL) --python $(MACOS)/python 'scikit-build-core>=1.2' 'nanobind>=3.1,<4'
+	touch $@
+
+# The wheel as `pip install .` builds it, but unoptimised, and with the C++ tests linked beside it.
+# An isolated build would move nanobind each time, and so compile the module anew.
+test-macos: build/macos/sdk.made
+	_PYTHON_HOST_PLATFORM=macosx-14.0-arm64 $(BIN)/uv build --wheel --no-build-isolation --clear \
+	  --python $(MACOS)/python --out-dir $(MACOS)/dist -Cbuild-dir=$(MACOS)/cmake \
+	  -Ccmake.toolchain-file=cmake/toolchains/macos-arm64.cmake \
+	  $(addprefix -Ccmake.define.,TANGLEWOOD_TESTS=ON CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG \
+	    CMAKE_OSX_SYSROOT=$(MACOS)/sdk Python_INCLUDE_DIR=$(MACOS)/sdk/usr/include/python3.12)
+	$(BIN)/python tests/packages/check_macos_wheel.py $(MACOS)/dist/*.whl $(MACOS)/sdk

@@ -4,16 +4,7 @@ test-all: test-address test-thread
 
 COMMA := ,
 
-# Builds in build/$(1), and installs in an environment of its own: in .venv the editable package
-# outranks PYTHONPATH, and the tests would pass on a library that no sanitizer watches.
-define sanitized
-	$(CONFIGURE) -B build/$(1) -DTANGLEWOOD_SANITIZE=$(2) -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF \
-	  -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DPython_EXECUTABLE=$(BIN)/python
-	$(COMPILE) build/$(1)
-	$(BIN)/ctest --test-dir build/$(1) --output-on-failure
-	$(call fresh,$(1)/env,. --reinstall-package tanglewood $(SOURCES_ALONE) --group build --group test)
-	$(BIN)/cmake --install build/$(1) --prefix $$(echo build/$(1)/env/lib/python*/site-packages)
-endef
+sanitized = $(call build_apart,$(1),-DTANGLEWOOD_SANITIZE=$(2))
 # Python is not instrumented, so the runtime must come first, and C++'s with it for exceptions.
 sanitized_pytest = \
   LD_PRELOAD="$$($(CXX) -print-file-name=$(2)) $$($(CXX) -print-file-name=libstdc++.so)" \

@@ -12,6 +12,9 @@ target_link_libraries(tanglewood_tests PRIVATE tanglewood GTest::gtest_main)
 add_test(NAME tanglewood_tests COMMAND tanglewood_tests)
 
 # The emulator compiles kernels as it runs, for the machine that built it.
-if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING)
+include(CMakeDependentOption)
+cmake_dependent_option(TANGLEWOOD_EMULATOR "Build the Metal emulator" ON
+  "LINUX;NOT CMAKE_CROSSCOMPILING" OFF)
+if(TANGLEWOOD_EMULATOR)
   add_subdirectory(metal)
 endif()
