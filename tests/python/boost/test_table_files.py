@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 
 import numpy as np
@@ -208,6 +209,21 @@ def test_columns_take_their_roles(frame, tmp_path):
     assert np.array_equal(
         from_file(tmp_path / "t.csv", **roles).predict(tmp_path / "t.csv"), expected
     )
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "libsvm"])
+def test_a_temporary_folder_named_like_a_partition_adds_no_column(frame, form, tmp_path, monkeypatch):
+    numbers, path = frame.drop(columns="town").dropna(), tmp_path / "table"
+    if form == "libsvm":
+        dump_svmlight_file(numbers.drop(columns="y"), numbers.y, str(path))
+    else:
+        getattr(numbers, f"to_{form}")(path, index=False)
+    expected = trees(from_file(path))
+    (tmp_path / "job=7").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "job=7"))
+    model = from_file(path)
+    assert model.num_feature() == 2
+    assert trees(model) == expected
 
 
 def test_libsvm(frame, tmp_path):

@@ -30,7 +30,7 @@ class _Dialect(NamedTuple):
 def _sniff(source: Source, options: str = "") -> _Dialect:
     query = (
         f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({source.sql_path},"
-        f" header = false, all_varchar = true, comment = ''{options})"
+        f" hive_partitioning = false, header = false, all_varchar = true, comment = ''{options})"
     )
     return _Dialect(*source.rows(query)[0])
 
@@ -106,7 +106,7 @@ class Sheet:
             f"CREATE OR REPLACE TABLE cells AS FROM read_csv({self.source.sql_path},"
             f" auto_detect = false, header = false, delim = {literal(self._dialect.delimiter)},"
             f" quote = '\"', escape = '\"', skip = {self._dialect.skipped}, nullstr = '\x1f',"
-            f" columns = {{{cells}}})"
+            f" hive_partitioning = false, columns = {{{cells}}})"
         )
         records = [(i, row) for i, *row in self.source.rows("SELECT rowid, * FROM cells LIMIT 50")]
         for i, row in records:

@@ -53,7 +53,8 @@ def read(
     database = source.database
     database.execute(
         f"CREATE TABLE lines AS FROM read_csv({source.sql_path}, auto_detect = false, quote = '',"
-        " header = false, delim = '\x1f', columns = {text: 'VARCHAR'}, max_line_size = 20000000)"
+        " header = false, delim = '\x1f', columns = {text: 'VARCHAR'}, max_line_size = 20000000,"
+        " hive_partitioning = false)"
     )
     if _parameters.flag("header", params, False):
         database.execute("DELETE FROM lines WHERE rowid = 0")

@@ -10,7 +10,7 @@ _NUMERIC = ("int", "float", "double", "decimal", "boolean", "null")
 class Sheet:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._rows = f"FROM read_parquet({source.sql_path})"
+        self._rows = f"FROM read_parquet({source.sql_path}, hive_partitioning = false)"
         table = source.database.sql(self._rows)
         # pandas stores an index that is not a plain range as one more column.
         kept = [i for i, name in enumerate(table.columns) if not name.startswith("__index_level_")]
