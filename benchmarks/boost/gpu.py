@@ -13,7 +13,13 @@ from benchmarks.boost.problems import MAIN, Problem
 from benchmarks.boost.session import TOLERANCE, Session, picked
 from benchmarks.report import OURS
 
-ROWS = ("train", "depth-8", "array-to-model", "predict", "shap", "portable", "device-memory")
+# Rows that hold the GPU to a lesser device's limits: their label and their environment.
+HELD = {
+    "portable": ("portably", {"TANGLEWOOD_PORTABLE": "1"}),
+    "64-kb": ("in 64 KB", {"TANGLEWOOD_LOCAL_KB": "64"}),
+    "48-kb": ("in 48 KB", {"TANGLEWOOD_LOCAL_KB": "48"}),
+}
+ROWS = ("train", "depth-8", "array-to-model", "predict", "shap", *HELD, "device-memory")
 # Seconds after which a peer stops. Its cost for each tree is steady, since latency sets it.
 BUDGET = {"xgboost": 8, "lightgbm": 0.5}
 
@@ -28,8 +34,8 @@ def compare(session: Session, problem: Problem) -> None:
         _report_training(session, problem, results)
         if problem.name in MAIN:
             _report_use(session, problem, results)
-            if session.wants("portable") and OURS in results:
-                _compare_portable(session, problem, results)
+            for row in filter(session.wants, HELD) if OURS in results else ():
+                _compare_held(session, problem, results, row)
     if session.wants("device-memory") and session.device == "cuda" and problem.name == "higgs":
         peaks = session.each(names[:2], "device memory", partial(_device_memory, session, problem))
         values = {name: peak / 2**20 for name, peak in peaks.items()}
@@ -37,7 +43,7 @@ def compare(session: Session, problem: Problem) -> None:
 
 
 def _leaves(session: Session, problem: Problem) -> list[int]:
-    every = session.wants("train", "portable") and (problem.name in MAIN or session.full)
+    every = session.wants("train", *HELD) and (problem.name in MAIN or session.full)
     return session.leaves if every else session.leaves[-1:]
 
 
@@ -134,21 +140,23 @@ def _report_use(session: Session, problem: Problem, results: dict[str, Any]) -> 
         add(row, problem.name, "ms", picked(results, row, 1000), f"{len(x):,} rows", floor=floor)
 
 
-def _compare_portable(session: Session, problem: Problem, results: dict[str, Any]) -> None:
+def _compare_held(session: Session, problem: Problem, results: dict[str, Any], limits: str) -> None:
+    label, environment = HELD[limits]
+
     def job(name: str) -> dict[Any, Any]:
-        os.environ["TANGLEWOOD_PORTABLE"] = "1"
+        os.environ.update(environment)
         return _train(session, problem, name)[0]
 
-    portable = session.each([OURS], f"portable variants on {problem.name}", job).get(OURS)
-    for leaves in session.leaves if portable else ():
-        tuned, row = results[OURS], f"train portably, {leaves} leaves"
-        same_length = portable[leaves].rounds == tuned[leaves].rounds
-        if same_length and portable["digest", leaves] != tuned["digest", leaves]:
+    held = session.each([OURS], f"{limits} variants on {problem.name}", job).get(OURS)
+    for leaves in session.leaves if held else ():
+        tuned, row = results[OURS], f"train {label}, {leaves} leaves"
+        same_length = held[leaves].rounds == tuned[leaves].rounds
+        if same_length and held["digest", leaves] != tuned["digest", leaves]:
             session.report.fault(
                 f"{row}, {problem.name}: the trees differ from the tuned variants'"
             )
-        slower = portable[leaves].per_100_trees() / tuned[leaves].per_100_trees()
-        runs = picked(results, leaves) | {OURS: portable[leaves]}
+        slower = held[leaves].per_100_trees() / tuned[leaves].per_100_trees()
+        runs = picked(results, leaves) | {OURS: held[leaves]}
         runs.pop("lightgbm", None)
         session.report.add(row, problem.name, "s", *_times(runs), f"{slower:.2f}x the tuned time")
 

@@ -29,7 +29,9 @@ void Booster::end_training() {
 
 Predictions Booster::predict(const Matrix& matrix, Answer answer, Rounds rounds,
                              const Parameters& parameters) const {
-  const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
+  const Workload workload =
+      answer == Answer::contribution ? Workload::contributions : Workload::prediction;
+  const std::shared_ptr<Queue> queue = open_queue(parameters, matrix, workload);
   EarlyStop stop;
   const auto predictor = read([&](const Model& model) {
     if (matrix.columns() != model.features() && !parameters.predict_disable_shape_check) {

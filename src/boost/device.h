@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "boost/auto_device.h"
 #include "runtime/queue.h"
 
 namespace tanglewood::boost {
@@ -12,9 +13,11 @@ struct Parameters;
 
 /// A queue on the device that `device_type` and `gpu_device_id` name, with `num_threads` workers.
 /// `cells` is the size of the job, as rows times features, by which "auto" chooses.
-std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t cells = UINT64_MAX);
+std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t cells = UINT64_MAX,
+                                  Workload workload = Workload::training);
 
 /// The same for work on a matrix, unless that is already on a GPU: then a queue on that one.
-std::shared_ptr<Queue> open_queue(const Parameters& parameters, const Matrix& matrix);
+std::shared_ptr<Queue> open_queue(const Parameters& parameters, const Matrix& matrix,
+                                  Workload workload = Workload::training);
 
 }  // namespace tanglewood::boost

@@ -20,7 +20,8 @@ void set_verbosity(int verbosity) { current_verbosity = verbosity; }
 int verbosity() { return current_verbosity; }
 
 void log_message(LogLevel level, const std::string& message) {
-  if (current_verbosity >= int(level)) current_sink.load()(level, message);
+  if (level == LogLevel::alert || current_verbosity >= int(level))
+    current_sink.load()(level, message);
 }
 
 }  // namespace tanglewood::boost

@@ -7,8 +7,8 @@
 
 namespace tanglewood::boost {
 
-/// A message is shown if the verbosity is at least its level.
-enum class LogLevel : std::uint8_t { warning = 0, info = 1 };
+/// A message is shown if the verbosity is at least its level. An alert is always shown.
+enum class LogLevel : std::uint8_t { warning = 0, info = 1, alert };
 
 using LogSink = void (*)(LogLevel level, const std::string& message);
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <random>
 
@@ -92,6 +93,19 @@ const Conformance memory("runtime/fill and copy", [](Queue& queue) {
   check_fill_and_copy<u8>(queue);
   check_fill_and_copy<u32>(queue);
   check_fill_and_copy<u64>(queue);
+});
+
+/// Both ends of host memory that starts and ends inside a page, on a device that can read it.
+const Conformance sharing("runtime/shared memory", [](Queue& queue) {
+  std::vector<u32> words(300'000);
+  std::iota(words.begin(), words.end(), 0U);
+  const Span<u32> on_host = Span<u32>({words.data(), 0, words.size() * sizeof(u32)});
+  const auto shared = queue.share(Array(nullptr, on_host.subspan(5, words.size() - 10)));
+  if (!shared) return;
+  const auto ends = queue.allocate<u32>(2);
+  copy(queue, shared->subspan(0, 1), ends.subspan(0, 1));
+  copy(queue, shared->subspan(shared->size() - 1, 1), ends.subspan(1, 1));
+  expect_equal("ends", queue.download(ends), std::array{words[5], words[words.size() - 6]});
 });
 
 }  // namespace

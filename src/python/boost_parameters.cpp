@@ -16,11 +16,15 @@ using boost::ParameterInfo;
 void log_in_python(boost::LogLevel level, const std::string& message) {
   const nb::gil_scoped_acquire gil;
   nb::module_::import_("tanglewood.boost._log")
-      .attr("native")(level == boost::LogLevel::warning, nb::bytes(message.data(), message.size()));
+      .attr("native")(level, nb::bytes(message.data(), message.size()));
 }
 
 void define(nb::module_& module) {
   boost::set_log_sink(&log_in_python);
+  nb::enum_<boost::LogLevel>(module, "LogLevel")
+      .value("warning", boost::LogLevel::warning)
+      .value("info", boost::LogLevel::info)
+      .value("alert", boost::LogLevel::alert);
   module.def("verbosity", &boost::verbosity);
 
   nb::enum_<ParameterInfo::Use>(module, "ParameterUse")

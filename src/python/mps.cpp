@@ -49,7 +49,7 @@ class MpsQueue final : public Queue {
     }
     nb::list buffers;
     for (const Buffer& buffer : launch.buffers) buffers.append(as_python(buffer));
-    for (metal::Slices slices(launch); slices.next();) {
+    for (metal::Slices slices(launch, capabilities()); slices.next();) {
       nb::list words;
       for (const std::int64_t word : slices.words()) words.append(word);
       stream_.attr("launch")(function, words, buffers, slices.groups(), kernel.group_size);
@@ -69,7 +69,7 @@ class MpsBackend final : public Backend {
   MpsBackend(nb::object stream, const std::string& name, const std::string& model,
              std::size_t memory_bytes)
       : stream_(std::move(stream)),
-        device_{name, 0, model, memory_bytes, metal::capabilities_of(model)} {}
+        device_{name, 0, model, memory_bytes, metal::capabilities_of(model, 0)} {}
 
   [[nodiscard]] std::string name() const override { return device_.backend; }
   [[nodiscard]] std::string device_type() const override { return "mps"; }
@@ -87,6 +87,7 @@ class MpsBackend final : public Backend {
 
 void define(nb::module_& module) {
   module.def("source", &metal::source);
+  module.def("capabilities", [] { return metal::capabilities_of("", 0); });
   module.def("check_pipeline", &metal::check_pipeline);
   module.def("check_not_forked", &metal::check_not_forked);
   // It lasts as long as the process, like the backends that are registered.

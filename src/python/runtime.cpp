@@ -43,6 +43,7 @@ void define_devices(nb::module_& module) {
   nb::class_<Backend>(module, "Backend")
       .def_prop_ro("name", &Backend::name)
       .def_prop_ro("device_type", &Backend::device_type)
+      .def_prop_ro("has_hardware", &Backend::has_hardware)
       .def("devices", &Backend::devices);
   module.def("backends", &backends, nb::rv_policy::reference);
   module.def("find_backend", &find_backend, nb::rv_policy::reference);
@@ -54,6 +55,8 @@ void define_tables(nb::module_& module) {
       .def_prop_ro("name", &Kernel::name)
       .def_prop_ro("text", &Kernel::text)
       .def_prop_ro("launches", [](const Kernel& kernel) { return launch_count(kernel).load(); })
+      .def_prop_ro("compile_seconds",
+                   [](const Kernel& kernel) { return 1e-6 * double(compile_microseconds(kernel)); })
       .def_ro("file", &Kernel::file)
       .def_ro("group_size", &Kernel::group_size)
       .def_ro("local_bytes", &Kernel::local_bytes)

@@ -37,7 +37,7 @@ Backend& any_gpu() {
     try {
       backend->devices();
       return *backend;
-    } catch (const DeviceUnavailable& reason) {
+    } catch (const Error& reason) {
       reasons += concat("\n  ", backend->device_type(), ": ", reason.what());
     }
   }

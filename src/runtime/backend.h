@@ -26,6 +26,9 @@ class Backend {
   /// Whether the device "gpu" may stand for it.
   [[nodiscard]] virtual bool is_gpu() const { return name() != "cpu"; }
 
+  /// Whether this machine has such a GPU, even if `devices` cannot offer it.
+  [[nodiscard]] virtual bool has_hardware() const { return false; }
+
   /// At least one device, or DeviceUnavailable with the reason and what to install.
   virtual std::vector<Device> devices() = 0;
 

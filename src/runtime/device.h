@@ -18,6 +18,8 @@ struct Capabilities {
   bool runs_cpu_loops = false;
   /// How many groups of the largest size run side by side: a guide to the size of a grid.
   std::uint32_t compute_units = 8;
+  /// The local memory that the groups on one compute unit divide among them.
+  std::size_t unit_local_bytes = std::size_t{64} << 10;
   std::size_t cache_bytes = std::size_t{4} << 20;
   std::size_t max_buffer_bytes = std::numeric_limits<std::size_t>::max();
 };

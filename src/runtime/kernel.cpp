@@ -16,6 +16,7 @@ struct Row {
   explicit Row(Kernel added) : kernel(std::move(added)) {}
   Kernel kernel;
   std::atomic<std::uint64_t> launches{0};
+  std::atomic<std::uint64_t> compile_microseconds{0};
 };
 
 std::deque<Row>& rows() {
@@ -93,6 +94,10 @@ std::vector<const Kernel*> kernel_table() {
 
 std::atomic<std::uint64_t>& launch_count(const Kernel& kernel) {
   return rows()[kernel.id].launches;
+}
+
+std::atomic<std::uint64_t>& compile_microseconds(const Kernel& kernel) {
+  return rows()[kernel.id].compile_microseconds;
 }
 
 }  // namespace tanglewood

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -48,12 +49,21 @@ struct Kernel {
   }
 };
 
+/// A launch's work beyond a few operations a thread and one pass over its buffers, good to a factor
+/// of a few. A backend whose system ends long dispatches cuts launches by it.
+struct Cost {
+  double operations = 0;
+  double real_operations = 0;  // on `Real`, which may be software
+  double bytes = 0;
+};
+
 /// One run of a kernel, as data.
 struct Launch {
   const Kernel& kernel;
   std::span<const std::byte> params;
   std::span<const Buffer> buffers;  // one for each slot; an absent one has no bytes
   std::uint32_t groups;             // at least one
+  Cost cost{};
 };
 
 /// Adds a variant to the table, unless it is there. Called while the library loads.
@@ -64,5 +74,18 @@ std::vector<const Kernel*> kernel_table();
 
 /// How often this process has launched the variant, on any device.
 std::atomic<std::uint64_t>& launch_count(const Kernel& kernel);
+
+/// How long this process has spent compiling the variant, or loading it from a cache.
+std::atomic<std::uint64_t>& compile_microseconds(const Kernel& kernel);
+
+/// Returns `compile()`, and adds its time to the variant's.
+auto timed_compile(const Kernel& kernel, const auto& compile) {
+  const auto start = std::chrono::steady_clock::now();
+  auto program = compile();
+  compile_microseconds(kernel) +=
+      std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - start)
+          .count();
+  return program;
+}
 
 }  // namespace tanglewood

@@ -115,35 +115,48 @@ struct Variant<K, Buffers<Items...>> {
       .cpu_loop = &cpu_loop,
   });
 
-  static void submit(Queue& queue, u64 groups, const Params& params, Span<Items>... spans) {
+  static void submit(Queue& queue, Cost cost, u64 groups, const Params& params,
+                     Span<Items>... spans) {
     if (groups == 0) return;
     if (groups >> 31 != 0) fail(kernel.name(), " cannot run as ", groups, " groups");
     const std::array<Buffer, sizeof...(Items)> buffers{spans.buffer()...};
-    queue.submit({kernel, std::as_bytes(std::span(&params, 1)), buffers, u32(groups)});
+    queue.submit({kernel, std::as_bytes(std::span(&params, 1)), buffers, u32(groups), cost});
   }
 };
 
 }  // namespace launch_detail
 
 /// Queues `groups` groups of a cooperative kernel. Buffers are spans or arrays, and one that is
-/// written must not overlap another.
+/// written must not overlap another. A kernel whose threads loop gives its `cost`.
+template <class K, class... Spans>
+  requires(!ItemKernel<K>)
+void launch(Queue& queue, Cost cost, u64 groups, const typename K::Params& params,
+            const Spans&... buffers) {
+  launch_detail::Variant<K>::submit(queue, cost, groups, params, buffers...);
+}
+
 template <class K, class... Spans>
   requires(!ItemKernel<K>)
 void launch(Queue& queue, u64 groups, const typename K::Params& params, const Spans&... buffers) {
-  launch_detail::Variant<K>::submit(queue, groups, params, buffers...);
+  launch<K>(queue, Cost{}, groups, params, buffers...);
 }
 
 /// Queues `K::item` for each index below `params.count`.
 template <ItemKernel K, class... Spans>
-void launch(Queue& queue, const typename K::Params& params, const Spans&... buffers) {
+void launch(Queue& queue, Cost cost, const typename K::Params& params, const Spans&... buffers) {
   const u64 groups = divide_up<u64>(params.count, K::group_size);
-  launch_detail::Variant<K>::submit(queue, groups, params, buffers...);
+  launch_detail::Variant<K>::submit(queue, cost, groups, params, buffers...);
+}
+
+template <ItemKernel K, class... Spans>
+void launch(Queue& queue, const typename K::Params& params, const Spans&... buffers) {
+  launch<K>(queue, Cost{}, params, buffers...);
 }
 
 /// Whether the queue's device can run this variant.
 template <class K>
 bool can_run(const Queue& queue) {
-  return launch_detail::Variant<K>::kernel.fits(queue.capabilities());
+  return queue.can_run(launch_detail::Variant<K>::kernel);
 }
 
 }  // namespace tanglewood

@@ -1,6 +1,7 @@
 #include "runtime/queue.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "runtime/counters.h"
@@ -11,15 +12,27 @@
 namespace tanglewood {
 namespace {
 
-/// TANGLEWOOD_PORTABLE=1 holds any GPU to the portable limits, so that hardware at hand can run the
-/// variants that the most limited device would.
+/// Mapping pages for a device costs more than copying this much.
+constexpr std::size_t least_shared_bytes = std::size_t{1} << 20;
+
+/// These variables hold any GPU to lower limits, so that hardware at hand can run the variants that
+/// a lesser device would.
 Device within_requested_limits(Device device) {
   Capabilities& own = device.capabilities;
-  if (!own.runs_cpu_loops && environment("TANGLEWOOD_PORTABLE") == "1") {
-    const Capabilities portable;
+  if (own.runs_cpu_loops) return device;
+  const Capabilities portable;
+  if (environment("TANGLEWOOD_PORTABLE") == "1") {
     own.max_group_size = std::min(own.max_group_size, portable.max_group_size);
     own.local_bytes = std::min(own.local_bytes, portable.local_bytes);
     own.has_f64 = portable.has_f64;
+  }
+  if (const auto text = environment("TANGLEWOOD_LOCAL_KB")) {
+    const std::size_t bytes = std::strtoul(text->c_str(), nullptr, 10) << 10;
+    if (bytes < portable.local_bytes || *text != concat(bytes >> 10)) {
+      fail("TANGLEWOOD_LOCAL_KB must be a whole number of 32 or more, not '", *text, "'");
+    }
+    own.local_bytes = std::min(own.local_bytes, bytes);
+    own.unit_local_bytes = std::min(own.unit_local_bytes, bytes);
   }
   return device;
 }
@@ -42,6 +55,11 @@ Allocation Queue::allocate_items(std::size_t count, std::size_t item_bytes) {
   return options_.allocator ? options_.allocator(bytes) : do_allocate(bytes);
 }
 
+std::optional<Array<std::byte>> Queue::share_bytes(const Array<std::byte>& on_host) {
+  if (on_host.size() < least_shared_bytes || options_.allocator) return std::nullopt;
+  return do_share(on_host);
+}
+
 void Queue::write_bytes(Buffer to, const void* from) {
   if (to.bytes != 0) do_write(to, from);
   poll_interrupt();
@@ -55,6 +73,10 @@ void Queue::read_bytes(Buffer from, void* to) {
   }
   do_read(from, to);
   poll_interrupt();
+}
+
+bool Queue::can_run(const Kernel& kernel) const {
+  return kernel.fits(capabilities()) && do_can_run(kernel);
 }
 
 void Queue::submit(const Launch& launch) {

@@ -14,6 +14,7 @@
 namespace tanglewood {
 
 struct Counters;
+struct Kernel;
 struct Launch;
 
 /// What a queue borrows from the program around it.
@@ -76,6 +77,18 @@ class Queue {
     return values;
   }
 
+  /// Host memory as the device's own, for reading, or nothing if it cannot be had without a copy or
+  /// is too small to gain by that. The result keeps the memory's owner for as long as queued work
+  /// needs it. Without an owner, wait for the queue before the memory changes or goes.
+  template <class T>
+  std::optional<Array<T>> share(const Array<T>& on_host) {
+    const std::optional<Array<std::byte>> shared =
+        share_bytes({on_host.owner(), Span<std::byte>(on_host.buffer())});
+    if (!shared) return std::nullopt;
+    return Array<T>(shared->owner(), Span<T>(shared->buffer()));
+  }
+
+  [[nodiscard]] bool can_run(const Kernel& kernel) const;
   void submit(const Launch& launch);
   void wait();
 
@@ -85,8 +98,14 @@ class Queue {
   virtual void do_read(Buffer from, void* to) = 0;
   virtual void do_launch(const Launch& launch) = 0;
   virtual void do_wait() = 0;
+  virtual std::optional<Array<std::byte>> do_share(const Array<std::byte>& /*on_host*/) {
+    return std::nullopt;
+  }
+  /// For limits that show only once a variant is compiled.
+  [[nodiscard]] virtual bool do_can_run(const Kernel& /*kernel*/) const { return true; }
 
   Allocation allocate_items(std::size_t count, std::size_t item_bytes);
+  std::optional<Array<std::byte>> share_bytes(const Array<std::byte>& on_host);
   void write_bytes(Buffer to, const void* from);
   void read_bytes(Buffer from, void* to);
 

@@ -29,7 +29,9 @@ class ExactQueue final : public metal::MetalQueue {
 
 EmulatorBackend::EmulatorBackend() : MetalBackend(libraries()) {}
 
-metal::Libraries EmulatorBackend::libraries() { return {EMULATOR_LIBRARY, EMULATOR_LIBRARY}; }
+metal::Libraries EmulatorBackend::libraries() {
+  return {EMULATOR_LIBRARY, EMULATOR_LIBRARY, EMULATOR_LIBRARY};
+}
 
 std::unique_ptr<Queue> EmulatorBackend::make_queue(metal::Gpu& gpu, const Device& device,
                                                    QueueOptions options) const {

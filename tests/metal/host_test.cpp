@@ -4,11 +4,15 @@
 #include <unistd.h>
 
 #include <thread>
+#include <utility>
 
 #include "backend.h"
 #include "backends/metal/host/api.h"
 #include "backends/metal/program.h"
+#include "boost/data/matrix.h"
+#include "boost/learner/histogram_cpu.h"
 #include "kernel/fill.h"
+#include "kernel/fill.kernel.h"
 #include "objc/metal.h"
 
 namespace tanglewood {
@@ -37,6 +41,7 @@ class MetalHost : public testing::Test {
     backend_.reset();
     EXPECT_EQ(stand_in::held_objects(), held_);
     EXPECT_EQ(machine().allocated_bytes, before_.allocated_bytes);
+    EXPECT_EQ(machine().registry_entries, 0U);
     machine() = before_;
   }
 
@@ -49,12 +54,94 @@ class MetalHost : public testing::Test {
 
 TEST_F(MetalHost, DescribesTheDevice) {
   machine().model = "Apple M3 Max";
+  machine().cores = 30;
   const Device device = backend_->devices().at(0);
   EXPECT_EQ(device.model, "Apple M3 Max");
   EXPECT_EQ(device.memory_bytes, machine().memory_bytes);
   EXPECT_EQ(device.capabilities.max_buffer_bytes, machine().max_buffer_bytes);
-  EXPECT_EQ(device.capabilities.compute_units, 40U);
+  EXPECT_EQ(device.capabilities.compute_units, 30U);
+  EXPECT_EQ(device.capabilities.local_bytes, 32768U);
   EXPECT_FALSE(device.capabilities.has_f64);
+}
+
+TEST_F(MetalHost, FindsTheDeviceOfAVirtualMachine) {
+  machine().lists_devices = false;
+  machine().cores.reset();
+  EXPECT_TRUE(throws<DeviceUnavailable>("none that the process may use", [&] { open(); }));
+  machine().has_default_device = true;
+  EXPECT_EQ(backend_->devices().at(0).capabilities.compute_units, 7U);
+}
+
+TEST_F(MetalHost, AsksThePipelineWhetherALargeGroupFits) {
+  using Large = boost::SumColumns<8, 1024>;
+  using Small = boost::SumColumns<8, 256>;
+  const auto queue = open();
+  EXPECT_TRUE(can_run<Large>(*queue));
+  machine().max_threads = 896;
+  EXPECT_FALSE(can_run<Large>(*queue));
+  EXPECT_TRUE(can_run<Small>(*queue));
+}
+
+TEST_F(MetalHost, UsesBuffersAgainOnceTheirWorkHasEndedAndNeverWaitsForOne) {
+  const auto queue = open();
+  const auto to = queue->allocate<std::uint32_t>(2);
+  const auto made = machine().buffers_made;
+  for (std::uint32_t round = 0; round < 20; ++round) {
+    const auto commits = machine().commits;
+    copy(*queue, queue->upload(Words{round}), to.subspan(0, 1));
+    copy(*queue, queue->upload(Words{round + 1}), to.subspan(1, 1));
+    EXPECT_EQ(machine().commits, commits);
+    EXPECT_EQ(queue->download(to), (Words{round, round + 1}));
+  }
+  EXPECT_EQ(machine().buffers_made - made, 2U);
+}
+
+TEST_F(MetalHost, KeepsABufferThatAnotherQueueStillReads) {
+  const auto home = open();
+  const auto other = open();
+  const auto to = other->allocate<std::uint32_t>(1);
+  copy(*other, home->upload(Words{1}), to);
+  const auto later = home->upload(Words{2});
+  EXPECT_EQ(other->download(to), Words{1});
+}
+
+TEST_F(MetalHost, BoundsItsIdleBuffersAndGivesThemUpForANewOne) {
+  const auto queue = open();
+  const auto busy_bytes = machine().allocated_bytes;
+  for (const std::size_t megabytes : {64, 96, 128}) queue->allocate<char>(megabytes << 20);
+  EXPECT_LE(machine().allocated_bytes - busy_bytes, 256U << 20);
+  machine().memory_bytes = machine().allocated_bytes;
+  EXPECT_EQ(queue->allocate<char>(1 << 20).size(), 1U << 20);
+}
+
+TEST_F(MetalHost, ReadsALargeTableWhereItLies) {
+  constexpr std::uint32_t rows = 100'000;
+  for (const bool wraps : {true, false}) {
+    machine().wraps_host_memory = wraps;
+    std::vector<float> table(std::size_t{3} * rows + 1, 1);
+    table.back() = 2;
+    const auto queue = open();
+    const auto last = queue->allocate<std::uint32_t>(1);
+    const auto bytes = machine().allocated_bytes;
+    boost::Matrix::dense({table.data() + 1, false}, rows, 3, 1, rows)
+        .for_each_chunk(*queue, [&](const boost::MatrixChunk& chunk) {
+          EXPECT_EQ(machine().allocated_bytes == bytes, wraps);
+          copy(*queue, chunk.values.subspan(3 * rows - 1, 1), last);
+        });
+    table.back() = 3;
+    EXPECT_EQ(queue->download(last), Words{bits_of(2.0F)});
+  }
+}
+
+TEST_F(MetalHost, KeepsSharedHostMemoryForQueuedWork) {
+  const auto queue = open();
+  auto on_host = open_queue("cpu")->upload(Words(1 << 20, 5));
+  const std::weak_ptr<void> memory = on_host.owner();
+  const auto to = queue->allocate<std::uint32_t>(1);
+  copy(*queue, queue->share(std::exchange(on_host, {})).value().subspan(7, 1), to);
+  EXPECT_FALSE(memory.expired());
+  EXPECT_EQ(queue->download(to), Words{5});
+  EXPECT_TRUE(memory.expired());
 }
 
 TEST_F(MetalHost, SaysWhyThereIsNoDevice) {
@@ -88,7 +175,7 @@ TEST_F(MetalHost, KeepsWritesInOrderWithLaunchesAndStagesNothing) {
   const auto idle_bytes = machine().allocated_bytes;
   const auto from = queue->upload(Words{1, 2});
   const auto to = queue->allocate<std::uint32_t>(2);
-  EXPECT_EQ(machine().allocated_bytes - idle_bytes, 16U);
+  EXPECT_EQ(machine().allocated_bytes - idle_bytes, 2 * 256U);
   EXPECT_EQ(machine().commits, before_.commits);
   copy(*queue, from, to);
   queue->write(from, Words{3, 4}.data());
@@ -104,15 +191,23 @@ TEST_F(MetalHost, QueuedWorkKeepsItsBuffersAndAQueueFinishesIt) {
   EXPECT_EQ(open()->download(to), (Words{5, 6}));
 }
 
-TEST_F(MetalHost, CutsALargeGridIntoShortCommandBuffers) {
+TEST_F(MetalHost, CutsCostlyWorkIntoShortCommandBuffers) {
   const auto queue = open();
-  const std::size_t count = metal::Slices::max_threads + 1001;
-  const auto bytes = queue->allocate<std::uint8_t>(count + 1).owner();
-  const Span<std::uint8_t> odd({bytes.get(), 1, count});
-  fill(*queue, odd, 7);
-  EXPECT_EQ(std::ranges::count(queue->download(odd), 7), std::ptrdiff_t(count));
-  EXPECT_EQ(machine().dispatches - before_.dispatches, 2U);
-  EXPECT_EQ(machine().commits - before_.commits, 2U);
+  const auto words = queue->allocate<std::uint32_t>(200 * 256 - 9);
+  std::uint32_t value = 0;
+  const auto commits_for = [&](Cost cost) {
+    const auto commits = machine().commits;
+    launch<Fill<u32>>(*queue, cost, {words.size(), ++value}, words);
+    EXPECT_EQ(queue->download(words), Words(words.size(), value));
+    return machine().commits - commits;
+  };
+  EXPECT_EQ(commits_for({}), 1U);
+  // Each is a little under half a second on this machine's 8 cores.
+  EXPECT_EQ(commits_for({.operations = 1.55e11}), 10U);
+  EXPECT_EQ(commits_for({.real_operations = 1.03e9}), 10U);
+  EXPECT_EQ(commits_for({.bytes = 1.55e10}), 10U);
+  // No core is left idle for it.
+  EXPECT_EQ(commits_for({.operations = 1e20}), 200U / 8);
 }
 
 TEST_F(MetalHost, ReportsAFailedCommandBufferAndGoesOn) {

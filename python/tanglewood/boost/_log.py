@@ -51,6 +51,10 @@ def warning(message: str) -> None:
     _methods["warning"](message)
 
 
-def native(is_warning: bool, message: bytes) -> None:
+def native(level: Any, message: bytes) -> None:
     """Show a message of the core, which `verbosity` has let through."""
-    info(f"[tanglewood] [{'Warning' if is_warning else 'Info'}] {message.decode(errors='replace')}")
+    text = message.decode(errors="replace")
+    if level == _core.boost.LogLevel.alert:
+        warning(text)
+    else:
+        info(f"[tanglewood] [{level.name.title()}] {text}")

@@ -130,7 +130,7 @@ def from_saved(saved: Iterable[tuple[str, str]]) -> dict[str, Any]:
         if name not in TABLE:
             message = f"Ignoring unrecognized parameter '{name}' found in model string."
             if _core.boost.verbosity() >= 0:
-                _log.native(True, message.encode())
+                _log.native(_core.boost.LogLevel.warning, message.encode())
         elif text:
             numbered = name == "categorical_feature" and not text.startswith("name:")
             try:

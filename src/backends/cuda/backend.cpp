@@ -1,10 +1,12 @@
 #include "runtime/backend.h"
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <deque>
 
 #include "backends/cuda/blocks.h"
-#include "backends/cuda/compiler.h"
+#include "runtime/pci.h"
 
 namespace tanglewood::cuda {
 namespace {
@@ -74,14 +76,25 @@ class CudaBackend final : public Backend {
  public:
   [[nodiscard]] std::string name() const override { return "cuda"; }
 
+  [[nodiscard]] bool has_hardware() const override {
+    // An empty list, or -1, is the usual way to ask for no GPU.
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    if (visible != nullptr && (*visible == '\0' || *visible == '-')) return false;
+    return driver_has_started() || has_pci_gpu(PciVendor::nvidia);
+  }
+
+  /// A card that no NVRTC serves keeps its place beside one that is served, as torch counts it.
   std::vector<Device> devices() override {
     std::vector<Device> devices;
     for (const Card& card : cards()) devices.push_back(card.device());
+    std::ranges::max_element(cards(), {}, &Card::architecture)->expect_compiler();
     return devices;
   }
 
   std::unique_ptr<Queue> open(const Device& device, QueueOptions options) override {
-    return std::make_unique<CudaQueue>(cards().at(device.index), options);
+    Card& card = cards().at(device.index);
+    card.expect_compiler();
+    return std::make_unique<CudaQueue>(card, options);
   }
 
  private:
@@ -89,12 +102,9 @@ class CudaBackend final : public Backend {
     const Driver& calls = driver();
     const std::lock_guard lock(mutex_);
     if (cards_.empty()) {
-      int version = 0;
       int count = 0;
-      check(calls.version(&version), "report its version");
       check(calls.count_devices(&count), "count devices");
       if (count == 0) fail<DeviceUnavailable>("the NVIDIA driver reports no GPU");
-      open_compiler(version / 1000);
       for (int index = 0; index < count; ++index) cards_.emplace_back(index);
     }
     return cards_;

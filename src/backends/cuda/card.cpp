@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cuda/compiler.h"
 #include "runtime/interrupt.h"
 
 namespace tanglewood::cuda {
@@ -35,17 +34,22 @@ Card::Card(int index) {
   check(driver().device_name(name.data(), int(name.size()), handle_), "name a device");
   std::size_t memory = 0;
   check(driver().device_memory(&memory, handle_), "measure a device");
-  architecture_ =
-      10 * attribute(Attribute::capability_major) + attribute(Attribute::capability_minor);
-  device_ = {.backend = "cuda",
-             .index = index,
-             .model = name.data(),
-             .memory_bytes = memory,
-             .capabilities = {.max_group_size = 1024,
-                              .local_bytes = std::size_t(attribute(Attribute::most_local_bytes)),
-                              .has_f64 = true,
-                              .compute_units = unsigned(attribute(Attribute::multiprocessors)),
-                              .cache_bytes = std::size_t(attribute(Attribute::l2_bytes))}};
+  target_ = {10 * attribute(Attribute::capability_major) + attribute(Attribute::capability_minor),
+             driver_major()};
+  // Cards before Volta have no more to ask for, and may say that they have none.
+  const int local_bytes =
+      std::max(attribute(Attribute::usual_local_bytes), attribute(Attribute::most_local_bytes));
+  device_ = {
+      .backend = "cuda",
+      .index = index,
+      .model = name.data(),
+      .memory_bytes = memory,
+      .capabilities = {.max_group_size = 1024,
+                       .local_bytes = std::size_t(local_bytes),
+                       .has_f64 = true,
+                       .compute_units = unsigned(attribute(Attribute::multiprocessors)),
+                       .unit_local_bytes = std::size_t(attribute(Attribute::unit_local_bytes)),
+                       .cache_bytes = std::size_t(attribute(Attribute::l2_bytes))}};
 }
 
 Card::Scope::Scope(Card& card) {
@@ -60,7 +64,7 @@ Card::Scope::Scope(Card& card) {
 }
 
 Card::Scope::~Scope() {
-  if (displaced_ != nullptr) driver_.set_context(displaced_);
+  if (displaced_) driver_.set_context(*displaced_);
 }
 
 Function Card::function(const Kernel& kernel, bool has_f64) {
@@ -68,10 +72,13 @@ Function Card::function(const Kernel& kernel, bool has_f64) {
   const std::size_t index = 2 * kernel.id + std::size_t(has_f64);
   if (index >= functions_.size()) functions_.resize(index + 1);
   if (functions_[index] == nullptr) {
-    const std::string program = compile(kernel, {architecture_, has_f64});
-    Module module = nullptr;
+    Module module = timed_compile(kernel, [&] {
+      Module loaded = nullptr;
+      check(driver().load_module(&loaded, compile(kernel, target_, has_f64).c_str()),
+            "load a kernel");
+      return loaded;
+    });
     Function function = nullptr;
-    check(driver().load_module(&module, program.c_str()), "load a kernel");
     check(driver().get_function(&function, module, kernel.name().c_str()), "find a kernel");
     check(driver().set_function_attribute(function, dynamic_local_bytes_attribute,
                                           int(kernel.local_bytes)),

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <mutex>
+#include <optional>
 #include <vector>
 
+#include "backends/cuda/compiler.h"
 #include "backends/cuda/driver.h"
 #include "runtime/fail.h"
 #include "runtime/kernel.h"
@@ -17,6 +20,14 @@ class Card {
   explicit Card(int index);
 
   [[nodiscard]] const Device& device() const { return device_; }
+  [[nodiscard]] int architecture() const { return target_.architecture; }
+
+  /// Throws DeviceUnavailable unless some NVRTC serves this card. Every op calls it.
+  void expect_compiler() {
+    if (has_compiler_) return;
+    cuda::expect_compiler(target_);
+    has_compiler_ = true;
+  }
 
   /// Makes the card's primary context, which is also torch's, current for as long as it lives.
   class Scope {
@@ -28,7 +39,8 @@ class Card {
 
    private:
     const Driver& driver_ = driver();
-    Context displaced_ = nullptr;
+    /// Even a null one is put back: to torch, a current context is the current device.
+    std::optional<Context> displaced_;
   };
 
   /// Gives something back to the driver, unless that is gone: after `fork`, a fault or its
@@ -63,7 +75,8 @@ class Card {
   Stage& drained_stage(std::size_t turn);
 
   int handle_ = 0;
-  int architecture_ = 0;
+  Target target_{};
+  std::atomic<bool> has_compiler_ = false;
   Device device_;
   std::once_flag retained_;
   Context context_ = nullptr;

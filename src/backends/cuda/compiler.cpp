@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "runtime/embedded.h"
+#include "runtime/fork_safe_mutex.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/shared_library.h"
 
@@ -17,6 +20,9 @@ using Program = struct OpaqueProgram*;
 
 constexpr int oldest_nvrtc = 12;
 constexpr int newest_nvrtc = 13;
+// NVRTC 12 starts at Maxwell, and 13 at Turing.
+constexpr int oldest_architecture = 50;
+constexpr int oldest_architecture_of_13 = 75;
 
 std::vector<std::string>& package_folders() {
   static std::vector<std::string> folders;
@@ -24,34 +30,29 @@ std::vector<std::string>& package_folders() {
 }
 
 /// The one that torch has loaded, or else a Python package's, or else the system's.
-SharedLibrary find_nvrtc(int newest_major) {
-  for (int major = newest_major; major >= oldest_nvrtc; --major) {
-    const std::string name = concat("libnvrtc.so.", major);
-    if (SharedLibrary loaded(name, RTLD_NOW | RTLD_NOLOAD); loaded) return loaded;
-    const std::string package = major == 12 ? "cuda_nvrtc" : concat("cu", major);
-    for (const std::string& folder : package_folders()) {
-      const fs::path libraries = fs::path(folder) / "nvidia" / package / "lib";
-      if (!libraries.is_absolute()) continue;
-      if (SharedLibrary packaged(libraries / name); packaged) {
-        // NVRTC asks for its built-ins by bare name, which finds them only if they are loaded.
-        for (const auto& file : fs::directory_iterator(libraries)) {
-          if (file.path().filename().string().starts_with("libnvrtc-builtins.so.")) {
-            const SharedLibrary builtins(file.path());
-          }
+SharedLibrary find_nvrtc(int major) {
+  const std::string name = concat("libnvrtc.so.", major);
+  if (SharedLibrary loaded(name, RTLD_NOW | RTLD_NOLOAD); loaded) return loaded;
+  const std::string package = major == 12 ? "cuda_nvrtc" : concat("cu", major);
+  for (const std::string& folder : package_folders()) {
+    const fs::path libraries = fs::path(folder) / "nvidia" / package / "lib";
+    if (!libraries.is_absolute()) continue;
+    if (SharedLibrary packaged(libraries / name); packaged) {
+      // NVRTC asks for its built-ins by bare name, which finds them only if they are loaded.
+      for (const auto& file : fs::directory_iterator(libraries)) {
+        if (file.path().filename().string().starts_with("libnvrtc-builtins.so.")) {
+          const SharedLibrary builtins(file.path());
         }
-        return packaged;
       }
+      return packaged;
     }
-    if (SharedLibrary installed(name); installed) return installed;
   }
-  fail<DeviceUnavailable>("NVRTC, NVIDIA's run-time compiler, was not found in a version that ",
-                          "this driver supports; run: pip install ",
-                          newest_major > 12 ? "'tanglewood[cuda]'" : "nvidia-cuda-nvrtc-cu12");
+  return SharedLibrary(name);
 }
 
 class Compiler {
  public:
-  explicit Compiler(int newest_major) : library_(find_nvrtc(newest_major)) {
+  explicit Compiler(SharedLibrary library) : library_(std::move(library)) {
     call("nvrtcVersion", &major_, &minor_);
     int count = 0;
     call("nvrtcGetNumSupportedArchs", &count);
@@ -59,18 +60,14 @@ class Compiler {
     call("nvrtcGetSupportedArchs", architectures_.data());
   }
 
-  [[nodiscard]] std::string compile(const Kernel& kernel, Target target) const {
-    const auto above = std::ranges::upper_bound(architectures_, target.architecture);
-    if (above == architectures_.begin()) {
-      fail<DeviceUnavailable>("NVRTC ", major_, " does not support compute capability ",
-                              target.architecture / 10, ".", target.architecture % 10);
-    }
-    const int architecture = *std::prev(above);
-    const bool native = architecture == target.architecture;
-    const std::string source =
-        concat("#define TW_HAS_F64 ", int(target.has_f64), "\n",
-               "#define TW_HAS_WIDE_ATOMICS TW_HAS_F64\n",
-               embedded_text("backends/cuda/prelude.kernel.h"), kernel.text());
+  [[nodiscard]] bool serves(int architecture) const { return architecture >= architectures_[0]; }
+
+  [[nodiscard]] std::string compile(const Kernel& kernel, int wanted, bool has_f64) const {
+    const int architecture = *std::prev(std::ranges::upper_bound(architectures_, wanted));
+    const bool native = architecture == wanted;
+    const std::string source = concat(
+        "#define TW_HAS_F64 ", int(has_f64), "\n", "#define TW_HAS_WIDE_ATOMICS TW_HAS_F64\n",
+        embedded_text("backends/cuda/prelude.kernel.h"), kernel.text());
     const std::string card =
         concat("--gpu-architecture=", native ? "sm_" : "compute_", architecture);
     const std::vector<const char*> options{card.c_str(), "--std=c++17", "--fmad=false"};
@@ -119,9 +116,36 @@ class Compiler {
   std::vector<int> architectures_;  // rising
 };
 
-const Compiler& compiler(int newest_major = newest_nvrtc) {
-  static const Compiler once(newest_major);
-  return once;
+/// Null if it is not installed.
+const Compiler* compiler_of(int major) {
+  static auto& mutex = *new ForkSafeMutex;
+  static auto& opened = *new std::map<int, Compiler>;
+  const std::lock_guard lock(mutex);
+  if (!opened.contains(major)) {
+    SharedLibrary library = find_nvrtc(major);
+    if (!library) return nullptr;
+    opened.emplace(major, std::move(library));
+  }
+  return &opened.at(major);
+}
+
+const Compiler& compiler_for(Target target) {
+  const std::string card =
+      concat("compute capability ", target.architecture / 10, ".", target.architecture % 10);
+  if (target.architecture < oldest_architecture) {
+    fail<DeviceUnavailable>("a card of ", card, " is too old for CUDA 12");
+  }
+  const int newest = target.architecture < oldest_architecture_of_13
+                         ? oldest_nvrtc
+                         : std::min(target.driver_major, newest_nvrtc);
+  for (int major = newest; major >= oldest_nvrtc; --major) {
+    const Compiler* compiler = compiler_of(major);
+    if (compiler != nullptr && compiler->serves(target.architecture)) return *compiler;
+  }
+  fail<DeviceUnavailable>(
+      "a card of ", card, " under this driver needs NVRTC ", newest == 12 ? "12" : "12 or 13",
+      ", NVIDIA's run-time compiler; install tanglewood's `cuda` extra, or run: "
+      "pip install nvidia-cuda-nvrtc-cu12");
 }
 
 }  // namespace
@@ -130,10 +154,10 @@ void set_package_folders(std::vector<std::string> folders) {
   package_folders() = std::move(folders);
 }
 
-void open_compiler(int newest_major) { compiler(newest_major); }
+void expect_compiler(Target target) { compiler_for(target); }
 
-std::string compile(const Kernel& kernel, Target target) {
-  return compiler().compile(kernel, target);
+std::string compile(const Kernel& kernel, Target target, bool has_f64) {
+  return compiler_for(target).compile(kernel, target.architecture, has_f64);
 }
 
 }  // namespace tanglewood::cuda

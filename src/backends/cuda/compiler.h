@@ -7,19 +7,19 @@
 
 namespace tanglewood::cuda {
 
+/// A card, under a driver.
 struct Target {
   int architecture;  // 90 for compute capability 9.0
-  bool has_f64;
+  int driver_major;  // a driver loads only what an NVRTC of its own version or an older one made
 };
 
 /// Folders of Python packages, whose `nvidia` packages may hold NVRTC. Set before its first use.
 void set_package_folders(std::vector<std::string> folders);
 
-/// Opens an NVRTC of at most this major version, since a driver loads only what its own or an
-/// older one made. The first call decides. Throws DeviceUnavailable if there is none.
-void open_compiler(int newest_major);
+/// Throws DeviceUnavailable, with what to install, unless some NVRTC serves the target.
+void expect_compiler(Target target);
 
 /// A program for the driver: machine code for a card that NVRTC knows, and otherwise PTX.
-std::string compile(const Kernel& kernel, Target target);
+std::string compile(const Kernel& kernel, Target target, bool has_f64);
 
 }  // namespace tanglewood::cuda

@@ -15,10 +15,12 @@ using Module = struct OpaqueModule*;
 using Stream = struct OpaqueStream*;
 
 enum class Attribute : int {
+  usual_local_bytes = 8,
   multiprocessors = 16,
   l2_bytes = 38,
   capability_major = 75,
   capability_minor = 76,
+  unit_local_bytes = 81,
   most_local_bytes = 97,
 };
 
@@ -65,6 +67,12 @@ struct Driver {
 
 /// Opens the driver on first use. Throws DeviceUnavailable if there is none, or after `fork`.
 const Driver& driver();
+
+/// The newest major version of CUDA that the driver serves.
+int driver_major();
+
+/// Whether the driver has found a GPU in this process, even if it was then refused.
+bool driver_has_started();
 
 /// Whether the driver was opened by a process that this one was forked from.
 bool driver_is_inherited();

@@ -12,6 +12,8 @@
 #endif
 
 #define TW_FN inline
+// Inlined, software doubles make some kernels twenty times as long.
+#define TW_LARGE_FN inline __attribute__((noinline))
 #define TW_GLOBAL device
 #define TW_LOCAL threadgroup
 #define TW_THREAD thread

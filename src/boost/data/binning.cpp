@@ -114,6 +114,11 @@ struct Rules {
   }
 };
 
+/// Each cell is a binary search, and may have a line of memory to itself.
+Cost cost_of_binning(u64 cells) {
+  return {.operations = 300 * double(cells), .bytes = 32 * double(cells)};
+}
+
 /// Bins a matrix by one layout.
 class Binner {
  public:
@@ -149,9 +154,10 @@ class Binner {
     }
     const Array<BinRule> alone = queue_.upload(rules_.alone);
     matrix_.for_each_chunk(queue_, [&](const MatrixChunk& chunk) {
-      launch<BinColumns>(
-          queue_, {alone.size() * chunk.shape.rows, chunk.shape, chunk.first_row, table_.rows},
-          chunk.values, chunk.offsets, chunk.indices, alone, bounds_, bins_, table_.codes);
+      const u64 cells = alone.size() * chunk.shape.rows;
+      launch<BinColumns>(queue_, cost_of_binning(cells),
+                         {cells, chunk.shape, chunk.first_row, table_.rows}, chunk.values,
+                         chunk.offsets, chunk.indices, alone, bounds_, bins_, table_.codes);
       if (!shared_.empty()) walk_rows(chunk, false);
     });
 
@@ -177,6 +183,7 @@ class Binner {
  private:
   void walk_rows(const MatrixChunk& chunk, bool second_pass) {
     launch<BinRows>(queue_,
+                    cost_of_binning(listed_.size() * chunk.shape.rows + chunk.indices.size()),
                     {chunk.shape.rows, chunk.shape, chunk.first_row, table_.rows,
                      u32(listed_.size()), u32(second_pass)},
                     chunk.values, chunk.offsets, chunk.indices, shared_, bounds_, bins_,

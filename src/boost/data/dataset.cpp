@@ -35,14 +35,14 @@ Shard checked_shard(const Matrix& matrix, std::shared_ptr<Collective> collective
   return shard;
 }
 
-/// Copies in pieces, so that the host never holds a third copy.
+/// Shares, or copies in pieces so that the host never holds a third copy.
 template <class T>
 Array<T> moved(Queue& from, Queue& to, const Array<T>& array) {
-  Array<T> copy = to.allocate<T>(array.size());
   if (from.capabilities().runs_cpu_loops) {
-    to.write(copy, host_address(array));
-    return copy;
+    if (auto shared = to.share(array)) return *std::move(shared);
+    return to.upload(std::span(host_address(array), array.size()));
   }
+  Array<T> copy = to.allocate<T>(array.size());
   constexpr std::size_t step = (std::size_t{32} << 20) / sizeof(T);
   for (std::size_t first = 0; first < array.size(); first += step) {
     const std::size_t count = std::min(step, array.size() - first);

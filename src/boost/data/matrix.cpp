@@ -101,6 +101,30 @@ void upload_sparse(Queue& queue, const MatrixChunk& whole, const Body& body) {
   }
 }
 
+/// Runs `body` on the host's own memory, if the device can read that.
+bool run_in_place(Queue& queue, const MatrixChunk& whole, const Body& body) {
+  const MatrixShape& shape = whole.shape;
+  // A thin view of a large array would hold all of it in memory.
+  const u64 words = u64{shape.rows} * shape.columns * words_per_value(shape);
+  if (shape.is_sparse == 0 && whole.values.size() / 4 > words) return false;
+  const auto values = queue.share(Array(nullptr, whole.values));
+  if (!values) return false;
+  const auto reachable = [&]<class T>(Span<const T> span) {
+    if (const auto shared = queue.share(Array(nullptr, span))) return *shared;
+    const Array<T> copy = queue.upload(std::span(host_address(span), span.size()));
+    return Array<const T>(copy.owner(), copy);
+  };
+  // The matrix is lent only for this call.
+  try {
+    body({0, shape, *values, reachable(whole.offsets), reachable(whole.indices)});
+  } catch (...) {
+    queue.wait();
+    throw;
+  }
+  queue.wait();
+  return true;
+}
+
 }  // namespace
 
 Matrix Matrix::dense(Values values, u64 rows, u64 columns, i64 row_stride, i64 column_stride,
@@ -150,6 +174,7 @@ void Matrix::for_each_chunk(Queue& queue, const Body& body) const {
   if (rows() == 0) return;
   if (device_.empty()) {
     if (queue.capabilities().runs_cpu_loops) return body(whole_);
+    if (run_in_place(queue, whole_, body)) return;
     return is_sparse() ? upload_sparse(queue, whole_, body) : upload_dense(queue, whole_, body);
   }
   if (device_ == concat(queue.device().backend, ":", queue.device().index)) return body(whole_);

@@ -7,31 +7,49 @@
 namespace tanglewood::boost {
 namespace {
 
-using WideSum = SumColumns<32, 1024>;
-using PortableSum = SumColumns<8, 256>;
+/// Returns `body(Kernel{})`.
+auto with_kernel(HistogramVariant variant, const auto& body) {
+  if (variant == HistogramVariant::columns_32) return body(SumColumns<32, 1024>{});
+  if (variant == HistogramVariant::columns_16) return body(SumColumns<16, 1024>{});
+  if (variant == HistogramVariant::columns_8) return body(SumColumns<8, 1024>{});
+  return body(SumColumns<8, 256>{});
+}
 
-bool sums_wide(const Queue& queue, const Tiles& tiles) {
-  return tiles.shape().words > 1 && can_run<WideSum>(queue);
+/// The widest that the device can run and the table can fill more than half of.
+HistogramVariant variant_for(const Queue& queue, u32 words) {
+  using enum HistogramVariant;
+  if (words > 2 && can_run(queue, columns_32)) return columns_32;
+  if (words > 1 && can_run(queue, columns_16)) return columns_16;
+  return can_run(queue, columns_8) ? columns_8 : portable;
 }
 
 /// Parts are long enough to repay clearing and merging their bins, and many enough to keep the
 /// device busy to the end.
-u32 part_rows(const Queue& queue, const Tiles& tiles, u64 rows) {
-  const u32 words = std::max(tiles.shape().words, 1U);
+u32 part_rows(const Queue& queue, HistogramVariant variant, u32 words, u64 rows) {
   if (queue.capabilities().runs_cpu_loops) {
     const u32 threads = queue.workers().size();
     const u32 parts = threads == 1 ? 1 : divide_up(3 * threads, divide_up(words, 4U));
     return u32(std::clamp<u64>(2 * rows / (2 * parts - 1) + 1, 4096, 1U << 31));
   }
-  const bool wide = sums_wide(queue, tiles);
-  const u64 groups = u64{queue.capabilities().compute_units} * (wide ? 1 : 6);
-  const u64 even_share = rows * (wide ? divide_up(words, 4U) : words) / groups;
-  // One round of groups for small work, and up to four for large.
-  const u64 length = std::max(even_share / 4, std::min<u64>(even_share + even_share / 8, 4096));
-  return u32(std::clamp<u64>(length, 1024, WideSum::most_rows));
+  return with_kernel(variant, [&]<class Kernel>(Kernel) {
+    const Capabilities& device = queue.capabilities();
+    // No more than 1,536 threads of a unit are counted on: their registers allow no more.
+    const u64 resident = std::clamp<u64>(device.unit_local_bytes / sizeof(typename Kernel::Shared),
+                                         1, 1536 / Kernel::group_size);
+    const u64 even_share =
+        rows * divide_up<u32>(words, Kernel::row_lanes) / (device.compute_units * resident);
+    // One round of groups for small work, and up to four for large.
+    const u64 length = std::max(even_share / 4, std::min<u64>(even_share + even_share / 8, 4096));
+    return u32(std::clamp<u64>(length, 1024, Kernel::most_rows));
+  });
 }
 
 }  // namespace
+
+bool can_run(const Queue& queue, HistogramVariant variant) {
+  return with_kernel(variant,
+                     [&]<class Kernel>(Kernel) { return tanglewood::can_run<Kernel>(queue); });
+}
 
 HistogramPlan plan_histograms(const Queue& queue, const Tiles& tiles, std::span<Job> jobs,
                               bool sharded) {
@@ -40,7 +58,9 @@ HistogramPlan plan_histograms(const Queue& queue, const Tiles& tiles, std::span<
     if (job.work == work_root) likely_rows += job.rows;
     if (job.work == work_expand) likely_rows += job.rows / 3;
   }
-  HistogramPlan plan{part_rows(queue, tiles, likely_rows), 0, false};
+  const u32 words = std::max(tiles.shape().words, 1U);
+  const HistogramVariant variant = variant_for(queue, words);
+  HistogramPlan plan{variant, part_rows(queue, variant, words, likely_rows), 0, false, likely_rows};
   for (Job& job : jobs) {
     job.first_part = plan.parts;
     if (job.work != work_root && job.work != work_expand) continue;
@@ -68,15 +88,20 @@ void sum_histograms(Queue& queue, const HistogramInputs& inputs, const WaveBuffe
     launch<ClearHistograms>(queue, blocks * summing.jobs, summing, wave.jobs, wave.own_tallies,
                             wave.tallies, pool);
   }
-  const auto sum_columns = [&]<class Kernel>(Kernel) {
+  // Four atomic additions, each a few times the cost of a plain one.
+  constexpr double operations_per_cell = 24;
+  const double cells = double(plan.likely_rows * summing.shape.words * word_columns);
+  with_kernel(plan.variant, [&]<class Kernel>(Kernel) {
     const auto slabs = divide_up<u64>(summing.shape.words, Kernel::row_lanes);
-    launch<Kernel>(queue, slabs * plan.parts, summing, wave.jobs, wave.own_tallies, wave.tallies,
-                   inputs.tiles.columns(), inputs.tiles.words(), inputs.order, inputs.pairs,
-                   pool.as<Atomic>());
-  };
-  sums_wide(queue, inputs.tiles) ? sum_columns(WideSum{}) : sum_columns(PortableSum{});
+    const Cost cost{.operations = operations_per_cell * cells};
+    launch<Kernel>(queue, cost, slabs * plan.parts, summing, wave.jobs, wave.own_tallies,
+                   wave.tallies, inputs.tiles.columns(), inputs.tiles.words(), inputs.order,
+                   inputs.pairs, pool.as<Atomic>());
+  });
   if (has_entries) {
-    launch<SumEntries>(queue, u64{SumEntries::groups_to_part} * plan.parts, summing, wave.jobs,
+    const double row_entries = double(inputs.table.entries.size()) / inputs.table.rows;
+    launch<SumEntries>(queue, Cost{.bytes = 64 * row_entries * double(plan.likely_rows)},
+                       u64{SumEntries::groups_to_part} * plan.parts, summing, wave.jobs,
                        wave.own_tallies, wave.tallies, inputs.table.entry_offsets,
                        inputs.table.entries, inputs.order, inputs.pairs, pool.as<Atomic>());
   }

@@ -60,29 +60,45 @@ struct ClearHistograms {
   }
 };
 
-/// A group sums `Columns` columns over one part, in local memory laid out [plane][code][column].
-/// A lane holds one word of a row, and the rows of a wave start at different columns of it, so with
-/// 32 columns the lanes always meet 32 different banks. The planes hold the 16-bit halves of each
-/// value, which need no carry over `most_rows` rows.
+/// A group sums `Columns` columns over one part, in local memory. Four planes hold the 16-bit
+/// halves of the gradients and hessians, which need no carry over `most_rows` rows.
+///
+/// The lanes always meet 32 different banks. A lane holds one word of a row, and the rows of a wave
+/// start at different columns of it. With fewer than 32 columns, `ways` lanes are in each at once,
+/// so as many planes lie side by side in a line of banks, and those lanes take them in turn.
 template <u32 Columns, u32 Threads>
 struct SumColumns {
   TW_KERNEL(Threads)
   enum : u32 {
     most_rows = 65535,
-    plane = 256 * Columns,
+    ways = wave_size / Columns,
     row_lanes = Columns / word_columns,
     rows_at_once = Threads / row_lanes,
     in_flight = 4,
+    cells = 4 * 256 * Columns,
   };
   using Params = Summing;
   struct Shared {
-    Atomic cells[4 * plane];
+    Atomic at[cells];
   };
+
+  static TW_FN u32 plane_start(u32 plane) {
+    return plane / ways * 256 * wave_size + plane % ways * Columns;
+  }
+
+  /// A count takes one plane. With two ways each has a count of its own, which spares a step.
+  template <bool Counting>
+  static TW_FN u32 term_of(Pair pair, u32 plane) {
+    if (Counting && plane >= 2) return ways == 4 ? 3 - plane : 1U;
+    const i32 value = plane < 2 ? pair.gradient : pair.hessian;
+    return plane % 2 == 0 ? u32(value) & 0xffffU : u32(value >> 16);
+  }
 
   template <bool Counting>
   static TW_FN void add_rows(Thread t, TW_LOCAL Shared& s, u32 count, u32 stride, In<u32> rows,
                              In<u64> words, In<Pair> pairs) {
     const u32 turn = t.lane / row_lanes % word_columns;
+    const u32 way = t.lane / Columns % ways;
     const u32 first_column = t.lane % row_lanes * word_columns;
     for (u32 base = t.index / row_lanes; base < count; base += in_flight * rows_at_once) {
       u32 row[in_flight];
@@ -102,11 +118,11 @@ struct SumColumns {
         for (u32 step = 0; step < word_columns; ++step) {
           const u32 column = step ^ turn;
           const u32 code = u32(word[k] >> 8 * column) & 255U;
-          TW_LOCAL Atomic* cell = s.cells + (code * Columns + first_column + column);
-          atomic_add(cell, u32(pair[k].gradient) & 0xffffU);
-          atomic_add(cell + plane, u32(pair[k].gradient >> 16));
-          atomic_add(cell + 2 * u64(plane), Counting ? 1U : u32(pair[k].hessian) & 0xffffU);
-          if (!Counting) atomic_add(cell + 3 * u64(plane), u32(pair[k].hessian >> 16));
+          TW_LOCAL Atomic* cell = s.at + (code * wave_size + first_column + column);
+          TW_UNROLL
+          for (u32 plane = 0; plane < (Counting && ways < 4 ? 3 : 4); ++plane) {
+            atomic_add(cell + plane_start(plane ^ way), term_of<Counting>(pair[k], plane ^ way));
+          }
         }
       }
     }
@@ -118,10 +134,11 @@ struct SumColumns {
     const u32 is_hessian = t.index % 2;
     const u32 first_code = t.index / (4 * Columns) * 2 + t.index / 2 % 2;
     for (u32 code = first_code; code < column.codes; code += Threads / (2 * Columns)) {
-      TW_LOCAL Atomic* cell =
-          s.cells + (is_hessian * 2 * plane + code * Columns + t.index / 4 % Columns);
-      i64 sum = i64(atomic_load(cell)) + i64(i32(atomic_load(cell + plane))) * 65536;
-      if (is_hessian != 0 && p.constant_hessian != 0) sum *= p.constant_hessian;
+      TW_LOCAL Atomic* cell = s.at + (code * wave_size + t.index / 4 % Columns);
+      const i64 low = atomic_load(cell + plane_start(2 * is_hessian));
+      const i64 high = i32(atomic_load(cell + plane_start(2 * is_hessian + 1)));
+      const bool counted = is_hessian != 0 && p.constant_hessian != 0;
+      const i64 sum = counted ? (low + high) * p.constant_hessian : low + high * 65536;
       const Out<Atomic> total = histogram + (u64(column.first_slot + code) * 2 + is_hessian) * 2;
       if (alone) {
         *reinterpret_cast<Out<i64>>(total) = sum;
@@ -145,7 +162,7 @@ struct SumColumns {
     const u32 flushed = first_word * word_columns + t.index / 4 % Columns;
     TileColumn column = {0, 0, 0};
     if (flushed < p.shape.words * word_columns) column = columns[flushed];
-    for (u32 i = t.index; i < 4 * plane; i += Threads) atomic_store(s.cells + i, 0U);
+    for (u32 i = t.index; i < cells; i += Threads) atomic_store(s.at + i, 0U);
     barrier(t);
     const u32 word = first_word + t.lane % row_lanes;
     if (word < p.shape.words) {

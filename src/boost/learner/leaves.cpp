@@ -1,6 +1,7 @@
 #include "boost/learner/leaves.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "boost/learner/learner.h"
 #include "boost/learner/routing.h"
@@ -66,9 +67,10 @@ void label_rows(Queue& queue, const BinnedTable& table, const Tree& tree, Span<c
   for (const Tree::Split& split : tree.splits) {
     branches.push_back({rule_of(*table.layout, split, words), {split.left, split.right}});
   }
-  launch<LabelRows>(queue, {rows.empty() ? table.rows : rows.size(), table.rows, !rows.empty()},
-                    rows, queue.upload(branches), queue.upload(words), table.codes,
-                    table.entry_offsets, table.entries, leaves);
+  const u64 count = rows.empty() ? table.rows : rows.size();
+  const Cost cost{.bytes = 64 * double(count * std::bit_width(tree.leaves.size()))};
+  launch<LabelRows>(queue, cost, {count, table.rows, !rows.empty()}, rows, queue.upload(branches),
+                    queue.upload(words), table.codes, table.entry_offsets, table.entries, leaves);
 }
 
 void add_leaf_values(Queue& queue, const Tree& tree, Span<const u32> leaves, Span<Real> scores) {

@@ -175,11 +175,15 @@ void Searcher::run(const WaveBuffers& wave, u32 tree_features, Span<Bin> pool,
     launch<CompleteCounts>(queue_, {u64{rules_.jobs} * rules_.features, rules_}, wave.jobs,
                            wave.tallies, wave.words, device_features_, splittable, pool);
   }
-  launch<SurveyFeatures>(queue_, u64{rules_.jobs} * rules_.features, rules_, wave.jobs,
-                         wave.tallies, wave.words, device_features_, pool, splittable, ceilings_,
+  // Both nodes of each job pass over every bin. Most features stop at the float32 screen.
+  const double bins = 2.0 * rules_.jobs * rules_.slots;
+  const Cost cost{.operations = 200 * bins, .real_operations = (is_screened_ ? 2 : 40) * bins};
+  launch<SurveyFeatures>(queue_, Cost{.operations = cost.operations},
+                         u64{rules_.jobs} * rules_.features, rules_, wave.jobs, wave.tallies,
+                         wave.words, device_features_, pool, splittable, ceilings_,
                          wave.bars.as<Atomic>());
   const auto search = [&]<class Kernel>(Kernel, u32 first, u32 count) {
-    launch<Kernel>(queue_, divide_up<u64>(u64{2} * rules_.jobs * count, Kernel::waves),
+    launch<Kernel>(queue_, cost, divide_up<u64>(u64{2} * rules_.jobs * count, Kernel::waves),
                    {rules_, first, count}, wave.jobs, wave.tallies, wave.slot_bounds, list_,
                    device_features_, pool, ceilings_, wave.bars, splittable, keys_, lists_,
                    candidates_);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 
+#include "boost/costs.h"
 #include "boost/metric/families.h"
 #include "boost/sum/exact.h"
 #include "kernel/fill.h"
@@ -118,9 +119,11 @@ class RowMetric : public Metric {
       const auto chances = queue_.allocate<Real>(scores.size());
       copy(queue_, scores, chances);
       apply_link(queue_, link, chances, ScoreOrder::by_output);
-      launch<ClassLosses>(queue_, params, chances, targets_.labels, targets_.weights, terms);
+      launch<ClassLosses>(queue_, cost_of_formulas(terms.size()), params, chances, targets_.labels,
+                          targets_.weights, terms);
     } else {
-      launch<RowLosses>(queue_, params, scores, targets_.labels, targets_.weights, terms);
+      launch<RowLosses>(queue_, cost_of_formulas(terms.size()), params, scores, targets_.labels,
+                        targets_.weights, terms);
     }
     return {finish_(exact_sums(queue_, collective_.get(), terms)[0])};
   }

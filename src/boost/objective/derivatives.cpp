@@ -5,6 +5,7 @@
 #include <array>
 #include <vector>
 
+#include "boost/costs.h"
 #include "runtime/interrupt.h"
 #include "runtime/launch.h"
 #include "runtime/simd.h"
@@ -99,14 +100,16 @@ static void run_on_cpu(CpuLaunch<SoftmaxDerivatives> launch, const Real* scores,
 void row_derivatives(Queue& queue, Formula formula, Coefficients coefficients,
                      const DeviceTargets& targets, Span<const Real> scores, Span<f32> gradients,
                      Span<f32> hessians) {
-  launch<RowDerivatives>(queue, {targets.rows(), formula, targets.weighted(), coefficients}, scores,
+  launch<RowDerivatives>(queue, cost_of_formulas(scores.size()),
+                         {targets.rows(), formula, targets.weighted(), coefficients}, scores,
                          targets.labels, targets.weights, gradients, hessians);
 }
 
 void softmax_derivatives(Queue& queue, u32 classes, const DeviceTargets& targets,
                          Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) {
   const Real factor = real(classes) / real(classes - 1);
-  launch<SoftmaxDerivatives>(queue, {targets.rows(), classes, targets.weighted(), factor}, scores,
+  launch<SoftmaxDerivatives>(queue, cost_of_formulas(scores.size()),
+                             {targets.rows(), classes, targets.weighted(), factor}, scores,
                              targets.labels, targets.weights, gradients, hessians);
 }
 

@@ -140,7 +140,11 @@ class LambdaRank : public Objective {
   }
 
   void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) override {
-    launch<SumPairs>(queue_, {targets_.rows(), queries_.count, rules_}, scores, targets_.labels,
+    // Both rows of a pair work it out.
+    const double pairs =
+        2.0 * double(targets_.rows()) * std::min(rules_.truncation, queries_.longest);
+    launch<SumPairs>(queue_, Cost{.real_operations = 25 * pairs},
+                     {targets_.rows(), queries_.count, rules_}, scores, targets_.labels,
                      queries_.offsets, queries_.of_rows, queries_.order(queue_, scores), gains_,
                      discounts_, inverse_ideals_, staircase_, gradients, hessians, pulls_);
     launch<DampQueries>(queue_, {queries_.count, rules_}, queries_.offsets, pulls_, factors_);

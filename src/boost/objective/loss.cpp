@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "boost/costs.h"
 #include "boost/parameters.h"
 #include "boost/synonyms.h"
 #include "boost/text.h"
@@ -102,7 +103,8 @@ void apply_link(Queue& queue, Link link, Span<Real> scores, ScoreOrder order) {
   if (link.kind == link_identity) return;
   const u64 rows = scores.size() / link.outputs;
   const bool by_row = order == ScoreOrder::by_row;
-  launch<ApplyLink>(queue, {rows, by_row ? link.outputs : 1, by_row ? 1 : rows, link}, scores);
+  launch<ApplyLink>(queue, cost_of_formulas(scores.size()),
+                    {rows, by_row ? link.outputs : 1, by_row ? 1 : rows, link}, scores);
 }
 
 }  // namespace tanglewood::boost

@@ -1,5 +1,6 @@
 #include "boost/objective/xendcg.kernel.h"
 
+#include "boost/costs.h"
 #include "boost/objective/derivatives.h"
 #include "boost/objective/families.h"
 #include "runtime/launch.h"
@@ -26,8 +27,9 @@ class Xendcg : public Objective {
   }
 
   void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) override {
-    launch<XendcgDerivatives>(queue_, params_, scores, targets_.labels, targets_.weights, offsets_,
-                              chances_, terms_, gradients, hessians);
+    launch<XendcgDerivatives>(queue_, cost_of_formulas(2 * scores.size()), params_, scores,
+                              targets_.labels, targets_.weights, offsets_, chances_, terms_,
+                              gradients, hessians);
     ++params_.round;
   }
 

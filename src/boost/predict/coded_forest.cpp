@@ -151,7 +151,8 @@ void CodedForest::walk(Queue& queue, const Forest& forest, const MatrixChunk& ro
   const u32 tile_rows =
       std::bit_floor(std::clamp<u32>(std::min(WalkTile::tile_bytes / row_bytes, share),
                                      WalkTile::fewest_rows, WalkTile::group_size));
-  launch<WalkTile>(queue, divide_up(rows.shape.rows, tile_rows),
+  launch<WalkTile>(queue, forest.cost_of_walk(rows.shape.rows),
+                   divide_up(rows.shape.rows, tile_rows),
                    {rows.shape, tile_rows, u32(probes.size()), forest.rounds, forest.outputs,
                     u32(answers.scores.empty()), 0},
                    rows.values, rows.offsets, rows.indices, probes, bounds, forest.starts, forks,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -101,9 +102,19 @@ Forest::Forest(Queue& queue, std::span<const Tree> trees, u32 outputs)
   leaf_values = queue.upload(values);
 }
 
+u64 Forest::row_steps() const {
+  const u64 trees = u64{rounds} * outputs;
+  return trees * std::bit_width(nodes.size() / (trees + 1));
+}
+
+Cost Forest::cost_of_walk(u32 rows) const {
+  return {.operations = 100 * double(rows) * double(row_steps()),
+          .real_operations = double(rows) * rounds * outputs};
+}
+
 void Forest::walk(Queue& queue, const MatrixChunk& rows, Answers answers, EarlyStop stop) const {
   const bool wants_leaves = answers.scores.empty();
-  launch<WalkTrees>(queue,
+  launch<WalkTrees>(queue, cost_of_walk(rows.shape.rows),
                     {rows.shape.rows, rows.shape, real(stop.margin), wants_leaves ? 0 : stop.every,
                      rounds, outputs, u32(wants_leaves)},
                     rows.values, rows.offsets, rows.indices, starts, nodes, words, leaf_values,

@@ -5,6 +5,7 @@
 #include "boost/data/matrix.h"
 #include "boost/model/tree.h"
 #include "boost/predict/walk.kernel.h"
+#include "runtime/kernel.h"
 #include "runtime/queue.h"
 
 namespace tanglewood::boost {
@@ -25,6 +26,10 @@ struct EarlyStop {
 /// both ways, and a spare leaf.
 struct Forest {
   Forest(Queue& queue, std::span<const Tree> trees, u32 outputs);
+
+  /// About how many splits a row meets in all trees.
+  [[nodiscard]] u64 row_steps() const;
+  [[nodiscard]] Cost cost_of_walk(u32 rows) const;
 
   void walk(Queue& queue, const MatrixChunk& rows, Answers answers, EarlyStop stop = {}) const;
 

@@ -1,7 +1,6 @@
 #include "boost/predict/predictor.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "boost/predict/coded_forest.h"
 #include "boost/predict/shap.h"
@@ -112,9 +111,7 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer
 
   // The CPU writes straight into the result. A GPU fills a window of rows before each wait.
   const bool in_place = queue.capabilities().runs_cpu_loops;
-  const u64 depth = std::bit_width(forest_.nodes.size() / (trees_.size() + 1));
-  const u64 row_steps =
-      answer == Answer::contribution ? forest_.nodes.size() : trees_.size() * depth;
+  const u64 row_steps = answer == Answer::contribution ? forest_.nodes.size() : forest_.row_steps();
   const u64 most = std::min(slice_rows(queue, row_bytes, row_steps), result.rows);
   const Array<std::byte> scratch = queue.allocate<std::byte>(in_place ? 0 : most * row_bytes);
   u64 filled = 0;

@@ -152,8 +152,12 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
     }
   }
 
-  // Every row reads a batch's whole table: on the CPU it should stay in a core's own cache.
-  const std::size_t table_bytes = queue.capabilities().runs_cpu_loops ? 256 << 10 : 64 << 20;
+  // Every row reads a batch's whole table: on the CPU it should stay in a core's own cache. One
+  // thread may take all its steps, and with software doubles 2 MB of them last about 0.1 s.
+  const Capabilities& device = queue.capabilities();
+  const std::size_t table_bytes = device.runs_cpu_loops ? 256 << 10
+                                  : device.has_f64      ? 64 << 20
+                                                        : 2 << 20;
   std::vector<Tour> tours;
   std::vector<TourStep> steps;
   const auto close_batch = [&] {
@@ -216,11 +220,12 @@ void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& r
                           points_, table);
     launch<RunTours>(
         queue,
+        Cost{.real_operations = double(batch.steps.size() * tour_points) * 5 * rows.shape.rows},
         {items, rows.shape, strides(slots), strides(depths_), u32(batch.tours.size()), slices},
         rows.values, rows.offsets, rows.indices, forest.nodes, forest.words, batch.tours,
         batch.steps, table, sides, totals);
   }
-  launch<CollectTotals>(queue,
+  launch<CollectTotals>(queue, Cost{.real_operations = double(totals.size())},
                         {contributions.size(), strides(slots), rows.shape.rows, slices,
                          forest.outputs, u32(slot_of_feature_.size() + 1), slots_, 0},
                         slot_of_feature_, expected_, totals, contributions);

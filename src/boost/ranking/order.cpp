@@ -49,7 +49,8 @@ Array<u32> Queries::order(Queue& queue, Span<const Real> scores) const {
   constexpr u32 longest_counted = 4096;
   auto result = queue.allocate<u32>(scores.size());
   if (longest <= longest_counted) {
-    launch<RankByCounting>(queue, {scores.size(), count}, scores, offsets, of_rows, result);
+    launch<RankByCounting>(queue, Cost{.operations = 16.0 * double(scores.size()) * longest},
+                           {scores.size(), count}, scores, offsets, of_rows, result);
     return result;
   }
   const auto overall = falling_order(queue, scores);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/ops/attention.kernel.h"
+#include "graph/ops/costs.h"
 #include "graph/ops/cpu_rows.h"
 #include "graph/ops/merge.h"
 #include "graph/ops/softmax.h"
@@ -78,7 +79,7 @@ void gather_pass(Queue& queue, const Relation& relation, bool by_source, const A
     const Parts<T> parts(queue, plan, by_source ? own.width : 0);
     const Parts<A> total_parts(queue, plan, teams.heads * (by_source ? 1 : 3));
     launch<AttentionGradient<T, whole>>(
-        queue, groups_of(teams),
+        queue, cost_of_gathering(relation, gathered.type, gathered.width), groups_of(teams),
         {teams, by_source, A(attention.slope), dropout_of<A>(attention.dropout)}, plan.tasks,
         rows.neighbors, rows.edges, source.values.span<const T>(), own.span<const T>(),
         attention.src_scores.span<const A>(), attention.normalisers.span<const Normaliser<A>>(),

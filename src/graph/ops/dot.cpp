@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "graph/ops/costs.h"
 #include "graph/ops/cpu_rows.h"
 #include "graph/ops/dot.kernel.h"
 #include "graph/ops/teams.h"
@@ -56,7 +57,8 @@ void launch_dots(Queue& queue, const Relation& relation, const Source& src, cons
   const u32 slab = slab_width(queue, relation, src);
   for (u32 first = 0; first < src.head_width; first += slab) {
     launch<DotEdges<T, Whole, LaneBits>>(
-        queue, teams.groups_per_slab,
+        queue, cost_of_gathering(relation, src.values.type, u64{src.heads} * slab),
+        teams.groups_per_slab,
         {teams, first, std::min(first + slab, src.head_width), relation.sorted_by(End::dst)},
         plan.tasks, rows.neighbors, rows.edges, src.values.span<const T>(),
         dst.values.span<const T>(), out.span<T>());

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "graph/ops/costs.h"
 #include "graph/ops/cpu_rows.h"
 #include "graph/ops/merge.h"
 
@@ -174,7 +175,7 @@ void reduce_rows(Queue& queue, const Relation& relation, Binary op, const Operan
   with_element(queue, out.type, [&]<class T>(T) {
     const Parts<T> parts(queue, plan, out.width, reduction.reducer);
     launch<ReduceRows<T>>(
-        queue,
+        queue, cost_of_gathering(relation, out.type, out.width),
         {plan.tasks.size() * out.width, message, reduction.reducer, reduction.divisor, masked},
         plan.tasks, lhs.target == Target::edge ? rows.edges : rows.neighbors, rows.edges,
         lhs.features.span<const T>(), rhs.features.span<const T>(), reduction.mask, out.span<T>(),

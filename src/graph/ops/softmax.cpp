@@ -1,5 +1,6 @@
 #include "graph/ops/softmax.h"
 
+#include "graph/ops/costs.h"
 #include "graph/ops/plan.h"
 #include "graph/ops/softmax.kernel.h"
 #include "runtime/launch.h"
@@ -20,7 +21,8 @@ void find(Queue& queue, const Relation& relation, const Features& scores,
     const auto parts = queue.allocate<Normaliser<A>>(u64{plan.slots} * heads);
     const auto out = normalisers.span<Normaliser<A>>();
     launch<FindNormalisers<A>>(
-        queue, {plan.tasks.size() * heads, A(slope), heads, own_scores != nullptr}, plan.tasks,
+        queue, cost_of_gathering(relation, scores.type, heads),
+        {plan.tasks.size() * heads, A(slope), heads, own_scores != nullptr}, plan.tasks,
         own_scores ? rows.neighbors : rows.edges, scores.span<const A>(),
         own_scores ? own_scores->span<const A>() : Span<const A>(), out, parts);
     launch<MergeNormalisers<A>>(queue, {plan.cuts.size() * heads, heads}, plan.cuts, parts, out);

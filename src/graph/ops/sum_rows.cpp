@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/ops/attention.h"
+#include "graph/ops/costs.h"
 #include "graph/ops/cpu_sums.h"
 #include "graph/ops/merge.h"
 #include "graph/ops/sum_rows.kernel.h"
@@ -98,7 +99,7 @@ void sum_rows(Queue& queue, const Relation& relation, const Features& x, const S
     const Parts<T> parts(queue, plan, x.width);
     const Finish finish{options.dst_divisor, !options.bias.empty()};
     launch<SumRows<T, whole>>(
-        queue, groups_of(teams),
+        queue, cost_of_gathering(relation, x.type, x.width), groups_of(teams),
         {teams, weighting, source.divisor, finish, A(how.slope), dropout_of<A>(how.dropout)},
         plan.tasks, by_edge ? rows.edges : rows.neighbors, rows.edges, src_offsets,
         source.values.span<const T>(), options.weights.span<const T>(),

@@ -50,6 +50,10 @@ void prefetch_row(const A* row, u64 width) {
 
 u64 matrix_width(TypedShape shape) { return u64{shape.blocks} * shape.inputs * shape.outputs; }
 
+Cost cost_of_products(const TypedEdges& edges, TypedShape shape) {
+  return {.operations = 4 * double(edges.src.size()) * double(matrix_width(shape))};
+}
+
 }  // namespace
 
 template <class A>
@@ -162,10 +166,10 @@ void typed_product(Queue& queue, const TypedEdges& edges, TypedShape shape, cons
   const Plan plan = cut_rows(queue, edges.by_type, 512);
   with_wide(queue, x.type, [&]<class A>(A) {
     const u32 tiles = divide_up<u32>(shape.outputs, TypedProduct<A>::tile);
-    launch<TypedProduct<A>>(queue, plan.tasks.size() * shape.blocks * tiles,
-                            {shape, u32(plan.tasks.size()), tiles}, plan.tasks, edges.src,
-                            edges.by_type.edges, x.span<const A>(), matrices.span<const A>(),
-                            out.span<A>());
+    launch<TypedProduct<A>>(
+        queue, cost_of_products(edges, shape), plan.tasks.size() * shape.blocks * tiles,
+        {shape, u32(plan.tasks.size()), tiles}, plan.tasks, edges.src, edges.by_type.edges,
+        x.span<const A>(), matrices.span<const A>(), out.span<A>());
   });
 }
 
@@ -184,11 +188,11 @@ void typed_outer_sum(Queue& queue, const TypedEdges& edges, TypedShape shape, co
     const u32 down = divide_up<u32>(shape.inputs, TypedOuterSum<A>::tile);
     const u32 across = divide_up<u32>(shape.outputs, TypedOuterSum<A>::tile);
     const Parts<A> parts(queue, plan, matrices.width);
-    launch<TypedOuterSum<A>>(queue, plan.tasks.size() * shape.blocks * down * across,
-                             {shape, u32(plan.tasks.size()), down, across, !scales.empty()},
-                             plan.tasks, edges.src, edges.dst, edges.by_type.edges,
-                             x.span<const A>(), y.span<const A>(), scales.span<const A>(),
-                             matrices.span<A>(), parts.values);
+    launch<TypedOuterSum<A>>(
+        queue, cost_of_products(edges, shape), plan.tasks.size() * shape.blocks * down * across,
+        {shape, u32(plan.tasks.size()), down, across, !scales.empty()}, plan.tasks, edges.src,
+        edges.dst, edges.by_type.edges, x.span<const A>(), y.span<const A>(),
+        scales.span<const A>(), matrices.span<A>(), parts.values);
     parts.merge(queue, edges.by_type, matrices.span<A>());
   });
 }

@@ -1,4 +1,6 @@
 // Foundation's classes, the device, and what is made from it.
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <new>
@@ -43,7 +45,18 @@ Id new_buffer(MTLDevice& /*device*/, NSUInteger length, NSUInteger options) {
   require(length <= machine().max_buffer_bytes, "a buffer must not exceed maxBufferLength");
   require(options == 0, "only shared, cached and tracked buffers are imitated");
   if (machine().allocated_bytes + length > machine().memory_bytes) return Id::nil;
+  ++machine().buffers_made;
   return give(make_shared<MTLBuffer>(length));
+}
+
+Id new_buffer_over(MTLDevice& /*device*/, std::byte* pages, NSUInteger length, NSUInteger options,
+                   Id deallocator) {
+  const auto page = NSUInteger(sysconf(_SC_PAGESIZE));
+  require(reinterpret_cast<std::uintptr_t>(pages) % page == 0 && length % page == 0 && length != 0,
+          "the pointer and the length must be whole pages");
+  require(length <= machine().max_buffer_bytes, "a buffer must not exceed maxBufferLength");
+  require(options == 0 && deallocator == Id::nil, "only shared memory that stays is imitated");
+  return machine().wraps_host_memory ? give(make_shared<MTLBuffer>(pages, length)) : Id::nil;
 }
 
 Id new_library(MTLDevice& /*device*/, Id source, Id options, Id* error) {
@@ -92,10 +105,10 @@ void define_foundation() {
   method(
       "localizedDescription",
       +[](NSError& self) { return lend(make_shared<NSString>(self.text)); });
-  method("count", +[](NSArray&) { return NSUInteger{1}; });
+  method("count", +[](NSArray&) { return NSUInteger{machine().lists_devices}; });
   method(
       "objectAtIndex:", +[](NSArray&, NSUInteger index) {
-        require(index == 0, "index ", index, " beyond bounds");
+        require(index == 0 && machine().lists_devices, "index ", index, " beyond bounds");
         return lend(make_shared<MTLDevice>());
       });
 }
@@ -108,8 +121,10 @@ void define_device() {
       });
   method("recommendedMaxWorkingSetSize", +[](MTLDevice&) { return machine().memory_bytes; });
   method("maxBufferLength", +[](MTLDevice&) { return machine().max_buffer_bytes; });
+  method("maxThreadgroupMemoryLength", +[](MTLDevice&) { return emulator::max_local_bytes; });
   method("newCommandQueue", +[](MTLDevice&) { return new_command_queue(); });
   method("newBufferWithLength:options:", &new_buffer);
+  method("newBufferWithBytesNoCopy:length:options:deallocator:", &new_buffer_over);
   method("contents", +[](MTLBuffer& self) { return self.data; });
 }
 
@@ -150,11 +165,17 @@ MTLBuffer::MTLBuffer(std::size_t bytes)
 }
 
 MTLBuffer::~MTLBuffer() {
+  if (!owns_data) return;
   operator delete(data, buffer_alignment);
   machine().allocated_bytes -= length;
 }
 
-// NOLINTNEXTLINE(readability-identifier-naming): Apple's name
+// NOLINTBEGIN(readability-identifier-naming): Apple's names
 extern "C" Id MTLCopyAllDevices() { return give(make_shared<NSArray>()); }
+
+extern "C" Id MTLCreateSystemDefaultDevice() {
+  return machine().has_default_device ? give(make_shared<MTLDevice>()) : Id::nil;
+}
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace tanglewood::stand_in

@@ -18,6 +18,11 @@ namespace tanglewood::stand_in {
 struct Machine {
   std::string model = "Metal emulator";
   std::int64_t newest_family = 1007;
+  bool lists_devices = true;
+  bool has_default_device = false;
+  /// As the registry has it. A virtual machine has no such entry.
+  std::optional<std::int64_t> cores = 8;
+  bool wraps_host_memory = true;
   std::uint64_t wave_width = 32;
   std::uint64_t max_threads = 1024;
   std::uint64_t max_buffer_bytes = std::uint64_t{4} << 30;
@@ -27,6 +32,8 @@ struct Machine {
   std::optional<std::int64_t> next_failure;
 
   std::uint64_t allocated_bytes = 0;
+  std::uint64_t buffers_made = 0;
+  std::uint64_t registry_entries = 0;
   std::uint64_t compilations = 0;
   std::uint64_t commits = 0;
   std::uint64_t dispatches = 0;
@@ -50,11 +57,13 @@ struct NSError : Object {
 
 struct MTLBuffer : Object {
   explicit MTLBuffer(std::size_t bytes);
+  MTLBuffer(std::byte* pages, std::size_t bytes) : data(pages), length(bytes), owns_data(false) {}
   MTLBuffer(const MTLBuffer&) = delete;
   MTLBuffer& operator=(const MTLBuffer&) = delete;
   ~MTLBuffer() override;
   std::byte* data;
   std::size_t length;
+  bool owns_data = true;
 };
 
 struct MTLComputePipelineState : Object {

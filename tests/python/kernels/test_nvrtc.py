@@ -14,8 +14,11 @@ ELF = b"\x7fELF"
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
-def test_variant_compiles_for_hopper(kernel):
-    program = _core.cuda.compile(kernel, architecture=90, has_f64=True)
+@pytest.mark.parametrize(
+    "architecture", [90, *(pytest.param(sm, marks=pytest.mark.slow) for sm in (60, 75, 89, 120))]
+)
+def test_variant_compiles(kernel, architecture):
+    program = _core.cuda.compile(kernel, architecture=architecture, has_f64=True)
     assert program.startswith(ELF)
     assert kernel.name.encode() in program
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tanglewood._core import runtime
 
+CLANG = shutil.which("clang-19") or "clang"
 HEADERS = Path(__file__).parent / "opencl"
 FLAGS = [
     *("-x", "clcpp", "-cl-std=clc++1.0", "--target=spir64", "-cl-no-stdinc", "-fsyntax-only"),
@@ -99,9 +100,8 @@ def faults(source):
     )
     if passed.exists():
         return []
-    clang = shutil.which("clang-19") or "clang"
     result = subprocess.run(
-        [clang, *FLAGS, f"-I{HEADERS}", "-"],
+        [CLANG, *FLAGS, f"-I{HEADERS}", "-"],
         input=source.encode(),
         capture_output=True,
         check=False,

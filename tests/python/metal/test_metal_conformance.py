@@ -3,7 +3,7 @@
 import pytest
 from metal_emulation import needs_emulator, run_case
 
-from tanglewood._core import runtime
+from tanglewood._core import metal, runtime
 
 pytestmark = needs_emulator
 CASES = [case.name for case in runtime.conformance_table()]
@@ -28,5 +28,5 @@ def test_cases_reach_every_variant(launched):
     for case in CASES:
         if case not in launched:
             test_case_passes(case, launched)
-    portable = {k.name for k in runtime.kernel_table() if k.fits(runtime.Capabilities())}
+    portable = {k.name for k in runtime.kernel_table() if k.fits(metal.capabilities())}
     assert portable - set().union(*launched.values()) == set()

@@ -1,17 +1,20 @@
 """Every variant that Metal can run passes the type check, and planted faults do not."""
 
+import re
+import subprocess
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from metal_emulation import needs_clang
-from metal_typecheck import faults, prelude, program_of
+from metal_typecheck import CLANG, faults, prelude, program_of
 
-from tanglewood._core import runtime
+from tanglewood._core import metal, runtime
 
 pytestmark = needs_clang
 VARIANTS = defaultdict(list)
 for variant in runtime.kernel_table():
-    if variant.fits(runtime.Capabilities()):
+    if variant.fits(metal.capabilities()):
         VARIANTS[variant.file].append(variant)
 
 
@@ -19,6 +22,35 @@ for variant in runtime.kernel_table():
 def test_variants_pass(file):
     found = faults(program_of(VARIANTS[file]))
     assert not found, "\n".join(found)
+
+
+def test_software_doubles_stay_out_of_line():
+    """At -O2, each of the long operations is still one function, however often a kernel uses it."""
+    kernel = next(k for k in runtime.kernel_table() if k.name == "tw_boost_RowDerivatives")
+    headers = Path(__file__).parents[2] / "metal/emulator/include"
+    keywords = ["-Ddevice=", "-Dthreadgroup=", "-Dthread=", "-Dkernel=", "-Dconstant=const"]
+    assembly = subprocess.run(
+        [
+            CLANG,
+            "-x",
+            "c++",
+            "-std=c++14",
+            "-w",
+            "-O2",
+            "-S",
+            "-o-",
+            f"-I{headers}",
+            *keywords,
+            "-",
+        ],
+        input=metal.source(kernel),
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    assert assembly.count("\n") < 10_000
+    for operation in "add", "multiply", "divide":
+        assert re.search(rf"^_ZN\w+\d{operation}Emm:", assembly, re.MULTILINE)
 
 
 def in_dialect(text):

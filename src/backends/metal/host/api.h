@@ -19,8 +19,8 @@ constexpr UInteger utf8_encoding = 4;                 // NSUTF8StringEncoding
 constexpr Integer family_apple5 = 1005;               // MTLGPUFamilyApple5
 constexpr UInteger storage_shared = 0;                // MTLResourceStorageModeShared
 constexpr UInteger language_3_0 = UInteger{3} << 16;  // MTLLanguageVersion3_0, from macOS 13
-constexpr UInteger status_completed = 4;              // MTLCommandBufferStatusCompleted
-constexpr Integer error_out_of_memory = 8;            // MTLCommandBufferErrorOutOfMemory
+constexpr UInteger status_completed = 4;    // MTLCommandBufferStatusCompleted; 5 is an error
+constexpr Integer error_out_of_memory = 8;  // MTLCommandBufferErrorOutOfMemory
 
 /// A method whose name starts with "new" gives its result away. Others lend it, until the pool
 /// ends.
@@ -28,9 +28,10 @@ struct Api : Functions {
   using Functions::Functions;
 
   Method<Id()> new_object{*this, "new"};
-  // NSString, NSArray, NSError
+  // NSString, NSNumber, NSArray, NSError
   Method<Id(const char*, UInteger)> string_with{*this, "stringWithCString:encoding:"};
   Method<const char*()> utf8{*this, "UTF8String"};
+  Method<Integer()> integer{*this, "integerValue"};
   Method<UInteger()> count{*this, "count"};
   Method<Id(UInteger)> object_at{*this, "objectAtIndex:"};
   Method<Integer()> code{*this, "code"};
@@ -40,8 +41,11 @@ struct Api : Functions {
   Method<bool(Integer)> supports_family{*this, "supportsFamily:"};
   Method<UInteger()> working_set_bytes{*this, "recommendedMaxWorkingSetSize"};
   Method<UInteger()> max_buffer_bytes{*this, "maxBufferLength"};
+  Method<UInteger()> max_local_bytes{*this, "maxThreadgroupMemoryLength"};
   Method<Id()> new_queue{*this, "newCommandQueue"};
   Method<Id(UInteger, UInteger)> new_buffer{*this, "newBufferWithLength:options:"};
+  Method<Id(void*, UInteger, UInteger, Id)> new_buffer_over{
+      *this, "newBufferWithBytesNoCopy:length:options:deallocator:"};
   Method<Id(Id, Id, Id*)> new_library{*this, "newLibraryWithSource:options:error:"};
   Method<Id(Id, Id*)> new_pipeline{*this, "newComputePipelineStateWithFunction:error:"};
   // MTLCompileOptions, MTLLibrary, MTLComputePipelineState, MTLBuffer

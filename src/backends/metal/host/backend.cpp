@@ -4,6 +4,22 @@
 #include "backends/metal/program.h"
 
 namespace tanglewood::metal {
+namespace {
+
+/// There is no default device in a program that lacks CoreGraphics, and the list can be empty in a
+/// headless or virtual session.
+std::vector<Owned> all_devices(const Api& api) {
+  std::vector<Owned> devices;
+  const Owned all = api.adopt(api.copy_all_devices());
+  for (UInteger i = 0; i < api.count(all.get()); ++i) {
+    devices.push_back(api.keep(api.object_at(all.get(), i)));
+  }
+  if (!devices.empty()) return devices;
+  if (Owned only = api.adopt(api.create_default_device())) devices.push_back(std::move(only));
+  return devices;
+}
+
+}  // namespace
 
 std::vector<Device> MetalBackend::devices() {
   check_not_forked();
@@ -15,11 +31,9 @@ std::vector<Device> MetalBackend::devices() {
 void MetalBackend::find_gpus() {
   const Api& api = api_ ? *api_ : api_.emplace(libraries_);
   const Pool pool(api);
-  // MTLCreateSystemDefaultDevice finds nothing in a program that lacks CoreGraphics.
-  const Owned all = api.adopt(api.copy_all_devices());
   std::string others;
-  for (UInteger i = 0; i < api.count(all.get()); ++i) {
-    Id device = api.object_at(all.get(), i);
+  for (const Owned& listed : all_devices(api)) {
+    Id device = listed.get();
     // The M1 is of family 7, but in a virtual machine it claims no more than 5.
     if (api.supports_family(device, family_apple5)) {
       devices_.push_back(gpus_.emplace_back(api, device).describe(name(), int(devices_.size())));

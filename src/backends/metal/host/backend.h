@@ -15,6 +15,7 @@ class MetalBackend : public Backend {
   explicit MetalBackend(Libraries libraries = {}) : libraries_(std::move(libraries)) {}
 
   [[nodiscard]] std::string name() const override { return "metal"; }
+  [[nodiscard]] bool has_hardware() const override { return true; }
   std::vector<Device> devices() override;
   std::unique_ptr<Queue> open(const Device& device, QueueOptions options) override;
 

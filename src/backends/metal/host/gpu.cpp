@@ -3,14 +3,30 @@
 #include "backends/metal/program.h"
 
 namespace tanglewood::metal {
+namespace {
+
+/// Metal does not tell this, but the driver's entry in the registry does. 0 in a virtual machine.
+std::uint32_t core_count(const Api& api) {
+  const unsigned entry = api.matching_entry(0, api.new_matching("AGXAccelerator"));
+  if (entry == 0) return 0;
+  const Owned cores = api.adopt(api.copy_property(entry, api.string("gpu-core-count"), nullptr, 0));
+  api.release_entry(entry);
+  return std::uint32_t(api.integer(cores.get()));
+}
+
+}  // namespace
 
 Gpu::Gpu(const Api& api, Id device)
-    : api_(api), device_(api.keep(device)), placeholder_(new_buffer(4096)) {}
+    : api_(api),
+      device_(api.keep(device)),
+      buffers_(api, device),
+      placeholder_(buffers_.allocate(4096)) {}
 
 Device Gpu::describe(const std::string& backend, int index) const {
   const std::string model = api_.text(api_.name(device_.get()));
   Device device{backend, index, model, api_.working_set_bytes(device_.get()),
-                capabilities_of(model)};
+                capabilities_of(model, core_count(api_))};
+  device.capabilities.local_bytes = api_.max_local_bytes(device_.get());
   device.capabilities.max_buffer_bytes = api_.max_buffer_bytes(device_.get());
   return device;
 }
@@ -21,17 +37,24 @@ Owned Gpu::new_queue() const {
   return queue;
 }
 
-Owned Gpu::new_buffer(std::size_t bytes) const {
-  Owned buffer = api_.adopt(api_.new_buffer(device_.get(), bytes, storage_shared));
-  if (!buffer) fail<OutOfMemory>("cannot allocate ", bytes, " bytes on the Metal device");
-  return buffer;
+Id Gpu::compiled(const Kernel& kernel) {
+  const std::lock_guard lock(mutex_);
+  auto found = pipelines_.find(kernel.id);
+  if (found == pipelines_.end()) {
+    found =
+        pipelines_.emplace(kernel.id, timed_compile(kernel, [&] { return compile(kernel); })).first;
+  }
+  return found->second.get();
 }
 
 Id Gpu::pipeline(const Kernel& kernel) {
-  const std::lock_guard lock(mutex_);
-  auto found = pipelines_.find(kernel.id);
-  if (found == pipelines_.end()) found = pipelines_.emplace(kernel.id, compile(kernel)).first;
-  return found->second.get();
+  Id made = compiled(kernel);
+  check_pipeline(kernel, api_.wave_width(made), api_.max_threads(made));
+  return made;
+}
+
+bool Gpu::holds_group(const Kernel& kernel) {
+  return api_.max_threads(compiled(kernel)) >= kernel.group_size;
 }
 
 Owned Gpu::compile(const Kernel& kernel) const {
@@ -51,9 +74,7 @@ Owned Gpu::compile(const Kernel& kernel) const {
   const Owned library =
       checked(api_.new_library(device_.get(), api_.string(source(kernel)), options.get(), &error));
   const Owned function = checked(api_.new_function(library.get(), api_.string(kernel.name())));
-  Owned pipeline = checked(api_.new_pipeline(device_.get(), function.get(), &error));
-  check_pipeline(kernel, api_.wave_width(pipeline.get()), api_.max_threads(pipeline.get()));
-  return pipeline;
+  return checked(api_.new_pipeline(device_.get(), function.get(), &error));
 }
 
 }  // namespace tanglewood::metal

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "backends/metal/host/api.h"
+#include "backends/metal/host/buffer_pool.h"
 #include "runtime/kernel.h"
 
 namespace tanglewood::metal {
@@ -17,21 +17,25 @@ class Gpu {
   [[nodiscard]] Device describe(const std::string& backend, int index) const;
 
   [[nodiscard]] Owned new_queue() const;
-  /// In memory that the CPU and the GPU share.
-  [[nodiscard]] Owned new_buffer(std::size_t bytes) const;
+  BufferPool& buffers() { return buffers_; }
 
   /// Stands in the slot of an absent buffer, which Metal does not allow to be empty.
-  [[nodiscard]] Id placeholder() const { return placeholder_.get(); }
+  [[nodiscard]] Id placeholder() const { return static_cast<Id>(placeholder_.get()); }
 
   /// Compiled on first use. macOS keeps the result on disk for later processes.
   Id pipeline(const Kernel& kernel);
 
+  /// Whether the compiler left the variant few enough registers for the size of its groups.
+  bool holds_group(const Kernel& kernel);
+
  private:
   [[nodiscard]] Owned compile(const Kernel& kernel) const;
+  Id compiled(const Kernel& kernel);
 
   const Api& api_;
   Owned device_;
-  Owned placeholder_;
+  BufferPool buffers_;
+  Allocation placeholder_;
   std::mutex mutex_;
   std::unordered_map<std::size_t, Owned> pipelines_;  // by the kernel's id
 };

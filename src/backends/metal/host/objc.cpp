@@ -21,7 +21,14 @@ void find(const SharedLibrary& library, const char* name, Function*& function) {
 
 Functions::Functions(const Libraries& libraries) {
   // This brings Foundation's classes with it.
-  find(open_library(libraries.metal), "MTLCopyAllDevices", copy_all_devices);
+  const SharedLibrary metal = open_library(libraries.metal);
+  find(metal, "MTLCopyAllDevices", copy_all_devices);
+  find(metal, "MTLCreateSystemDefaultDevice", create_default_device);
+  const SharedLibrary io_kit = open_library(libraries.io_kit);
+  find(io_kit, "IOServiceMatching", new_matching);
+  find(io_kit, "IOServiceGetMatchingService", matching_entry);
+  find(io_kit, "IORegistryEntryCreateCFProperty", copy_property);
+  find(io_kit, "IOObjectRelease", release_entry);
   const SharedLibrary objc = open_library(libraries.objc);
   find(objc, "objc_msgSend", send);
   find(objc, "sel_registerName", selector);

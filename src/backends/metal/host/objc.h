@@ -11,10 +11,11 @@ using Id = Object*;
 struct SelectorName;
 using Selector = const SelectorName*;
 
-/// Where the runtime and the Metal framework are.
+/// Where the runtime and the frameworks are.
 struct Libraries {
   std::string objc = "/usr/lib/libobjc.A.dylib";
   std::string metal = "/System/Library/Frameworks/Metal.framework/Metal";
+  std::string io_kit = "/System/Library/Frameworks/IOKit.framework/IOKit";
 };
 
 /// The C functions of those libraries.
@@ -30,6 +31,14 @@ struct Functions {
   void* (*push_pool)();
   void (*pop_pool)(void* pool);
   Id (*copy_all_devices)();
+  Id (*create_default_device)();
+
+  // IOKit's registry. An entry is a Mach port, and Core Foundation's objects are Objective-C's too.
+  Id (*new_matching)(const char* class_name);
+  /// Releases `matching`.
+  unsigned (*matching_entry)(unsigned port, Id matching);
+  Id (*copy_property)(unsigned entry, Id key, Id allocator, unsigned options);
+  int (*release_entry)(unsigned entry);
 };
 
 template <class Signature>

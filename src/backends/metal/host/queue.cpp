@@ -1,5 +1,7 @@
 #include "backends/metal/host/queue.h"
 
+#include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <utility>
 
@@ -13,6 +15,8 @@ namespace {
 constexpr unsigned dispatches_per_commit = 48;
 /// A Metal queue blocks its caller at 64 unfinished command buffers.
 constexpr std::size_t most_committed = 32;
+/// Most of boosting's waits are for less work than this, and waking a thread would add as much.
+constexpr std::chrono::microseconds polling_time{500};
 
 }  // namespace
 
@@ -23,7 +27,7 @@ MetalQueue::~MetalQueue() {
   if (fork_generation() != 0) return;
   const Pool pool(api_);
   commit();
-  for (const Owned& commands : committed_) api_.wait_until_completed(commands.get());
+  while (!unfinished_.empty()) finish_oldest();
 }
 
 Pool MetalQueue::enter() const {
@@ -37,12 +41,23 @@ std::byte* MetalQueue::address(Buffer buffer) const {
 
 Allocation MetalQueue::do_allocate(std::size_t bytes) {
   const Pool pool = enter();
-  return gpu_.new_buffer(bytes);
+  return gpu_.buffers().allocate(bytes);
+}
+
+std::optional<Array<std::byte>> MetalQueue::do_share(const Array<std::byte>& on_host) {
+  const Pool pool = enter();
+  return gpu_.buffers().wrap(on_host);
+}
+
+bool MetalQueue::do_can_run(const Kernel& kernel) const {
+  const Pool pool = enter();
+  return kernel.group_size <= Capabilities().max_group_size || gpu_.holds_group(kernel);
 }
 
 void MetalQueue::do_write(Buffer to, const void* from) {
   const Pool pool = enter();
-  if (used_since_wait_.contains(to.handle)) wait();
+  const auto uses_it = [&](const Commands& commands) { return commands.used.contains(to.handle); };
+  if (std::ranges::any_of(unfinished_, uses_it)) wait();
   std::memcpy(address(to), from, to.bytes);
 }
 
@@ -56,26 +71,26 @@ void MetalQueue::do_wait() {
   const Pool pool = enter();
   commit();
   retire(0);
-  used_since_wait_.clear();
 }
 
 void MetalQueue::do_launch(const Launch& launch) {
   const Pool pool = enter();
   Id pipeline = gpu_.pipeline(launch.kernel);
-  for (Slices slices(launch); slices.next();) {
+  for (Slices slices(launch, capabilities()); slices.next();) {
     Id commands = encoder();
+    Commands& open = unfinished_.back();
     api_.set_pipeline(commands, pipeline);
     api_.set_bytes(commands, slices.words().data(), slices.words().size_bytes(), 0);
     UInteger index = 1;
     for (const Buffer& buffer : launch.buffers) {
       const Buffer bound = buffer.bytes != 0 ? buffer : Buffer{gpu_.placeholder()};
       api_.set_buffer(commands, static_cast<Id>(bound.handle), bound.offset, index++);
-      used_since_wait_.insert(bound.handle);
+      if (open.used.insert(bound.handle).second) gpu_.buffers().retain(bound.handle);
     }
     api_.dispatch(commands, {slices.groups()}, {launch.kernel.group_size});
 
-    open_threads_ += std::uint64_t{slices.groups()} * launch.kernel.group_size;
-    if (++open_dispatches_ == dispatches_per_commit || open_threads_ >= Slices::max_threads / 2) {
+    open.seconds += slices.seconds();
+    if (++open.dispatches == dispatches_per_commit || open.seconds >= seconds_to_commit) {
       commit();
       retire(most_committed);
     }
@@ -84,9 +99,10 @@ void MetalQueue::do_launch(const Launch& launch) {
 
 Id MetalQueue::encoder() {
   if (!encoder_) {
-    open_ = api_.keep(api_.command_buffer(queue_.get()));
-    encoder_ = api_.keep(api_.compute_encoder(open_.get()));
+    Owned commands = api_.keep(api_.command_buffer(queue_.get()));
+    encoder_ = api_.keep(api_.compute_encoder(commands.get()));
     if (!encoder_) fail("Metal has no more command buffers to give");
+    unfinished_.push_back({std::move(commands)});
   }
   return encoder_.get();
 }
@@ -95,19 +111,29 @@ void MetalQueue::commit() {
   if (!encoder_) return;
   api_.end_encoding(encoder_.get());
   encoder_.reset();
-  api_.commit(open_.get());
-  committed_.push_back(std::move(open_));
-  open_dispatches_ = 0;
-  open_threads_ = 0;
+  api_.commit(unfinished_.back().buffer.get());
+}
+
+Owned MetalQueue::finish_oldest() {
+  Commands oldest = std::move(unfinished_.front());
+  unfinished_.pop_front();
+  const auto deadline = std::chrono::steady_clock::now() + polling_time;
+  while (api_.status(oldest.buffer.get()) < status_completed) {
+    if (std::chrono::steady_clock::now() > deadline) api_.wait_until_completed(oldest.buffer.get());
+  }
+  for (void* handle : oldest.used) gpu_.buffers().release(handle);
+  return std::move(oldest.buffer);
 }
 
 void MetalQueue::retire(std::size_t keep) {
   Owned failed;
+  const auto oldest_has_ended = [this] {
+    return api_.status(unfinished_.front().buffer.get()) >= status_completed;
+  };
   // After a failure nothing is left running, so that the queue can be used again.
-  for (; committed_.size() > (failed ? 0 : keep); committed_.pop_front()) {
-    Owned& oldest = committed_.front();
-    api_.wait_until_completed(oldest.get());
-    if (!failed && api_.status(oldest.get()) != status_completed) failed = std::move(oldest);
+  while (!unfinished_.empty() && (failed || unfinished_.size() > keep || oldest_has_ended())) {
+    Owned finished = finish_oldest();
+    if (!failed && api_.status(finished.get()) != status_completed) failed = std::move(finished);
   }
   if (!failed) return;
   Id error = api_.error(failed.get());

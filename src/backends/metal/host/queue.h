@@ -10,7 +10,7 @@
 namespace tanglewood::metal {
 
 /// Gathers launches into command buffers, whose dispatches run one after another. A handle is an
-/// MTLBuffer, which the host reads and writes in place. A command buffer keeps those that it uses.
+/// MTLBuffer, which the host reads and writes in place.
 class MetalQueue : public Queue {
  public:
   MetalQueue(Gpu& gpu, const Device& device, QueueOptions options);
@@ -20,31 +20,37 @@ class MetalQueue : public Queue {
   void do_launch(const Launch& launch) override;
 
  private:
+  /// A command buffer, with the buffers that its dispatches use.
+  struct Commands {
+    Owned buffer;
+    std::unordered_set<void*> used{};
+    unsigned dispatches = 0;
+    double seconds = 0;  // estimated
+  };
+
   Allocation do_allocate(std::size_t bytes) override;
+  std::optional<Array<std::byte>> do_share(const Array<std::byte>& on_host) override;
   void do_write(Buffer to, const void* from) override;
   void do_read(Buffer from, void* to) override;
   void do_wait() override;
+  [[nodiscard]] bool do_can_run(const Kernel& kernel) const override;
 
   /// Every entry starts with this.
   [[nodiscard]] Pool enter() const;
   [[nodiscard]] std::byte* address(Buffer buffer) const;
   Id encoder();
   void commit();
+  /// Waits for the oldest command buffer, and returns it.
+  Owned finish_oldest();
   /// Waits until at most `keep` command buffers are unfinished, and reports the first that failed.
   void retire(std::size_t keep);
 
   Gpu& gpu_;
   const Api& api_;
   Owned queue_;
-
-  // The command buffer that is being filled.
-  Owned open_;
+  /// In order. The last is being filled if there is an encoder, and the others are committed.
+  std::deque<Commands> unfinished_;
   Owned encoder_;
-  unsigned open_dispatches_ = 0;
-  std::uint64_t open_threads_ = 0;
-
-  std::deque<Owned> committed_;
-  std::unordered_set<void*> used_since_wait_;
 };
 
 }  // namespace tanglewood::metal

@@ -1,0 +1,23 @@
+// What `device="auto"` stands for: a GPU that has been seen to beat this machine's CPU.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "runtime/workers.h"
+
+namespace tanglewood::boost {
+
+enum class Workload : std::uint8_t { training, prediction, contributions };
+
+/// Whether `gpu_wins` a trial of at most `cells`. Trials grow fourfold, so all of them together
+/// are little larger than the job, and a GPU that wins one is taken to win every larger one.
+bool wins_a_trial(std::uint64_t cells, const std::function<bool(std::uint64_t cells)>& gpu_wins);
+
+/// `gpu`, which is "gpu" or "gpu:N", or else "cpu". Each trial is timed once, and its outcome kept
+/// in the cache. If a GPU is present but cannot be used, this says so, once in a process.
+std::string auto_device(const std::string& gpu, const Workers& workers, Workload workload,
+                        std::uint64_t cells);
+
+}  // namespace tanglewood::boost

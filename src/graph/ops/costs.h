@@ -1,0 +1,18 @@
+// What the launches of message passing cost, for backends that must keep dispatches short.
+#pragma once
+
+#include <algorithm>
+
+#include "graph/ops/features.h"
+#include "runtime/kernel.h"
+
+namespace tanglewood::graph {
+
+/// Of gathering, for each edge, a row of `width` values: at least a sector of memory.
+inline Cost cost_of_gathering(const Relation& relation, Scalar type, u64 width) {
+  const double edges = relation.num_edges();
+  return {.operations = 8 * edges * double(width),
+          .bytes = edges * double(std::max<u64>(width * bytes_of(type), 32))};
+}
+
+}  // namespace tanglewood::graph

@@ -1,0 +1,58 @@
+"""`device="auto"` follows what this machine measured, and says when it passes a GPU over."""
+
+import sys
+
+import pytest
+
+from tanglewood import DeviceUnavailable, _core
+
+
+def has_gpu():
+    try:
+        return _core.runtime.find_backend("gpu").name != "metal-emulator"
+    except DeviceUnavailable:
+        return False
+
+
+TRAIN = """
+import os, sys, numpy, tanglewood, tanglewood.boost as lgb
+os.environ["TANGLEWOOD_BACKEND"] = ""  # an emulator stays loaded, as the machine's GPU
+x = numpy.random.default_rng(0).random((int(sys.argv[1]), 32), dtype="float32")
+for _ in range(2):
+    lgb.train({"device": "auto", "verbose": -1}, lgb.Dataset(x, x[:, 0]), 2)
+    print(sum(each["launches"] for name, each in tanglewood.counters().items() if name != "cpu"))
+"""
+
+
+@pytest.mark.skipif(not hasattr(_core.metal, "emulator_library"), reason="needs the emulator")
+def test_a_slow_gpu_is_tried_once_and_then_left_alone(python, tmp_path):
+    machine = {"TANGLEWOOD_BACKEND": "metal-emulator", "TANGLEWOOD_CACHE": str(tmp_path)}
+    first, second = map(
+        int, python("-c", TRAIN, 2100, CUDA_VISIBLE_DEVICES="", **machine).stdout.split()
+    )
+    assert first == second > 0
+    assert python("-c", TRAIN, 2100, CUDA_VISIBLE_DEVICES="", **machine).stdout.split() == [
+        "0",
+        "0",
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or has_gpu(), reason="needs Linux with no usable GPU")
+@pytest.mark.parametrize(
+    ("vendor", "kind", "message"),
+    [
+        ("0x10de", "0x030200", "cuda: no NVIDIA driver was found"),
+        ("0x8086", "0x030000", "xpu: "),
+        ("0x1002", "0x030000", "AMD GPUs are not supported"),
+        ("0x8086", "0x060000", None),  # a host bridge
+        ("0x1a03", "0x030000", None),  # a server's console
+    ],
+)
+def test_a_gpu_without_a_driver_is_named_once(python, tmp_path, vendor, kind, message):
+    device = tmp_path / "pci" / "0000:01:00.0"
+    device.mkdir(parents=True)
+    (device / "vendor").write_text(vendor + "\n")
+    (device / "class").write_text(kind + "\n")
+    machine = {"TANGLEWOOD_PCI_DEVICES": str(device.parent), "TANGLEWOOD_BACKEND": ""}
+    said = python("-W", "always", "-c", TRAIN, 100, **machine).stderr
+    assert said.count(message) == 1 if message else said == ""
