@@ -1,5 +1,11 @@
-"""What `tanglewood doctor` runs on one device, in a process of its own."""
+"""What `tanglewood doctor` runs on one device and by one route, in a process of its own.
 
+The route "native" is boosting's, with no torch in the process. "torch" is that of graphs: on
+torch's memory and stream, and on a Mac through its shader compiler.
+"""
+
+import contextlib
+import importlib
 import json
 import os
 import sys
@@ -20,13 +26,24 @@ class _Skipped(Exception):
 
 def _record(log: TextIO, name: str, check: Callable[[], str | None]) -> None:
     print(json.dumps({"name": name}), file=log, flush=True)
+    before = _compile_seconds()
     try:
         result, detail = "passed", check()
     except _Skipped as reason:
         result, detail = "skipped", str(reason)
     except Exception as error:
         result, detail = "failed", f"{type(error).__name__}: {error}"
-    print(json.dumps({"name": name, "result": result, "detail": detail}), file=log, flush=True)
+    compiled = {
+        kernel: round(seconds - before[kernel], 6)
+        for kernel, seconds in _compile_seconds().items()
+        if seconds > before[kernel]
+    }
+    line = {"name": name, "result": result, "detail": detail, "compile_seconds": compiled}
+    print(json.dumps(line), file=log, flush=True)
+
+
+def _compile_seconds() -> dict[str, float]:
+    return {kernel.name: kernel.compile_seconds for kernel in _core.runtime.kernel_table()}
 
 
 def _time_growing(prepare: Callable[[int], Callable[[], object]], most: int) -> tuple[int, float]:
@@ -64,18 +81,26 @@ def _check_boosting(kind: str, index: int) -> str:
     return f"{1000 * seconds / rounds:.3g} ms a tree, on {rows:,} rows of 20 features"
 
 
-def _check_graphs(kind: str, index: int) -> str:
+def _torch_device(kind: str, index: int) -> Any:
     try:
         import torch
     except ModuleNotFoundError:
-        raise _Skipped("it needs torch: pip install 'tanglewood[graph]'") from None
-    from tanglewood import graph
-
+        raise _Skipped("it needs torch: install tanglewood's `graph` extra") from None
     torch_kind = "mps" if kind == "metal" else kind
     torch_module = getattr(torch, torch_kind, None)
     if torch_module is None or not torch_module.is_available():
-        raise _Skipped(f"this build of torch has no {torch_kind} device")
-    device = torch.device(f"{torch_kind}:{index}" if index else torch_kind)
+        raise _Skipped(
+            f"torch {torch.__version__} has no {torch_kind} device here; "
+            "https://pytorch.org/get-started gives the build for each GPU"
+        )
+    return torch.device(f"{torch_kind}:{index}" if index else torch_kind)
+
+
+def _check_graphs(kind: str, index: int) -> str:
+    device = _torch_device(kind, index)
+    import torch
+
+    from tanglewood import graph
 
     def prepare(edges: int) -> Callable[[], None]:
         src, dst = torch.randint(edges // 16, (2, edges))
@@ -90,7 +115,7 @@ def _check_graphs(kind: str, index: int) -> str:
 
         def job() -> None:
             graph.ops.gspmm(g, "copy_lhs", "sum", placed, None)
-            torch_module.synchronize(*([device] if index else []))
+            getattr(torch, device.type).synchronize(*([device] if index else []))
 
         return job
 
@@ -99,13 +124,25 @@ def _check_graphs(kind: str, index: int) -> str:
     return f"{1000 * seconds:.3g} ms to sum messages of width 64 over {edges:,} edges"
 
 
-def _main(kind: str, index: int, path: str) -> None:
-    with open(path, "w") as log:
+def _run_natively(log: TextIO, kind: str, index: int) -> None:
+    for case in _core.runtime.conformance_table():
+        _record(log, case.name, partial(case.run, f"{kind}:{index}"))
+    _record(log, "boosting", partial(_check_boosting, kind, index))
+
+
+def _run_through_torch(log: TextIO, kind: str, index: int) -> None:
+    with contextlib.suppress(Exception):  # the last check gives the reason
+        device = _torch_device(kind, index)
+        importlib.import_module("tanglewood.graph")
         for case in _core.runtime.conformance_table():
-            _record(log, case.name, partial(case.run, f"{kind}:{index}"))
-        _record(log, "boosting", partial(_check_boosting, kind, index))
-        _record(log, "graphs", partial(_check_graphs, kind, index))
+            if not case.name.startswith("boost/"):
+                _record(
+                    log, f"torch: {case.name}", partial(_core.metal.run_through_torch, case, device)
+                )
+    _record(log, "graphs", partial(_check_graphs, kind, index))
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1], int(sys.argv[2]), sys.argv[3])
+    route, kind, index, path = sys.argv[1:]
+    with open(path, "w") as file:
+        {"native": _run_natively, "torch": _run_through_torch}[route](file, kind, int(index))

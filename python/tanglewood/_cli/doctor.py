@@ -1,6 +1,7 @@
 """List each device or why it is unavailable, check every kernel on it, and time it."""
 
 import argparse
+import contextlib
 import importlib.metadata
 import json
 import os
@@ -10,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,7 @@ _LEFT_OUT = {
     "metal": "it is built on macOS, unless USE_METAL is off",
     "sycl": "it is built on x86-64 Linux, unless USE_SYCL is off",
 }
+_VENDOR_PACKAGES = ("nvidia-cuda-nvrtc", "nvidia-cuda-nvrtc-cu12", "intel-sycl-rt")
 
 
 def main(arguments: list[str]) -> int:
@@ -32,31 +36,45 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="also write the whole report to this file, as JSON, to attach to a bug report",
+    )
+    parser.add_argument(
         "--timeout",
         type=float,
         default=900,
         metavar="SECONDS",
-        help="how long one device may take (default: %(default)s)",
+        help="how long one check may take (default: %(default)s)",
     )
     options = parser.parse_args(arguments)
     try:
         host = _core.runtime.find_backend("cpu").name
     except DeviceUnavailable as reason:
         parser.error(f"TANGLEWOOD_BACKEND: {reason}")
+    if options.output:
+        try:
+            options.output.open("a").close()
+        except OSError as reason:
+            parser.error(f"--output: {reason}")
 
     backends = _examine_backends(host, options.timeout)
     checks = [check for each in backends for d in each["devices"] for check in d["checks"]]
     ok = all(check["result"] != "failed" for check in checks)
     report = {"ok": ok, **_surroundings(), "backends": backends}
+    if options.output:
+        options.output.write_text(json.dumps(report, indent=2))
     print(json.dumps(report, indent=2) if options.json else _format(report))
     return 0 if ok else 1
 
 
 def _surroundings() -> _Record:
     versions = {"tanglewood": __version__, "python": platform.python_version()}
-    for package in ("numpy", "torch"):
+    for package in ("numpy", "torch", *_VENDOR_PACKAGES):
         found = next(iter(importlib.metadata.distributions(name=package)), None)
-        versions[package] = found.version if found else "not installed"
+        if found or package not in _VENDOR_PACKAGES:
+            versions[package] = found.version if found else "not installed"
     settings = {name: value for name, value in os.environ.items() if name.startswith("TANGLEWOOD_")}
     return {"versions": versions, "platform": platform.platform(), "environment": settings}
 
@@ -66,6 +84,7 @@ def _examine_backends(host: str, timeout: float) -> list[_Record]:
     records = []
     for name in dict.fromkeys(["cpu", *_LEFT_OUT, *built]):
         record: _Record = {"name": name, "built": name in built, "unavailable": None, "devices": []}
+        record["has_hardware"] = False
         records.append(record)
         if name not in built:
             record["unavailable"] = f"left out of this build: {_LEFT_OUT[name]}"
@@ -73,8 +92,9 @@ def _examine_backends(host: str, timeout: float) -> list[_Record]:
         try:
             devices = built[name].devices()
         except _core.Error as reason:
-            record["unavailable"] = str(reason)
+            record.update(unavailable=str(reason), has_hardware=built[name].has_hardware)
             continue
+        record["has_hardware"] = True
         # The backend that TANGLEWOOD_BACKEND names is reached as "cpu", and only it sees that.
         kind = "cpu" if name == host else built[name].device_type
         hidden = {} if name == host else {"TANGLEWOOD_BACKEND": ""}
@@ -97,23 +117,53 @@ def _describe(device: Any) -> _Record:
 
 
 def _examine_device(kind: str, index: int, environment: dict[str, str], timeout: float) -> _Record:
-    """Run the checks in a child, so that a driver's crash or hang is reported like any failure."""
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "checks.jsonl")
-        log.touch()
-        command = [sys.executable, "-P", "-m", f"{__package__}.checks", kind, str(index), str(log)]
-        try:
-            child = subprocess.run(command, env=environment, stdout=sys.stderr, timeout=timeout)
-            ending = _ending(child.returncode)
-        except subprocess.TimeoutExpired:
-            ending = f"no answer within {timeout:g} seconds"
-        # A check writes one line as it starts, and a second, which replaces it, as it ends.
-        latest = {line["name"]: line for line in map(json.loads, log.read_text().splitlines())}
-    checks = [check for check in latest.values() if "result" in check]
-    if ending:
-        running = next((name for name, check in latest.items() if "result" not in check), "process")
-        checks.append({"name": running, "result": "failed", "detail": ending})
-    return {"checks": checks}
+    """Run the checks in children, so that a driver's crash or hang is reported like any failure."""
+    checks, printed = [], ""
+    for route in ("native", "torch"):
+        with tempfile.TemporaryDirectory() as folder:
+            log, output = Path(folder, "checks.jsonl"), Path(folder, "output")
+            log.touch()
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                f"{__package__}.checks",
+                route,
+                kind,
+                str(index),
+                str(log),
+            ]
+            with (
+                output.open("wb") as file,
+                subprocess.Popen(command, env=environment, stdout=file, stderr=file) as child,
+            ):
+                ending = _await(child, log, timeout)
+            printed += output.read_text(errors="replace")
+            # A check writes one line as it starts, and a second, which replaces it, as it ends.
+            latest = {line["name"]: line for line in map(json.loads, log.read_text().splitlines())}
+        ended = [check for check in latest.values() if "result" in check]
+        if ending:
+            running = next(
+                (name for name, check in latest.items() if "result" not in check), "process"
+            )
+            ended.append(
+                {"name": running, "result": "failed", "detail": ending, "compile_seconds": {}}
+            )
+        checks += [{**check, "route": route} for check in ended]
+    print(printed, end="", file=sys.stderr)
+    return {"checks": checks, "printed": printed}
+
+
+def _await(child: subprocess.Popen[bytes], log: Path, timeout: float) -> str | None:
+    """Wait for as long as the log grows, and return what went wrong."""
+    size, grown = 0, time.monotonic()
+    while time.monotonic() - grown < timeout:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return _ending(child.wait(0.2))
+        if size != (size := log.stat().st_size):
+            grown = time.monotonic()
+    child.kill()
+    return f"no answer within {timeout:g} seconds"
 
 
 def _ending(status: int) -> str | None:
@@ -127,10 +177,18 @@ def _format(report: _Record) -> str:
     lines += [report["platform"], *(f"{k}={v}" for k, v in report["environment"].items()), ""]
     for backend in report["backends"]:
         if backend["unavailable"]:
-            lines += [f"{backend['name']}: unavailable", _indent(backend["unavailable"])]
+            state = (
+                "unavailable, though this machine has such a GPU"
+                if backend["has_hardware"]
+                else "unavailable"
+            )
+            lines += [f"{backend['name']}: {state}", _indent(backend["unavailable"])]
         for device in backend["devices"]:
             lines += _format_device(backend["name"], device)
-    verdict = "No check failed." if report["ok"] else "CHECKS FAILED: please report the text above."
+    failure = (
+        "CHECKS FAILED: please report it, with the file from `tanglewood doctor --output FILE`."
+    )
+    verdict = "No check failed." if report["ok"] else failure
     return "\n".join([*lines, "", verdict])
 
 
@@ -147,6 +205,13 @@ def _format_device(backend: str, device: _Record) -> list[str]:
         if check["detail"]:
             label = {"passed": "", "skipped": "skipped ", "failed": "FAILED "}[check["result"]]
             lines.append(_indent(f"{label}{check['name']}: {check['detail']}"))
+    for route, label in ("native", "compiling"), ("torch", "compiling for torch"):
+        times: Counter[str] = Counter()
+        for check in checks:
+            times.update(check["compile_seconds"] if check["route"] == route else {})
+        for slowest, seconds in times.most_common(1):
+            total = f"{len(times)} kernels in {times.total():.3g} s, with any cache"
+            lines.append(_indent(f"{label}: {total}; at most {seconds:.2g} s, for {slowest}"))
     return lines
 
 

@@ -212,7 +212,9 @@ def test_columns_take_their_roles(frame, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["csv", "parquet", "libsvm"])
-def test_a_temporary_folder_named_like_a_partition_adds_no_column(frame, form, tmp_path, monkeypatch):
+def test_a_temporary_folder_named_like_a_partition_adds_no_column(
+    frame, form, tmp_path, monkeypatch
+):
     numbers, path = frame.drop(columns="town").dropna(), tmp_path / "table"
     if form == "libsvm":
         dump_svmlight_file(numbers.drop(columns="y"), numbers.y, str(path))

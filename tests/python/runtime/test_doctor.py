@@ -8,8 +8,9 @@ from tanglewood import _core
 DOCTOR = ("-m", "tanglewood", "doctor")
 
 
-def test_a_healthy_machine_passes_every_check(python):
-    report = json.loads(python(*DOCTOR, "--json").stdout)
+def test_a_healthy_machine_passes_every_check(python, tmp_path):
+    report = json.loads(python(*DOCTOR, "--json", "--output", "report.json").stdout)
+    assert json.loads((tmp_path / "report.json").read_text()) == report
     backends = {backend["name"]: backend for backend in report["backends"]}
     # Other tests may have loaded more backends into this process.
     listing = "from tanglewood import _core; print(*(b.name for b in _core.runtime.backends()))"
@@ -22,7 +23,8 @@ def test_a_healthy_machine_passes_every_check(python):
 
     checks = backends["cpu"]["devices"][0]["checks"]
     cases = [case.name for case in _core.runtime.conformance_table()]
-    assert [check["name"] for check in checks] == [*cases, "boosting", "graphs"]
+    through_torch = [f"torch: {case}" for case in cases if not case.startswith("boost/")]
+    assert [check["name"] for check in checks] == [*cases, "boosting", *through_torch, "graphs"]
     assert {check["result"] for check in checks} == {"passed"}
 
 
@@ -59,6 +61,18 @@ def test_a_crash_names_its_case(python, planted):
 def test_a_hang_is_cut_short(python, planted):
     text = python(*DOCTOR, "--timeout", "1", status=1, **planted("time.sleep(600)")).stdout
     assert "no answer within 1 seconds" in text
+
+
+def test_what_a_driver_prints_reaches_the_file(python, planted, tmp_path):
+    python(*DOCTOR, "--output", "report.json", **planted("os.write(2, b'driver: \\xff hot')"))
+    cpu = json.loads((tmp_path / "report.json").read_text())["backends"][0]
+    assert "driver: \ufffd hot" in cpu["devices"][0]["printed"]
+
+
+def test_a_file_that_cannot_be_written_is_found_before_the_checks(python, planted):
+    stopped = python(*DOCTOR, "--output", "absent/report.json", status=2, **planted("print('ran')"))
+    assert "absent/report.json" in stopped.stderr
+    assert "ran" not in stopped.stderr.split()
 
 
 def test_an_unknown_backend_is_named(python):
