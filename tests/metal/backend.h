@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/metal/host/backend.h"
+#include "runtime/process.h"
 
 namespace tanglewood::emulator {
 
@@ -8,7 +9,9 @@ namespace tanglewood::emulator {
 class EmulatorBackend final : public metal::MetalBackend {
  public:
   EmulatorBackend();
-  [[nodiscard]] bool is_gpu() const override { return false; }
+  [[nodiscard]] bool is_gpu() const override {
+    return environment("TANGLEWOOD_EMULATOR_AS_GPU") == "1";
+  }
   [[nodiscard]] std::string name() const override { return "metal-emulator"; }
 
   static metal::Libraries libraries();

@@ -99,6 +99,7 @@ int cuModuleGetFunction(void** function, void* module, const char* /*name*/) {
   return give(function, module);
 }
 int cuLaunchKernel() { return not_supported; }
+int cuGetExportTable() { return not_supported; }  // NVRTC asks, for the driver's cache
 
 int cuCtxSynchronize() { return 0; }
 int cuEventCreate() { return 0; }

@@ -89,10 +89,14 @@ def test_each_card_gets_machine_code_from_an_nvrtc_that_its_driver_loads(
     if expected[0] == 12 and installed == (12,) and has_system_nvrtc(13):
         expected = (13, expected[1])
     assert "the mock runs nothing" in machine(LAUNCH, device, cards, version, installed).stdout
-    module = (tmp_path / "module").read_bytes()
-    made_by = re.search(rb"release (\d+)\.", module)
-    made_for = re.search(rb"-arch sm_(\d+)", module)
-    assert (int(made_by[1]), int(made_for[1])) == expected
+    assert origin_of((tmp_path / "module").read_bytes()) == expected
+
+
+def origin_of(cubin):
+    """The major version of the NVRTC that made it, and its architecture."""
+    if cubin[8] == 7:  # this version of the format has both in its header, and later ones a note
+        return cubin[20] // 10, cubin[48]
+    return int(re.search(rb"release (\d+)\.", cubin)[1]), cubin[49]
 
 
 def has_system_nvrtc(major):

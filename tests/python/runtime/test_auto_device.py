@@ -9,9 +9,10 @@ from tanglewood import DeviceUnavailable, _core
 
 def has_gpu():
     try:
-        return _core.runtime.find_backend("gpu").name != "metal-emulator"
+        _core.runtime.find_backend("gpu")
     except DeviceUnavailable:
         return False
+    return True
 
 
 TRAIN = """
@@ -24,17 +25,26 @@ for _ in range(2):
 """
 
 
+@pytest.mark.hardware
+@pytest.mark.skipif(not has_gpu() or sys.platform != "linux", reason="needs a discrete GPU")
+def test_a_fast_gpu_is_taken(python, tmp_path):
+    first, second = map(
+        int, python("-c", TRAIN, 2_000_000, TANGLEWOOD_CACHE=str(tmp_path)).stdout.split()
+    )
+    assert second > first > 0
+
+
 @pytest.mark.skipif(not hasattr(_core.metal, "emulator_library"), reason="needs the emulator")
 def test_a_slow_gpu_is_tried_once_and_then_left_alone(python, tmp_path):
-    machine = {"TANGLEWOOD_BACKEND": "metal-emulator", "TANGLEWOOD_CACHE": str(tmp_path)}
-    first, second = map(
-        int, python("-c", TRAIN, 2100, CUDA_VISIBLE_DEVICES="", **machine).stdout.split()
-    )
+    machine = {
+        "CUDA_VISIBLE_DEVICES": "",
+        "TANGLEWOOD_BACKEND": "metal-emulator",
+        "TANGLEWOOD_CACHE": str(tmp_path),
+        "TANGLEWOOD_EMULATOR_AS_GPU": "1",
+    }
+    first, second = map(int, python("-c", TRAIN, 2100, **machine).stdout.split())
     assert first == second > 0
-    assert python("-c", TRAIN, 2100, CUDA_VISIBLE_DEVICES="", **machine).stdout.split() == [
-        "0",
-        "0",
-    ]
+    assert python("-c", TRAIN, 2100, **machine).stdout.split() == ["0", "0"]
 
 
 @pytest.mark.skipif(sys.platform != "linux" or has_gpu(), reason="needs Linux with no usable GPU")
