@@ -21,24 +21,50 @@ __all__ = [
 __version__ = "0.1.0"
 
 Error = _core.Error
+Error.__doc__ = "An error of tanglewood, whose message names the cause. It is also `LightGBMError`."
 DeviceUnavailable = _core.DeviceUnavailable
+DeviceUnavailable.__doc__ = "The device that was asked for cannot be used. The message says why."
 OutOfMemory = _core.OutOfMemory
+OutOfMemory.__doc__ = "A device has too little memory. It can still be used for smaller work."
 
 _alias.inherit()
 _core.runtime.load_listed_backends()
 
 
 def counters() -> dict[str, dict[str, int]]:
-    """Return each backend's `launches`, `waits` and `bytes_to_host` so far in this process."""
+    """Return what each backend has done so far in this process.
+
+    Returns:
+        For each backend's name, its `launches` of kernels, its `waits` for the device and its
+        `bytes_to_host`. Subtract two readings to measure the code between them.
+
+    Example:
+        >>> import tanglewood
+        >>> sorted(tanglewood.counters()["cpu"])
+        ['bytes_to_host', 'launches', 'waits']
+    """
     counted: dict[str, dict[str, int]] = _core.runtime.counters()
     return counted
 
 
 def get_include() -> str:
-    """Return the folder that holds `tanglewood/plugin.h`, for building a backend."""
+    """Return the folder that holds `tanglewood/plugin.h`, for building a backend.
+
+    Example:
+        >>> import os, tanglewood
+        >>> os.path.exists(os.path.join(tanglewood.get_include(), "tanglewood", "plugin.h"))
+        True
+    """
     return _os.path.join(_os.path.dirname(_core.__file__), "include")
 
 
 def load_backend(path: str | _os.PathLike[str]) -> str:
-    """Add the backend in the plug-in at an absolute path, and return the name of its devices."""
+    """Add the backend in a plug-in.
+
+    Args:
+        path: The absolute path of a shared library that implements `tanglewood/plugin.h`.
+
+    Returns:
+        The type of its devices, which is what comes before the colon of "xpu:1".
+    """
     return str(_core.runtime.load_backend(path).device_type)

@@ -23,7 +23,13 @@ PACKAGES = {"dgl": "tanglewood.graph", "lightgbm": "tanglewood.boost"}
 def alias(*names: str) -> None:
     """Answer `import dgl` and `import lightgbm` with tanglewood, here and in child processes.
 
-    Give `"dgl"` or `"lightgbm"` to replace that one alone. Call this before either is imported.
+    Call this before either is imported. It lasts as long as the process.
+
+    Args:
+        *names: "dgl" or "lightgbm", to replace that one alone. With none, both are replaced.
+
+    Raises:
+        Error: The real package is already imported.
     """
     chosen = names or tuple(PACKAGES)
     for name in chosen:

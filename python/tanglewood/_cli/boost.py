@@ -10,7 +10,8 @@ import numpy as np
 
 from tanglewood import boost
 from tanglewood._atomic import replacing
-from tanglewood.boost import _inputs, _parameters
+from tanglewood.boost import _parameters
+from tanglewood.boost._data import arrays
 from tanglewood.boost._log import LightGBMError
 from tanglewood.boost.callback import CallbackEnv
 
@@ -131,7 +132,7 @@ def _predict(params: _Params) -> None:
     if isinstance(result, list):
         result = np.hstack([part.toarray() for part in result])
     with replacing(output) as file:
-        np.savetxt(file, result.toarray() if _inputs.is_sparse(result) else result, "%.17g", "\t")
+        np.savetxt(file, result.toarray() if arrays.is_sparse(result) else result, "%.17g", "\t")
 
 
 def _refit(params: _Params) -> None:

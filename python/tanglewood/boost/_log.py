@@ -34,7 +34,13 @@ _methods: dict[str, Callable[[str], object]] = {"info": _print, "warning": _warn
 def register_logger(
     logger: Any, info_method_name: str = "info", warning_method_name: str = "warning"
 ) -> None:
-    """Send all messages to two methods of `logger`, in place of `print` and `warnings.warn`."""
+    """Send all messages to a logger, in place of `print` and `warnings.warn`.
+
+    Args:
+        logger: Any object with the two methods, such as a `logging.Logger`. Each gets a string.
+        info_method_name: The method that gets what would be printed.
+        warning_method_name: The method that gets what would be a Python warning.
+    """
     names = {"info": info_method_name, "warning": warning_method_name}
     if not all(callable(getattr(logger, name, None)) for name in names.values()):
         raise TypeError(

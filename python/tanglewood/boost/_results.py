@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 
 
 class EvalResult(NamedTuple):
-    """One metric on one data set. It unpacks as four values, or in `cv` as five."""
+    """One metric on one data set. It unpacks as four values, or in `cv` as five.
+
+    Args:
+        dataset_name: The name of the data set, such as "valid_0".
+        metric_name: The name of the metric, such as "l2".
+        metric_value: Its value, or in `cv` its mean over the folds.
+        maximize: Whether a higher value is better.
+        metric_std_dev: In `cv`, its standard deviation over the folds.
+    """
 
     dataset_name: str
     metric_name: str
@@ -15,13 +23,15 @@ class EvalResult(NamedTuple):
     metric_std_dev: float | None = None
 
     def is_cv_result(self) -> bool:
-        """Tell whether the value is a mean over folds."""
+        """Return whether the value is a mean over folds."""
         return self.metric_std_dev is not None
 
     def __len__(self) -> int:
+        """Return 4, or 5 if there is a standard deviation."""
         return 5 if self.is_cv_result() else 4
 
     def __iter__(self) -> Iterator[Any]:
+        """Return the fields in turn, without a standard deviation of None."""
         return iter(self[: len(self)])
 
 

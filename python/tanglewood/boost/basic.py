@@ -1,9 +1,9 @@
 """Data sets and models."""
 
-from tanglewood.boost._booster import Booster
-from tanglewood.boost._dataset import Dataset
-from tanglewood.boost._inputs import Sequence
+from tanglewood.boost._data.arrays import Sequence
+from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._log import LGBMDeprecationWarning, LightGBMError, register_logger
+from tanglewood.boost._model.booster import Booster
 from tanglewood.boost._results import EvalResult
 
 __all__ = [
@@ -17,5 +17,5 @@ __all__ = [
 ]
 
 # Pickles name these by the module that will last.
-for _type in (Booster, Dataset, EvalResult):
+for _type in (Booster, Dataset, EvalResult, Sequence):
     _type.__module__ = __name__

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _files, _log, _parameters
-from tanglewood.boost._booster import Booster
+from tanglewood.boost import _log, _parameters, _storage
+from tanglewood.boost._model.booster import Booster
 from tanglewood.boost._results import EvalResult, as_results, describe
 
 __all__ = [
@@ -27,7 +27,16 @@ __all__ = [
 
 @dataclass
 class CallbackEnv:
-    """The state of training. `model` is a `Booster`, or in `cv` a `CVBooster`."""
+    """The state of training, which a callback is given.
+
+    Args:
+        model: The `Booster`, or in `cv` the `CVBooster`.
+        params: The parameters in force.
+        iteration: This round's number, from 0. In `train`, the rounds of `init_model` count.
+        begin_iteration: The number of the run's first round.
+        end_iteration: The number after its last.
+        evaluation_result_list: This round's metrics, or None before the round.
+    """
 
     model: Any
     params: dict[str, Any]
@@ -38,7 +47,12 @@ class CallbackEnv:
 
 
 class EarlyStopException(Exception):
-    """Raised by a callback to end training. `best_iteration` counts from 0."""
+    """Raised by a callback to end training.
+
+    Args:
+        best_iteration: The last round to keep, from 0, as `CallbackEnv.iteration` counts.
+        best_score: That round's `evaluation_result_list`.
+    """
 
     def __init__(self, best_iteration: int, best_score: list[Any]) -> None:
         super().__init__()
@@ -51,7 +65,7 @@ class _Callback:
     order: int = field(init=False, default=0)
     before_iteration: bool = field(init=False, default=False)
     # Whether a run that resumes shows it the rounds before the checkpoint.
-    _remembers: ClassVar[bool] = False
+    _replays_history: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         vars(self).update(order=self.order, before_iteration=self.before_iteration)
@@ -70,7 +84,21 @@ class _LogEvaluationCallback(_Callback):
 
 
 def log_evaluation(period: int = 1, show_stdv: bool = True) -> Callable[[CallbackEnv], None]:
-    """Log the metrics every `period` rounds, in `cv` with their spread if `show_stdv`."""
+    """Return a callback that logs the metrics.
+
+    Args:
+        period: The number of rounds from one line to the next. 0 or less logs nothing.
+        show_stdv: In `cv`, whether to add the standard deviation over the folds.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> data, valid = lgb.Dataset(X, y), lgb.Dataset(X[::9], y[::9])
+        >>> params = {"objective": "binary", "metric": "auc", "verbosity": -1}
+        >>> _ = lgb.train(params, data, 4, [valid], callbacks=[lgb.log_evaluation(2)])
+        [2] valid_0's auc: 1
+        [4] valid_0's auc: 1
+    """
     return _LogEvaluationCallback(period, show_stdv)
 
 
@@ -78,7 +106,7 @@ def log_evaluation(period: int = 1, show_stdv: bool = True) -> Callable[[Callbac
 class _RecordEvaluationCallback(_Callback):
     eval_result: dict[str, Any]
     order: int = field(init=False, default=20)
-    _remembers = True
+    _replays_history = True
 
     def __call__(self, env: CallbackEnv) -> None:
         if env.iteration == env.begin_iteration:
@@ -93,7 +121,22 @@ class _RecordEvaluationCallback(_Callback):
 
 
 def record_evaluation(eval_result: dict[str, Any]) -> Callable[[CallbackEnv], None]:
-    """Fill `eval_result[data set][metric]` with each round's value."""
+    """Return a callback that records the metrics.
+
+    Args:
+        eval_result: A dictionary, which is emptied. `eval_result[data set][metric]` then lists each
+            round's value. In `cv` the metrics' names end in "-mean" and "-stdv".
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> data, valid = lgb.Dataset(X, y), lgb.Dataset(X[::9], y[::9])
+        >>> params = {"objective": "binary", "metric": "auc", "verbosity": -1}
+        >>> history = {}
+        >>> _ = lgb.train(params, data, 3, [valid], callbacks=[lgb.record_evaluation(history)])
+        >>> history["valid_0"]["auc"]
+        [1.0, 1.0, 1.0]
+    """
     if not isinstance(eval_result, dict):
         raise TypeError("eval_result should be a dictionary")
     return _RecordEvaluationCallback(eval_result)
@@ -124,7 +167,20 @@ class _ResetParameterCallback(_Callback):
 
 
 def reset_parameter(**kwargs: Any) -> Callable[[CallbackEnv], None]:
-    """Set parameters before each round, each from a list or a function of the round's number."""
+    """Return a callback that sets parameters before each round.
+
+    Args:
+        **kwargs: For each parameter, a list with a value for every round, or a function of the
+            round's number. The run's first round is 0.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> decay = lgb.reset_parameter(learning_rate=lambda i: 0.5**i)
+        >>> model = lgb.train({"verbosity": -1}, lgb.Dataset(X, y), 3, callbacks=[decay])
+        >>> model.params["learning_rate"]
+        0.25
+    """
     return _ResetParameterCallback(kwargs)
 
 
@@ -144,7 +200,7 @@ class _EarlyStoppingCallback(_Callback):
     enabled: bool = field(init=False, default=True)
     _bests: list[_Best] = field(init=False, default_factory=list)
     _deltas: list[float] = field(init=False, default_factory=list)
-    _remembers = True
+    _replays_history = True
 
     def __post_init__(self) -> None:
         self.enabled = self.stopping_rounds > 0
@@ -184,7 +240,7 @@ class _EarlyStoppingCallback(_Callback):
             _log.warning("Only training set found, disabling early stopping.")
         else:
             self.enabled = True
-            self._say(
+            self._log_if_verbose(
                 f"Training until validation scores don't improve for {self.stopping_rounds} rounds"
             )
             self._deltas = self._delta_of_each(results)
@@ -198,14 +254,14 @@ class _EarlyStoppingCallback(_Callback):
             raise ValueError("Must provide a single value for min_delta or as many as metrics.")
         return [deltas[metrics.index(result.metric_name) % len(deltas)] for result in results]
 
-    def _say(self, message: str) -> None:
+    def _log_if_verbose(self, message: str) -> None:
         if self.verbose:
             _log.info(message)
 
     def _stop(self, reason: str, best: _Best, watched: EvalResult) -> None:
-        self._say(f"{reason}\n[{best.iteration + 1}]\t{describe(best.results)}")
+        self._log_if_verbose(f"{reason}\n[{best.iteration + 1}]\t{describe(best.results)}")
         if self.first_metric_only:
-            self._say(f"Evaluated only: {watched.metric_name}")
+            self._log_if_verbose(f"Evaluated only: {watched.metric_name}")
         raise EarlyStopException(best.iteration, best.results)
 
 
@@ -220,10 +276,26 @@ def early_stopping(
     verbose: bool = True,
     min_delta: float | list[float] = 0.0,
 ) -> Callable[[CallbackEnv], None]:
-    """Stop once a validation metric has not improved by `min_delta` for `stopping_rounds` rounds.
+    """Return a callback that ends training once a validation metric stops improving.
 
-    Every metric of every validation set is watched, unless `first_metric_only`. `min_delta` may be
-    a list with a value for each metric.
+    The model's `best_iteration` is then that metric's best round, also if training ran to its end.
+    The training set is not watched, and with DART the callback only warns.
+
+    Args:
+        stopping_rounds: How many rounds may pass without improvement. 0 or less never stops.
+        first_metric_only: Watch only the first metric. Otherwise any metric on any validation set
+            can end training.
+        verbose: Whether to log the start and the best round.
+        min_delta: The gain that a round must exceed to count, or a list of one for each metric.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> data, valid = lgb.Dataset(X, y), lgb.Dataset(X[::9], y[::9])
+        >>> params = {"objective": "binary", "metric": "auc", "verbosity": -1}
+        >>> stop = lgb.early_stopping(5, verbose=False)
+        >>> lgb.train(params, data, 100, [valid], callbacks=[stop]).best_iteration
+        1
     """
     if not isinstance(stopping_rounds, int):
         raise TypeError(
@@ -238,7 +310,7 @@ class _CheckpointCallback(_Callback):
     every: int
     order: int = field(init=False, default=40)
     _history: list[list[Any]] = field(init=False, default_factory=list)
-    _remembers = True
+    _replays_history = True
 
     def __call__(self, env: CallbackEnv) -> None:
         if not isinstance(env.model, Booster):
@@ -247,16 +319,28 @@ class _CheckpointCallback(_Callback):
         self._history.append([list(result) for result in as_results(env.evaluation_result_list)])
         is_replay = env.model.current_iteration() > env.iteration + 1
         if len(self._history) % self.every == 0 and not is_replay:
-            note = {"begin_iteration": env.begin_iteration, "results": self._history}
+            metadata = {"begin_iteration": env.begin_iteration, "results": self._history}
             state = env.model._handle.state()
-            _files.write_checkpoint(self.path, env.model._text(0, 0, exact=True), note, state)
+            _storage.write_checkpoint(self.path, env.model._text(0, 0, exact=True), metadata, state)
 
 
 def checkpoint(path: FilePath, every: int) -> Callable[[CallbackEnv], None]:
-    """Save the model with its random state every so many rounds.
+    """Return a callback that saves the model with its random state. It works in `train` only.
 
     The file is an ordinary model file. Given to `train` as `init_model`, with the same data and
     parameters, it trains `num_boost_round` more rounds to the same bits as an unbroken run.
+
+    Args:
+        path: The file, which each save replaces.
+        every: The number of rounds from one save to the next.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> params, save = {"verbosity": -1}, lgb.checkpoint("run.txt", every=2)
+        >>> _ = lgb.train(params, lgb.Dataset(X, y), 5, callbacks=[save])
+        >>> lgb.train(params, lgb.Dataset(X, y), 6, init_model="run.txt").current_iteration()
+        10
     """
     if not isinstance(every, int) or every < 1:
         raise ValueError(f"every must be a whole number of rounds, at least 1, not {every!r}")

@@ -11,7 +11,7 @@ GRAPHVIZ_INSTALLED = find_spec("graphviz") is not None
 PYARROW_INSTALLED = find_spec("pyarrow") is not None
 DASK_INSTALLED = find_spec("dask") is not None
 
-_BORROWED = {
+_LAZY_NAMES = {
     "LGBMNotFittedError": ("sklearn.exceptions", "NotFittedError"),
     "_sklearn_version": ("sklearn", "__version__"),
     "pd_DataFrame": ("pandas", "DataFrame"),
@@ -20,7 +20,7 @@ _BORROWED = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _BORROWED:
+    if name not in _LAZY_NAMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module, attribute = _BORROWED[name]
+    module, attribute = _LAZY_NAMES[name]
     return getattr(importlib.import_module(module), attribute)

@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from tanglewood.boost._docstrings import with_arguments
+from tanglewood.boost._estimators import docs
 from tanglewood.boost.sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
 
 __all__ = ["DaskLGBMClassifier", "DaskLGBMRanker", "DaskLGBMRegressor"]
@@ -33,47 +35,58 @@ class _OnCluster(LGBMModel):
         model.__dict__.update({k: v for k, v in self.__dict__.items() if k != "client"})
         return model
 
+    @with_arguments(docs.DASK_FIT)
     def fit(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any = None, init_score: Any = None, **kwargs: Any
     ) -> Self:
-        """Train on Dask arrays or frames, whose parts must line up. See `LGBMModel.fit`."""
-        from tanglewood.boost import _dask_training
+        """Train a new model on the cluster. The collections must be cut into the same parts.
+
+        Returns:
+            This estimator.
+        """
+        from tanglewood.boost._estimators import dask_training
 
         arguments = {"X": X, "y": y, "sample_weight": sample_weight, "init_score": init_score}
-        fitted = _dask_training.fit(self._unfitted(), self.client, arguments | kwargs)
+        fitted = dask_training.fit(self._unfitted(), self.client, arguments | kwargs)
         self.__dict__.update(fitted.__dict__)
         return self
 
+    @with_arguments(docs.DASK_PREDICT)
     def predict(self, X: Any, *args: Any, **kwargs: Any) -> Any:
-        """Return a Dask array of what the local estimator predicts for each part."""
-        from tanglewood.boost import _dask_prediction
+        """Return a lazy Dask array of what the local estimator's `predict` gives for each part."""
+        from tanglewood.boost._estimators import dask_prediction
 
-        return _dask_prediction.predict(self.to_local().predict, X, args, kwargs)
+        return dask_prediction.predict(self.to_local().predict, X, args, kwargs)
 
 
+@with_arguments(docs.DASK_CONSTRUCTOR)
 class DaskLGBMClassifier(_OnCluster, LGBMClassifier):  # type: ignore[misc]
-    """`LGBMClassifier` on the cluster of `client`."""
+    """`LGBMClassifier` for Dask collections. It gives the model that one machine would."""
 
     _local = LGBMClassifier
 
+    @with_arguments(docs.DASK_PREDICT)
     def predict_proba(self, X: Any, *args: Any, **kwargs: Any) -> Any:
-        """Return a Dask array of each class's probability."""
-        from tanglewood.boost import _dask_prediction
+        """Return a lazy Dask array of each class's probability, of shape (rows, classes)."""
+        from tanglewood.boost._estimators import dask_prediction
 
-        return _dask_prediction.predict(self.to_local().predict_proba, X, args, kwargs)
+        return dask_prediction.predict(self.to_local().predict_proba, X, args, kwargs)
 
 
+@with_arguments(docs.DASK_CONSTRUCTOR)
 class DaskLGBMRegressor(_OnCluster, LGBMRegressor):  # type: ignore[misc]
-    """`LGBMRegressor` on the cluster of `client`."""
+    """`LGBMRegressor` for Dask collections. It gives the model that one machine would."""
 
     _local = LGBMRegressor
 
 
+@with_arguments(docs.DASK_CONSTRUCTOR)
 class DaskLGBMRanker(_OnCluster, LGBMRanker):
-    """`LGBMRanker` on the cluster of `client`. Each part must hold whole queries."""
+    """`LGBMRanker` for Dask collections. It gives the model that one machine would."""
 
     _local = LGBMRanker
 
+    @with_arguments(docs.DASK_FIT)
     def fit(  # type: ignore[override]
         self,
         X: Any,
@@ -83,5 +96,9 @@ class DaskLGBMRanker(_OnCluster, LGBMRanker):
         group: Any = None,
         **kwargs: Any,
     ) -> Self:
-        """Train. Each part of `group` holds the sizes of the queries in that part of `X`."""
+        """Train a new model on the cluster. Each part of `X` must hold whole queries.
+
+        Returns:
+            This estimator.
+        """
         return super().fit(X, y, sample_weight, init_score, group=group, **kwargs)

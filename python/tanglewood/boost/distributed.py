@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tanglewood.boost import _dataset, _files, _inputs, _log, _parameters
-from tanglewood.boost._frames import Categories
+from tanglewood.boost import _log, _parameters, _storage
+from tanglewood.boost._data import dataset
+from tanglewood.boost._data.table import Categories, Table
 
 __all__ = ["Dataset"]
 
@@ -24,7 +25,7 @@ def _exchange() -> Iterator[None]:
         raise _log.LightGBMError(f"Another worker has failed or timed out: {error}") from error
 
 
-class _Workers:
+class _Collective:
     """The collectives that the core asks for, on a process group."""
 
     def __init__(self, group: Any) -> None:
@@ -62,7 +63,7 @@ class _Workers:
         return [part[:size].tobytes() for part, size in zip(self._gather_equal(padded), sizes)]
 
     def _gather_json(self, own: Any) -> list[Any]:
-        return [json.loads(text) for text in self.gather(_files.to_json(own).encode())]
+        return [json.loads(text) for text in self.gather(_storage.to_json(own).encode())]
 
     def require_same_parameters(self, params: Mapping[str, Any]) -> None:
         plain = {name: value for name, value in params.items() if not callable(value)}
@@ -75,10 +76,10 @@ class _Workers:
 
     def read_shard(
         self,
-        read: Callable[..., _inputs.Table],
+        read: Callable[..., Table],
         known: Categories | None,
         params: Mapping[str, Any],
-    ) -> _inputs.Table:
+    ) -> Table:
         """Return this worker's rows, with the codes that the whole table's categories would get."""
         self.require_same_parameters(params)
         table = read(known, may_be_empty=True)
@@ -87,10 +88,10 @@ class _Workers:
             raise _log.LightGBMError("The workers' columns must have the same names and kinds")
         if all(theirs == categories[0] for theirs in categories):
             return table
-        return read([_united(lists) for lists in zip(*categories)], may_be_empty=True)
+        return read([_merged_categories(lists) for lists in zip(*categories)], may_be_empty=True)
 
 
-def _united(lists: tuple[list[Any], ...]) -> list[Any]:
+def _merged_categories(lists: tuple[list[Any], ...]) -> list[Any]:
     """Return a column's categories, as pandas would find them in all the rows."""
     if all(own == lists[0] for own in lists):
         return lists[0]
@@ -101,14 +102,17 @@ def _united(lists: tuple[list[Any], ...]) -> list[Any]:
     return sorted(set().union(*lists))
 
 
-class Dataset(_dataset.Dataset):
+class Dataset(dataset.Dataset):
     """One worker's rows of a table. The table is the workers' rows in the order of their ranks.
 
     Every worker makes one, perhaps of no rows, and calls `train` with the same parameters. Each
     gets the model that one machine would. A validation set is spread over the workers too.
 
-    `process_group` is the default group unless given. The other arguments are those of
-    `tanglewood.boost.Dataset`.
+    Args:
+        data: This worker's features, of shape (rows, features).
+        *args: The other arguments of `tanglewood.boost.Dataset`, for these rows: `label` and on.
+        process_group: The workers' `torch.distributed` group, by default the default group.
+        **kwargs: Those arguments by name.
     """
 
     def __init__(self, data: Any, *args: Any, process_group: Any = None, **kwargs: Any) -> None:
@@ -118,4 +122,4 @@ class Dataset(_dataset.Dataset):
         group = torch.distributed.group.WORLD if process_group is None else process_group
         if group is None:
             raise _log.LightGBMError("Call torch.distributed.init_process_group first.")
-        self._collective = _Workers(group)
+        self._collective = _Collective(group)

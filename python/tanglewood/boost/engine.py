@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _files, _folds, _parameters, _results
-from tanglewood.boost._booster import Booster, Metrics
-from tanglewood.boost._dataset import Dataset
-from tanglewood.boost._loop import Callback, Run
+from tanglewood.boost import _parameters, _results, _storage
+from tanglewood.boost._data.dataset import Dataset
+from tanglewood.boost._model.booster import Booster, Metrics
 from tanglewood.boost._results import EvalResult
+from tanglewood.boost._training.folds import make_folds, row_numbers
+from tanglewood.boost._training.loop import Callback, TrainingRun
 from tanglewood.boost.callback import EarlyStopException
 
 __all__ = ["CVBooster", "cv", "train"]
@@ -32,15 +33,30 @@ def train(
     """Train a model.
 
     Args:
-        params: The parameters. `objective` may be a function, as `Booster.update` takes.
+        params: The parameters by name, such as `objective`, `num_leaves` and `device`. `objective`
+            may be a function of `(scores, train_set)`. It gets raw scores of shape (rows,) or
+            (rows, classes), and returns the gradients and the hessians, each of that shape.
         train_set: The data to learn from.
-        num_boost_round: How many rounds to train, unless `params` say.
-        valid_sets: Data sets to measure after each round.
-        valid_names: Their names.
-        feval: More metrics, as `Booster.eval` takes.
+        num_boost_round: How many rounds to train, unless `params` has `num_iterations`.
+        valid_sets: Data sets to measure after each round. `train_set` may be among them.
+        valid_names: Their names, by default "valid_" and the place in the list, or "training".
+        feval: More metrics: a function of `(predictions, data)`, or a list of them. It gets an
+            array of shape (rows,) or (rows, classes) and the `Dataset`, and returns `(name, value,
+            higher_is_better)` or a list of such. With a custom objective it gets raw scores.
         init_model: A model or a model file to add rounds to, or a checkpoint to resume.
-        keep_training_booster: Whether the result keeps its data, so that `update` can go on.
-        callbacks: Functions to call at each round.
+        keep_training_booster: Whether the result keeps its data, so that `update` can go on, and
+            the rounds after the best.
+        callbacks: Functions of a `CallbackEnv` to call at each round, such as `early_stopping(10)`.
+
+    Returns:
+        The model, with its `best_iteration` and `best_score`.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+        >>> model.predict(X[[0, 99]]).round().tolist()
+        [0.0, 1.0]
     """
     sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or [])
     for i, data in enumerate(sets):
@@ -49,7 +65,7 @@ def train(
                 "Every item in valid_sets must be a Dataset object. "
                 f"Item {i} has type '{type(data).__name__}'."
             )
-    run = Run("train", params, train_set, num_boost_round, init_model, callbacks)
+    run = TrainingRun("train", params, train_set, num_boost_round, init_model, callbacks)
     names = dict(enumerate([valid_names] if isinstance(valid_names, str) else valid_names or []))
     others = [data for data in sets if data is not train_set]
     try:
@@ -80,13 +96,21 @@ def train(
 
 
 class CVBooster:
-    """The models of all folds. A method of `Booster` runs on each, and returns a list."""
+    """The models of all folds. A method of `Booster` runs on each, and returns a list.
+
+    Args:
+        model_file: The path of a file from `save_model`. Without one there are no models.
+
+    Attributes:
+        boosters: The `Booster` of each fold.
+        best_iteration: The number of rounds that early stopping chose, or -1.
+    """
 
     def __init__(self, model_file: FilePath | None = None) -> None:
         self.boosters: list[Booster] = []
         self.best_iteration = -1
         if model_file is not None:
-            self.model_from_string(_files.read_text(model_file))
+            self.model_from_string(_storage.read_text(model_file))
 
     def __getattr__(self, name: str) -> Callable[..., list[Any]]:
         if name.startswith("__"):
@@ -94,7 +118,14 @@ class CVBooster:
         return lambda *args, **kwargs: [getattr(b, name)(*args, **kwargs) for b in self.boosters]
 
     def model_from_string(self, model_str: str) -> Self:
-        """Replace the models with those in a text of `model_to_string`."""
+        """Replace the models with those in a text.
+
+        Args:
+            model_str: What `model_to_string` gave.
+
+        Returns:
+            This object.
+        """
         saved = json.loads(model_str)
         self.boosters = [Booster(model_str=text) for text in saved["boosters"]]
         self.best_iteration = saved["best_iteration"]
@@ -106,7 +137,13 @@ class CVBooster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> str:
-        """Return the text of every model, in JSON."""
+        """Return JSON that holds the text of every model, and `best_iteration`.
+
+        Args:
+            num_iteration: How many rounds to include. None is `best_iteration`, and 0 or less all.
+            start_iteration: The first round to include, from 0.
+            importance_type: The importances to list with the trees: "split" or "gain".
+        """
         texts = [
             booster.model_to_string(num_iteration, start_iteration, importance_type)
             for booster in self.boosters
@@ -120,9 +157,19 @@ class CVBooster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> Self:
-        """Write `model_to_string` to a file."""
+        """Write every model to one JSON file, which `CVBooster` opens.
+
+        Args:
+            filename: The path to write.
+            num_iteration: How many rounds to include. None is `best_iteration`, and 0 or less all.
+            start_iteration: The first round to include, from 0.
+            importance_type: The importances to list with the trees: "split" or "gain".
+
+        Returns:
+            This object.
+        """
         text = self.model_to_string(num_iteration, start_iteration, importance_type)
-        _files.write_text(filename, text)
+        _storage.write_text(filename, text)
         return self
 
 
@@ -154,28 +201,46 @@ def cv(
     eval_train_metric: bool = False,
     return_cvbooster: bool = False,
 ) -> dict[str, Any]:
-    """Cross-validate, and return lists by round under keys such as "valid l2-mean" and "-stdv".
-
-    The arguments that `train` lacks:
+    """Cross-validate: train a model for each fold, and measure it on the rows that it left out.
 
     Args:
+        params: The parameters, as for `train`.
+        train_set: The data to divide. The folds share its bins.
+        num_boost_round: How many rounds to train, unless `params` has `num_iterations`.
         folds: Pairs of training and test row numbers, or a scikit-learn splitter.
         nfold: Without `folds`, how many to make. Ranking keeps each query whole.
-        stratified: Whether each fold has the same mix of labels.
-        shuffle: Whether rows are dealt at random, by `seed`.
-        metrics: Replaces the parameter `metric`.
+        stratified: Whether each fold has the same mix of labels. Regression needs False.
+        shuffle: Whether rows are dealt to the folds at random.
+        metrics: Names of metrics, which replace the parameter `metric`.
+        feval: More metrics: a function of `(predictions, data)`, or a list of them. It gets an
+            array of shape (rows,) or (rows, classes) and the `Dataset`, and returns `(name, value,
+            higher_is_better)` or a list of such. With a custom objective it gets raw scores.
+        init_model: A model or a model file that every fold starts from.
         fpreproc: Takes a fold's training set, test set and parameters, and returns those to use.
-        eval_train_metric: Whether to measure the training rows too.
-        return_cvbooster: Whether the result holds the models, under "cvbooster".
+        seed: The seed of `shuffle`.
+        callbacks: Functions of a `CallbackEnv` to call at each round. They see means over folds.
+        eval_train_metric: Whether to measure the training rows too, under the name "train".
+        return_cvbooster: Whether the result holds the models, as a `CVBooster` under "cvbooster".
+
+    Returns:
+        Under keys such as "valid l2-mean" and "valid l2-stdv", a list of each round's mean or
+        standard deviation over the folds. After early stopping the lists end at the best round.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> history = lgb.cv({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 3)
+        >>> {name: len(values) for name, values in history.items()}
+        {'valid binary_logloss-mean': 3, 'valid binary_logloss-stdv': 3}
     """
     if metrics is not None:
         params = {**_parameters.choose("metric", params, None), "metric": metrics}
-    run = Run("cv", params, train_set, num_boost_round, init_model, callbacks)
+    run = TrainingRun("cv", params, train_set, num_boost_round, init_model, callbacks)
     data = train_set.construct()
     if folds is None:
-        folds = _folds.made_folds(data, run.params, nfold, stratified, shuffle, seed)
+        folds = make_folds(data, run.params, nfold, stratified, shuffle, seed)
     model = CVBooster()
-    for train_rows, test_rows in _folds.given_folds(data, folds):
+    for train_rows, test_rows in row_numbers(data, folds):
         fold = data.subset(train_rows), data.subset(test_rows), run.params.copy()
         own, held_out, own_params = fold if fpreproc is None else fpreproc(*fold)
         booster = Booster(own_params, own).set_train_data_name("train")

@@ -3,9 +3,11 @@
 from io import BytesIO
 from typing import Any
 
-from tanglewood.boost import _log, _tree_drawing
-from tanglewood.boost._booster import Booster
-from tanglewood.boost._frames import is_a
+from tanglewood.boost import _log
+from tanglewood.boost._data.frames import is_a
+from tanglewood.boost._docstrings import with_arguments
+from tanglewood.boost._model import drawing
+from tanglewood.boost._model.booster import Booster
 
 __all__ = [
     "create_tree_digraph",
@@ -16,6 +18,35 @@ __all__ = [
 ]
 
 _Pair = tuple[float, float] | None
+
+_ARGUMENTS = {
+    "booster": "A `Booster` or a fitted estimator.",
+    "ax": "The matplotlib axes to draw on. None makes a new figure.",
+    "figsize": "A new figure's width and height, in inches.",
+    "dpi": "A new figure's dots to the inch.",
+    "xlim": "The two ends of the x axis. None fits them to the values.",
+    "ylim": "The two ends of the y axis. None fits them to the values.",
+    "title": "The title, or None.",
+    "xlabel": "The label of the x axis, or None.",
+    "ylabel": "The label of the y axis, or None.",
+    "grid": "Whether to draw grid lines.",
+    "precision": "How many decimals to show of gains, thresholds and values. None shows all.",
+    "height": "The thickness of a bar, where 1 leaves no gap.",
+    "importance_type": '"split" or "gain". "auto" is an estimator\'s own, and otherwise "split".',
+    "max_num_features": "How many of the most important features to show. None shows all.",
+    "ignore_zero": "Whether to leave out the features that no tree uses.",
+    "feature": "The number or the name of a numerical feature.",
+    "bins": "As for `numpy.histogram`. None is as many bins as there are distinct thresholds.",
+    "width_coef": "The width of a bar, as a share of its bin's.",
+    "metric": "The name of the metric. None takes the last that was recorded.",
+    "dataset_names": "The data sets to draw. None draws all.",
+    "tree_index": "The tree's number, from 0.",
+    "show_info": 'What else nodes show: any of "split_gain", "internal_value", "internal_count", '
+    '"internal_weight", "leaf_count", "leaf_weight" and "data_percentage".',
+    "orientation": '"horizontal" puts the root on the left, and "vertical" on top.',
+    "example_case": "An array or a frame of shape (1, features), whose path is drawn in blue.",
+    "max_category_values": "The most categories that a split lists. More go in its tooltip.",
+}
 
 
 def _is_estimator(value: Any) -> bool:
@@ -47,6 +78,11 @@ def _finish(ax: Any, grid: bool, **settings: Any) -> Any:
     return ax
 
 
+@with_arguments(
+    _ARGUMENTS,
+    xlabel='The label of the x axis, or None. "@importance_type@" in it becomes the type.',
+    kwargs="Passed to matplotlib's `barh`.",
+)
 def plot_importance(
     booster: Any,
     ax: Any = None,
@@ -65,9 +101,17 @@ def plot_importance(
     precision: int | None = 3,
     **kwargs: Any,
 ) -> Any:
-    """Draw a bar for each feature, and return the axes. `kwargs` go to `barh`.
+    """Draw a bar for each feature's importance, with the largest on top.
 
-    `@importance_type@` in `xlabel` stands for "split" or "gain".
+    Returns:
+        The axes.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+        >>> lgb.plot_importance(model, importance_type="gain").get_yticklabels()[-1].get_text()
+        'Column_0'
     """
     if importance_type == "auto":
         importance_type = booster.importance_type if _is_estimator(booster) else "split"
@@ -85,7 +129,7 @@ def plot_importance(
     places = range(len(values))
     ax.barh(places, values, align="center", height=height, **kwargs)
     for place, value in zip(places, values):
-        text = _tree_drawing.number(value, precision if importance_type == "gain" else None)
+        text = drawing.number(value, precision if importance_type == "gain" else None)
         ax.text(value + 1, place, text, va="center")
     ax.set_yticks(places, names)
     return _finish(
@@ -99,6 +143,12 @@ def plot_importance(
     )
 
 
+@with_arguments(
+    _ARGUMENTS,
+    title='The title, or None. "@feature@" in it becomes `feature`, and "@index/name@" '
+    "whichever of those two words suits it.",
+    kwargs="Passed to matplotlib's `bar`.",
+)
 def plot_split_value_histogram(
     booster: Any,
     feature: int | str,
@@ -115,7 +165,11 @@ def plot_split_value_histogram(
     grid: bool = True,
     **kwargs: Any,
 ) -> Any:
-    """Draw where the trees cut a feature, and return the axes. `kwargs` go to `bar`."""
+    """Draw a histogram of the thresholds at which the trees split a feature.
+
+    Returns:
+        The axes.
+    """
     counts, edges = _booster_of(booster).get_split_value_histogram(feature, bins)
     if not counts.any():
         raise ValueError(
@@ -139,6 +193,11 @@ def plot_split_value_histogram(
     )
 
 
+@with_arguments(
+    _ARGUMENTS,
+    booster="A fitted estimator, or the dictionary that `record_evaluation` filled.",
+    ylabel='The label of the y axis, or None. "@metric@" in it becomes the name of the metric.',
+)
 def plot_metric(
     booster: Any,
     metric: str | None = None,
@@ -153,7 +212,16 @@ def plot_metric(
     dpi: int | None = None,
     grid: bool = True,
 ) -> Any:
-    """Draw a metric round by round, from an estimator or what `record_evaluation` filled."""
+    """Draw a metric round by round, with a line for each data set.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import tanglewood.boost as lgb
+        >>> lgb.plot_metric({"valid_0": {"l2": [0.9, 0.5, 0.4]}}).get_ylabel()
+        'l2'
+    """
     history = booster.evals_result_ if _is_estimator(booster) else booster
     if not isinstance(history, dict):
         raise TypeError(
@@ -192,6 +260,7 @@ def plot_metric(
     )
 
 
+@with_arguments(_ARGUMENTS, kwargs="Passed to `graphviz.Digraph`.")
 def create_tree_digraph(
     booster: Any,
     tree_index: int = 0,
@@ -202,16 +271,25 @@ def create_tree_digraph(
     max_category_values: int = 10,
     **kwargs: Any,
 ) -> Any:
-    """Return a tree as a `graphviz.Digraph`, which is made with `kwargs`.
+    """Describe one tree for Graphviz.
 
-    `show_info` may hold "split_gain", "internal_value", "internal_count", "internal_weight",
-    "leaf_count", "leaf_weight" and "data_percentage". The path of the one row in `example_case` is
-    drawn in blue.
+    Returns:
+        A `graphviz.Digraph`, which a notebook shows and whose `render` writes a file.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+        >>> "count: 100" in lgb.create_tree_digraph(model, show_info=["internal_count"]).source
+        True
     """
     options = (show_info or [], precision, orientation, example_case, max_category_values)
-    return _tree_drawing.digraph(_booster_of(booster), tree_index, *options, **kwargs)
+    return drawing.digraph(_booster_of(booster), tree_index, *options, **kwargs)
 
 
+@with_arguments(
+    _ARGUMENTS, kwargs="Passed to `create_tree_digraph`, and from there to `graphviz.Digraph`."
+)
 def plot_tree(
     booster: Any,
     ax: Any = None,
@@ -224,7 +302,11 @@ def plot_tree(
     example_case: Any = None,
     **kwargs: Any,
 ) -> Any:
-    """Draw what `create_tree_digraph` makes, and return the axes."""
+    """Draw one tree as an image. This needs Graphviz's program `dot`.
+
+    Returns:
+        The axes.
+    """
     from matplotlib import image
 
     graph = create_tree_digraph(

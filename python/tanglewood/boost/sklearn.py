@@ -7,12 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tanglewood.boost import _as_lightgbm, _frames, _inputs, _log, _parameters, compat
-from tanglewood.boost import _estimator_support as support
-from tanglewood.boost._booster import Booster
-from tanglewood.boost._dataset import Dataset
-from tanglewood.boost._estimator_support import BaseEstimator, ClassifierMixin, RegressorMixin
-from tanglewood.boost._loop import Callback
+from tanglewood.boost import _as_lightgbm, _log, _parameters, compat
+from tanglewood.boost._data import arrays, frames
+from tanglewood.boost._data.dataset import Dataset
+from tanglewood.boost._docstrings import with_arguments
+from tanglewood.boost._estimators import docs, support
+from tanglewood.boost._estimators.support import BaseEstimator, ClassifierMixin, RegressorMixin
+from tanglewood.boost._model.booster import Booster
+from tanglewood.boost._training.loop import Callback
 from tanglewood.boost.callback import record_evaluation
 from tanglewood.boost.engine import train
 
@@ -27,13 +29,9 @@ def _constructor_arguments(cls: type) -> list[str]:
     return [a.name for a in arguments if a.kind in (a.KEYWORD_ONLY, a.POSITIONAL_OR_KEYWORD)][1:]
 
 
+@with_arguments(docs.CONSTRUCTOR)
 class LGBMModel(BaseEstimator):  # type: ignore[misc]
-    """Boosted trees as an estimator. Any parameter of `train` may be given as a keyword.
-
-    `objective` and `eval_metric` may be functions of `(y_true, y_pred[, weight[, group]])`.
-    `class_weight` is a dictionary from labels to weights, or "balanced". `importance_type` is
-    "split" or "gain". The other arguments are aliases in the table of parameters.
-    """
+    """Boosted trees as an estimator, for any `objective`. The other estimators build on it."""
 
     _shard: support.Shard | None = None
 
@@ -120,13 +118,25 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         return getattr(self, "fitted_", False)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the arguments of the constructor, also those that a subclass passes on unnamed."""
+        """Return the arguments of the constructor by name, those given as `**kwargs` too.
+
+        Args:
+            deep: Whether to add the parameters of any argument that is itself an estimator.
+        """
         params: dict[str, Any] = super().get_params(deep=deep)
         for name in _constructor_arguments(LGBMModel):
             params.setdefault(name, getattr(self, name))
         return params | self._other_params
 
     def set_params(self, **params: Any) -> Self:
+        """Change arguments of the constructor, for the next `fit`.
+
+        Args:
+            **params: The new values by name. Any parameter of `train` may be among them.
+
+        Returns:
+            This estimator.
+        """
         named = {*_constructor_arguments(LGBMModel), *_constructor_arguments(type(self))}
         for name, value in params.items():
             setattr(self, name, value)
@@ -176,7 +186,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
             weights = counts.sum() / (len(labels) * counts)
         else:
             weights = compute_class_weight(class_weight, classes=labels, y=labels)
-        of_class = weights[np.searchsorted(labels, np.ravel(_inputs.on_host(y)))]
+        of_class = weights[np.searchsorted(labels, np.ravel(arrays.on_host(y)))]
         return of_class if weight is None or len(weight) == 0 else of_class * np.asarray(weight)
 
     def _checked(self, X: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
@@ -188,11 +198,12 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         if support.is_native(X) or self._shard is not None:
             return X, y, weight
         X = support.checked_features(X, least_rows=2)
-        y = validation.column_or_1d(_inputs.on_host(y), warn=True)
+        y = validation.column_or_1d(arrays.on_host(y), warn=True)
         y = validation.check_array(y, ensure_2d=False, dtype=None, input_name="y")
         validation.check_consistent_length(X, y)
         return X, y, support.checked_weights(weight, len(y))
 
+    @with_arguments(docs.FIT)
     def fit(
         self,
         X: Any,
@@ -215,10 +226,10 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train on `X` and `y`.
+        """Train a new model.
 
-        `eval_X` and `eval_y` are a validation set, or tuples of several. The other arguments that
-        begin with `eval_` hold one item for each set, except `eval_metric`, which adds metrics.
+        Returns:
+            This estimator.
         """
         pairs = support.validation_pairs(eval_set, eval_X, eval_y)
         features, labels, weight = self._checked(X, y, sample_weight)
@@ -270,13 +281,14 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         )
         self._Booster = booster.free_dataset()
         self._n_features = self._n_features_in = booster.num_feature()
-        self._fitted_with_feature_names = _frames.is_frame(X) or feature_name != "auto"
+        self._fitted_with_feature_names = frames.is_frame(X) or feature_name != "auto"
         self._evals_result = history
         self._best_iteration = booster.best_iteration
         self._best_score = booster.best_score
         self.fitted_ = True
         return self
 
+    @with_arguments(docs.PREDICT)
     def predict(
         self,
         X: Any,
@@ -288,7 +300,12 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return what `Booster.predict` does with the same arguments."""
+        """Predict for each row.
+
+        Returns:
+            Predictions or raw scores of shape (rows,) or (rows, classes), unless leaves or SHAP
+            values are asked for.
+        """
         booster = self.booster_
         X = support.checked_features(X, least_rows=1)
         if X.shape[1] != self._n_features_in:
@@ -319,15 +336,18 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def booster_(self) -> Booster:
+        """The fitted `Booster`."""
         booster: Booster = self._fitted("booster", self._Booster)
         return booster
 
     @property
     def n_features_(self) -> int:
+        """The number of features in training."""
         return int(self._fitted("n_features", self._n_features))
 
     @property
     def n_features_in_(self) -> int:
+        """The number of features that `predict` expects."""
         return int(self._fitted("n_features_in", self._n_features_in))
 
     @n_features_in_.setter
@@ -336,15 +356,17 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def best_score_(self) -> Any:
+        """`best_score_[data set][metric]` at the round that early stopping chose, or the last."""
         return self._fitted("best_score", self._best_score)
 
     @property
     def best_iteration_(self) -> int:
-        """The round that early stopping chose, or 0."""
+        """The number of rounds that early stopping chose, or 0."""
         return int(self._fitted("best_iteration", self._best_iteration))
 
     @property
     def objective_(self) -> Any:
+        """The objective of the last `fit`: its name, or the function."""
         return self._fitted("objective", self._objective)
 
     @property
@@ -354,23 +376,27 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_iter_(self) -> int:
+        """The number of rounds that the model holds, as `n_estimators_` is."""
         return self.n_estimators_
 
     @property
     def evals_result_(self) -> Any:
-        """The value of each metric on each validation set, round by round."""
+        """`evals_result_[data set][metric]` lists each round's value on a validation set."""
         return self._fitted("results", self._evals_result)
 
     @property
     def feature_importances_(self) -> NDArray[Any]:
+        """Each feature's splits or total gain, by `importance_type`, of shape (features,)."""
         return self.booster_.feature_importance(importance_type=self.importance_type)
 
     @property
     def feature_name_(self) -> list[str]:
+        """The names of the features, which are "Column_0" and on if training had none."""
         return self.booster_.feature_name()
 
     @property
     def feature_names_in_(self) -> NDArray[Any]:
+        """The names of the features, of shape (features,). It exists only if training had names."""
         names = self.feature_name_
         if not getattr(self, "_fitted_with_feature_names", True):
             raise AttributeError("The training data did not have feature names.")
@@ -385,8 +411,16 @@ def _passed_on(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
 
 
+@with_arguments(docs.CONSTRUCTOR)
 class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
-    """Predicts numbers. The arguments are those of `LGBMModel`."""
+    """Boosted trees that predict numbers, by default with the least squared error.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X = np.arange(200.0).reshape(100, 2)
+        >>> lgb.LGBMRegressor(verbosity=-1).fit(X, X[:, 0]).score(X, X[:, 0]) > 0.9
+        True
+    """
 
     def _default_objective(self) -> str:
         return "regression"
@@ -394,6 +428,7 @@ class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
     def _default_metric(self) -> str:
         return "l2"
 
+    @with_arguments(docs.FIT)
     def fit(  # type: ignore[override]
         self,
         X: Any,
@@ -413,12 +448,25 @@ class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train, as `LGBMModel.fit` does."""
+        """Train a new model.
+
+        Returns:
+            This estimator.
+        """
         return super().fit(**_passed_on(locals()))
 
 
+@with_arguments(docs.CONSTRUCTOR)
 class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
-    """Predicts classes, whose labels may be of any type. The arguments are those of `LGBMModel`."""
+    """Boosted trees that predict classes, whose labels may be of any type.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> model = lgb.LGBMClassifier(verbosity=-1).fit(X, np.where(y, "high", "low"))
+        >>> model.predict(X[[0, 99]]).tolist()
+        ['low', 'high']
+    """
 
     def _default_objective(self) -> str:
         return "multiclass" if self._n_classes > 2 else "binary"
@@ -438,7 +486,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         from sklearn.utils import assert_all_finite
         from sklearn.utils.multiclass import check_classification_targets
 
-        y = np.asarray(_inputs.on_host(y))
+        y = np.asarray(arrays.on_host(y))
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         self._le = LabelEncoder().fit(support.label_counts(y, self._shard)[0])
@@ -446,8 +494,9 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         self._n_classes = len(self._le.classes_)
 
     def _encoded(self, y: Any) -> Any:
-        return self._le.transform(np.asarray(_inputs.on_host(y)))
+        return self._le.transform(np.asarray(arrays.on_host(y)))
 
+    @with_arguments(docs.FIT)
     def fit(  # type: ignore[override]
         self,
         X: Any,
@@ -468,9 +517,22 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train, as `LGBMModel.fit` does."""
+        """Train a new model. The distinct values of `y` become `classes_`.
+
+        Returns:
+            This estimator.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.LGBMClassifier(n_estimators=3, verbosity=-1)
+            >>> _ = model.fit(X, y, eval_X=X[::2], eval_y=y[::2], eval_metric="auc")
+            >>> list(model.evals_result_["valid_0"])
+            ['auc', 'binary_logloss']
+        """
         return super().fit(**_passed_on(locals()))
 
+    @with_arguments(docs.PREDICT)
     def predict(
         self,
         X: Any,
@@ -482,13 +544,19 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return the likeliest class of each row, unless other output is asked for."""
+        """Predict the likeliest class of each row.
+
+        Returns:
+            Labels of shape (rows,), unless other output is asked for. With a function as the
+            objective, raw scores.
+        """
         arguments = (start_iteration, num_iteration, pred_leaf, pred_contrib, validate_features)
         result = LGBMClassifier.predict_proba(self, X, raw_score, *arguments, **kwargs)
         if callable(self._objective) or raw_score or pred_leaf or pred_contrib:
             return result
         return self.classes_[np.argmax(result, axis=1)]
 
+    @with_arguments(docs.PREDICT)
     def predict_proba(
         self,
         X: Any,
@@ -500,7 +568,18 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return the probability of each class for each row, unless other output is asked for."""
+        """Predict the probability of each class.
+
+        Returns:
+            An array of shape (rows, classes), in the order of `classes_`, unless other output is
+            asked for. With a function as the objective, raw scores.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> lgb.LGBMClassifier(verbosity=-1).fit(X, y).predict_proba(X[:1]).round().tolist()
+            [[1.0, 0.0]]
+        """
         arguments = (start_iteration, num_iteration, pred_leaf, pred_contrib, validate_features)
         result = LGBMModel.predict(self, X, raw_score, *arguments, **kwargs)
         if raw_score or pred_leaf or pred_contrib:
@@ -510,6 +589,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
             return result
         return result if result.ndim == 2 else np.column_stack((1.0 - result, result))
 
+    @with_arguments(docs.PREDICT)
     def decision_function(
         self,
         X: Any,
@@ -519,23 +599,40 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return raw scores."""
+        """Predict raw scores.
+
+        Returns:
+            An array of shape (rows, classes). With two classes it is (rows,), and favours the
+            second where it is positive.
+        """
         return self.predict(
             X, True, start_iteration, num_iteration, validate_features=validate_features, **kwargs
         )
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The distinct labels of training in rising order, of shape (classes,)."""
         classes: NDArray[Any] = self._fitted("classes", self._classes)
         return classes
 
     @property
     def n_classes_(self) -> int:
+        """The number of classes."""
         return int(self._fitted("classes", self._n_classes))
 
 
+@with_arguments(docs.CONSTRUCTOR)
 class LGBMRanker(LGBMModel):
-    """Orders the rows of each query. The arguments are those of `LGBMModel`."""
+    """Boosted trees that order the rows of each query: a higher prediction ranks first.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> relevance = np.tile([0, 1, 2, 3], 25)
+        >>> X = relevance.reshape(100, 1) / 3
+        >>> model = lgb.LGBMRanker(verbosity=-1).fit(X, relevance, group=[4] * 25)
+        >>> model.predict(X[:4]).argsort().tolist()
+        [0, 1, 2, 3]
+    """
 
     def _default_objective(self) -> str:
         return "lambdarank"
@@ -551,6 +648,10 @@ class LGBMRanker(LGBMModel):
             _log.warning(f"Found '{alias}' in params. Will use it instead of 'eval_at' argument")
         return params | {"eval_at": eval_at}
 
+    @with_arguments(
+        docs.FIT,
+        y="Each row's relevance, of shape (rows,): a whole number from 0, higher for better.",
+    )
     def fit(  # type: ignore[override]
         self,
         X: Any,
@@ -573,7 +674,11 @@ class LGBMRanker(LGBMModel):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> Self:
-        """Train, as `LGBMModel.fit` does. `group` holds the number of rows of each query."""
+        """Train a new model. It needs `group`, and with validation sets `eval_group`.
+
+        Returns:
+            This estimator.
+        """
         arguments = _passed_on(locals())
         if group is None:
             raise ValueError("Should set group for ranking task")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tanglewood.boost._dataset import Dataset
+from tanglewood.boost._data.dataset import Dataset
 
 lightgbm = pytest.importorskip("lightgbm")
 sparse = pytest.importorskip("scipy.sparse")

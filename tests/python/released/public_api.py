@@ -66,10 +66,10 @@ def names_of(module):
     return sorted({*names, *UNLISTED.get(module.__name__, [])})
 
 
-def definitions(package):
+def definitions(package, recursive=True):
     """Return each public function and class, under the first of its paths."""
     found = {}
-    for module in modules(package):
+    for module in modules(package) if recursive else [importlib.import_module(package)]:
         for name in names_of(module):
             value = getattr(module, name)
             if (inspect.isfunction(value) or inspect.isclass(value)) and is_ours(value):
@@ -119,6 +119,11 @@ def _parameters(text):
     defaults = [None] * (len(positional) - len(found.defaults)) + found.defaults
     pairs = zip(positional, defaults), zip(found.kwonlyargs, found.kw_defaults)
     return found, *({p.arg: d and ast.unparse(d) for p, d in own} for own in pairs)
+
+
+def argument_names(value):
+    found, positional, named = _parameters(signature(value) or "()")
+    return [*positional, *named, *(rest.arg for rest in (found.vararg, found.kwarg) if rest)]
 
 
 def accepts_calls_of(new, old):

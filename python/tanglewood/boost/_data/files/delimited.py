@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import duckdb
 
 from tanglewood.boost import _log, _parameters
-from tanglewood.boost._frames import Column
+from tanglewood.boost._data.files import raw_table
+from tanglewood.boost._data.files.source import Source, literal
+from tanglewood.boost._data.frames import Column
 from tanglewood.boost._log import LightGBMError
-from tanglewood.boost._tables import columns
-from tanglewood.boost._tables.source import Source, literal
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-", "\\n")
 # Such as 1,234.5 or 12% or $3. As categories they would lose their order without a word.
-_DRESSED_NUMBER = r"[-+(\x{2212}]?[$€£¥]?\s?[-\x{2212}]?\d[\d.,'\s\x{a0}\x{202f}]*\s?[%$€£¥]?[-)]?"
+_FORMATTED_NUMBER = (
+    r"[-+(\x{2212}]?[$€£¥]?\s?[-\x{2212}]?\d[\d.,'\s\x{a0}\x{202f}]*\s?[%$€£¥]?[-)]?"
+)
 _DATE_OR_TIME = r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?:\d\d)([ T:.].*)?"
 _SAMPLED_ROWS = 1000
 
@@ -67,7 +69,7 @@ def _counts_up(cells: list[str | None]) -> bool:
     return len(numbers) >= max(3, len(cells) - 1) and numbers == counted
 
 
-class Sheet:
+class DelimitedTable:
     def __init__(self, source: Source, params: Mapping[str, Any]) -> None:
         self.source = source
         self._dialect = _dialect(source)
@@ -134,7 +136,7 @@ class Sheet:
         )
         advice = "Delete the row, or write NA in it to get a prediction"
         if gap is not None:
-            raise self._fault(0, gap, "", f"as do all its cells. {advice}")
+            raise self._cell_error(0, gap, "", f"as do all its cells. {advice}")
         if self.width == 1:  # where a blank line is all that shows of a missing value
             with self.source.text() as file:
                 blanks = [line == "\n" for line in file]
@@ -169,10 +171,10 @@ class Sheet:
             column, f"{self._number(column)} IS NULL AND {self._text(column)} IS NOT NULL"
         )
 
-    def _fault(self, column: int, record: int, text: str, cause: str) -> LightGBMError:
-        return self.source.error(f"{self._place(column, record)} has {text!r}, {cause}")
+    def _cell_error(self, column: int, record: int, text: str, cause: str) -> LightGBMError:
+        return self.source.error(f"{self._location(column, record)} has {text!r}, {cause}")
 
-    def _place(self, column: int, record: int) -> str:
+    def _location(self, column: int, record: int) -> str:
         with self.source.text() as file:
             lines = itertools.islice(file, self._dialect.skipped, None)
             reader = csv.reader(lines, delimiter=self._dialect.delimiter)
@@ -189,30 +191,30 @@ class Sheet:
         )
         whole_rows = f"{breaks} > 0 AND {delimiters} = {breaks} * {self.width - 1}"
         if found := self._first(column, f"contains(c{column}, chr(10)) AND {whole_rows}"):
-            place = self._place(column, found[0])
+            place = self._location(column, found[0])
             self._warn(f"the quoted cell that ends at {place} seems to hold whole rows")
 
     def numbers(self, column: int) -> Column:
         if found := self._first_text(column):
-            raise self._fault(column, found[0], found[1], "which is not a number")
-        return columns.numeric(self.source, self._number(column), "FROM cells")
+            raise self._cell_error(column, found[0], found[1], "which is not a number")
+        return raw_table.numeric(self.source, self._number(column), "FROM cells")
 
     def feature(self, column: int, categorical: bool) -> Column:
         found = self._first_text(column)
         if found is None:
-            return columns.numeric(self.source, self._number(column), "FROM cells")
+            return raw_table.numeric(self.source, self._number(column), "FROM cells")
         if not categorical and self._first(
             column,
             f"{self._text(column)} IS NOT NULL AND (try_cast(c{column} AS DOUBLE) IS NOT NULL"
-            f" OR regexp_full_match(trim(c{column}), {literal(_DRESSED_NUMBER)}))",
+            f" OR regexp_full_match(trim(c{column}), {literal(_FORMATTED_NUMBER)}))",
         ):
             cause = (
                 "which is not a plain number, in a column of numbers. Correct it, or name the "
                 "column in categorical_feature or ignore_column"
             )
-            raise self._fault(column, found[0], found[1], cause)
+            raise self._cell_error(column, found[0], found[1], cause)
         if not categorical and re.fullmatch(_DATE_OR_TIME, found[1].strip()):
             cause = "Dates and times become categories, which have no order"
-            self._warn(f"{self._place(column, found[0])} has {found[1]!r}. {cause}")
+            self._warn(f"{self._location(column, found[0])} has {found[1]!r}. {cause}")
         self._warn_of_stray_quotes(column)
-        return columns.textual(self.source, self._text(column), "FROM cells")
+        return raw_table.textual(self.source, self._text(column), "FROM cells")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tanglewood.boost import _parameters
-from tanglewood.boost._dataset import Dataset
+from tanglewood.boost._data.dataset import Dataset
 
 Fold = tuple[Any, Any]  # the rows to train on, and those to test on
 
@@ -18,7 +18,7 @@ def _query_of_each_row(data: Dataset) -> Any:
     return np.repeat(np.arange(len(sizes)), np.asarray(sizes, np.int64))
 
 
-def given_folds(data: Dataset, folds: Any) -> Iterable[Fold]:
+def row_numbers(data: Dataset, folds: Any) -> Iterable[Fold]:
     """Return pairs of row numbers, or what a scikit-learn splitter makes of the rows."""
     if hasattr(folds, "split"):
         folds = folds.split(
@@ -32,13 +32,13 @@ def given_folds(data: Dataset, folds: Any) -> Iterable[Fold]:
     return list(folds)
 
 
-def made_folds(
+def make_folds(
     data: Dataset, params: dict[str, Any], count: int, stratified: bool, shuffle: bool, seed: int
 ) -> Iterable[Fold]:
     if _parameters.is_ranking(params.get("objective")):
         from sklearn.model_selection import GroupKFold
 
-        return given_folds(data, GroupKFold(count))
+        return row_numbers(data, GroupKFold(count))
     rows = data.num_data()
     if stratified:
         from sklearn.model_selection import StratifiedKFold

@@ -10,23 +10,23 @@ from tanglewood.boost._log import LightGBMError
 Node = dict[str, Any]
 
 
-class Place(NamedTuple):
+class Visit(NamedTuple):
     node: Node
     parent: Node | None
     depth: int
 
 
-def walk(root: Node) -> Iterator[Place]:
+def walk(root: Node) -> Iterator[Visit]:
     """Yield each node before its children, and left before right."""
-    pending = [Place(root, None, 1)]
+    pending = [Visit(root, None, 1)]
     while pending:
-        yield (place := pending.pop())
-        if "split_index" in place.node:
+        yield (visit := pending.pop())
+        if "split_index" in visit.node:
             for side in ("right_child", "left_child"):
-                pending.append(Place(place.node[side], place.node, place.depth + 1))
+                pending.append(Visit(visit.node[side], visit.node, visit.depth + 1))
 
 
-def _row(tree: int, place: Place, names: list[str]) -> dict[str, Any]:
+def _row(tree: int, visit: Visit, names: list[str]) -> dict[str, Any]:
     def label(node: Node | None) -> str | None:
         if node is None:
             return None
@@ -34,18 +34,18 @@ def _row(tree: int, place: Place, names: list[str]) -> dict[str, Any]:
             return f"{tree}-S{node['split_index']}"
         return f"{tree}-L{node.get('leaf_index', 0)}"
 
-    node = place.node
+    node = visit.node
     is_split = "split_index" in node
     kind = "internal" if is_split else "leaf"
-    is_alone = place.parent is None and not is_split
+    is_alone = visit.parent is None and not is_split
     direction = "left" if node.get("default_left") else "right"
     return {
         "tree_index": tree,
-        "node_depth": place.depth,
+        "node_depth": visit.depth,
         "node_index": label(node),
         "left_child": label(node.get("left_child")),
         "right_child": label(node.get("right_child")),
-        "parent_index": label(place.parent),
+        "parent_index": label(visit.parent),
         "split_feature": names[node["split_feature"]] if is_split else None,
         "split_gain": node.get("split_gain"),
         "threshold": node.get("threshold"),
@@ -64,19 +64,19 @@ def table_of_nodes(dump: dict[str, Any]) -> Any:
     if not dump["tree_info"]:
         raise LightGBMError("There are no trees in this Booster and thus nothing to parse")
     return pd.DataFrame(
-        _row(tree["tree_index"], place, dump["feature_names"])
+        _row(tree["tree_index"], visit, dump["feature_names"])
         for tree in dump["tree_info"]
-        for place in walk(tree["tree_structure"])
+        for visit in walk(tree["tree_structure"])
     )
 
 
 def threshold_histogram(dump: dict[str, Any], feature: int | str, bins: Any, as_table: bool) -> Any:
     keys = dump["feature_names"] if isinstance(feature, str) else range(len(dump["feature_names"]))
     thresholds = [
-        place.node["threshold"]
+        visit.node["threshold"]
         for tree in dump["tree_info"]
-        for place in walk(tree["tree_structure"])
-        if "split_index" in place.node and keys[place.node["split_feature"]] == feature
+        for visit in walk(tree["tree_structure"])
+        if "split_index" in visit.node and keys[visit.node["split_feature"]] == feature
     ]
     if any(isinstance(threshold, str) for threshold in thresholds):
         raise LightGBMError("Cannot compute split value histogram for the categorical feature")

@@ -17,12 +17,14 @@ _DATASET = b"tanglewood data\n"
 _LIGHTGBM_DATASET = b"______LightGBM_Binary_File_Token"
 _CHECKPOINT = "\ncheckpoint:"
 _VERSION = 1
-_HEADER = struct.Struct("<IIQ")  # version, CRC-32 of the rest, length of the note
+_HEADER = struct.Struct("<IIQ")  # version, CRC-32 of the rest, length of the metadata
 
 
-class Sealed(NamedTuple):
-    note: dict[str, Any]
-    body: NDArray[np.uint8]
+class Envelope(NamedTuple):
+    """What a stored record holds: JSON from Python, and bytes from the core."""
+
+    metadata: dict[str, Any]
+    payload: NDArray[np.uint8]
 
 
 def _plain(value: Any) -> Any:
@@ -37,12 +39,12 @@ def to_json(value: Any) -> str:
     return json.dumps(value, default=_plain)
 
 
-def _seal(note: dict[str, Any], body: bytes) -> list[bytes]:
-    text = to_json(note).encode()
-    return [_HEADER.pack(_VERSION, zlib.crc32(body, zlib.crc32(text)), len(text)), text, body]
+def _pack(metadata: dict[str, Any], payload: bytes) -> list[bytes]:
+    text = to_json(metadata).encode()
+    return [_HEADER.pack(_VERSION, zlib.crc32(payload, zlib.crc32(text)), len(text)), text, payload]
 
 
-def _unseal(data: memoryview, what: str) -> Sealed:
+def _unpack(data: memoryview, what: str) -> Envelope:
     if len(data) < _HEADER.size:
         raise LightGBMError(f"{what} is cut short")
     version, checksum, length = _HEADER.unpack_from(data)
@@ -51,7 +53,9 @@ def _unseal(data: memoryview, what: str) -> Sealed:
     rest = data[_HEADER.size :]
     try:
         if zlib.crc32(rest) == checksum and length <= len(rest):
-            return Sealed(json.loads(bytes(rest[:length])), np.frombuffer(rest[length:], np.uint8))
+            return Envelope(
+                json.loads(bytes(rest[:length])), np.frombuffer(rest[length:], np.uint8)
+            )
     except ValueError:
         pass
     raise LightGBMError(f"{what} is damaged or cut short")
@@ -71,15 +75,15 @@ def read_text(path: FilePath) -> str:
         raise LightGBMError(f"{path} is not the text of a model in UTF-8: {error}") from None
 
 
-def write_dataset(path: FilePath, note: dict[str, Any], body: bytes) -> None:
+def write_dataset(path: FilePath, metadata: dict[str, Any], payload: bytes) -> None:
     try:
         with replacing(path) as file:
-            file.writelines([_DATASET, *_seal(note, body)])
+            file.writelines([_DATASET, *_pack(metadata, payload)])
     except OSError as error:
         raise LightGBMError(f"Cannot write binary data to {path}: {error.strerror}") from error
 
 
-def read_dataset(path: FilePath) -> Sealed | None:
+def read_dataset(path: FilePath) -> Envelope | None:
     """Return what `write_dataset` wrote, or None for another kind of file."""
     if Path(path).is_fifo():  # what is read here would be lost to the table's reader
         return None
@@ -94,31 +98,33 @@ def read_dataset(path: FilePath) -> Sealed | None:
         )
     if not start.startswith(_DATASET):
         return None
-    return _unseal(memoryview(Path(path).read_bytes())[len(_DATASET) :], f"The data set {path}")
+    return _unpack(memoryview(Path(path).read_bytes())[len(_DATASET) :], f"The data set {path}")
 
 
 def _checksum(model: str) -> int:
     return zlib.crc32(model.replace("\r", "").strip().encode())
 
 
-def write_checkpoint(path: FilePath, model: str, note: dict[str, Any], state: bytes) -> None:
+def write_checkpoint(path: FilePath, model: str, metadata: dict[str, Any], state: bytes) -> None:
     """Write a model file with one more line. LightGBM wants its own last line to stay last."""
-    line = base64.b64encode(b"".join(_seal({**note, "model": _checksum(model)}, state))).decode()
+    line = base64.b64encode(
+        b"".join(_pack({**metadata, "model": _checksum(model)}, state))
+    ).decode()
     head, mark, tail = model.rpartition("\npandas_categorical:")
     write_text(path, head + _CHECKPOINT + line + mark + tail)
 
 
-def checkpoint_in(text: str, path: FilePath) -> Sealed | None:
+def checkpoint_in(text: str, path: FilePath) -> Envelope | None:
     head, mark, rest = text.partition("end of parameters")[2].partition(_CHECKPOINT)
     if not mark:
         return None
     line, _, tail = rest.partition("\n")
     what = f"The checkpoint {path}"
     try:
-        sealed = _unseal(memoryview(base64.b64decode(line.strip(), validate=True)), what)
+        envelope = _unpack(memoryview(base64.b64decode(line.strip(), validate=True)), what)
     except ValueError:
         raise LightGBMError(f"{what} is damaged or cut short") from None
     model = "".join([*text.partition("end of parameters")[:2], head, "\n", tail])
-    if sealed.note["model"] != _checksum(model):
+    if envelope.metadata["model"] != _checksum(model):
         raise LightGBMError(f"{what} is damaged or cut short")
-    return sealed
+    return envelope

@@ -1,15 +1,15 @@
-"""Columns of a query, as numbers or categories."""
+"""What a reader of rows and columns offers, before `roles` says which column is what."""
 
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tanglewood.boost._frames import Column
-from tanglewood.boost._tables.source import Source
+from tanglewood.boost._data.files.source import Source
+from tanglewood.boost._data.frames import Column
 
 
-class Sheet(Protocol):
+class RawTable(Protocol):
     """A file of rows and columns."""
 
     source: Source

@@ -8,9 +8,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from tanglewood import _core
-from tanglewood.boost import _files, _inputs, _log, _parameters, _prediction, callback
-from tanglewood.boost._booster import Booster, Objective
-from tanglewood.boost._dataset import Dataset
+from tanglewood.boost import _log, _parameters, _storage, callback
+from tanglewood.boost._data import inputs
+from tanglewood.boost._data.dataset import Dataset
+from tanglewood.boost._model import prediction
+from tanglewood.boost._model.booster import Booster, Objective
 from tanglewood.boost._results import EvalResult, as_results
 from tanglewood.boost.callback import CallbackEnv
 
@@ -51,7 +53,7 @@ def _progress(rounds: int) -> Iterator[Callable[[list[EvalResult]], None]]:
         yield advance
 
 
-class Run:
+class TrainingRun:
     """One call of `train` or `cv`."""
 
     def __init__(
@@ -80,7 +82,7 @@ class Run:
         self.params = params
         self.callbacks = self._with_early_stopping(list(callbacks or []))
         self.start: Booster | None = None
-        self.checkpoint: tuple[str, _files.Sealed] | None = None
+        self.checkpoint: tuple[str, _storage.Envelope] | None = None
         self._load(init_model, resumes=caller == "train")
         self.begin = 0 if self.start is None or caller == "cv" else self.start.current_iteration()
         train_set._update_params(params)._set_predictor(self.start)
@@ -103,27 +105,27 @@ class Run:
     def _load(self, init_model: Any, resumes: bool) -> None:
         if isinstance(init_model, Booster):
             self.start = init_model._snapshot()
-        elif _inputs.is_path(init_model):
-            text = _files.read_text(init_model)
+        elif inputs.is_path(init_model):
+            text = _storage.read_text(init_model)
             self.start = Booster(model_str=text)
-            if resumes and (sealed := _files.checkpoint_in(text, init_model)):
-                self.checkpoint = text, sealed
-                inherited = sealed.note["begin_iteration"]
+            if resumes and (envelope := _storage.checkpoint_in(text, init_model)):
+                self.checkpoint = text, envelope
+                inherited = envelope.metadata["begin_iteration"]
                 self.start = self.start._snapshot(inherited) if inherited > 0 else None
         elif init_model is not None:
             raise TypeError(
                 f"init_model must be a Booster or a path, not {type(init_model).__name__}"
             )
         if self.start is not None:
-            self.start._placement = _prediction.placement(self.params)
+            self.start._placement = prediction.placement(self.params)
 
     def loop(self, model: Any, step: Callable[[], list[EvalResult]]) -> list[EvalResult]:
         """Run `step` for each round, with the callbacks around it, and return its last results."""
         past: list[list[Any]] = []
         if self.checkpoint is not None:
-            text, sealed = self.checkpoint
-            model._handle.resume(text, sealed.body)
-            past = sealed.note["results"]
+            text, envelope = self.checkpoint
+            model._handle.resume(text, envelope.payload)
+            past = envelope.metadata["results"]
         first = self.begin + len(past)
         end = first + int(self.params["num_iterations"])
 
@@ -135,7 +137,7 @@ class Run:
         after = [c for c in self.callbacks if not getattr(c, "before_iteration", False)]
         for iteration, recorded in enumerate(past, self.begin):
             call(
-                [c for c in after if getattr(c, "_remembers", False)],
+                [c for c in after if getattr(c, "_replays_history", False)],
                 iteration,
                 as_results(recorded),
             )

@@ -4,8 +4,9 @@ import html
 import math
 from typing import Any
 
-from tanglewood.boost import _inputs, _reports
-from tanglewood.boost._booster import Booster
+from tanglewood.boost._data import inputs
+from tanglewood.boost._model import reports
+from tanglewood.boost._model.booster import Booster
 
 _RISING, _FALLING = "#ddffdd", "#ffdddd"
 _ZERO = 1e-35
@@ -38,7 +39,7 @@ def _path(root: dict[str, Any], booster: Booster, example: Any) -> set[str]:
         raise ValueError("example_case must be a numpy 2-D array or a pandas DataFrame")
     if example.shape[0] != 1:
         raise ValueError("example_case must have a single row.")
-    row = _inputs.values_of(example, booster.pandas_categorical)[0]
+    row = inputs.values_of(example, booster.pandas_categorical)[0]
     node, names = root, {_name(root)}
     while "split_index" in node:
         left = _goes_left(node, float(row[node["split_feature"]]))
@@ -85,7 +86,7 @@ def digraph(
     graph = Digraph(**kwargs)
     graph.attr("graph", nodesep="0.05", ranksep="0.3")
     graph.attr("graph", rankdir="LR" if orientation == "horizontal" else "TB")
-    for node, parent, _ in _reports.walk(root):
+    for node, parent, _ in reports.walk(root):
         name = _name(node)
         pen = {
             "color": "blue" if name in path else "black",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Categories = list[list[Any]]
+from tanglewood.boost._data.table import Categories
 
 
 class Column(NamedTuple):
@@ -38,6 +38,10 @@ def is_frame(value: Any) -> bool:
         or is_a(value, "pyarrow", "Table", "RecordBatch")
         or is_a(value, "polars", "DataFrame")
     )
+
+
+def is_pandas(value: Any) -> bool:
+    return is_a(value, "pandas", "DataFrame")
 
 
 def is_series(value: Any) -> bool:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tanglewood.boost import _inputs, _parameters
-from tanglewood.boost._tables import roles
-from tanglewood.boost._tables.source import Source
+from tanglewood.boost import _parameters
+from tanglewood.boost._data import arrays
+from tanglewood.boost._data.files import roles
+from tanglewood.boost._data.files.source import Source
+from tanglewood.boost._data.table import Table
 
 _ENTRY = re.compile(r"([^\s,;:]+\s+)?(qid:\d+\s+)?\d+:[^\s,;:]+(\s+\d+:\S+)*\s*(#.*)?")
 _LABEL_AND_TIME = re.compile(r"\S+\s+[012]?\d:[0-5]\d")
@@ -26,7 +28,7 @@ FROM (SELECT line, unnest(parts) AS token, generate_subscripts(parts, 1) AS plac
       FROM (SELECT rowid + 1 AS line,
                    regexp_extract_all(split_part(text, '#', 1), '\S+') AS parts FROM lines))
 """
-_FIRST_FAULT = """
+_FIRST_BAD_TOKEN = """
 SELECT line, token FROM tokens
 WHERE value IS NULL OR (kind = 'label' AND place > 1)
    OR (kind = 'entry' AND NOT coalesce(feature < 2147483647, false))
@@ -38,7 +40,7 @@ GROUP BY line, feature HAVING count(*) > 1 ORDER BY line LIMIT 1
 """
 
 
-def holds(source: Source) -> bool:
+def is_libsvm(source: Source) -> bool:
     with source.text() as file:
         lines = [line for line in itertools.islice(file, 32) if _ENTRY.fullmatch(line.strip())]
     return not all(_LABEL_AND_TIME.fullmatch(line.strip()) for line in lines)
@@ -46,7 +48,7 @@ def holds(source: Source) -> bool:
 
 def read(
     source: Source, params: Mapping[str, Any], names: list[str] | None, labelled: bool
-) -> _inputs.Table:
+) -> Table:
     for name in ("label_column", "weight_column", "group_column", "ignore_column"):
         if _parameters.value_of(name, params) not in (None, "", 0, "0"):
             raise source.error(f"{name} does not apply to a LibSVM file")
@@ -59,7 +61,7 @@ def read(
     if _parameters.flag("header", params, False):
         database.execute("DELETE FROM lines WHERE rowid = 0")
     database.execute(_TOKENS)
-    for line, token in source.rows(_FIRST_FAULT):
+    for line, token in source.rows(_FIRST_BAD_TOKEN):
         raise source.error(f"line {line} has {token!r}, where column:value was expected")
     for line, feature in source.rows(_FIRST_REPEAT):
         raise source.error(f"line {line} has two values for column {feature}")
@@ -87,4 +89,4 @@ def read(
         fields["label"] = labels
     if len(queries) > 0:
         fields["group"] = roles.run_lengths(queries)
-    return _inputs.to_table(matrix)._replace(fields=fields)
+    return Table(arrays.to_matrix(matrix), fields=fields)

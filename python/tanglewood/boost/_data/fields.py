@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tanglewood.boost import _frames, _inputs, _log
+from tanglewood.boost import _log
+from tanglewood.boost._data import arrays, frames
 
 DTYPES: dict[str, Any] = {
     "label": np.float32,
@@ -16,15 +17,15 @@ DTYPES: dict[str, Any] = {
 
 
 def _numbers(name: str, data: Any) -> NDArray[Any]:
-    if _frames.is_frame(data) or _frames.is_series(data):
-        is_series = _frames.is_series(data)
-        named = [(getattr(data, "name", 0) or 0, data)] if is_series else _frames.named_series(data)
-        columns = [column.read() for column in _frames.columns_of(named, categories_allowed=False)]
+    if frames.is_frame(data) or frames.is_series(data):
+        is_series = frames.is_series(data)
+        named = [(getattr(data, "name", 0) or 0, data)] if is_series else frames.named_series(data)
+        columns = [column.read() for column in frames.columns_of(named, categories_allowed=False)]
         if len(columns) > 1 and name != "init_score":
             raise ValueError(f"DataFrame for {name} cannot have multiple columns")
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
-    data = _inputs.on_host(data)
-    if _frames.is_a(data, "numpy.ma", "MaskedArray"):
+    data = arrays.on_host(data)
+    if frames.is_a(data, "numpy.ma", "MaskedArray"):
         return np.asarray(data.astype(np.float64).filled(np.nan))
     if not isinstance(data, list | tuple | range) and not hasattr(data, "__array__"):
         raise TypeError(

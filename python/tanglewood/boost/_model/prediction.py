@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood import _core
-from tanglewood.boost import _frames, _inputs, _log, _parameters
+from tanglewood.boost import _log, _parameters
+from tanglewood.boost._data.table import Categories, stored_name
 
 _PLACEMENT = ("device_type", "gpu_device_id", "num_threads")
 
@@ -45,12 +46,12 @@ def check_names(names: list[str], expected: list[str]) -> None:
             f"Model was trained on {len(expected)} features, but got {len(names)} input features."
         )
     for i, (name, wanted) in enumerate(zip(names, expected)):
-        if _inputs.stored_name(name) != wanted:
+        if stored_name(name) != wanted:
             raise _log.LightGBMError(f"Expected '{wanted}' at position {i} but found '{name}'")
 
 
 def warn_of_values_for_codes(
-    data: NDArray[Any], columns: list[int], categories: _frames.Categories
+    data: NDArray[Any], columns: list[int], categories: Categories
 ) -> None:
     """Notice an array that holds a frame's categories themselves, where their codes belong."""
     counts = [len(known) for known in categories]

@@ -1,13 +1,13 @@
 """Parquet files."""
 
-from tanglewood.boost._frames import Column
-from tanglewood.boost._tables import columns
-from tanglewood.boost._tables.source import Source
+from tanglewood.boost._data.files import raw_table
+from tanglewood.boost._data.files.source import Source
+from tanglewood.boost._data.frames import Column
 
 _NUMERIC = ("int", "float", "double", "decimal", "boolean", "null")
 
 
-class Sheet:
+class ParquetTable:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._rows = f"FROM read_parquet({source.sql_path}, hive_partitioning = false)"
@@ -28,9 +28,9 @@ class Sheet:
         kind = self._types[column]
         if kind == "interval" or not any(part in kind for part in _NUMERIC):
             raise self.source.error(f"column {self._names[column]!r} holds {kind}, not numbers")
-        return columns.numeric(self.source, f"{self._cells[column]}::DOUBLE", self._rows)
+        return raw_table.numeric(self.source, f"{self._cells[column]}::DOUBLE", self._rows)
 
     def feature(self, column: int, categorical: bool) -> Column:
         if self._types[column] == "varchar":
-            return columns.textual(self.source, self._cells[column], self._rows)
+            return raw_table.textual(self.source, self._cells[column], self._rows)
         return self.numbers(column)

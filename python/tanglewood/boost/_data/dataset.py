@@ -1,9 +1,7 @@
 """Training data."""
 
-from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,44 +9,11 @@ from numpy.typing import NDArray
 
 from tanglewood import _core
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _fields, _files, _frames, _inputs, _log, _parameters
+from tanglewood.boost import _log, _parameters, _storage
+from tanglewood.boost._data import arrays, binning, categorical, fields, inputs, raw
+from tanglewood.boost._data.table import Categories, Table
 from tanglewood.boost._log import LightGBMError
 
-# The parameters that decide what the bins are, or which columns a file gives.
-_FIXED = (
-    "bin_construct_sample_cnt",
-    "categorical_feature",
-    "data_random_seed",
-    "enable_bundle",
-    "feature_pre_filter",
-    "forcedbins_filename",
-    "group_column",
-    "header",
-    "ignore_column",
-    "is_enable_sparse",
-    "label_column",
-    "linear_tree",
-    "max_bin",
-    "max_bin_by_feature",
-    "min_data_in_bin",
-    "pre_partition",
-    "precise_float_parser",
-    "two_round",
-    "use_missing",
-    "weight_column",
-    "zero_as_missing",
-)
-_FIXED_ALIASES = _parameters.aliases(*_FIXED)
-_BINNING = _parameters.aliases(
-    "bin_construct_sample_cnt",
-    "feature_pre_filter",
-    "max_bin",
-    "max_bin_by_feature",
-    "min_data_in_bin",
-    "min_data_in_leaf",
-    "use_missing",
-    "zero_as_missing",
-)
 _ARGUMENTS = ("label", "weight", "group", "init_score", "feature_name", "categorical_feature")
 
 
@@ -68,79 +33,36 @@ def _listed(value: Any) -> Any:
     return value if value is None or isinstance(value, str | list) else list(value)
 
 
-def _refusal_to_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
-    """Return why bins that were found under `old` do not serve under `new`, if they do not."""
-    watched = _FIXED_ALIASES | _parameters.aliases("min_data_in_leaf")
-
-    def resolved(params: Mapping[str, Any]) -> dict[str, str]:
-        return _parameters.resolved({k: v for k, v in params.items() if k in watched})
-
-    given = {_parameters.CANONICAL[k] for k, v in new.items() if k in watched and v is not None}
-    if not given:
-        return None
-    before, after = resolved(old), resolved(new)
-    for name in _FIXED:
-        if name in given and before[name] != after[name]:
-            return f"Cannot change {name} after constructed Dataset handle."
-    leaf = "min_data_in_leaf"
-    if (
-        leaf in given
-        and before["feature_pre_filter"] == "1"
-        and int(after[leaf]) < int(before[leaf])
-    ):
-        return (
-            "Reducing `min_data_in_leaf` with `feature_pre_filter=true` cannot bring back the "
-            "features that were dropped. Construct the Dataset with `feature_pre_filter=false`."
-        )
-    return None
-
-
-def _feature_numbers(features: Iterable[Any], names: list[str] | None, count: int) -> list[int]:
-    number_of = {name: i for i, name in enumerate(names or [])}
-    numbers = set()
-    for feature in features:
-        if isinstance(feature, str) and feature in number_of:
-            numbers.add(number_of[feature])
-        elif not isinstance(feature, Integral):
-            raise TypeError(
-                f"Wrong type({type(feature).__name__}) or unknown name({feature}) "
-                "in categorical_feature"
-            )
-        elif 0 <= int(feature) < count:
-            numbers.add(int(feature))
-        else:
-            _log.warning(f"categorical_feature {feature} is ignored: data has {count} columns.")
-    return sorted(numbers)
-
-
-def _features_in_text(text: Any) -> list[Any]:
-    """Return the features that the parameter `categorical_feature` lists."""
-    if not isinstance(text, str):
-        return [] if text is None else [text] if isinstance(text, Integral) else list(text)
-    if text.startswith("name:"):
-        return text.removeprefix("name:").split(",")
-    return [int(item) if item.strip().isdigit() else item for item in text.split(",") if item]
-
-
 class Dataset:
     """A table of features, sorted into bins, with a label for each row.
 
     Nothing is read until `construct`, which training calls.
 
     Args:
-        data: A numpy, torch or CuPy matrix; a scipy sparse matrix; a pandas, Arrow or polars
-            table; a list of matrices or `Sequence`s; or the path of a table or a saved data set.
-        label: A number for each row.
+        data: The features, of shape (rows, features), with NaN for a missing value: a numpy, torch
+            or CuPy matrix; a scipy sparse matrix; a pandas, Arrow or polars table; a `Sequence`; a
+            list of matrices or `Sequence`s, whose rows are stacked; or the path of a CSV, TSV,
+            LibSVM or Parquet file, or of a file from `save_binary`.
+        label: What to predict, of shape (rows,). A file supplies its own unless this is given.
         reference: The data set whose bins to use, as a validation set must.
-        weight: A weight for each row.
-        group: For ranking, the number of rows in each query, in order.
-        init_score: The raw score that each row starts from, with a column for each class.
-        feature_name: A name for each column. "auto" takes those of the table.
-        categorical_feature: The names or numbers of the categorical columns. "auto" takes the
-            table's unordered categories.
-        params: Parameters, such as `max_bin`.
-        free_raw_data: Whether to let go of `data` once it is binned.
-        position: Not supported.
+        weight: How much each row counts, of shape (rows,).
+        group: For ranking, the number of rows in each query, of shape (queries,). A query's rows
+            are consecutive, and the numbers add up to the rows.
+        init_score: The raw scores that boosting starts from, of shape (rows,) or (rows, classes).
+        feature_name: A name for each column. "auto" takes the table's, or else "Column_0" and on.
+        categorical_feature: The names or numbers of the categorical columns, which hold whole
+            numbers from 0. "auto" takes the table's unordered categories.
+        params: Parameters of binning and of reading files, such as `max_bin` and `header`.
+        free_raw_data: Whether to let go of `data` once it is binned. Keep it to bin it again with
+            other parameters, or to continue from an `init_model` after it is constructed.
+        position: Must be None: position bias is not supported.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> data = lgb.Dataset(X, y, feature_name=["a", "b"], params={"verbosity": -1}).construct()
+        >>> data.num_data(), data.get_feature_name()
+        (100, ['a', 'b'])
     """
 
     def __init__(
@@ -169,7 +91,7 @@ class Dataset:
         self.params = deepcopy(params)
         self.free_raw_data = free_raw_data
         self.used_indices: list[int] | None = None
-        self.pandas_categorical: _frames.Categories | None = None
+        self.pandas_categorical: Categories | None = None
         self.version = 0
         self._handle: Any = None
         self._predictor: Any = None
@@ -177,7 +99,11 @@ class Dataset:
         self._params_back_up: dict[str, Any] | None = None
 
     def construct(self) -> Self:
-        """Find the bins and bin every row, unless that is done."""
+        """Read the data, find the bins and bin every row, unless that is done.
+
+        Returns:
+            This data set.
+        """
         if self._handle is not None:
             return self
         self.set_position(self.position)
@@ -215,8 +141,8 @@ class Dataset:
         if reference is not None:
             self.pandas_categorical = reference.pandas_categorical
             self._collective = reference._collective
-        if _inputs.is_path(self.data):
-            if saved := _files.read_dataset(self.data):
+        if inputs.is_path(self.data):
+            if saved := _storage.read_dataset(self.data):
                 return self._construct_from_file(saved, params)
         else:
             for key in params.keys() & _ARGUMENTS:
@@ -225,7 +151,7 @@ class Dataset:
                     f"Please use {key} argument of the Dataset constructor to pass this parameter."
                 )
         known_names = None if reference is None else reference.get_feature_name()
-        read = partial(_inputs.to_table, self.data, params=params, feature_names=known_names)
+        read = partial(inputs.to_table, self.data, params=params, feature_names=known_names)
         if self._collective is None:
             table = read(self.pandas_categorical)
         else:
@@ -233,9 +159,9 @@ class Dataset:
         self.pandas_categorical = table.pandas_categorical
         names = table.names if _is_auto(self.feature_name) else self.feature_name
         if reference is None:
-            categorical = self._settle_categorical(table, names, params)
+            columns = self._categorical_columns(table, names, params)
             self._handle = _core.boost.Dataset(
-                table.matrix, categorical, _parameters.settings(params), self._collective
+                table.matrix, columns, _parameters.settings(params), self._collective
             )
         else:
             self._handle = _core.boost.Dataset(
@@ -246,39 +172,63 @@ class Dataset:
                 self.set_field(name, values)
         self._finish(names)
 
-    def _construct_from_file(self, saved: _files.Sealed, params: dict[str, Any]) -> None:
+    def _construct_from_file(self, saved: _storage.Envelope, params: dict[str, Any]) -> None:
         try:
-            self._handle = _core.boost.Dataset(saved.body)
+            self._handle = _core.boost.Dataset(saved.payload)
         except LightGBMError as error:
             raise LightGBMError(f"The data set {self.data} is damaged: {error}") from None
-        found_with = saved.note["params"]
-        if refusal := _refusal_to_change(
-            found_with, {k: params[k] for k in params.keys() & _BINNING}
+        found_with = saved.metadata["params"]
+        if refusal := binning.refusal_to_change(
+            found_with, {k: params[k] for k in params.keys() & binning.SAVED_ALIASES}
         ):
             raise LightGBMError(f"{self.data} is already binned. {refusal}")
         if self.reference is not None and not self._handle.has_bins_of(self.reference._handle):
             raise LightGBMError(f"{self.data} was saved with other bins than its reference has")
         self.params = {**found_with, **params}
-        self.pandas_categorical = saved.note["pandas_categorical"]
+        self.pandas_categorical = saved.metadata["pandas_categorical"]
         self._finish(None if _is_auto(self.feature_name) else self.feature_name)
 
     def save_binary(self, filename: FilePath) -> Self:
-        """Write the binned data set to a file that `Dataset` opens. LightGBM cannot read it."""
-        body = self.construct()._handle.to_bytes()
-        params = {k: v for k, v in (self.params or {}).items() if k in _BINNING}
-        note = {"params": params, "pandas_categorical": self.pandas_categorical}
-        _files.write_dataset(filename, note, body)
+        """Construct the data set, and write it to a file that `Dataset` opens without binning.
+
+        Args:
+            filename: The path to write. LightGBM cannot read this file.
+
+        Returns:
+            This data set.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> _ = lgb.Dataset(X, y, params={"verbosity": -1}).save_binary("train.bin")
+            >>> lgb.Dataset("train.bin").construct().num_data()
+            100
+        """
+        payload = self.construct()._handle.to_bytes()
+        params = {k: v for k, v in (self.params or {}).items() if k in binning.SAVED_ALIASES}
+        metadata = {"params": params, "pandas_categorical": self.pandas_categorical}
+        _storage.write_dataset(filename, metadata, payload)
         return self
 
     def add_features_from(self, other: "Dataset") -> Self:
-        """Add the columns of another data set of the same rows. Both must be constructed."""
+        """Put another data set's columns after this one's, with the bins that they have.
+
+        The raw data is joined too if both kept theirs as arrays, sparse matrices or pandas frames,
+        and is otherwise dropped. A frame's categories are forgotten, so predict from their codes.
+
+        Args:
+            other: A data set with as many rows. Both must be constructed.
+
+        Returns:
+            This data set.
+        """
         if self._handle is None or other._handle is None:
             raise ValueError(
                 "Both source and target Datasets must be constructed before adding features"
             )
         self._handle = _core.boost.Dataset(self._handle, other._handle)
         self.feature_name = self.get_feature_name()
-        self.data = _inputs.side_by_side(self.data, other.data)
+        self.data = raw.side_by_side(self.data, other.data)
         self.categorical_feature, self.pandas_categorical = "auto", None
         return self
 
@@ -294,20 +244,20 @@ class Dataset:
             self._start_from_predictor(self.data)
         self.set_feature_name(names)
 
-    def _settle_categorical(
-        self, table: _inputs.Table, names: list[str] | None, params: dict[str, Any]
+    def _categorical_columns(
+        self, table: Table, names: list[str] | None, params: dict[str, Any]
     ) -> list[int]:
         """Return the categorical columns, and record them in `params` for the model's text."""
         count = table.matrix.columns
         given = self.categorical_feature
         if isinstance(given, str) and not _is_auto(given):
-            given = _features_in_text(given)
-        in_params = _features_in_text(_parameters.value_of("categorical_feature", params))
-        numbers = _feature_numbers(
+            given = categorical.listed_in(given)
+        in_params = categorical.listed_in(_parameters.value_of("categorical_feature", params))
+        numbers = categorical.column_numbers(
             (table.categorical if _is_auto(given) else given) or [], names, count
         )
-        if _inputs.is_path(self.data) or not numbers:
-            listed = _feature_numbers(in_params, names, count)
+        if inputs.is_path(self.data) or not numbers:
+            listed = categorical.column_numbers(in_params, names, count)
             numbers = sorted(
                 {*numbers, *listed, *(table.categorical or [] if table.fields else [])}
             )
@@ -353,7 +303,7 @@ class Dataset:
         scores = self._predictor.predict(
             data, raw_score=True, num_iteration=-1, data_has_header=header
         )
-        if self.used_indices is not None and _inputs.is_path(data):
+        if self.used_indices is not None and inputs.is_path(data):
             scores = scores[self.used_indices]
         self.set_init_score(scores)
 
@@ -383,14 +333,14 @@ class Dataset:
         return self._handle
 
     def get_params(self) -> dict[str, Any]:
-        """Return those of the parameters that concern a data set."""
-        return {k: v for k, v in (self.params or {}).items() if k in _FIXED_ALIASES}
+        """Return those of the given parameters that decide the bins or how a file is read."""
+        return {k: v for k, v in (self.params or {}).items() if k in binning.FIXED_ALIASES}
 
     def _update_params(self, params: dict[str, Any] | None) -> Self:
         if not params:
             return self
         if self._handle is not None:
-            refusal = _refusal_to_change(self.params or {}, params)
+            refusal = binning.refusal_to_change(self.params or {}, params)
             if refusal is None:
                 return self
             if self.data is None:
@@ -415,8 +365,27 @@ class Dataset:
         params: dict[str, Any] | None = None,
         position: Any = None,
     ) -> "Dataset":
-        """Return a data set that uses this one's bins."""
-        return self._relative(
+        """Return a validation set, which uses this data set's bins.
+
+        Args:
+            data: The features, of shape (rows, features), in any form that `Dataset` takes.
+            label: The labels, of shape (rows,).
+            weight: How much each row counts in the metrics, of shape (rows,).
+            group: For ranking, the number of rows in each query, of shape (queries,).
+            init_score: The raw scores to start from, of shape (rows,) or (rows, classes).
+            params: Its parameters. Those that this data set was given for binning or reading win.
+            position: Must be None: position bias is not supported.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> training = lgb.Dataset(X[::2], y[::2])
+            >>> held_out = training.create_valid(X[1::2], y[1::2])
+            >>> params = {"objective": "binary", "metric": "auc", "verbosity": -1}
+            >>> lgb.train(params, training, 5, [held_out]).best_score["valid_0"]["auc"] > 0.9
+            True
+        """
+        return self._derived(
             data,
             label=label,
             weight=weight,
@@ -427,31 +396,51 @@ class Dataset:
         )
 
     def subset(self, used_indices: Any, params: dict[str, Any] | None = None) -> "Dataset":
-        """Return some rows, in rising order, with their fields and this data set's bins."""
-        part = self._relative(
+        """Return a data set of some rows, with their fields and this data set's bins.
+
+        Args:
+            used_indices: The rows' numbers, of shape (chosen,). They are put in rising order.
+            params: Its parameters, by default this data set's.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> whole = lgb.Dataset(X, y, params={"verbosity": -1})
+            >>> whole.subset([99, 0, 1]).construct().get_label().tolist()
+            [0.0, 0.0, 1.0]
+        """
+        part = self._derived(
             None,
             feature_name=self.feature_name,
             categorical_feature=self.categorical_feature,
             params=self.params if params is None else params,
         )
         rows = used_indices if hasattr(used_indices, "__array__") else list(used_indices)
-        part.used_indices = np.sort(_inputs.on_host(rows)).tolist()
+        part.used_indices = np.sort(arrays.on_host(rows)).tolist()
         return part
 
-    def _relative(self, data: Any, **arguments: Any) -> "Dataset":
+    def _derived(self, data: Any, **arguments: Any) -> "Dataset":
         other = Dataset(data, reference=self, free_raw_data=self.free_raw_data, **arguments)
         other._predictor, other._collective = self._predictor, self._collective
         other.pandas_categorical = self.pandas_categorical
         return other
 
     def set_field(self, field_name: str, data: Any) -> Self:
-        """Set "label", "weight", "group" or "init_score" of a constructed data set. None clears."""
+        """Set or clear a field of a constructed data set.
+
+        Args:
+            field_name: "label", "weight", "group" or "init_score".
+            data: What the argument of `Dataset` with that name takes. None clears the field.
+
+        Returns:
+            This data set.
+        """
         handle = self._constructed(f"set {field_name} before construct dataset")
         if field_name == "position":
             return self.set_position(data)
-        if field_name not in _fields.DTYPES:
-            raise LightGBMError(f"{field_name!r} is not one of the fields {list(_fields.DTYPES)}")
-        values = _fields.to_field(field_name, data)
+        if field_name not in fields.DTYPES:
+            raise LightGBMError(f"{field_name!r} is not one of the fields {list(fields.DTYPES)}")
+        values = fields.to_field(field_name, data)
         if data is not None and values.size == 0 and handle.rows > 0:
             raise LightGBMError(f"{field_name} is empty, but data has {handle.rows} rows")
         setattr(handle, field_name, values)
@@ -460,12 +449,21 @@ class Dataset:
         return self
 
     def get_field(self, field_name: str) -> NDArray[Any] | None:
-        """Return a field as the core holds it. "group" is where each query starts, then the end."""
+        """Return a field of a constructed data set, as training sees it.
+
+        Args:
+            field_name: "label", "weight", "group" or "init_score".
+
+        Returns:
+            None for a field that is not set. Labels and weights are float32, of shape (rows,).
+            Initial scores are float64, of shape (rows,) or (rows, classes). "group" is int32, of
+            shape (queries + 1,): the row at which each query starts, and then the number of rows.
+        """
         handle = self._constructed(f"get {field_name} before construct Dataset")
         if field_name == "position":
             return None
-        if field_name not in _fields.DTYPES:
-            raise LightGBMError(f"{field_name!r} is not one of the fields {list(_fields.DTYPES)}")
+        if field_name not in fields.DTYPES:
+            raise LightGBMError(f"{field_name!r} is not one of the fields {list(fields.DTYPES)}")
         values: NDArray[Any] = getattr(handle, field_name)
         if values.size == 0 and field_name != "label":
             return None
@@ -489,45 +487,83 @@ class Dataset:
         return getattr(self, name)
 
     def set_label(self, label: Any) -> Self:
-        """Set each row's label."""
+        """Set what to predict.
+
+        Args:
+            label: Numbers of shape (rows,). None leaves a constructed data set as it is.
+
+        Returns:
+            This data set.
+        """
         return self._set("label", label)
 
     def set_weight(self, weight: Any) -> Self:
-        """Set each row's weight. An array of ones counts as no weights."""
+        """Set how much each row counts.
+
+        Args:
+            weight: Numbers of shape (rows,). An array of ones counts as no weights. None leaves a
+                constructed data set as it is: `set_field` clears the weights.
+
+        Returns:
+            This data set.
+        """
         if self._handle is not None and weight is not None and not isinstance(weight, list):
-            weight = _fields.to_field("weight", weight)
+            weight = fields.to_field("weight", weight)
             if weight.size == self.num_data() and np.all(weight == 1):
                 return self.set_field("weight", None)
         return self._set("weight", weight)
 
     def set_group(self, group: Any) -> Self:
-        """Set the number of rows in each query."""
+        """Divide the rows into queries, for ranking.
+
+        Args:
+            group: The number of rows in each query in turn, of shape (queries,). None leaves a
+                constructed data set as it is: `set_field` clears the queries.
+
+        Returns:
+            This data set.
+        """
         return self._set("group", group)
 
     def set_init_score(self, init_score: Any) -> Self:
-        """Set the raw scores that training starts from."""
+        """Set the raw scores that boosting starts from. A model's predictions leave them out.
+
+        Args:
+            init_score: Numbers of shape (rows,) or (rows, classes). None leaves a constructed data
+                set as it is: `set_field` clears the scores.
+
+        Returns:
+            This data set.
+        """
         return self._set("init_score", init_score)
 
     def set_position(self, position: Any) -> Self:
-        """Raise an error for anything but None: position bias is not supported."""
+        """Refuse positions, since ranking does not model position bias.
+
+        Args:
+            position: Anything but None is an error.
+
+        Returns:
+            This data set.
+        """
         if position is not None:
             raise LightGBMError("position is not supported: ranking does not model position bias")
         return self
 
     def get_label(self) -> Any:
-        """Return each row's label."""
+        """Return the labels, of shape (rows,): float32 once constructed, and as given before."""
         return self._get("label")
 
     def get_weight(self) -> Any:
-        """Return each row's weight, or None."""
+        """Return the weights, of shape (rows,). A constructed data set without any gives None."""
         return self._get("weight")
 
     def get_group(self) -> Any:
-        """Return the number of rows in each query, or None."""
+        """Return the rows in each query, of shape (queries,). Once constructed, None if unset."""
         return self._get("group")
 
     def get_init_score(self) -> Any:
-        """Return the raw scores that training starts from, or None."""
+        """Return the initial scores, (rows,) or (rows, classes). Once constructed, may be None."""
         return self._get("init_score")
 
     def get_position(self) -> Any:
@@ -535,16 +571,24 @@ class Dataset:
         return self._get("position")
 
     def get_data(self) -> Any:
-        """Return the raw data, which `free_raw_data=False` keeps."""
+        """Return a constructed data set's raw data, which only `free_raw_data=False` keeps."""
         self._constructed("get data before construct Dataset")
         if self.data is None and self.used_indices is not None and self.reference is not None:
-            self.data = _inputs.take_rows(self.reference.data, self.used_indices)
+            self.data = raw.take_rows(self.reference.data, self.used_indices)
         if self.data is None:
             raise _freed("call `get_data`")
         return self.data
 
     def set_feature_name(self, feature_name: Any) -> Self:
-        """Name the columns. White space in a name becomes `_`."""
+        """Name the columns.
+
+        Args:
+            feature_name: A name for each column, in which white space becomes `_`. "auto" changes
+                nothing.
+
+        Returns:
+            This data set.
+        """
         names = _listed(feature_name)
         if _is_auto(names):
             return self
@@ -559,11 +603,18 @@ class Dataset:
         return self
 
     def get_feature_name(self) -> list[str]:
-        """Return the names of the columns."""
+        """Return the names of a constructed data set's columns."""
         return list(self._constructed("get feature_name before construct dataset").feature_names)
 
     def set_categorical_feature(self, categorical_feature: Any) -> Self:
-        """Say which columns are categorical. The bins are then found again, from the raw data."""
+        """Say which columns are categorical. After a change the bins are found again.
+
+        Args:
+            categorical_feature: Their names or numbers. A change needs the raw data.
+
+        Returns:
+            This data set.
+        """
         features = _listed(categorical_feature)
         if features == self.categorical_feature:
             return self
@@ -580,7 +631,15 @@ class Dataset:
         return self._free_handle()
 
     def set_reference(self, reference: "Dataset") -> Self:
-        """Use the bins of another data set."""
+        """Use another data set's bins, names and categorical columns.
+
+        Args:
+            reference: Usually the training set. Unless the two already share a reference, this one
+                is binned again, which needs its raw data.
+
+        Returns:
+            This data set.
+        """
         self.set_categorical_feature(reference.categorical_feature)
         self.set_feature_name(reference.feature_name)._set_predictor(reference._predictor)
         if self.get_ref_chain() & reference.get_ref_chain():
@@ -591,7 +650,11 @@ class Dataset:
         return self._free_handle()
 
     def get_ref_chain(self, ref_limit: int = 100) -> set["Dataset"]:
-        """Return this data set, its reference, that one's reference and so on."""
+        """Return the set of this data set, its reference, that one's reference and so on.
+
+        Args:
+            ref_limit: The most data sets to return.
+        """
         chain: set[Dataset] = set()
         link: Dataset | None = self
         while isinstance(link, Dataset) and link not in chain and len(chain) < ref_limit:
@@ -600,15 +663,19 @@ class Dataset:
         return chain
 
     def num_data(self) -> int:
-        """Return the number of rows."""
+        """Return the number of rows of a constructed data set."""
         return int(self._constructed("get num_data before construct dataset").rows)
 
     def num_feature(self) -> int:
-        """Return the number of columns."""
+        """Return the number of columns of a constructed data set."""
         return int(self._constructed("get num_feature before construct dataset").features)
 
     def feature_num_bin(self, feature: int | str) -> int:
-        """Return how many bins a column has, or 0 if it can never be split."""
+        """Return how many bins a column has once constructed, or 0 if it can never be split.
+
+        Args:
+            feature: The column's number or name.
+        """
         handle = self._constructed("get feature_num_bin before construct dataset")
         index = self.feature_name.index(feature) if isinstance(feature, str) else feature
         if not 0 <= index < handle.features:

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood._atomic import FilePath
-from tanglewood.boost._frames import Categories
-from tanglewood.boost._inputs import Table
+from tanglewood.boost._data.files import delimited, libsvm, parquet, roles
+from tanglewood.boost._data.files.source import Source
+from tanglewood.boost._data.table import Categories, Table
 from tanglewood.boost._log import LightGBMError
-from tanglewood.boost._tables import delimited, libsvm, parquet, roles
-from tanglewood.boost._tables.source import Source
 
 _SIDE_FILES = {
     "weight": ".weight",
@@ -49,12 +48,14 @@ def read_table(
     try:
         with Source(path) as source:
             if source.is_parquet:
-                table = roles.assign(parquet.Sheet(source), known, params, feature_names, labelled)
-            elif libsvm.holds(source):
+                table = roles.assign(
+                    parquet.ParquetTable(source), known, params, feature_names, labelled
+                )
+            elif libsvm.is_libsvm(source):
                 table = libsvm.read(source, params, feature_names, labelled)
             else:
-                sheet = delimited.Sheet(source, params)
-                table = roles.assign(sheet, known, params, feature_names, labelled)
+                raw = delimited.DelimitedTable(source, params)
+                table = roles.assign(raw, known, params, feature_names, labelled)
     except (duckdb.Error, *_BAD_GZIP) as error:
         # What follows is advice on DuckDB's own options.
         cause = str(error).partition("\nPossible ")[0].partition("\nLINE 1")[0].strip()

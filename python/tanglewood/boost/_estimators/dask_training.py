@@ -12,21 +12,23 @@ from distributed import Variable, as_completed, default_client, get_worker, wait
 from distributed.comm import get_address_host
 from torch.distributed import ProcessGroupGloo, TCPStore  # type: ignore[attr-defined]
 
-from tanglewood.boost import _estimator_support, _frames, _inputs, _parameters, distributed
-from tanglewood.boost._dask_prediction import parts_of
+from tanglewood.boost import _parameters, distributed
+from tanglewood.boost._data import arrays, frames
+from tanglewood.boost._estimators import support
+from tanglewood.boost._estimators.dask_prediction import parts_of
 from tanglewood.boost.sklearn import LGBMModel
 
-_OF_ROWS = ("X", "y", "sample_weight", "init_score", "group")
+_ROW_ARGUMENTS = ("X", "y", "sample_weight", "init_score", "group")
 
 _Parts = dict[str, list[Any]]
 
 
 def _joined(parts: list[Any]) -> Any:
-    if _inputs.is_sparse(parts[0]):
+    if arrays.is_sparse(parts[0]):
         from scipy import sparse
 
         return sparse.vstack(parts, format="csr")
-    if _frames.is_a(parts[0], "pandas", "DataFrame", "Series"):
+    if frames.is_a(parts[0], "pandas", "DataFrame", "Series"):
         import pandas
 
         return pandas.concat(parts)
@@ -34,18 +36,18 @@ def _joined(parts: list[Any]) -> Any:
 
 
 def _without_rows(part: Any) -> Any:
-    return (part.tocsr() if _inputs.is_sparse(part) else part)[:0]
+    return (part.tocsr() if arrays.is_sparse(part) else part)[:0]
 
 
-def _join_group(meeting: str, rank: int, size: int, minutes: float) -> Any:
+def _join_group(rendezvous: str, rank: int, size: int, minutes: float) -> Any:
     """The first worker listens on a free port, and tells the others through the scheduler."""
     timeout = datetime.timedelta(minutes=minutes)
     host = get_address_host(get_worker().address)
     if rank == 0:
         store = TCPStore(host, 0, size, is_master=True, timeout=timeout, wait_for_workers=False)
-        Variable(meeting).set((host, store.port))
+        Variable(rendezvous).set((host, store.port))
     else:
-        first_host, port = Variable(meeting).get(timeout.total_seconds())
+        first_host, port = Variable(rendezvous).get(timeout.total_seconds())
         store = TCPStore(first_host, port, size, timeout=timeout)
     options = ProcessGroupGloo._Options()  # type: ignore[attr-defined]
     options._timeout = timeout
@@ -59,13 +61,13 @@ def _fit_shard(
     group = _join_group(*place, float(_parameters.value_of("time_out", model.get_params(), 120)))
     try:
         training, *others = ({k: _joined(parts) for k, parts in table.items()} for table in tables)
-        for name in _OF_ROWS:
+        for name in _ROW_ARGUMENTS:
             if any(name in table for table in others):
                 given = [table.get(name) for table in others]
                 options[f"eval_{name}"] = tuple(given) if name in ("X", "y") else given
-        model._shard = _estimator_support.Shard(
+        model._shard = support.Shard(
             functools.partial(distributed.Dataset, process_group=group),
-            distributed._Workers(group).gather,
+            distributed._Collective(group).gather,
         )
         model.fit(**training, **options)
     finally:
@@ -77,11 +79,11 @@ def _fit_shard(
 
 def _tables(arguments: dict[str, Any]) -> list[_Parts]:
     """Take the training set and the validation sets out of the arguments."""
-    sets = [{name: arguments.pop(name, None) for name in _OF_ROWS}]
+    sets = [{name: arguments.pop(name, None) for name in _ROW_ARGUMENTS}]
     given = (arguments.pop(name, None) for name in ("eval_set", "eval_X", "eval_y"))
-    extra = {name: arguments.pop(f"eval_{name}", None) for name in _OF_ROWS[2:]}
-    for i, (X, y) in enumerate(_estimator_support.validation_pairs(*given)):
-        items = {k: _estimator_support.item_for_set(v, f"eval_{k}", i) for k, v in extra.items()}
+    extra = {name: arguments.pop(f"eval_{name}", None) for name in _ROW_ARGUMENTS[2:]}
+    for i, (X, y) in enumerate(support.validation_pairs(*given)):
+        items = {k: support.item_for_set(v, f"eval_{k}", i) for k, v in extra.items()}
         sets.append({"X": X, "y": y, **items})
     tables = [{k: parts_of(v) for k, v in columns.items() if v is not None} for columns in sets]
     for table in tables:
@@ -119,11 +121,11 @@ def fit(model: LGBMModel, client: Any, arguments: dict[str, Any]) -> LGBMModel:
     for part in wait(list(itertools.chain(*(p for s in shards for t in s for p in t.values()))))[0]:
         if part.status == "error":
             part.result()
-    meeting = f"tanglewood-{uuid.uuid4()}"
+    rendezvous = f"tanglewood-{uuid.uuid4()}"
     fits = []
     for rank, ((worker, threads), shard) in enumerate(zip(workers, shards)):
         own = type(model)(**model.get_params()).set_params(n_jobs=model.n_jobs or threads)
-        place = (meeting, rank, len(workers))
+        place = (rendezvous, rank, len(workers))
         fits.append(
             client.submit(_fit_shard, own, shard, arguments, place, workers=[worker], pure=False)
         )
@@ -133,5 +135,5 @@ def fit(model: LGBMModel, client: Any, arguments: dict[str, Any]) -> LGBMModel:
         fitted: LGBMModel = fits[0].result()
     finally:
         client.cancel(fits)
-        Variable(meeting, client).delete()
+        Variable(rendezvous, client).delete()
     return fitted.set_params(n_jobs=model.n_jobs)

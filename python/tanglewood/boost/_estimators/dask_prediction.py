@@ -7,7 +7,7 @@ import dask
 import dask.array
 import numpy as np
 
-from tanglewood.boost import _inputs
+from tanglewood.boost._data import arrays
 
 
 def parts_of(collection: Any) -> list[Any]:
@@ -23,7 +23,7 @@ def _one_row(X: Any) -> Any:
     if not isinstance(X, dask.array.Array):
         return X._meta_nonempty.iloc[:1]
     row = np.zeros((1, X.shape[1]))
-    return type(X._meta)(row) if _inputs.is_sparse(X._meta) else row
+    return type(X._meta)(row) if arrays.is_sparse(X._meta) else row
 
 
 def predict(method: Callable[..., Any], X: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -1,0 +1,168 @@
+"""Dense, sparse and device arrays, as a matrix that the core can read."""
+
+import abc
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood import _core
+from tanglewood.boost import _log
+from tanglewood.boost._data.frames import is_a
+
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+class Sequence(abc.ABC):
+    """A base class for a table whose rows are fetched on demand, such as one in an HDF5 file.
+
+    Define `__len__` and `__getitem__`, and give an instance, or a list of them, to `Dataset`. The
+    batches are joined in memory before they are binned.
+
+    Attributes:
+        batch_size: How many rows are asked for at a time.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> class Rows(lgb.Sequence):
+        ...     def __len__(self):
+        ...         return 100
+        ...     def __getitem__(self, idx):
+        ...         return np.arange(200.0).reshape(100, 2)[idx]
+        >>> lgb.Dataset(Rows(), params={"verbosity": -1}).construct().num_data()
+        100
+    """
+
+    batch_size = 4096
+
+    @abc.abstractmethod
+    def __getitem__(self, idx: int | slice | list[int]) -> NDArray[Any]:
+        """Return one row, of shape (features,), or several, of shape (rows, features).
+
+        Args:
+            idx: A row's number, a slice or a list of numbers.
+        """
+
+    @abc.abstractmethod
+    def __len__(self) -> int:
+        """Return the number of rows."""
+
+
+def is_sparse(data: Any) -> bool:
+    return is_a(data, "scipy.sparse", "spmatrix", "sparray")
+
+
+def on_host(values: Any) -> Any:
+    """Return a torch or CuPy array as a numpy one, and anything else as it is."""
+    if is_a(values, "torch", "Tensor"):
+        tensor = values.detach().cpu()
+        narrow = tensor.is_floating_point() and tensor.element_size() < 4
+        return (tensor.float() if narrow else tensor).numpy()
+    return values.get() if is_a(values, "cupy", "ndarray") else values
+
+
+def as_floats(values: NDArray[Any]) -> NDArray[Any]:
+    """Return float32 and float64 values as they are. Others become float32, as in LightGBM."""
+    if values.dtype in _FLOATS and values.flags.aligned:
+        return values
+    kind, size = values.dtype.kind, values.dtype.itemsize
+    if kind in "cmMV":
+        raise TypeError(f"data must hold real numbers, but its dtype is {values.dtype}")
+    if kind in "iu" and size > 2 and values.size > 0:
+        largest = max(int(values.max()), int(values.min()), key=abs)
+        if abs(largest) > 2**24:
+            _log.warning(
+                f"data of dtype {values.dtype} is rounded to float32, which cannot tell {largest} "
+                "from its neighbours. Pass float64 to keep every digit."
+            )
+    return values.astype(np.float64 if kind == "f" and size >= 8 else np.float32)
+
+
+def dense(values: NDArray[Any]) -> Any:
+    if values.ndim != 2:
+        raise ValueError(
+            f"Input numpy.ndarray or list must be 2 dimensional, but its shape is {values.shape}"
+        )
+    if is_a(values, "numpy.ma", "MaskedArray"):
+        values = as_floats(values).filled(np.nan)  # type: ignore[attr-defined]
+    return _core.boost.Matrix.dense(as_floats(values))
+
+
+def _sparse(data: Any) -> Any:
+    if data.ndim != 2:
+        raise ValueError(f"A sparse matrix must be 2 dimensional, but its shape is {data.shape}")
+    if data.format in ("csr", "csc"):
+        # scipy trusts the indices, and its check may replace the arrays of the matrix it is run on.
+        data = type(data)((data.data, data.indices, data.indptr), shape=data.shape)
+        data.check_format(full_check=True)
+    elif data.format == "bsr":
+        data = data.copy()
+        data.check_format(full_check=True)
+    elif data.format == "coo":
+        data = type(data)((data.data, (data.row, data.col)), shape=data.shape)  # checks them
+    data = data.tocsr()
+    if not data.has_canonical_format:
+        data = data.copy()
+        data.sum_duplicates()
+    return _core.boost.Matrix.sparse(
+        np.ascontiguousarray(as_floats(data.data)),
+        np.ascontiguousarray(data.indptr, np.int64),
+        np.ascontiguousarray(data.indices, np.int32).view(np.uint32),
+        data.shape[1],
+    )
+
+
+def _on_cuda(array: Any) -> Any:
+    """Return a view of a CUDA array, once the work that its library has queued is done."""
+    if array.ndim != 2:
+        raise ValueError(f"data must be 2 dimensional, but its shape is {tuple(array.shape)}")
+    if is_a(array, "torch", "Tensor"):
+        torch = sys.modules["torch"]
+        array = array.detach().resolve_neg()
+        array = array if array.dtype == torch.float64 else array.float()
+        torch.cuda.current_stream(array.device).synchronize()
+    else:
+        with array.device:
+            array = array if array.dtype in _FLOATS else array.astype(np.float32)
+            sys.modules["cupy"].cuda.get_current_stream().synchronize()
+    return _core.boost.Matrix.dense(array)
+
+
+def stacked(parts: list[Any]) -> NDArray[Any]:
+    """Return the rows of several matrices or sequences as one matrix."""
+    blocks = []
+    for part in parts:
+        if isinstance(part, Sequence):
+            step = part.batch_size or Sequence.batch_size
+            blocks += [part[i : min(i + step, len(part))] for i in range(0, len(part), step)]
+        else:
+            blocks.append(part)
+    if len({block.shape[1:] for block in blocks}) > 1:
+        raise ValueError("Input arrays must have same number of columns")
+    return np.concatenate(blocks)
+
+
+def is_in_parts(data: Any) -> bool:
+    return isinstance(data, list) and (
+        len(data) > 0 and all(isinstance(x, Sequence) or getattr(x, "ndim", 0) == 2 for x in data)
+    )
+
+
+def to_matrix(data: Any) -> Any:
+    if isinstance(data, np.ndarray):
+        return dense(data)
+    if is_sparse(data):
+        return _sparse(data)
+    if is_a(data, "cupy", "ndarray") or (is_a(data, "torch", "Tensor") and data.is_cuda):
+        return _on_cuda(data)
+    if isinstance(data, Sequence) or is_in_parts(data):
+        return dense(stacked(data if isinstance(data, list) else [data]))
+    if isinstance(data, list | tuple):
+        try:
+            return dense(np.array(data, np.float64))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Cannot convert data list to numpy array. {error}") from None
+    if hasattr(data, "__array__"):
+        return dense(np.asarray(on_host(data)))
+    raise TypeError(f"Cannot initialize Dataset from {type(data).__name__}, or predict from it")

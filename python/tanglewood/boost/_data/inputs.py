@@ -1,0 +1,64 @@
+"""Whatever holds features, be it a file, a frame or an array, as a `Table`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood.boost import _log
+from tanglewood.boost._data import arrays, frames
+from tanglewood.boost._data.table import Categories, Table, stored_name
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _warn_of_other_order(names: list[str], expected: list[str]) -> None:
+    if names == expected:
+        return
+    names = [stored_name(name) for name in names]
+    if names != expected and sorted(names) == sorted(expected):
+        i = next(i for i, name in enumerate(names) if name != expected[i])
+        _log.warning(
+            f"The columns of data are those of training in another order: column {i} is "
+            f"{names[i]!r}, and was {expected[i]!r}. Columns are matched by position."
+        )
+
+
+def to_table(
+    data: Any,
+    pandas_categorical: Categories | None = None,
+    params: Mapping[str, Any] | None = None,
+    feature_names: list[str] | None = None,
+    labelled: bool = True,
+    may_be_empty: bool = False,
+) -> Table:
+    """Return `data` as a matrix, with what else it says about its columns.
+
+    `pandas_categorical` and `feature_names` are those of training, if it is over. `params` say how
+    to read a file, which may lack its labels unless `labelled`.
+    """
+    if is_path(data):
+        from tanglewood.boost._data.files import read_table  # only files need DuckDB
+
+        table = read_table(data, pandas_categorical, params or {}, feature_names, labelled)
+    elif frames.is_frame(data):
+        if frames.is_pandas(data) and len(data) == 0 and not may_be_empty:
+            raise ValueError("Input data must be 2 dimensional and non empty.")
+        frame = frames.read_frame(data, pandas_categorical)
+        table = Table(arrays.dense(frame.values), frame.names, frame.categorical, frame.categories)
+    else:
+        table = Table(arrays.to_matrix(data), pandas_categorical=pandas_categorical)
+    if table.names is not None and feature_names is not None:
+        _warn_of_other_order(table.names, feature_names)
+    return table
+
+
+def values_of(data: Any, pandas_categorical: Categories | None) -> NDArray[Any]:
+    """Return a frame or an array as the numbers that trees compare."""
+    if frames.is_frame(data):
+        return frames.read_frame(data, pandas_categorical).values
+    return arrays.as_floats(np.asarray(data))

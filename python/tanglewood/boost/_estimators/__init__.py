@@ -1,0 +1,1 @@
+"""What the scikit-learn and Dask estimators are made of."""

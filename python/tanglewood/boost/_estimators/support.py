@@ -1,0 +1,138 @@
+"""Between the conventions of scikit-learn and those of `train`."""
+
+import functools
+import inspect
+import pickle
+import warnings
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood.boost import _log, compat
+from tanglewood.boost._data import arrays, frames
+from tanglewood.boost._data.dataset import Dataset
+
+if TYPE_CHECKING or compat.SKLEARN_INSTALLED:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.exceptions import NotFittedError
+else:
+
+    class BaseEstimator:
+        """Lets the estimators be imported. Making one is an error that names what is missing."""
+
+    class ClassifierMixin: ...
+
+    class RegressorMixin: ...
+
+    class NotFittedError(ValueError, AttributeError): ...
+
+
+__all__ = ["BaseEstimator", "ClassifierMixin", "NotFittedError", "RegressorMixin"]
+
+
+class LabelsFirst:
+    """Calls `func(y_true, y_pred[, weight[, group]])` where `(predictions, data)` is given."""
+
+    def __init__(self, func: Callable[..., Any]) -> None:
+        self.func = func
+
+    def __call__(self, preds: Any, dataset: Dataset) -> Any:
+        count = len(inspect.signature(self.func).parameters)
+        if not 2 <= count <= 4:
+            raise TypeError(
+                f"A custom objective or metric should have 2, 3 or 4 arguments, got {count}"
+            )
+        more = (dataset.get_weight, dataset.get_group)[: count - 2]
+        return self.func(dataset.get_label(), preds, *(get() for get in more))
+
+
+class Shard(NamedTuple):
+    """How an estimator that holds only some of the rows reaches the others."""
+
+    dataset: Callable[..., Dataset]
+    gather: Callable[[bytes], list[bytes]]
+
+
+def label_counts(y: Any, shard: Shard | None) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the distinct labels of all workers, in order, and how many rows have each."""
+    own = np.unique(np.asarray(arrays.on_host(y)), return_counts=True)
+    if shard is None:
+        return own[0], own[1]
+    labels, counts = zip(*map(pickle.loads, shard.gather(pickle.dumps(own))))
+    distinct, place = np.unique(np.concatenate(labels), return_inverse=True)
+    return distinct, np.bincount(place, np.concatenate(counts))
+
+
+def is_native(X: Any) -> bool:
+    """Tell whether scikit-learn's checks would cost `X` its column types or its device."""
+    return frames.is_frame(X) or hasattr(X, "__cuda_array_interface__")
+
+
+def checked_features(X: Any, least_rows: int) -> Any:
+    from sklearn.utils import check_array
+
+    if is_native(X):
+        return X
+    # The argument was renamed in scikit-learn 1.6.
+    known = inspect.signature(check_array).parameters
+    finite = "ensure_all_finite" if "ensure_all_finite" in known else "force_all_finite"
+    return check_array(X, accept_sparse=True, ensure_min_samples=least_rows, **{finite: False})
+
+
+def checked_weights(weight: Any, rows: int) -> Any:
+    if weight is None:
+        return None
+    values = np.full(rows, weight) if np.isscalar(weight) else np.asarray(arrays.on_host(weight))
+    if values.shape != (rows,):
+        raise ValueError(f"sample_weight must have the shape {(rows,)}, but has {values.shape}")
+    return values
+
+
+def validation_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
+    if eval_set is not None:
+        message = "The argument 'eval_set' is deprecated, use 'eval_X' and 'eval_y' instead."
+        warnings.warn(message, _log.LGBMDeprecationWarning, stacklevel=4)
+        if eval_X is not None or eval_y is not None:
+            raise ValueError("Specify either 'eval_set' or 'eval_X' and 'eval_y', but not both.")
+        return [eval_set] if isinstance(eval_set, tuple) else list(eval_set)
+    if (eval_X is None) != (eval_y is None):
+        raise ValueError("You must specify eval_X and eval_y, not just one of them.")
+    if not isinstance(eval_X, tuple) and not isinstance(eval_y, tuple):
+        return [] if eval_X is None else [(eval_X, eval_y)]
+    if type(eval_X) is not type(eval_y) or len(eval_X) != len(eval_y):
+        raise ValueError(
+            "If eval_X is a tuple, y_val must be a tuple of same length, and vice versa."
+        )
+    return list(zip(eval_X, eval_y))
+
+
+def item_for_set(collection: Any, name: str, i: int) -> Any:
+    """Return what a list or a dictionary holds for the validation set `i`, if anything."""
+    if collection is None:
+        return None
+    if isinstance(collection, Mapping):
+        return collection.get(i)
+    if isinstance(collection, list | tuple):
+        return collection[i] if i < len(collection) else None
+    raise TypeError(f"{name} should be dict or list, got {type(collection).__name__}")
+
+
+def seed_of(random_state: Any) -> Any:
+    largest = np.iinfo(np.int32).max
+    if isinstance(random_state, np.random.RandomState):
+        return random_state.randint(largest)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(largest))
+    return random_state
+
+
+@functools.cache
+def thread_count(n_jobs: int | None) -> int:
+    """Follow joblib: None is each physical core, and -1 each logical one."""
+    from joblib import cpu_count
+
+    if n_jobs is None:
+        return int(cpu_count(only_physical_cores=True))
+    return max(int(cpu_count()) + 1 + n_jobs, 1) if n_jobs < 0 else n_jobs

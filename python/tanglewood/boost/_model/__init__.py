@@ -1,0 +1,1 @@
+"""A trained model: the `Booster`, its predictions, and reports on its trees."""

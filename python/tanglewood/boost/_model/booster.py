@@ -1,0 +1,741 @@
+"""The model: training it one round at a time, predicting, saving and looking inside."""
+
+import json
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood import _core
+from tanglewood._atomic import FilePath
+from tanglewood.boost import _log, _parameters, _storage
+from tanglewood.boost._data import arrays, inputs
+from tanglewood.boost._data.dataset import Dataset
+from tanglewood.boost._data.table import Categories
+from tanglewood.boost._log import LightGBMError
+from tanglewood.boost._model import prediction, reports
+from tanglewood.boost._results import EvalResult
+
+Objective = Callable[[NDArray[Any], Dataset], tuple[Any, Any]]
+Metric = Callable[[NDArray[Any], Dataset], Any]
+Metrics = Metric | list[Metric] | None
+
+_TRAINING_ATTRIBUTES = ("train_set", "valid_sets", "name_valid_sets")
+
+
+_PredictType = _core.boost.Answer
+
+
+def _is_by_gain(importance_type: str) -> bool:
+    if importance_type not in ("split", "gain"):
+        raise ValueError(f"importance_type must be 'split' or 'gain', not {importance_type!r}")
+    return importance_type == "gain"
+
+
+_FILE_LAYOUT = (
+    "label_column",
+    "weight_column",
+    "group_column",
+    "ignore_column",
+    "categorical_feature",
+)
+
+
+def _require_dataset(data: Any, role: str) -> None:
+    if not isinstance(data, Dataset):
+        raise TypeError(f"{role} data should be Dataset instance, met {type(data).__name__}")
+
+
+def _derivatives(name: str, values: Any, rows: int, outputs: int) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        array = np.asarray(arrays.on_host(values), np.float32)
+    if array.shape not in ((rows * outputs,), (rows, outputs)):
+        raise ValueError(
+            f"Lengths of {name} ({array.shape}) don't match training data length ({rows}) * "
+            f"number of models per one iteration ({outputs})"
+        )
+    return array.ravel(order="F")
+
+
+class Booster:
+    """An ensemble of trees. `train` returns one; call this to load one, or to train step by step.
+
+    Args:
+        params: The parameters to train with. A loaded model has its own.
+        train_set: The data to train on, by calls to `update`.
+        model_file: Or else the path of a model in LightGBM's text format.
+        model_str: Or else the text itself.
+
+    Attributes:
+        best_iteration: The number of rounds that early stopping chose, which prediction and saving
+            use by default. It is 0 or less if none was chosen.
+        best_score: After `train`, `best_score[data set][metric]` at that round, or else the last.
+        params: The parameters.
+
+    Example:
+        >>> import numpy as np, tanglewood.boost as lgb
+        >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+        >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+        >>> copy = lgb.Booster(model_str=model.model_to_string())
+        >>> copy.num_trees(), copy.feature_name()
+        (10, ['Column_0', 'Column_1'])
+    """
+
+    best_iteration: int
+    pandas_categorical: Categories | None
+    _handle: Any
+    # Where predictions run unless they say: where it trained, or once loaded on the CPU.
+    _placement: dict[str, Any]
+
+    def __init__(
+        self,
+        params: dict[str, Any] | None = None,
+        train_set: Dataset | None = None,
+        model_file: FilePath | None = None,
+        model_str: str | None = None,
+    ) -> None:
+        self.best_iteration = -1
+        self.best_score: dict[str, dict[str, float]] = {}
+        self._train_data_name = "training"
+        self._placement = {}
+        if train_set is not None:
+            _require_dataset(train_set, "Training")
+            self._start(deepcopy(params or {}), train_set, train_set._predictor)
+            return
+        if model_file is None and model_str is None:
+            raise TypeError(
+                "Need at least one training dataset or model file or model string "
+                "to create Booster instance"
+            )
+        self._load(str(model_str) if model_file is None else _storage.read_text(model_file))
+        if params:
+            source = "string" if model_file is None else "file"
+            _log.warning(f"Ignoring params argument, using parameters from model {source}.")
+        self.params = self._saved_params()
+
+    def _start(self, params: dict[str, Any], data: Dataset, inherited: "Booster | None") -> None:
+        _parameters.warn_of_misspellings(params)
+        self.params = {**params, **data.construct().get_params()}
+        if data._collective is not None:
+            data._collective.require_same_parameters(self.params)
+        self._handle = _core.boost.Booster(
+            _parameters.settings(self.params), data._handle, inherited and inherited._handle
+        )
+        self._placement = prediction.placement(params)
+        self.train_set = data
+        self.valid_sets: list[Dataset] = []
+        self.name_valid_sets: list[str] = []
+        self.pandas_categorical = data.pandas_categorical
+
+    def _snapshot(self, rounds: int | None = None) -> "Booster":
+        """Return a copy of the model, or of its first rounds, that later training leaves alone."""
+        copy = Booster.__new__(Booster)
+        vars(copy).update(vars(self), _handle=_core.boost.Booster(self._handle))
+        return copy._end_training(rounds or 0)
+
+    def _end_training(self, kept_rounds: int) -> Self:
+        self._handle.end_training(kept_rounds)
+        return self.free_dataset()
+
+    def __copy__(self) -> "Booster":
+        return self.__deepcopy__(None)
+
+    def __deepcopy__(self, _: Any) -> "Booster":
+        copy = Booster(model_str=self.model_to_string(num_iteration=-1))
+        copy._placement = self._placement
+        return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        left_out = (*_TRAINING_ATTRIBUTES, "_placement")
+        state = {name: value for name, value in vars(self).items() if name not in left_out}
+        return {**state, "_handle": self.model_to_string(num_iteration=-1)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._load(state.get("_handle") or state["handle"])  # LightGBM 3 used the second name
+        vars(self).update({**state, "_handle": self._handle, "_placement": {}})
+        self.free_dataset()
+
+    def model_from_string(self, model_str: str) -> Self:
+        """Replace the model with the one in a text.
+
+        Args:
+            model_str: A model in LightGBM's text format, as `model_to_string` gives.
+
+        Returns:
+            This booster.
+        """
+        self._load(model_str)
+        return self
+
+    def free_dataset(self) -> Self:
+        """Let go of the data sets, which ends training. The model still predicts and saves.
+
+        Returns:
+            This booster.
+        """
+        self._handle.end_training(0)
+        for name in _TRAINING_ATTRIBUTES:
+            vars(self).pop(name, None)
+        return self
+
+    def set_network(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Raise an error: `distributed.Dataset` and the Dask estimators train across workers.
+
+        Args:
+            *args: Ignored.
+            **kwargs: Ignored.
+        """
+        raise LightGBMError("set_network is not supported: use tanglewood.boost.distributed")
+
+    def free_network(self) -> Self:
+        """Return this booster unchanged, since it holds no connections."""
+        return self
+
+    def set_train_data_name(self, name: str) -> Self:
+        """Name the training set in the results of metrics.
+
+        Args:
+            name: What to call it in place of "training".
+
+        Returns:
+            This booster.
+        """
+        self._train_data_name = name
+        return self
+
+    def _training_set(self) -> Dataset:
+        if "train_set" not in vars(self):
+            raise LightGBMError(
+                "This Booster has no training set. Train it with keep_training_booster=True, or "
+                "pass it to train() as init_model."
+            )
+        return self.train_set
+
+    def _check_same_start(self, data: Dataset, role: str) -> None:
+        _require_dataset(data, role)
+        if data._predictor is not self._training_set()._predictor:
+            raise LightGBMError(f"{role} data must start from the same init_model as the Booster")
+
+    def add_valid(self, data: Dataset, name: str) -> Self:
+        """Add a validation set, which `eval_valid` then measures.
+
+        Args:
+            data: A data set with the training set's bins, such as `create_valid` makes.
+            name: What to call it in the results.
+
+        Returns:
+            This booster.
+        """
+        self._check_same_start(data, "Validation")
+        self._handle.add_validation_set(data.construct()._handle)
+        self.valid_sets.append(data)
+        self.name_valid_sets.append(name)
+        return self
+
+    def reset_parameter(self, params: dict[str, Any]) -> Self:
+        """Change parameters for the rounds to come.
+
+        Args:
+            params: The new values by name, such as `{"learning_rate": 0.05}`.
+
+        Returns:
+            This booster.
+        """
+        if settings := _parameters.settings(params):
+            self._handle.reset_parameters(settings)
+        self.params.update(params)
+        return self
+
+    def update(self, train_set: Dataset | None = None, fobj: Objective | None = None) -> bool:
+        """Train one round.
+
+        Args:
+            train_set: Other data to train on from now on, with the same bins.
+            fobj: An objective, which replaces the built-in one for good. `fobj(scores, train_set)`
+                gets raw scores of shape (rows,) or (rows, classes), and returns the gradients and
+                the hessians, each of that shape.
+
+        Returns:
+            True if no split was left to make, so that training is finished.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.Booster({"verbosity": -1}, lgb.Dataset(X, y))
+            >>> model.update(fobj=lambda scores, data: (scores - data.get_label(), np.ones(100)))
+            False
+            >>> model.current_iteration()
+            1
+        """
+        if train_set is not None and train_set is not self._training_set():
+            self._check_same_start(train_set, "Training")
+            self._handle.replace_training_set(train_set.construct()._handle)
+            self.train_set = train_set
+        if fobj is None:
+            return not self._handle.train_round()
+        if self._handle.objective() != "custom":
+            self.reset_parameter({"objective": "none"})
+        data = self._training_set()
+        gradients, hessians = fobj(self._by_row(self._handle.scores_for_objective()), data)
+        shape = data.num_data(), self.num_model_per_iteration()
+        return not self._handle.train_round(
+            _derivatives("gradient", gradients, *shape), _derivatives("hessian", hessians, *shape)
+        )
+
+    def rollback_one_iter(self) -> Self:
+        """Undo the last round of training: its trees, and their part of every data set's scores.
+
+        The booster must still have its training set, as after `keep_training_booster=True`.
+
+        Returns:
+            This booster.
+        """
+        self._handle.roll_back()
+        return self
+
+    def _by_row(self, values: NDArray[Any]) -> NDArray[Any]:
+        outputs = self.num_model_per_iteration()
+        return values if outputs == 1 else values.reshape(outputs, len(values) // outputs).T
+
+    def _evaluate(self, name: str, index: int, feval: Metrics) -> list[EvalResult]:
+        results = [EvalResult(name, *measured) for measured in self._handle.measure(index)]
+        for metric in filter(None, [feval] if callable(feval) else feval or []):
+            data = self.valid_sets[index - 1] if index > 0 else self.train_set
+            if data._collective is not None:
+                raise LightGBMError("feval cannot run across workers: each would see only its rows")
+            answer = metric(self._by_row(self._handle.predictions(index)), data)
+            results += [
+                EvalResult(name, *a) for a in (answer if type(answer) is list else [answer])
+            ]
+        return results
+
+    def eval(self, data: Dataset, name: str, feval: Metrics = None) -> list[EvalResult]:
+        """Measure a data set, which becomes a validation set if it is new.
+
+        Args:
+            data: The training set, or a data set with its bins.
+            name: What to call it in the results.
+            feval: More metrics: a function of `(predictions, data)`, or a list of them. It gets an
+                array of shape (rows,) or (rows, classes) and the `Dataset`, and returns `(name,
+                value, higher_is_better)` or a list of such. With a custom objective it gets raw
+                scores.
+
+        Returns:
+            An `EvalResult` for each built-in metric, and then those of `feval`.
+        """
+        if not isinstance(data, Dataset):
+            raise TypeError("Can only eval for Dataset instance")
+        if data is not self._training_set() and data not in self.valid_sets:
+            self.add_valid(data, name)
+        return self._evaluate(name, [self.train_set, *self.valid_sets].index(data), feval)
+
+    def eval_train(self, feval: Metrics = None) -> list[EvalResult]:
+        """Return an `EvalResult` for each metric on the training set.
+
+        Args:
+            feval: More metrics: a function of `(predictions, data)`, or a list of them. It gets an
+                array of shape (rows,) or (rows, classes) and the `Dataset`, and returns `(name,
+                value, higher_is_better)` or a list of such. With a custom objective it gets raw
+                scores.
+        """
+        return self._evaluate(self._train_data_name, 0, feval)
+
+    def eval_valid(self, feval: Metrics = None) -> list[EvalResult]:
+        """Return an `EvalResult` for each metric on each validation set in turn.
+
+        Args:
+            feval: More metrics: a function of `(predictions, data)`, or a list of them. It gets an
+                array of shape (rows,) or (rows, classes) and the `Dataset`, and returns `(name,
+                value, higher_is_better)` or a list of such. With a custom objective it gets raw
+                scores.
+        """
+        named = enumerate(getattr(self, "name_valid_sets", []), 1)
+        return [result for index, name in named for result in self._evaluate(name, index, feval)]
+
+    def refit(
+        self,
+        data: Any,
+        label: Any,
+        decay_rate: float = 0.9,
+        reference: Dataset | None = None,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        dataset_params: dict[str, Any] | None = None,
+        free_raw_data: bool = True,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> "Booster":
+        """Return a new model with the same splits, whose leaves have moved to suit new data.
+
+        Args:
+            data: Features of shape (rows, features), in any form that `predict` takes.
+            label: The labels, of shape (rows,). None takes a file's.
+            decay_rate: The old value's share of a leaf. The rest is the value that `data` gives.
+            reference: A data set whose bins to use for `data`.
+            weight: How much each row counts, of shape (rows,).
+            group: For ranking, the number of rows in each query, of shape (queries,).
+            init_score: The raw scores to start from, of shape (rows,) or (rows, classes).
+            feature_name: The names of the columns, as for `Dataset`.
+            categorical_feature: The categorical columns, which must be the model's, or "auto".
+            dataset_params: Parameters that replace the model's own.
+            free_raw_data: Whether the new model's data set lets go of `data`.
+            validate_features: Raise an error unless a table's columns have the training names.
+            **kwargs: Parameters of `predict`, such as `device`.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+            >>> flipped = model.refit(X, ~y, decay_rate=0.0)
+            >>> flipped.predict(X[[0, 99]]).round().tolist()
+            [1.0, 0.0]
+        """
+        if self._handle.objective() == "custom":
+            raise LightGBMError("Cannot refit due to null objective function.")
+        leaves = self.predict(
+            data, num_iteration=-1, pred_leaf=True, validate_features=validate_features, **kwargs
+        )
+        where = {**self._placement, **prediction.placement(kwargs)}
+        params = {**prediction.placed(self.params, where), **(dataset_params or {})}
+        trained_with = _parameters.value_of("categorical_feature", params)
+        params = {k: v for k, v in params.items() if k not in _parameters.CATEGORICAL}
+        if trained_with is not None:
+            if isinstance(categorical_feature, str):
+                categorical_feature = trained_with
+            elif categorical_feature != trained_with and all(
+                isinstance(feature, int) for feature in categorical_feature
+            ):
+                raise LightGBMError(
+                    "Using refit() to change which columns are treated as categorical is not "
+                    f"supported. The model has {trained_with}, and was given {categorical_feature}."
+                )
+        fresh = Dataset(
+            data, label, reference, weight, group, init_score, feature_name, categorical_feature,
+            params, free_raw_data,
+        )  # fmt: skip
+        fresh.pandas_categorical = self.pandas_categorical
+        refitted = self._snapshot()
+        refitted.best_iteration, refitted.best_score = -1, {}
+        refitted._start({**params, "refit_decay_rate": decay_rate}, fresh, self)
+        refitted._handle.refit(leaves.ravel())
+        return refitted
+
+    def _load(self, text: str) -> None:
+        handle = _core.boost.Booster(text)
+        try:
+            categories = json.loads(handle.categories())
+            if not all(isinstance(column, list) for column in categories or []):
+                raise ValueError("it is no list of lists")
+        except (ValueError, TypeError) as error:
+            raise _log.LightGBMError(
+                f"the model's pandas_categorical is damaged: {error}"
+            ) from None
+        self._handle, self.pandas_categorical = handle, categories
+
+    def _rounds(self, num_iteration: int | None) -> int:
+        return self.best_iteration if num_iteration is None else num_iteration
+
+    def _text(self, first: int, count: int, by_gain: bool = False, exact: bool = False) -> str:
+        self._handle.set_categories(_storage.to_json(self.pandas_categorical))
+        return str(self._handle.to_text(first, count, by_gain, exact))
+
+    def predict(
+        self,
+        data: Any,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        raw_score: bool = False,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        data_has_header: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Predict for each row, on the device that trained the model, or once loaded on the CPU.
+
+        Args:
+            data: Features of shape (rows, features), in any form that `Dataset` takes but a file
+                from `save_binary`. Columns are matched by position.
+            start_iteration: The first round to use, from 0.
+            num_iteration: How many rounds to use; 0 or less is all. None is up to `best_iteration`
+                when starting from round 0, and otherwise all.
+            raw_score: Return the sums of the leaves, before any link function.
+            pred_leaf: Return the number of the row's leaf in each tree.
+            pred_contrib: Return SHAP values, which add up to the raw score.
+            data_has_header: Say that a file's first line names its columns. Otherwise that is
+                judged from the line.
+            validate_features: Raise an error unless a table's columns have the training names.
+            **kwargs: Parameters, such as `device`, `num_threads` and `pred_early_stop`.
+
+        Returns:
+            A numpy array. Predictions and raw scores have the shape (rows,) or (rows, classes), and
+            leaves (rows, trees). SHAP values have (rows, classes * (features + 1)): for each class,
+            one for each feature and then the expected value. For sparse data they are a sparse
+            matrix, or a list of one for each class.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+            >>> model.predict(X[[0, 99]]).round().tolist()
+            [0.0, 1.0]
+            >>> model.predict(X, pred_leaf=True).shape, model.predict(X, pred_contrib=True).shape
+            ((100, 10), (100, 3))
+        """
+        if isinstance(data, Dataset):
+            raise TypeError(
+                "Cannot use Dataset instance for prediction, please use raw data instead"
+            )
+        if num_iteration is None:
+            num_iteration = self.best_iteration if start_iteration <= 0 else -1
+        kind = _PredictType.raw_score if raw_score else _PredictType.prediction
+        if pred_leaf or pred_contrib:
+            kind = _PredictType.contribution if pred_contrib else _PredictType.leaf
+        options = prediction.options(self._placement, kwargs)
+
+        def run(rows: Any) -> Any:
+            matrix = self._matrix(
+                rows, validate_features, {"header": data_has_header or None, **kwargs}
+            )
+            return self._handle.predict(matrix, kind, start_iteration, num_iteration, options)
+
+        if pred_contrib and arrays.is_sparse(data):
+            return prediction.sparse_contributions(data, self.num_model_per_iteration(), run)
+        return run(data)
+
+    def _matrix(self, data: Any, validate_features: bool, params: dict[str, Any]) -> Any:
+        if isinstance(data, np.ndarray):
+            matrix = arrays.dense(data)
+            if self.pandas_categorical:
+                columns = self._saved_params().get("categorical_feature", [])
+                prediction.warn_of_values_for_codes(data, columns, self.pandas_categorical)
+            return matrix
+        if inputs.is_path(data):
+            saved = self._saved_params()
+            params = {**{name: saved[name] for name in _FILE_LAYOUT if name in saved}, **params}
+        names = self.feature_name()
+        table = inputs.to_table(data, self.pandas_categorical, params, names, labelled=False)
+        if validate_features and table.names is not None:
+            prediction.check_names(table.names, names)
+        return table.matrix
+
+    def _saved_params(self) -> dict[str, Any]:
+        return _parameters.from_saved(self._handle.parameters())
+
+    def model_to_string(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> str:
+        """Return the model in LightGBM's text format.
+
+        Args:
+            num_iteration: How many rounds to include. None is `best_iteration`, and 0 or less all.
+            start_iteration: The first round to include, from 0.
+            importance_type: The importances to list with the trees: "split" or "gain".
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+            >>> lgb.Booster(model_str=model.model_to_string(num_iteration=3)).num_trees()
+            3
+        """
+        return self._text(
+            start_iteration, self._rounds(num_iteration), _is_by_gain(importance_type)
+        )
+
+    def save_model(
+        self,
+        filename: FilePath,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> Self:
+        """Write the model in LightGBM's text format. An interrupted save leaves the old file whole.
+
+        Args:
+            filename: The path to write.
+            num_iteration: How many rounds to include. None is `best_iteration`, and 0 or less all.
+            start_iteration: The first round to include, from 0.
+            importance_type: The importances to list with the trees: "split" or "gain".
+
+        Returns:
+            This booster.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+            >>> _ = model.save_model("model.txt")
+            >>> np.array_equal(lgb.Booster(model_file="model.txt").predict(X), model.predict(X))
+            True
+        """
+        text = self.model_to_string(num_iteration, start_iteration, importance_type)
+        _storage.write_text(filename, text)
+        return self
+
+    def dump_model(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+        object_hook: Callable[[dict[str, Any]], dict[str, Any]] | None = None,
+    ) -> dict[str, Any]:
+        """Return the model as nested dictionaries and lists.
+
+        Args:
+            num_iteration: How many rounds to include. None is `best_iteration`, and 0 or less all.
+            start_iteration: The first round to include, from 0.
+            importance_type: The importances to list with the trees: "split" or "gain".
+            object_hook: Replaces each dictionary with its result, as in `json.loads`.
+
+        Returns:
+            The model's settings, with the trees under "tree_info". A tree's "tree_structure" is its
+            root, and a split holds its "left_child" and "right_child".
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+            >>> root = model.dump_model()["tree_info"][0]["tree_structure"]
+            >>> root["split_feature"], root["internal_count"]
+            (0, 100)
+        """
+        text = self._handle.to_json(
+            start_iteration, self._rounds(num_iteration), _is_by_gain(importance_type)
+        )
+        dump: dict[str, Any] = json.loads(text, object_hook=object_hook)
+        dump["pandas_categorical"] = json.loads(_storage.to_json(self.pandas_categorical))
+        return dump
+
+    def trees_to_dataframe(self) -> Any:
+        """Return a pandas frame with a row for each node, up to `best_iteration`.
+
+        Returns:
+            Rows by tree, each node before its children. `tree_index`, `node_depth` (1 at the root)
+            and `node_index` place a node: "0-S1" is split 1 of tree 0, and "0-L1" its leaf 1.
+            `left_child`, `right_child` and `parent_index` hold such names. Splits have
+            `split_feature`, `split_gain`, `threshold`, `decision_type`, `missing_direction` and
+            `missing_type`. `value` is a node's output, `weight` the sum of its rows' hessians, and
+            `count` the number of its rows.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+            >>> model.trees_to_dataframe().loc[0, ["node_index", "split_feature"]].tolist()
+            ['0-S0', 'Column_0']
+        """
+        return reports.table_of_nodes(self.dump_model())
+
+    def get_split_value_histogram(
+        self, feature: int | str, bins: Any = None, xgboost_style: bool = False
+    ) -> Any:
+        """Count the thresholds at which the trees split a numerical feature.
+
+        Args:
+            feature: Its number or name.
+            bins: As for `numpy.histogram`. None is as many bins as there are distinct thresholds.
+            xgboost_style: Return a table, with no more bins than distinct thresholds.
+
+        Returns:
+            The counts, of shape (bins,), and the edges, (bins + 1,). The table has the upper edge
+            ("SplitValue") and the "Count" of each bin that is not empty, and is a pandas frame, or
+            without pandas an array.
+        """
+        return reports.threshold_histogram(self.dump_model(), feature, bins, xgboost_style)
+
+    def feature_importance(
+        self, importance_type: str = "split", iteration: int | None = None
+    ) -> NDArray[Any]:
+        """Return how much the trees use each feature, as an array of shape (features,).
+
+        Args:
+            importance_type: "split" counts its splits, as int32. "gain" adds up their gains.
+            iteration: How many rounds to count. None is up to `best_iteration`, and 0 or less all.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.c_[np.arange(100), np.arange(100) % 2], np.arange(100) > 50
+            >>> model = lgb.train({"objective": "binary", "verbosity": -1}, lgb.Dataset(X, y), 10)
+            >>> int(model.feature_importance("gain").argmax())
+            0
+        """
+        by_gain = _is_by_gain(importance_type)
+        totals: NDArray[Any] = self._handle.importances(by_gain, self._rounds(iteration))
+        return totals if by_gain else totals.astype(np.int32)
+
+    def feature_name(self) -> list[str]:
+        """Return the names of the features."""
+        return list(self._handle.feature_names())
+
+    def num_feature(self) -> int:
+        """Return the number of features."""
+        return int(self._handle.features())
+
+    def current_iteration(self) -> int:
+        """Return the number of rounds so far."""
+        return int(self._handle.rounds())
+
+    def num_model_per_iteration(self) -> int:
+        """Return the number of trees in a round: one for each class, or else 1."""
+        return int(self._handle.outputs())
+
+    def num_trees(self) -> int:
+        """Return the number of trees."""
+        return self.current_iteration() * self.num_model_per_iteration()
+
+    def lower_bound(self) -> float:
+        """Return the sum of each tree's smallest leaf. With one output, no raw score is lower."""
+        return float(self._handle.bounds()[0])
+
+    def upper_bound(self) -> float:
+        """Return the sum of each tree's largest leaf. With one output, no raw score is higher."""
+        return float(self._handle.bounds()[1])
+
+    def get_leaf_output(self, tree_id: int, leaf_id: int) -> float:
+        """Return what a leaf adds to the raw score.
+
+        Args:
+            tree_id: The tree's number, from 0: its round times the trees in a round, plus its
+                class.
+            leaf_id: The leaf's number, as `predict` gives it with `pred_leaf`.
+        """
+        return float(self._handle.leaf_value(tree_id, leaf_id))
+
+    def set_leaf_output(self, tree_id: int, leaf_id: int, value: float) -> Self:
+        """Set what a leaf adds to the raw score.
+
+        Args:
+            tree_id: The tree's number, from 0: its round times the trees in a round, plus its
+                class.
+            leaf_id: The leaf's number, as `predict` gives it with `pred_leaf`.
+            value: The new output. The learning rate is not applied to it.
+
+        Returns:
+            This booster.
+        """
+        self._handle.set_leaf_value(tree_id, leaf_id, float(value))
+        return self
+
+    def shuffle_models(self, start_iteration: int = 0, end_iteration: int = -1) -> Self:
+        """Put some rounds in a random order, which is the same each time.
+
+        The trees of a round stay together. Predictions from all rounds change only by rounding.
+
+        Args:
+            start_iteration: The first round to move, from 0.
+            end_iteration: The round after the last to move. 0 or less is the end of the model.
+
+        Returns:
+            This booster.
+        """
+        self._handle.shuffle(start_iteration, end_iteration)
+        return self
