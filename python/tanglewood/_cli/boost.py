@@ -110,7 +110,6 @@ def _train(params: _Params) -> None:
         for name in ("num_iterations", "early_stopping_round", "early_stopping_min_delta")
         if name in params
     )
-    typed["first_metric_only"] = _parameters.flag("first_metric_only", params, False)
     boost.train(
         typed, training, 100, list(sets.values()), list(sets), None, start, callbacks=callbacks
     ).save_model(output)

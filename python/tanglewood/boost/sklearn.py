@@ -281,7 +281,8 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         )
         self._Booster = booster.free_dataset()
         self._n_features = self._n_features_in = booster.num_feature()
-        self._fitted_with_feature_names = frames.is_frame(X) or feature_name != "auto"
+        is_auto = isinstance(feature_name, str) and feature_name == "auto"
+        self._fitted_with_feature_names = frames.is_frame(X) or not is_auto
         self._evals_result = history
         self._best_iteration = booster.best_iteration
         self._best_score = booster.best_score

@@ -299,10 +299,8 @@ class Dataset:
             if self.init_score is not None:
                 self.set_init_score(np.zeros_like(self.init_score, np.float64))
             return
-        header = bool(_parameters.value_of("header", self.params or {}, False))
-        scores = self._predictor.predict(
-            data, raw_score=True, num_iteration=-1, data_has_header=header
-        )
+        header = _parameters.value_of("header", self.params or {})
+        scores = self._predictor.predict(data, raw_score=True, num_iteration=-1, header=header)
         if self.used_indices is not None and inputs.is_path(data):
             scores = scores[self.used_indices]
         self.set_init_score(scores)

@@ -92,10 +92,11 @@ class TrainingRun:
             return getattr(item[1], "order", item[0] - len(callbacks))
 
         ranked = [(order(item), item[1]) for item in enumerate(dict.fromkeys(callbacks))]
+        verbosity = {"verbosity": _parameters.value_of("verbosity", self.params)}
         stopper = callback.early_stopping(
             self.params.get("early_stopping_round", 0),
-            self.params.get("first_metric_only", False),
-            _parameters.value_of("verbosity", self.params, 1) not in (0, -1, "0", "-1"),
+            _parameters.flag("first_metric_only", self.params, False),
+            int(_parameters.resolved(verbosity)["verbosity"]) > 0,
             self.params.get("early_stopping_min_delta", 0.0),
         )
         if self.params.get("early_stopping_round", 0) > 0:
