@@ -78,7 +78,7 @@ def test_ctrl_c_abandons_work_on_a_graph_and_leaves_it_sound(python):
 def test_ctrl_c_while_reading_a_table_is_a_keyboard_interrupt(python):
     program = """
     import resource
-    from tanglewood.boost._tables.source import Source
+    from tanglewood.boost._data.files.source import Source
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
     np.savetxt("table.csv", X[:10])
     source = Source("table.csv")
