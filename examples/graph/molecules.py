@@ -61,9 +61,11 @@ def train(molecules, device, epochs):
     seconds = []
     for _ in (progress := trange(epochs, unit="epoch", leave=False, disable=None)):
         start = time.perf_counter()
-        for batch in loader:
-            g, outcomes, measured = (part.to(device) for part in batch)
-            loss = nn.functional.binary_cross_entropy_with_logits(model(g), outcomes, measured)
+        for g, *labels in loader:
+            # On mps, a tensor's own `to` would wait for the step before.
+            outcomes, measured = (dgl.backend.copy_to(part, device) for part in labels)
+            scores = model(g.to(device))
+            loss = nn.functional.binary_cross_entropy_with_logits(scores, outcomes, measured)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

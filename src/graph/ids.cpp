@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/fill.h"
+#include "kernel/scan.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::graph {
@@ -103,6 +104,13 @@ Array<u32> row_of_each(Queue& queue, Span<const u32> offsets, u32 total) {
   auto rows = queue.allocate<u32>(total);
   launch<CountKeysBelow>(queue, {total, u32(ends.size()), 1}, ends, rows);
   return rows;
+}
+
+Array<u32> where_set(Queue& queue, Span<const u32> flags) {
+  const u32 count = checked_count(i64(flags.size()), "items in a mask");
+  if (count == 0) return {};
+  const auto set_before = exclusive_sums(queue, flags);
+  return row_of_each(queue, set_before, queue.download(set_before.subspan(count, 1))[0]);
 }
 
 Array<u32> row_lengths(Queue& queue, Span<const u32> offsets) {

@@ -39,6 +39,9 @@ Array<u32> offsets_of_rows(Queue& queue, Span<const u32> sorted_rows, u32 rows);
 /// The reverse: the row that holds each of `total` positions.
 Array<u32> row_of_each(Queue& queue, Span<const u32> offsets, u32 total);
 
+/// The positions of the ones among flags of 0 and 1. It waits for the device.
+Array<u32> where_set(Queue& queue, Span<const u32> flags);
+
 Array<u32> row_lengths(Queue& queue, Span<const u32> offsets);
 
 }  // namespace tanglewood::graph

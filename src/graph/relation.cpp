@@ -40,12 +40,15 @@ void Relation::set_adjacency(End end, Adjacency known) const {
   side(end).adjacency.get([&] { return std::move(known); });
 }
 
+SortedPairs Relation::sorted_by_ends(Queue& queue) const {
+  const auto by_dst = sort_pairs(queue, ids(End::dst), {}, num_nodes(End::dst)).values;
+  return sort_pairs(queue, gather(queue, ids(End::src), by_dst), by_dst, num_nodes(End::src));
+}
+
 const Adjacency& Relation::searchable(Queue& queue) const {
   return side(End::src).searchable.get([&]() -> Adjacency {
     const u32 rows = num_nodes(End::src);
-    const auto by_dst = sort_pairs(queue, ids(End::dst), {}, num_nodes(End::dst)).values;
-    const auto [sorted, edges] =
-        sort_pairs(queue, gather(queue, ids(End::src), by_dst), by_dst, rows);
+    const auto [sorted, edges] = sorted_by_ends(queue);
     return {offsets_of_rows(queue, sorted, rows), gather(queue, ids(End::dst), edges), edges};
   });
 }

@@ -5,6 +5,7 @@
 
 #include "graph/cache.h"
 #include "graph/ids.h"
+#include "kernel/sort.h"
 
 namespace tanglewood::graph {
 
@@ -55,6 +56,8 @@ class Relation {
   /// Spares the sort, for a maker that has the very arrays that it would give.
   void set_adjacency(End end, Adjacency known) const;
 
+  /// Each edge's source and id, in order of source, then of destination and then of id.
+  [[nodiscard]] SortedPairs sorted_by_ends(Queue& queue) const;
   /// The adjacency of the sources, but with each row in order of destination and then of edge id.
   const Adjacency& searchable(Queue& queue) const;
 

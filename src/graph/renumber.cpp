@@ -38,6 +38,11 @@ Renumbered renumber(Queue& queue, Span<const u32> ids, u32 bound, u32 kept) {
   return out;
 }
 
+void find_inverted_places(Queue& queue, Span<const u32> ids, Span<u32> table) {
+  fill<u32>(queue, table, 0);
+  launch<ClaimIds>(queue, {ids.size(), 0}, ids, table.as<Atomic>());
+}
+
 CompactSources compact_sources(Queue& queue, std::span<const Relation* const> relations,
                                Span<const u32> first, u32 bound) {
   std::size_t total = first.size();

@@ -17,6 +17,9 @@ struct Renumbered {
 /// device.
 Renumbered renumber(Queue& queue, Span<const u32> ids, u32 bound, u32 kept = 0);
 
+/// Gives each word of `table` the first place of that id among `ids`, or `no_id`, inverted.
+void find_inverted_places(Queue& queue, Span<const u32> ids, Span<u32> table);
+
 struct CompactSources {
   Array<u32> nodes;  // the old id of each source
   std::vector<Relation> relations;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/distinct.h"
 #include "graph/join.h"
 #include "graph/renumber.h"
 #include "graph/sampling.h"
@@ -53,6 +54,20 @@ const Conformance renumbering("graph/renumber", [](Queue& queue) {
   const Renumbered found = renumber(queue, queue.upload(ids), 400);
   expect_equal("distinct", queue.download(found.distinct), distinct);
   expect_equal("places", queue.download(found.places), places);
+});
+
+const Conformance grouping("graph/distinct", [](Queue& queue) {
+  constexpr u32 last = max_count - 1;
+  const auto src = queue.upload(Ids{last, 5, last, last - 1, 5, last});
+  const auto dst = queue.upload(Ids{last, 1, 0, last, 1, last});
+  const Groups ids = group_ids(queue, src, max_count);
+  expect_equal("first ids", queue.download(ids.firsts), Ids{1, 3, 0});
+  expect_equal("groups of ids", queue.download(ids.places), Ids{2, 0, 2, 1, 0, 2});
+  const Groups edges = group_edges(queue, {max_count, max_count, src, dst});
+  expect_equal("first edges", queue.download(edges.firsts), Ids{1, 3, 2, 0});
+  expect_equal("groups of edges", queue.download(edges.places), Ids{3, 0, 2, 1, 0, 3});
+  const auto ones = where_set(queue, queue.upload(Ids{0, 1, 1, 0, 0, 1}));
+  expect_equal("ones", queue.download(ones), Ids{1, 2, 5});
 });
 
 // The expected edges are the CPU's: the point is that every device draws the same.

@@ -62,6 +62,11 @@ TorchRelation relation_over(nb::handle tensor, u32 edges, Pair nodes, Pair sorte
   return {relation, &queue.device()};
 }
 
+nb::object copy_on(const TorchDevice& target, nb::handle tensor, bool non_blocking = false) {
+  return nb::module_::import_("tanglewood.graph._transfer")
+      .attr("moved")(tensor, target.device, nb::arg("non_blocking") = non_blocking);
+}
+
 /// For a small relation on the CPU, such as a batch of molecules. Sorting it there and sending all
 /// in one copy takes less time than the other device's launches would, and spares it any wait.
 TorchRelation moved_with_adjacency(const TorchRelation& self, const TorchDevice& target) {
@@ -74,7 +79,7 @@ TorchRelation moved_with_adjacency(const TorchRelation& self, const TorchDevice&
   const nb::tuple flat = flatten_relation(self);
   // CUDA stages pageable memory before it returns, so the source may be dropped at once.
   const bool staged = target.description.backend == "cuda";
-  const nb::object there = flat[0].attr("to")(target.device, nb::arg("non_blocking") = staged);
+  const nb::object there = copy_on(target, flat[0], staged);
   TorchRelation result = relation_over(there, nb::cast<u32>(flat[1]), nb::cast<Pair>(flat[2]),
                                        nb::cast<Pair>(flat[3]), nb::cast<Pair>(flat[4]));
   for (const End end : ends) result.relation.set_degree_range(end, ranges[int(end)]);
@@ -96,7 +101,7 @@ TorchRelation moved(const TorchRelation& self, nb::handle device) {
   const auto move = [&](End end) {
     const nb::object ids = ids_tensor(here, old.ids(end), Scalar::int32);
     here->wait();
-    return there.view(ids.attr("to")(target.device)).array<u32>();
+    return there.view(copy_on(target, ids)).array<u32>();
   };
   return {{nodes[0], nodes[1], move(End::src), move(End::dst), old.order()}, &target};
 }

@@ -61,7 +61,7 @@ TorchRelation join(const nb::list& parts, const std::vector<u32>& first_src,
       &queue.device()};
 }
 
-/// The lengths are known on the host, so nothing waits for the device.
+/// The lengths are known on the host, so nothing is read back. Their upload is only queued.
 TorchRelation segments(const std::vector<u32>& lengths, nb::handle device) {
   TorchQueue queue(torch_device(device));
   const u32 total = checked_count(std::accumulate(lengths.begin(), lengths.end(), i64{0}), "rows");

@@ -6,12 +6,14 @@ what torch would accept and get wrong.
 
 import ctypes
 from array import array
+from functools import partial
 
 import torch
 
 BUFFER_SLOTS = 31
 MAX_INLINE_BYTES = 4096
 MAX_LOCAL_BYTES = 32 << 10
+EVENTS_BEHIND = 3
 
 
 class Program(ctypes.Structure):
@@ -91,6 +93,21 @@ class Library:
         return Function(self._mps, self._program)
 
 
+class Event:
+    """Passes late, as on a GPU that lags behind the host."""
+
+    def __init__(self, mps):
+        self._mps = mps
+        self._place = None
+
+    def record(self):
+        self._place = self._mps.recorded = self._mps.recorded + 1
+        self._mps.passed = max(self._mps.passed, self._place - EVENTS_BEHIND)
+
+    def query(self):
+        return self._place is not None and self._place <= self._mps.passed
+
+
 class StandIn:
     """The functions of `torch.mps` that the adapter calls."""
 
@@ -98,6 +115,8 @@ class StandIn:
         self.emulator = ctypes.CDLL(library)
         self.emulator.emulator_compile.restype = ctypes.c_char_p
         self.emulator.emulator_dispatch.restype = ctypes.c_char_p
+        self.recorded = self.passed = 0  # events
+        self.Event = partial(Event, self)
 
     def compile_shader(self, source):
         program = ctypes.POINTER(Program)()
@@ -108,6 +127,7 @@ class StandIn:
 
     def synchronize(self):
         """Work has already run, because torch's CPU ops would not wait for it."""
+        self.passed = self.recorded
 
     def recommended_max_memory(self):
         return 8 << 30

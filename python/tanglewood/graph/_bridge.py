@@ -44,6 +44,11 @@ def _cuda(device: torch.device) -> Route:
 
 
 def _mps(device: torch.device) -> Route:
+    if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 9):
+        raise DeviceUnavailable(
+            f"graphs on mps need torch 2.9 or later, and this is {torch.__version__}, "
+            "which lacks some of their ops there: pip install --upgrade torch"
+        )
     return Route(mps_backend(torch.mps, device, "metal"), tensor_handles=True)
 
 

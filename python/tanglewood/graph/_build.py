@@ -12,6 +12,7 @@ from tanglewood.graph._edge_lists import read_edges
 from tanglewood.graph._ids import Device
 from tanglewood.graph._schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
 from tanglewood.graph._structure import Structure, id_model, node_count
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph, make_graph
 
@@ -97,7 +98,8 @@ def _assemble(
     relations = []
     for each, ends in zip(lists, schema.ends):
         bounds = [None if given[ntype] is None else counts[ntype] for ntype in ends]
-        relations.append(Relation(each.src.to(model.device), each.dst.to(model.device), *bounds))
+        ids = moved(each.src, model.device), moved(each.dst, model.device)
+        relations.append(Relation(*ids, *bounds))
         found = relations[-1].num_src, relations[-1].num_dst
         end = int(each.layout == "csc")
         if each.layout != "coo" and bounds[end] not in (None, each.shape[end]):

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import count_up, id_tensor
+from tanglewood.graph._ids import id_tensor, places_of
+from tanglewood.graph._transfer import moved, read
 from tanglewood.graph.base import DGLError
 
 
@@ -49,16 +49,17 @@ def _pair(sources: Any, destinations: Any) -> EdgeList:
 
 def _compressed(layout: str, indptr: Any, indices: Any, edge_ids: Any) -> EdgeList:
     others = id_tensor(indices, "the indices")
-    offsets = id_tensor(indptr, "the offsets").to(others.device)
-    if not len(offsets) or offsets[0] != 0 or offsets[-1] != len(others):
+    offsets = moved(id_tensor(indptr, "the offsets"), others.device)
+    if not len(offsets) or read(offsets[0]) != 0 or read(offsets[-1]) != len(others):
         raise DGLError(f"the offsets of a sparse matrix must run from 0 to {len(others)}")
-    if (offsets.diff() < 0).any():
+    if read((offsets.diff() < 0).any()):
         raise DGLError("the offsets of a sparse matrix must not decrease")
     rows = Relation.of_segments(offsets.diff(), len(others)).ids("dst", others.dtype)
-    ids = id_tensor(edge_ids, "the edge ids").to(others.device)
+    ids = moved(id_tensor(edge_ids, "the edge ids"), others.device)
     if len(ids):
-        ascending, order = ids.sort()
-        if not torch.equal(ascending, count_up(len(others), ids)):
+        count = len(others)
+        in_range = len(ids) == count and not read(((ids < 0) | (ids >= count)).any())
+        if not in_range or read(((order := places_of(ids, count)) < 0).any()):
             raise DGLError(f"the edge ids must hold each number below {len(others)} once")
         rows, others = rows[order], others[order]
     typed, count = isinstance(indices, Tensor), len(offsets) - 1

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import count_up
+from tanglewood.graph._ids import count_up, distinct
 from tanglewood.graph._schema import Triple
 from tanglewood.graph._structure import edges_at
+from tanglewood.graph._transfer import read
 from tanglewood.graph.base import ALL, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.function import _Message, _Reduce
@@ -95,12 +96,14 @@ class Flow:
         """Call `reduce` once for each in-degree but 0, in ascending order."""
         if not self.relation.num_edges:
             return {}
-        degrees, order = self.relation.degrees("dst", torch.int64).sort(stable=True)
-        distinct, sizes = torch.stack(degrees.unique_consecutive(return_counts=True)).tolist()
-        if distinct[0] == 0:
-            order, distinct, sizes = order[sizes[0] :], distinct[1:], sizes[1:]
+        found, buckets = distinct(self.relation.degrees("dst", torch.int64))
+        bucketing = Relation(count_up(len(buckets), buckets), buckets)
+        order = bucketing.adjacency("dst", torch.int64)[1]
+        degrees, sizes = read(torch.stack([found, bucketing.degrees("dst", torch.int64)]))
+        if degrees[0] == 0:
+            order, degrees, sizes = order[sizes[0] :], degrees[1:], sizes[1:]
         edges = edges_at(self.relation, "dst", order)[1]
-        lengths = [degree * size for degree, size in zip(distinct, sizes)]
+        lengths = [degree * size for degree, size in zip(degrees, sizes)]
         mail = {
             name: value.index_select(0, edges).split(lengths)
             for name, value in Frame(sent, len(edges)).items()
@@ -111,7 +114,7 @@ class Flow:
         for k, rows in enumerate(order.split(sizes)):
             # Copies, because autograd refuses writes to one of several views.
             mailbox = {
-                n: p[k].unflatten(0, (sizes[k], distinct[k])).clone() for n, p in mail.items()
+                n: p[k].unflatten(0, (sizes[k], degrees[k])).clone() for n, p in mail.items()
             }
             batch = NodeBatch(self.graph, ids[k], self.triple[2], self.dst.subframe(rows), mailbox)
             results.append(Frame(checked_fields(reduce(batch)), len(rows)))
@@ -120,7 +123,7 @@ class Flow:
         for name in results[0]:
             value = torch.cat([result[name] for result in results])
             blank = self.dst._blank(name, value, 0, self.relation.num_dst)
-            fields[name] = blank.index_copy(0, order, value)
+            fields[name] = blank.index_put((order,), value)
         return fields
 
 

@@ -1,11 +1,15 @@
 """Node and edge ids as users pass them: numbers, sequences, arrays or tensors."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from tanglewood import _core
+from tanglewood.graph._transfer import moved, read
 from tanglewood.graph.base import DGLError
 
 Ids = Any
@@ -52,36 +56,36 @@ def id_tensor(ids: Ids, name: str) -> Tensor:
     return tensor
 
 
-def id_bound(ids: Tensor, name: str) -> int:
-    """One more than the largest id, none of which may be negative."""
-    if not ids.numel():
-        return 0
-    low, high = torch.stack(torch.aminmax(ids)).tolist()
-    if low < 0:
-        raise DGLError(f"{name} holds the negative id {low}")
-    return int(high) + 1
-
-
 def check_range(ids: Tensor, limit: int, name: str) -> None:
-    bound = id_bound(ids, name)
-    if bound > limit:
-        raise DGLError(f"{name} holds the id {bound - 1}, but ids must be below {limit}")
+    with suppress(DGLError):  # the search on the host has the better message
+        if _core.graph.id_bound(ids) <= limit:
+            return
+    _check_on_host(np.array(read(ids)), limit, name)
+
+
+def _check_on_host(ids: NDArray[np.int64], limit: int, name: str) -> None:
+    if ids.size and ids.min() < 0:
+        raise DGLError(f"{name} holds the negative id {ids.min()}")
+    if ids.size and ids.max() >= limit:
+        raise DGLError(f"{name} holds the id {ids.max()}, but ids must be below {limit}")
 
 
 def ids_like(model: Tensor, ids: Ids, name: str, limit: int | None = None) -> Tensor:
     """Ids of the type and device of `model`, which a tensor must have already."""
     tensor = id_tensor(ids, name)
-    if isinstance(ids, Tensor) and ids.numel():
+    if not isinstance(ids, Tensor):
+        _check_on_host(
+            tensor.numpy(), torch.iinfo(model.dtype).max if limit is None else limit, name
+        )
+    elif ids.numel():
         if tensor.dtype != model.dtype or tensor.device != model.device:
             raise DGLError(
                 f"{name} is {tensor.dtype} on {tensor.device}, "
                 f"but the graph's ids are {model.dtype} on {model.device}"
             )
-    elif limit is None:
-        limit = torch.iinfo(model.dtype).max
-    if limit is not None:
-        check_range(tensor, limit, name)
-    return tensor.to(model.device, model.dtype).contiguous()
+        if limit is not None:
+            check_range(tensor, limit, name)
+    return moved(tensor, model.device, dtype=model.dtype).contiguous()
 
 
 def broadcast_pair(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
@@ -100,17 +104,38 @@ def count_up(count: int, model: Tensor) -> Tensor:
     return torch.arange(count, dtype=model.dtype, device=model.device)
 
 
+# These run our own kernels, because torch's are not exact for every id on every device.
+
+
 def where_true(mask: Tensor, model: Tensor) -> Tensor:
-    return mask.nonzero().view(-1).to(model.dtype)
+    """The positions that a mask of one dimension marks, with the type of `model`."""
+    found: Tensor = _core.graph.where_set(mask.to(torch.int32), model.dtype)
+    return found
+
+
+def masked(values: Tensor, mask: Tensor) -> Tensor:
+    """`values[mask]`, for ids."""
+    return values[where_true(mask, values)]
 
 
 def mask_of(ids: Tensor, count: int) -> Tensor:
-    mask = torch.zeros(count, dtype=torch.bool, device=ids.device)
-    return mask.index_fill_(0, ids.long(), True)
+    claims: Tensor = _core.graph.inverted_places(ids.long(), count)
+    return claims != 0
 
 
 def places_of(ids: Tensor, count: int) -> Tensor:
     """For each of `count` ids, its first place among `ids`, or -1."""
-    places = torch.full((count,), -1, dtype=torch.int32, device=ids.device)
-    places.scatter_reduce_(0, ids.long(), count_up(len(ids), places), "amin", include_self=False)
-    return places.to(ids.dtype)
+    claims: Tensor = _core.graph.inverted_places(ids, count)
+    return claims.bitwise_not_().to(ids.dtype)
+
+
+def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct ids in ascending order, and the place of each of `ids` among them."""
+    found: tuple[Tensor, Tensor] = _core.graph.distinct_ids(ids)
+    return found
+
+
+def ascending_order(ids: Tensor) -> Tensor:
+    """The positions that sort the ids. Equal ones keep their order."""
+    order: Tensor = _core.graph.ascending_order(ids)
+    return order

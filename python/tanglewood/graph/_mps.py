@@ -1,5 +1,6 @@
 """Runs our Metal kernels in order with torch's own work, through `torch.mps.compile_shader`."""
 
+from collections import deque
 from typing import Any
 
 import torch
@@ -18,11 +19,35 @@ def _bytes_of(buffer: Buffer) -> torch.Tensor:
     return flat.view(torch.uint8).narrow(0, offset, length)
 
 
+class Uploads:
+    """Copies to the device that do not wait for it.
+
+    A blocking copy drains the queue. The other kind reads the host's memory only when the GPU gets
+    to it, and not every torch keeps that memory alive until then.
+    """
+
+    def __init__(self, mps: Any) -> None:
+        self._mps = mps
+        self._pending: deque[tuple[Any, torch.Tensor]] = deque()  # an event after each copy
+
+    def copy(self, to: torch.Tensor, source: torch.Tensor) -> None:
+        """Queue a copy to a contiguous tensor of the same type and shape."""
+        while self._pending and self._pending[0][0].query():
+            self._pending.popleft()
+        # With other strides than the target's, torch would block.
+        staged = torch.empty(to.shape, dtype=to.dtype, device="cpu").copy_(source)
+        to.copy_(staged, non_blocking=True)
+        done = self._mps.Event()
+        done.record()
+        self._pending.append((done, staged))
+
+
 class Stream:
     """What a queue does, in terms of `torch.mps` or of a stand-in for it."""
 
     def __init__(self, mps: Any, device: torch.device) -> None:
         self._mps = mps
+        self._uploads = Uploads(mps)
         self.functions: dict[int, Any] = {}  # by place in the kernel table
         # torch refuses None for an absent buffer, and Metal refuses an empty one.
         self._placeholders = torch.empty(_SLOTS, 256, dtype=torch.uint8, device=device).unbind()
@@ -46,8 +71,8 @@ class Stream:
         function(words, *tensors, threads=groups * size, group_size=size)
 
     def write(self, to: Buffer, data: bytearray) -> None:
-        """Copy to the device, after the work queued so far."""
-        _bytes_of(to).copy_(torch.frombuffer(data, dtype=torch.uint8))
+        """Queue a copy to the device."""
+        self._uploads.copy(_bytes_of(to), torch.frombuffer(data, dtype=torch.uint8))
 
     def read(self, buffer: Buffer) -> torch.Tensor:
         """Return the bytes on the host, after the work queued so far."""

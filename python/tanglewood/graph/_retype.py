@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood.graph._bridge import Relation
 from tanglewood.graph._build import heterograph
 from tanglewood.graph._ids import check_range, count_up, where_true
 from tanglewood.graph._schema import HOMOGENEOUS, schema_of
-from tanglewood.graph._structure import Structure, node_count
+from tanglewood.graph._structure import Structure, distinct_edges, ends_of, node_count
+from tanglewood.graph._transfer import read, uploaded
 from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph, stack_types
@@ -69,6 +71,7 @@ def to_heterogeneous(
     if not G.is_homogeneous:
         raise DGLError(f"the graph already has the types {G.ntypes} and {G.etypes}")
     model, node_types, edge_types = G._graph.model, G.ndata[ntype_field], G.edata[etype_field]
+    node_types, edge_types = node_types.long(), edge_types.long()
     check_range(node_types, len(ntypes), ntype_field)
     check_range(edge_types, len(etypes), etype_field)
     members = {name: where_true(node_types == i, model) for i, name in enumerate(ntypes)}
@@ -78,12 +81,14 @@ def to_heterogeneous(
 
     src, dst = G.edges()
     # Relations that share a name are one kind of edge.
-    names = torch.tensor([etypes.index(name) for name in etypes], device=G.device)[edge_types]
-    keys = (node_types[src].long() * len(etypes) + names) * len(ntypes) + node_types[dst]
-    found = {}
-    for key in keys.unique().tolist():
-        (first, name), last = divmod(key // len(ntypes), len(etypes)), key % len(ntypes)
-        found[ntypes[first], etypes[name], ntypes[last]] = where_true(keys == key, model)
+    names = uploaded([etypes.index(name) for name in etypes], edge_types)[edge_types]
+    starts, by_start = distinct_edges(Relation(node_types[src], names))
+    kinds, by_kind = distinct_edges(Relation(by_start.ids("dst", torch.int64), node_types[dst]))
+    firsts, labels = map(read, ends_of(starts, model))
+    kind_of_edge, found = by_kind.ids("dst", torch.int32), {}
+    for kind, (start, last) in enumerate(zip(*map(read, ends_of(kinds, model)))):
+        triple = ntypes[firsts[start]], etypes[labels[start]], ntypes[last]
+        found[triple] = where_true(kind_of_edge == kind, model)
     if metagraph is not None:
         found = {(u, e, v): found.get((u, e, v), model) for u, v, e in metagraph.edges(keys=True)}
     data = {triple: (places[src[ids]], places[dst[ids]]) for triple, ids in found.items()}

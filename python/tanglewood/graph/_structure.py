@@ -13,6 +13,7 @@ from tanglewood import _core
 from tanglewood.graph._bridge import Relation
 from tanglewood.graph._ids import MOST_IDS, Device, check_idtype, count_up
 from tanglewood.graph._schema import Schema, schema_of
+from tanglewood.graph._transfer import read
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.ops._messages import degree_power
 
@@ -208,15 +209,13 @@ def ends_of(relation: Relation, model: Tensor) -> tuple[Tensor, Tensor]:
     return relation.ids("src", model.dtype), relation.ids("dst", model.dtype)
 
 
-def with_ends(relation: Relation, src: Tensor, dst: Tensor) -> Relation:
-    """Other edges among the nodes of `relation`."""
-    return Relation(src, dst, relation.num_src, relation.num_dst)
+def distinct_edges(relation: Relation) -> tuple[Relation, Relation]:
+    """One of each set of parallel edges, by source and destination; and each old edge's way to it.
 
-
-def pair_keys(relation: Relation) -> Tensor:
-    """A number for each edge, which orders as (source, destination) does."""
-    keys: Tensor = relation.ids("src", torch.int64) * relation.num_dst
-    return keys.add_(relation.ids("dst", torch.int64))
+    The second relation has an edge from each old edge's id to the new one's.
+    """
+    found: tuple[Relation, Relation] = _core.graph.distinct_edges(relation)
+    return found
 
 
 def edges_at(relation: Relation, end: str, nodes: Tensor) -> tuple[Relation, Tensor]:
@@ -250,5 +249,5 @@ class Split:
         return found
 
     def keeping(self, rows: Tensor, total: int) -> Split:
-        members = self.segments(total, rows.device).ids("dst", rows.dtype).index_select(0, rows)
-        return Split(torch.bincount(members, minlength=len(self.sizes)).tolist())
+        kept = _core.graph.select_edges(self.segments(total, rows.device), rows)
+        return Split(read(kept.degrees("dst", torch.int32)))

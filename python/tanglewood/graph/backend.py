@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tanglewood.graph import _transfer
 from tanglewood.graph._ids import Device
 
 backend_name = "pytorch"
@@ -104,8 +105,8 @@ def astype(input: Tensor, ty: torch.dtype) -> Tensor:
 
 
 def copy_to(input: Tensor, ctx: Device, **kwargs: Any) -> Tensor:
-    moved: Tensor = input.to(ctx, **kwargs)
-    return moved
+    """`input.to(ctx)`, which on `mps` does not wait for the work queued there."""
+    return _transfer.moved(input, torch.device(ctx), **kwargs)
 
 
 def asnumpy(input: Tensor) -> Any:
@@ -156,7 +157,7 @@ def gather_row(data: Tensor, row_index: Tensor) -> Tensor:
 
 
 def scatter_row(data: Tensor, row_index: Tensor, value: Tensor) -> Tensor:
-    return data.index_copy(0, row_index.long(), value)
+    return data.index_put((row_index.long(),), value)
 
 
 def narrow_row(x: Tensor, start: int, stop: int) -> Tensor:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.init import zero_initializer
 
@@ -50,9 +51,9 @@ class _Column:
             # The result is kept, so it must not depend on the mode of whoever reads it first.
             with torch.inference_mode(False), torch.enable_grad():
                 if selections:
-                    rows = reduce(_select, [rows.to(value.device) for rows in selections])
+                    rows = reduce(_select, [moved(rows, value.device) for rows in selections])
                     value = _select(value, rows)
-                value = value.to(**move) if move else value
+                value = moved(value, **move) if move else value
             self.state = value, (), None
         return value
 
@@ -119,7 +120,7 @@ class Frame(MutableMapping[str, Tensor]):
 
     def to(self, device: torch.device, **kwargs: Any) -> Frame:
         """The features on another device, copied when first read."""
-        move = {"device": device, **kwargs}
+        move = {"device": torch.device(device), **kwargs}
         columns = {name: _Column(*column.state[:2], move) for name, column in self._columns.items()}
         return self._with(columns, self.num_rows)
 
@@ -141,7 +142,7 @@ class Frame(MutableMapping[str, Tensor]):
             _check_rows(name, value, len(rows))
             old = self[name] if name in self else self._blank(name, value, 0, self.num_rows)
             _check_alike(name, old, value)
-            self[name] = old.index_copy(0, rows.long(), value)
+            self[name] = old.index_put((rows.long(),), value)
 
     def _extended(self, count: int, values: Mapping[str, Tensor]) -> Frame:
         """A frame of `count` more rows. Initializers fill whatever is missing."""

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from tanglewood.graph import random
+from tanglewood.graph._bridge import Relation
 from tanglewood.graph._build import graph, heterograph
 from tanglewood.graph._ids import MOST_IDS, Device, count_up
-from tanglewood.graph._structure import id_model, node_count
+from tanglewood.graph._structure import distinct_edges, ends_of, id_model, node_count
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 
@@ -45,10 +46,14 @@ def _distinct_pairs(rows: int, columns: int, count: int, model: Tensor) -> tuple
         raise DGLError(f"a relation can have {MOST_IDS} edges, not {count}")
     if not 0 <= count <= pairs:
         raise DGLError(f"cannot choose {count} edges among {pairs} pairs of nodes")
-    keys = count_up(pairs, model) if 2 * count > pairs else model
-    while len(keys) < count:
-        draws = 2 * (count - len(keys))
-        drawn = random._integers(draws, rows, model) * columns
-        keys = torch.cat([keys, drawn + random._integers(draws, columns, model)]).unique()
-    keys = keys[random._integers(len(keys), 2**31 - 1, model).argsort(stable=True)[:count]]
-    return keys // max(columns, 1), keys % max(columns, 1)
+    src = dst = model
+    if 2 * count > pairs:
+        src = count_up(rows, model).repeat_interleave(columns)
+        dst = count_up(columns, model).repeat(rows)
+    while len(src) < count:
+        draws = 2 * (count - len(src))
+        src = torch.cat([src, random._integers(draws, rows, model)])
+        dst = torch.cat([dst, random._integers(draws, columns, model)])
+        src, dst = ends_of(distinct_edges(Relation(src, dst, rows, columns))[0], model)
+    chosen = random._permutation(len(src), model)[:count]
+    return src[chosen], dst[chosen]

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood.graph._ids import MOST_IDS, ascending_order
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.base import DGLError
 
 __all__ = ["choice", "seed"]
@@ -36,12 +38,14 @@ def choice(a: int | Tensor, size: Any, replace: bool = True, prob: Tensor | None
         raise DGLError(f"cannot draw {wanted} of {count} without replacement")
     generator = torch.Generator().manual_seed(_draw())
     if prob is not None:
-        picks = torch.multinomial(prob.cpu(), wanted, replace, generator=generator)
+        picks = torch.multinomial(
+            moved(prob, torch.device("cpu")), wanted, replace, generator=generator
+        )
     elif replace:
         picks = torch.randint(count, (wanted,), generator=generator)
     else:
         picks = torch.randperm(count, generator=generator)[:wanted]
-    return a[picks.view(shape)] if isinstance(a, Tensor) else picks.view(shape)
+    return a[moved(picks.view(shape), a.device)] if isinstance(a, Tensor) else picks.view(shape)
 
 
 def _draw() -> int:
@@ -63,6 +67,11 @@ def _integers(count: int, bound: int, model: Tensor) -> Tensor:
     """Uniform below `bound`, with the type and device of `model`."""
     ids: Tensor = _core.graph.random_ids(count, bound, _draw(), model)
     return ids
+
+
+def _permutation(count: int, model: Tensor) -> Tensor:
+    """The numbers below `count` in random order, with the type and device of `model`."""
+    return ascending_order(_integers(count, MOST_IDS, model))
 
 
 def _fractions(count: int, model: Tensor) -> Tensor:

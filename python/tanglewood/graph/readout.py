@@ -11,7 +11,7 @@ from tanglewood.graph.base import DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.ops._messages import gather, spmm
-from tanglewood.graph.ops._operands import eager
+from tanglewood.graph.ops._operands import eager, widened
 from tanglewood.graph.ops._softmax import softmax as _softmax
 
 __all__ = [
@@ -182,6 +182,7 @@ def _topk(
     keys = values.new_full(shape, last).index_put_(places, values.detach())
     if sortby is not None:
         keys = keys[:, :, sortby].unsqueeze(2)
-    order = keys.argsort(dim=1, descending=descending, stable=True)[:, :k]
+    # On mps, a sort may reorder ties in 16 bits, and be wrong along any dimension but the last.
+    order = widened(keys).mT.contiguous().argsort(descending=descending, stable=True).mT[:, :k]
     chosen = padded.gather(1, order.expand(-1, -1, shape[2]))
     return chosen, order if sortby is None else order.squeeze(2)

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import Device, ids_like, places_of, where_true
+from tanglewood.graph._ids import Device, distinct, ids_like, places_of, where_true
 from tanglewood.graph._schema import EdgeType, sorted_schema
 from tanglewood.graph._structure import Structure, edges_at, ends_of
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
@@ -154,13 +155,13 @@ def _khop(
     _refuse_block(g)
     structure, far = g._graph, "src" if end == "dst" else "dst"
     seeds = _nodes_by_type(g, nodes)
-    reached = [ids.unique() for ids in seeds]
+    reached = [distinct(ids)[0] for ids in seeds]
     for _ in range(k):
         found = [[ids] for ids in reached]
         for relation, ends in zip(structure.relations, structure.schema.ends):
             edges = edges_at(relation, end, reached[ends[end == "dst"]])[0]
             found[ends[far == "dst"]].append(edges.ids(far, g.idtype))
-        reached = [torch.cat(parts).unique() for parts in found]
+        reached = [distinct(torch.cat(parts))[0] for parts in found]
     chosen = dict(zip(g.ntypes, reached))
     part = node_subgraph(
         g, chosen, relabel_nodes=relabel, store_ids=store_ids, output_device=device
@@ -168,8 +169,8 @@ def _khop(
     if not relabel:
         return part
     places = {
-        name: torch.searchsorted(ids, own).to(part.device, g.idtype)
-        for name, ids, own in zip(g.ntypes, reached, seeds)
+        name: moved(places_of(ids, count)[own], part.device)
+        for name, ids, count, own in zip(g.ntypes, reached, structure.node_counts, seeds)
     }
     return part, {t: places[t] for t in nodes} if isinstance(nodes, Mapping) else places[
         g.ntypes[0]
@@ -228,7 +229,7 @@ def _by_type(
         if getattr(ids, "dtype", None) in (torch.bool, np.dtype(bool)):
             if len(ids.shape) != 1:
                 raise DGLError(f"a mask of {name} has one dimension, not shape {tuple(ids.shape)}")
-            ids = where_true(torch.as_tensor(ids, device=model.device), model)
+            ids = where_true(moved(torch.as_tensor(ids), model.device), model)
         chosen[i] = ids_like(model, ids, name, frames[i].num_rows)
     return chosen
 

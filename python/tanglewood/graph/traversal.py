@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood.graph._ids import Ids
+from tanglewood.graph._transfer import read, uploaded
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 
@@ -38,7 +39,7 @@ def bfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
 def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps:
     """The nodes without in-edges, then those that only they lead to, and so on."""
     onward = _onward(graph, reverse)
-    waiting = (graph.out_degrees() if reverse else graph.in_degrees()).tolist()
+    waiting = read(graph.out_degrees() if reverse else graph.in_degrees())
     levels = [[node for node, count in enumerate(waiting) if not count]]
     while levels[-1]:
         levels.append([])
@@ -71,7 +72,7 @@ def dfs_labeled_edges_generator(
     wanted = True, has_reverse_edge, has_nontree_edge
     searches = [
         [visit for visit in _depth_first(onward, start) if wanted[visit[1]]]
-        for start in graph._node_ids(source, 0).tolist()
+        for start in read(graph._node_ids(source, 0))
     ]
     steps = [[visit for visit in step if visit] for step in zip_longest(*searches)]
     edges, labels = (_tensors(graph, [[v[k] for v in step] for step in steps]) for k in (0, 1))
@@ -89,7 +90,7 @@ def _onward(graph: DGLGraph, reverse: bool) -> list[list[tuple[int, int]]]:
 
 def _breadth_first(graph: DGLGraph, source: Ids, reverse: bool) -> tuple[Any, Any]:
     onward = _onward(graph, reverse)
-    levels: list[list[int]] = [graph._node_ids(source, 0).tolist()]
+    levels: list[list[int]] = [read(graph._node_ids(source, 0))]
     edges: list[list[int]] = []
     seen = set(levels[0])
     while levels[-1]:
@@ -120,5 +121,5 @@ def _depth_first(onward: list[list[tuple[int, int]]], start: int) -> Iterator[tu
 
 
 def _tensors(graph: DGLGraph, steps: Sequence[Sequence[int]]) -> Steps:
-    flat = graph._graph.model.new_tensor([item for step in steps for item in step])
+    flat = uploaded([item for step in steps for item in step], graph._graph.model)
     return tuple(flat.split([len(step) for step in steps])) if steps else ()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-import torch
 from torch import Tensor
 
 from tanglewood import _core
@@ -110,7 +109,7 @@ class Editing(Features):
                 src, dst = (
                     places[e] if t == i else e for t, e in zip(types, structure.ends(etype))
                 )
-                edges = where_true(torch.minimum(src, dst) >= 0, gone)
+                edges = where_true((src >= 0) & (dst >= 0), gone)
                 relations[etype] = Relation(src[edges], dst[edges], *(counts[t] for t in types))
                 self._keep_edges(etype, edges)
         self._graph = structure.replace(node_counts=counts, relations=relations)

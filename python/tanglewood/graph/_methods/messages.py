@@ -20,7 +20,7 @@ from tanglewood.graph._flow import (
     checked_fields,
     without_infinities,
 )
-from tanglewood.graph._ids import Ids, count_up
+from tanglewood.graph._ids import Ids, count_up, distinct, masked
 from tanglewood.graph._methods.editing import Editing
 from tanglewood.graph._schema import EdgeType
 from tanglewood.graph._structure import edges_at, ends_of
@@ -168,7 +168,7 @@ class Messages(Editing):
     ) -> None:
         """`update_all` for the nodes `v` alone."""
         i = self.get_etype_id(etype)
-        nodes = self._ids(v, "v").unique()
+        nodes = distinct(self._ids(v, "v"))[0]
         relation, edges = edges_at(self._graph.relations[i], "dst", nodes)
         self._update(i, relation, edges, nodes, message_func, reduce_func, apply_node_func)
 
@@ -185,7 +185,7 @@ class Messages(Editing):
         ids = self._edge_ids(edges, i)
         chosen = _core.graph.select_edges(self._graph.relations[i], ids)
         src, dst = ends_of(chosen, ids)
-        nodes, places = dst.unique(return_inverse=True)
+        nodes, places = distinct(dst)
         relation = Relation(src, places, chosen.num_src, len(nodes))
         self._update(i, relation, ids, nodes, message_func, reduce_func, apply_node_func)
 
@@ -240,7 +240,7 @@ class Messages(Editing):
         """Those of `nodes` for which `predicate` is true."""
         i = self.get_ntype_id(ntype)
         batch = self._node_batch(i, None if is_all(nodes) else self._node_ids(nodes, i))
-        return batch.nodes()[predicate(batch).reshape(len(batch)).bool()]
+        return masked(batch.nodes(), predicate(batch).reshape(len(batch)).bool())
 
     def filter_edges(
         self, predicate: Callable[[EdgeBatch], Tensor], edges: Ids = ALL, etype: EdgeType = None
@@ -250,4 +250,4 @@ class Messages(Editing):
         rows = None if is_all(edges) else self._edge_ids(edges, i)
         keep = self._flow(i, rows).send(lambda batch: {"keep": predicate(batch)})["keep"]
         ids = count_up(self._graph.num_edges(i), self._graph.model) if rows is None else rows
-        return ids[keep.reshape(len(ids)).bool()]
+        return masked(ids, keep.reshape(len(ids)).bool())

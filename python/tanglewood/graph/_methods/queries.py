@@ -8,10 +8,19 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._ids import Ids, broadcast_pair, count_up, id_tensor, ids_like, is_scalar
+from tanglewood.graph._ids import (
+    Ids,
+    broadcast_pair,
+    count_up,
+    id_tensor,
+    ids_like,
+    is_scalar,
+    where_true,
+)
 from tanglewood.graph._methods.types import Types
 from tanglewood.graph._schema import EdgeType
-from tanglewood.graph._structure import FORMATS, edges_at, ends_of, pair_keys
+from tanglewood.graph._structure import FORMATS, distinct_edges, edges_at, ends_of
+from tanglewood.graph._transfer import moved, read
 from tanglewood.graph.base import ALL, DGLError, is_all
 
 
@@ -33,30 +42,30 @@ class Queries(Types):
     def _first_edges(self, u: Ids, v: Ids, etype: EdgeType, required: bool) -> Tensor:
         src, dst = broadcast_pair(self._ids(u, "u"), self._ids(v, "v"))
         found: Tensor = _core.graph.first_edges(self._relation(etype), src, dst)
-        if required and len(absent := (found < 0).nonzero()):
-            at = absent[0, 0]
-            raise DGLError(f"there is no edge from node {int(src[at])} to node {int(dst[at])}")
+        if required and len(absent := where_true(found < 0, found)):
+            at = read(absent[0])
+            raise DGLError(f"there is no edge from node {read(src[at])} to node {read(dst[at])}")
         return found
 
     @property
     def is_multigraph(self) -> bool:
         """Whether some relation has parallel edges."""
-        return any(len(pair_keys(r).unique()) < r.num_edges for r in self._graph.relations)
+        return any(distinct_edges(r)[0].num_edges < r.num_edges for r in self._graph.relations)
 
     def has_nodes(self, vid: Ids, ntype: str | None = None) -> Any:
-        ids = id_tensor(vid, "vid").to(self.device)
+        ids = moved(id_tensor(vid, "vid"), self.device)
         found = (ids >= 0) & (ids < self._graph.node_counts[self.get_ntype_id(ntype)])
-        return bool(found) if is_scalar(vid) else found
+        return read(found[0]) if is_scalar(vid) else found
 
     def has_edges_between(self, u: Ids, v: Ids, etype: EdgeType = None) -> Any:
         found = self._first_edges(u, v, etype, required=False) >= 0
-        return bool(found) if is_scalar(u) and is_scalar(v) else found
+        return read(found[0]) if is_scalar(u) and is_scalar(v) else found
 
     def edge_ids(self, u: Ids, v: Ids, return_uv: bool = False, etype: EdgeType = None) -> Any:
         """The lowest id of an edge between each pair; with `return_uv`, (u, v, id) of all edges."""
         if not return_uv:
             found = self._first_edges(u, v, etype, required=True)
-            return int(found) if is_scalar(u) and is_scalar(v) else found
+            return read(found[0]) if is_scalar(u) and is_scalar(v) else found
         src, dst = broadcast_pair(self._ids(u, "u"), self._ids(v, "v"))
         ids = _core.graph.edges_between(self._relation(etype), src, dst)
         return *self.find_edges(ids, etype), ids
@@ -92,7 +101,7 @@ class Queries(Types):
             raise DGLError(f"order must be 'eid' or 'srcdst', not {order!r}")
         relation, model = self._relation(etype), self._graph.model
         if order == "srcdst":
-            ids = pair_keys(relation).argsort(stable=True).to(model.dtype)
+            ids = _core.graph.edges_by_ends(relation, model.dtype)
             return _in_form(form, *self.find_edges(ids, etype), ids)
         if form == "uv":
             return ends_of(relation, model)
@@ -108,7 +117,7 @@ class Queries(Types):
         if is_all(nodes):
             return self._relation(etype).degrees(end, self.idtype)
         degrees = _core.graph.degrees_at(self._relation(etype), end, self._ids(nodes, "nodes"))
-        return int(degrees) if is_scalar(nodes) else degrees
+        return read(degrees[0]) if is_scalar(nodes) else degrees
 
     def adj_tensors(self, fmt: str, etype: EdgeType = None) -> Any:
         """(sources, destinations) for "coo"; (offsets, neighbours, edge ids) for "csr" or "csc".
@@ -122,7 +131,8 @@ class Queries(Types):
         end, structure = "src" if fmt == "csr" else "dst", self._graph
         offsets, others, ids = self._relation(etype).adjacency(end, self.idtype)
         as_given = (structure.created, structure.allowed) == ((fmt,), FORMATS)
-        return offsets, others, ids[:0] if as_given and ids.equal(count_up(len(ids), ids)) else ids
+        in_order = as_given and not read((ids != count_up(len(ids), ids)).any())
+        return offsets, others, ids[:0] if in_order else ids
 
     def adj_external(
         self,
@@ -136,11 +146,12 @@ class Queries(Types):
         ends = torch.stack(ends_of(relation, self._graph.model))
         shape = (relation.num_src, relation.num_dst)
         if scipy_fmt is None:
-            return _sparse(ends.to(ctx), torch.ones(relation.num_edges, device=ctx), shape)
+            return _sparse(ends, torch.ones(relation.num_edges, device=ctx), shape)
         import scipy.sparse
 
         ones = torch.ones(relation.num_edges, dtype=torch.int64, device="cpu").numpy()
-        return scipy.sparse.coo_matrix((ones, tuple(ends.cpu().numpy())), shape).asformat(scipy_fmt)
+        on_host = moved(ends, torch.device("cpu")).numpy()
+        return scipy.sparse.coo_matrix((ones, tuple(on_host)), shape).asformat(scipy_fmt)
 
     def inc(self, typestr: str, ctx: Any = "cpu", etype: EdgeType = None) -> Tensor:
         """The incidence matrix, nodes by edges: "in", "out", or "both", which is in minus out."""
@@ -149,7 +160,7 @@ class Queries(Types):
         if typestr == "both":
             if relation.num_src != relation.num_dst:
                 raise DGLError("'both' needs as many sources as destinations")
-            proper = src != dst
+            proper = where_true(src != dst, ids)
             nodes, ids = torch.cat([src[proper], dst[proper]]), ids[proper].repeat(2)
         elif typestr in ("in", "out"):
             nodes = dst if typestr == "in" else src
@@ -159,7 +170,7 @@ class Queries(Types):
         if typestr == "both":
             values[: len(ids) // 2] = -1
         rows = relation.num_dst if typestr == "in" else relation.num_src
-        return _sparse(torch.stack([nodes, ids]).to(ctx), values, (rows, relation.num_edges))
+        return _sparse(torch.stack([nodes, ids]), values, (rows, relation.num_edges))
 
     incidence_matrix = inc
 
@@ -172,4 +183,5 @@ def _in_form(form: str, src: Tensor, dst: Tensor, ids: Tensor) -> Any:
 
 
 def _sparse(indices: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
-    return torch.sparse_coo_tensor(indices.long(), values, shape, check_invariants=False)
+    indices = moved(indices, values.device).long()
+    return torch.sparse_coo_tensor(indices, values, shape, check_invariants=False)

@@ -12,6 +12,7 @@ from tanglewood.graph._bridge import Relation
 from tanglewood.graph._ids import Ids, id_tensor
 from tanglewood.graph._schema import EdgeType, Triple
 from tanglewood.graph._structure import Split, Structure
+from tanglewood.graph._transfer import read, uploaded
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.frame import Frame
 
@@ -134,11 +135,11 @@ class Types:
 
     def batch_num_nodes(self, ntype: str | None = None) -> Tensor:
         """The number of nodes in each member of the batch."""
-        return self._graph.model.new_tensor(self._node_split(self.get_ntype_id(ntype)).sizes)
+        return uploaded(self._node_split(self.get_ntype_id(ntype)).sizes, self._graph.model)
 
     def batch_num_edges(self, etype: EdgeType = None) -> Tensor:
         """The number of edges in each member of the batch."""
-        return self._graph.model.new_tensor(self._edge_split(self.get_etype_id(etype)).sizes)
+        return uploaded(self._edge_split(self.get_etype_id(etype)).sizes, self._graph.model)
 
     def set_batch_num_nodes(self, val: Ids | Mapping[str, Ids]) -> None:
         self._node_splits = splits_of(val, self.get_ntype_id, self.ntypes)
@@ -172,9 +173,7 @@ class Types:
 def splits_of(counts: Any, find_type: Callable[[Any], int], types: Sequence[Any]) -> list[Split]:
     """A split for each type, from a user's counts or dict of counts."""
     by_name = counts if isinstance(counts, Mapping) else {None: counts}
-    sizes = {
-        find_type(name): id_tensor(c, "a batch's counts").tolist() for name, c in by_name.items()
-    }
+    sizes = {find_type(name): read(id_tensor(c, "a batch's counts")) for name, c in by_name.items()}
     if len(sizes) != len(types) or len({len(each) for each in sizes.values()}) > 1:
         raise DGLError(f"a batch needs equally many counts for each of {list(types)}")
     if any(not 0 <= size < 2**31 for each in sizes.values() for size in each):

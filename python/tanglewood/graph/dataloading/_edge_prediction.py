@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tanglewood.graph._ids import Device
 from tanglewood.graph._schema import Triple
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.convert import heterograph
 from tanglewood.graph.dataloading.base import FeatureNames, Sampler, set_edge_lazy_features
@@ -106,7 +107,7 @@ def find_exclude_eids(
     if callable(exclude):
         found = exclude(seed_edges)
     elif not isinstance(exclude, str):
-        found = apply_each(exclude, Tensor.to, g.device, g.idtype)
+        found = apply_each(exclude, moved, g.device, dtype=g.idtype)
     elif exclude == "self":
         found = seed_edges
     elif exclude == "reverse_id":
@@ -115,7 +116,7 @@ def find_exclude_eids(
         found = _with_reverse_types(g, seed_edges, reverse_etypes)
     else:
         raise ValueError(f"exclude is 'self', 'reverse_id' or 'reverse_types', not {exclude!r}")
-    return found if output_device is None else apply_each(found, Tensor.to, output_device)
+    return found if output_device is None else apply_each(found, moved, torch.device(output_device))
 
 
 def _by_triple(g: DGLGraph, values: Any) -> dict[Triple, Any]:
@@ -130,8 +131,8 @@ def _with_reverse_ids(g: DGLGraph, edges: Any, reverse_eids: Any) -> Any:
     for etype, ids in _by_triple(g, edges).items():
         if etype not in reverses:
             raise DGLError(f"reverse_eids has no entry for the edge type {etype}")
-        theirs = reverses[etype][ids.to(reverses[etype].device)]
-        found[etype] = torch.cat([ids, theirs.to(ids)])
+        theirs = reverses[etype][moved(ids, reverses[etype].device)]
+        found[etype] = torch.cat([ids, moved(theirs, ids.device, dtype=ids.dtype)])
     return found if isinstance(edges, Mapping) else found.popitem()[1]
 
 

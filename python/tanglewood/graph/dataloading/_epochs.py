@@ -13,6 +13,7 @@ import torch.distributed as dist
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.base import DGLError
 
 Positions = NDArray[np.int64]
@@ -119,7 +120,7 @@ class SeedBatches(torch.utils.data.IterableDataset[Any]):
         return (_by_type(ids[a:b], types, np.bincount(kinds[a:b])) for a, b in pairwise(cuts))
 
     def _taken(self, order: Positions) -> Tensor:
-        return self._ids.index_select(0, torch.from_numpy(order).to(self._ids.device))
+        return self._ids.index_select(0, moved(torch.from_numpy(order), self._ids.device))
 
 
 def _by_type(ids: Tensor, types: list[Any], counts: Positions) -> dict[Any, Tensor]:

@@ -18,6 +18,7 @@ from tanglewood.graph._ids import ID_TYPES, Device
 from tanglewood.graph._missing import missing
 from tanglewood.graph._parcel import Parcel, pack, unpack
 from tanglewood.graph._structure import Structure
+from tanglewood.graph._transfer import moved, read
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.dataloading._epochs import Schedule, SeedBatches, SharedSchedule
 from tanglewood.graph.dataloading.base import _Request, _request
@@ -233,11 +234,11 @@ def _seed_tensor(ids: Any, idtype: torch.dtype, device: torch.device) -> Tensor:
     if seeds.dtype == torch.bool:
         raise DGLError("indices are ids, not a mask: pass mask.nonzero().view(-1)")
     if seeds.dtype not in ID_TYPES and seeds.numel():
-        return seeds.to(device)  # a sampler of the user's own knows what they mean
+        return moved(seeds, device)  # a sampler of the user's own knows what they mean
     cast = seeds.to(idtype)
-    if cast.dtype != seeds.dtype and not torch.equal(cast.to(seeds.dtype), seeds):
+    if cast.dtype != seeds.dtype and read((cast.to(seeds.dtype) != seeds).any()):
         raise DGLError(f"indices hold ids that do not fit the graph's {idtype}")
-    return cast.to(device)
+    return moved(cast, device)
 
 
 def _features_of(graph: DGLGraph) -> dict[Hashable, Tensor]:
@@ -260,7 +261,13 @@ def _leaves(value: Any, kinds: Any, change: Callable[[Any], Any]) -> Any:
 def _moved(batch: Any, device: torch.device) -> Any:
     # These two keep a copy's source alive until the copy is done.
     options = {"non_blocking": True} if device.type in ("cuda", "xpu") else {}
-    return _leaves(batch, Tensor | DGLGraph, lambda item: item.to(device, **options))
+
+    def move(item: Tensor | DGLGraph) -> Any:
+        if isinstance(item, Tensor):
+            return moved(item, device, **options)
+        return item.to(device, **options)
+
+    return _leaves(batch, Tensor | DGLGraph, move)
 
 
 def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:

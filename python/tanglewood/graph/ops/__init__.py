@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from tanglewood.graph._bridge import DGLError, Relation
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.ops._messages import gather, sddmm, spmm
 from tanglewood.graph.ops._softmax import softmax
 from tanglewood.graph.ops._typed import typed_linear
@@ -114,7 +115,7 @@ def _softmax_across_types(
 
 
 def _segments(seglen: Tensor, value: Tensor) -> Any:
-    return Relation.of_segments(seglen.to(value.device), len(value))
+    return Relation.of_segments(moved(seglen, value.device), len(value))
 
 
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:

@@ -42,7 +42,8 @@ def attend(
     else:
         projection, dst_scores = _by_head(attn_src), linear(dst.flatten(1), _by_head(attn_dst))
     # Drawn on the device by torch, so that its seed holds and a captured step draws anew.
-    seed = torch.randint(2**62, (1,), device=src.device) if dropout else None
+    # On mps older versions of torch draw 32 bits, whatever the range.
+    seed = torch.randint(2**31 - 1, (1,), device=src.device) if dropout else None
     offsets = None if bias is None else bias.to(src.dtype)
     options = slope, dropout, seed
     return _Attend.call(relation, src, projection.to(src.dtype), dst_scores, offsets, options)

@@ -4,7 +4,10 @@ import torch
 from torch import Tensor
 
 from tanglewood.graph import random
+from tanglewood.graph._bridge import Relation
+from tanglewood.graph._ids import where_true
 from tanglewood.graph._schema import EdgeType
+from tanglewood.graph._structure import distinct_edges, ends_of
 from tanglewood.graph.heterograph import DGLGraph, graph_method
 
 _ROUNDS = 3
@@ -27,18 +30,22 @@ def global_uniform_negative_sampling(
         return model.clone(), model.clone()
     if redundancy is None:
         redundancy = 0.2 + min(relation.num_edges / max(rows * columns - relation.num_edges, 1), 8)
-    keys = model.long()
+    sources = destinations = model
     for _ in range(_ROUNDS):
-        draws = int((num_samples - len(keys)) * (1 + redundancy)) + 16
+        draws = int((num_samples - len(sources)) * (1 + redundancy)) + 16
         src, dst = random._integers(draws, rows, model), random._integers(draws, columns, model)
         absent = ~g.has_edges_between(src, dst, etype)
         if exclude_self_loops and src_type == dst_type:
             absent &= src != dst
-        keys = torch.cat([keys, (src.long() * columns + dst)[absent]])
+        kept = where_true(absent, model)
+        sources, destinations = (
+            torch.cat([sources, src[kept]]),
+            torch.cat([destinations, dst[kept]]),
+        )
         if not replace:
-            keys = keys.unique()
-            keys = keys[random._integers(len(keys), 2**31 - 1, model).argsort(stable=True)]
-        if len(keys) >= num_samples:
+            pairs = distinct_edges(Relation(sources, destinations, rows, columns))[0]
+            order = random._permutation(pairs.num_edges, model)
+            sources, destinations = (ids[order] for ids in ends_of(pairs, model))
+        if len(sources) >= num_samples:
             break
-    keys = keys[:num_samples]
-    return (keys // columns).to(model.dtype), (keys % columns).to(model.dtype)
+    return sources[:num_samples], destinations[:num_samples]

@@ -11,10 +11,12 @@ from torch import Tensor
 from tanglewood import _core
 from tanglewood.graph import random
 from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import Device, count_up
+from tanglewood.graph._ids import Device, ascending_order, count_up, masked
 from tanglewood.graph._structure import edges_at
+from tanglewood.graph._transfer import read
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
+from tanglewood.graph.ops._operands import widened
 from tanglewood.graph.subgraph import _edges_by_type, _with_edges
 from tanglewood.graph.transforms._compact import _block, _with_compact_sources, to_block
 
@@ -84,7 +86,7 @@ def _for_each_relation(g: DGLGraph, counts: Any, name: str) -> list[int]:
             raise DGLError(f"{name} needs a number for each of {g.canonical_etypes}")
         return [by_type[i] for i in range(relations)]
     if isinstance(counts, Tensor) and counts.shape == (relations,):
-        return counts.tolist()
+        return list(read(counts))
     return [int(counts)] * relations
 
 
@@ -144,9 +146,9 @@ def select_topk(
         own = seeds[structure.schema.ends[i][end == "dst"]]
         found, edges = edges_at(structure.relations[i], end, own)
         rows = found.ids(end, torch.int64)
-        weights = g._edge_frames[i][weight][edges].flatten()
+        weights = widened(g._edge_frames[i][weight][edges].flatten())
         order = weights.argsort(descending=not ascending, stable=True)
-        order = order[rows[order].argsort(stable=True)]
+        order = order[ascending_order(rows[order])]
         ranks = count_up(len(rows), rows) - found.adjacency(end, torch.int64)[0][rows]
-        chosen.append(edges[order if count == -1 else order[ranks < count]])
+        chosen.append(edges[order if count == -1 else masked(order, ranks < count)])
     return _frontier(g, chosen, copy_ndata, copy_edata).to(output_device)

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood.graph import random
-from tanglewood.graph._ids import Ids, count_up
+from tanglewood.graph._ids import Ids, count_up, masked, where_true
 from tanglewood.graph._schema import EdgeType
 from tanglewood.graph._structure import ends_of
+from tanglewood.graph._transfer import read, uploaded
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.sampling.neighbor import _weights
@@ -44,14 +45,15 @@ def random_walk(
     types = [ends[0][0] if ends else 0, *(dst for _, dst in ends)]
     traces, edges = _start(g._node_ids(nodes, types[0]), len(path))
     alive = count_up(len(traces), traces)
+    chances: Any
+    chances = read(restart_prob) if isinstance(restart_prob, Tensor) else [restart_prob] * len(path)
     for step, etype in enumerate(path):
         if restart_prob is not None:
-            chance = restart_prob[step].item() if isinstance(restart_prob, Tensor) else restart_prob
-            alive = alive[random._fractions(len(alive), alive) >= chance]
+            alive = masked(alive, random._fractions(len(alive), alive) >= chances[step])
         moved, reached, taken = _step(g, etype, traces[alive, step], prob)
         alive = alive[moved]
         traces[alive, step + 1], edges[alive, step] = reached, taken
-    kinds = traces.new_tensor(types)
+    kinds = uploaded(types, traces)
     return (traces, edges, kinds) if return_eids else (traces, kinds)
 
 
@@ -72,7 +74,7 @@ def node2vec_random_walk(
     traces, edges = _start(g._node_ids(nodes, 0), walk_length)
     most = max(1, 1 / p, 1 / q)
     for step in range(walk_length):
-        waiting = (traces[:, step] >= 0).nonzero().flatten()
+        waiting = where_true(traces[:, step] >= 0, traces)
         while len(waiting):  # each proposes a step, until one is accepted
             moved, reached, taken = _step(g, 0, traces[waiting, step], prob)
             waiting = waiting[moved]
@@ -82,7 +84,7 @@ def node2vec_random_walk(
             last = traces[waiting, step - 1]
             onward = torch.where(g.has_edges_between(reached, last), 1.0, 1 / q)
             weight = torch.where(reached == last, 1 / p, onward)
-            waiting = waiting[random._fractions(len(waiting), traces) * most >= weight]
+            waiting = masked(waiting, random._fractions(len(waiting), traces) * most >= weight)
     return (traces, edges) if return_eids else traces
 
 
@@ -91,7 +93,8 @@ def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, Tensor, Tensor, 
     real = traces >= 0
     lengths = real.sum(1).to(traces.dtype)
     offsets = lengths.cumsum(0).to(traces.dtype) - lengths
-    return traces[real], types.expand_as(traces)[real], lengths, offsets
+    kept = where_true(real.flatten(), traces)
+    return traces.flatten()[kept], types.expand_as(traces).flatten()[kept], lengths, offsets
 
 
 def _start(nodes: Tensor, steps: int) -> tuple[Tensor, Tensor]:

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import count_up, places_of
+from tanglewood.graph._ids import count_up, distinct, masked, places_of
 from tanglewood.graph._schema import Schema, block_schema
 from tanglewood.graph._structure import Structure
+from tanglewood.graph._transfer import read
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph
@@ -61,7 +62,7 @@ def to_block(
         reached = [[model] for _ in g.ntypes]
         for (_, ids), (_, ntype) in zip(ends, structure.schema.ends):
             reached[ntype].append(ids)
-        targets = [torch.cat(parts).unique() for parts in reached]
+        targets = [distinct(torch.cat(parts))[0] for parts in reached]
     else:
         targets = _nodes_by_type(g, dst_nodes)
     sources = None if src_nodes is None else _nodes_by_type(g, src_nodes)
@@ -84,8 +85,8 @@ def to_block(
 
 def _places(ids: Tensor, among: Tensor, count: int, name: str) -> Tensor:
     places = places_of(among, count)[ids]
-    if len(absent := ids[places < 0]):
-        raise DGLError(f"an edge has the node {int(absent[0])}, which is not among {name}")
+    if len(absent := masked(ids, places < 0)):
+        raise DGLError(f"an edge has the node {read(absent[0])}, which is not among {name}")
     return places
 
 

@@ -6,13 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from tanglewood import _core
 from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import count_up, where_true
+from tanglewood.graph._ids import where_true
 from tanglewood.graph._schema import HOMOGENEOUS, EdgeType, sorted_schema
-from tanglewood.graph._structure import Structure, edges_at, ends_of, pair_keys, with_ends
+from tanglewood.graph._structure import (
+    Structure,
+    distinct_edges,
+    edges_at,
+    ends_of,
+)
 from tanglewood.graph.base import EID, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
@@ -86,12 +90,11 @@ def to_simple(
         raise DGLError(f"aggregator must be 'arbitrary', 'sum' or 'mean', not {aggregator!r}")
     relations, frames, new_ids = [], [], {}
     for triple, relation, old in zip(g.canonical_etypes, g._graph.relations, g._edge_frames):
-        keys, places = pair_keys(relation).unique(return_inverse=True)
-        relations.append(_of_keys(relation, keys))
-        new_ids[triple] = places.to(g.idtype)
-        merging = Relation(count_up(len(places), places), places, len(places), len(keys))
+        kept, merging = distinct_edges(relation)
+        relations.append(kept)
+        new_ids[triple] = merging.ids("dst", g.idtype)
         merged = _merged(old, merging, aggregator, g.idtype) if copy_edata else None
-        frames.append(merged or Frame(None, len(keys)))
+        frames.append(merged or Frame(None, kept.num_edges))
         if return_counts is not None:
             frames[-1][return_counts] = merging.degrees("dst", g.idtype)
     nodes = _copies(g._node_frames, copy_ndata)
@@ -99,11 +102,6 @@ def to_simple(
     if not writeback_mapping:
         return simple
     return simple, new_ids if len(new_ids) > 1 else new_ids.popitem()[1]
-
-
-def _of_keys(relation: Relation, keys: Tensor) -> Relation:
-    columns = max(relation.num_dst, 1)
-    return with_ends(relation, keys // columns, keys % columns)
 
 
 def _merged(frame: Frame, merging: Relation, aggregator: str, idtype: torch.dtype) -> Frame:
@@ -119,7 +117,9 @@ def _merged(frame: Frame, merging: Relation, aggregator: str, idtype: torch.dtyp
             merged[name] = spmm(merging, "copy_rhs", aggregator, None, value)
         elif aggregator == "sum":
             zeros = value.new_zeros(merging.num_dst, *value.shape[1:])
-            merged[name] = zeros.index_add_(0, merging.ids("dst", torch.int32), value)
+            merged[name] = zeros.index_put_(
+                (merging.ids("dst", torch.int64),), value, accumulate=True
+            )
         else:
             raise DGLError(f"feature {name!r} is {value.dtype}, which has no mean")
     return merged
@@ -137,7 +137,8 @@ def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> 
     (src, dst), count = g._graph.ends(0), g.num_edges()
     onward, second = edges_at(g._relation(), "src", dst)
     first, reached = ends_of(onward, src)
-    kept = (first != second) & (True if backtracking else reached != src[first])
+    allowed = first != second
+    kept = where_true(allowed if backtracking else allowed & (reached != src[first]), src)
     relation = Relation(first[kept], second[kept], count, count)
     structure = Structure(HOMOGENEOUS, [count], [relation], g._graph.model)
     return make_graph(structure, _copies(g._edge_frames, shared))
@@ -148,14 +149,12 @@ def metapath_reachable_graph(g: DGLGraph, metapath: Sequence[EdgeType]) -> DGLGr
     triples = [g.to_canonical_etype(etype) for etype in metapath]
     if not triples or any(a[2] != b[0] for a, b in zip(triples, triples[1:])):  # noqa: RUF007
         raise DGLError(f"the relations {triples} do not form a path")
-    reach = g._relation(triples[0])
-    reach = _of_keys(reach, pair_keys(reach).unique())
+    reach = distinct_edges(g._relation(triples[0]))[0]
     for triple in triples[1:]:
         starts, ends = ends_of(reach, g._graph.model)
         step = edges_at(g._relation(triple), "src", ends)[0]
         walks, reached = ends_of(step, ends)
-        reach = Relation(starts[walks], reached, reach.num_src, step.num_dst)
-        reach = _of_keys(reach, pair_keys(reach).unique())
+        reach = distinct_edges(Relation(starts[walks], reached, reach.num_src, step.num_dst))[0]
     src, dst = triples[0][0], triples[-1][2]
     schema = sorted_schema({src, dst}, [(src, "_E", dst)])
     nodes = [g._node_frames[g.get_ntype_id(name)].clone() for name in schema.ntypes]

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tanglewood.graph._ids import where_true
 from tanglewood.graph._structure import Split
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.convert import graph
@@ -57,9 +58,18 @@ def radius_graph(
     """Edges between the points that lie within `r` by the `p`-norm; and their lengths if asked."""
     if r <= 0 or p <= 0 or x.dim() != 2 or not len(x):
         raise DGLError(f"cannot join points of shape {tuple(x.shape)} within {r} by the {p}-norm")
-    distances = torch.cdist(x, x, p, compute_mode)
-    near = distances <= r
-    near.diagonal().fill_(self_loop)
-    ends = near.nonzero(as_tuple=True)
-    g = graph(ends, num_nodes=len(x))
-    return (g, distances[ends].unsqueeze(-1)) if get_distances else g
+    points, ids = x.detach(), torch.arange(len(x), dtype=torch.int32, device=x.device)
+    step, sources, destinations = max(1, _DISTANCES_AT_ONCE // len(x)), [], []
+    for first in range(0, len(x), step):
+        rows, columns = torch.meshgrid(ids[first : first + step], ids, indexing="ij")
+        near = torch.cdist(points[first : first + step], points, p, compute_mode) <= r
+        near = near | (rows == columns) if self_loop else near & (rows != columns)
+        found = where_true(near.flatten(), ids)
+        sources.append(rows.flatten()[found])
+        destinations.append(columns.flatten()[found])
+    src, dst = torch.cat(sources).long(), torch.cat(destinations).long()
+    g = graph((src, dst), num_nodes=len(x))
+    if not get_distances:
+        return g
+    # Not from cdist, whose gradient older versions of torch lack on mps.
+    return g, torch.linalg.vector_norm(x[src] - x[dst], p, dim=1, keepdim=True)

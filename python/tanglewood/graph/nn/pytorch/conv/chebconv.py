@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood.graph import readout
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 
@@ -37,7 +38,7 @@ class ChebConv(nn.Module):
     ) -> Tensor:
         scale: Tensor | float = 1.0
         if lambda_max is not None:
-            largest = torch.as_tensor(lambda_max, dtype=feat.dtype, device=feat.device)
+            largest = moved(torch.as_tensor(lambda_max, dtype=feat.dtype), feat.device)
             scale = readout.broadcast_nodes(graph, 2 / largest.view(-1, 1))
 
         def rescaled_laplacian(x: Tensor) -> Tensor:

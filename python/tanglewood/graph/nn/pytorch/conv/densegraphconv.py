@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.nn.pytorch import _common as common
 
 __all__ = ["DenseGraphConv"]
@@ -37,7 +38,7 @@ class DenseGraphConv(nn.Module):
             nn.init.zeros_(self.bias)
 
     def forward(self, adj: Tensor, feat: Tensor) -> Tensor:
-        adj = adj.to(feat)
+        adj = moved(adj, feat.device, dtype=feat.dtype)
         if self._norm == "both":
             feat = feat * adj.sum(0).clamp(min=1).rsqrt().unsqueeze(1)
         narrows = self._in_feats > self._out_feats

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from tanglewood.graph._transfer import moved
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.utils import check_eq_shape
 
@@ -36,6 +37,6 @@ class DenseSAGEConv(nn.Module):
             src, dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
         else:
             src = dst = self.feat_drop(feat)
-        adj = adj.to(src)
+        adj = moved(adj, src.device, dtype=src.dtype)
         h = self.fc((adj @ src + dst) / (adj.sum(1, keepdim=True) + 1))
         return common.activate(self._norm, common.activate(self.activation, h))

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from tanglewood.graph._transfer import read
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -36,7 +37,7 @@ class GatedGraphConv(nn.Module):
             raise DGLError("GatedGraphConv needs a homogeneous graph, and its edges' types")
         parts = [graph]
         if self._n_etypes > 1:
-            if etypes is None or ((etypes < 0) | (etypes >= self._n_etypes)).any():
+            if etypes is None or read(((etypes < 0) | (etypes >= self._n_etypes)).any()):
                 raise DGLError(f"etypes must give each edge a type below {self._n_etypes}")
             parts = [
                 graph.edge_subgraph(etypes == kind, relabel_nodes=False)

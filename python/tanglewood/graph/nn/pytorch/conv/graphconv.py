@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood.graph import ops
+from tanglewood.graph._transfer import read
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -106,7 +107,7 @@ class EdgeWeightNorm(nn.Module):
         into = ops.gspmm(graph, "copy_rhs", "sum", None, edge_weight) + self._eps
         if self._norm == "right":
             return ops.gsddmm(graph, "div", edge_weight, into, "e", "v")
-        if (edge_weight <= 0).any():
+        if read((edge_weight <= 0).any()):
             raise DGLError('with norm="both", every edge weight must be positive')
         out_of = (
             spmm(graph._relation().reversed(), "copy_rhs", "sum", None, edge_weight) + self._eps
