@@ -1,10 +1,15 @@
 import os
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
 import tanglewood.graph as dgl
+
+sys.path.append(str(Path(__file__).parents[2] / "metal"))
+from mps_limits import MpsLimits, NoUnseenCopies
 
 
 def devices():
@@ -36,6 +41,28 @@ def seeded():
     torch.manual_seed(0)
     np.random.seed(0)
     dgl.seed(0)
+
+
+@pytest.fixture(autouse=True)
+def mps_limits(request):
+    """Holds the package to the ops that torch has on `mps`, wherever the CPU stands in for it."""
+    used = request.fixturenames
+    given = getattr(getattr(request.node, "callspec", None), "params", {})
+    elsewhere = given.get("device", "cpu") != "cpu" or request.node.get_closest_marker("hardware")
+    in_float64 = "float64" in used or given.get("dtype") is torch.float64
+    # torch.compile traces nothing under a dispatch mode.
+    if elsewhere or in_float64 or "compiler" in used:
+        yield
+    else:
+        with MpsLimits(), NoUnseenCopies():
+            yield
+
+
+@pytest.fixture
+def compiler():
+    """`torch.compile`, with nothing cached."""
+    torch.compiler.reset()
+    return torch.compile
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 import torch
 from graph_support import graph_of, random_edges, social
 from torch import nn
-from torch.nn.functional import leaky_relu, normalize, one_hot, pad
+from torch.nn.functional import layer_norm, leaky_relu, normalize, one_hot, pad
 from torch.testing import assert_close
 
 import tanglewood.graph as dgl
@@ -310,6 +310,25 @@ def test_a_layer_trains_under_autocast(device, name):
     assert x.grad.isfinite().all() and x.grad.any()
 
 
+def test_options_that_call_other_ops_of_torch(device):
+    g, types = graph_of(EDGES, 8, device), TYPES.to(device)
+    x = torch.randn(8, 4, device=device, requires_grad=True)
+    edge = gnn.EdgeConv(4, 3, batch_norm=True).to(device)
+    messages = edge.theta(x[DST] - x[SRC]) + edge.phi(x[DST])
+    relational = gnn.RelGraphConv(4, 3, 3, bias=False, self_loop=False, layer_norm=True).to(device)
+    sent = torch.einsum("ei,eio->eo", x[SRC], relational.linear_r.W[types])
+    tables, cheb = gnn.HeteroEmbedding({"a": 8}, 4).to(device), gnn.ChebConv(4, 3, 2).to(device)
+    for found, expected in (
+        (edge(g, x), largest(edge.bn(messages))),
+        (relational(g, x, types), layer_norm(INTO.float().to(device) @ sent, [3])),
+        (tables({"a": g.nodes()})["a"] * x, tables.weight["a"] * x),
+        (cheb(g, x, [2.0]), cheb(g, x)),
+    ):
+        assert_close(found, expected, rtol=1e-3, atol=1e-3)
+        found.sin().sum().backward()
+    assert tables.weight["a"].grad.all()
+
+
 def test_pooling_keeps_members_apart(device):
     members = [graph_of([], n, device) for n in (3, 1, 5)]
     parts = [torch.randn(g.num_nodes(), 4, device=device) for g in members]
@@ -343,3 +362,25 @@ def test_sage_calls_a_linear_map_that_the_user_changed(width, name, change, devi
         setattr(layer, name, nn.Sequential(nn.Dropout(1.0), linear))
     mean = (A / IN).float().to(device) @ x
     assert_close(layer(g, x), layer.fc_self(x) + layer.fc_neigh(mean))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gnn.GATConv(4, 3, 2, feat_drop=0.5, attn_drop=0.5),
+        lambda: gnn.GATv2Conv(4, 3, 2, feat_drop=0.5, attn_drop=0.5),
+        lambda: gnn.APPNPConv(2, 0.25, edge_drop=0.5),
+    ],
+    ids=["GATConv", "GATv2Conv", "APPNPConv"],
+)
+def test_dropout_draws_anew_and_follows_torchs_seed(device, make):
+    layer, g = make().to(device), graph_of(EDGES, 8, device)
+    x = torch.randn(8, 4, device=device, requires_grad=True)
+
+    def gradient():
+        return torch.autograd.grad(layer(g, x).square().sum(), x)[0]
+
+    torch.manual_seed(1)
+    first, second = gradient(), gradient()
+    torch.manual_seed(1)
+    assert torch.equal(gradient(), first) and not torch.equal(first, second)

@@ -123,10 +123,9 @@ def test_inference_mode(family, device):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
-def test_compiled_layers(family, backend, device):
-    torch.compiler.reset()
+def test_compiled_layers(family, backend, device, compiler):
     model, inputs = model_and_inputs(family, device)
-    compiled = torch.compile(model, backend=backend)
+    compiled = compiler(model, backend=backend)
     for arguments in inputs, model_and_inputs(family, device, nodes=41)[1]:
         for pair in zip(step(compiled, arguments), step(model, arguments)):
             assert_near(*pair, torch.float32)

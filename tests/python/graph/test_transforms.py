@@ -102,6 +102,11 @@ def test_merging_parallel_edges(g):
     assert list(counted) == sorted(Counter(EDGES).items())
     assert [pairs(simple)[i] for i in new_ids.tolist()] == EDGES
     assert simple.edata["w"].tolist() == [80, 40, 50, 30, 10, 70]
+    assert g.to_simple(copy_edata=True).edata["w"].tolist() == [20, 40, 50, 30, 10, 70]
+
+
+def test_filtering_edges(g):
+    assert g.filter_edges(lambda edges: edges.data["w"] > 45, [6, 0, 4]).tolist() == [6, 4]
 
 
 @pytest.mark.parametrize("backtracking", [True, False])
@@ -137,3 +142,12 @@ def test_graphs_of_points(device):
         [(0, 1), (1, 0), (1, 2), (2, 1)],
         [1, 1, 2, 2],
     )
+
+
+def test_near_points_are_found_a_few_rows_at_a_time(device, monkeypatch):
+    monkeypatch.setattr("tanglewood.graph.transforms._points._DISTANCES_AT_ONCE", 8)
+    points = torch.tensor([[0.0, 0], [3, 4], [9, 9], [3, 4]], device=device, requires_grad=True)
+    near, lengths = dgl.radius_graph(points, 5, self_loop=True, get_distances=True)
+    assert pairs(near) == sorted([(u, v) for u in (0, 1, 3) for v in (0, 1, 3)] + [(2, 2)])
+    lengths.sum().backward()
+    assert_close(points.grad.cpu(), torch.tensor([[-2.4, -3.2], [1.2, 1.6], [0, 0], [1.2, 1.6]]))

@@ -1,0 +1,116 @@
+"""Copies to `mps` do not wait, and every wait that remains is counted."""
+
+import os
+import weakref
+from types import SimpleNamespace
+
+import pytest
+import torch
+import torch_mps
+from graph_support import graph_of, small
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import tanglewood
+import tanglewood.graph as dgl
+from tanglewood.graph import _bridge, _mps, _transfer
+from tanglewood.graph.frame import Frame
+
+
+class LaggingCopies(TorchDispatchMode):
+    """Notes each copy that does not block, with a weak reference to its source."""
+
+    def __init__(self):
+        super().__init__()
+        self.sources = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        if op is torch.ops.aten.copy_.default and args[2:] == (True,):
+            assert args[0].stride() == args[1].stride(), "or torch would block"
+            self.sources.append(weakref.ref(args[1]))
+        return op(*args, **(kwargs or {}))
+
+
+@pytest.fixture
+def mps():
+    """The events of the stand-in for `torch.mps`."""
+    queue = SimpleNamespace(recorded=0, passed=0)
+    queue.Event = lambda: torch_mps.Event(queue)
+    return queue
+
+
+def test_a_source_stays_as_it_was_until_the_device_has_read_it(mps):
+    stream, data = _mps.Stream(mps, torch.device("cpu")), bytearray(4)
+    target = torch.zeros(8, dtype=torch.uint8)
+    with LaggingCopies() as copies:
+        for number in range(10):
+            data[0] = number
+            stream.write((target, 4, 4), data)
+            data[0] = 99
+            unread = [source()[0].item() for source in copies.sources[mps.passed :]]
+            assert unread == list(range(mps.passed, number + 1))
+    assert target.tolist() == [0, 0, 0, 0, 9, 0, 0, 0]
+    assert sum(source() is not None for source in copies.sources) == torch_mps.EVENTS_BEHIND + 1
+
+
+def test_a_move_to_mps_is_queued_or_else_counted(mps, monkeypatch):
+    class Device(str):
+        """The CPU to torch, and mps to us."""
+
+        type = "mps"
+
+    waits, uploads, there = [], _mps.Uploads(mps), Device("cpu")
+    monkeypatch.setattr(_transfer, "_uploads", lambda: uploads)
+    monkeypatch.setattr(tanglewood._core.graph, "count_wait", lambda *call: waits.append(call))
+    x = torch.rand(3, 2).t()
+    with LaggingCopies() as copies:
+        assert torch.equal(_transfer.moved(x, there, dtype=torch.half, non_blocking=True), x.half())
+        assert (len(copies.sources), waits) == (1, [])
+        assert _transfer.moved(x.requires_grad_(), there).requires_grad
+        monkeypatch.setattr(_transfer, "_MOST_STAGED", 8)
+        _transfer.moved(x.detach(), there)
+        assert (len(copies.sources), waits) == (1, [(there, 0)] * 2)
+
+
+def test_a_feature_moves_when_it_is_first_read():
+    frame = Frame({"x": torch.arange(4.0)}).to("meta", dtype=torch.half).subframe(torch.tensor([2]))
+    assert (frame["x"].device.type, frame["x"].dtype, len(frame["x"])) == ("meta", torch.half, 1)
+
+
+@pytest.fixture
+def waits(device):
+    if device == "cpu" and os.environ.get("TANGLEWOOD_BACKEND") != "metal-emulator":
+        pytest.skip("this needs a GPU, or the stand-in for mps")
+    return lambda: sum(counts["waits"] for counts in tanglewood.counters().values())
+
+
+@pytest.mark.everywhere
+def test_a_new_batch_and_its_readout_wait_for_nothing(device, waits):
+    members = [graph_of([(0, 0)], nodes, device) for nodes in (3, 1, 2)]
+    before = waits()
+    g = dgl.batch(members)
+    sums, sizes = dgl.sum_nodes(g, "x"), g.batch_num_nodes()
+    assert waits() == before
+    assert (sums.tolist(), sizes.tolist()) == ([6, 1, 3], [3, 1, 2])
+
+
+@pytest.mark.everywhere
+def test_a_check_that_reads_the_device_is_counted(device, waits):
+    g, norm = small(device), dgl.nn.EdgeWeightNorm()
+    norm(g, g.edata["w"])
+    before = waits()
+    norm(g, g.edata["w"])
+    assert waits() == before + 1
+
+
+@pytest.mark.parametrize("version", ["2.7.1", "2.8.0a0+git0123456"])
+def test_an_old_torch_is_refused_on_mps(monkeypatch, version):
+    monkeypatch.setattr(torch, "__version__", version)
+    with pytest.raises(tanglewood.DeviceUnavailable, match=r"torch 2\.9 or later.*2\.[78]"):
+        _bridge.route(torch.device("mps", 0))
+
+
+@pytest.mark.parametrize("version", ["2.9.0", "2.10.0.dev20251001"])
+def test_a_later_torch_is_taken(monkeypatch, version):
+    monkeypatch.setattr(torch, "__version__", version)
+    monkeypatch.setattr(_bridge, "mps_backend", lambda mps, device, name: name)
+    assert _bridge.route(torch.device("mps", 0)).backend == "metal"
