@@ -8,10 +8,10 @@ permissions:
 
 jobs:
   linux:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     container: debian:12
     timeout-minutes: 90
     steps:
       - run: apt-get update -qq && apt-get install -qq --no-install-recommends ca-certificates git
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: git config --global --add safe.directory "$PWD" && .ci/run

@@ -17,12 +17,14 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install Apple's Metal compiler
         run: xcrun metal --version || xcodebuild -downloadComponent MetalToolchain
+      - name: Install what LightGBM and the plots need
+        run: brew install libomp graphviz
       - id: build
         run: make build-tests
       - name: Compile every kernel with Apple's compiler

@@ -39,8 +39,7 @@ Spirv read_spirv(const Kernel& kernel, bool has_f64) {
   const std::string path = stem + (has_f64 ? ".f64.spv" : ".soft.spv");
   if (!fs::exists(path)) {
     fail<DeviceUnavailable>("this build of tanglewood has no SPIR-V for ", kernel.name(),
-                            " as it is now: install clang and llvm-spirv of one version, and build "
-                            "the `spirv` target (see docs/sycl.md)");
+                            " as it is now: ", build_with_sycl);
   }
   return {read_words(path), false};
 }

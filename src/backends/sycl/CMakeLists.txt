@@ -3,19 +3,48 @@
 # request, since any change to a kernel repeats a part of it.
 target_sources(tanglewood PRIVATE backend.cpp)
 
-find_package(Python 3.10 COMPONENTS Interpreter)
-foreach(version 15 16 17 18 19 20 21)
-  find_program(clang_${version} clang-${version})
-  find_program(translator_${version} llvm-spirv-${version})
-  if(clang_${version} AND translator_${version})
-    set(TANGLEWOOD_SPIRV_CLANG ${clang_${version}} CACHE FILEPATH "clang, to compile kernels")
-    set(TANGLEWOOD_SPIRV_TRANSLATOR ${translator_${version}} CACHE FILEPATH "Its llvm-spirv")
-    break()
-  endif()
-endforeach()
-if(NOT (Python_FOUND AND TANGLEWOOD_SPIRV_CLANG AND TANGLEWOOD_SPIRV_TRANSLATOR))
-  message(STATUS "SYCL is left out: it needs Python, and clang and llvm-spirv of one version")
+if("$ENV{TANGLEWOOD_SYCL}" STREQUAL 0)
   return()
+endif()
+function(leave_out needs)
+  if("$ENV{TANGLEWOOD_SYCL}" STREQUAL 1)
+    message(FATAL_ERROR "TANGLEWOOD_SYCL is 1, but SYCL needs x86-64 Linux and ${needs}: "
+      "see docs/sycl.md")
+  endif()
+  message(STATUS "SYCL is left out: it needs ${needs}")
+endfunction()
+
+find_package(Python 3.10 COMPONENTS Interpreter)
+if(NOT Python_FOUND)
+  leave_out(Python)
+  return()
+endif()
+
+# Intel's wheels put their files in a prefix. Under pip, Python's path leads to the prefix of the
+# build's requirements, and Python's own prefix is the user's, with the libsycl of their torch.
+set(TANGLEWOOD_SYCL_PREFIXES $ENV{TANGLEWOOD_SYCL_PREFIXES} CACHE STRING
+  "Prefixes in which Intel's wheels are installed, separated by colons")
+execute_process(COMMAND ${Python_EXECUTABLE} -c [[
+import os, sys
+on_path = [os.path.normpath(f"{p}/../../..") for p in sys.path if p.endswith("-packages")]
+print(*on_path, sys.prefix, sep=":")]]
+  OUTPUT_VARIABLE python_prefixes OUTPUT_STRIP_TRAILING_WHITESPACE)
+string(REGEX MATCHALL "[^:]+" prefixes "${TANGLEWOOD_SYCL_PREFIXES}:${python_prefixes}")
+
+set(TANGLEWOOD_SPIRV_CLANG "" CACHE FILEPATH "A clang to compile kernels, in place of Intel's")
+set(TANGLEWOOD_SPIRV_TRANSLATOR "" CACHE FILEPATH "Its llvm-spirv")
+if(TANGLEWOOD_SPIRV_CLANG AND TANGLEWOOD_SPIRV_TRANSLATOR)
+  set(compiler --programs ${TANGLEWOOD_SPIRV_CLANG} ${TANGLEWOOD_SPIRV_TRANSLATOR})
+else()
+  # That of intel-opencl-rt 2026.2. Earlier ones cannot be kept from using SPIR-V's extensions.
+  list(TRANSFORM prefixes APPEND "/lib/libcommon_clang.so.2026.22.*" OUTPUT_VARIABLE patterns)
+  file(GLOB libraries ${patterns})
+  if(NOT libraries)
+    leave_out("the wheel intel-opencl-rt 2026.2")
+    return()
+  endif()
+  list(GET libraries 0 library)
+  set(compiler --library ${library})
 endif()
 if(NOT TANGLEWOOD_IN_PLACE)
   set(by_default ALL)
@@ -29,23 +58,18 @@ set(modules $<TARGET_FILE_DIR:tanglewood>/spirv)
 add_executable(list_programs EXCLUDE_FROM_ALL tools/list_programs.cpp)
 target_link_libraries(list_programs PRIVATE tanglewood)
 add_custom_target(spirv ${by_default}
-  COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/build_spirv.py
-    --lister $<TARGET_FILE:list_programs> --clang ${TANGLEWOOD_SPIRV_CLANG}
-    --translator ${TANGLEWOOD_SPIRV_TRANSLATOR} --cache ${cache} --output ${modules}
+  COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/tools/build_spirv.py
+    --lister $<TARGET_FILE:list_programs> ${compiler} --cache ${cache} --output ${modules}
   COMMENT "Compiling the kernels to SPIR-V"
   VERBATIM)
 tanglewood_install_beside_library(DIRECTORY ${modules})
 
-# One plug-in for each major version of libsycl that these prefixes, or Python's own, hold.
-set(TANGLEWOOD_SYCL_PREFIXES $ENV{TANGLEWOOD_SYCL_PREFIXES} CACHE STRING
-  "Prefixes in which intel-sycl-rt is installed, separated by colons")
-execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(sys.prefix)"
-  OUTPUT_VARIABLE python_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
-string(REPLACE ":" ";" prefixes "${TANGLEWOOD_SYCL_PREFIXES}")
-foreach(prefix IN LISTS prefixes python_prefix)
+# One plug-in for each major version of libsycl that the prefixes hold with its headers.
+foreach(prefix IN LISTS prefixes)
   foreach(major 8 9)
     set(plugin tanglewood_sycl${major})
-    if(TARGET ${plugin} OR NOT EXISTS ${prefix}/lib/libsycl.so.${major})
+    if(TARGET ${plugin} OR NOT EXISTS ${prefix}/lib/libsycl.so.${major}
+        OR NOT EXISTS ${prefix}/include/sycl/sycl.hpp)
       continue()
     endif()
     add_library(${plugin} MODULE plugin/plugin.cpp)
@@ -73,5 +97,5 @@ endforeach()
 if(plugins)
   add_custom_target(sycl DEPENDS spirv ${plugins})
 else()
-  message(STATUS "SYCL is left out: it needs the intel-sycl-rt wheel")
+  leave_out("the wheel intel-sycl-rt")
 endif()

@@ -10,6 +10,7 @@
 
 #include "backends/plugin/folders.h"
 #include "backends/plugin/plugin.h"
+#include "backends/plugin/spirv.h"
 #include "runtime/process.h"
 #include "runtime/shared_library.h"
 
@@ -52,15 +53,22 @@ Runtime load_runtime() {
   folders.emplace_back();  // for the system's own search
   for (const fs::path& folder : folders) {
     for (const int major : supported_majors) {
-      if (!fs::exists(plugin_path(major))) continue;
+      // The system may have several. An environment has one, which is the one to build against.
+      if (folder.empty() && !fs::exists(plugin_path(major))) continue;
       const fs::path path = folder / concat(runtime_name, major);
       const SharedLibrary library(path.string());
       if (library) return loaded_runtime().value();
       if (!folder.empty() && fs::exists(path)) faults += concat(" (", library.error(), ")");
     }
   }
-  fail<DeviceUnavailable>("no SYCL runtime was found", faults,
-                          ": install `tanglewood[xpu]`, or torch's xpu build");
+  if (!faults.empty()) {
+    fail<DeviceUnavailable>("the SYCL runtime cannot be loaded", faults,
+                            ": run `pip install --force-reinstall intel-sycl-rt==VERSION`, with "
+                            "the version that `pip show intel-sycl-rt` gives");
+  }
+  fail<DeviceUnavailable>(
+      "no SYCL runtime was found: run `pip install 'tanglewood[xpu]'`, or install torch's XPU "
+      "build");
 }
 
 /// The wheel of Intel's CPU device registers it nowhere, so the OpenCL loader must be told of it.
@@ -69,20 +77,35 @@ void announce_cpu_device(const Runtime& runtime) {
   if (fs::exists(driver)) setenv("OCL_ICD_FILENAMES", driver.c_str(), /*replace=*/0);
 }
 
+/// The remedy where the runtime is one that no plug-in of this build can use.
+std::string build_against(const Runtime& runtime) {
+  return concat("in tanglewood's source folder, run `TANGLEWOOD_SYCL_PREFIXES=",
+                fs::weakly_canonical(runtime.folder).parent_path().string(),
+                " pip install '.[xpu]'`");
+}
+
 const tw_plugin* find_plugin() {
   if (std::ranges::none_of(supported_majors, [](int m) { return fs::exists(plugin_path(m)); })) {
-    fail<DeviceUnavailable>(
-        "this build of tanglewood has no SYCL plug-in: install clang and llvm-spirv of one version "
-        "and the intel-sycl-rt wheel, and build it again (see docs/sycl.md)");
+    fail<DeviceUnavailable>("this build of tanglewood has no SYCL plug-in: ", build_with_sycl);
   }
   const Runtime runtime = load_runtime();
+  const std::string loaded = concat("this process has loaded ", runtime_name, runtime.major);
+  if (std::ranges::count(supported_majors, runtime.major) == 0) {
+    fail<DeviceUnavailable>(loaded,
+                            ", which tanglewood does not support: install intel-sycl-rt 2025 or "
+                            "2026, or an XPU build of torch that uses one of them");
+  }
   if (!fs::exists(plugin_path(runtime.major))) {
-    fail<DeviceUnavailable>("this process has loaded ", runtime_name, runtime.major,
-                            ", for which this build of tanglewood has no plug-in: build it against "
-                            "that intel-sycl-rt (see docs/sycl.md)");
+    fail<DeviceUnavailable>(loaded,
+                            ", for which this build has no plug-in: ", build_against(runtime));
   }
   if (environment("TANGLEWOOD_BACKEND") == "sycl") announce_cpu_device(runtime);
-  return open_plugin(plugin_path(runtime.major));
+  try {
+    return open_plugin(plugin_path(runtime.major));
+  } catch (const DeviceUnavailable& error) {
+    fail<DeviceUnavailable>(error.what(), ". To build it for this libsycl, ",
+                            build_against(runtime));
+  }
 }
 
 [[maybe_unused]] const Backend& registered =

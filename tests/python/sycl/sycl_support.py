@@ -1,11 +1,13 @@
 """SYCL chooses its devices once in a process, so these tests run in processes of their own."""
 
 import functools
+import importlib
 import os
 import pickle
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -18,13 +20,19 @@ CPU_DRIVER = Path(sys.prefix, "lib/libintelocl.so")
 
 needs_spirv = pytest.mark.skipif(
     not (PACKAGE / "spirv").is_dir(),
-    reason="this build has no SPIR-V: it needs Linux, clang and llvm-spirv",
+    reason="this build has no SPIR-V: it needs x86 Linux and the intel-opencl-rt wheel",
 )
 needs_sycl = pytest.mark.skipif(
     not (any(PACKAGE.glob("libtanglewood_sycl*")) and CPU_DRIVER.exists()),
     reason="SYCL's CPU device needs x86 Linux, the `sycl` target and the intel-opencl-rt wheel",
 )
 both_doubles = pytest.mark.parametrize("portable", ["0", "1"], ids=["hardware", "software"])
+
+
+def tool(name):
+    """Import one of the scripts that build the backend."""
+    with mock.patch.object(sys, "path", [str(REPOSITORY / "src/backends/sycl/tools"), *sys.path]):
+        return importlib.import_module(name)
 
 
 def run(*command, given=None, cwd=None, **variables):

@@ -57,8 +57,9 @@ def test_devices_are_listed_and_chosen_by_index():
 
 @in_child(OCL_ICD_FILENAMES=CPU_DRIVER, ONEAPI_DEVICE_SELECTOR="opencl:cpu")
 def test_the_cpu_device_never_stands_in_for_a_gpu():
-    with pytest.raises(tanglewood.DeviceUnavailable, match="no Intel GPU.*Level Zero driver"):
+    with pytest.raises(tanglewood.DeviceUnavailable, match="no Intel GPU.*Level Zero driver") as e:
         devices()
+    assert "ONEAPI_DEVICE_SELECTOR is 'opencl:cpu'" in str(e.value)
     assert any("libintelocl" in path.name for path in loaded_libraries())
 
 
@@ -101,13 +102,18 @@ def run_beside(libsycl):
     return {path.name for path in loaded_libraries() if "tanglewood_sycl" in path.name}
 
 
-@pytest.mark.parametrize("major", [8, 9])
-def test_the_plug_in_matches_the_libsycl_that_is_loaded(major):
+def find_libsycl(major):
     prefixes = [*os.environ.get("TANGLEWOOD_SYCL_PREFIXES", "").split(":"), sys.prefix]
     paths = [Path(prefix, f"lib/libsycl.so.{major}") for prefix in prefixes if prefix]
     libsycl = next(filter(Path.exists, paths), None)
     if libsycl is None:
         pytest.skip(f"TANGLEWOOD_SYCL_PREFIXES has no libsycl.so.{major}")
+    return libsycl
+
+
+@pytest.mark.parametrize("major", [8, 9])
+def test_the_plug_in_matches_the_libsycl_that_is_loaded(major):
+    libsycl = find_libsycl(major)
     used = call(
         run_beside,
         {"libsycl": libsycl},
@@ -119,11 +125,29 @@ def test_the_plug_in_matches_the_libsycl_that_is_loaded(major):
     assert used == {f"libtanglewood_sycl{major}.so"}
 
 
+def failure_beside(libsycl):
+    ctypes.CDLL(str(libsycl))
+    with pytest.raises(tanglewood.DeviceUnavailable) as failure:
+        devices()
+    return str(failure.value)
+
+
+@pytest.mark.parametrize("major", [8, 9])
+def test_a_runtime_that_loads_no_adapter_names_the_driver(major, tmp_path):
+    failure = call(
+        failure_beside,
+        {"libsycl": find_libsycl(major)},
+        UR_ADAPTERS_FORCE_LOAD=tmp_path / "absent.so",
+    )
+    assert "libze-intel-gpu1" in failure
+    assert "UR_LOG_LOADER=level:info" in failure
+
+
 @in_child()
 def test_a_libsycl_without_a_plug_in_is_named(tmp_path):
     run("cc", "-shared", "-xc", "-", "-o", tmp_path / "libsycl.so.99", given=b"int unused;")
     ctypes.CDLL(str(tmp_path / "libsycl.so.99"))
-    with pytest.raises(tanglewood.DeviceUnavailable, match="has loaded libsycl.so.99"):
+    with pytest.raises(tanglewood.DeviceUnavailable, match="libsycl.so.99.*intel-sycl-rt 2025"):
         devices()
 
 
@@ -159,9 +183,21 @@ def test_spirv_made_from_other_text_is_never_run(failure_of_a_copy, tmp_path):
 def test_a_build_without_the_tools_says_what_to_install(failure_of_a_copy, tmp_path):
     for plugin in (tmp_path / "tanglewood").glob("libtanglewood_sycl*"):
         plugin.unlink()
-    assert "install clang and llvm-spirv" in failure_of_a_copy()
+    assert "TANGLEWOOD_SYCL=1 pip install '.[xpu]'" in failure_of_a_copy()
+
+
+@pytest.mark.parametrize("fault", [Path.unlink, lambda plugin: plugin.write_text("damaged")])
+def test_a_plug_in_that_cannot_serve_says_how_to_build_one(failure_of_a_copy, tmp_path, fault):
+    fault(tmp_path / "tanglewood/libtanglewood_sycl9.so")
+    assert f"TANGLEWOOD_SYCL_PREFIXES={sys.prefix} pip install" in failure_of_a_copy()
+
+
+def test_a_damaged_runtime_says_how_to_mend_it(failure_of_a_copy, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/libsycl.so.9").write_text("damaged")
+    assert "--force-reinstall intel-sycl-rt" in failure_of_a_copy(prefix=str(tmp_path))
 
 
 def test_a_missing_runtime_is_not_sought_in_the_working_directory(failure_of_a_copy):
     failure = failure_of_a_copy(prefix="/nowhere", cwd=CPU_DRIVER.parent)
-    assert "no SYCL runtime was found: install `tanglewood[xpu]`" in failure
+    assert "no SYCL runtime was found: run `pip install 'tanglewood[xpu]'`" in failure

@@ -1,18 +1,21 @@
 """The SPIR-V that ships: its build, and Intel's GPU compiler on all of it."""
 
 import functools
-import runpy
+import os
+import shlex
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from sycl_support import PACKAGE, REPOSITORY, needs_spirv
+from sycl_support import PACKAGE, needs_spirv, run, tool
 
 from tanglewood._core import runtime
 
 pytestmark = needs_spirv
 
-build = runpy.run_path(str(REPOSITORY / "src/backends/sycl/tools/build_spirv.py"))
+build, spirv = tool("build_spirv"), tool("spirv_module")
 
 LARGE_BUFFERS = "-ze-opt-greater-than-4GB-buffer-required"
 EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
@@ -22,6 +25,14 @@ GPUS = {
     "Arc": ("acm-g10", False, 64 << 10, f"{LARGE_BUFFERS} {EXACT_DIVISION}"),
     "Max": ("pvc", True, 128 << 10, f"{LARGE_BUFFERS} {EXACT_DIVISION}"),
 }
+# Debian 12's ocloc knows none of these. `make test-new-intel-gpus` names one that does.
+OCLOC = shlex.split(os.environ.get("TANGLEWOOD_OCLOC", "ocloc"))
+if OCLOC != ["ocloc"]:
+    GPUS |= {
+        "Meteor Lake": ("mtl-h", True, 64 << 10, f"{LARGE_BUFFERS} {EXACT_DIVISION}"),
+        "Xe2 Arc B": ("bmg-g21", True, 128 << 10, f"{LARGE_BUFFERS} {EXACT_DIVISION}"),
+        "Xe2 Lunar Lake": ("lnl-m", True, 128 << 10, f"{LARGE_BUFFERS} {EXACT_DIVISION}"),
+    }
 
 
 @functools.cache
@@ -42,39 +53,58 @@ def test_every_variant_has_its_modules_and_none_imports_anything():
     for kernel in runtime.kernel_table():
         for has_f64 in {True, kernel.needs_f64}:
             module = module_of(kernel, has_f64).read_bytes()
-            assert build["imports"](module) == [], kernel.name
-            assert has_f64 or not build["uses_doubles"](module), kernel.name
+            assert spirv.imports(module) == [], kernel.name
+            assert has_f64 or not spirv.uses_doubles(module), kernel.name
+
+
+@pytest.mark.skipif(not shutil.which("spirv-val"), reason="spirv-val is not installed")
+def test_every_module_is_valid_spirv_1_3():
+    assert modules()
+    for module in (PACKAGE / "spirv").iterdir():
+        run("spirv-val", "--target-env", "spv1.3", module)
 
 
 @pytest.fixture
 def compiler(tmp_path):
-    version = next(v for v in range(15, 30) if shutil.which(f"llvm-spirv-{v}"))
-    return build["Compiler"](f"clang-{version}", f"llvm-spirv-{version}", tmp_path)
+    (library,) = Path(sys.prefix).glob("lib/libcommon_clang.so.*")
+    return build.Compiler(build.OpenclClang(library), tmp_path)
+
+
+def test_the_build_gives_the_compiler_s_errors(compiler):
+    with pytest.raises(build.BuildError, match="undeclared identifier 'y'"):
+        compiler.forms(b"__kernel void k(__global int* x) { *x = y; }", needs_f64=False)
+
+
+def test_the_build_fails_on_an_extension_of_spirv(compiler):
+    front_end = compiler.front_end
+    front_end.OPTIONS = front_end.OPTIONS.replace(b"--spirv-ext=-all", b"")
+    with pytest.raises(build.BuildError, match="uses an extension"):
+        compiler.forms(b"__kernel void k(__global int* x) { x[1] = *x; }", needs_f64=False)
 
 
 def test_the_build_fails_on_an_unresolved_import(compiler):
     program = b"int missing(int); __kernel void k(__global int* x) { *x = missing(*x); }"
-    with pytest.raises(build["BuildError"], match="unresolved imports: _Z7missingi"):
+    with pytest.raises(build.BuildError, match="unresolved imports: _Z7missingi"):
         compiler.forms(program, needs_f64=False)
 
 
 def test_the_build_fails_on_a_double_that_not_every_device_has(compiler):
     program = b"__kernel void k(__global float* x) { *x = *x * 0.1; }"
     assert list(compiler.forms(program, needs_f64=True)) == [".f64.spv"]
-    with pytest.raises(build["BuildError"], match="uses doubles"):
+    with pytest.raises(build.BuildError, match="uses doubles"):
         compiler.forms(program, needs_f64=False)
 
 
 def ocloc_failure(module, gpu, folder):
     device, _, _, options = GPUS[gpu]
-    command = ["ocloc", "compile", "-spirv_input", "-file", module, "-device", device]
+    command = [*OCLOC, "compile", "-spirv_input", "-file", module, "-device", device]
     command += ["-options", options, "-output", "kernel"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     built = done.returncode == 0 and "Build succeeded" in done.stdout
     return None if built else f"{module.name}: {done.stdout}{done.stderr}"
 
 
-needs_ocloc = pytest.mark.skipif(not shutil.which("ocloc"), reason="ocloc is not installed")
+needs_ocloc = pytest.mark.skipif(not shutil.which(OCLOC[0]), reason="ocloc is not installed")
 
 
 @needs_ocloc

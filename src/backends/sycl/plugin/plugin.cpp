@@ -68,21 +68,42 @@ bool runs_our_kernels(const sycl::device& device) {
          device.has(sycl::aspect::usm_device_allocations) && device.has(sycl::aspect::atomic64);
 }
 
-/// The Level Zero GPUs, discrete ones first, which numbers them as torch does. The CPU device takes
-/// their place only in a test of the backend: work asked of a GPU must never land on it.
-std::vector<sycl::device> find_devices() {
+/// The CPU device takes the GPUs' place only in a test of the backend: work asked of a GPU must
+/// never land on it.
+bool wants_cpu() {
   const char* tested = std::getenv("TANGLEWOOD_BACKEND");
-  const bool want_cpu = tested != nullptr && std::string_view(tested) == "sycl";
+  return tested != nullptr && std::string_view(tested) == "sycl";
+}
+
+/// What to say when SYCL finds no device, or fails as it looks.
+std::string no_device(const std::string& cause = "") {
+  if (wants_cpu()) return "SYCL has no CPU device" + cause + ": run `pip install intel-opencl-rt`";
+  std::string remedy =
+      "SYCL found no Intel GPU" + cause +
+      ": install a current Intel Level Zero driver and loader (libze-intel-gpu1 and libze1, from "
+      "https://dgpu-docs.intel.com), and join the group `render`. "
+      "UR_LOG_LOADER=level:info shows what fails to load";
+  if (const char* selector = std::getenv("ONEAPI_DEVICE_SELECTOR")) {
+    remedy += std::string(". ONEAPI_DEVICE_SELECTOR is '") + selector + "', which may hide the GPU";
+  }
+  return remedy;
+}
+
+/// The Level Zero GPUs, discrete ones first, which numbers them as torch does.
+std::vector<sycl::device> find_devices() {
+  const bool want_cpu = wants_cpu();
   auto devices = sycl::device::get_devices(want_cpu ? sycl::info::device_type::cpu
                                                     : sycl::info::device_type::gpu);
-  std::erase_if(devices, [&](const sycl::device& device) {
-    const auto backend = want_cpu ? sycl::backend::opencl : sycl::backend::ext_oneapi_level_zero;
-    return device.get_backend() != backend || !runs_our_kernels(device);
-  });
+  const auto backend = want_cpu ? sycl::backend::opencl : sycl::backend::ext_oneapi_level_zero;
+  std::erase_if(devices, [&](const sycl::device& d) { return d.get_backend() != backend; });
+  if (devices.empty()) throw std::runtime_error(no_device());
+
+  const std::string first = devices.front().get_info<info::name>();
+  std::erase_if(devices, [](const sycl::device& device) { return !runs_our_kernels(device); });
   if (devices.empty()) {
-    throw std::runtime_error(want_cpu ? "SYCL has no CPU device: install the intel-opencl-rt wheel"
-                                      : "SYCL found no Intel GPU: one needs Intel's Level Zero "
-                                        "driver (libze-intel-gpu1 and libze1)");
+    throw std::runtime_error(first +
+                             " lacks sub-groups of 32, device memory or 64-bit atomics, which the "
+                             "kernels need. Update its driver, or ask for the device `cpu`");
   }
   std::ranges::stable_partition(devices, [](const sycl::device& device) {
     return !device.get_info<info::host_unified_memory>();
@@ -112,11 +133,15 @@ tw_error list_devices(const tw_device** list, std::uint32_t* count) {
   return guarded([&] {
     state.devices.clear();
     state.descriptions.clear();
-    for (const sycl::device& device : find_devices()) {
-      state.devices.push_back({device, device.get_platform().ext_oneapi_get_default_context(),
-                               device.get_info<info::name>()});
+    try {
+      for (const sycl::device& device : find_devices()) {
+        state.devices.push_back({device, device.get_platform().ext_oneapi_get_default_context(),
+                                 device.get_info<info::name>()});
+      }
+      for (const Device& device : state.devices) state.descriptions.push_back(describe(device));
+    } catch (const sycl::exception& error) {  // libsycl 8 throws if none of its adapters loads
+      throw std::runtime_error(no_device(std::string(" (") + error.what() + ")"));
     }
-    for (const Device& device : state.devices) state.descriptions.push_back(describe(device));
     *list = state.descriptions.data();
     *count = state.descriptions.size();
   });
