@@ -18,7 +18,8 @@ if [[ ${CMAKE_CXX_COMPILER_LAUNCHER:-} == *ccache ]]; then
   mount --bind "$(ccache --get-config cache_dir)" "$root/root/.cache/ccache"
 fi
 
-env -i HOME=/root PATH=/usr/sbin:/usr/bin PIP_CERT=/test/ca-certificates.crt \
+# The locale is a part of ccache's key.
+env -i HOME=/root PATH=/usr/sbin:/usr/bin LANG="${LANG:-C.UTF-8}" PIP_CERT=/test/ca-certificates.crt \
   ${PIP_INDEX_URL:+"PIP_INDEX_URL=$PIP_INDEX_URL"} \
   CMAKE_BUILD_PARALLEL_LEVEL="$CMAKE_BUILD_PARALLEL_LEVEL" \
   CCACHE_MAXSIZE="${CCACHE_MAXSIZE:-5G}" \
