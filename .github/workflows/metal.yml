@@ -23,8 +23,8 @@ jobs:
           python-version: "3.12"
       - name: Install Apple's Metal compiler
         run: xcrun metal --version || xcodebuild -downloadComponent MetalToolchain
-      - name: Install what LightGBM and the plots need
-        run: brew install libomp graphviz
+      - name: Install what the plots need
+        run: brew install graphviz
       - id: build
         run: make build-tests
       - name: Compile every kernel with Apple's compiler

@@ -49,14 +49,17 @@ jobs:
         with:
           name: wheels-macos
           path: dist
-      - name: Install what LightGBM and the plots need
-        run: brew install libomp graphviz
+      - name: Install what the plots need
+        run: brew install graphviz
       - id: install
         run: pipx run uv pip install --python "$(command -v python)" dist/*-abi3-*.whl --group test
       - run: tanglewood doctor
+      # LightGBM is given torch's OpenMP, as in the Makefile.
       - name: Boosting on the GPU
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        run: TANGLEWOOD_TEST_DEVICE=metal python -m pytest tests/python/boost
+        run: |
+          DYLD_LIBRARY_PATH=$(python -c 'import torch; print(torch.__path__[0])')/lib \
+            TANGLEWOOD_TEST_DEVICE=metal python -m pytest tests/python/boost
       - name: Graphs on the GPU
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}
         run: TANGLEWOOD_TEST_DEVICE=mps python -m pytest tests/python/graph
