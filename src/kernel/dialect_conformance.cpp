@@ -4,6 +4,7 @@
 #include <random>
 
 #include "kernel/fill.h"
+#include "kernel/fill.kernel.h"
 #include "kernel/probe.kernel.h"
 #include "runtime/conformance.h"
 #include "runtime/launch.h"
@@ -93,6 +94,13 @@ const Conformance memory("runtime/fill and copy", [](Queue& queue) {
   check_fill_and_copy<u8>(queue);
   check_fill_and_copy<u32>(queue);
   check_fill_and_copy<u64>(queue);
+});
+
+/// A backend that cuts this into many dispatches must still run each item.
+const Conformance costly("runtime/costly launch", [](Queue& queue) {
+  const auto words = zeros<u32>(queue, 160 * 256 - 3);
+  launch<Fill<u32>>(queue, Cost{.operations = 1e20}, {words.size(), 7}, words);
+  expect_equal("words", queue.download(words), std::vector<u32>(words.size(), 7));
 });
 
 /// Both ends of host memory that starts and ends inside a page, on a device that can read it.

@@ -19,8 +19,8 @@ nb::object as_python(Buffer buffer) {
 
 class MpsQueue final : public Queue {
  public:
-  MpsQueue(nb::handle stream, const Device& device, QueueOptions options)
-      : Queue(device, std::move(options)), stream_(stream) {}
+  MpsQueue(nb::handle stream, double& open_seconds, const Device& device, QueueOptions options)
+      : Queue(device, std::move(options)), stream_(stream), open_seconds_(open_seconds) {}
 
  private:
   Allocation do_allocate(std::size_t /*bytes*/) override {
@@ -44,7 +44,9 @@ class MpsQueue final : public Queue {
     const Kernel& kernel = launch.kernel;
     nb::object function = stream_.attr("functions").attr("get")(kernel.id);
     if (function.is_none()) {
-      function = stream_.attr("compile")(nb::cast(&kernel, nb::rv_policy::reference));
+      function = timed_compile(kernel, [&] {
+        return stream_.attr("compile")(nb::cast(&kernel, nb::rv_policy::reference));
+      });
       stream_.attr("functions")[nb::int_(kernel.id)] = function;
     }
     nb::list buffers;
@@ -53,6 +55,10 @@ class MpsQueue final : public Queue {
       nb::list words;
       for (const std::int64_t word : slices.words()) words.append(word);
       stream_.attr("launch")(function, words, buffers, slices.groups(), kernel.group_size);
+      open_seconds_ += slices.seconds();
+      if (open_seconds_ < metal::seconds_to_commit) continue;
+      open_seconds_ = 0;
+      stream_.attr("commit")();
     }
   }
 
@@ -62,14 +68,15 @@ class MpsQueue final : public Queue {
   }
 
   nb::handle stream_;
+  double& open_seconds_;
 };
 
 class MpsBackend final : public Backend {
  public:
   MpsBackend(nb::object stream, const std::string& name, const std::string& model,
-             std::size_t memory_bytes)
+             std::uint32_t cores, std::size_t memory_bytes)
       : stream_(std::move(stream)),
-        device_{name, 0, model, memory_bytes, metal::capabilities_of(model, 0)} {}
+        device_{name, 0, model, memory_bytes, metal::capabilities_of(model, cores)} {}
 
   [[nodiscard]] std::string name() const override { return device_.backend; }
   [[nodiscard]] std::string device_type() const override { return "mps"; }
@@ -77,12 +84,14 @@ class MpsBackend final : public Backend {
 
   std::unique_ptr<Queue> open(const Device& device, QueueOptions options) override {
     metal::check_not_forked();
-    return std::make_unique<MpsQueue>(stream_, device, std::move(options));
+    return std::make_unique<MpsQueue>(stream_, open_seconds_, device, std::move(options));
   }
 
  private:
   nb::object stream_;
   Device device_;
+  /// Our estimated work since we last had torch commit its command buffer. Python's lock guards it.
+  double open_seconds_ = 0;
 };
 
 void define(nb::module_& module) {
@@ -93,9 +102,9 @@ void define(nb::module_& module) {
   // It lasts as long as the process, like the backends that are registered.
   module.def(
       "mps_backend",
-      [](nb::object stream, const std::string& name, const std::string& model,
+      [](nb::object stream, const std::string& name, const std::string& model, std::uint32_t cores,
          std::size_t memory_bytes) -> Backend* {
-        return new MpsBackend(std::move(stream), name, model, memory_bytes);
+        return new MpsBackend(std::move(stream), name, model, cores, memory_bytes);
       },
       nb::rv_policy::reference);
   module.def("run_through_torch", [](const ConformanceCase& test, nb::handle device) {

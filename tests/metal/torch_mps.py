@@ -109,7 +109,7 @@ class Event:
 
 
 class StandIn:
-    """The functions of `torch.mps` that the adapter calls."""
+    """The functions of `torch.mps` and `torch.backends.mps` that the adapter calls."""
 
     def __init__(self, library):
         self.emulator = ctypes.CDLL(library)
@@ -128,6 +128,12 @@ class StandIn:
     def synchronize(self):
         """Work has already run, because torch's CPU ops would not wait for it."""
         self.passed = self.recorded
+
+    def get_name(self):
+        return "Metal emulator"
+
+    def get_core_count(self):
+        return 8
 
     def recommended_max_memory(self):
         return 8 << 30

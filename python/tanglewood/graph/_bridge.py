@@ -32,7 +32,8 @@ class Route:
 def _cpu(device: torch.device) -> Route:
     backend = _core.runtime.find_backend("cpu")
     if backend.name == "metal-emulator":
-        return Route(mps_backend(_core.metal.stand_in(), device, backend.name), tensor_handles=True)
+        stand_in = _core.metal.stand_in()
+        return Route(mps_backend(stand_in, stand_in, device, backend.name), tensor_handles=True)
     return Route(backend)
 
 
@@ -49,7 +50,7 @@ def _mps(device: torch.device) -> Route:
             f"graphs on mps need torch 2.9 or later, and this is {torch.__version__}, "
             "which lacks some of their ops there: pip install --upgrade torch"
         )
-    return Route(mps_backend(torch.mps, device, "metal"), tensor_handles=True)
+    return Route(mps_backend(torch.mps, torch.backends.mps, device, "metal"), tensor_handles=True)
 
 
 def _xpu(device: torch.device) -> Route:

@@ -70,6 +70,10 @@ class Stream:
         ]
         function(words, *tensors, threads=groups * size, group_size=size)
 
+    def commit(self) -> None:
+        """End torch's command buffer, without waiting: recording an event does that."""
+        self._mps.Event().record()
+
     def write(self, to: Buffer, data: bytearray) -> None:
         """Queue a copy to the device."""
         self._uploads.copy(_bytes_of(to), torch.frombuffer(data, dtype=torch.uint8))
@@ -83,9 +87,11 @@ class Stream:
         self._mps.synchronize()
 
 
-def mps_backend(mps: Any, device: torch.device, name: str) -> Any:
-    """Return a backend whose buffers are tensors on `device`, and which is counted under `name`."""
+def mps_backend(mps: Any, chip: Any, device: torch.device, name: str) -> Any:
+    """Return a backend whose buffers are tensors on `device`, and which is counted under `name`.
+
+    `mps` is `torch.mps` and `chip` is `torch.backends.mps`, or stand-ins for them.
+    """
     _core.metal.check_not_forked()
-    # Older versions of torch do not tell which chip this is.
-    model = getattr(torch._C, "_mps_get_name", lambda: "Apple GPU")()
-    return _core.metal.mps_backend(Stream(mps, device), name, model, mps.recommended_max_memory())
+    description = chip.get_name(), chip.get_core_count(), mps.recommended_max_memory()
+    return _core.metal.mps_backend(Stream(mps, device), name, *description)

@@ -112,5 +112,5 @@ def test_an_old_torch_is_refused_on_mps(monkeypatch, version):
 @pytest.mark.parametrize("version", ["2.9.0", "2.10.0.dev20251001"])
 def test_a_later_torch_is_taken(monkeypatch, version):
     monkeypatch.setattr(torch, "__version__", version)
-    monkeypatch.setattr(_bridge, "mps_backend", lambda mps, device, name: name)
+    monkeypatch.setattr(_bridge, "mps_backend", lambda mps, chip, device, name: name)
     assert _bridge.route(torch.device("mps", 0)).backend == "metal"
