@@ -46,7 +46,7 @@ test-torch-oldest: TORCH := $(OLDEST_TORCH)
 test-torch-newest: TORCH := torch
 test-torch-oldest test-torch-newest: dist
 	$(call fresh,$@,$(WHEEL) --group test '$(TORCH)')
-	build/$@/bin/python $(PYTEST) tests/python/graph $(TESTS)
+	build/$@/bin/python $(PYTEST) tests/python/graph tests/python/released $(TESTS)
 
 build/actionlint/bin/actionlint:
 	micromamba create --quiet --yes --prefix $(CURDIR)/build/actionlint \

@@ -50,8 +50,12 @@ Device describe(const std::string& backend, int index, const tw_device& device) 
 }  // namespace
 
 PluginBackend::PluginBackend(std::string name, std::string device_type,
-                             std::function<const tw_plugin*()> find)
-    : name_(std::move(name)), device_type_(std::move(device_type)), find_(std::move(find)) {}
+                             std::function<const tw_plugin*()> find,
+                             std::optional<PciVendor> vendor)
+    : name_(std::move(name)),
+      device_type_(std::move(device_type)),
+      find_(std::move(find)),
+      vendor_(vendor) {}
 
 const std::vector<std::shared_ptr<PluginDevice>>& PluginBackend::started() {
   const std::lock_guard lock(mutex_);

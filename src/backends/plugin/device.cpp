@@ -1,21 +1,15 @@
 #include "backends/plugin/device.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "backends/plugin/spirv.h"
+#include "runtime/size_class.h"
 
 namespace tanglewood {
 namespace {
 
 tw_buffer to_plugin(Buffer buffer) { return {buffer.handle, buffer.offset, buffer.bytes}; }
-
-/// Rounds up by at most an eighth, so that requests of about one size share blocks.
-std::size_t block_size(std::size_t bytes, std::size_t limit) {
-  const std::size_t step = std::max<std::size_t>(256, std::bit_floor(bytes) / 8);
-  return bytes + std::min((step - bytes % step) % step, limit - bytes);
-}
 
 }  // namespace
 
@@ -46,7 +40,7 @@ void PluginDevice::leave() noexcept {
 }
 
 Allocation PluginDevice::allocate(std::size_t bytes) {
-  const std::size_t size = block_size(bytes, device_.capabilities.max_buffer_bytes);
+  const std::size_t size = size_class(bytes, device_.capabilities.max_buffer_bytes);
   void* handle = take_block(size);
   if (handle == nullptr) {
     fail<OutOfMemory>("cannot allocate ", bytes, " bytes on ", device_.backend, " device '",
@@ -120,8 +114,11 @@ void* PluginDevice::program(void* queue, const Kernel& kernel, bool has_f64) {
                          .spirv_bytes = spirv.words.size() * sizeof(std::uint32_t),
                          .local_bytes = kernel.local_bytes,
                          .has_f64 = has_f64};
-  void* made = nullptr;
-  check(plugin_.compile(queue, &source, &made), "compiling " + name);
+  void* made = timed_compile(kernel, [&] {
+    void* compiled = nullptr;
+    check(plugin_.compile(queue, &source, &compiled), "compiling " + name);
+    return compiled;
+  });
   forms[has_f64] = made;
   if (spirv.only_form) forms[!has_f64] = made;
   return made;

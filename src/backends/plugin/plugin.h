@@ -5,10 +5,12 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/backend.h"
+#include "runtime/pci.h"
 #include "tanglewood/plugin.h"
 
 namespace tanglewood {
@@ -18,10 +20,12 @@ class PluginDevice;
 class PluginBackend final : public Backend {
  public:
   /// `find` is first called when devices are first asked for, and may throw DeviceUnavailable.
-  PluginBackend(std::string name, std::string device_type, std::function<const tw_plugin*()> find);
+  PluginBackend(std::string name, std::string device_type, std::function<const tw_plugin*()> find,
+                std::optional<PciVendor> vendor = {});
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] std::string device_type() const override { return device_type_; }
+  [[nodiscard]] bool has_hardware() const override { return vendor_ && has_pci_gpu(*vendor_); }
   std::vector<Device> devices() override;
   std::unique_ptr<Queue> open(const Device& device, QueueOptions options) override;
 
@@ -31,6 +35,7 @@ class PluginBackend final : public Backend {
   std::string name_;
   std::string device_type_;
   std::function<const tw_plugin*()> find_;
+  std::optional<PciVendor> vendor_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<PluginDevice>> devices_;
 };

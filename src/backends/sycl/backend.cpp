@@ -108,8 +108,8 @@ const tw_plugin* find_plugin() {
   }
 }
 
-[[maybe_unused]] const Backend& registered =
-    register_backend(std::make_unique<PluginBackend>("sycl", "xpu", &find_plugin));
+[[maybe_unused]] const Backend& registered = register_backend(
+    std::make_unique<PluginBackend>("sycl", "xpu", &find_plugin, PciVendor::intel));
 
 }  // namespace
 }  // namespace tanglewood
