@@ -133,12 +133,16 @@ def failure_beside(libsycl):
 
 
 @pytest.mark.parametrize("major", [8, 9])
-def test_a_runtime_that_loads_no_adapter_names_the_driver(major, tmp_path):
+def test_a_runtime_that_finds_no_driver_names_it(major, tmp_path):
+    libsycl = find_libsycl(major)
     failure = call(
         failure_beside,
-        {"libsycl": find_libsycl(major)},
-        UR_ADAPTERS_FORCE_LOAD=tmp_path / "absent.so",
+        {"libsycl": libsycl},
+        # As when the Level Zero adapter cannot load, and there is no OpenCL driver either.
+        UR_ADAPTERS_FORCE_LOAD=libsycl.with_name("libur_adapter_opencl.so.0"),
+        OCL_ICD_VENDORS=tmp_path,
     )
+    assert major != 8 or "UR_RESULT_ERROR_INVALID_VALUE" in failure
     assert "libze-intel-gpu1" in failure
     assert "UR_LOG_LOADER=level:info" in failure
 
