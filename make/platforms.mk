@@ -22,7 +22,6 @@ test-libcxx: $(VENV)/build.group
 MACOS := $(CURDIR)/build/macos
 build/macos/sdk.made: tests/packages/make_macos_sdk.py $(VENV)/cross.group
 	rm -rf $(MACOS)/python $(MACOS)/sdk
-	$(INSTALL) --python $(VENV) py-rattler==0.30.*
 	$(BIN)/python $< $(MACOS)
 	$(INSTALL) --python $(MACOS)/python 'scikit-build-core>=1.2' 'nanobind>=3.1,<4'
 	touch $@

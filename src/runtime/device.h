@@ -30,6 +30,8 @@ struct Device {
   std::string model;
   std::size_t memory_bytes = 0;
   Capabilities capabilities;
+  /// How a user can raise `max_buffer_bytes`, if at all.
+  std::string larger_buffers{};
 };
 
 }  // namespace tanglewood

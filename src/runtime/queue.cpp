@@ -49,7 +49,8 @@ Allocation Queue::allocate_items(std::size_t count, std::size_t item_bytes) {
   const std::size_t limit = capabilities().max_buffer_bytes;
   if (count > limit / item_bytes) {
     fail<OutOfMemory>("cannot allocate ", count, " items of ", item_bytes, " bytes on ",
-                      device_.backend, ": its largest buffer holds ", limit, " bytes");
+                      device_.backend, ": its largest buffer holds ", limit, " bytes",
+                      device_.larger_buffers.empty() ? "" : ". ", device_.larger_buffers);
   }
   const std::size_t bytes = count * item_bytes;
   return options_.allocator ? options_.allocator(bytes) : do_allocate(bytes);

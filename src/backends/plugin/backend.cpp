@@ -51,11 +51,12 @@ Device describe(const std::string& backend, int index, const tw_device& device) 
 
 PluginBackend::PluginBackend(std::string name, std::string device_type,
                              std::function<const tw_plugin*()> find,
-                             std::optional<PciVendor> vendor)
+                             std::optional<PciVendor> vendor, std::string larger_buffers)
     : name_(std::move(name)),
       device_type_(std::move(device_type)),
       find_(std::move(find)),
-      vendor_(vendor) {}
+      vendor_(vendor),
+      larger_buffers_(std::move(larger_buffers)) {}
 
 const std::vector<std::shared_ptr<PluginDevice>>& PluginBackend::started() {
   const std::lock_guard lock(mutex_);
@@ -66,8 +67,9 @@ const std::vector<std::shared_ptr<PluginDevice>>& PluginBackend::started() {
     if (const tw_error error = plugin->devices(&list, &count)) fail<DeviceUnavailable>(error);
     if (count == 0) fail<DeviceUnavailable>(name_, " has no device");
     for (const tw_device& device : std::span(list, count)) {
-      const int index = int(devices_.size());
-      devices_.push_back(std::make_shared<PluginDevice>(*plugin, describe(name_, index, device)));
+      Device described = describe(name_, int(devices_.size()), device);
+      described.larger_buffers = larger_buffers_;
+      devices_.push_back(std::make_shared<PluginDevice>(*plugin, std::move(described)));
     }
   }
   devices_.front()->check_process();

@@ -21,7 +21,7 @@ class PluginBackend final : public Backend {
  public:
   /// `find` is first called when devices are first asked for, and may throw DeviceUnavailable.
   PluginBackend(std::string name, std::string device_type, std::function<const tw_plugin*()> find,
-                std::optional<PciVendor> vendor = {});
+                std::optional<PciVendor> vendor = {}, std::string larger_buffers = "");
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] std::string device_type() const override { return device_type_; }
@@ -36,6 +36,7 @@ class PluginBackend final : public Backend {
   std::string device_type_;
   std::function<const tw_plugin*()> find_;
   std::optional<PciVendor> vendor_;
+  std::string larger_buffers_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<PluginDevice>> devices_;
 };

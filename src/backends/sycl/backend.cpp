@@ -109,7 +109,8 @@ const tw_plugin* find_plugin() {
 }
 
 [[maybe_unused]] const Backend& registered = register_backend(
-    std::make_unique<PluginBackend>("sycl", "xpu", &find_plugin, PciVendor::intel));
+    std::make_unique<PluginBackend>("sycl", "xpu", &find_plugin, PciVendor::intel,
+                                    "UR_L0_ENABLE_RELAXED_ALLOCATION_LIMITS=1 allows larger ones"));
 
 }  // namespace
 }  // namespace tanglewood

@@ -2,13 +2,15 @@
 
 import ctypes
 import shutil
+import sys
 
 import pytest
 
 from tanglewood._core import metal
 
 needs_clang = pytest.mark.skipif(
-    not (shutil.which("clang-19") or shutil.which("clang")), reason="needs clang"
+    sys.platform != "linux" or not (shutil.which("clang-19") or shutil.which("clang")),
+    reason="needs clang on Linux",
 )
 needs_emulator = pytest.mark.skipif(
     not hasattr(metal, "emulator_library") or needs_clang.args[0],

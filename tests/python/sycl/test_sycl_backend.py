@@ -90,7 +90,7 @@ def test_a_forked_child_is_refused():
 @in_child(TANGLEWOOD_BACKEND="sycl", CL_CONFIG_CPU_FORCE_MAX_MEM_ALLOC_SIZE="64KB")
 def test_a_buffer_above_the_device_s_limit_is_refused():
     scan = next(case for case in runtime.conformance_table() if case.name == "kernel/scan")
-    with pytest.raises(tanglewood.OutOfMemory, match="largest buffer holds 65536 bytes"):
+    with pytest.raises(tanglewood.OutOfMemory, match="holds 65536 bytes. UR_L0_ENABLE_RELAXED"):
         scan.run("xpu")
 
 
