@@ -36,7 +36,9 @@ class KernelReach:
         self.missed &= set(getattr(node, "workeroutput", {}).get("missed", self.missed))
 
     def pytest_sessionfinish(self, session):
-        self.missed -= {template_of(variant) for variant in self.variants if variant.launches}
+        self.missed -= {
+            template_of(variant) for variant in runtime.kernel_table() if variant.launches
+        }
         if hasattr(session.config, "workeroutput"):
             session.config.workeroutput["missed"] = list(self.missed)
         elif self.missed and session.exitstatus == pytest.ExitCode.OK:
