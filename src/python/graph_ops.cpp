@@ -1,4 +1,4 @@
-// The kernels of message passing, on tensors. `tanglewood.graph.ops` gives them their gradients.
+// The kernels of message passing, on tensors. `tanglewood._sparse.ops` gives them gradients.
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 

@@ -63,7 +63,7 @@ TorchRelation relation_over(nb::handle tensor, u32 edges, Pair nodes, Pair sorte
 }
 
 nb::object copy_on(const TorchDevice& target, nb::handle tensor, bool non_blocking = false) {
-  return nb::module_::import_("tanglewood.graph._transfer")
+  return nb::module_::import_("tanglewood._sparse.transfer")
       .attr("moved")(tensor, target.device, nb::arg("non_blocking") = non_blocking);
 }
 

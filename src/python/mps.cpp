@@ -1,5 +1,5 @@
 // Graphs on `mps`. Only torch can put work on its Metal stream, so this backend hands each copy and
-// launch to `tanglewood.graph._mps`. A buffer's handle is a tensor.
+// launch to `tanglewood._sparse.mps`. A buffer's handle is a tensor.
 #include <nanobind/stl/string.h>
 
 #include <cstring>

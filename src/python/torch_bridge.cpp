@@ -22,7 +22,7 @@ struct Torch {
         empty(torch.attr("empty")),
         threads(torch.attr("get_num_threads")) {
     for (const ScalarInfo& type : scalars) dtypes.emplace_back(torch.attr(type.name));
-    const auto bridge = nb::module_::import_("tanglewood.graph._bridge");
+    const auto bridge = nb::module_::import_("tanglewood._sparse.bridge");
     route = bridge.attr("route");
     team = reinterpret_cast<Team>(nb::cast<std::uintptr_t>(bridge.attr("openmp_team")()));
   }

@@ -1,5 +1,5 @@
 // Borrows torch's memory, streams and threads through its Python interface, so that nothing links
-// to libtorch and one build serves every version. `tanglewood.graph._bridge` says which backend
+// to libtorch and one build serves every version. `tanglewood._sparse.bridge` says which backend
 // serves each kind of device.
 #pragma once
 

@@ -1,4 +1,4 @@
-"""Holds the torch ops that `tanglewood.graph` calls on the CPU to what they may be on `mps`.
+"""Holds the torch ops that the package calls on the CPU to what they may be on `mps`.
 
 An op is refused unless `mps_ops.py` lists it. Ops that a test calls itself are left alone.
 """
@@ -12,17 +12,19 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-import tanglewood.graph
+import tanglewood
 
-PACKAGE = f"{Path(tanglewood.graph.__file__).parent}/"
+PACKAGE = f"{Path(tanglewood.__file__).parent}/"
+WATCHED = PACKAGE + "graph/", PACKAGE + "_sparse/"
 TORCH = f"{Path(torch.__file__).parent}/"
 # These work on the host, wherever the graph is.
 ON_THE_HOST = (
-    *(PACKAGE + name for name in ("data/", "_foreign.py", "_parcel.py", "multiprocessing.py")),
-    PACKAGE + "backend.py",  # other names for torch's ops, which are then the caller's choice
+    *(f"{PACKAGE}graph/{name}" for name in ("data/", "multiprocessing.py")),
+    *(f"{PACKAGE}graph/_graph/{name}" for name in ("foreign.py", "packing.py")),
+    PACKAGE + "graph/backend.py",  # other names for torch's ops, which are then the caller's choice
     *(TORCH + name for name in ("utils/data/", "distributed/", "multiprocessing/", "storage.py")),
 )
-COPIERS = PACKAGE + "_transfer.py", PACKAGE + "_mps.py"
+COPIERS = PACKAGE + "_sparse/transfer.py", PACKAGE + "_sparse/mps.py"
 
 
 class MpsLimitError(BaseException):
@@ -36,7 +38,7 @@ def called_by_the_package(frame):
             return False
         if not file.startswith((TORCH, __file__)):
             drawn_on_the_host = frame.f_code.co_name == "choice"
-            return file.startswith(PACKAGE) and not drawn_on_the_host
+            return file.startswith(WATCHED) and not drawn_on_the_host
         frame = frame.f_back
     return False
 
@@ -109,7 +111,7 @@ class NoUnseenCopies(TorchFunctionMode):
             caller = sys._getframe(1)
             if called_by_the_package(caller) and caller.f_code.co_filename not in COPIERS:
                 raise MpsLimitError(
-                    f"{function.__name__} would drain the queue of mps unseen: use _transfer.py"
+                    f"{function.__name__} would drain the queue of mps unseen: use transfer.py"
                 )
         return function(*args, **(kwargs or {}))
 

@@ -1,4 +1,4 @@
-"""The ATen ops that `tanglewood.graph` may call on `mps`, with torch 2.9 on and macOS 14 on.
+"""The ATen ops that the graph library may call on `mps`, with torch 2.9 on and macOS 14 on.
 
 Before listing another, look for it in torch's `testing/_internal/common_mps.py` of each version,
 and among torch's bug reports. `test_mps_wheels.py` checks that each wheel has its kernel.
@@ -54,14 +54,14 @@ ON_MPS = {
     "mkldnn_rnn_layer_backward": ("lstm_mps_backward",),
 }
 
-_READS = "it drains the queue unseen: use _transfer.read"
+_READS = "it drains the queue unseen: use transfer.read"
 FAULTY = {
     "_cdist_backward": "torch 2.9 has no kernel",
     "_local_scalar_dense": _READS,
-    "_unique2": "through torch 2.13 it cuts integers to 32 bits: use _ids.distinct",
+    "_unique2": "through torch 2.13 it cuts integers to 32 bits: use ids.distinct",
     "equal": _READS,
     "index_copy": "torch 2.9 gets strided operands wrong: use index_put",
-    "nonzero": "macOS 14 runs a large one on the CPU: use _ids.where_true",
+    "nonzero": "macOS 14 runs a large one on the CPU: use ids.where_true",
     "scatter_reduce": "through torch 2.12 the least or greatest integer needs macOS 15",
     "unique_consecutive": "through torch 2.13 it may fail near a million items",
 }

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tanglewood.graph import _transfer
-from tanglewood.graph._ids import Device
+from tanglewood._sparse import transfer as _transfer
+from tanglewood.graph._graph.ids import Device
 
 backend_name = "pytorch"
 

@@ -1,8 +1,10 @@
 """The error type and the reserved names."""
 
-from tanglewood.graph._bridge import DGLError
+from tanglewood._sparse.relation import GraphError
 
 __all__ = ["ALL", "EID", "ETYPE", "NID", "NTYPE", "DGLError", "is_all", "is_internal_column"]
+
+DGLError = GraphError
 
 ALL = "__ALL__"
 NID = EID = "_ID"

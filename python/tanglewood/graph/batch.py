@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 
 from tanglewood import _core
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import count_up
-from tanglewood.graph._structure import Split, Structure
+from tanglewood._sparse.relation import Relation
+from tanglewood.graph._graph.batch_sizes import BatchSizes
+from tanglewood.graph._graph.ids import arange_like
+from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import ALL, EID, NID, DGLError, is_all
 from tanglewood.graph.frame import Frame, _concatenate
 from tanglewood.graph.heterograph import DGLGraph, make_graph
@@ -38,7 +39,9 @@ def batch(graphs: Iterable[DGLGraph], ndata: Names = ALL, edata: Names = ALL) ->
     edge_frames = list(zip(*[g._edge_frames for g in members]))
     nodes = [_concatenate(frames, _names(ndata)) for frames in node_frames]
     edges = [_concatenate(frames, _names(edata)) for frames in edge_frames]
-    structure = Structure(first.schema, [frame.num_rows for frame in nodes], relations, first.model)
+    structure = Structure(
+        first.schema, [frame.num_rows for frame in nodes], relations, first.id_prototype
+    )
     joined = make_graph(structure, nodes, edges)
     joined._node_splits = _splits(node_frames, [g._node_splits for g in members])
     joined._edge_splits = _splits(edge_frames, [g._edge_splits for g in members])
@@ -50,14 +53,14 @@ def _alike(members: list[DGLGraph]) -> list[Structure]:
         structures = [g._graph for g in members]
     except AttributeError:
         raise DGLError("batch takes a list of graphs") from None
-    schema, model = structures[0].schema, structures[0].model
+    schema, prototype = structures[0].schema, structures[0].id_prototype
     if schema.is_block:
         raise DGLError("blocks cannot be batched: convert them with block_to_graph")
     for other in structures:
-        if other.model is not model:
+        if other.id_prototype is not prototype:
             raise DGLError(
-                f"cannot batch a graph with {model.dtype} ids on {model.device} "
-                f"and one with {other.model.dtype} ids on {other.model.device}"
+                f"cannot batch a graph with {prototype.dtype} ids on {prototype.device} "
+                f"and one with {other.id_prototype.dtype} ids on {other.id_prototype.device}"
             )
         kinds = other.schema
         if kinds is not schema and (kinds.ntypes, kinds.links) != (schema.ntypes, schema.links):
@@ -71,11 +74,13 @@ def _names(chosen: Names) -> Sequence[str] | None:
     return None if is_all(chosen) else chosen or []
 
 
-def _splits(by_type: Sequence[Sequence[Frame]], own: list[list[Split] | None]) -> list[Split]:
+def _splits(
+    by_type: Sequence[Sequence[Frame]], own: list[list[BatchSizes] | None]
+) -> list[BatchSizes]:
     if not any(own):
-        return [Split([frame.num_rows for frame in frames]) for frames in by_type]
+        return [BatchSizes([frame.num_rows for frame in frames]) for frames in by_type]
     return [
-        Split([*chain(*(s[i].sizes if s else [f.num_rows] for f, s in zip(frames, own)))])
+        BatchSizes([*chain(*(s[i].sizes if s else [f.num_rows] for f, s in zip(frames, own)))])
         for i, frames in enumerate(by_type)
     ]
 
@@ -106,7 +111,7 @@ class _Members:
         self._edges = [self._bounds(g._edge_split(i), f) for i, f in enumerate(g._edge_frames)]
         self._ends = [g._graph.ends(i) for i in range(len(self._edges))]
 
-    def _bounds(self, split: Split, frame: Frame) -> list[int]:
+    def _bounds(self, split: BatchSizes, frame: Frame) -> list[int]:
         bounds = list(accumulate(split.sizes, initial=0))
         if len(split.sizes) != self._whole.batch_size or bounds[-1] != frame.num_rows:
             raise DGLError(
@@ -122,7 +127,7 @@ class _Members:
             start, stop = bounds[i : i + 2]
             part = Frame({name: value[start:stop] for name, value in frame.items()}, stop - start)
             if store_ids:
-                part[id_field] = count_up(stop - start, structure.model) + start
+                part[id_field] = arange_like(stop - start, structure.id_prototype) + start
             return part
 
         nodes = [rows(frame, bounds, NID) for frame, bounds in zip(g._node_frames, self._nodes)]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from tanglewood.graph._transfer import moved
+from tanglewood._sparse.transfer import moved
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.init import zero_initializer
 
@@ -132,7 +132,7 @@ class Frame(MutableMapping[str, Tensor]):
     def _set_initializer(self, initializer: Initializer, name: str | None) -> None:
         self._initializers = {**self._initializers, name: initializer}
 
-    def _blank(self, name: str, like: Tensor, start: int, stop: int) -> Tensor:
+    def _initial_rows(self, name: str, like: Tensor, start: int, stop: int) -> Tensor:
         """Rows `start` to `stop` of a feature, from its initializer."""
         make = self._initializers.get(name) or self._initializers.get(None, zero_initializer)
         return make((stop - start, *like.shape[1:]), like.dtype, like.device, slice(start, stop))
@@ -140,7 +140,7 @@ class Frame(MutableMapping[str, Tensor]):
     def _write_rows(self, rows: Tensor, values: Mapping[str, Tensor]) -> None:
         for name, value in values.items():
             _check_rows(name, value, len(rows))
-            old = self[name] if name in self else self._blank(name, value, 0, self.num_rows)
+            old = self[name] if name in self else self._initial_rows(name, value, 0, self.num_rows)
             _check_alike(name, old, value)
             self[name] = old.index_put((rows.long(),), value)
 
@@ -149,9 +149,13 @@ class Frame(MutableMapping[str, Tensor]):
         start, stop = self.num_rows, self.num_rows + count
         frame = self._with({}, stop)
         for name in {**self._columns, **values}:
-            new = values[name] if name in values else self._blank(name, self[name], start, stop)
+            new = (
+                values[name]
+                if name in values
+                else self._initial_rows(name, self[name], start, stop)
+            )
             _check_rows(name, new, count)
-            old = self[name] if name in self else self._blank(name, new, 0, start)
+            old = self[name] if name in self else self._initial_rows(name, new, 0, start)
             _check_alike(name, old, new)
             frame[name] = torch.cat([old, new])
         return frame

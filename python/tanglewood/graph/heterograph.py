@@ -1,4 +1,4 @@
-"""The graph class. Its methods are in `_methods`, by job."""
+"""The graph class. Its methods are in `_graph/methods`, by job."""
 
 from __future__ import annotations
 
@@ -10,11 +10,19 @@ from typing import Any, Self, TypeVar
 import torch
 
 from tanglewood import _core
-from tanglewood.graph._ids import count_up
-from tanglewood.graph._methods.messages import Messages
-from tanglewood.graph._missing import missing
-from tanglewood.graph._schema import schema_of
-from tanglewood.graph._structure import Structure
+from tanglewood.graph._compat._missing import missing
+from tanglewood.graph._graph import build
+from tanglewood.graph._graph.ids import arange_like
+from tanglewood.graph._graph.methods.batching import BatchMixin
+from tanglewood.graph._graph.methods.editing import EditingMixin
+from tanglewood.graph._graph.methods.features import FeatureMixin
+from tanglewood.graph._graph.methods.matrices import MatrixMixin
+from tanglewood.graph._graph.methods.messages import MessagePassingMixin
+from tanglewood.graph._graph.methods.queries import QueryMixin
+from tanglewood.graph._graph.methods.storage import StorageMixin
+from tanglewood.graph._graph.methods.types import TypesMixin
+from tanglewood.graph._graph.schema import schema_of
+from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
 from tanglewood.graph.frame import Frame, combine_frames
 
@@ -38,7 +46,16 @@ _NOT_PROVIDED = frozenset(
 )
 
 
-class DGLGraph(Messages):
+class DGLGraph(
+    TypesMixin,
+    QueryMixin,
+    FeatureMixin,
+    MessagePassingMixin,
+    EditingMixin,
+    BatchMixin,
+    MatrixMixin,
+    StorageMixin,
+):
     """Nodes and directed edges of one or more types, with features, on one device.
 
     Make one with `graph`, `heterograph`, `from_scipy` or `from_networkx`. Calling the class takes
@@ -49,9 +66,7 @@ class DGLGraph(Messages):
     def __init__(
         self, gidx: Any = None, *, multigraph: bool = True, readonly: bool = False
     ) -> None:
-        from tanglewood.graph.convert import _structure_of
-
-        self._start(gidx if isinstance(gidx, Structure) else _structure_of(gidx))
+        self._start(gidx if isinstance(gidx, Structure) else build.from_any(gidx))
 
     def _start(
         self,
@@ -168,11 +183,11 @@ def stack_types(
     id_field: str,
 ) -> Frame:
     """The rows of several types in turn, each with its type and its id within that type."""
-    sizes, model = [frames[i].num_rows for i in types], graph._graph.model
+    sizes, prototype = [frames[i].num_rows for i in types], graph._graph.id_prototype
     frame = combine_frames(frames, types, names) or Frame(None, sum(sizes))
-    frame[id_field] = torch.cat([count_up(size, model) for size in sizes])
+    frame[id_field] = torch.cat([arange_like(size, prototype) for size in sizes])
     if type_field is not None:
         frame[type_field] = torch.cat(
-            [model.long().new_full((n,), i) for i, n in zip(types, sizes)]
+            [prototype.long().new_full((n,), i) for i, n in zip(types, sizes)]
         )
     return frame

@@ -12,7 +12,7 @@ import torch.distributed as dist
 import torch.multiprocessing
 from torch import Tensor
 
-from tanglewood.graph._parcel import LARGE, Parcel, pack, unpack
+from tanglewood.graph._graph.packing import LARGE, PackedBatch, pack, unpack
 from tanglewood.graph.base import DGLError
 
 __all__ = ["call_once_and_share", "load_shared", "shared_tensor"]
@@ -67,23 +67,23 @@ def _shared(load: Callable[[], T], preferred_rank: int) -> T:
     # The files have names only until all have mapped them, so a later crash leaves nothing behind.
     with contextlib.ExitStack() as files:
         offers = _together(lambda: _offer(load, files) if dist.get_rank() == leader else None)
-        pickled, places = offers[leader]
+        pickled, positions = offers[leader]
         tensors: list[Tensor] = []
-        _together(lambda: tensors.extend(map(_mapped, places)))
-    value: T = unpack(Parcel(pickled, tensors))
+        _together(lambda: tensors.extend(map(_mapped, positions)))
+    value: T = unpack(PackedBatch(pickled, tensors))
     return value
 
 
 def _offer(load: Callable[[], Any], files: contextlib.ExitStack) -> tuple[bytes, list[_File]]:
     pickled, tensors = pack(load(), large=LARGE)
-    places = []
+    positions = []
     while tensors:  # each is freed once it is written, so the data is never all held twice
         tensor = tensors.pop(0)
         file = files.enter_context(tempfile.NamedTemporaryFile(prefix="tanglewood-", dir=_FOLDER))  # noqa: SIM115
         file.write(tensor.contiguous().view(-1).view(torch.uint8).numpy().data)
         file.flush()
-        places.append(_File(file.name, tensor.dtype, tuple(tensor.shape)))
-    return pickled, places
+        positions.append(_File(file.name, tensor.dtype, tuple(tensor.shape)))
+    return pickled, positions
 
 
 def _mapped(place: _File) -> Tensor:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tanglewood.graph import traversal
-from tanglewood.graph._flow import MessageFunction, NodeFunction, ReduceFunction
-from tanglewood.graph._ids import Ids
+from tanglewood.graph._graph.ids import Ids
+from tanglewood.graph._graph.message_pass import MessageFunction, NodeFunction, ReduceFunction
 from tanglewood.graph.heterograph import DGLGraph
 
 __all__ = ["prop_edges", "prop_edges_dfs", "prop_nodes", "prop_nodes_bfs", "prop_nodes_topo"]

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._ids import MOST_IDS, ascending_order
-from tanglewood.graph._transfer import moved
+from tanglewood._sparse.transfer import moved
+from tanglewood.graph._graph.ids import MAX_IDS, ascending_order
 from tanglewood.graph.base import DGLError
 
 __all__ = ["choice", "seed"]
@@ -63,17 +63,17 @@ def _stream(key: int) -> Iterator[None]:
         _batch.reset(outer)
 
 
-def _integers(count: int, bound: int, model: Tensor) -> Tensor:
-    """Uniform below `bound`, with the type and device of `model`."""
-    ids: Tensor = _core.graph.random_ids(count, bound, _draw(), model)
+def _integers(count: int, bound: int, prototype: Tensor) -> Tensor:
+    """Uniform below `bound`, with the type and device of `prototype`."""
+    ids: Tensor = _core.graph.random_ids(count, bound, _draw(), prototype)
     return ids
 
 
-def _permutation(count: int, model: Tensor) -> Tensor:
-    """The numbers below `count` in random order, with the type and device of `model`."""
-    return ascending_order(_integers(count, MOST_IDS, model))
+def _permutation(count: int, prototype: Tensor) -> Tensor:
+    """The numbers below `count` in random order, with the type and device of `prototype`."""
+    return ascending_order(_integers(count, MAX_IDS, prototype))
 
 
-def _fractions(count: int, model: Tensor) -> Tensor:
-    """Uniform in [0, 1), on the device of `model`."""
-    return _integers(count, 1 << 24, model) / (1 << 24)
+def _fractions(count: int, prototype: Tensor) -> Tensor:
+    """Uniform in [0, 1), on the device of `prototype`."""
+    return _integers(count, 1 << 24, prototype) / (1 << 24)

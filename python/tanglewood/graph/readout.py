@@ -5,14 +5,15 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._schema import EdgeType
+from tanglewood._sparse.ops.operands import eager, upcast
+from tanglewood._sparse.ops.sddmm import gather
+from tanglewood._sparse.ops.softmax import softmax as _softmax
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.relation import Relation
+from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.ops._messages import gather, spmm
-from tanglewood.graph.ops._operands import eager, widened
-from tanglewood.graph.ops._softmax import softmax as _softmax
 
 __all__ = [
     "broadcast_edges",
@@ -176,13 +177,13 @@ def _topk(
     offsets, rows, _ = segments.adjacency("dst", torch.int64)
     members = segments.ids("dst", torch.int64)
     shape = segments.num_dst, max(k, segments.degree_range("dst")[1]), values.shape[1]
-    places = members, rows - offsets[members]
-    padded = values.new_zeros(shape).index_put(places, values)
+    positions = members, rows - offsets[members]
+    padded = values.new_zeros(shape).index_put(positions, values)
     last = -torch.inf if descending else torch.inf
-    keys = values.new_full(shape, last).index_put_(places, values.detach())
+    keys = values.new_full(shape, last).index_put_(positions, values.detach())
     if sortby is not None:
         keys = keys[:, :, sortby].unsqueeze(2)
     # On mps, a sort may reorder ties in 16 bits, and be wrong along any dimension but the last.
-    order = widened(keys).mT.contiguous().argsort(descending=descending, stable=True).mT[:, :k]
+    order = upcast(keys).mT.contiguous().argsort(descending=descending, stable=True).mT[:, :k]
     chosen = padded.gather(1, order.expand(-1, -1, shape[2]))
     return chosen, order if sortby is None else order.squeeze(2)

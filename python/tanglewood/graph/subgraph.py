@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
 
-from tanglewood import _core
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import Device, distinct, ids_like, places_of, where_true
-from tanglewood.graph._schema import EdgeType, sorted_schema
-from tanglewood.graph._structure import Structure, edges_at, ends_of
-from tanglewood.graph._transfer import moved
-from tanglewood.graph.base import EID, NID, DGLError
-from tanglewood.graph.frame import Frame
+from tanglewood._sparse.relation import Relation, edges_at, ends_of
+from tanglewood._sparse.transfer import moved
+from tanglewood.graph._graph.ids import Device, distinct, positions_of, where_true
+from tanglewood.graph._graph.induced import (
+    compact_nodes,
+    edges_by_type,
+    make_subgraph,
+    nodes_by_type,
+    refuse_block,
+    with_edges,
+)
+from tanglewood.graph._graph.schema import EdgeType, sorted_schema
+from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
 
 __all__ = [
@@ -43,22 +46,22 @@ def node_subgraph(
 
     `nodes` are ids or a mask, or a dict of those by type.
     """
-    _refuse_block(graph)
-    structure, chosen = graph._graph, _nodes_by_type(graph, nodes)
-    places = [places_of(ids, count) for ids, count in zip(chosen, structure.node_counts)]
+    refuse_block(graph)
+    structure, chosen = graph._graph, nodes_by_type(graph, nodes)
+    positions = [positions_of(ids, count) for ids, count in zip(chosen, structure.node_counts)]
     relations, edges = [], []
     for relation, (src, dst) in zip(structure.relations, structure.schema.ends):
         leaving, ids = edges_at(relation, "src", chosen[src])
         sources, reached = ends_of(leaving, ids)
-        targets = places[dst][reached]
+        targets = positions[dst][reached]
         kept = where_true(targets >= 0, ids)
         edges.append(ids[kept])
         if relabel_nodes:
             sizes = len(chosen[src]), len(chosen[dst])
             relations.append(Relation(sources[kept], targets[kept], *sizes))
     if not relabel_nodes:
-        return _with_edges(graph, edges, store_ids).to(output_device)
-    return _part(graph, relations, chosen, edges, store_ids).to(output_device)
+        return with_edges(graph, edges, store_ids).to(output_device)
+    return make_subgraph(graph, relations, chosen, edges, store_ids).to(output_device)
 
 
 DGLGraph.subgraph = node_subgraph  # type: ignore[attr-defined]
@@ -75,11 +78,13 @@ def edge_subgraph(
 ) -> DGLGraph:
     """These edges, in this order. With `relabel_nodes`, only the nodes that they touch remain."""
     if relabel_nodes:
-        _refuse_block(graph)
-    part = _with_edges(graph, _edges_by_type(graph, edges), store_ids)
+        refuse_block(graph)
+    part = with_edges(graph, edges_by_type(graph, edges), store_ids)
     if relabel_nodes:
-        (relations,), nodes = _compacted([part._graph], [graph._graph.model] * len(graph.ntypes))
-        part = _part(part, relations, nodes, None, store_ids)
+        (relations,), nodes = compact_nodes(
+            [part._graph], [graph._graph.id_prototype] * len(graph.ntypes)
+        )
+        part = make_subgraph(part, relations, nodes, None, store_ids)
     return part.to(output_device)
 
 
@@ -110,8 +115,8 @@ def out_subgraph(
 
 
 def _incident(g: DGLGraph, nodes: Any, end: str, relabel_nodes: bool, store_ids: bool) -> DGLGraph:
-    _refuse_block(g)
-    chosen, structure = _nodes_by_type(g, nodes), g._graph
+    refuse_block(g)
+    chosen, structure = nodes_by_type(g, nodes), g._graph
     edges = {
         triple: edges_at(relation, end, chosen[ends[end == "dst"]])[1]
         for triple, relation, ends in zip(
@@ -152,9 +157,9 @@ def khop_out_subgraph(
 def _khop(
     g: DGLGraph, nodes: Any, k: int, end: str, relabel: bool, store_ids: bool, device: Device | None
 ) -> Any:
-    _refuse_block(g)
+    refuse_block(g)
     structure, far = g._graph, "src" if end == "dst" else "dst"
-    seeds = _nodes_by_type(g, nodes)
+    seeds = nodes_by_type(g, nodes)
     reached = [distinct(ids)[0] for ids in seeds]
     for _ in range(k):
         found = [[ids] for ids in reached]
@@ -168,13 +173,14 @@ def _khop(
     )
     if not relabel:
         return part
-    places = {
-        name: moved(places_of(ids, count)[own], part.device)
+    positions = {
+        name: moved(positions_of(ids, count)[own], part.device)
         for name, ids, count, own in zip(g.ntypes, reached, structure.node_counts, seeds)
     }
-    return part, {t: places[t] for t in nodes} if isinstance(nodes, Mapping) else places[
-        g.ntypes[0]
-    ]
+    new_ids = (
+        {t: positions[t] for t in nodes} if isinstance(nodes, Mapping) else positions[g.ntypes[0]]
+    )
+    return part, new_ids
 
 
 @graph_method
@@ -195,7 +201,7 @@ def edge_type_subgraph(
     graph: DGLGraph, etypes: Sequence[EdgeType], output_device: Device | None = None
 ) -> DGLGraph:
     """These relations, and the node types at their ends. It shares its features with `graph`."""
-    _refuse_block(graph)
+    refuse_block(graph)
     triples = {graph.to_canonical_etype(etype) for etype in etypes}
     schema = sorted_schema({ntype for src, _, dst in triples for ntype in (src, dst)}, triples)
     nodes = [graph._node_frames[graph.get_ntype_id(name)] for name in schema.ntypes]
@@ -203,90 +209,3 @@ def edge_type_subgraph(
     relations = [graph._graph.relations[i] for i in kept]
     structure = graph._graph.replace(schema, [frame.num_rows for frame in nodes], relations)
     return make_graph(structure, nodes, [graph._edge_frames[i] for i in kept]).to(output_device)
-
-
-def _refuse_block(g: DGLGraph) -> None:
-    if g.is_block:
-        raise DGLError("a block has no such subgraph: convert it with block_to_graph")
-
-
-def _nodes_by_type(g: DGLGraph, nodes: Any) -> list[Tensor]:
-    return _by_type(g, nodes, g.get_ntype_id, g._node_frames, "nodes")
-
-
-def _edges_by_type(g: DGLGraph, edges: Any) -> list[Tensor]:
-    return _by_type(g, edges, g.get_etype_id, g._edge_frames, "edges")
-
-
-def _by_type(
-    g: DGLGraph, given: Any, find_type: Callable[[Any], int], frames: list[Frame], name: str
-) -> list[Tensor]:
-    """Valid ids for each type, from ids or a mask or a dict of those."""
-    model = g._graph.model
-    chosen = [model] * len(frames)
-    for key, ids in given.items() if isinstance(given, Mapping) else [(None, given)]:
-        i = find_type(key)
-        if getattr(ids, "dtype", None) in (torch.bool, np.dtype(bool)):
-            if len(ids.shape) != 1:
-                raise DGLError(f"a mask of {name} has one dimension, not shape {tuple(ids.shape)}")
-            ids = where_true(moved(torch.as_tensor(ids), model.device), model)
-        chosen[i] = ids_like(model, ids, name, frames[i].num_rows)
-    return chosen
-
-
-def _rows(frames: list[Frame], ids: Sequence[Tensor] | None, id_field: str | None) -> list[Frame]:
-    if ids is None:
-        return [frame.clone() for frame in frames]
-    parts = [frame.subframe(rows) for frame, rows in zip(frames, ids)]
-    if id_field is not None:
-        for part, rows in zip(parts, ids):
-            part[id_field] = rows
-    return parts
-
-
-def _part(
-    g: DGLGraph,
-    relations: Sequence[Relation],
-    nodes: Sequence[Tensor] | None,
-    edges: Sequence[Tensor] | None,
-    store_ids: bool,
-) -> DGLGraph:
-    """The graph of these relations, with the features of these rows or of all."""
-    node_frames = _rows(g._node_frames, nodes, NID if store_ids else None)
-    counts = [frame.num_rows for frame in node_frames]
-    structure = g._graph.replace(node_counts=counts, relations=relations)
-    return make_graph(
-        structure, node_frames, _rows(g._edge_frames, edges, EID if store_ids else None)
-    )
-
-
-def _with_edges(g: DGLGraph, edges: Sequence[Tensor], store_ids: bool) -> DGLGraph:
-    relations = [_core.graph.select_edges(*pair) for pair in zip(g._graph.relations, edges)]
-    return _part(g, relations, None, edges, store_ids)
-
-
-def _compacted(
-    structures: Sequence[Structure], first: Sequence[Tensor]
-) -> tuple[list[list[Relation]], list[Tensor]]:
-    """Each graph's relations among the nodes that occur, and those nodes' old ids by type.
-
-    Nodes are numbered by first appearance: those in `first`, then each relation's sources and
-    destinations.
-    """
-    seen = [[ids] for ids in first]
-    for structure in structures:
-        for etype, types in enumerate(structure.schema.ends):
-            for ntype, ids in zip(types, structure.ends(etype)):
-                seen[ntype].append(ids)
-    nodes, places = [], []
-    for parts, count in zip(seen, structures[0].node_counts):
-        distinct, renumbered = _core.graph.renumber(torch.cat(parts), count)
-        nodes.append(distinct)
-        places.append(iter(renumbered.split([len(part) for part in parts])[1:]))
-    return [
-        [
-            Relation(next(places[src]), next(places[dst]), len(nodes[src]), len(nodes[dst]))
-            for src, dst in structure.schema.ends
-        ]
-        for structure in structures
-    ], nodes

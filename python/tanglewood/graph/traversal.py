@@ -9,8 +9,8 @@ from typing import Any
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._ids import Ids
-from tanglewood.graph._transfer import read, uploaded
+from tanglewood._sparse.transfer import read, uploaded
+from tanglewood.graph._graph.ids import Ids
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 
@@ -121,5 +121,5 @@ def _depth_first(onward: list[list[tuple[int, int]]], start: int) -> Iterator[tu
 
 
 def _tensors(graph: DGLGraph, steps: Sequence[Sequence[int]]) -> Steps:
-    flat = uploaded([item for step in steps for item in step], graph._graph.model)
+    flat = uploaded([item for step in steps for item in step], graph._graph.id_prototype)
     return tuple(flat.split([len(step) for step in steps])) if steps else ()

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from torch import Tensor
 
 from tanglewood.graph.base import is_all
 
 if TYPE_CHECKING:
-    from tanglewood.graph._methods.queries import Queries
-    from tanglewood.graph._schema import Triple
+    from tanglewood.graph._graph.methods.base import GraphBase
+    from tanglewood.graph._graph.schema import Triple
+    from tanglewood.graph.heterograph import DGLGraph
 
 __all__ = ["EdgeBatch", "NodeBatch"]
 
@@ -23,14 +24,14 @@ class EdgeBatch:
 
     def __init__(
         self,
-        graph: Queries,
+        graph: GraphBase,
         eid: Any,
         etype: Triple,
         src_data: _Features,
         edge_data: _Features,
         dst_data: _Features,
     ) -> None:
-        self._graph = graph
+        self._graph = cast("DGLGraph", graph)
         self._eid = eid
         self.canonical_etype = etype
         self.src = src_data
@@ -59,7 +60,7 @@ class NodeBatch:
 
     def __init__(
         self,
-        graph: Queries,
+        graph: GraphBase,
         nodes: Tensor,
         ntype: str,
         data: _Features,

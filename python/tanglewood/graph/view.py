@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch import Tensor
 
-from tanglewood.graph._ids import count_up
+from tanglewood.graph._graph.ids import arange_like
 from tanglewood.graph.base import DGLError
 
 if TYPE_CHECKING:
-    from tanglewood.graph._methods.features import Features
+    from tanglewood.graph._graph.methods.base import GraphBase
     from tanglewood.graph.frame import Frame
+    from tanglewood.graph.heterograph import DGLGraph
 
 __all__ = ["EdgeView", "FeatureView", "NodeView", "TypedFeatureView"]
 
@@ -31,7 +32,7 @@ class FeatureView(MutableMapping[str, Any]):
 
     __slots__ = ("_edges", "_graph", "_rows", "_type")
 
-    def __init__(self, graph: Features, edges: bool, type_id: int, rows: Tensor | None = None):
+    def __init__(self, graph: GraphBase, edges: bool, type_id: int, rows: Tensor | None = None):
         self._graph = graph
         self._edges = edges
         self._type = type_id
@@ -118,13 +119,13 @@ def _is_everything(key: object) -> bool:
 class NodeView:
     """Call it for the node ids of a type; index it by type or by ids for their `.data`."""
 
-    def __init__(self, graph: Features, find_type: Callable[[str | None], int]) -> None:
+    def __init__(self, graph: GraphBase, find_type: Callable[[str | None], int]) -> None:
         self._graph = graph
         self._find_type = find_type
 
     def __call__(self, ntype: str | None = None) -> Tensor:
         index = self._graph._graph
-        return count_up(index.node_counts[self._find_type(ntype)], index.model)
+        return arange_like(index.node_counts[self._find_type(ntype)], index.id_prototype)
 
     def __getitem__(self, key: Any) -> _Space:
         if isinstance(key, tuple):
@@ -139,7 +140,7 @@ class NodeView:
 class EdgeView:
     """Call it as `all_edges`; index it by type, ids or pairs of ends for their `.data`."""
 
-    def __init__(self, graph: Features) -> None:
+    def __init__(self, graph: DGLGraph) -> None:
         self._graph = graph
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

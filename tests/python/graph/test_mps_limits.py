@@ -1,8 +1,11 @@
 """Faults planted in the package fail under the limits that every graph test runs with."""
 
+import re
+from pathlib import Path
+
 import pytest
 import torch
-from mps_limits import PACKAGE, MpsLimitError
+from mps_limits import COPIERS, ON_THE_HOST, PACKAGE, MpsLimitError
 
 FAULTS = {
     "ids.unique()": "32 bits",
@@ -35,15 +38,27 @@ def run(code, file):
 
 
 @pytest.mark.parametrize("code", FAULTS)
-def test_a_fault_is_refused_in_the_package_alone(code):
+@pytest.mark.parametrize("folder", ["graph", "_sparse"])
+def test_a_fault_is_refused_in_the_package_alone(folder, code):
     run(code, __file__)
     with pytest.raises(MpsLimitError, match=FAULTS[code]):
-        run(code, PACKAGE + "planted.py")
+        run(code, f"{PACKAGE}{folder}/planted.py")
 
 
 def test_a_gradient_counts_as_the_packages_if_its_forward_pass_does():
     code = "torch.cdist(x, x).sum()"
-    ours, theirs = run(code, PACKAGE + "planted.py"), run(code, __file__)
+    ours, theirs = run(code, PACKAGE + "graph/planted.py"), run(code, __file__)
     theirs.backward()
     with pytest.raises(MpsLimitError, match="_cdist_backward"):
         ours.backward()
+
+
+def test_every_module_of_the_graph_library_is_watched_or_exempt_by_name():
+    assert [path for path in (*ON_THE_HOST, *COPIERS) if not Path(path).exists()] == []
+    library = re.compile(r"^from tanglewood\.(graph|_sparse)\b", re.MULTILINE)
+    files = [str(p) for p in Path(PACKAGE).rglob("*.py") if library.search(p.read_text())]
+    assert PACKAGE + "_sparse/ops/spmm.py" in files
+    for file in files:
+        if not file.startswith((*ON_THE_HOST, PACKAGE + "_cli/")):
+            with pytest.raises(MpsLimitError):
+                run("ids.unique()", file)

@@ -5,14 +5,14 @@ import torch
 from ops_reference import DTYPES, SHAPES, Dense, assert_near, check, dense_graph, normal
 
 import tanglewood.graph as dgl
-from tanglewood.graph.ops._attention import attend
+from tanglewood._sparse.ops.attention import fused_attention
 
 
 def check_attention(dense, heads, width, device, slope=0.2, shared=False, **options):
     relation = dense.on(device)._relation()
 
     def ours(src, left, right, bias, dst=None):
-        return attend(relation, src, dst, left, right, slope, bias=bias)
+        return fused_attention(relation, src, dst, left, right, slope, bias=bias)
 
     def reference(src, left, right, bias, dst=None):
         dst = src[: dense.num_dst] if dst is None else dst
@@ -60,7 +60,7 @@ def dropped_attention(device, dropout, order):
 
     def ours(src, left, right):
         torch.manual_seed(5)
-        return attend(relation, src, None, left, right, 0.2, dropout)
+        return fused_attention(relation, src, None, left, right, 0.2, dropout)
 
     marks = torch.eye(edges, device=device).unsqueeze(1).repeat(1, heads, 1)
     kept = ours(marks, marks[:1] * 0, marks[:1] * 0).sum(0).T.unsqueeze(2).cpu() > 0

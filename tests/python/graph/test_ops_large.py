@@ -5,10 +5,10 @@ import torch
 from ops_reference import assert_near, check, generator, normal
 
 import tanglewood.graph as dgl
+from tanglewood._sparse.ops.attention import fused_attention
+from tanglewood._sparse.ops.spmm import normalized_spmm
+from tanglewood._sparse.ops.typed import typed_spmm
 from tanglewood.graph import ops
-from tanglewood.graph.ops._attention import attend
-from tanglewood.graph.ops._messages import propagate
-from tanglewood.graph.ops._typed import relational
 
 
 def communities(nodes, edges):
@@ -31,7 +31,7 @@ def test_ordered_plans(edges, device):
 
     scores = 0.3 * exact.sum(1)
     raised = counts * torch.nn.functional.leaky_relu(scores + scores.unsqueeze(1), 0.2).exp()
-    attended = attend(g._relation(), x, None, vector, vector, 0.2)
+    attended = fused_attention(g._relation(), x, None, vector, vector, 0.2)
     for ours, matrix in (ops.copy_u_mean(g, x), counts), (attended, raised):
         expected = matrix / matrix.sum(1, keepdim=True) @ exact
         assert_near(ours[:nodes, 0], expected, torch.float32)
@@ -49,7 +49,7 @@ def test_gradients_of_weights_and_bias_at_any_degree(nodes, degree, device):
     relation = dgl.graph((src, dst), num_nodes=nodes).to(device)._relation()
 
     def ours(x, weight, bias):
-        return propagate(relation, x, weight=weight, bias=bias)
+        return normalized_spmm(relation, x, weight=weight, bias=bias)
 
     def reference(x, weight, bias):
         return torch.zeros_like(x).index_add(0, dst, x[src] * weight) + bias
@@ -89,8 +89,8 @@ def test_more_than_two_billion_values(op):
         "max": ops.copy_u_max,
         "gather": ops.copy_u,
         "dot": lambda g, x: ops.u_dot_v(g, x, x),
-        "attention": lambda g, x: attend(g._relation(), x, None, vector, vector, 0.2),
-        "typed": lambda g, x: relational(g._relation(), x.flatten(1), weight, g.edges()[0] % 2),
+        "attention": lambda g, x: fused_attention(g._relation(), x, None, vector, vector, 0.2),
+        "typed": lambda g, x: typed_spmm(g._relation(), x.flatten(1), weight, g.edges()[0] % 2),
     }[op]
 
     def last_copy(count):

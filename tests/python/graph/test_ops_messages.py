@@ -7,8 +7,8 @@ import pytest
 import torch
 from ops_reference import DTYPES, SHAPES, Dense, by_row, check, combine, dense_graph, normal
 
+from tanglewood._sparse.ops.spmm import normalized_spmm
 from tanglewood.graph import ops
-from tanglewood.graph.ops._messages import propagate
 
 REDUCERS = ["sum", "mean", "max", "min"]
 ARITHMETIC = ["add", "sub", "mul", "div"]
@@ -25,7 +25,7 @@ BROADCASTS = [
     ((3, 1), (1, 4)),
     ((2, 3, 4), (2, 1, 4)),
 ]
-# On either side of each size of team and of vector, and of several slabs.
+# On either side of each size of subwarp and of vector, and of several slabs.
 WIDTHS = [0, 1, 2, 3, 4, 7, 15, 16, 17, 32, 33, 41, 64, 65, 100, 128, 129, 260]
 
 
@@ -124,7 +124,7 @@ def test_dots_of_sorted_edges(end, device):
 @pytest.mark.parametrize("dst_divisor", ["one", "root", "degree"])
 def test_normalisation_and_bias_in_the_gather(shape, src_divisor, dst_divisor, device):
     dense, powers = dense_graph(shape), {"one": 0, "root": 0.5, "degree": 1}
-    ours = partial(propagate, dense.on(device)._relation())
+    ours = partial(normalized_spmm, dense.on(device)._relation())
 
     def reference(x, bias, weight=None):
         messages = dense.gather("u", x / by_row(dense.degrees("u") ** powers[src_divisor], x))

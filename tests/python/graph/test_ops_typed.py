@@ -7,8 +7,8 @@ import torch
 from ops_reference import DTYPES, SHAPES, assert_near, check, dense_graph, generator, normal
 
 import tanglewood.graph as dgl
+from tanglewood._sparse.ops.typed import typed_linear, typed_spmm
 from tanglewood.graph import ops
-from tanglewood.graph.ops._typed import relational, typed_linear
 
 TYPES = 5
 
@@ -28,7 +28,7 @@ def multiply(x, weight, types):
 def check_relational(dense, matrix, device, scaled=False, **options):
     types, blocks = skewed_types(dense.rows("e")), matrix[0] if len(matrix) == 3 else 1
     norm = normal((dense.rows("e"), 1))[0].bfloat16().float() if scaled else None
-    ours = partial(relational, dense.on(device)._relation(), types=types.to(device))
+    ours = partial(typed_spmm, dense.on(device)._relation(), types=types.to(device))
 
     def reference(x, weight):
         messages = multiply(dense.gather("u", x), weight, types)
@@ -94,7 +94,7 @@ def test_a_norm_gets_its_gradient(device):
 
     inputs = normal((dense.num_src, 4), (TYPES, 4, 3), (dense.rows("e"), 1))
     check(
-        lambda x, w, n: relational(relation, x, w, types.to(device), n), reference, inputs, device
+        lambda x, w, n: typed_spmm(relation, x, w, types.to(device), n), reference, inputs, device
     )
 
 

@@ -12,7 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import tanglewood
 import tanglewood.graph as dgl
-from tanglewood.graph import _bridge, _mps, _transfer
+from tanglewood._sparse import bridge, transfer
+from tanglewood._sparse.mps import Stream, Uploads
 from tanglewood.graph.frame import Frame
 
 
@@ -39,7 +40,7 @@ def mps():
 
 
 def test_a_source_stays_as_it_was_until_the_device_has_read_it(mps):
-    stream, data = _mps.Stream(mps, torch.device("cpu")), bytearray(4)
+    stream, data = Stream(mps, torch.device("cpu")), bytearray(4)
     target = torch.zeros(8, dtype=torch.uint8)
     with LaggingCopies() as copies:
         for number in range(10):
@@ -58,16 +59,16 @@ def test_a_move_to_mps_is_queued_or_else_counted(mps, monkeypatch):
 
         type = "mps"
 
-    waits, uploads, there = [], _mps.Uploads(mps), Device("cpu")
-    monkeypatch.setattr(_transfer, "_uploads", lambda: uploads)
+    waits, uploads, there = [], Uploads(mps), Device("cpu")
+    monkeypatch.setattr(transfer, "_uploads", lambda: uploads)
     monkeypatch.setattr(tanglewood._core.graph, "count_wait", lambda *call: waits.append(call))
     x = torch.rand(3, 2).t()
     with LaggingCopies() as copies:
-        assert torch.equal(_transfer.moved(x, there, dtype=torch.half, non_blocking=True), x.half())
+        assert torch.equal(transfer.moved(x, there, dtype=torch.half, non_blocking=True), x.half())
         assert (len(copies.sources), waits) == (1, [])
-        assert _transfer.moved(x.requires_grad_(), there).requires_grad
-        monkeypatch.setattr(_transfer, "_MOST_STAGED", 8)
-        _transfer.moved(x.detach(), there)
+        assert transfer.moved(x.requires_grad_(), there).requires_grad
+        monkeypatch.setattr(transfer, "_MAX_STAGED_BYTES", 8)
+        transfer.moved(x.detach(), there)
         assert (len(copies.sources), waits) == (1, [(there, 0)] * 2)
 
 
@@ -106,11 +107,11 @@ def test_a_check_that_reads_the_device_is_counted(device, waits):
 def test_an_old_torch_is_refused_on_mps(monkeypatch, version):
     monkeypatch.setattr(torch, "__version__", version)
     with pytest.raises(tanglewood.DeviceUnavailable, match=r"torch 2\.9 or later.*2\.[78]"):
-        _bridge.route(torch.device("mps", 0))
+        bridge.route(torch.device("mps", 0))
 
 
 @pytest.mark.parametrize("version", ["2.9.0", "2.10.0.dev20251001"])
 def test_a_later_torch_is_taken(monkeypatch, version):
     monkeypatch.setattr(torch, "__version__", version)
-    monkeypatch.setattr(_bridge, "mps_backend", lambda mps, chip, device, name: name)
-    assert _bridge.route(torch.device("mps", 0)).backend == "metal"
+    monkeypatch.setattr(bridge, "mps_backend", lambda mps, chip, device, name: name)
+    assert bridge.route(torch.device("mps", 0)).backend == "metal"

@@ -10,9 +10,9 @@ pytestmark = needs_emulator
 
 COMMITS = """
 from tanglewood._core import metal, runtime
-from tanglewood.graph import _mps
-commit, commits = _mps.Stream.commit, []
-_mps.Stream.commit = lambda stream: commits.append(commit(stream))
+from tanglewood._sparse import mps
+commit, commits = mps.Stream.commit, []
+mps.Stream.commit = lambda stream: commits.append(commit(stream))
 for case in runtime.conformance_table():
     if case.name in ("runtime/costly launch", "runtime/fill and copy"):
         metal.run_through_torch(case, "cpu")

@@ -39,8 +39,27 @@ def imports(package):
 def test_the_package_has_no_import_circle():
     found = imports(Path(tanglewood.__file__).parent)
     assert "tanglewood.boost._data.files" in found["tanglewood.boost._data.inputs"]
-    outside_graph = {k: v for k, v in found.items() if not k.startswith("tanglewood.graph")}
-    graphlib.TopologicalSorter(outside_graph).prepare()
+    graphlib.TopologicalSorter(found).prepare()
+
+
+def test_the_sparse_layer_imports_no_library_that_builds_on_it():
+    found = imports(Path(tanglewood.__file__).parent)
+    layer = {name for name in found if name.startswith("tanglewood._sparse")}
+    used = set().union(*(found[name] for name in layer))
+    assert used - layer == {"tanglewood", "tanglewood._core"}
+
+
+def test_the_sparse_layer_works_alone(python):
+    code = """
+        import sys, torch
+        from tanglewood._sparse.ops.spmm import spmm
+        from tanglewood._sparse.relation import Relation
+
+        relation = Relation(torch.tensor([0, 1]), torch.tensor([1, 1]))
+        print(spmm(relation, "copy_lhs", "sum", torch.tensor([2.0, 3.0]), None).tolist())
+        print("tanglewood.graph" in sys.modules)
+    """
+    assert python("-c", code).stdout.splitlines() == ["[0.0, 5.0]", "False"]
 
 
 def test_a_circle_through_a_function_is_found(tmp_path):

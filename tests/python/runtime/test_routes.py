@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from tanglewood import DeviceUnavailable, _core
-from tanglewood.graph import _bridge
+from tanglewood._sparse import bridge
 
 
 def test_rocm_is_refused_though_it_calls_itself_cuda(monkeypatch):
     monkeypatch.setattr(torch.version, "hip", "7.1")
     with pytest.raises(DeviceUnavailable, match="AMD GPUs through ROCm"):
-        _bridge.route(torch.device("cuda", 0))
+        bridge.route(torch.device("cuda", 0))
 
 
 def test_boosting_refuses_an_array_on_rocm():
@@ -33,4 +33,4 @@ def test_boosting_refuses_an_array_on_rocm():
 
 def test_an_unknown_kind_of_device_is_named():
     with pytest.raises(DeviceUnavailable, match="not on 'xla'"):
-        _bridge.route(torch.device("xla", 0))
+        bridge.route(torch.device("xla", 0))

@@ -19,7 +19,7 @@ class Owner:
     def __init__(self, folder):
         import torch
 
-        from tanglewood.graph import _bridge
+        from tanglewood._sparse import bridge
 
         runtime.find_backend("xpu").devices()  # loads libsycl
         options = ("-std=c++20", "-shared", "-fPIC", "-w", f"-I{sys.prefix}/include")
@@ -30,7 +30,7 @@ class Owner:
         self.use_new_queue()
         torch.empty = self.empty
         torch.xpu.current_stream = lambda _: SimpleNamespace(sycl_queue=self.queue.value)
-        _bridge._ROUTES["cpu"] = lambda _: _bridge._xpu(torch.device("xpu", 0))
+        bridge._ROUTES["cpu"] = lambda _: bridge._xpu(torch.device("xpu", 0))
 
     def use_new_queue(self, in_order=True, own_context=False):
         self.queue = c_void_p(self.library.make_queue(c_bool(in_order), c_bool(own_context)))

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tanglewood.graph._missing import not_provided
+from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.data import citation_graph as citegrh
 from tanglewood.graph.data.adapter import *  # noqa: F403
 from tanglewood.graph.data.citation_graph import *  # noqa: F403

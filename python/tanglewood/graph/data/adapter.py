@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from tanglewood.graph._ids import mask_of
+from tanglewood.graph._graph.ids import mask_of
 from tanglewood.graph.data.dgl_dataset import DGLDataset
 from tanglewood.graph.data.utils import add_nodepred_split
 from tanglewood.graph.heterograph import DGLGraph

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from tanglewood.graph._ids import mask_of
-from tanglewood.graph._missing import missing
+from tanglewood.graph._compat._missing import missing
+from tanglewood.graph._graph.ids import mask_of
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.convert import graph
 from tanglewood.graph.data._download import _get_dgl_url

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._atomic import FilePath, replacing
-from tanglewood.graph._schema import schema_of
-from tanglewood.graph._structure import FORMATS, Structure, id_model
+from tanglewood.graph._graph.schema import schema_of
+from tanglewood.graph._graph.structure import FORMATS, Structure, id_prototype
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph
@@ -145,7 +145,7 @@ def _graph(id_bits: int, stored: int, allowed: int, nodes: Any, edges: Any) -> D
         schema_of(tuple(node[0] for node in nodes), tuple(edge[:3] for edge in edges), 0),
         [count for _, count, _ in nodes],
         [edge[3] for edge in edges],
-        id_model(_DTYPES[0, id_bits], "cpu"),
+        id_prototype(_DTYPES[0, id_bits], "cpu"),
         _format_names(allowed | stored),
         _format_names(stored),
     )

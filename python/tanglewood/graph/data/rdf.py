@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from tanglewood.graph._ids import mask_of
+from tanglewood.graph._graph.ids import mask_of
 from tanglewood.graph.convert import heterograph
 from tanglewood.graph.data._download import _get_dgl_url
 from tanglewood.graph.data._stored import Contents, StoredDataset

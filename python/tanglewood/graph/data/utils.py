@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._atomic import FilePath, replacing
-from tanglewood.graph._missing import not_provided
+from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.data._download import _get_dgl_url as _get_dgl_url
 from tanglewood.graph.data._download import check_sha1, download, extract_archive, get_download_dir
 from tanglewood.graph.data.graph_serialize import (

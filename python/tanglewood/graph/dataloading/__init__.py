@@ -1,6 +1,6 @@
 """Batches for training: sampled neighbourhoods of one large graph, or many small graphs."""
 
-from tanglewood.graph._missing import not_provided
+from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.dataloading import negative_sampler
 from tanglewood.graph.dataloading._edge_prediction import (
     EdgePredictionSampler,

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tanglewood.graph._ids import Device
-from tanglewood.graph._schema import Triple
-from tanglewood.graph._transfer import moved
+from tanglewood._sparse.transfer import moved
+from tanglewood.graph._graph.ids import Device
+from tanglewood.graph._graph.schema import Triple
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.convert import heterograph
 from tanglewood.graph.dataloading.base import FeatureNames, Sampler, set_edge_lazy_features

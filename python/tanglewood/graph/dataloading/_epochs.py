@@ -13,7 +13,7 @@ import torch.distributed as dist
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tanglewood.graph._transfer import moved
+from tanglewood._sparse.transfer import moved
 from tanglewood.graph.base import DGLError
 
 Positions = NDArray[np.int64]

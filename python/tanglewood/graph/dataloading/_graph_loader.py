@@ -11,7 +11,7 @@ import torch
 from torch.utils.data._utils.collate import collate, default_collate_fn_map
 
 from tanglewood.graph import random
-from tanglewood.graph._parcel import LARGE, Packed
+from tanglewood.graph._graph.packing import LARGE, PackedValue
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.batch import batch
 from tanglewood.graph.dataloading._epochs import SharedSchedule
@@ -87,13 +87,16 @@ class _PackedWhenSent:
         self._value = value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self._sent = [*getattr(self, "_sent", []), Packed(self._value, LARGE)]  # open until read
+        self._sent = [
+            *getattr(self, "_sent", []),
+            PackedValue(self._value, LARGE),
+        ]  # open until read
         return self._sent[-1].__reduce__()
 
 
 def _collate_and_pack(collate_fn: Collate, items: Any) -> Any:
     joined = collate_fn(items)
-    return joined if torch.utils.data.get_worker_info() is None else Packed(joined)
+    return joined if torch.utils.data.get_worker_info() is None else PackedValue(joined)
 
 
 def _start_worker(users_own: Callable[[int], None] | None, worker: int) -> None:

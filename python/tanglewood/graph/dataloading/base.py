@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tanglewood.graph._ids import Device
+from tanglewood.graph._graph.ids import Device
 from tanglewood.graph.base import NID, DGLError
 from tanglewood.graph.frame import Frame, _Column
 

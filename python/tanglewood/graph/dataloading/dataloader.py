@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tanglewood._sparse.transfer import moved, read
 from tanglewood.graph import random
-from tanglewood.graph._ids import ID_TYPES, Device
-from tanglewood.graph._missing import missing
-from tanglewood.graph._parcel import Parcel, pack, unpack
-from tanglewood.graph._structure import Structure
-from tanglewood.graph._transfer import moved, read
+from tanglewood.graph._compat._missing import missing
+from tanglewood.graph._graph.ids import ID_TYPES, Device
+from tanglewood.graph._graph.packing import PackedBatch, pack, unpack
+from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.dataloading._epochs import Schedule, SeedBatches, SharedSchedule
 from tanglewood.graph.dataloading.base import _Request, _request
@@ -188,7 +188,7 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
             self.worker_init_fn = start
 
 
-class _Sampling(torch.utils.data.Dataset[Parcel]):
+class _Sampling(torch.utils.data.Dataset[PackedBatch]):
     """What a worker holds. Its items are tasks: a batch's seeds, and the key of its draws."""
 
     def __init__(self, graph: DGLGraph, sampler: Any) -> None:
@@ -205,7 +205,7 @@ class _Sampling(torch.utils.data.Dataset[Parcel]):
         finally:
             _request.reset(outer)
 
-    def __getitem__(self, task: tuple[Any, int]) -> Parcel:
+    def __getitem__(self, task: tuple[Any, int]) -> PackedBatch:
         # The parent has the graph's features, so a batch says only which rows it needs.
         if "_features" not in vars(self):
             self._features = _features_of(self.graph)
@@ -280,8 +280,8 @@ def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:
             yield batch
 
 
-def _unchanged(parcel: Any) -> Any:
-    return parcel
+def _unchanged(packed: Any) -> Any:
+    return packed
 
 
 def _start_on_core(cores: list[int], users_own: Callable[[int], None] | None, worker: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from tanglewood.graph import random
-from tanglewood.graph._schema import Triple
+from tanglewood.graph._graph.schema import Triple
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.sampling import global_uniform_negative_sampling
 

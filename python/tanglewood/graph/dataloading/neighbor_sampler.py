@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tanglewood.graph._ids import Device
+from tanglewood.graph._graph.ids import Device
 from tanglewood.graph.base import NID
 from tanglewood.graph.dataloading.base import Blocks, BlockSampler, FeatureNames
 from tanglewood.graph.heterograph import DGLGraph

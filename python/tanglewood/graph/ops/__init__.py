@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from tanglewood.graph._bridge import DGLError, Relation
-from tanglewood.graph._transfer import moved
-from tanglewood.graph.ops._messages import gather, sddmm, spmm
-from tanglewood.graph.ops._softmax import softmax
-from tanglewood.graph.ops._typed import typed_linear
+from tanglewood._sparse.ops.sddmm import gather, sddmm
+from tanglewood._sparse.ops.softmax import softmax
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.ops.typed import typed_linear
+from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.transfer import moved
+from tanglewood.graph.base import DGLError
 
 if TYPE_CHECKING:
     from tanglewood.graph.heterograph import DGLGraph

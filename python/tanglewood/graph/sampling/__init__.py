@@ -1,6 +1,6 @@
 """Random parts of a graph, drawn where the graph is. One seed gives one sample everywhere."""
 
-from tanglewood.graph._missing import not_provided
+from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.sampling.negative import global_uniform_negative_sampling
 from tanglewood.graph.sampling.neighbor import sample_neighbors, select_topk
 from tanglewood.graph.sampling.randomwalks import node2vec_random_walk, pack_traces, random_walk

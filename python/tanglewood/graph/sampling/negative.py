@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor
 
+from tanglewood._sparse.relation import Relation, distinct_edges, ends_of
 from tanglewood.graph import random
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import where_true
-from tanglewood.graph._schema import EdgeType
-from tanglewood.graph._structure import distinct_edges, ends_of
+from tanglewood.graph._graph.ids import where_true
+from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.heterograph import DGLGraph, graph_method
 
 _ROUNDS = 3
@@ -23,29 +22,32 @@ def global_uniform_negative_sampling(
     redundancy: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Sources and destinations, uniform among the absent edges. A dense graph may give fewer."""
-    relation, model = g._relation(etype), g._graph.model
+    relation, prototype = g._relation(etype), g._graph.id_prototype
     src_type, _, dst_type = g.to_canonical_etype(etype)
     rows, columns = relation.num_src, relation.num_dst
     if not rows or not columns:
-        return model.clone(), model.clone()
+        return prototype.clone(), prototype.clone()
     if redundancy is None:
         redundancy = 0.2 + min(relation.num_edges / max(rows * columns - relation.num_edges, 1), 8)
-    sources = destinations = model
+    sources = destinations = prototype
     for _ in range(_ROUNDS):
         draws = int((num_samples - len(sources)) * (1 + redundancy)) + 16
-        src, dst = random._integers(draws, rows, model), random._integers(draws, columns, model)
+        src, dst = (
+            random._integers(draws, rows, prototype),
+            random._integers(draws, columns, prototype),
+        )
         absent = ~g.has_edges_between(src, dst, etype)
         if exclude_self_loops and src_type == dst_type:
             absent &= src != dst
-        kept = where_true(absent, model)
+        kept = where_true(absent, prototype)
         sources, destinations = (
             torch.cat([sources, src[kept]]),
             torch.cat([destinations, dst[kept]]),
         )
         if not replace:
             pairs = distinct_edges(Relation(sources, destinations, rows, columns))[0]
-            order = random._permutation(pairs.num_edges, model)
-            sources, destinations = (ids[order] for ids in ends_of(pairs, model))
+            order = random._permutation(pairs.num_edges, prototype)
+            sources, destinations = (ids[order] for ids in ends_of(pairs, prototype))
         if len(sources) >= num_samples:
             break
     return sources[:num_samples], destinations[:num_samples]

@@ -9,15 +9,14 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood._sparse.ops.operands import upcast
+from tanglewood._sparse.relation import Relation, edges_at
+from tanglewood._sparse.transfer import read
 from tanglewood.graph import random
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import Device, ascending_order, count_up, masked
-from tanglewood.graph._structure import edges_at
-from tanglewood.graph._transfer import read
+from tanglewood.graph._graph.ids import Device, arange_like, ascending_order, masked
+from tanglewood.graph._graph.induced import edges_by_type, with_edges
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
-from tanglewood.graph.ops._operands import widened
-from tanglewood.graph.subgraph import _edges_by_type, _with_edges
 from tanglewood.graph.transforms._compact import _block, _with_compact_sources, to_block
 
 
@@ -59,14 +58,14 @@ def _sample_block(
     if edge_dir == "in":
         compact, sources = _with_compact_sources(g._graph, relations, seeds)
         return _block(g, compact, sources, seeds, edges)
-    frontier = _with_edges(g, edges, store_ids=True)
+    frontier = with_edges(g, edges, store_ids=True)
     block = to_block(frontier, nodes)
     block._edge_frames = frontier._edge_frames
     return block
 
 
 def _seeds(g: DGLGraph, nodes: Any) -> list[Tensor]:
-    seeds = [g._graph.model] * len(g._node_frames)
+    seeds = [g._graph.id_prototype] * len(g._node_frames)
     for ntype, ids in nodes.items() if isinstance(nodes, Mapping) else [(None, nodes)]:
         seeds[g.get_ntype_id(ntype)] = g._ids(ids, "nodes")
     return seeds
@@ -110,18 +109,18 @@ def _draw(
     excluded: Any,
 ) -> list[tuple[Relation, Tensor]]:
     end, structure = _end(edge_dir), g._graph
-    barred = None if excluded is None else _edges_by_type(g, excluded)
+    excluded_ids = None if excluded is None else edges_by_type(g, excluded)
     drawn = []
     for i, count in enumerate(_for_each_relation(g, fanout, "fanout")):
         nodes = seeds[structure.schema.ends[i][end == "dst"]]
-        options = replace, random._draw(), _weights(g, i, prob), barred and barred[i]
+        options = replace, random._draw(), _weights(g, i, prob), excluded_ids and excluded_ids[i]
         drawn.append(_core.graph.sample_edges(structure.relations[i], end, nodes, count, *options))
     return drawn
 
 
 def _frontier(g: DGLGraph, edges: Sequence[Tensor], copy_ndata: bool, copy_edata: bool) -> DGLGraph:
     frames = g._node_frames if copy_ndata else None, g._edge_frames if copy_edata else None
-    return _with_edges(make_graph(g._graph, *frames), edges, store_ids=True)
+    return with_edges(make_graph(g._graph, *frames), edges, store_ids=True)
 
 
 @graph_method
@@ -146,9 +145,9 @@ def select_topk(
         own = seeds[structure.schema.ends[i][end == "dst"]]
         found, edges = edges_at(structure.relations[i], end, own)
         rows = found.ids(end, torch.int64)
-        weights = widened(g._edge_frames[i][weight][edges].flatten())
+        weights = upcast(g._edge_frames[i][weight][edges].flatten())
         order = weights.argsort(descending=not ascending, stable=True)
         order = order[ascending_order(rows[order])]
-        ranks = count_up(len(rows), rows) - found.adjacency(end, torch.int64)[0][rows]
+        ranks = arange_like(len(rows), rows) - found.adjacency(end, torch.int64)[0][rows]
         chosen.append(edges[order if count == -1 else masked(order, ranks < count)])
     return _frontier(g, chosen, copy_ndata, copy_edata).to(output_device)

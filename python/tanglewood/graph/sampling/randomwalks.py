@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood._sparse.relation import ends_of
+from tanglewood._sparse.transfer import read, uploaded
 from tanglewood.graph import random
-from tanglewood.graph._ids import Ids, count_up, masked, where_true
-from tanglewood.graph._schema import EdgeType
-from tanglewood.graph._structure import ends_of
-from tanglewood.graph._transfer import read, uploaded
+from tanglewood.graph._graph.ids import Ids, arange_like, masked, where_true
+from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.sampling.neighbor import _weights
@@ -44,7 +44,7 @@ def random_walk(
         raise DGLError(f"the relations {list(metapath)} do not form a path")
     types = [ends[0][0] if ends else 0, *(dst for _, dst in ends)]
     traces, edges = _start(g._node_ids(nodes, types[0]), len(path))
-    alive = count_up(len(traces), traces)
+    alive = arange_like(len(traces), traces)
     chances: Any
     chances = read(restart_prob) if isinstance(restart_prob, Tensor) else [restart_prob] * len(path)
     for step, etype in enumerate(path):
@@ -106,7 +106,7 @@ def _start(nodes: Tensor, steps: int) -> tuple[Tensor, Tensor]:
 def _step(
     g: DGLGraph, etype: int, nodes: Tensor, prob: str | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The places of the nodes that can move, the nodes that they reach, and the edges."""
+    """The positions of the nodes that can move, the nodes that they reach, and the edges."""
     weights = _weights(g, etype, prob)
     if weights is not None and weights.dim() != 1:
         raise DGLError(f"{prob!r} must hold a number an edge, not shape {tuple(weights.shape)}")

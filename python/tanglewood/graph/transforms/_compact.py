@@ -10,15 +10,21 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import count_up, distinct, masked, places_of
-from tanglewood.graph._schema import Schema, block_schema
-from tanglewood.graph._structure import Structure
-from tanglewood.graph._transfer import read
+from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.transfer import read
+from tanglewood.graph._graph.ids import arange_like, distinct, masked, positions_of
+from tanglewood.graph._graph.induced import (
+    compact_nodes,
+    make_subgraph,
+    nodes_by_type,
+    refuse_block,
+    subframes,
+)
+from tanglewood.graph._graph.schema import Schema, block_schema
+from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph
-from tanglewood.graph.subgraph import _compacted, _nodes_by_type, _part, _refuse_block, _rows
 
 
 def compact_graphs(
@@ -33,16 +39,18 @@ def compact_graphs(
         return []
     first = members[0]
     for g in members:
-        _refuse_block(g)
+        refuse_block(g)
         alike = g.ntypes == first.ntypes and g._graph.node_counts == first._graph.node_counts
-        if not alike or g._graph.model is not first._graph.model:
+        if not alike or g._graph.id_prototype is not first._graph.id_prototype:
             raise DGLError("the graphs must have the same nodes, type of id and device")
-    kept = _nodes_by_type(first, {} if always_preserve is None else always_preserve)
-    relations, nodes = _compacted([g._graph for g in members], kept)
+    kept = nodes_by_type(first, {} if always_preserve is None else always_preserve)
+    relations, nodes = compact_nodes([g._graph for g in members], kept)
     results = []
     for g, own in zip(members, relations):
         frames = g._node_frames if copy_ndata else None, g._edge_frames if copy_edata else None
-        results.append(_part(make_graph(g._graph, *frames), own, nodes, None, store_ids=True))
+        results.append(
+            make_subgraph(make_graph(g._graph, *frames), own, nodes, None, store_ids=True)
+        )
     return results[0] if isinstance(graphs, DGLGraph) else results
 
 
@@ -55,39 +63,42 @@ def to_block(
     destinations and then the others in order of appearance. A type without destinations receives
     no edges.
     """
-    _refuse_block(g)
-    structure, model = g._graph, g._graph.model
+    refuse_block(g)
+    structure, prototype = g._graph, g._graph.id_prototype
     ends = [structure.ends(etype) for etype in range(len(structure.relations))]
     if dst_nodes is None:
-        reached = [[model] for _ in g.ntypes]
+        reached = [[prototype] for _ in g.ntypes]
         for (_, ids), (_, ntype) in zip(ends, structure.schema.ends):
             reached[ntype].append(ids)
         targets = [distinct(torch.cat(parts))[0] for parts in reached]
     else:
-        targets = _nodes_by_type(g, dst_nodes)
-    sources = None if src_nodes is None else _nodes_by_type(g, src_nodes)
+        targets = nodes_by_type(g, dst_nodes)
+    sources = None if src_nodes is None else nodes_by_type(g, src_nodes)
 
     relations = []
     for (src, dst), (src_type, dst_type) in zip(ends, structure.schema.ends):
         count = structure.node_counts[src_type]
         if not len(targets[dst_type]):
-            src = dst = model
-        dst = _places(dst, targets[dst_type], structure.node_counts[dst_type], "dst_nodes")
+            src = dst = prototype
+        dst = _positions(dst, targets[dst_type], structure.node_counts[dst_type], "dst_nodes")
         if sources is not None:
-            src, count = _places(src, sources[src_type], count, "src_nodes"), len(sources[src_type])
+            src, count = (
+                _positions(src, sources[src_type], count, "src_nodes"),
+                len(sources[src_type]),
+            )
         relations.append(Relation(src, dst, count, len(targets[dst_type])))
     if sources is None:
-        first = targets if include_dst_in_src else [model] * len(targets)
+        first = targets if include_dst_in_src else [prototype] * len(targets)
         relations, sources = _with_compact_sources(structure, relations, first)
-    edges = [count_up(relation.num_edges, model) for relation in relations]
+    edges = [arange_like(relation.num_edges, prototype) for relation in relations]
     return _block(g, relations, sources, targets, edges)
 
 
-def _places(ids: Tensor, among: Tensor, count: int, name: str) -> Tensor:
-    places = places_of(among, count)[ids]
-    if len(absent := masked(ids, places < 0)):
+def _positions(ids: Tensor, among: Tensor, count: int, name: str) -> Tensor:
+    positions = positions_of(among, count)[ids]
+    if len(absent := masked(ids, positions < 0)):
         raise DGLError(f"an edge has the node {read(absent[0])}, which is not among {name}")
-    return places
+    return positions
 
 
 def _with_compact_sources(
@@ -113,10 +124,10 @@ def _block(
     targets: Sequence[Tensor],
     edges: Sequence[Tensor],
 ) -> DGLGraph:
-    nodes: list[Frame] = _rows(g._node_frames * 2, [*sources, *targets], NID)
+    nodes: list[Frame] = subframes(g._node_frames * 2, [*sources, *targets], NID)
     counts = [frame.num_rows for frame in nodes]
-    structure = Structure(_block_schema(g._graph.schema), counts, relations, g._graph.model)
-    return make_graph(structure, nodes, _rows(g._edge_frames, edges, EID))
+    structure = Structure(_block_schema(g._graph.schema), counts, relations, g._graph.id_prototype)
+    return make_graph(structure, nodes, subframes(g._edge_frames, edges, EID))
 
 
 @functools.lru_cache(maxsize=64)

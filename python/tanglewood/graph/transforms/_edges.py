@@ -8,19 +8,14 @@ from typing import Any
 import torch
 
 from tanglewood import _core
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import where_true
-from tanglewood.graph._schema import HOMOGENEOUS, EdgeType, sorted_schema
-from tanglewood.graph._structure import (
-    Structure,
-    distinct_edges,
-    edges_at,
-    ends_of,
-)
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.relation import Relation, distinct_edges, edges_at, ends_of
+from tanglewood.graph._graph.ids import where_true
+from tanglewood.graph._graph.schema import HOMOGENEOUS, EdgeType, sorted_schema
+from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import EID, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
-from tanglewood.graph.ops._messages import spmm
 
 
 @graph_method
@@ -140,7 +135,7 @@ def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> 
     allowed = first != second
     kept = where_true(allowed if backtracking else allowed & (reached != src[first]), src)
     relation = Relation(first[kept], second[kept], count, count)
-    structure = Structure(HOMOGENEOUS, [count], [relation], g._graph.model)
+    structure = Structure(HOMOGENEOUS, [count], [relation], g._graph.id_prototype)
     return make_graph(structure, _copies(g._edge_frames, shared))
 
 
@@ -151,7 +146,7 @@ def metapath_reachable_graph(g: DGLGraph, metapath: Sequence[EdgeType]) -> DGLGr
         raise DGLError(f"the relations {triples} do not form a path")
     reach = distinct_edges(g._relation(triples[0]))[0]
     for triple in triples[1:]:
-        starts, ends = ends_of(reach, g._graph.model)
+        starts, ends = ends_of(reach, g._graph.id_prototype)
         step = edges_at(g._relation(triple), "src", ends)[0]
         walks, reached = ends_of(step, ends)
         reach = distinct_edges(Relation(starts[walks], reached, reach.num_src, step.num_dst))[0]
@@ -159,7 +154,7 @@ def metapath_reachable_graph(g: DGLGraph, metapath: Sequence[EdgeType]) -> DGLGr
     schema = sorted_schema({src, dst}, [(src, "_E", dst)])
     nodes = [g._node_frames[g.get_ntype_id(name)].clone() for name in schema.ntypes]
     counts = [frame.num_rows for frame in nodes]
-    return make_graph(Structure(schema, counts, [reach], g._graph.model), nodes)
+    return make_graph(Structure(schema, counts, [reach], g._graph.id_prototype), nodes)
 
 
 def _copies(frames: Sequence[Frame], wanted: bool) -> list[Frame] | None:

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._ids import Ids, where_true
-from tanglewood.graph._methods.editing import NewRows
-from tanglewood.graph._schema import EdgeType
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood.graph._graph.ids import Ids, where_true
+from tanglewood.graph._graph.methods.editing import NewRows
+from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
-from tanglewood.graph.ops._messages import spmm
 
 
 def add_nodes(g: DGLGraph, num: int, data: NewRows = None, ntype: str | None = None) -> DGLGraph:

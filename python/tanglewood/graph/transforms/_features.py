@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
-from tanglewood.graph._schema import EdgeType
+from tanglewood._sparse.ops.degrees import degree_power
+from tanglewood._sparse.ops.sddmm import gather
+from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.ops._messages import degree_power, gather
 
 
 def norm_by_dst(g: DGLGraph, etype: EdgeType = None) -> Tensor:

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tanglewood.graph._ids import where_true
-from tanglewood.graph._structure import Split
+from tanglewood.graph._graph.batch_sizes import BatchSizes
+from tanglewood.graph._graph.ids import where_true
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.convert import graph
 from tanglewood.graph.heterograph import DGLGraph
@@ -43,7 +43,10 @@ def knn_graph(
     ids = torch.arange(members * points, device=x.device)
     src = torch.cat(nearest, 1) + ids[::points, None, None]
     g = graph((src.flatten(), ids.repeat_interleave(k)), num_nodes=len(ids))
-    g._node_splits, g._edge_splits = [Split([points] * members)], [Split([points * k] * members)]
+    g._node_splits, g._edge_splits = (
+        [BatchSizes([points] * members)],
+        [BatchSizes([points * k] * members)],
+    )
     return g
 
 

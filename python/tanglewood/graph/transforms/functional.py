@@ -1,6 +1,6 @@
 """The transforms that are functions. None changes the graph that it is given."""
 
-from tanglewood.graph._missing import not_provided
+from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.transforms._compact import compact_graphs, to_block
 from tanglewood.graph.transforms._edges import (
     add_reverse_edges,

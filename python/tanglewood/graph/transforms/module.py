@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import where_true
-from tanglewood.graph._schema import sorted_schema
+from tanglewood._sparse.relation import Relation
+from tanglewood.graph._graph.ids import where_true
+from tanglewood.graph._graph.schema import sorted_schema
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph
 from tanglewood.graph.transforms import functional
@@ -153,7 +153,7 @@ class DropEdge(BaseTransform):
         g = g.clone()
         for triple in g.canonical_etypes:
             dropped = torch.rand(g.num_edges(triple), device=g.device) < self.p
-            g.remove_edges(where_true(dropped, g._graph.model), triple)
+            g.remove_edges(where_true(dropped, g._graph.id_prototype), triple)
         return g
 
 

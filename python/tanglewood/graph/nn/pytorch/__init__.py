@@ -1,6 +1,6 @@
 """Layers, with the parameters and `state_dict` keys that DGL gives them."""
 
-from tanglewood.graph._missing import not_provided
+from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.nn.pytorch.conv import *  # noqa: F403
 from tanglewood.graph.nn.pytorch.factory import *  # noqa: F403
 from tanglewood.graph.nn.pytorch.glob import *  # noqa: F403

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.operands import eager, per_row
 from tanglewood.graph import ops
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.ops._operands import eager, per_row
 
 Activation = Callable[[Tensor], Tensor] | None
 Features = Tensor | tuple[Tensor, Tensor]

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.softmax import softmax
 from tanglewood.graph import readout
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.ops._softmax import softmax
 
 __all__ = [
     "AvgPooling",

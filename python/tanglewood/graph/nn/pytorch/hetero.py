@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from tanglewood.graph._methods.messages import ACROSS
+from tanglewood.graph._graph.methods.messages import CROSS_REDUCERS
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.utils import expand_as_pair
@@ -28,7 +28,7 @@ class HeteroGraphConv(nn.Module):
     ) -> None:
         super().__init__()
         if isinstance(aggregate, str):
-            common.check_choice("aggregate", aggregate, ACROSS)
+            common.check_choice("aggregate", aggregate, CROSS_REDUCERS)
         self.mods = nn.ModuleDict({str(key): module for key, module in mods.items()})
         self._aggregate = aggregate
         # A node need not have in-edges of every relation.
@@ -60,7 +60,7 @@ class HeteroGraphConv(nn.Module):
                 received[dst].append(self._module(triple)(g[triple], ends, *args, **kwargs))
         how = self._aggregate
         return {
-            ntype: ACROSS[how](parts) if isinstance(how, str) else how(parts, ntype)
+            ntype: CROSS_REDUCERS[how](parts) if isinstance(how, str) else how(parts, ntype)
             for ntype, parts in received.items()
             if parts
         }

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.typed import typed_linear
 from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.ops._typed import typed_linear
 
 __all__ = ["TypedLinear"]
 

@@ -1,6 +1,6 @@
 """Graph convolutions, one to a file."""
 
-from tanglewood.graph._missing import not_provided
+from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.nn.pytorch.conv.agnnconv import AGNNConv
 from tanglewood.graph.nn.pytorch.conv.appnpconv import APPNPConv
 from tanglewood.graph.nn.pytorch.conv.atomicconv import AtomicConv

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.transfer import moved
 from tanglewood.graph import readout
-from tanglewood.graph._transfer import moved
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from tanglewood.graph._transfer import moved
+from tanglewood._sparse.transfer import moved
 from tanglewood.graph.nn.pytorch import _common as common
 
 __all__ = ["DenseGraphConv"]

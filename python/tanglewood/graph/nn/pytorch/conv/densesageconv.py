@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from tanglewood.graph._transfer import moved
+from tanglewood._sparse.transfer import moved
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.utils import check_eq_shape
 

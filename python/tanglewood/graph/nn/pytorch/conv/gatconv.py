@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.attention import fused_attention
+from tanglewood._sparse.ops.operands import per_row
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.ops._attention import attend
-from tanglewood.graph.ops._operands import per_row
 from tanglewood.graph.utils import expand_as_pair
 
 __all__ = ["GATConv"]
@@ -90,7 +90,7 @@ class GATConv(common.NeedsInEdges):
         if edge_weight is None and not get_attention and src.dim() == 3 and self._is_standard():
             dropout = self.attn_drop.p if self.attn_drop.training else 0.0
             options = self.leaky_relu.negative_slope, dropout, self.bias
-            h = attend(graph._relation(), src, dst, self.attn_l, self.attn_r, *options)
+            h = fused_attention(graph._relation(), src, dst, self.attn_l, self.attn_r, *options)
         else:
             attention = self._attention(graph, src, dst, edge_weight)
             h = common.aggregate(graph, "sum", src, attention)

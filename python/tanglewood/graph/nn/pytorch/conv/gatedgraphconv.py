@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from tanglewood.graph._transfer import read
+from tanglewood._sparse.transfer import read
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.spmm import normalized_spmm, spmm
+from tanglewood._sparse.transfer import read
 from tanglewood.graph import ops
-from tanglewood.graph._transfer import read
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.ops._messages import propagate, spmm
 from tanglewood.graph.utils import expand_as_pair
 
 __all__ = ["EdgeWeightNorm", "GraphConv"]
@@ -77,9 +77,9 @@ class GraphConv(common.NeedsInEdges):
         relation, divisors = graph._relation(), _DIVISORS[self._norm]
         if weight is None or common.projects_first(graph, h, self._out_feats):
             h = h if weight is None else h @ weight
-            h = propagate(relation, h, *divisors, edge_weight, self.bias)
+            h = normalized_spmm(relation, h, *divisors, edge_weight, self.bias)
         else:
-            h = propagate(relation, h, *divisors, edge_weight)
+            h = normalized_spmm(relation, h, *divisors, edge_weight)
             if self.bias is not None and h.dim() == 2:
                 h = torch.addmm(self.bias, h, weight)
             else:

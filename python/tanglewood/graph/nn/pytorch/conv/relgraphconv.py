@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.typed import typed_spmm
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.nn.pytorch.linear import TypedLinear
-from tanglewood.graph.ops._typed import relational
 
 __all__ = ["RelGraphConv"]
 
@@ -56,7 +56,7 @@ class RelGraphConv(nn.Module):
         *,
         presorted: bool = False,
     ) -> Tensor:
-        h = relational(g._relation(), feat, self.linear_r._matrices(), etypes, norm)
+        h = typed_spmm(g._relation(), feat, self.linear_r._matrices(), etypes, norm)
         if self.layer_norm:
             h = self.layer_norm_weight(h)
         if self.bias:

@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.operands import per_row
+from tanglewood._sparse.ops.spmm import normalized_spmm
 from tanglewood.graph import function as fn
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.ops._messages import propagate
-from tanglewood.graph.ops._operands import per_row
 from tanglewood.graph.udf import NodeBatch
 from tanglewood.graph.utils import check_eq_shape, expand_as_pair
 
@@ -101,7 +101,9 @@ class SAGEConv(nn.Module):
             return own(dst) + other(h)
         if folds and src is dst and other.bias is None:
             kept, sent = (src @ torch.cat([own.weight, other.weight]).T).split(own.out_features, 1)
-            return kept + propagate(graph._relation(), sent, "one", "degree", edge_weight, own.bias)
+            return kept + normalized_spmm(
+                graph._relation(), sent, "one", "degree", edge_weight, own.bias
+            )
         return own(dst) + common.aggregate(graph, "mean", other(src), edge_weight)
 
     def _neighbours(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> Tensor:

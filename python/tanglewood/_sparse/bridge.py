@@ -9,12 +9,7 @@ from typing import Any
 import torch
 
 from tanglewood import DeviceUnavailable, _core
-from tanglewood.graph._mps import mps_backend
-
-__all__ = ["DGLError", "Relation"]
-
-DGLError = _core.graph.DGLError
-Relation = _core.graph.Relation
+from tanglewood._sparse.mps import mps_backend
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Edges as users give them: two lists, a list of pairs, or a sparse matrix."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import id_tensor, places_of
-from tanglewood.graph._transfer import moved, read
+from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.transfer import moved, read
+from tanglewood.graph._graph.ids import id_tensor, positions_of
 from tanglewood.graph.base import DGLError
 
 
@@ -59,10 +60,22 @@ def _compressed(layout: str, indptr: Any, indices: Any, edge_ids: Any) -> EdgeLi
     if len(ids):
         count = len(others)
         in_range = len(ids) == count and not read(((ids < 0) | (ids >= count)).any())
-        if not in_range or read(((order := places_of(ids, count)) < 0).any()):
+        if not in_range or read(((order := positions_of(ids, count)) < 0).any()):
             raise DGLError(f"the edge ids must hold each number below {len(others)} once")
         rows, others = rows[order], others[order]
     typed, count = isinstance(indices, Tensor), len(offsets) - 1
     if layout == "csr":
         return EdgeList(rows, others, typed, (count, 0), layout)
     return EdgeList(others, rows, typed, (0, count), layout)
+
+
+def numbered_digraph(nx_graph: Any) -> Any:
+    """A directed copy of a NetworkX graph, with its nodes numbered in the order of their labels."""
+    import networkx
+
+    numbered = networkx.convert_node_labels_to_integers(nx_graph, ordering="sorted")
+    return numbered if numbered.is_directed() else numbered.to_directed()
+
+
+def networkx_ends(edges: Collection[tuple[Any, ...]]) -> tuple[list[int], list[int]]:
+    return [edge[0] for edge in edges], [edge[1] for edge in edges]

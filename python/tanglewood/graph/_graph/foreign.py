@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tanglewood.graph import _build
-from tanglewood.graph._ids import Device
-from tanglewood.graph._retype import to_homogeneous
+from tanglewood.graph._graph import build
+from tanglewood.graph._graph.edge_lists import networkx_ends, numbered_digraph
+from tanglewood.graph._graph.ids import Device
+from tanglewood.graph._graph.retype import to_homogeneous
 from tanglewood.graph.base import EID, ETYPE, NTYPE, DGLError
-from tanglewood.graph.heterograph import DGLGraph, graph_method
+from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
 
 Names = Sequence[str] | None
 
@@ -27,7 +28,8 @@ def from_scipy(
     """An edge for each stored entry of a square matrix, whose value may become a feature."""
     if sp_mat.shape[0] != sp_mat.shape[1]:
         raise DGLError(f"the matrix must be square, not {sp_mat.shape}: see bipartite_from_scipy")
-    return _weighted(_build.graph(sp_mat, idtype=idtype), sp_mat, eweight_name).to(device)
+    g = make_graph(build.homogeneous(sp_mat, idtype=idtype))
+    return _weighted(g, sp_mat, eweight_name).to(device)
 
 
 def bipartite_from_scipy(
@@ -40,7 +42,7 @@ def bipartite_from_scipy(
     device: Device | None = None,
 ) -> DGLGraph:
     """`from_scipy` with rows and columns of two node types."""
-    g = _build.heterograph({(utype, etype, vtype): sp_mat}, idtype=idtype)
+    g = make_graph(build.heterogeneous({(utype, etype, vtype): sp_mat}, idtype=idtype))
     return _weighted(g, sp_mat, eweight_name).to(device)
 
 
@@ -59,17 +61,12 @@ def from_networkx(
     device: Device | None = None,
 ) -> DGLGraph:
     """Nodes are numbered in the order of their labels. An undirected edge becomes two."""
-    import networkx
-
-    nx_graph = networkx.convert_node_labels_to_integers(nx_graph, ordering="sorted")
-    if not nx_graph.is_directed():
-        if edge_attrs is not None or edge_id_attr_name is not None:
-            raise DGLError("edge attributes and ids need a directed graph: call to_directed first")
-        nx_graph = nx_graph.to_directed()
+    if not nx_graph.is_directed() and (edge_attrs is not None or edge_id_attr_name is not None):
+        raise DGLError("edge attributes and ids need a directed graph: call to_directed first")
+    nx_graph = numbered_digraph(nx_graph)
     nodes = range(len(nx_graph))
     edges = _edges_in_order(nx_graph, edge_id_attr_name)
-    ends = [src for src, _, _ in edges], [dst for _, dst, _ in edges]
-    g = _build.graph(ends, num_nodes=len(nodes), idtype=idtype)
+    g = make_graph(build.homogeneous(networkx_ends(edges), len(nodes), idtype))
     g.ndata.update(_stacked([nx_graph.nodes[label] for label in nodes], node_attrs))
     g.edata.update(_stacked([attributes for _, _, attributes in edges], edge_attrs))
     return g.to(device)
@@ -102,7 +99,7 @@ def bipartite_from_networkx(
             raise DGLError(f"the edge from {src!r} to {dst!r} does not lead from side 0 to side 1")
     ends = [sides[0][src] for src, _, _ in edges], [sides[1][dst] for _, dst, _ in edges]
     counts = {utype: len(sides[0]), vtype: len(sides[1])}
-    g = _build.heterograph({(utype, etype, vtype): ends}, counts, idtype)
+    g = make_graph(build.heterogeneous({(utype, etype, vtype): ends}, counts, idtype))
     g.srcdata.update(_stacked([nx_graph.nodes[label] for label in sides[0]], u_attrs))
     g.dstdata.update(_stacked([nx_graph.nodes[label] for label in sides[1]], v_attrs))
     g.edata.update(_stacked([attributes for _, _, attributes in edges], e_attrs))

@@ -7,18 +7,25 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import Ids, broadcast_pair, count_up, mask_of, places_of, where_true
-from tanglewood.graph._methods.features import Features
-from tanglewood.graph._schema import EdgeType
-from tanglewood.graph._structure import node_count, replaced
+from tanglewood._sparse.relation import Relation
+from tanglewood.graph._graph.ids import (
+    Ids,
+    arange_like,
+    broadcast_pair,
+    mask_of,
+    positions_of,
+    where_true,
+)
+from tanglewood.graph._graph.methods.base import GraphBase
+from tanglewood.graph._graph.schema import EdgeType
+from tanglewood.graph._graph.structure import node_count, replaced
 from tanglewood.graph.base import NID, DGLError
 from tanglewood.graph.view import check_device
 
 NewRows = Mapping[str, Tensor] | None
 
 
-class Editing(Features):
+class EditingMixin(GraphBase):
     def add_nodes(self, num: int, data: NewRows = None, ntype: str | None = None) -> None:
         """Append nodes. Initializers fill the features that `data` lacks. A batch becomes whole."""
         if num < 0:
@@ -76,7 +83,7 @@ class Editing(Features):
     def _store_ids(self, nodes: bool) -> None:
         self._clone_frames()  # graphs of one relation share them
         for frame in self._edge_frames + (self._node_frames if nodes else []):
-            frame[NID] = count_up(frame.num_rows, self._graph.model)
+            frame[NID] = arange_like(frame.num_rows, self._graph.id_prototype)
 
     def _keep_edges(self, etype: int, kept: Tensor) -> None:
         frame = self._edge_frames[etype]
@@ -95,7 +102,7 @@ class Editing(Features):
             self._store_ids(nodes=True)
         before = structure.node_counts[i]
         kept = where_true(~mask_of(gone, before), gone)
-        places = places_of(kept, before)
+        positions = positions_of(kept, before)
         counts = replaced(structure.node_counts, i, len(kept))
 
         if self._node_splits:
@@ -107,7 +114,7 @@ class Editing(Features):
         for etype, types in enumerate(structure.schema.ends):
             if i in types:
                 src, dst = (
-                    places[e] if t == i else e for t, e in zip(types, structure.ends(etype))
+                    positions[e] if t == i else e for t, e in zip(types, structure.ends(etype))
                 )
                 edges = where_true((src >= 0) & (dst >= 0), gone)
                 relations[etype] = Relation(src[edges], dst[edges], *(counts[t] for t in types))

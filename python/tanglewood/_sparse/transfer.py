@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._mps import Uploads
+from tanglewood._sparse.mps import Uploads
 
-_MOST_STAGED = 1 << 28  # bytes; a second copy of more would strain a Mac's memory
+_MAX_STAGED_BYTES = 1 << 28  # bytes; a second copy of more would strain a Mac's memory
 
 
 def moved(tensor: Tensor, device: torch.device, **options: Any) -> Tensor:
@@ -23,7 +23,7 @@ def moved(tensor: Tensor, device: torch.device, **options: Any) -> Tensor:
     options.pop("non_blocking", None)  # torch would go on reading a source that may be dropped
     if tensor.is_mps:
         _core.graph.count_wait(tensor.device, tensor.nbytes if _is_dense(tensor) else 0)
-    elif _is_dense(tensor) and not tensor.requires_grad and tensor.nbytes <= _MOST_STAGED:
+    elif _is_dense(tensor) and not tensor.requires_grad and tensor.nbytes <= _MAX_STAGED_BYTES:
         source = tensor.to(**options)
         there = torch.empty(source.shape, dtype=source.dtype, device=device)
         _uploads().copy(there, source)
@@ -33,9 +33,9 @@ def moved(tensor: Tensor, device: torch.device, **options: Any) -> Tensor:
     return tensor.to(device, **options)
 
 
-def uploaded(numbers: Sequence[float], model: Tensor) -> Tensor:
-    """A tensor with the type and device of `model`."""
-    return moved(torch.tensor(numbers, dtype=model.dtype, device="cpu"), model.device)
+def uploaded(numbers: Sequence[float], prototype: Tensor) -> Tensor:
+    """A tensor with the type and device of `prototype`."""
+    return moved(torch.tensor(numbers, dtype=prototype.dtype, device="cpu"), prototype.device)
 
 
 def read(tensor: Tensor) -> Any:

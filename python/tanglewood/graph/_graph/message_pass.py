@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import count_up, distinct
-from tanglewood.graph._schema import Triple
-from tanglewood.graph._structure import edges_at
-from tanglewood.graph._transfer import read
+from tanglewood._sparse.ops.sddmm import gather, sddmm
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.relation import Relation, edges_at
+from tanglewood._sparse.transfer import read
+from tanglewood.graph._graph.ids import arange_like, distinct
+from tanglewood.graph._graph.schema import Triple
 from tanglewood.graph.base import ALL, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.function import _Message, _Reduce
-from tanglewood.graph.ops._messages import gather, sddmm, spmm
 from tanglewood.graph.udf import EdgeBatch, NodeBatch
 
 if TYPE_CHECKING:
-    from tanglewood.graph._methods.queries import Queries
+    from tanglewood.graph._graph.methods.base import GraphBase
 
 Fields = Mapping[str, Tensor]
 MessageFunction = _Message | Callable[[EdgeBatch], Fields]
@@ -31,10 +31,10 @@ ReduceFunction = _Reduce | NodeFunction
 
 
 @dataclass(slots=True)
-class Flow:
+class MessagePass:
     """All of a relation or part of it, with the features of that part."""
 
-    graph: Queries
+    graph: GraphBase
     triple: Triple
     relation: Relation
     src: Frame
@@ -77,7 +77,7 @@ class Flow:
 
     def _ids(self) -> Tensor:
         if self.nodes is None:
-            return count_up(self.relation.num_dst, self.graph._graph.model)
+            return arange_like(self.relation.num_dst, self.graph._graph.id_prototype)
         return self.nodes
 
     def _reduce_builtin(self, message: MessageFunction, reduce: _Reduce) -> Tensor:
@@ -97,7 +97,7 @@ class Flow:
         if not self.relation.num_edges:
             return {}
         found, buckets = distinct(self.relation.degrees("dst", torch.int64))
-        bucketing = Relation(count_up(len(buckets), buckets), buckets)
+        bucketing = Relation(arange_like(len(buckets), buckets), buckets)
         order = bucketing.adjacency("dst", torch.int64)[1]
         degrees, sizes = read(torch.stack([found, bucketing.degrees("dst", torch.int64)]))
         if degrees[0] == 0:
@@ -122,7 +122,7 @@ class Flow:
         fields = {}
         for name in results[0]:
             value = torch.cat([result[name] for result in results])
-            blank = self.dst._blank(name, value, 0, self.relation.num_dst)
+            blank = self.dst._initial_rows(name, value, 0, self.relation.num_dst)
             fields[name] = blank.index_put((order,), value)
         return fields
 

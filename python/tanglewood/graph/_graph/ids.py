@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._transfer import moved, read
+from tanglewood._sparse.transfer import moved, read
 from tanglewood.graph.base import DGLError
 
 Ids = Any
 Device = torch.device | str | int
 
 ID_TYPES = (torch.int32, torch.int64)
-MOST_IDS = 2**31 - 1
+MAX_IDS = 2**31 - 1
 
 
 def check_idtype(idtype: torch.dtype) -> None:
@@ -50,8 +50,8 @@ def id_tensor(ids: Ids, name: str) -> Tensor:
         ids = torch.from_numpy(array.astype(np.int64))
     if ids.dim() > 1:
         raise DGLError(f"{name} must have one dimension, not shape {tuple(ids.shape)}")
-    if ids.numel() > MOST_IDS:
-        raise DGLError(f"{name} holds {ids.numel()} ids, and the limit is {MOST_IDS}")
+    if ids.numel() > MAX_IDS:
+        raise DGLError(f"{name} holds {ids.numel()} ids, and the limit is {MAX_IDS}")
     tensor: Tensor = ids if ids.dim() else ids.view(1)
     return tensor
 
@@ -70,22 +70,22 @@ def _check_on_host(ids: NDArray[np.int64], limit: int, name: str) -> None:
         raise DGLError(f"{name} holds the id {ids.max()}, but ids must be below {limit}")
 
 
-def ids_like(model: Tensor, ids: Ids, name: str, limit: int | None = None) -> Tensor:
-    """Ids of the type and device of `model`, which a tensor must have already."""
+def ids_like(prototype: Tensor, ids: Ids, name: str, limit: int | None = None) -> Tensor:
+    """Ids of the type and device of `prototype`, which a tensor must have already."""
     tensor = id_tensor(ids, name)
     if not isinstance(ids, Tensor):
         _check_on_host(
-            tensor.numpy(), torch.iinfo(model.dtype).max if limit is None else limit, name
+            tensor.numpy(), torch.iinfo(prototype.dtype).max if limit is None else limit, name
         )
     elif ids.numel():
-        if tensor.dtype != model.dtype or tensor.device != model.device:
+        if tensor.dtype != prototype.dtype or tensor.device != prototype.device:
             raise DGLError(
                 f"{name} is {tensor.dtype} on {tensor.device}, "
-                f"but the graph's ids are {model.dtype} on {model.device}"
+                f"but the graph's ids are {prototype.dtype} on {prototype.device}"
             )
         if limit is not None:
             check_range(tensor, limit, name)
-    return moved(tensor, model.device, dtype=model.dtype).contiguous()
+    return moved(tensor, prototype.device, dtype=prototype.dtype).contiguous()
 
 
 def broadcast_pair(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
@@ -99,17 +99,17 @@ def broadcast_pair(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
     raise DGLError(f"there are {len(u)} sources and {len(v)} destinations")
 
 
-def count_up(count: int, model: Tensor) -> Tensor:
-    """0, 1, ..., `count` - 1 with the type and device of `model`."""
-    return torch.arange(count, dtype=model.dtype, device=model.device)
+def arange_like(count: int, prototype: Tensor) -> Tensor:
+    """0, 1, ..., `count` - 1 with the type and device of `prototype`."""
+    return torch.arange(count, dtype=prototype.dtype, device=prototype.device)
 
 
 # These run our own kernels, because torch's are not exact for every id on every device.
 
 
-def where_true(mask: Tensor, model: Tensor) -> Tensor:
-    """The positions that a mask of one dimension marks, with the type of `model`."""
-    found: Tensor = _core.graph.where_set(mask.to(torch.int32), model.dtype)
+def where_true(mask: Tensor, prototype: Tensor) -> Tensor:
+    """The positions that a mask of one dimension marks, with the type of `prototype`."""
+    found: Tensor = _core.graph.where_set(mask.to(torch.int32), prototype.dtype)
     return found
 
 
@@ -123,14 +123,14 @@ def mask_of(ids: Tensor, count: int) -> Tensor:
     return claims != 0
 
 
-def places_of(ids: Tensor, count: int) -> Tensor:
-    """For each of `count` ids, its first place among `ids`, or -1."""
+def positions_of(ids: Tensor, count: int) -> Tensor:
+    """For each of `count` ids, its first position among `ids`, or -1."""
     claims: Tensor = _core.graph.inverted_places(ids, count)
     return claims.bitwise_not_().to(ids.dtype)
 
 
 def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct ids in ascending order, and the place of each of `ids` among them."""
+    """The distinct ids in ascending order, and the position of each of `ids` among them."""
     found: tuple[Tensor, Tensor] = _core.graph.distinct_ids(ids)
     return found
 

@@ -6,21 +6,22 @@ import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu, linear
 
-from tanglewood.graph._bridge import DGLError, Relation
-from tanglewood.graph.ops._messages import sddmm, spmm
-from tanglewood.graph.ops._operands import (
+from tanglewood._sparse.ops.operands import (
     Differentiable,
     autocast,
     column_sums,
     eager,
     kernels,
-    widened,
+    upcast,
 )
-from tanglewood.graph.ops._softmax import softmax
+from tanglewood._sparse.ops.sddmm import sddmm
+from tanglewood._sparse.ops.softmax import softmax
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.relation import GraphError, Relation
 
 
 @eager
-def attend(
+def fused_attention(
     relation: Relation,
     src: Tensor,
     dst: Tensor | None,
@@ -36,7 +37,7 @@ def attend(
     """
     src = autocast(src)
     if dst is None and len(src) < relation.num_dst:
-        raise DGLError(f"there are {relation.num_dst} destinations, but only {len(src)} rows")
+        raise GraphError(f"there are {relation.num_dst} destinations, but only {len(src)} rows")
     if dst is None:
         projection, dst_scores = _by_head(torch.cat([attn_src, attn_dst])), None
     else:
@@ -46,7 +47,9 @@ def attend(
     seed = torch.randint(2**31 - 1, (1,), device=src.device) if dropout else None
     offsets = None if bias is None else bias.to(src.dtype)
     options = slope, dropout, seed
-    return _Attend.call(relation, src, projection.to(src.dtype), dst_scores, offsets, options)
+    return _FusedAttention.call(
+        relation, src, projection.to(src.dtype), dst_scores, offsets, options
+    )
 
 
 def _by_head(vectors: Tensor) -> Tensor:
@@ -58,13 +61,13 @@ def _by_head(vectors: Tensor) -> Tensor:
 def _scores(
     relation: Relation, x: Tensor, projection: Tensor, dst_scores: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    scores, heads = widened(linear(x.flatten(1), projection)), x.shape[1]
+    scores, heads = upcast(linear(x.flatten(1), projection)), x.shape[1]
     if dst_scores is None:
         return scores[:, :heads].contiguous(), scores[: relation.num_dst, heads:].contiguous()
-    return scores, widened(dst_scores)
+    return scores, upcast(dst_scores)
 
 
-class _Attend(Differentiable):
+class _FusedAttention(Differentiable):
     @staticmethod
     def forward(
         ctx: Any,
@@ -84,17 +87,17 @@ class _Attend(Differentiable):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         (g,), (x, projection, dst_scores, left, normalisers) = gradients, ctx.saved_tensors
-        of_bias = column_sums(g) if ctx.needs_input_grad[4] else None
+        grad_bias = column_sums(g) if ctx.needs_input_grad[4] else None
         if torch.is_grad_enabled():
-            return None, *_composed_gradients(ctx, g, x, projection, dst_scores), of_bias, None
+            return None, *_composed_gradients(ctx, g, x, projection, dst_scores), grad_bias, None
         attention = (left, normalisers, *ctx.options)
-        of_x, of_scores, of_dst = kernels.attend_backward(ctx.relation, attention, x, g)
+        grad_x, grad_scores, grad_dst = kernels.attend_backward(ctx.relation, attention, x, g)
         if dst_scores is None:
-            padded = torch.nn.functional.pad(of_dst, (0, 0, 0, len(x) - len(of_dst)))
-            of_scores, of_dst = torch.cat([of_scores, padded], 1), None
-        of_scores = of_scores.to(x.dtype)
-        of_x.flatten(1).addmm_(of_scores, projection)
-        return None, of_x, of_scores.t() @ x.flatten(1), of_dst, of_bias, None
+            padded = torch.nn.functional.pad(grad_dst, (0, 0, 0, len(x) - len(grad_dst)))
+            grad_scores, grad_dst = torch.cat([grad_scores, padded], 1), None
+        grad_scores = grad_scores.to(x.dtype)
+        grad_x.flatten(1).addmm_(grad_scores, projection)
+        return None, grad_x, grad_scores.t() @ x.flatten(1), grad_dst, grad_bias, None
 
 
 def _composed_gradients(ctx: Any, g: Tensor, *inputs: Any) -> list[Tensor | None]:
@@ -104,10 +107,10 @@ def _composed_gradients(ctx: Any, g: Tensor, *inputs: Any) -> list[Tensor | None
     x, *rest = aliases = [None if value is None else value.view_as(value) for value in inputs]
     assert x is not None
     left, right = _scores(relation, x, *rest)  # type: ignore[arg-type]
-    shares = softmax(relation, leaky_relu(sddmm(relation, "add", left, right), slope))
+    weights = softmax(relation, leaky_relu(sddmm(relation, "add", left, right), slope))
     if dropout:
-        shares = shares * kernels.draw_dropout(shares, dropout, seed)
-    out = spmm(relation, "mul", "sum", x, shares.to(x.dtype).unsqueeze(-1))
+        weights = weights * kernels.draw_dropout(weights, dropout, seed)
+    out = spmm(relation, "mul", "sum", x, weights.to(x.dtype).unsqueeze(-1))
     needed = ctx.needs_input_grad[1:4]
     wanted: list[Any] = [value for value, need in zip(aliases, needed) if need]
     found = iter(torch.autograd.grad(out, wanted, g, create_graph=True) if wanted else ())

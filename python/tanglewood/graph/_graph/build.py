@@ -1,4 +1,4 @@
-"""Making graphs from edges."""
+"""Making the structure of a graph from its edges."""
 
 from __future__ import annotations
 
@@ -7,45 +7,30 @@ from typing import Any
 
 import torch
 
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._edge_lists import read_edges
-from tanglewood.graph._ids import Device
-from tanglewood.graph._schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
-from tanglewood.graph._structure import Structure, id_model, node_count
-from tanglewood.graph._transfer import moved
+from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.transfer import moved
+from tanglewood.graph._graph.edge_lists import networkx_ends, numbered_digraph, read_edges
+from tanglewood.graph._graph.ids import Device
+from tanglewood.graph._graph.schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
+from tanglewood.graph._graph.structure import Structure, id_prototype, node_count
 from tanglewood.graph.base import DGLError
-from tanglewood.graph.heterograph import DGLGraph, make_graph
 
 
-def graph(
+def homogeneous(
     data: Any,
-    *,
     num_nodes: int | None = None,
     idtype: torch.dtype | None = None,
     device: Device | None = None,
-    row_sorted: bool = False,
-    col_sorted: bool = False,
-) -> DGLGraph:
-    """A graph with one type of node and of edge. An edge's id is its place in `data`.
-
-    `data` is `(sources, destinations)`, `("csr", (offsets, destinations, edge_ids))` or the same
-    with "csc". The order of the edges is found out, so `row_sorted` and `col_sorted` do nothing.
-
-    >>> g = graph(([0, 1, 2], [1, 2, 0]), num_nodes=4)
-    """
+) -> Structure:
     return _assemble(HOMOGENEOUS, [data], [num_nodes], idtype, device)
 
 
-def heterograph(
+def heterogeneous(
     data_dict: Mapping[Triple, Any],
     num_nodes_dict: Mapping[str, int] | None = None,
     idtype: torch.dtype | None = None,
     device: Device | None = None,
-) -> DGLGraph:
-    """A graph with edges, as `graph` takes them, for each (source type, name, destination type).
-
-    >>> g = heterograph({("user", "plays", "game"): ([0, 1], [0, 0])})
-    """
+) -> Structure:
     _check_triples(data_dict)
     counts = num_nodes_dict or {}
     ntypes = {*counts, *(ntype for src, _, dst in data_dict for ntype in (src, dst))}
@@ -54,15 +39,13 @@ def heterograph(
     return _assemble(schema, edges, [counts.get(name) for name in schema.ntypes], idtype, device)
 
 
-def create_block(
+def block(
     data_dict: Any,
-    num_src_nodes: int | Mapping[str, int] | None = None,
-    num_dst_nodes: int | Mapping[str, int] | None = None,
+    num_src_nodes: int | Mapping[str, int] | None,
+    num_dst_nodes: int | Mapping[str, int] | None,
     idtype: torch.dtype | None = None,
     device: Device | None = None,
-    node_count_check: bool = True,
-) -> DGLGraph:
-    """A block from edges, or from a dict of them by type. Ids are always checked."""
+) -> Structure:
     edges = data_dict if isinstance(data_dict, Mapping) else {("_N", "_E", "_N"): data_dict}
     _check_triples(edges)
     sides = []
@@ -72,6 +55,14 @@ def create_block(
     schema = block_schema(sides[0], sides[1], sorted(edges))
     sizes = [*sides[0].values(), *sides[1].values()]
     return _assemble(schema, [edges[triple] for triple in schema.triples], sizes, idtype, device)
+
+
+def from_any(data: Any) -> Structure:
+    """From edges, a SciPy matrix or a NetworkX graph; or with no nodes, from None."""
+    if not hasattr(data, "is_directed"):
+        return homogeneous(([], []) if data is None else data)
+    numbered = numbered_digraph(data)
+    return homogeneous(networkx_ends(numbered.edges()), len(numbered))
 
 
 def _check_triples(edges: Mapping[Any, Any]) -> None:
@@ -88,17 +79,17 @@ def _assemble(
     given: Sequence[int | None],
     idtype: torch.dtype | None,
     device: Device | None,
-) -> DGLGraph:
+) -> Structure:
     lists = [read_edges(each) for each in data]
     if idtype is None and len({each.src.dtype for each in lists if each.typed}) > 1:
         raise DGLError("the relations have ids of different types: pass idtype")
     first = next((each.src for each in lists if each.typed), lists[0].src)
-    model = id_model(idtype or first.dtype, first.device if device is None else device)
+    prototype = id_prototype(idtype or first.dtype, first.device if device is None else device)
     counts = [0 if count is None else node_count(count) for count in given]
     relations = []
     for each, ends in zip(lists, schema.ends):
         bounds = [None if given[ntype] is None else counts[ntype] for ntype in ends]
-        ids = moved(each.src, model.device), moved(each.dst, model.device)
+        ids = moved(each.src, prototype.device), moved(each.dst, prototype.device)
         relations.append(Relation(*ids, *bounds))
         found = relations[-1].num_src, relations[-1].num_dst
         end = int(each.layout == "csc")
@@ -109,4 +100,4 @@ def _assemble(
                 raise DGLError(f"the matrix has {max(needed)} nodes, not {counts[ntype]}")
             counts[ntype] = max(counts[ntype], *needed)
     sized = [r.resized(counts[src], counts[dst]) for r, (src, dst) in zip(relations, schema.ends)]
-    return make_graph(Structure(schema, counts, sized, model, created=(lists[0].layout,)))
+    return Structure(schema, counts, sized, prototype, created=(lists[0].layout,))

@@ -5,18 +5,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._missing import missing
-from tanglewood.graph._structure import ends_of
-from tanglewood.graph.ops._messages import spmm
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.relation import Relation, ends_of
+from tanglewood.graph._compat._missing import missing
 
 
 class SparseMatrix:
     """A row for each source, a column for each destination, and the value `val` of each edge."""
 
-    def __init__(self, relation: Relation, model: Tensor, val: Tensor) -> None:
+    def __init__(self, relation: Relation, prototype: Tensor, val: Tensor) -> None:
         self._relation = relation
-        self.row, self.col = ends_of(relation, model)
+        self.row, self.col = ends_of(relation, prototype)
         self.val = val
         self.shape = (relation.num_src, relation.num_dst)
         self.nnz = relation.num_edges

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._build import heterograph
-from tanglewood.graph._ids import check_range, count_up, where_true
-from tanglewood.graph._schema import HOMOGENEOUS, schema_of
-from tanglewood.graph._structure import Structure, distinct_edges, ends_of, node_count
-from tanglewood.graph._transfer import read, uploaded
+from tanglewood._sparse.relation import Relation, distinct_edges, ends_of
+from tanglewood._sparse.transfer import read, uploaded
+from tanglewood.graph._graph import build
+from tanglewood.graph._graph.ids import arange_like, check_range, where_true
+from tanglewood.graph._graph.schema import HOMOGENEOUS, schema_of
+from tanglewood.graph._graph.structure import Structure, node_count
 from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph, stack_types
@@ -49,7 +49,7 @@ def to_homogeneous(
         for frames, names in ((G._node_frames, ndata), (G._edge_frames, edata))
     )
     whole = make_graph(
-        Structure(HOMOGENEOUS, [total], [relation], structure.model), [nodes], [edges]
+        Structure(HOMOGENEOUS, [total], [relation], structure.id_prototype), [nodes], [edges]
     )
     if return_count:
         return whole, list(structure.node_counts), [r.num_edges for r in structure.relations]
@@ -70,29 +70,36 @@ def to_heterogeneous(
     """
     if not G.is_homogeneous:
         raise DGLError(f"the graph already has the types {G.ntypes} and {G.etypes}")
-    model, node_types, edge_types = G._graph.model, G.ndata[ntype_field], G.edata[etype_field]
+    prototype, node_types, edge_types = (
+        G._graph.id_prototype,
+        G.ndata[ntype_field],
+        G.edata[etype_field],
+    )
     node_types, edge_types = node_types.long(), edge_types.long()
     check_range(node_types, len(ntypes), ntype_field)
     check_range(edge_types, len(etypes), etype_field)
-    members = {name: where_true(node_types == i, model) for i, name in enumerate(ntypes)}
-    places = model.new_empty(G.num_nodes())
+    members = {name: where_true(node_types == i, prototype) for i, name in enumerate(ntypes)}
+    positions = prototype.new_empty(G.num_nodes())
     for ids in members.values():
-        places[ids] = count_up(len(ids), model)
+        positions[ids] = arange_like(len(ids), prototype)
 
     src, dst = G.edges()
     # Relations that share a name are one kind of edge.
     names = uploaded([etypes.index(name) for name in etypes], edge_types)[edge_types]
     starts, by_start = distinct_edges(Relation(node_types[src], names))
     kinds, by_kind = distinct_edges(Relation(by_start.ids("dst", torch.int64), node_types[dst]))
-    firsts, labels = map(read, ends_of(starts, model))
+    firsts, labels = map(read, ends_of(starts, prototype))
     kind_of_edge, found = by_kind.ids("dst", torch.int32), {}
-    for kind, (start, last) in enumerate(zip(*map(read, ends_of(kinds, model)))):
+    for kind, (start, last) in enumerate(zip(*map(read, ends_of(kinds, prototype)))):
         triple = ntypes[firsts[start]], etypes[labels[start]], ntypes[last]
-        found[triple] = where_true(kind_of_edge == kind, model)
+        found[triple] = where_true(kind_of_edge == kind, prototype)
     if metagraph is not None:
-        found = {(u, e, v): found.get((u, e, v), model) for u, v, e in metagraph.edges(keys=True)}
-    data = {triple: (places[src[ids]], places[dst[ids]]) for triple, ids in found.items()}
-    split = heterograph(data, {name: len(ids) for name, ids in members.items()}, G.idtype)
+        found = {
+            (u, e, v): found.get((u, e, v), prototype) for u, v, e in metagraph.edges(keys=True)
+        }
+    data = {triple: (positions[src[ids]], positions[dst[ids]]) for triple, ids in found.items()}
+    counts = {name: len(ids) for name, ids in members.items()}
+    split = make_graph(build.heterogeneous(data, counts, G.idtype))
 
     def part(frame: Frame, ids: Tensor, type_field: str, id_field: str) -> Frame:
         rows = frame.subframe(ids)

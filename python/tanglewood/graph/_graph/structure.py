@@ -9,38 +9,36 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from tanglewood import _core
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._ids import MOST_IDS, Device, check_idtype, count_up
-from tanglewood.graph._schema import Schema, schema_of
-from tanglewood.graph._transfer import read
+from tanglewood._sparse.ops.degrees import degree_power
+from tanglewood._sparse.relation import Relation, ends_of
+from tanglewood.graph._graph.ids import MAX_IDS, Device, arange_like, check_idtype
+from tanglewood.graph._graph.schema import Schema, schema_of
 from tanglewood.graph.base import DGLError
-from tanglewood.graph.ops._messages import degree_power
 
 T = TypeVar("T")
 
 FORMATS = ("coo", "csr", "csc")
 
 
-def id_model(idtype: torch.dtype, device: Device) -> Tensor:
+def id_prototype(idtype: torch.dtype, device: Device) -> Tensor:
     """The one empty tensor that stands for an id type on a device."""
     check_idtype(idtype)
     place = torch.device(device)
     if place.index is None and place.type != "cpu":
         place = torch.empty(0, device=place).device
-    return _id_model(idtype, torch.device("cpu") if place.type == "cpu" else place)
+    return _id_prototype(idtype, torch.device("cpu") if place.type == "cpu" else place)
 
 
 @functools.cache
-def _id_model(idtype: torch.dtype, device: torch.device) -> Tensor:
+def _id_prototype(idtype: torch.dtype, device: torch.device) -> Tensor:
     with torch.inference_mode(False):
         return torch.empty(0, dtype=idtype, device=device)
 
 
 def node_count(count: Any) -> int:
     """`count` as the number of nodes of one type, if it can be that."""
-    if int(count) != count or not 0 <= count <= MOST_IDS:
-        raise DGLError(f"a node type can have 0 to {MOST_IDS} nodes, not {count}")
+    if int(count) != count or not 0 <= count <= MAX_IDS:
+        raise DGLError(f"a node type can have 0 to {MAX_IDS} nodes, not {count}")
     return int(count)
 
 
@@ -52,10 +50,10 @@ class Structure:
     """
 
     __slots__ = (
-        "_memo",
+        "_cache",
         "allowed",
         "created",
-        "model",
+        "id_prototype",
         "node_counts",
         "pinned",
         "relations",
@@ -67,21 +65,21 @@ class Structure:
         schema: Schema,
         node_counts: Iterable[int],
         relations: Iterable[Relation],
-        model: Tensor,
+        prototype: Tensor,
         allowed: tuple[str, ...] = FORMATS,
         created: tuple[str, ...] = ("coo",),
     ) -> None:
         self.schema = schema
         self.node_counts = tuple(node_counts)
         self.relations = tuple(relations)
-        self.model = model
+        self.id_prototype = prototype
         self.allowed = allowed
         self.created = created
         self.pinned = False
-        self._memo: dict[Hashable, Any] = {}
+        self._cache: dict[Hashable, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        fields = (self.schema, self.node_counts, self.relations, self.model)
+        fields = (self.schema, self.node_counts, self.relations, self.id_prototype)
         return _unpickle, (*fields, self.allowed, self.created)
 
     def replace(
@@ -89,13 +87,13 @@ class Structure:
         schema: Schema | None = None,
         node_counts: Iterable[int] | None = None,
         relations: Iterable[Relation] | None = None,
-        model: Tensor | None = None,
+        prototype: Tensor | None = None,
     ) -> Structure:
         return Structure(
             schema or self.schema,
             self.node_counts if node_counts is None else node_counts,
             self.relations if relations is None else relations,
-            self.model if model is None else model,
+            self.id_prototype if prototype is None else prototype,
             self.allowed,
             self.created,
         )
@@ -103,18 +101,18 @@ class Structure:
     def with_relation(self, etype: int, relation: Relation) -> Structure:
         return self.replace(relations=replaced(self.relations, etype, relation))
 
-    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, once for this structure."""
-        if key not in self._memo:
+        if key not in self._cache:
             with torch.inference_mode(False):  # or training could not use what inference made
-                self._memo[key] = make()
-        value: T = self._memo[key]
+                self._cache[key] = make()
+        value: T = self._cache[key]
         return value
 
     def degree_power(self, end: str, power: float, dtype: torch.dtype) -> Tensor:
         """A power of each node's degree, taken as at least 1, at one end of the only relation."""
         relation = self.relations[self.schema.etype_id(None)]
-        return self.remember((end, power, dtype), lambda: degree_power(relation, end, power, dtype))
+        return self.cached((end, power, dtype), lambda: degree_power(relation, end, power, dtype))
 
     def only(self, etype: int) -> Structure:
         """One relation, and the node types at its ends."""
@@ -127,10 +125,10 @@ class Structure:
             counts = [self.node_counts[i] for i in types]
             return self.replace(schema, counts, [self.relations[etype]])
 
-        return self.remember(("only", etype), make)
+        return self.cached(("only", etype), make)
 
     def ends(self, etype: int) -> tuple[Tensor, Tensor]:
-        return ends_of(self.relations[etype], self.model)
+        return ends_of(self.relations[etype], self.id_prototype)
 
     # The rest has the names of DGL's graph index, which programs reach as `g._graph`.
 
@@ -141,7 +139,7 @@ class Structure:
         return int(self.relations[etype].num_edges)
 
     def edges(self, etype: int) -> tuple[Tensor, Tensor, Tensor]:
-        return (*self.ends(etype), count_up(self.num_edges(etype), self.model))
+        return (*self.ends(etype), arange_like(self.num_edges(etype), self.id_prototype))
 
     @property
     def metagraph(self) -> Schema:
@@ -161,7 +159,7 @@ class Structure:
             schema_of(self.schema.ntypes, links, 0),
             self.node_counts,
             [relation.reversed() for relation in self.relations],
-            self.model,
+            self.id_prototype,
             transposed(self.allowed),
             transposed(self.created),
         )
@@ -188,66 +186,26 @@ class Structure:
         self.created = self.allowed
 
     def pin_memory(self) -> Structure:
-        if self.model.device.type != "cpu":
-            raise DGLError(f"only a graph on the CPU can be pinned, not one on {self.model.device}")
+        if self.id_prototype.device.type != "cpu":
+            raise DGLError(
+                f"only a graph on the CPU can be pinned, not one on {self.id_prototype.device}"
+            )
         other = self.replace()
         other.pinned = True
         return other
 
 
 def _unpickle(
-    schema: Schema, counts: Sequence[int], relations: Sequence[Relation], model: Tensor, *rest: Any
+    schema: Schema,
+    counts: Sequence[int],
+    relations: Sequence[Relation],
+    prototype: Tensor,
+    *rest: Any,
 ) -> Structure:
-    return Structure(schema, counts, relations, id_model(model.dtype, model.device), *rest)
+    return Structure(
+        schema, counts, relations, id_prototype(prototype.dtype, prototype.device), *rest
+    )
 
 
 def replaced(items: Sequence[T], place: int, item: T) -> list[T]:
     return [*items[:place], item, *items[place + 1 :]]
-
-
-def ends_of(relation: Relation, model: Tensor) -> tuple[Tensor, Tensor]:
-    return relation.ids("src", model.dtype), relation.ids("dst", model.dtype)
-
-
-def distinct_edges(relation: Relation) -> tuple[Relation, Relation]:
-    """One of each set of parallel edges, by source and destination; and each old edge's way to it.
-
-    The second relation has an edge from each old edge's id to the new one's.
-    """
-    found: tuple[Relation, Relation] = _core.graph.distinct_edges(relation)
-    return found
-
-
-def edges_at(relation: Relation, end: str, nodes: Tensor) -> tuple[Relation, Tensor]:
-    """The edges that have one of `nodes` at this end, in that order, and their ids.
-
-    At that end the result numbers the nodes by their places in `nodes`.
-    """
-    found: tuple[Relation, Tensor] = _core.graph.sample_edges(relation, end, nodes)
-    return found
-
-
-class Split:
-    """How many of the nodes or edges of one type belong to each member of a batch."""
-
-    __slots__ = ("_segments", "sizes")
-
-    def __init__(self, sizes: Sequence[int]) -> None:
-        self.sizes = sizes
-        self._segments: dict[torch.device, Relation] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Split, (self.sizes,)
-
-    def segments(self, total: int, device: torch.device) -> Relation:
-        """An edge from each of `total` rows to its member."""
-        if device not in self._segments:
-            self._segments[device] = _core.graph.segments(self.sizes, device)
-        found = self._segments[device]
-        if found.num_src != total:
-            raise DGLError(f"the batch's counts add up to {found.num_src}, but there are {total}")
-        return found
-
-    def keeping(self, rows: Tensor, total: int) -> Split:
-        kept = _core.graph.select_edges(self.segments(total, rows.device), rows)
-        return Split(read(kept.degrees("dst", torch.int32)))

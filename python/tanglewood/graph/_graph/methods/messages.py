@@ -10,20 +10,19 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._bridge import Relation
-from tanglewood.graph._flow import (
+from tanglewood._sparse.relation import Relation, edges_at, ends_of
+from tanglewood.graph._graph.ids import Ids, arange_like, distinct, masked
+from tanglewood.graph._graph.message_pass import (
     Fields,
-    Flow,
     MessageFunction,
+    MessagePass,
     NodeFunction,
     ReduceFunction,
     checked_fields,
     without_infinities,
 )
-from tanglewood.graph._ids import Ids, count_up, distinct, masked
-from tanglewood.graph._methods.editing import Editing
-from tanglewood.graph._schema import EdgeType
-from tanglewood.graph._structure import edges_at, ends_of
+from tanglewood.graph._graph.methods.base import GraphBase
+from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import ALL, DGLError, is_all
 from tanglewood.graph.function import _Message, _Reduce
 from tanglewood.graph.udf import EdgeBatch, NodeBatch
@@ -31,7 +30,7 @@ from tanglewood.graph.view import FeatureView
 
 CrossReducer = str | Callable[[list[Tensor]], Tensor]
 
-ACROSS: dict[str, Callable[[list[Tensor]], Tensor]] = {
+CROSS_REDUCERS: dict[str, Callable[[list[Tensor]], Tensor]] = {
     "sum": lambda parts: sum(parts[1:], parts[0]),
     "mean": lambda parts: torch.stack(parts).mean(0),
     "max": lambda parts: torch.stack(parts).max(0).values,
@@ -40,19 +39,16 @@ ACROSS: dict[str, Callable[[list[Tensor]], Tensor]] = {
 }
 
 
-class Messages(Editing):
-    def _flow(self, etype: int, edges: Tensor | None = None) -> Flow:
+class MessagePassingMixin(GraphBase):
+    def _message_pass(self, etype: int, edges: Tensor | None = None) -> MessagePass:
         """Along one relation, or along some of its edges."""
-        schema, relation, data = (
-            self._graph.schema,
-            self._graph.relations[etype],
-            self._edge_frames[etype],
-        )
+        schema = self._graph.schema
+        relation, data = self._graph.relations[etype], self._edge_frames[etype]
         if edges is not None:
             relation, data = _core.graph.select_edges(relation, edges), data.subframe(edges)
         src, dst = schema.ends[etype]
-        frames = self._node_frames
-        return Flow(self, schema.triples[etype], relation, frames[src], data, frames[dst], edges)
+        frames = self._node_frames[src], data, self._node_frames[dst]
+        return MessagePass(self, schema.triples[etype], relation, *frames, edges)
 
     def _store(self, edges: bool, type_id: int, fields: Fields, rows: Tensor | None = None) -> None:
         FeatureView(self, edges, type_id, rows).update(fields)
@@ -68,7 +64,9 @@ class Messages(Editing):
     def _node_batch(self, ntype: int, rows: Tensor | None) -> NodeBatch:
         frame, name = self._node_frames[ntype], self._graph.schema.ntypes[ntype]
         if rows is None:
-            return NodeBatch(self, count_up(frame.num_rows, self._graph.model), name, frame)
+            return NodeBatch(
+                self, arange_like(frame.num_rows, self._graph.id_prototype), name, frame
+            )
         return NodeBatch(self, rows, name, frame.subframe(rows))
 
     def apply_edges(self, func: MessageFunction, edges: Ids = ALL, etype: EdgeType = None) -> None:
@@ -81,11 +79,13 @@ class Messages(Editing):
             types = [self.get_etype_id(etype)]
         for i in types:
             rows = None if is_all(edges) else self._edge_ids(edges, i)
-            self._store(True, i, self._flow(i, rows).send(func), rows)
+            self._store(True, i, self._message_pass(i, rows).send(func), rows)
 
     def _senders(self, message: _Message) -> list[int]:
         """The relations that have the features which `message` reads."""
-        types = [i for i in range(len(self._edge_frames)) if self._flow(i).can_send(message)]
+        types = [
+            i for i in range(len(self._edge_frames)) if self._message_pass(i).can_send(message)
+        ]
         if not types:
             raise DGLError(f"no relation has the features {[f for _, f in message.operands]}")
         return types
@@ -103,7 +103,7 @@ class Messages(Editing):
         """
         if etype is not None or len(self._edge_frames) == 1:
             i = self.get_etype_id(etype)
-            fields = self._flow(i).run(message_func, reduce_func, apply_node_func)
+            fields = self._message_pass(i).run(message_func, reduce_func, apply_node_func)
             self._store(False, self._graph.schema.ends[i][1], fields)
             return
         if not isinstance(message_func, _Message) or not isinstance(reduce_func, _Reduce):
@@ -126,9 +126,11 @@ class Messages(Editing):
 
         `cross_reducer` is "sum", "mean", "max", "min", "stack", or a function of a list.
         """
-        if isinstance(cross_reducer, str) and cross_reducer not in ACROSS:
-            raise DGLError(f"cross_reducer must be one of {list(ACROSS)}, not {cross_reducer!r}")
-        combine = ACROSS[cross_reducer] if isinstance(cross_reducer, str) else cross_reducer
+        if isinstance(cross_reducer, str) and cross_reducer not in CROSS_REDUCERS:
+            raise DGLError(
+                f"cross_reducer must be one of {list(CROSS_REDUCERS)}, not {cross_reducer!r}"
+            )
+        combine = CROSS_REDUCERS[cross_reducer] if isinstance(cross_reducer, str) else cross_reducer
         steps = [(self.get_etype_id(etype), step) for etype, step in etype_dict.items()]
         if cross_reducer == "stack":
             steps.sort(key=lambda item: item[0])
@@ -138,13 +140,13 @@ class Messages(Editing):
         for i, step in steps:
             if not isinstance(step, Sequence) or len(step) not in (2, 3):
                 raise DGLError("each relation needs (message_func, reduce_func[, apply_node_func])")
-            flow, ntype = self._flow(i), self._graph.schema.ends[i][1]
+            message_pass, ntype = self._message_pass(i), self._graph.schema.ends[i][1]
             extreme = cross_reducer in ("max", "min") and not any(step[2:])
-            for name, value in flow.run(*step).items():
+            for name, value in message_pass.run(*step).items():
                 if extreme and isinstance(step[1], _Reduce) and step[1].name == cross_reducer:
                     # The 0 of a relation that brings a node nothing must not win.
                     worst = -torch.inf if cross_reducer == "max" else torch.inf
-                    silent = flow.relation.degrees("dst", torch.int32) == 0
+                    silent = message_pass.relation.degrees("dst", torch.int32) == 0
                     value = value.masked_fill(silent.view(-1, *[1] * (value.dim() - 1)), worst)
                     padded.add((ntype, name))
                 received[ntype][name].append(value)
@@ -185,17 +187,19 @@ class Messages(Editing):
         ids = self._edge_ids(edges, i)
         chosen = _core.graph.select_edges(self._graph.relations[i], ids)
         src, dst = ends_of(chosen, ids)
-        nodes, places = distinct(dst)
-        relation = Relation(src, places, chosen.num_src, len(nodes))
+        nodes, positions = distinct(dst)
+        relation = Relation(src, positions, chosen.num_src, len(nodes))
         self._update(i, relation, ids, nodes, message_func, reduce_func, apply_node_func)
 
     def _update(
         self, etype: int, relation: Relation, edges: Tensor, nodes: Tensor, *functions: Any
     ) -> None:
         if len(nodes):
-            whole = self._flow(etype)
+            whole = self._message_pass(etype)
             frames = (whole.src, whole.edge.subframe(edges), whole.dst.subframe(nodes))
-            fields = Flow(self, whole.triple, relation, *frames, edges, nodes).run(*functions)
+            fields = MessagePass(self, whole.triple, relation, *frames, edges, nodes).run(
+                *functions
+            )
             self._store(False, self._graph.schema.ends[etype][1], fields, nodes)
 
     def push(
@@ -207,7 +211,7 @@ class Messages(Editing):
         etype: EdgeType = None,
     ) -> None:
         """`send_and_recv` along the edges that leave the nodes `u`."""
-        edges = self.out_edges(u, "eid", etype)
+        edges = edges_at(self._relation(etype), "src", self._ids(u, "nodes"))[1]
         self.send_and_recv(edges, message_func, reduce_func, apply_node_func, etype)
 
     def prop_nodes(
@@ -248,6 +252,10 @@ class Messages(Editing):
         """The ids of those of `edges` for which `predicate` is true."""
         i = self.get_etype_id(etype)
         rows = None if is_all(edges) else self._edge_ids(edges, i)
-        keep = self._flow(i, rows).send(lambda batch: {"keep": predicate(batch)})["keep"]
-        ids = count_up(self._graph.num_edges(i), self._graph.model) if rows is None else rows
+        keep = self._message_pass(i, rows).send(lambda batch: {"keep": predicate(batch)})["keep"]
+        ids = (
+            arange_like(self._graph.num_edges(i), self._graph.id_prototype)
+            if rows is None
+            else rows
+        )
         return masked(ids, keep.reshape(len(ids)).bool())

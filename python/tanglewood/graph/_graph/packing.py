@@ -1,7 +1,7 @@
 """Sends graphs and tensors to other processes cheaply.
 
 torch gives each tensor that it sends a file of shared memory, and a sampled batch has dozens. A
-parcel keeps its small tensors in one, and can leave out those that the receiver has already.
+`PackedBatch` keeps its small tensors in one, and can leave out those that the receiver has already.
 """
 
 import io
@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._bridge import Relation
+from tanglewood._sparse.relation import Relation
 from tanglewood.graph.frame import _Column
 
 LARGE = 1 << 20  # bytes from which a tensor is worth a file of its own
@@ -26,7 +26,7 @@ _ALIGNMENT = 64
 _flat_forms: weakref.WeakKeyDictionary[Any, tuple[Any, ...]] = weakref.WeakKeyDictionary()
 
 
-class Parcel(NamedTuple):
+class PackedBatch(NamedTuple):
     pickled: bytes
     tensors: list[Tensor]
     """The bytes of the small tensors, and then each large one."""
@@ -34,7 +34,7 @@ class Parcel(NamedTuple):
 
 def pack(
     value: Any, known: Mapping[Hashable, Tensor] | None = None, large: float = math.inf
-) -> Parcel:
+) -> PackedBatch:
     """Pickle `value`, naming the `known` tensors and keeping apart those of `large` bytes."""
     file = io.BytesIO()
     packer = _Packer(file, known or {}, large)
@@ -44,12 +44,12 @@ def pack(
         small.share_memory_()  # here a full /dev/shm raises; in the queue's thread it would hang
     for offset, tensor in packer.small:
         small[offset : offset + tensor.nbytes].view(tensor.dtype).view(tensor.shape).copy_(tensor)
-    return Parcel(file.getvalue(), [small, *packer.apart])
+    return PackedBatch(file.getvalue(), [small, *packer.apart])
 
 
-def unpack(parcel: Parcel, known: Mapping[Hashable, Tensor] | None = None) -> Any:
-    """The value that was packed. Its tensors lie in the parcel's memory."""
-    return _Unpacker(parcel, known or {}).load()
+def unpack(packed: PackedBatch, known: Mapping[Hashable, Tensor] | None = None) -> Any:
+    """The value that was packed. Its tensors lie in the memory of `packed`."""
+    return _Unpacker(packed, known or {}).load()
 
 
 class _Packer(ForkingPickler):
@@ -60,14 +60,14 @@ class _Packer(ForkingPickler):
         self.size = 0
         self._large = large
         self._known = {id(tensor): ("known", name) for name, tensor in known.items()}
-        self._places: dict[int, tuple[Any, ...]] = dict(self._known)
+        self._positions: dict[int, tuple[Any, ...]] = dict(self._known)
 
     def persistent_id(self, value: Any) -> tuple[Any, ...] | None:
         if not isinstance(value, Tensor):
             return None
-        if id(value) not in self._places and _is_plain(value):
-            self._places[id(value)] = self._place(value)
-        return self._places.get(id(value))
+        if id(value) not in self._positions and _is_plain(value):
+            self._positions[id(value)] = self._place(value)
+        return self._positions.get(id(value))
 
     def _place(self, tensor: Tensor) -> tuple[Any, ...]:
         if tensor.nbytes >= self._large:
@@ -94,12 +94,12 @@ def _is_plain(tensor: Tensor) -> bool:
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, parcel: Parcel, known: Mapping[Hashable, Tensor]) -> None:
-        super().__init__(io.BytesIO(parcel.pickled))
-        self._bytes = parcel.tensors[0].numpy()
+    def __init__(self, packed: PackedBatch, known: Mapping[Hashable, Tensor]) -> None:
+        super().__init__(io.BytesIO(packed.pickled))
+        self._bytes = packed.tensors[0].numpy()
         self._tensors: dict[tuple[Any, ...], Tensor] = {
             **{("known", name): tensor for name, tensor in known.items()},
-            **{("apart", i): tensor for i, tensor in enumerate(parcel.tensors)},
+            **{("apart", i): tensor for i, tensor in enumerate(packed.tensors)},
         }
 
     def persistent_load(self, place: tuple[Any, ...]) -> Tensor:
@@ -113,14 +113,14 @@ class _Unpacker(pickle.Unpickler):
         return self._tensors[place]
 
 
-class Packed:
+class PackedValue:
     """Arrives in another process as the value itself."""
 
     def __init__(self, value: Any, large: float = math.inf) -> None:
-        self._parcel = pack(value, large=large)
+        self._packed = pack(value, large=large)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpack, (self._parcel,)
+        return unpack, (self._packed,)
 
 
 def _reduce_relation(relation: Any) -> Any:

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood.graph._bridge import DGLError
+from tanglewood._sparse.relation import GraphError
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 kernels = _core.graph
+
+BINARY_OPS = ("add", "sub", "mul", "div")
 
 
 def eager(function: Callable[P, R]) -> Callable[P, R]:
@@ -45,7 +47,7 @@ class Differentiable(torch.autograd.Function):
 def checked(x: Any) -> Tensor:
     if not isinstance(x, Tensor) or x.dim() == 0:
         given = x if isinstance(x, Tensor) else type(x).__name__
-        raise DGLError(f"features must be a tensor with a row for each node or edge, not {given}")
+        raise GraphError(f"features must be a tensor with a row for each node or edge, not {given}")
     return x
 
 
@@ -58,20 +60,20 @@ def autocast(features: Any) -> Tensor:
     return x
 
 
-def widened(x: Tensor) -> Tensor:
+def upcast(x: Tensor) -> Tensor:
     """`x` in the type in which kernels do its arithmetic."""
     return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
 
 
-def per_row(values: Tensor, model: Tensor) -> Tensor:
-    """One value for each row of `model`, shaped to broadcast over it."""
-    return values.view(-1, *[1] * (model.dim() - 1))
+def per_row(values: Tensor, prototype: Tensor) -> Tensor:
+    """One value for each row of `prototype`, shaped to broadcast over it."""
+    return values.view(-1, *[1] * (prototype.dim() - 1))
 
 
 def aligned(lhs: Tensor, rhs: Tensor) -> tuple[Tensor, Tensor]:
     """Operands of one type and rank, each of which broadcasts in a way that kernels can follow."""
     if lhs.dtype != rhs.dtype:
-        raise DGLError(f"the operands must have one type, not {lhs.dtype} and {rhs.dtype}")
+        raise GraphError(f"the operands must have one type, not {lhs.dtype} and {rhs.dtype}")
     shape = broadcast_shape(lhs.shape[1:], rhs.shape[1:])
 
     def align(x: Tensor) -> Tensor:
@@ -86,7 +88,7 @@ def aligned(lhs: Tensor, rhs: Tensor) -> tuple[Tensor, Tensor]:
 def broadcast_shape(lhs: tuple[int, ...], rhs: tuple[int, ...]) -> tuple[int, ...]:
     pairs = list(zip_longest(reversed(lhs), reversed(rhs), fillvalue=1))
     if any(a != b and 1 not in (a, b) for a, b in pairs):
-        raise DGLError(f"rows of shape {tuple(lhs)} and {tuple(rhs)} do not broadcast")
+        raise GraphError(f"rows of shape {tuple(lhs)} and {tuple(rhs)} do not broadcast")
     return tuple(b if a == 1 else a for a, b in reversed(pairs))
 
 
@@ -109,6 +111,6 @@ def column_sums(x: Tensor) -> Tensor:
     return rows.new_ones(len(x)) @ rows if len(x) > 2**14 and not x.is_cpu else rows.sum(0)
 
 
-def summed_like(gradient: Tensor, shape: Sequence[int]) -> Tensor:
+def sum_to_shape(gradient: Tensor, shape: Sequence[int]) -> Tensor:
     """Undo the broadcast of an operand of this shape."""
     return gradient if gradient.shape == shape else gradient.sum_to_size(tuple(shape))

@@ -1,0 +1,74 @@
+"""Generalised SpMM: a reduction, at each destination, of the messages on its in-edges."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood._sparse.ops.autograd import (
+    SddmmElementwise,
+    SpmmMinMax,
+    SpmmSum,
+    is_weight_per_head,
+    reciprocal,
+    spmm_generic,
+    spmm_weighted,
+)
+from tanglewood._sparse.ops.degrees import divide_by_degree
+from tanglewood._sparse.ops.operands import BINARY_OPS, aligned, autocast, eager
+from tanglewood._sparse.relation import GraphError, Relation
+
+
+@eager
+def spmm(relation: Relation, op: str, reducer: str, lhs: Any, rhs: Any) -> Tensor:
+    """Reduce `op(lhs[source], rhs[edge])` over each node's in-edges, or give 0 if it has none."""
+    if reducer not in ("sum", "mean", "max", "min"):
+        raise GraphError(f"the reducer must be 'sum', 'mean', 'max' or 'min', not {reducer!r}")
+    is_min_max, divisor = reducer in ("max", "min"), "degree" if reducer == "mean" else "one"
+    if op in ("copy_lhs", "copy_rhs"):
+        x, target = (autocast(lhs), "u") if op == "copy_lhs" else (autocast(rhs), "e")
+        if is_min_max:
+            return SpmmMinMax.call(relation, reducer, x, target)
+        return SpmmSum.call(relation, x, target, None, "one", divisor, None)
+    if op not in BINARY_OPS:
+        raise GraphError(f"op must be one of {[*BINARY_OPS, 'copy_lhs', 'copy_rhs']}, not {op!r}")
+    lhs, rhs = aligned(autocast(lhs), autocast(rhs))
+    if is_min_max:
+        if torch.is_grad_enabled() and (lhs.requires_grad or rhs.requires_grad):
+            messages = SddmmElementwise.call(relation, op, lhs, "u", rhs, "e")
+            return SpmmMinMax.call(relation, reducer, messages, "e")
+        return spmm_generic(relation, op, reducer, lhs, rhs)
+    if op in ("add", "sub"):
+        left = SpmmSum.call(relation, lhs, "u", None, "one", divisor, None)
+        right = SpmmSum.call(relation, rhs, "e", None, "one", divisor, None)
+        return left + right if op == "add" else left - right
+    return spmm_weighted(relation, lhs, rhs if op == "mul" else reciprocal(rhs), divisor)
+
+
+@eager
+def normalized_spmm(
+    relation: Relation,
+    x: Tensor,
+    src_divisor: str = "one",
+    dst_divisor: str = "one",
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+) -> Tensor:
+    """bias + Σ weight · x[u] / src_divisor(u) / dst_divisor(v), in one pass.
+
+    A divisor is "one", the node's "degree" at that end, or its "root". No degree counts as 0.
+    """
+    x = autocast(x)
+    if weight is not None:
+        x, weight = aligned(x, autocast(weight))
+    if weight is not None and not is_weight_per_head(x, weight):
+        x = divide_by_degree(relation, "src", src_divisor, x)
+        sums = spmm_weighted(relation, x, weight, "one")
+        out = divide_by_degree(relation, "dst", dst_divisor, sums)
+    else:
+        if bias is not None and bias.numel() == math.prod(x.shape[1:]):
+            bias = bias.to(x.dtype)
+            return SpmmSum.call(relation, x, "u", weight, src_divisor, dst_divisor, bias)
+        out = SpmmSum.call(relation, x, "u", weight, src_divisor, dst_divisor, None)
+    return out if bias is None else out + bias

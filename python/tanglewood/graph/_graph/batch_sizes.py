@@ -1,0 +1,54 @@
+"""How a batched graph divides into its members."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tanglewood import _core
+from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.transfer import read
+from tanglewood.graph._graph.ids import id_tensor
+from tanglewood.graph.base import DGLError
+
+
+class BatchSizes:
+    """How many of the nodes or edges of one type belong to each member of a batch."""
+
+    __slots__ = ("_segments", "sizes")
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        self.sizes = sizes
+        self._segments: dict[torch.device, Relation] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BatchSizes, (self.sizes,)
+
+    def segments(self, total: int, device: torch.device) -> Relation:
+        """An edge from each of `total` rows to its member."""
+        if device not in self._segments:
+            self._segments[device] = _core.graph.segments(self.sizes, device)
+        found = self._segments[device]
+        if found.num_src != total:
+            raise DGLError(f"the batch's counts add up to {found.num_src}, but there are {total}")
+        return found
+
+    def keeping(self, rows: Tensor, total: int) -> BatchSizes:
+        kept = _core.graph.select_edges(self.segments(total, rows.device), rows)
+        return BatchSizes(read(kept.degrees("dst", torch.int32)))
+
+
+def batch_sizes_of(
+    counts: Any, find_type: Callable[[Any], int], types: Sequence[Any]
+) -> list[BatchSizes]:
+    """The sizes for each type, from a user's counts or dict of counts."""
+    by_name = counts if isinstance(counts, Mapping) else {None: counts}
+    sizes = {find_type(name): read(id_tensor(c, "a batch's counts")) for name, c in by_name.items()}
+    if len(sizes) != len(types) or len({len(each) for each in sizes.values()}) > 1:
+        raise DGLError(f"a batch needs equally many counts for each of {list(types)}")
+    if any(not 0 <= size < 2**31 for each in sizes.values() for size in each):
+        raise DGLError(f"a batch's counts cannot be {counts}")
+    return [BatchSizes(sizes[i]) for i in range(len(types))]

@@ -1,0 +1,1 @@
+"""The methods of `DGLGraph`: a mixin for each job. Each builds on `GraphBase` alone."""

@@ -1,0 +1,56 @@
+"""The members of a batched graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from torch import Tensor
+
+from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.transfer import uploaded
+from tanglewood.graph._graph.batch_sizes import BatchSizes, batch_sizes_of
+from tanglewood.graph._graph.ids import Ids
+from tanglewood.graph._graph.methods.base import GraphBase
+from tanglewood.graph._graph.schema import EdgeType
+
+
+class BatchMixin(GraphBase):
+    @property
+    def batch_size(self) -> int:
+        return len(self._node_splits[0].sizes) if self._node_splits else 1
+
+    def batch_num_nodes(self, ntype: str | None = None) -> Tensor:
+        """The number of nodes in each member of the batch."""
+        return uploaded(self._node_split(self.get_ntype_id(ntype)).sizes, self._graph.id_prototype)
+
+    def batch_num_edges(self, etype: EdgeType = None) -> Tensor:
+        """The number of edges in each member of the batch."""
+        return uploaded(self._edge_split(self.get_etype_id(etype)).sizes, self._graph.id_prototype)
+
+    def set_batch_num_nodes(self, val: Ids | Mapping[str, Ids]) -> None:
+        self._node_splits = batch_sizes_of(val, self.get_ntype_id, self.ntypes)
+
+    def set_batch_num_edges(self, val: Ids | Mapping[EdgeType, Ids]) -> None:
+        self._edge_splits = batch_sizes_of(val, self.get_etype_id, self.canonical_etypes)
+
+    def _node_split(self, ntype: int) -> BatchSizes:
+        if self._node_splits:
+            return self._node_splits[ntype]
+        return self._whole(self._graph.num_nodes(ntype))
+
+    def _edge_split(self, etype: int) -> BatchSizes:
+        if self._edge_splits:
+            return self._edge_splits[etype]
+        return self._whole(self._graph.num_edges(etype))
+
+    def _whole(self, count: int) -> BatchSizes:
+        return self._graph.cached(("whole", count), lambda: BatchSizes([count]))
+
+    def _node_segments(self, ntype: str | None = None) -> Relation:
+        """An edge from each node to its member of the batch."""
+        i = self.get_ntype_id(ntype)
+        return self._node_split(i).segments(self._graph.num_nodes(i), self.device)
+
+    def _edge_segments(self, etype: EdgeType = None) -> Relation:
+        i = self.get_etype_id(etype)
+        return self._edge_split(i).segments(self._graph.num_edges(i), self.device)

@@ -1,0 +1,69 @@
+"""How a graph's types relate, and how many nodes and edges each has."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tanglewood.graph._graph.methods.base import GraphBase
+from tanglewood.graph._graph.schema import EdgeType
+
+
+class TypesMixin(GraphBase):
+    @property
+    def srctypes(self) -> list[str]:
+        """The types that only send, if the graph is unibipartite; or else all types."""
+        return list(self._graph.schema.src_ids)
+
+    @property
+    def dsttypes(self) -> list[str]:
+        """The types that only receive, if the graph is unibipartite; or else all types."""
+        return list(self._graph.schema.dst_ids)
+
+    @property
+    def is_block(self) -> bool:
+        return self._graph.schema.is_block
+
+    @property
+    def is_unibipartite(self) -> bool:
+        """Whether no node type both sends and receives."""
+        return self._graph.schema.is_unibipartite
+
+    @property
+    def is_homogeneous(self) -> bool:
+        return len(self._graph.node_counts) == len(self._graph.relations) == 1
+
+    def metagraph(self) -> Any:
+        """A NetworkX multigraph, with a node for each node type and an edge for each relation."""
+        import networkx
+
+        meta = networkx.MultiDiGraph()
+        meta.add_nodes_from(self.ntypes)
+        meta.add_edges_from((src, dst, name, {}) for src, name, dst in self.canonical_etypes)
+        return meta
+
+    def num_nodes(self, ntype: str | None = None) -> int:
+        """The number of nodes of one type, or of all."""
+        counts = self._graph.node_counts
+        return sum(counts) if ntype is None else counts[self.get_ntype_id(ntype)]
+
+    def num_src_nodes(self, ntype: str | None = None) -> int:
+        counts, schema = self._graph.node_counts, self._graph.schema
+        if ntype is None:
+            return sum([counts[i] for i in schema.src_ids.values()])
+        return counts[schema.src_id(ntype)]
+
+    def num_dst_nodes(self, ntype: str | None = None) -> int:
+        counts, schema = self._graph.node_counts, self._graph.schema
+        if ntype is None:
+            return sum([counts[i] for i in schema.dst_ids.values()])
+        return counts[schema.dst_id(ntype)]
+
+    def num_edges(self, etype: EdgeType = None) -> int:
+        """The number of edges of one relation, or of all."""
+        relations = self._graph.relations if etype is None else [self._relation(etype)]
+        return sum([relation.num_edges for relation in relations])
+
+    number_of_nodes = num_nodes
+    number_of_src_nodes = num_src_nodes
+    number_of_dst_nodes = num_dst_nodes
+    number_of_edges = num_edges
