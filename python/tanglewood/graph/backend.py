@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tanglewood._sparse import transfer as _transfer
 from tanglewood.graph._graph.ids import Device
+from tanglewood.graph._graph.index_put import index_put
 
 backend_name = "pytorch"
 
@@ -157,7 +158,7 @@ def gather_row(data: Tensor, row_index: Tensor) -> Tensor:
 
 
 def scatter_row(data: Tensor, row_index: Tensor, value: Tensor) -> Tensor:
-    return data.index_put((row_index.long(),), value)
+    return index_put(data, (row_index.long(),), value)
 
 
 def narrow_row(x: Tensor, start: int, stop: int) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.transfer import moved
+from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.init import zero_initializer
 
@@ -142,7 +143,7 @@ class Frame(MutableMapping[str, Tensor]):
             _check_rows(name, value, len(rows))
             old = self[name] if name in self else self._initial_rows(name, value, 0, self.num_rows)
             _check_alike(name, old, value)
-            self[name] = old.index_put((rows.long(),), value)
+            self[name] = index_put(old, (rows.long(),), value)
 
     def _extended(self, count: int, values: Mapping[str, Tensor]) -> Frame:
         """A frame of `count` more rows. Initializers fill whatever is missing."""

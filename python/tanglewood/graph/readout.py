@@ -10,6 +10,7 @@ from tanglewood._sparse.ops.sddmm import gather
 from tanglewood._sparse.ops.softmax import softmax as _softmax
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation
+from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.frame import Frame
@@ -178,7 +179,7 @@ def _topk(
     members = segments.ids("dst", torch.int64)
     shape = segments.num_dst, max(k, segments.degree_range("dst")[1]), values.shape[1]
     positions = members, rows - offsets[members]
-    padded = values.new_zeros(shape).index_put(positions, values)
+    padded = index_put(values.new_zeros(shape), positions, values)
     last = -torch.inf if descending else torch.inf
     keys = values.new_full(shape, last).index_put_(positions, values.detach())
     if sortby is not None:

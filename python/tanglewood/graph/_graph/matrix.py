@@ -8,6 +8,7 @@ from torch import Tensor
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, ends_of
 from tanglewood.graph._compat._missing import missing
+from tanglewood.graph._graph.index_put import index_put
 
 
 class SparseMatrix:
@@ -30,7 +31,7 @@ class SparseMatrix:
 
     def to_dense(self) -> Tensor:
         dense = self.val.new_zeros(*self.shape, *self.val.shape[1:])
-        return dense.index_put(self.coo(), self.val, accumulate=True)
+        return index_put(dense, self.coo(), self.val, accumulate=True)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return spmm(self._relation.reversed(), "mul", "sum", dense, self.val)

@@ -15,6 +15,7 @@ from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.ids import arange_like, distinct
+from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph._graph.schema import Triple
 from tanglewood.graph.base import ALL, DGLError
 from tanglewood.graph.frame import Frame
@@ -123,7 +124,7 @@ class MessagePass:
         for name in results[0]:
             value = torch.cat([result[name] for result in results])
             blank = self.dst._initial_rows(name, value, 0, self.relation.num_dst)
-            fields[name] = blank.index_put((order,), value)
+            fields[name] = index_put(blank, (order,), value)
         return fields
 
 
