@@ -168,7 +168,8 @@ def failure_of_a_copy(tmp_path):
             sys.prefix = {prefix!r}
             import tanglewood
             try:
-                tanglewood._core.runtime.conformance_table()[-1].run("xpu")
+                cases = tanglewood._core.runtime.conformance_table()
+                next(c for c in cases if c.name == "runtime/fill and copy").run("xpu")
             except tanglewood.DeviceUnavailable as error:
                 print(error)
         """
