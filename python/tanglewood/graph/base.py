@@ -5,6 +5,7 @@ from tanglewood._sparse.relation import GraphError
 __all__ = ["ALL", "EID", "ETYPE", "NID", "NTYPE", "DGLError", "is_all", "is_internal_column"]
 
 DGLError = GraphError
+DGLError.__doc__ = "An error of the graph library, whose message names the cause."
 
 ALL = "__ALL__"
 NID = EID = "_ID"
@@ -12,10 +13,18 @@ NTYPE = ETYPE = "_TYPE"
 
 
 def is_all(arg: object) -> bool:
-    """Whether `arg` stands for every node or every edge."""
+    """Return whether an argument is `ALL`, which stands for every node or every edge.
+
+    Args:
+        arg: Any value.
+    """
     return isinstance(arg, str) and arg == ALL
 
 
 def is_internal_column(name: str) -> bool:
-    """Whether a feature's name is one that the library writes itself."""
+    """Return whether the library writes a feature itself: `NID`, `EID`, `NTYPE` or `ETYPE`.
+
+    Args:
+        name: The name of the feature.
+    """
     return name in (NID, NTYPE)

@@ -20,13 +20,23 @@ Names = Sequence[str] | str | None
 
 
 def batch(graphs: Iterable[DGLGraph], ndata: Names = ALL, edata: Names = ALL) -> DGLGraph:
-    """Join graphs of the same types, with all their features or the named ones.
+    """Join graphs into one, side by side, so that a model runs on all of them at once.
 
-    The result knows its members, for readout and `unbatch`. Members that are batches flatten.
+    Args:
+        graphs: Graphs with the same types, `idtype` and device. A member that is a batch gives its
+            own members.
+        ndata: The names of the node features to join: by default all, and with None none.
+        edata: The same for edges.
 
-    >>> g = batch([first, second])
-    >>> sum_nodes(g, "h").shape[0]
-    2
+    Returns:
+        One graph, with the members' nodes and edges in turn. It remembers their sizes, for readout
+        and `unbatch`.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0], [2]))])
+        >>> g.batch_num_nodes(), g.edges()
+        (tensor([2, 3]), (tensor([0, 2]), tensor([1, 4])))
     """
     members = list(graphs)
     if not members:
@@ -86,7 +96,20 @@ def _splits(
 
 
 def unbatch(g: DGLGraph, node_split: object = None, edge_split: object = None) -> list[DGLGraph]:
-    """The members of a batch, or the graphs that the given counts cut it into."""
+    """Return the members of a batch as a list of graphs, with their rows of its features.
+
+    Args:
+        g: The batch.
+        node_split: The number of nodes in each member, or a dict of those by type, in place of the
+            batch's own.
+        edge_split: The same for edges.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0], [2]))])
+        >>> [member.num_nodes() for member in dgl.unbatch(g)]
+        [2, 3]
+    """
     if node_split is not None or edge_split is not None:
         g = g._shallow_copy()
         if node_split is not None:
@@ -98,7 +121,13 @@ def unbatch(g: DGLGraph, node_split: object = None, edge_split: object = None) -
 
 
 def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
-    """One member of a batch. `store_ids` saves its ids in the batch as `NID` and `EID`."""
+    """Return one member of a batch, with its rows of the features.
+
+    Args:
+        g: The batch.
+        gid: The member's position.
+        store_ids: Whether to keep its ids in the batch in the features `NID` and `EID`.
+    """
     if not 0 <= gid < g.batch_size:
         raise DGLError(f"there is no graph {gid} in a batch of {g.batch_size}")
     return _Members(g).at(int(gid), store_ids)

@@ -20,7 +20,12 @@ Initializer = Callable[[Sequence[int], torch.dtype, torch.device, slice], Tensor
 
 
 class Scheme(NamedTuple):
-    """The shape and type of one row of a feature."""
+    """The shape and type of one row of a feature.
+
+    Args:
+        shape: The feature's shape without its first dimension.
+        dtype: Its dtype.
+    """
 
     shape: tuple[int, ...]
     dtype: torch.dtype
@@ -67,7 +72,12 @@ class _Column:
 
 
 class Frame(MutableMapping[str, Tensor]):
-    """Features by name. Tensors are held by reference and never written in place."""
+    """A mutable mapping from names to features. It never writes into their tensors.
+
+    Args:
+        data: Tensors of shape (num_rows, ...) by name.
+        num_rows: By default the length of the first tensor, or 0.
+    """
 
     __slots__ = ("_columns", "_initializers", "num_rows")
 
@@ -81,22 +91,45 @@ class Frame(MutableMapping[str, Tensor]):
             self.update(data)
 
     def __getitem__(self, name: str) -> Tensor:
+        """Return a feature, of shape (num_rows, ...).
+
+        Args:
+            name: The name of the feature.
+        """
         return self._columns[name].read()
 
     def __setitem__(self, name: str, value: Tensor) -> None:
+        """Add or replace a feature.
+
+        Args:
+            name: The name of the feature.
+            value: A tensor of shape (num_rows, ...).
+        """
         _check_rows(name, value, self.num_rows)
         self._columns[name] = _Column(value)
 
     def __delitem__(self, name: str) -> None:
+        """Remove a feature.
+
+        Args:
+            name: The name of the feature.
+        """
         del self._columns[name]
 
     def __contains__(self, name: object) -> bool:
+        """Return whether there is such a feature.
+
+        Args:
+            name: The name of the feature.
+        """
         return name in self._columns
 
     def __iter__(self) -> Iterator[str]:
+        """Return an iterator over the names."""
         return iter(self._columns)
 
     def __len__(self) -> int:
+        """Return the number of features."""
         return len(self._columns)
 
     def __repr__(self) -> str:
@@ -104,23 +137,32 @@ class Frame(MutableMapping[str, Tensor]):
 
     @property
     def schemes(self) -> dict[str, Scheme]:
-        """The scheme of each feature."""
+        """The `Scheme` of each feature, by name."""
         return {
             name: Scheme(tuple(column.storage.shape[1:]), column.storage.dtype)
             for name, column in self._columns.items()
         }
 
     def clone(self) -> Frame:
-        """A frame of the same tensors."""
+        """Return a new frame of the same tensors."""
         return self._with(self._columns.copy(), self.num_rows)
 
     def subframe(self, rows: Tensor) -> Frame:
-        """The given rows of each feature, gathered when first read."""
+        """Return a frame of some rows of each feature, which are gathered when first read.
+
+        Args:
+            rows: A tensor of row numbers.
+        """
         columns = {name: column.selected(rows) for name, column in self._columns.items()}
         return self._with(columns, len(rows))
 
     def to(self, device: torch.device, **kwargs: Any) -> Frame:
-        """The features on another device, copied when first read."""
+        """Return a frame on another device, to which each feature is copied when first read.
+
+        Args:
+            device: The device.
+            **kwargs: Options of `Tensor.to`.
+        """
         move = {"device": torch.device(device), **kwargs}
         columns = {name: _Column(*column.state[:2], move) for name, column in self._columns.items()}
         return self._with(columns, self.num_rows)
@@ -221,9 +263,15 @@ def _cat_alike(name: str, parts: list[Tensor]) -> Tensor:
 def combine_frames(
     frames: Sequence[Frame], ids: Sequence[int], col_names: Sequence[str] | None = None
 ) -> Frame | None:
-    """Join the frames at `ids` by rows: the named features, or else those that they all have.
+    """Concatenate the rows of some frames.
 
-    Returns None if there are no such features.
+    Args:
+        frames: The frames to choose from.
+        ids: The positions of those to join, in order.
+        col_names: The features to join; by default those that they all have.
+
+    Returns:
+        The joined frame, or None if it would have no features.
     """
     chosen = [frames[i] for i in ids]
     if col_names is None:

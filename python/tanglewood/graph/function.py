@@ -14,7 +14,7 @@ __all__ = ["BuiltinFunction", "copy_e", "copy_u", "max", "mean", "min", "sum"]
 
 
 class BuiltinFunction:
-    """The base of all that this module makes."""
+    """The base class of the message and reduce functions that this module makes."""
 
 
 @dataclass(frozen=True)
@@ -46,33 +46,99 @@ class _Reduce(BuiltinFunction):
 
 
 def copy_u(u: str, out: str) -> _Message:
-    """Send the source's feature `u` as the message `out`."""
+    """Return a message function that sends a feature of each edge's source.
+
+    Args:
+        u: The name of the node feature.
+        out: The name of the message.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> import tanglewood.graph.function as fn
+        >>> g = dgl.graph(([0, 0], [1, 2]))
+        >>> g.ndata["h"] = torch.tensor([7.0, 0.0, 0.0])
+        >>> g.apply_edges(fn.copy_u("h", "m"))
+        >>> g.edata["m"]
+        tensor([7., 7.])
+    """
     return _Message("copy_lhs", (("u", u),), out)
 
 
 def copy_e(e: str, out: str) -> _Message:
-    """Send the edge's feature `e` as the message `out`."""
+    """Return a message function that sends a feature of each edge.
+
+    Args:
+        e: The name of the edge feature.
+        out: The name of the message.
+    """
     return _Message("copy_lhs", (("e", e),), out)
 
 
 def sum(msg: str, out: str) -> _Reduce:
-    """Store the sum of the messages `msg` that reach a node as its feature `out`."""
+    """Return a reducer that adds up each node's messages, or gives 0 if it has none.
+
+    Args:
+        msg: The name of the message.
+        out: The name of the node feature in which to store the result.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> import tanglewood.graph.function as fn
+        >>> g = dgl.graph(([0, 1], [2, 2]))
+        >>> g.ndata["h"], g.edata["w"] = torch.ones(3), torch.tensor([2.0, 3.0])
+        >>> g.update_all(fn.u_mul_e("h", "w", "m"), fn.sum("m", "h"))
+        >>> g.ndata["h"]
+        tensor([0., 0., 5.])
+    """
     return _Reduce("sum", msg, out)
 
 
 def mean(msg: str, out: str) -> _Reduce:
-    """Store the mean of the messages `msg` that reach a node as its feature `out`."""
+    """Return a reducer that averages each node's messages, or gives 0 if it has none.
+
+    Args:
+        msg: The name of the message.
+        out: The name of the node feature in which to store the result.
+    """
     return _Reduce("mean", msg, out)
 
 
 def max(msg: str, out: str) -> _Reduce:
-    """Store the largest of the messages `msg` that reach a node as its feature `out`."""
+    """Return a reducer that takes the elementwise maximum of each node's messages.
+
+    It gives 0 where there is no message, and in place of an infinity.
+
+    Args:
+        msg: The name of the message.
+        out: The name of the node feature in which to store the result.
+    """
     return _Reduce("max", msg, out)
 
 
 def min(msg: str, out: str) -> _Reduce:
-    """Store the smallest of the messages `msg` that reach a node as its feature `out`."""
+    """Return a reducer that takes the elementwise minimum of each node's messages.
+
+    It gives 0 where there is no message, and in place of an infinity.
+
+    Args:
+        msg: The name of the message.
+        out: The name of the node feature in which to store the result.
+    """
     return _Reduce("min", msg, out)
+
+
+_TARGETS = {"u": "the edge's source", "v": "the edge's destination", "e": "the edge itself"}
+_BINARY_DOC = """Return a message function that sends `{op}(lhs, rhs)` along each edge.
+
+The rows of the two features broadcast. A dot product leaves a last dimension of size 1.
+
+Args:
+    lhs_field: The name of `lhs`, a feature of {lhs}.
+    rhs_field: The name of `rhs`, a feature of {rhs}, with the same dtype.
+    out: The name of the message.
+"""
 
 
 def _define(lhs: str, op: str, rhs: str) -> None:
@@ -80,7 +146,7 @@ def _define(lhs: str, op: str, rhs: str) -> None:
         return _Message(op, ((lhs, lhs_field), (rhs, rhs_field)), out)
 
     name = binary.__name__ = binary.__qualname__ = f"{lhs}_{op}_{rhs}"
-    binary.__doc__ = f"Send `{op}({lhs}[lhs_field], {rhs}[rhs_field])` as the message `out`."
+    binary.__doc__ = _BINARY_DOC.format(op=op, lhs=_TARGETS[lhs], rhs=_TARGETS[rhs])
     globals()[name] = binary
     __all__.append(name)
 

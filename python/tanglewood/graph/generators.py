@@ -19,7 +19,21 @@ __all__ = ["rand_bipartite", "rand_graph"]
 def rand_graph(
     num_nodes: int, num_edges: int, idtype: torch.dtype = torch.int64, device: Device = "cpu"
 ) -> DGLGraph:
-    """A graph whose edges are a uniform choice of distinct pairs of nodes."""
+    """Return a graph whose edges are a uniform choice of distinct pairs, loops included.
+
+    The choice follows `seed`.
+
+    Args:
+        num_nodes: The number of nodes.
+        num_edges: The number of edges, which is at most the number of pairs.
+        idtype: `torch.int32` or `torch.int64`.
+        device: Where the graph is drawn, and lives.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> dgl.rand_graph(100, 300).num_edges()
+        300
+    """
     ends = _distinct_pairs(num_nodes, num_nodes, num_edges, id_prototype(torch.int64, device))
     return graph(ends, num_nodes=num_nodes, idtype=idtype)
 
@@ -34,7 +48,18 @@ def rand_bipartite(
     idtype: torch.dtype = torch.int64,
     device: Device = "cpu",
 ) -> DGLGraph:
-    """`rand_graph` between two types of node."""
+    """Return a graph of two node types, whose edges are a uniform choice of distinct pairs.
+
+    Args:
+        utype: The name of the source type.
+        etype: The name of the relation.
+        vtype: The name of the destination type.
+        num_src_nodes: The number of sources.
+        num_dst_nodes: The number of destinations.
+        num_edges: The number of edges, which is at most the number of pairs.
+        idtype: `torch.int32` or `torch.int64`.
+        device: Where the graph is drawn, and lives.
+    """
     ends = _distinct_pairs(
         num_src_nodes, num_dst_nodes, num_edges, id_prototype(torch.int64, device)
     )

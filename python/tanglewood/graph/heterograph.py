@@ -58,9 +58,25 @@ class DGLGraph(
 ):
     """Nodes and directed edges of one or more types, with features, on one device.
 
-    Make one with `graph`, `heterograph`, `from_scipy` or `from_networkx`. Calling the class takes
-    what any of those would for a graph of one type, or nothing for an empty one. `multigraph`
-    and `readonly`, which old programs pass, change nothing.
+    Make one with `graph`, `heterograph`, `from_scipy` or `from_networkx`; calling the class gives a
+    graph of one type. The nodes of each type, and the edges of each relation, are numbered from 0.
+    A feature is a tensor with a row for each of them, on the graph's device.
+
+    Where a method takes ids, it takes an int, a sequence, an array, or a tensor that has the
+    graph's `idtype` and `device`. The ids that it returns are such tensors.
+
+    Args:
+        gidx: Edges as `graph` takes them, a SciPy matrix, a NetworkX graph, or None for no nodes.
+        multigraph: Ignored: every graph may have parallel edges.
+        readonly: Ignored: every graph may be edited.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.graph(([0, 1], [1, 2]))
+        >>> g.ndata["h"] = torch.zeros(3, 4)
+        >>> g.num_nodes(), g.num_edges(), list(g.ndata)
+        (3, 2, ['h'])
     """
 
     def __init__(
@@ -79,9 +95,16 @@ class DGLGraph(
         self._edge_frames = edge_frames or [Frame(None, r.num_edges) for r in structure.relations]
 
     def __getitem__(self, key: Any) -> DGLGraph:
-        """One relation, which shares its features with this graph.
+        """Select one relation, or merge several into one.
 
-        With `:` in a triple, all relations that match become one, which has their common features.
+        Args:
+            key: An edge type, as a name or a triple. In a triple, `:` matches any name.
+
+        Returns:
+            If one relation matches, a graph of it that shares its features with this one. If
+            several do, a graph of their nodes and edges, type after type, with the features that
+            they have in common, the old types in `NTYPE` and `ETYPE`, and the old ids in `NID` and
+            `EID`.
         """
         schema = self._graph.schema
         pattern = key if isinstance(key, tuple) else (slice(None), key, slice(None))
@@ -148,14 +171,25 @@ class DGLGraph(
         return object.__getattribute__(self, name)
 
     def long(self) -> Self:
+        """Return the graph with int64 ids. It shares its features with this one."""
         return self.astype(torch.int64)
 
     def int(self) -> Self:
+        """Return the graph with int32 ids. It shares its features with this one."""
         return self.astype(torch.int32)
 
 
 class DGLBlock(DGLGraph):
-    """One layer's edges in a sampled batch, whose sources and destinations are numbered apart."""
+    """One layer's edges in a sampled batch, whose sources and destinations are numbered apart.
+
+    Make one with `to_block`, `create_block` or a sampler, not by calling the class. The features of
+    its two sides are `srcdata` and `dstdata`.
+
+    Args:
+        gidx: Edges as `graph` takes them, a SciPy matrix, a NetworkX graph, or None for no nodes.
+        multigraph: Ignored: every graph may have parallel edges.
+        readonly: Ignored: every graph may be edited.
+    """
 
 
 def graph_method(function: F) -> F:

@@ -11,5 +11,12 @@ __all__ = ["zero_initializer"]
 def zero_initializer(
     shape: Sequence[int], dtype: torch.dtype, ctx: torch.device, id_range: slice
 ) -> Tensor:
-    """Fill new rows with zeros. This is the default."""
+    """Return zeros for new rows of a feature. This is the default initializer.
+
+    Args:
+        shape: (new rows, ...).
+        dtype: The feature's dtype.
+        ctx: Its device.
+        id_range: The ids of the new rows.
+    """
     return torch.zeros(shape, dtype=dtype, device=ctx)

@@ -29,12 +29,22 @@ def __getattr__(name: str) -> Any:
 
 
 def load_shared(load: Callable[[], T]) -> T:
-    """Call `load` in one process of each machine, and give them all its result in shared memory.
+    """Call a function in one process of each machine, and share its result with the others.
 
-    Every process of `torch.distributed` must call this. The result may be anything that pickles;
-    its graphs and its tensors on the CPU are what is shared, so a write to one is seen by all.
+    Every process of `torch.distributed` must call this. Without a process group it only calls
+    `load`.
 
-    >>> g, train_ids = load_shared(read_my_graph)
+    Args:
+        load: A function without arguments, whose result can be pickled.
+
+    Returns:
+        That result. Its graphs and its tensors on the CPU lie in shared memory, so a write to one
+        is seen by all.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> dgl.multiprocessing.load_shared(lambda: dgl.rand_graph(10, 20)).num_edges()
+        20
     """
     return _shared(load, preferred_rank=0)
 
@@ -42,12 +52,24 @@ def load_shared(load: Callable[[], T]) -> T:
 def call_once_and_share(
     func: Callable[[], Tensor], shape: Sequence[int], dtype: torch.dtype, rank: int = 0
 ) -> Tensor:
-    """As `load_shared`, for a tensor of this shape and type. `rank` makes its machine's."""
+    """Return a tensor that one process of each machine makes and all share, as in `load_shared`.
+
+    Args:
+        func: A function without arguments that returns the values.
+        shape: The shape of the tensor.
+        dtype: Its dtype.
+        rank: The process that calls it on its machine. On the others, the lowest rank does.
+    """
     return _shared(lambda: torch.empty(tuple(shape), dtype=dtype).copy_(func()), rank)
 
 
 def shared_tensor(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor:
-    """A tensor of zeros that the processes of a machine all read and write."""
+    """Return zeros that the processes of a machine all read and write. Each must call this.
+
+    Args:
+        shape: The shape of the tensor.
+        dtype: Its dtype.
+    """
     return load_shared(lambda: torch.zeros(tuple(shape), dtype=dtype))
 
 

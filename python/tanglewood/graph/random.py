@@ -23,12 +23,35 @@ os.register_at_fork(after_in_child=lambda: _process.seed(_process.getrandbits(64
 
 
 def seed(val: int) -> None:
-    """Fix the samples that follow. They are the same on every device and thread count."""
+    """Fix the samples and random graphs that follow, on every device and thread count.
+
+    Args:
+        val: The seed. It does not seed torch or numpy.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> dgl.seed(1)
+        >>> first = dgl.rand_graph(50, 5).edges()[0]
+        >>> dgl.seed(1)
+        >>> torch.equal(dgl.rand_graph(50, 5).edges()[0], first)
+        True
+    """
     _process.seed(int(val))
 
 
 def choice(a: int | Tensor, size: Any, replace: bool = True, prob: Tensor | None = None) -> Tensor:
-    """Draw from the rows of a tensor, or from the numbers below `a`. It works on the host."""
+    """Draw rows of a tensor, or numbers below a bound. The draw is made on the host.
+
+    Args:
+        a: The tensor, or the bound.
+        size: How many to draw, as an int or a shape.
+        replace: Whether one may be drawn more than once.
+        prob: A weight for each, with shape (len(a),) or (a,). By default they are equal.
+
+    Returns:
+        The rows, with shape (*size, ...), or the int64 numbers, with shape `size`.
+    """
     count, shape = (
         len(a) if isinstance(a, Tensor) else a,
         size if isinstance(size, tuple) else (size,),

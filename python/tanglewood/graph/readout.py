@@ -42,7 +42,19 @@ def readout_nodes(
     op: str = "sum",
     ntype: str | None = None,
 ) -> Tensor:
-    """The "sum", "mean", "max" or "min" of a feature, times another. An empty graph gives 0."""
+    """Reduce a feature over the nodes of each graph.
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point node feature, of shape (nodes, ...).
+        weight: The name of a node feature to multiply it by first. The two must broadcast, as
+            (nodes, width) and (nodes, 1) do.
+        op: "sum", "mean", "max" or "min".
+        ntype: The node type. It may be left out if there is only one.
+
+    Returns:
+        A tensor of shape (batch_size, ...), with 0 for a graph without nodes.
+    """
     values = _weighted(graph._node_frames[graph.get_ntype_id(ntype)], feat, weight)
     return _reduce(graph._node_segments(ntype), values, op)
 
@@ -55,7 +67,20 @@ def readout_edges(
     op: str = "sum",
     etype: EdgeType = None,
 ) -> Tensor:
-    """`readout_nodes` for edges."""
+    """Reduce a feature over the edges of each graph.
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point edge feature, of shape (edges, ...).
+        weight: The name of an edge feature to multiply it by first. The two must broadcast, as
+            (edges, width) and (edges, 1) do.
+        op: "sum", "mean", "max" or "min".
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+
+    Returns:
+        A tensor of shape (batch_size, ...), with 0 for a graph without edges.
+    """
     values = _weighted(graph._edge_frames[graph.get_etype_id(etype)], feat, weight)
     return _reduce(graph._edge_segments(etype), values, op)
 
@@ -63,64 +88,163 @@ def readout_edges(
 def sum_nodes(
     graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
 ) -> Tensor:
-    """`readout_nodes` with "sum"."""
+    """Return the sum of a feature over each graph's nodes, with shape (batch_size, ...).
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point node feature, of shape (nodes, ...).
+        weight: The name of a node feature to multiply it by first. The two must broadcast, as
+            (nodes, width) and (nodes, 1) do.
+        ntype: The node type. It may be left out if there is only one.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0], [2]))])
+        >>> g.ndata["h"] = torch.ones(5)
+        >>> dgl.sum_nodes(g, "h")
+        tensor([2., 3.])
+    """
     return readout_nodes(graph, feat, weight, op="sum", ntype=ntype)
 
 
 def mean_nodes(
     graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
 ) -> Tensor:
-    """`readout_nodes` with "mean"."""
+    """Return the mean of a feature over each graph's nodes, with shape (batch_size, ...).
+
+    With `weight`, it still divides by the number of nodes.
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point node feature, of shape (nodes, ...).
+        weight: The name of a node feature to multiply it by first. The two must broadcast, as
+            (nodes, width) and (nodes, 1) do.
+        ntype: The node type. It may be left out if there is only one.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.batch([dgl.graph(([0], [1])), dgl.graph(([0], [2]))])
+        >>> g.ndata["h"] = torch.arange(5.0)
+        >>> dgl.mean_nodes(g, "h")
+        tensor([0.5000, 3.0000])
+    """
     return readout_nodes(graph, feat, weight, op="mean", ntype=ntype)
 
 
 def max_nodes(
     graph: DGLGraph, feat: str, weight: str | None = None, *, ntype: str | None = None
 ) -> Tensor:
-    """`readout_nodes` with "max"."""
+    """Return the maximum of a feature over each graph's nodes, with shape (batch_size, ...).
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point node feature, of shape (nodes, ...).
+        weight: The name of a node feature to multiply it by first. The two must broadcast, as
+            (nodes, width) and (nodes, 1) do.
+        ntype: The node type. It may be left out if there is only one.
+    """
     return readout_nodes(graph, feat, weight, op="max", ntype=ntype)
 
 
 def sum_edges(
     graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None
 ) -> Tensor:
-    """`readout_edges` with "sum"."""
+    """Return the sum of a feature over each graph's edges, with shape (batch_size, ...).
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point edge feature, of shape (edges, ...).
+        weight: The name of an edge feature to multiply it by first. The two must broadcast, as
+            (edges, width) and (edges, 1) do.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+    """
     return readout_edges(graph, feat, weight, op="sum", etype=etype)
 
 
 def mean_edges(
     graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None
 ) -> Tensor:
-    """`readout_edges` with "mean"."""
+    """Return the mean of a feature over each graph's edges, with shape (batch_size, ...).
+
+    With `weight`, it still divides by the number of edges.
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point edge feature, of shape (edges, ...).
+        weight: The name of an edge feature to multiply it by first. The two must broadcast, as
+            (edges, width) and (edges, 1) do.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+    """
     return readout_edges(graph, feat, weight, op="mean", etype=etype)
 
 
 def max_edges(
     graph: DGLGraph, feat: str, weight: str | None = None, *, etype: EdgeType = None
 ) -> Tensor:
-    """`readout_edges` with "max"."""
+    """Return the maximum of a feature over each graph's edges, with shape (batch_size, ...).
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point edge feature, of shape (edges, ...).
+        weight: The name of an edge feature to multiply it by first. The two must broadcast, as
+            (edges, width) and (edges, 1) do.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+    """
     return readout_edges(graph, feat, weight, op="max", etype=etype)
 
 
 def softmax_nodes(graph: DGLGraph, feat: str, *, ntype: str | None = None) -> Tensor:
-    """Softmax of each column of a feature, over the nodes of each graph."""
+    """Return the softmax of each column over each graph's nodes, with shape (nodes, ...).
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point node feature, of shape (nodes, ...).
+        ntype: The node type. It may be left out if there is only one.
+    """
     values = graph._node_frames[graph.get_ntype_id(ntype)][feat]
     return _softmax(graph._node_segments(ntype), values)
 
 
 def softmax_edges(graph: DGLGraph, feat: str, *, etype: EdgeType = None) -> Tensor:
-    """`softmax_nodes` for edges."""
+    """Return the softmax of each column over each graph's edges, with shape (edges, ...).
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point edge feature, of shape (edges, ...).
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+    """
     values = graph._edge_frames[graph.get_etype_id(etype)][feat]
     return _softmax(graph._edge_segments(etype), values)
 
 
 def broadcast_nodes(graph: DGLGraph, graph_feat: Tensor, *, ntype: str | None = None) -> Tensor:
-    """For each node, the row of its graph. The row of a lone graph needs no first dimension."""
+    """Return the row of each node's graph, with shape (nodes, ...).
+
+    Args:
+        graph: A graph, or a batch of them.
+        graph_feat: A row for each graph, with shape (batch_size, ...). For a single graph the first
+            dimension may be left out.
+        ntype: The node type. It may be left out if there is only one.
+    """
     return _broadcast(graph._node_segments(ntype), graph_feat)
 
 
 def broadcast_edges(graph: DGLGraph, graph_feat: Tensor, *, etype: EdgeType = None) -> Tensor:
-    """`broadcast_nodes` for edges."""
+    """Return the row of each edge's graph, with shape (edges, ...).
+
+    Args:
+        graph: A graph, or a batch of them.
+        graph_feat: A row for each graph, with shape (batch_size, ...). For a single graph the first
+            dimension may be left out.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+    """
     return _broadcast(graph._edge_segments(etype), graph_feat)
 
 
@@ -133,9 +257,19 @@ def topk_nodes(
     sortby: int | None = None,
     ntype: str | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Each graph's first `k` rows by the column `sortby`, or values in each column; and their ids.
+    """Find the largest, or smallest, values among the nodes of each graph.
 
-    A graph with fewer nodes is padded with zeros.
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point node feature, of shape (nodes, width).
+        k: How many to keep. A graph with fewer is padded with zeros, whose ids lie beyond its own.
+        descending: Whether the largest come first.
+        sortby: The column by which whole rows are ranked. By default each column is ranked alone.
+        ntype: The node type. It may be left out if there is only one.
+
+    Returns:
+        The values, of shape (batch_size, k, width), and the nodes' ids within their own graphs: of
+        the same shape, or with `sortby` of shape (batch_size, k).
     """
     values = graph._node_frames[graph.get_ntype_id(ntype)][feat]
     return _topk(graph._node_segments(ntype), values, k, descending, sortby)
@@ -150,7 +284,21 @@ def topk_edges(
     sortby: int | None = None,
     etype: EdgeType = None,
 ) -> tuple[Tensor, Tensor]:
-    """`topk_nodes` for edges."""
+    """Find the largest, or smallest, values among the edges of each graph.
+
+    Args:
+        graph: A graph, or a batch of them.
+        feat: The name of a floating-point edge feature, of shape (edges, width).
+        k: How many to keep. A graph with fewer is padded with zeros, whose ids lie beyond its own.
+        descending: Whether the largest come first.
+        sortby: The column by which whole rows are ranked. By default each column is ranked alone.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+
+    Returns:
+        The values, of shape (batch_size, k, width), and the edges' ids within their own graphs: of
+        the same shape, or with `sortby` of shape (batch_size, k).
+    """
     values = graph._edge_frames[graph.get_etype_id(etype)][feat]
     return _topk(graph._edge_segments(etype), values, k, descending, sortby)
 

@@ -42,9 +42,26 @@ def node_subgraph(
     store_ids: bool = True,
     output_device: Device | None = None,
 ) -> DGLGraph:
-    """These nodes, in this order, and the edges between them, by source and then by id.
+    """Take some nodes and the edges between them. `DGLGraph.subgraph` does the same.
 
-    `nodes` are ids or a mask, or a dict of those by type.
+    Args:
+        graph: The graph.
+        nodes: Node ids or a boolean mask, or a dict of those by node type.
+        relabel_nodes: Whether to drop the other nodes and number the rest anew. Otherwise all nodes
+            stay, with their ids.
+        store_ids: Whether to keep the old ids of the edges in the feature `EID`, and those of
+            relabelled nodes in `NID`.
+        output_device: Where to move the result. By default it stays where the graph is.
+
+    Returns:
+        A graph of the nodes in the order given, and of their edges by source and then by id. It
+        inherits the features.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> part = dgl.node_subgraph(dgl.graph(([0, 1, 2], [1, 2, 3])), [2, 1])
+        >>> part.edges(), part.ndata[dgl.NID]
+        ((tensor([1]), tensor([0])), tensor([2, 1]))
     """
     refuse_block(graph)
     structure, chosen = graph._graph, nodes_by_type(graph, nodes)
@@ -76,7 +93,22 @@ def edge_subgraph(
     store_ids: bool = True,
     output_device: Device | None = None,
 ) -> DGLGraph:
-    """These edges, in this order. With `relabel_nodes`, only the nodes that they touch remain."""
+    """Return a graph of some edges, in the order given. It inherits the features.
+
+    Args:
+        graph: The graph.
+        edges: Edge ids or a boolean mask, or a dict of those by edge type.
+        relabel_nodes: Whether to drop the nodes that none of the edges touches, and number the rest
+            anew. Otherwise all nodes stay, with their ids.
+        store_ids: Whether to keep the old ids of the edges in the feature `EID`, and those of
+            relabelled nodes in `NID`.
+        output_device: Where to move the result. By default it stays where the graph is.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> dgl.edge_subgraph(dgl.graph(([0, 1, 2], [1, 2, 3])), [2]).ndata[dgl.NID]
+        tensor([2, 3])
+    """
     if relabel_nodes:
         refuse_block(graph)
     part = with_edges(graph, edges_by_type(graph, edges), store_ids)
@@ -97,7 +129,17 @@ def in_subgraph(
     store_ids: bool = True,
     output_device: Device | None = None,
 ) -> DGLGraph:
-    """The edges into these nodes."""
+    """Return a graph of the edges into some nodes. It inherits the features.
+
+    Args:
+        graph: The graph.
+        nodes: Node ids or a boolean mask, or a dict of those by node type.
+        relabel_nodes: Whether to drop the nodes that none of the edges touches, and number the rest
+            anew. Otherwise all nodes stay, with their ids.
+        store_ids: Whether to keep the old ids of the edges in the feature `EID`, and those of
+            relabelled nodes in `NID`.
+        output_device: Where to move the result. By default it stays where the graph is.
+    """
     return _incident(graph, nodes, "dst", relabel_nodes, store_ids).to(output_device)
 
 
@@ -110,7 +152,17 @@ def out_subgraph(
     store_ids: bool = True,
     output_device: Device | None = None,
 ) -> DGLGraph:
-    """The edges out of these nodes."""
+    """Return a graph of the edges out of some nodes. It inherits the features.
+
+    Args:
+        graph: The graph.
+        nodes: Node ids or a boolean mask, or a dict of those by node type.
+        relabel_nodes: Whether to drop the nodes that none of the edges touches, and number the rest
+            anew. Otherwise all nodes stay, with their ids.
+        store_ids: Whether to keep the old ids of the edges in the feature `EID`, and those of
+            relabelled nodes in `NID`.
+        output_device: Where to move the result. By default it stays where the graph is.
+    """
     return _incident(graph, nodes, "src", relabel_nodes, store_ids).to(output_device)
 
 
@@ -136,7 +188,22 @@ def khop_in_subgraph(
     store_ids: bool = True,
     output_device: Device | None = None,
 ) -> Any:
-    """The subgraph of the nodes that reach `nodes` in `k` steps; and, if relabelled, their ids."""
+    """Take the nodes that reach some nodes within `k` steps, and the edges between them.
+
+    Args:
+        graph: The graph.
+        nodes: Node ids or a boolean mask, or a dict of those by node type.
+        k: The greatest number of steps.
+        relabel_nodes: Whether to drop the other nodes and number the rest anew, in their old order.
+            Otherwise all nodes stay, with their ids.
+        store_ids: Whether to keep the old ids of the edges in the feature `EID`, and those of
+            relabelled nodes in `NID`.
+        output_device: Where to move the result. By default it stays where the graph is.
+
+    Returns:
+        The subgraph, which inherits the features. With `relabel_nodes`, a pair of that and the new
+        ids of `nodes`, in a dict if they came in one.
+    """
     return _khop(graph, nodes, k, "dst", relabel_nodes, store_ids, output_device)
 
 
@@ -150,7 +217,22 @@ def khop_out_subgraph(
     store_ids: bool = True,
     output_device: Device | None = None,
 ) -> Any:
-    """`khop_in_subgraph` along out-edges."""
+    """Take the nodes that some nodes reach within `k` steps, and the edges between them.
+
+    Args:
+        graph: The graph.
+        nodes: Node ids or a boolean mask, or a dict of those by node type.
+        k: The greatest number of steps.
+        relabel_nodes: Whether to drop the other nodes and number the rest anew, in their old order.
+            Otherwise all nodes stay, with their ids.
+        store_ids: Whether to keep the old ids of the edges in the feature `EID`, and those of
+            relabelled nodes in `NID`.
+        output_device: Where to move the result. By default it stays where the graph is.
+
+    Returns:
+        The subgraph, which inherits the features. With `relabel_nodes`, a pair of that and the new
+        ids of `nodes`, in a dict if they came in one.
+    """
     return _khop(graph, nodes, k, "src", relabel_nodes, store_ids, output_device)
 
 
@@ -187,7 +269,13 @@ def _khop(
 def node_type_subgraph(
     graph: DGLGraph, ntypes: Sequence[str], output_device: Device | None = None
 ) -> DGLGraph:
-    """The relations among these node types."""
+    """Return the relations among some node types, which share their features with `graph`.
+
+    Args:
+        graph: The graph.
+        ntypes: The names of the types. One that none of those relations touches is left out.
+        output_device: Where to move the result. By default it stays where the graph is.
+    """
     for name in ntypes:
         graph.get_ntype_id(name)
     triples = [key for key in graph.canonical_etypes if key[0] in ntypes and key[2] in ntypes]
@@ -200,7 +288,13 @@ def node_type_subgraph(
 def edge_type_subgraph(
     graph: DGLGraph, etypes: Sequence[EdgeType], output_device: Device | None = None
 ) -> DGLGraph:
-    """These relations, and the node types at their ends. It shares its features with `graph`."""
+    """Return some relations and the types at their ends, which share their features with `graph`.
+
+    Args:
+        graph: The graph.
+        etypes: The edge types, as names or triples.
+        output_device: Where to move the result. By default it stays where the graph is.
+    """
     refuse_block(graph)
     triples = {graph.to_canonical_etype(etype) for etype in etypes}
     schema = sorted_schema({ntype for src, _, dst in triples for ntype in (src, dst)}, triples)

@@ -27,17 +27,40 @@ _FORWARD, _BACK, _NONTREE = range(3)
 
 
 def bfs_nodes_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
-    """The nodes at each distance from the sources."""
+    """Return a tuple with the ids of the nodes at each distance from the sources, from 0 on.
+
+    Args:
+        graph: A homogeneous graph.
+        source: The id of the node to start from, or several.
+        reverse: Whether to follow the edges backwards.
+    """
     return _tensors(graph, _breadth_first(graph, source, reverse)[0])
 
 
 def bfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
-    """The edges by which the nodes at each distance are first reached."""
+    """Return a tuple with the ids of the edges that first reach each distance, from 1 on.
+
+    Args:
+        graph: A homogeneous graph.
+        source: The id of the node to start from, or several.
+        reverse: Whether to follow the edges backwards.
+    """
     return _tensors(graph, _breadth_first(graph, source, reverse)[1])
 
 
 def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps:
-    """The nodes without in-edges, then those that only they lead to, and so on."""
+    """Sort the nodes into levels, so that every edge leads to a later level.
+
+    Args:
+        graph: A homogeneous graph.
+        reverse: Whether to follow the edges backwards.
+
+    Returns:
+        A tuple with the node ids of each level. The first holds the nodes without in-edges.
+
+    Raises:
+        DGLError: The graph has a cycle.
+    """
     onward = _onward(graph, reverse)
     waiting = read(graph.out_degrees() if reverse else graph.in_degrees())
     levels = [[node for node, count in enumerate(waiting) if not count]]
@@ -54,7 +77,16 @@ def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps
 
 
 def dfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
-    """The edges of a depth-first search from each source, one of each search in a step."""
+    """Search depth first from each source, independently and in step.
+
+    Args:
+        graph: A homogeneous graph.
+        source: The id of the node to start from, or several.
+        reverse: Whether to follow the edges backwards.
+
+    Returns:
+        A tuple with the edge ids of each step: the next tree edge of each search that goes on.
+    """
     steps: Steps = dfs_labeled_edges_generator(graph, source, reverse, return_labels=False)
     return steps
 
@@ -67,7 +99,20 @@ def dfs_labeled_edges_generator(
     has_nontree_edge: bool = False,
     return_labels: bool = True,
 ) -> Any:
-    """The same and their labels: 0 going down, 1 coming back, 2 for an edge to a node seen."""
+    """Search as `dfs_edges_generator` does, and tell what kind of step each edge is.
+
+    Args:
+        graph: A homogeneous graph.
+        source: The id of the node to start from, or several.
+        reverse: Whether to follow the edges backwards.
+        has_reverse_edge: Whether to list each edge of the search tree again on the way back.
+        has_nontree_edge: Whether to list the edges that lead to a node already seen.
+        return_labels: Whether to return the labels too.
+
+    Returns:
+        A tuple with the edge ids of each step; with `return_labels`, a pair of that and a like
+        tuple of labels: 0 going down, 1 coming back, and 2 for an edge to a node already seen.
+    """
     onward = _onward(graph, reverse)
     wanted = True, has_reverse_edge, has_nontree_edge
     searches = [

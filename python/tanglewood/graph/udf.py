@@ -20,7 +20,22 @@ _Features = Mapping[str, Tensor]
 
 
 class EdgeBatch:
-    """Edges of one relation. `src`, `dst` and `data` map names to tensors, a row for each edge."""
+    """The edges of one relation, as a Python message function receives them.
+
+    Args:
+        graph: The graph.
+        eid: The ids of the edges, or `ALL`.
+        etype: Their canonical edge type.
+        src_data: What becomes `src`.
+        edge_data: What becomes `data`.
+        dst_data: What becomes `dst`.
+
+    Attributes:
+        src: The features of each edge's source by name, each of shape (edges, ...).
+        dst: The same for its destination.
+        data: The edges' own features.
+        canonical_etype: (source type, name, destination type).
+    """
 
     def __init__(
         self,
@@ -39,23 +54,32 @@ class EdgeBatch:
         self.dst = dst_data
 
     def edges(self) -> Any:
-        """The sources, destinations and ids of the edges."""
+        """Return (sources, destinations, edge ids), each of shape (edges,)."""
         if is_all(self._eid):
             return self._graph.all_edges("all", etype=self.canonical_etype)
         return (*self._graph.find_edges(self._eid, self.canonical_etype), self._eid)
 
     def batch_size(self) -> int:
-        """The number of edges."""
+        """Return the number of edges."""
         return self._graph.num_edges(self.canonical_etype) if is_all(self._eid) else len(self._eid)
 
     __len__ = batch_size
 
 
 class NodeBatch:
-    """Nodes of one type, and their features in `data`.
+    """Nodes of one type, as a Python reduce or apply function receives them.
 
-    In a reduce function they have one in-degree, and `mailbox` maps names to tensors of shape
-    (nodes, degree, ...), in the order of the edges' ids.
+    Args:
+        graph: The graph.
+        nodes: The ids of the nodes.
+        ntype: Their type.
+        data: Their features.
+        msgs: What becomes `mailbox`.
+
+    Attributes:
+        data: The nodes' features by name, each of shape (nodes, ...).
+        mailbox: In a reduce function, where all the nodes have one in-degree, their messages by
+            name, each of shape (nodes, degree, ...), in the order of the edges. Otherwise None.
     """
 
     def __init__(
@@ -73,11 +97,11 @@ class NodeBatch:
         self.mailbox = msgs
 
     def nodes(self) -> Tensor:
-        """The ids of the nodes."""
+        """Return the ids of the nodes, with shape (nodes,)."""
         return self._nodes
 
     def batch_size(self) -> int:
-        """The number of nodes."""
+        """Return the number of nodes."""
         return len(self._nodes)
 
     __len__ = batch_size

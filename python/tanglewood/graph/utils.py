@@ -16,9 +16,12 @@ __getattr__ = not_provided(__name__)
 
 
 def expand_as_pair(input_: Any, g: DGLGraph | None = None) -> tuple[Any, Any]:
-    """The source and destination halves of a layer's input.
+    """Return a layer's input as a pair: (for the sources, for the destinations).
 
-    A pair is returned as it is. On a block, the destinations' features are the first rows.
+    Args:
+        input_: A pair, which is returned as it is; or one value for both, such as a width, a tensor
+            or a dict of tensors by type.
+        g: The graph. If it is a block, the destinations get the first rows of the one value.
     """
     if isinstance(input_, tuple):
         return input_
@@ -31,14 +34,28 @@ def expand_as_pair(input_: Any, g: DGLGraph | None = None) -> tuple[Any, Any]:
 
 
 def check_eq_shape(input_: Any) -> None:
-    """Raise unless the rows of a pair's source and destination features have one shape."""
+    """Raise `DGLError` unless the sources' and the destinations' rows have one shape.
+
+    Args:
+        input_: A tensor, or a pair of them.
+    """
     src, dst = (tuple(h.shape[1:]) for h in expand_as_pair(input_))
     if src != dst:
         raise DGLError(f"the sources' features have shape {src}, but the destinations' have {dst}")
 
 
 def apply_each(data: Any, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Apply `fn` to each value of a dict or item of a list, or else to `data` itself."""
+    """Apply a function to each value of a dict or item of a list, or else to one value.
+
+    Args:
+        data: A dict, a list or tuple, or anything else.
+        fn: The function, which takes the value first.
+        *args: Its further arguments.
+        **kwargs: Its arguments by name.
+
+    Returns:
+        A dict with the same keys, a list, or the one result.
+    """
     if isinstance(data, Mapping):
         return {key: fn(value, *args, **kwargs) for key, value in data.items()}
     if isinstance(data, list | tuple):

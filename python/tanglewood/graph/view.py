@@ -25,9 +25,15 @@ def check_device(name: str, value: object, device: torch.device) -> None:
 
 
 class FeatureView(MutableMapping[str, Any]):
-    """The features of one type, or of some of its rows.
+    """What `ndata` and `edata` give: a mutable mapping from names to the features of one type.
 
-    It looks its frame up on each use, and so follows the graph in and out of `local_scope`.
+    It follows the graph in and out of `local_scope`.
+
+    Args:
+        graph: The graph.
+        edges: Whether the features are those of edges.
+        type_id: The position of the type in `ntypes` or `canonical_etypes`.
+        rows: The ids of the rows in view; by default all of them.
     """
 
     __slots__ = ("_edges", "_graph", "_rows", "_type")
@@ -43,10 +49,21 @@ class FeatureView(MutableMapping[str, Any]):
         return (self._graph._edge_frames if self._edges else self._graph._node_frames)[self._type]
 
     def __getitem__(self, name: str) -> Any:
+        """Return a feature, of shape (rows, ...).
+
+        Args:
+            name: The name of the feature.
+        """
         value = self._frame[name]
         return value if self._rows is None else value.index_select(0, self._rows)
 
     def __setitem__(self, name: str, value: Tensor) -> None:
+        """Set a feature, or only its rows that are in view.
+
+        Args:
+            name: The name of the feature.
+            value: A tensor of shape (rows, ...), on the graph's device.
+        """
         check_device(name, value, self._graph.device)
         if self._rows is None:
             self._frame[name] = value
@@ -54,15 +71,27 @@ class FeatureView(MutableMapping[str, Any]):
             self._frame._write_rows(self._rows, {name: value})
 
     def __delitem__(self, name: str) -> None:
+        """Remove a whole feature.
+
+        Args:
+            name: The name of the feature.
+        """
         del self._frame[name]
 
     def __contains__(self, name: object) -> bool:
+        """Return whether there is such a feature.
+
+        Args:
+            name: The name of the feature.
+        """
         return name in self._frame
 
     def __iter__(self) -> Iterator[str]:
+        """Return an iterator over the names."""
         return iter(self._frame)
 
     def __len__(self) -> int:
+        """Return the number of features."""
         return len(self._frame)
 
     def __repr__(self) -> str:
@@ -70,16 +99,32 @@ class FeatureView(MutableMapping[str, Any]):
 
 
 class TypedFeatureView(MutableMapping[str, Any]):
-    """The features of several types: each value is a dict by type."""
+    """What `ndata` and `edata` give for several types: each value is a dict by type.
+
+    Args:
+        views: The view of each type.
+        canonical: A function from a type, as a user names it, to its key in `views`.
+    """
 
     def __init__(self, views: Mapping[Any, FeatureView], canonical: Callable[[Any], Any]) -> None:
         self._views = views
         self._canonical = canonical
 
     def __getitem__(self, name: str) -> dict[Any, Tensor]:
+        """Return a dict of the feature for each type that has it, which may be empty.
+
+        Args:
+            name: The name of the feature.
+        """
         return {key: view[name] for key, view in self._views.items() if name in view}
 
     def __setitem__(self, name: str, values: Mapping[Any, Tensor]) -> None:
+        """Set a feature for some types. The others keep theirs.
+
+        Args:
+            name: The name of the feature.
+            values: A tensor of shape (rows of that type, ...) for each of those types.
+        """
         if not isinstance(values, Mapping):
             raise DGLError(f"with several types, feature {name!r} must be a dict by type")
         for key, value in values.items():
@@ -89,17 +134,29 @@ class TypedFeatureView(MutableMapping[str, Any]):
             view[name] = value
 
     def __delitem__(self, name: str) -> None:
+        """Remove a feature from each type that has it.
+
+        Args:
+            name: The name of the feature.
+        """
         for view in self._views.values():
             if name in view:
                 del view[name]
 
     def __contains__(self, name: object) -> bool:
+        """Return whether any type has such a feature.
+
+        Args:
+            name: The name of the feature.
+        """
         return any(name in view for view in self._views.values())
 
     def __iter__(self) -> Iterator[str]:
+        """Return an iterator over the distinct names."""
         return iter(dict.fromkeys(name for view in self._views.values() for name in view))
 
     def __len__(self) -> int:
+        """Return the number of distinct names."""
         return sum(1 for _ in self)
 
     def __repr__(self) -> str:
@@ -117,17 +174,32 @@ def _is_everything(key: object) -> bool:
 
 
 class NodeView:
-    """Call it for the node ids of a type; index it by type or by ids for their `.data`."""
+    """What `g.nodes` gives: call it for ids, or index it for features.
+
+    Args:
+        graph: The graph.
+        find_type: A function from the name of a node type to its position in `ntypes`.
+    """
 
     def __init__(self, graph: GraphBase, find_type: Callable[[str | None], int]) -> None:
         self._graph = graph
         self._find_type = find_type
 
     def __call__(self, ntype: str | None = None) -> Tensor:
+        """Return the ids of all nodes of a type, with shape (nodes,).
+
+        Args:
+            ntype: The node type. It may be left out if there is only one.
+        """
         index = self._graph._graph
         return arange_like(index.node_counts[self._find_type(ntype)], index.id_prototype)
 
     def __getitem__(self, key: Any) -> _Space:
+        """Return an object whose `data` maps names to the features of some nodes.
+
+        Args:
+            key: A node type; node ids or `:`; or a tuple of (ids, node type).
+        """
         if isinstance(key, tuple):
             nodes, ntype = key
         else:
@@ -138,15 +210,30 @@ class NodeView:
 
 
 class EdgeView:
-    """Call it as `all_edges`; index it by type, ids or pairs of ends for their `.data`."""
+    """What `g.edges` gives: call it for the edges, or index it for features.
+
+    Args:
+        graph: The graph.
+    """
 
     def __init__(self, graph: DGLGraph) -> None:
         self._graph = graph
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Return what `DGLGraph.all_edges` does: by default (sources, destinations).
+
+        Args:
+            *args: `form`, `order` and `etype`, as `all_edges` takes them.
+            **kwargs: The same, by name.
+        """
         return self._graph.all_edges(*args, **kwargs)
 
     def __getitem__(self, key: Any) -> _Space:
+        """Return an object whose `data` maps names to the features of some edges.
+
+        Args:
+            key: An edge type; edge ids or `:`; or a tuple of (sources, destinations).
+        """
         is_type = isinstance(key, str) or (isinstance(key, tuple) and len(key) == 3)
         edges, etype = (None, key) if is_type else (key, None)
         type_id = self._graph.get_etype_id(etype)

@@ -12,7 +12,7 @@ sys.path.append(str(Path(__file__).parents[1] / "released"))
 import public_api
 
 # The package itself, and these with all their public modules.
-PACKAGES = ["tanglewood.boost"]
+PACKAGES = ["tanglewood.boost", "tanglewood.graph"]
 
 
 def public_definitions():

@@ -25,7 +25,21 @@ def from_scipy(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """An edge for each stored entry of a square matrix, whose value may become a feature."""
+    """Return a graph with an edge from row to column for each stored entry of a matrix.
+
+    Args:
+        sp_mat: A SciPy sparse matrix of shape (nodes, nodes).
+        eweight_name: The edge feature in which to keep the entries' values. By default they are
+            dropped.
+        idtype: `torch.int32` or `torch.int64`, which is the default.
+        device: Where the graph is to live; by default the CPU.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> import scipy.sparse
+        >>> dgl.from_scipy(scipy.sparse.coo_matrix([[0, 5], [0, 0]]), "w").edata["w"]
+        tensor([5])
+    """
     if sp_mat.shape[0] != sp_mat.shape[1]:
         raise DGLError(f"the matrix must be square, not {sp_mat.shape}: see bipartite_from_scipy")
     g = make_graph(build.homogeneous(sp_mat, idtype=idtype))
@@ -41,7 +55,18 @@ def bipartite_from_scipy(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """`from_scipy` with rows and columns of two node types."""
+    """Return a graph of two node types, with an edge for each stored entry of a matrix.
+
+    Args:
+        sp_mat: A SciPy sparse matrix of shape (sources, destinations).
+        utype: The name of the source type.
+        etype: The name of the relation.
+        vtype: The name of the destination type.
+        eweight_name: The edge feature in which to keep the entries' values. By default they are
+            dropped.
+        idtype: `torch.int32` or `torch.int64`, which is the default.
+        device: Where the graph is to live; by default the CPU.
+    """
     g = make_graph(build.heterogeneous({(utype, etype, vtype): sp_mat}, idtype=idtype))
     return _weighted(g, sp_mat, eweight_name).to(device)
 
@@ -60,7 +85,17 @@ def from_networkx(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """Nodes are numbered in the order of their labels. An undirected edge becomes two."""
+    """Return a NetworkX graph as ours, with its nodes numbered in the order of their labels.
+
+    Args:
+        nx_graph: The graph. An undirected edge becomes one in each direction.
+        node_attrs: The node attributes to stack into features. Every node must have them.
+        edge_attrs: The same for edges. This and `edge_id_attr_name` need a directed graph.
+        edge_id_attr_name: An edge attribute that holds each edge's id. By default edges are
+            numbered in the order in which NetworkX lists them.
+        idtype: `torch.int32` or `torch.int64`, which is the default.
+        device: Where the graph is to live; by default the CPU.
+    """
     if not nx_graph.is_directed() and (edge_attrs is not None or edge_id_attr_name is not None):
         raise DGLError("edge attributes and ids need a directed graph: call to_directed first")
     nx_graph = numbered_digraph(nx_graph)
@@ -84,7 +119,22 @@ def bipartite_from_networkx(
     idtype: torch.dtype | None = None,
     device: Device | None = None,
 ) -> DGLGraph:
-    """The edges from nodes whose attribute `bipartite` is 0 to those where it is 1."""
+    """Return a bipartite NetworkX graph as ours, with each side in the order of its labels.
+
+    Args:
+        nx_graph: A directed graph, whose edges lead from nodes with the attribute `bipartite` 0 to
+            nodes where it is 1.
+        utype: The name of the source type.
+        etype: The name of the relation.
+        vtype: The name of the destination type.
+        u_attrs: The attributes of the sources to stack into features.
+        e_attrs: The same for the edges.
+        v_attrs: The same for the destinations.
+        edge_id_attr_name: An edge attribute that holds each edge's id. By default edges are
+            numbered in the order in which NetworkX lists them.
+        idtype: `torch.int32` or `torch.int64`, which is the default.
+        device: Where the graph is to live; by default the CPU.
+    """
     if not nx_graph.is_directed():
         raise DGLError("a bipartite graph must be directed")
     labels: tuple[list[Any], list[Any]] = [], []
@@ -140,7 +190,16 @@ def to_networkx(
     etype_attr: str = "etype",
     eid_attr: str = "id",
 ) -> Any:
-    """A `MultiDiGraph`. With several types, nodes are numbered as by `to_homogeneous`."""
+    """Return a NetworkX `MultiDiGraph`. Several types are numbered as by `to_homogeneous`.
+
+    Args:
+        g: A graph on the CPU.
+        node_attrs: The node features whose rows become attributes.
+        edge_attrs: The same for edges.
+        ntype_attr: The attribute for a node's type, if the graph has several types.
+        etype_attr: The attribute for an edge's canonical type, likewise.
+        eid_attr: The attribute for an edge's id within its type.
+    """
     import networkx
 
     if g.device.type != "cpu":

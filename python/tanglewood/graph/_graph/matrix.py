@@ -24,12 +24,15 @@ class SparseMatrix:
         self.device = val.device
 
     def coo(self) -> tuple[Tensor, Tensor]:
+        """Return the row and the column of each entry, each of shape (nnz,)."""
         return self.row, self.col
 
     def indices(self) -> Tensor:
+        """Return the rows above the columns, with shape (2, nnz)."""
         return torch.stack(self.coo())
 
     def to_dense(self) -> Tensor:
+        """Return the matrix as a dense tensor, in which parallel edges add up."""
         dense = self.val.new_zeros(*self.shape, *self.val.shape[1:])
         return index_put(dense, self.coo(), self.val, accumulate=True)
 

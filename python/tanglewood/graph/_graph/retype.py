@@ -22,7 +22,11 @@ from tanglewood.graph.heterograph import DGLGraph, make_graph, stack_types
 
 
 def block_to_graph(block: DGLGraph) -> DGLGraph:
-    """An ordinary graph, whose node types are the block's with "_src" and "_dst" after them."""
+    """Return a block as an ordinary graph, whose node types end in "_src" and "_dst".
+
+    Args:
+        block: The block. The result has its features.
+    """
     old = block._graph.schema
     names = [t + ("_src" if i < old.first_dst else "_dst") for i, t in enumerate(old.ntypes)]
     structure = block._graph.replace(schema_of(tuple(names), old.links, 0))
@@ -36,9 +40,25 @@ def to_homogeneous(
     store_type: bool = True,
     return_count: bool = False,
 ) -> Any:
-    """All types as one, type after type, with the named features.
+    """Merge all node types into one and all relations into one, type after type.
 
-    `NTYPE` and `ETYPE` hold the old types, and `NID` and `EID` the ids within them.
+    Args:
+        G: The graph.
+        ndata: The node features to keep. Every type must have them, with rows of one shape.
+        edata: The same for edges.
+        store_type: Whether to keep each node's and edge's old type, as a position in `G.ntypes` or
+            `G.canonical_etypes`, in `NTYPE` and `ETYPE`.
+        return_count: Whether to return the sizes of the types too.
+
+    Returns:
+        The graph, whose `NID` and `EID` hold the ids within the old types. With `return_count`,
+        (graph, nodes of each type, edges of each type).
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.heterograph({("user", "plays", "game"): ([0, 1], [0, 0])})
+        >>> dgl.to_homogeneous(g).ndata[dgl.NTYPE]
+        tensor([0, 1, 1])
     """
     structure, schema = G._graph, G._graph.schema
     *starts, total = accumulate(structure.node_counts, initial=0)
@@ -64,9 +84,19 @@ def to_heterogeneous(
     etype_field: str = ETYPE,
     metagraph: Any = None,
 ) -> DGLGraph:
-    """Split a graph by the types in two of its features. `NID` and `EID` hold the old ids.
+    """Split a homogeneous graph by the types that two of its features hold.
 
-    The relations are those that have edges, or else those of `metagraph`.
+    Args:
+        G: The graph.
+        ntypes: The name of each node type.
+        etypes: The name of each edge type.
+        ntype_field: The node feature that holds positions in `ntypes`.
+        etype_field: The edge feature that holds positions in `etypes`.
+        metagraph: A NetworkX multigraph of the relations to make, as `DGLGraph.metagraph` gives. By
+            default they are those that have edges.
+
+    Returns:
+        The graph, with the other features, and with the old ids in `NID` and `EID`.
     """
     if not G.is_homogeneous:
         raise DGLError(f"the graph already has the types {G.ntypes} and {G.etypes}")

@@ -21,12 +21,21 @@ __getattr__ = not_provided(__name__)
 
 
 def register_data_args(parser: ArgumentParser) -> None:
-    """Add the option that `load_data` reads."""
+    """Add the option `--dataset`, which `load_data` reads.
+
+    Args:
+        parser: The program's `argparse` parser.
+    """
     parser.add_argument("--dataset", help="cora, citeseer, pubmed, reddit or reddit-self-loop")
 
 
 def load_data(args: Namespace) -> DGLDataset:
-    """The data set that `args.dataset` names."""
+    """Return the data set that a command line names.
+
+    Args:
+        args: Parsed arguments, whose `dataset` is "cora", "citeseer", "pubmed", "reddit" or
+            "reddit-self-loop".
+    """
     if args.dataset in ("cora", "citeseer", "pubmed"):
         return citegrh.CitationGraphDataset(args.dataset)
     if args.dataset in ("reddit", "reddit-self-loop"):

@@ -22,7 +22,7 @@ _TIMEOUT = 60
 
 
 def get_download_dir() -> str:
-    """`DGL_DOWNLOAD_DIR`, or else `~/.dgl`. It is made if need be."""
+    """Return `DGL_DOWNLOAD_DIR`, or else `~/.dgl`, after making that folder if need be."""
     folder = os.environ.get("DGL_DOWNLOAD_DIR") or os.path.expanduser("~/.dgl")
     os.makedirs(folder, exist_ok=True)
     return folder
@@ -33,7 +33,12 @@ def _get_dgl_url(file_url: str) -> str:
 
 
 def check_sha1(filename: FilePath, sha1_hash: str) -> bool:
-    """Whether a file has this checksum, in hexadecimal."""
+    """Return whether a file has a checksum.
+
+    Args:
+        filename: The path of the file.
+        sha1_hash: The SHA-1 checksum, in hexadecimal.
+    """
     with open(filename, "rb") as file:
         return hashlib.file_digest(file, "sha1").hexdigest() == sha1_hash.lower()
 
@@ -47,9 +52,22 @@ def download(
     verify_ssl: bool = True,
     log: bool = True,
 ) -> str:
-    """Fetch `url` to a file, or into a folder, and return the file's path.
+    """Fetch a file. It appears only once it is complete.
 
-    The file appears only once it is complete and, if `sha1_hash` is given, has that checksum.
+    Args:
+        url: An http or https address.
+        path: The file to write, or a folder to put it in; by default the working directory.
+        overwrite: Whether to fetch it even if it is there already, with the right checksum.
+        sha1_hash: The SHA-1 checksum that it must have, in hexadecimal.
+        retries: The most attempts to make.
+        verify_ssl: Whether to check the server's certificate.
+        log: Whether to show a progress bar.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        DGLError: The last attempt failed, or the server refused the request.
     """
     if not url.startswith(("http://", "https://")):
         raise DGLError(f"only http and https addresses are downloaded, not {url!r}")
@@ -97,7 +115,13 @@ def _fetch(url: str, target: str, sha1: str | None, context: ssl.SSLContext, log
 
 
 def extract_archive(file: FilePath, target_dir: FilePath, overwrite: bool = True) -> None:
-    """Unpack a .zip, .tar, .tar.gz, .tgz or .gz file into a folder, and nothing outside that."""
+    """Unpack an archive into a folder, and nothing outside that.
+
+    Args:
+        file: The path of a .zip, .tar, .tar.gz, .tgz or .gz file.
+        target_dir: The folder, which is made if need be.
+        overwrite: Whether to unpack even if the folder exists.
+    """
     archive, target = Path(file), Path(target_dir).resolve()
     if target.exists() and not overwrite:
         return

@@ -16,9 +16,20 @@ _MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
 
 
 class AsNodePredDataset(DGLDataset):
-    """The first graph of a data set, OGB's included, with `train_idx`, `val_idx` and `test_idx`.
+    """The first graph of a data set, made ready for node classification.
 
-    The split is the data set's own, or with `split_ratio` a random one by numpy's seed.
+    Its nodes have "label", "train_mask", "val_mask" and "test_mask".
+
+    Args:
+        dataset: One of our data sets, or one of OGB's.
+        split_ratio: The shares of a random split, by numpy's seed, into training, validation and
+            test nodes. By default the data set's own split is used.
+        target_ntype: The node type to classify, if there are several.
+        **kwargs: The options of `DGLDataset`, such as `raw_dir`.
+
+    Attributes:
+        train_idx: The ids of the training nodes; `val_idx` and `test_idx` likewise.
+        num_classes: The number of classes.
     """
 
     def __init__(
@@ -34,6 +45,7 @@ class AsNodePredDataset(DGLDataset):
         super().__init__(f"{dataset.name}-as-nodepred", **kwargs)
 
     def process(self) -> None:
+        """Take the graph, and make its masks and their ids."""
         from_ogb = hasattr(self.dataset, "get_idx_split")
         g, labels = self.dataset[0] if from_ogb else (self.dataset[0], None)
         self.g: DGLGraph = g.clone()
@@ -53,7 +65,13 @@ class AsNodePredDataset(DGLDataset):
         self.num_classes = getattr(self.dataset, "num_classes", None) or len(data["label"].unique())
 
     def __getitem__(self, idx: int) -> DGLGraph:
+        """Return the graph.
+
+        Args:
+            idx: 0, since there is only one.
+        """
         return [self.g][idx]
 
     def __len__(self) -> int:
+        """Return 1, the number of graphs."""
         return 1

@@ -21,9 +21,20 @@ _VALIDATION_NODES = 500
 
 
 class CitationGraphDataset(StoredDataset):
-    """One graph, whose nodes have "feat", "label", "train_mask", "val_mask" and "test_mask".
+    """One graph of papers and their citations, for node classification.
 
-    `name` is "cora", "citeseer" or "pubmed". Without `reverse_edge` a citation is one edge.
+    Its nodes have "feat", of shape (nodes, words), whose rows are scaled to sum to 1; and "label",
+    "train_mask", "val_mask" and "test_mask", each of shape (nodes,).
+
+    Args:
+        name: "cora", "citeseer" or "pubmed".
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        reverse_edge: Whether a citation is an edge each way. Otherwise it is one, from the lower
+            id.
+        transform: A function from a graph to a graph, applied each time an item is read.
+        reorder: Not provided: it must be false.
     """
 
     def __init__(
@@ -47,6 +58,7 @@ class CitationGraphDataset(StoredDataset):
 
     @property
     def num_classes(self) -> int:
+        """The number of classes."""
         return int(self._facts["classes"])
 
     num_labels = num_classes
@@ -106,24 +118,80 @@ _PLAIN = {
 
 
 class CoraGraphDataset(CitationGraphDataset):
-    """2,708 papers in 7 classes."""
+    """Cora: 2,708 papers in 7 classes, with the features of `CitationGraphDataset`.
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("cora", *args, **kwargs)
+    Args:
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        reverse_edge: Whether a citation is an edge each way. Otherwise it is one, from the lower
+            id.
+        transform: A function from a graph to a graph, applied each time an item is read.
+        reorder: Not provided: it must be false.
+    """
+
+    def __init__(
+        self,
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        reverse_edge: bool = True,
+        transform: Transform = None,
+        reorder: bool = False,
+    ) -> None:
+        super().__init__("cora", raw_dir, force_reload, verbose, reverse_edge, transform, reorder)
 
 
 class CiteseerGraphDataset(CitationGraphDataset):
-    """3,327 papers in 6 classes."""
+    """Citeseer: 3,327 papers in 6 classes, with the features of `CitationGraphDataset`.
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("citeseer", *args, **kwargs)
+    Args:
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        reverse_edge: Whether a citation is an edge each way. Otherwise it is one, from the lower
+            id.
+        transform: A function from a graph to a graph, applied each time an item is read.
+        reorder: Not provided: it must be false.
+    """
+
+    def __init__(
+        self,
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        reverse_edge: bool = True,
+        transform: Transform = None,
+        reorder: bool = False,
+    ) -> None:
+        super().__init__(
+            "citeseer", raw_dir, force_reload, verbose, reverse_edge, transform, reorder
+        )
 
 
 class PubmedGraphDataset(CitationGraphDataset):
-    """19,717 papers in 3 classes."""
+    """Pubmed: 19,717 papers in 3 classes, with the features of `CitationGraphDataset`.
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("pubmed", *args, **kwargs)
+    Args:
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        reverse_edge: Whether a citation is an edge each way. Otherwise it is one, from the lower
+            id.
+        transform: A function from a graph to a graph, applied each time an item is read.
+        reorder: Not provided: it must be false.
+    """
+
+    def __init__(
+        self,
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        reverse_edge: bool = True,
+        transform: Transform = None,
+        reorder: bool = False,
+    ) -> None:
+        super().__init__("pubmed", raw_dir, force_reload, verbose, reverse_edge, transform, reorder)
 
 
 load_cora, load_citeseer, load_pubmed = CoraGraphDataset, CiteseerGraphDataset, PubmedGraphDataset

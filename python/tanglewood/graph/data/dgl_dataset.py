@@ -16,11 +16,36 @@ Transform = Callable[[DGLGraph], DGLGraph] | None
 
 
 class DGLDataset:
-    """Loads itself from its cache, or else downloads, processes and saves itself.
+    """A data set that loads its cache, or else downloads, processes and saves itself, when made.
 
     A subclass defines `process`, `__getitem__` and `__len__`; `download` if it needs files; and
     `save`, `load` and `has_cache` to keep what it has processed. Nothing is downloaded while
     `raw_path` exists.
+
+    Args:
+        name: The name of the data set, and of its folder.
+        url: Where its raw files come from.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        save_dir: The folder for caches; by default `raw_dir`.
+        hash_key: A value whose text tells apart the caches of different options.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`, for a subclass to read.
+        transform: A function from a graph to a graph, kept as `_transform` for `__getitem__` to
+            apply.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> class Stars(dgl.data.DGLDataset):
+        ...     def process(self):
+        ...         self.graphs = [dgl.graph(([0] * n, range(1, n + 1))) for n in (2, 3)]
+        ...
+        ...     def __getitem__(self, idx):
+        ...         return self.graphs[idx]
+        ...
+        ...     def __len__(self):
+        ...         return len(self.graphs)
+        >>> Stars("stars", raw_dir=".")[1].num_nodes()
+        4
     """
 
     def __init__(
@@ -57,7 +82,7 @@ class DGLDataset:
         """Read what `save` wrote."""
 
     def has_cache(self) -> bool:
-        """Whether there is something for `load` to read."""
+        """Return whether there is something for `load` to read."""
         return False
 
     def _load(self) -> None:
@@ -77,35 +102,42 @@ class DGLDataset:
 
     @property
     def name(self) -> str:
+        """The name of the data set."""
         return self._name
 
     @property
     def url(self) -> str | None:
+        """Where its raw files come from, or None."""
         return self._url
 
     @property
     def verbose(self) -> bool:
+        """The `verbose` that it was made with."""
         return self._verbose
 
     @property
     def hash(self) -> str:
-        """Tells apart the caches of different `hash_key`s."""
+        """Eight hexadecimal digits that tell apart the caches of different `hash_key`s."""
         return _digest(self._hash_key)
 
     @property
     def raw_dir(self) -> str:
+        """The folder for downloads, which data sets share."""
         return self._raw_dir
 
     @property
     def save_dir(self) -> str:
+        """The folder for caches, which data sets share."""
         return self._save_dir
 
     @property
     def raw_path(self) -> str:
+        """This data set's own folder in `raw_dir`."""
         return self._folder_in(self.raw_dir)
 
     @property
     def save_path(self) -> str:
+        """This data set's own folder in `save_dir`."""
         return self._folder_in(self.save_dir)
 
     def _folder_in(self, parent: str) -> str:
@@ -117,9 +149,15 @@ class DGLDataset:
         return g if self._transform is None else self._transform(g)
 
     def __getitem__(self, idx: Any) -> Any:
+        """Return an item. A subclass defines this.
+
+        Args:
+            idx: The position of the item.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
 
     def __len__(self) -> int:
+        """Return the number of items. A subclass defines this."""
         raise NotImplementedError(f"{type(self).__name__} must define __len__")
 
     def __repr__(self) -> str:
@@ -127,7 +165,18 @@ class DGLDataset:
 
 
 class DGLBuiltinDataset(DGLDataset):
-    """A data set whose raw files are one archive at `url`."""
+    """A `DGLDataset` whose raw files are one archive, and whose cache lies beside them.
+
+    Args:
+        name: The name of the data set, and of its folder.
+        url: The address of a zip archive, or None if there is nothing to fetch.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        hash_key: A value whose text tells apart the caches of different options.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, kept as `_transform` for `__getitem__` to
+            apply.
+    """
 
     _archive_suffix = ".zip"
 
@@ -144,6 +193,7 @@ class DGLBuiltinDataset(DGLDataset):
         super().__init__(name, url, raw_dir, None, hash_key, force_reload, verbose, transform)
 
     def download(self) -> None:
+        """Unpack the archive into `raw_path`, after fetching it unless it lies in `raw_dir`."""
         if self.url is None:
             return
         archive = os.path.join(self.raw_dir, self.name + self._archive_suffix)

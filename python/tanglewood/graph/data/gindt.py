@@ -15,9 +15,24 @@ __all__ = ["GINDataset"]
 
 
 class GINDataset(StoredDataset):
-    """Pairs of a graph and its class. Nodes have a "label", or their degree, one-hot in "attr".
+    """The graph classification sets of the GIN paper: pairs of a graph and its class.
 
-    `name` is one such as "MUTAG", "PROTEINS", "NCI1", "COLLAB" or "IMDBBINARY".
+    Nodes have a "label", of shape (nodes,), which is one-hot in "attr": (nodes, dim_nfeats).
+
+    Args:
+        name: Such as "MUTAG", "PROTEINS", "NCI1", "COLLAB" or "IMDBBINARY".
+        self_loop: Whether each node gets a loop.
+        degree_as_nlabel: Whether a node's label is its in-degree, in place of the file's tag.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+
+    Attributes:
+        graphs: The list of graphs.
+        labels: Their classes, with shape (graphs,).
+        num_classes: The number of classes.
+        dim_nfeats: The width of "attr".
     """
 
     _source = "https://raw.githubusercontent.com/weihua916/powerful-gnns/master/dataset.zip"
@@ -68,4 +83,9 @@ class GINDataset(StoredDataset):
         return graphs, {"labels": torch.tensor(labels)}
 
     def __getitem__(self, idx: int) -> tuple[DGLGraph, Tensor]:
+        """Return a graph, after `transform`, and its class as a tensor without dimensions.
+
+        Args:
+            idx: The position of the item.
+        """
         return super().__getitem__(idx), self.labels[idx]

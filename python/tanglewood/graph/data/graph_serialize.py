@@ -36,10 +36,25 @@ def save_graphs(
     labels: Mapping[str, Tensor] | None = None,
     formats: str | Sequence[str] | None = None,
 ) -> None:
-    """Save graphs with their features, and tensors that belong to the whole file.
+    """Save graphs and their features in DGL's format. An interruption leaves the old file whole.
 
-    `formats` names the sparse formats to store. The format has no booleans, which come back as
-    uint8, and no batch counts, so a batch comes back as one graph.
+    The format has no booleans, which come back as uint8, and no batch counts, so a batch comes back
+    as one graph.
+
+    Args:
+        filename: The path of the file.
+        g_list: A graph, or several. Blocks cannot be saved.
+        labels: Tensors of any shape, by name, that belong to the whole file.
+        formats: One or several of "coo", "csr" and "csc" to store; by default those that each graph
+            reports as created.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> dgl.save_graphs("graphs.bin", [dgl.rand_graph(3, 4)], {"y": torch.tensor([1])})
+        >>> graphs, labels = dgl.load_graphs("graphs.bin")
+        >>> graphs[0].num_edges(), labels
+        (4, {'y': tensor([1])})
     """
     graphs = [g_list] if isinstance(g_list, DGLGraph) else list(g_list)
     if os.path.isdir(filename):
@@ -54,20 +69,43 @@ def save_graphs(
 def load_graphs(
     filename: FilePath, idx_list: Iterable[int] | None = None
 ) -> tuple[list[DGLGraph], dict[str, Tensor]]:
-    """A file's graphs, or only those at the given places, and all of its labels."""
+    """Load what `save_graphs` wrote.
+
+    Args:
+        filename: The path of the file.
+        idx_list: The positions of the graphs to read. None, or an empty list, reads all.
+
+    Returns:
+        A list of graphs on the CPU, and a dict of all the file's labels.
+
+    Raises:
+        DGLError: The file is missing or damaged.
+    """
     chosen = [] if idx_list is None else [int(index) for index in idx_list]
     graphs, labels = _read(_core.graph.read_graphs, filename, chosen or None)
     return [_graph(*parts) for parts in graphs], labels
 
 
 def load_labels(filename: FilePath) -> dict[str, Tensor]:
-    """The labels that were saved with some graphs."""
+    """Return the labels that `save_graphs` wrote, by name, without reading the graphs.
+
+    Args:
+        filename: The path of the file.
+    """
     labels: dict[str, Tensor] = _read(_core.graph.read_graphs, filename, [])[1]
     return labels
 
 
 def save_tensors(filename: FilePath, tensor_dict: Mapping[str, Tensor]) -> bool:
-    """Save tensors by name, and return True."""
+    """Save tensors in DGL's format. An interruption leaves the old file whole.
+
+    Args:
+        filename: The path of the file.
+        tensor_dict: Dense tensors by name. Booleans come back as uint8.
+
+    Returns:
+        True.
+    """
     stored = _fields(tensor_dict)
     with replacing(filename) as file:
         _core.graph.write_tensors(file.write, stored)
@@ -75,7 +113,12 @@ def save_tensors(filename: FilePath, tensor_dict: Mapping[str, Tensor]) -> bool:
 
 
 def load_tensors(filename: FilePath, return_dgl_ndarray: bool = False) -> dict[str, Tensor]:
-    """The tensors of a file that `save_tensors` wrote."""
+    """Return the tensors that `save_tensors` wrote, by name, on the CPU.
+
+    Args:
+        filename: The path of the file.
+        return_dgl_ndarray: Not provided: it must be false.
+    """
     if return_dgl_ndarray:
         raise DGLError("return_dgl_ndarray is not provided by tanglewood, whose arrays are tensors")
     tensors: dict[str, Tensor] = _read(_core.graph.read_tensors, filename)

@@ -1,7 +1,6 @@
 """Triples of head, relation and tail, for link prediction."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -14,10 +13,19 @@ __all__ = ["FB15k237Dataset", "FB15kDataset", "WN18Dataset"]
 
 
 class KnowledgeGraphDataset(StoredDataset):
-    """One graph, whose edges have "etype", "train_mask", "val_mask" and "test_mask".
+    """One graph with an edge for each triple, for link prediction.
 
-    With `reverse`, the triples are followed by their reverses, whose types start at `num_rels`.
-    "train_edge_mask", "valid_edge_mask" and "test_edge_mask" leave those out.
+    Its edges have "etype", "train_mask", "val_mask" and "test_mask", each of shape (edges,).
+    "train_edge_mask", "valid_edge_mask" and "test_edge_mask" leave the reverses out.
+
+    Args:
+        name: "FB15k-237", "FB15k" or "wn18".
+        reverse: Whether the triples are followed by their reverses, whose types start at
+            `num_rels`.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
     """
 
     _archive_suffix = ".tgz"
@@ -37,10 +45,12 @@ class KnowledgeGraphDataset(StoredDataset):
 
     @property
     def num_nodes(self) -> int:
+        """The number of entities."""
         return self._graphs[0].num_nodes()
 
     @property
     def num_rels(self) -> int:
+        """The number of relations, without their reverses."""
         return int(self._facts["relations"])
 
     def _read(self, folder: Path) -> Contents:
@@ -69,26 +79,84 @@ class KnowledgeGraphDataset(StoredDataset):
 
 
 class FB15k237Dataset(KnowledgeGraphDataset):
-    """14,541 entities of Freebase and 237 relations (Toutanova and Chen, 2015)."""
+    """14,541 entities of Freebase and 237 relations (Toutanova and Chen, 2015).
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("FB15k-237", *args, **kwargs)
+    It is one graph, whose edges have "etype", "train_mask", "val_mask" and "test_mask".
+
+    Args:
+        reverse: Whether the triples are followed by their reverses, whose types start at
+            `num_rels`.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
+
+    def __init__(
+        self,
+        reverse: bool = True,
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        transform: Transform = None,
+    ) -> None:
+        super().__init__("FB15k-237", reverse, raw_dir, force_reload, verbose, transform)
 
 
 class FB15kDataset(KnowledgeGraphDataset):
-    """14,951 entities of Freebase and 1,345 relations (Bordes et al., 2013)."""
+    """14,951 entities of Freebase and 1,345 relations (Bordes et al., 2013).
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("FB15k", *args, **kwargs)
+    It is one graph, whose edges have "etype", "train_mask", "val_mask" and "test_mask".
+
+    Args:
+        reverse: Whether the triples are followed by their reverses, whose types start at
+            `num_rels`.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
+
+    def __init__(
+        self,
+        reverse: bool = True,
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        transform: Transform = None,
+    ) -> None:
+        super().__init__("FB15k", reverse, raw_dir, force_reload, verbose, transform)
 
 
 class WN18Dataset(KnowledgeGraphDataset):
-    """40,943 entities of WordNet and 18 relations (Bordes et al., 2013)."""
+    """40,943 entities of WordNet and 18 relations (Bordes et al., 2013).
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("wn18", *args, **kwargs)
+    It is one graph, whose edges have "etype", "train_mask", "val_mask" and "test_mask".
+
+    Args:
+        reverse: Whether the triples are followed by their reverses, whose types start at
+            `num_rels`.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
+
+    def __init__(
+        self,
+        reverse: bool = True,
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        transform: Transform = None,
+    ) -> None:
+        super().__init__("wn18", reverse, raw_dir, force_reload, verbose, transform)
 
 
 def load_data(dataset: str) -> KnowledgeGraphDataset:
-    """The data set "FB15k-237", "FB15k" or "wn18"."""
+    """Return a knowledge graph by its name.
+
+    Args:
+        dataset: "FB15k-237", "FB15k" or "wn18".
+    """
     return KnowledgeGraphDataset(dataset)

@@ -17,7 +17,17 @@ __all__ = ["PPIDataset"]
 
 
 class PPIDataset(StoredDataset):
-    """The "train", "valid" or "test" graphs, whose nodes have "feat" and 121 "label"s."""
+    """A graph of protein interactions for each tissue, for classification with many labels.
+
+    Nodes have "feat", of shape (nodes, 50), and "label", of shape (nodes, 121).
+
+    Args:
+        mode: "train", "valid" or "test".
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
 
     num_classes = num_labels = 121
 
@@ -37,6 +47,7 @@ class PPIDataset(StoredDataset):
 
     @property
     def graphs(self) -> list[object]:
+        """The list of graphs, without `transform`."""
         return list(self._graphs)
 
     def _read(self, folder: Path) -> Contents:

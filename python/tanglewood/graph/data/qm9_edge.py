@@ -17,7 +17,17 @@ __all__ = ["QM9Edge", "QM9EdgeDataset"]
 
 
 class QM9EdgeDataset(DGLDataset):
-    """Pairs of a molecule and its `label_keys`. Atoms have "pos" and "attr", bonds "edge_attr"."""
+    """Small molecules with their bonds: pairs of a graph and its properties, for regression.
+
+    Atoms have "pos", of shape (atoms, 3), and "attr". Bonds have "edge_attr".
+
+    Args:
+        label_keys: The properties to give, from `keys`; by default all of them.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Ignored: there is no cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
 
     keys = (
         *("mu", "alpha", "homo", "lumo", "gap", "r2", "zpve", "U0", "U", "H", "G", "Cv"),
@@ -41,12 +51,15 @@ class QM9EdgeDataset(DGLDataset):
 
     @property
     def raw_path(self) -> str:
+        """The path of the one raw file."""
         return os.path.join(self.raw_dir, "qm9_edge.npz")
 
     def download(self) -> None:
+        """Fetch the raw file."""
         download(str(self.url), self.raw_path)
 
     def process(self) -> None:
+        """Read the raw file's arrays, from which each graph is made when it is asked for."""
         with np.load(self.raw_path) as stored:
             self._arrays = dict(stored)
         self.targets = self._arrays["targets"]
@@ -54,6 +67,11 @@ class QM9EdgeDataset(DGLDataset):
         self._bonds = np.cumsum([0, *self._arrays["n_edge"]])
 
     def __getitem__(self, idx: int) -> tuple[DGLGraph, Tensor]:
+        """Return a molecule, after `transform`, and its properties, with shape (len(label_keys),).
+
+        Args:
+            idx: The position of the item.
+        """
         at, arrays = range(len(self))[idx], self._arrays
         atoms, bonds = slice(*self._atoms[at : at + 2]), slice(*self._bonds[at : at + 2])
         g = graph((arrays["src"][bonds], arrays["dst"][bonds]), num_nodes=atoms.stop - atoms.start)
@@ -63,6 +81,7 @@ class QM9EdgeDataset(DGLDataset):
         return self._transformed(g), torch.tensor(self.targets[at, self.label_keys]).float()
 
     def __len__(self) -> int:
+        """Return the number of molecules."""
         return len(self.targets)
 
 

@@ -46,6 +46,7 @@ class _RDFDataset(StoredDataset):
 
     @property
     def num_classes(self) -> int:
+        """The number of classes."""
         return int(self._facts["classes"])
 
     def _entity(self, kind: str, text: str) -> Entity | None:
@@ -102,7 +103,18 @@ class _RDFDataset(StoredDataset):
 
 
 class AIFBDataset(_RDFDataset):
-    """The research group of each person at an institute."""
+    """One heterograph, in which to predict the research group of each person at an institute.
+
+    The nodes of the type `predict_category` have "label", "train_mask" and "test_mask".
+
+    Args:
+        print_every: Ignored.
+        insert_reverse: Whether each relation also has a reverse, named "rev-<name>".
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
 
     predict_category, _short_name = "Personen", "aifb"
     _answers = tuple(f"http://swrc.ontoware.org/ontology#{r}" for r in ("employs", "affiliation"))
@@ -120,7 +132,18 @@ class AIFBDataset(_RDFDataset):
 
 
 class MUTAGDataset(_RDFDataset):
-    """Whether each molecule is mutagenic."""
+    """One heterograph, in which to predict whether each molecule is mutagenic.
+
+    The nodes of the type `predict_category` have "label", "train_mask" and "test_mask".
+
+    Args:
+        print_every: Ignored.
+        insert_reverse: Whether each relation also has a reverse, named "rev-<name>".
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
 
     predict_category, _short_name = "d", "mutag"
     _PREFIX = "http://dl-learner.org/carcinogenesis#"
@@ -145,7 +168,18 @@ class MUTAGDataset(_RDFDataset):
 
 
 class BGSDataset(_RDFDataset):
-    """How each named unit of rock was formed."""
+    """One heterograph, in which to predict how each named unit of rock was formed.
+
+    The nodes of the type `predict_category` have "label", "train_mask" and "test_mask".
+
+    Args:
+        print_every: Ignored.
+        insert_reverse: Whether each relation also has a reverse, named "rev-<name>".
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
 
     predict_category, _short_name, _id_column = "Lexicon/NamedRockUnit", "bgs", 1
     _answers = ("http://data.bgs.ac.uk/ref/Lexicon/hasLithogenesis",)
@@ -165,7 +199,18 @@ class BGSDataset(_RDFDataset):
 
 
 class AMDataset(_RDFDataset):
-    """The category of each object in the Amsterdam Museum."""
+    """One heterograph, in which to predict the category of each object in the Amsterdam Museum.
+
+    The nodes of the type `predict_category` have "label", "train_mask" and "test_mask".
+
+    Args:
+        print_every: Ignored.
+        insert_reverse: Whether each relation also has a reverse, named "rev-<name>".
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
+    """
 
     predict_category, _short_name = "proxy", "am"
     _PREFIX = "http://purl.org/collections/nl/am/"

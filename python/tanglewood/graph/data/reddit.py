@@ -14,9 +14,18 @@ __all__ = ["RedditDataset"]
 
 
 class RedditDataset(StoredDataset):
-    """One graph, whose nodes have "feat", "label", "train_mask", "val_mask" and "test_mask".
+    """One graph of posts, joined where one user commented on both, in 41 classes.
 
-    Nodes and edges keep the order of the files, where DGL renumbers them for speed.
+    Its nodes have "feat", of shape (nodes, 602); and "label", "train_mask", "val_mask" and
+    "test_mask", each of shape (nodes,). Nodes and edges keep the order of the files, where DGL
+    renumbers them for speed.
+
+    Args:
+        self_loop: Whether to take the version in which each node has a loop.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
     """
 
     num_classes = 41

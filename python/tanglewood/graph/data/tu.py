@@ -16,9 +16,19 @@ __all__ = ["LegacyTUDataset"]
 
 
 class LegacyTUDataset(StoredDataset):
-    """Pairs of a graph and its label, without graphs of more than `max_allow_node` nodes.
+    """A collection of TU Dortmund: pairs of a graph and its label.
 
-    A node's "feat" holds its attributes, or else its label one-hot, or else `hidden_size` ones.
+    A node's "feat" holds its attributes, or else its label one-hot, or else ones.
+
+    Args:
+        name: Such as "ENZYMES", "DD" or "MUTAG".
+        use_pandas: Ignored.
+        hidden_size: The width of "feat" where it is ones.
+        max_allow_node: Graphs with more nodes than this are left out.
+        raw_dir: The folder for downloads; by default `get_download_dir()`.
+        force_reload: Whether to process the raw files even if there is a cache.
+        verbose: Kept as the attribute `verbose`. It prints nothing.
+        transform: A function from a graph to a graph, applied each time an item is read.
     """
 
     _source = "https://www.chrsmrrs.com/graphkerneldatasets/{}.zip"
@@ -74,8 +84,16 @@ class LegacyTUDataset(StoredDataset):
         return graphs, {"labels": labels[kept], "classes": torch.tensor([classes])}
 
     def __getitem__(self, idx: int) -> tuple[DGLGraph, Tensor]:
+        """Return a graph, after `transform`, and its class or the target of its regression.
+
+        Args:
+            idx: The position of the item.
+        """
         return super().__getitem__(idx), self.graph_labels[idx]
 
     def statistics(self) -> tuple[int, int | None, int]:
-        """The width of the features, the number of classes, and the most nodes in a graph."""
+        """Return (the width of "feat", the number of classes or None, the most nodes in a graph).
+
+        The last is `max_allow_node`, if that was given.
+        """
         return self._graphs[0].ndata["feat"].shape[1], self.num_labels, self.max_num_node

@@ -45,16 +45,27 @@ __getattr__ = not_provided(__name__)
 
 
 class Subset:
-    """The items of a data set that lie at `indices`."""
+    """Some items of a data set.
+
+    Args:
+        dataset: A data set, or a list.
+        indices: Their positions in it.
+    """
 
     def __init__(self, dataset: Any, indices: Any) -> None:
         self.dataset = dataset
         self.indices = indices
 
     def __getitem__(self, item: Any) -> Any:
+        """Return `dataset[indices[item]]`.
+
+        Args:
+            item: A position in the subset.
+        """
         return self.dataset[self.indices[item]]
 
     def __len__(self) -> int:
+        """Return the number of items."""
         return len(self.indices)
 
 
@@ -64,7 +75,20 @@ def split_dataset(
     shuffle: bool = False,
     random_state: Any = None,
 ) -> list[Subset]:
-    """Cut a data set into these shares, by default 0.8, 0.1 and 0.1. The last takes the rest."""
+    """Return a list with a `Subset` for each share of a data set.
+
+    Args:
+        dataset: A data set, or a list.
+        frac_list: Shares that add up to 1; by default 0.8, 0.1 and 0.1. Sizes are rounded down, and
+            the last takes the rest.
+        shuffle: Whether the items are dealt at random, or else in order.
+        random_state: The seed of the shuffle.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> [len(part) for part in dgl.data.split_dataset(range(10), [0.75, 0.25])]
+        [7, 3]
+    """
     shares = np.asarray([0.8, 0.1, 0.1] if frac_list is None else frac_list)
     if not np.isclose(shares.sum(), 1):
         raise ValueError(f"frac_list must add up to 1, not {shares.sum():.4f}")
@@ -75,7 +99,13 @@ def split_dataset(
 
 
 def add_nodepred_split(dataset: Any, ratio: Sequence[float], ntype: str | None = None) -> None:
-    """Give each graph's nodes a random "train_mask", "val_mask" and "test_mask" of these shares."""
+    """Give each graph's nodes a "train_mask", "val_mask" and "test_mask", by numpy's seed.
+
+    Args:
+        dataset: A data set or list whose items are graphs, which are changed in place.
+        ratio: The three shares. The first two are rounded down, and the last takes the rest.
+        ntype: The node type. It may be left out if there is only one.
+    """
     if len(ratio) != 3:
         raise ValueError(f"a split needs three shares, not {ratio}")
     for g in (dataset[i] for i in range(len(dataset))):
@@ -88,29 +118,51 @@ def add_nodepred_split(dataset: Any, ratio: Sequence[float], ntype: str | None =
 
 
 def idx2mask(idx: Any, len: int) -> Any:
-    """An array of `len` zeros, with ones at `idx`."""
+    """Return a float array of shape (len,), with ones at some positions and zeros elsewhere.
+
+    Args:
+        idx: The positions.
+        len: The length.
+    """
     mask = np.zeros(len)
     mask[idx] = 1
     return mask
 
 
 def generate_mask_tensor(mask: Any) -> Tensor:
-    """An array as a boolean tensor."""
+    """Return an array as a boolean tensor of the same shape.
+
+    Args:
+        mask: The array, in which all but 0 is true.
+    """
     return torch.as_tensor(mask, dtype=torch.bool)
 
 
 def makedirs(path: FilePath) -> None:
-    """Make a folder and those above it, unless they are there."""
+    """Make a folder and those above it, unless they are there.
+
+    Args:
+        path: The path of the folder, which may start with `~`.
+    """
     os.makedirs(os.path.expanduser(path), exist_ok=True)
 
 
 def save_info(path: FilePath, info: Any) -> None:
-    """Pickle `info`. An interruption leaves the old file whole."""
+    """Pickle a value. An interruption leaves the old file whole.
+
+    Args:
+        path: The path of the file.
+        info: The value.
+    """
     with replacing(path) as file:
         pickle.dump(info, file)
 
 
 def load_info(path: FilePath) -> Any:
-    """What `save_info` wrote. A pickle can run code, so load only files that you trust."""
+    """Return what `save_info` wrote. A pickle can run code, so load only files that you trust.
+
+    Args:
+        path: The path of the file.
+    """
     with open(path, "rb") as file:
         return pickle.load(file)

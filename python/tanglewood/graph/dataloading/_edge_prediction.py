@@ -21,15 +21,23 @@ from tanglewood.graph.utils import apply_each
 
 
 class EdgePredictionSampler(Sampler):
-    """Gives (input nodes, pair graph, blocks), and a negative graph before the blocks if asked.
+    """Samples a batch of edges to score, with blocks that compute the nodes at their ends.
 
-    The pair graphs hold the batch's edges among the last block's destinations. `exclude` keeps
-    edges out of the blocks, so that a model cannot see its answers:
-
-    - `"self"`: the batch's edges;
-    - `"reverse_id"`: those and their reverses, where edge i's is `reverse_eids[i]`;
-    - `"reverse_types"`: those and the same ids in the types that `reverse_etypes` maps theirs to;
-    - a function of the batch's edge ids, or fixed edge ids.
+    Args:
+        sampler: A sampler of nodes, such as `NeighborSampler`, whose `sample` takes the edges to
+            exclude as its third argument.
+        exclude: The edges to keep out of the blocks, so that a model cannot see its answers. None
+            keeps all; "self" bars the batch's edges; "reverse_id" and "reverse_types" bar those and
+            their reverses. It may also be a function of the batch's edge ids, or a fixed tensor of
+            ids or a dict of those by type.
+        reverse_eids: For "reverse_id", the id of each edge's reverse, with shape (edges,), or a
+            dict of those by type.
+        reverse_etypes: For "reverse_types", a dict from each edge type to that of its reverses,
+            which have the same ids.
+        negative_sampler: A function from the graph and the batch's edge ids to
+            (sources, destinations), such as `negative_sampler.Uniform`.
+        prefetch_labels: The edge features to fetch early for the pair graph, in a list or a dict of
+            lists by type.
     """
 
     def __init__(
@@ -55,11 +63,26 @@ class EdgePredictionSampler(Sampler):
         self.output_device = getattr(sampler, "output_device", None)
 
     def assign_lazy_features(self, result: tuple[Any, ...]) -> tuple[Any, ...]:
-        """Ask for the pair graph's labels to be prefetched."""
+        """Return `result`, after asking the loader to fetch the pair graph's labels early.
+
+        Args:
+            result: A batch as `sample` gives it.
+        """
         set_edge_lazy_features(result[1], self.prefetch_labels)
         return result
 
     def sample(self, g: DGLGraph, seed_edges: Any) -> tuple[Any, ...]:
+        """Make the batch for some edges.
+
+        Args:
+            g: The graph to sample from.
+            seed_edges: The ids of the batch's edges, or a dict of those by type.
+
+        Returns:
+            (input nodes, pair graph, blocks), or with a negative sampler (input nodes, pair graph,
+            negative graph, blocks). The two graphs hold the edges to score, and their nodes are the
+            last block's destinations.
+        """
         if isinstance(seed_edges, Mapping):
             seed_edges = _by_triple(g, seed_edges)
         positive = g.edge_subgraph(seed_edges, relabel_nodes=False)
@@ -87,7 +110,33 @@ def as_edge_prediction_sampler(
     negative_sampler: Callable[[DGLGraph, Any], Any] | None = None,
     prefetch_labels: FeatureNames = None,
 ) -> EdgePredictionSampler:
-    """Make a sampler of nodes into one of edges; see `EdgePredictionSampler`."""
+    """Return an `EdgePredictionSampler`, with which a `DataLoader` takes edge ids.
+
+    Args:
+        sampler: A sampler of nodes, such as `NeighborSampler`, whose `sample` takes the edges to
+            exclude as its third argument.
+        exclude: The edges to keep out of the blocks, so that a model cannot see its answers. None
+            keeps all; "self" bars the batch's edges; "reverse_id" and "reverse_types" bar those and
+            their reverses. It may also be a function of the batch's edge ids, or a fixed tensor of
+            ids or a dict of those by type.
+        reverse_eids: For "reverse_id", the id of each edge's reverse, with shape (edges,), or a
+            dict of those by type.
+        reverse_etypes: For "reverse_types", a dict from each edge type to that of its reverses,
+            which have the same ids.
+        negative_sampler: A function from the graph and the batch's edge ids to
+            (sources, destinations), such as `negative_sampler.Uniform`.
+        prefetch_labels: The edge features to fetch early for the pair graph, in a list or a dict of
+            lists by type.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> neighbours = dgl.dataloading.NeighborSampler([5])
+        >>> sampler = dgl.dataloading.as_edge_prediction_sampler(neighbours, exclude="self")
+        >>> inputs, pairs, blocks = sampler.sample(dgl.graph(([0, 1], [1, 2])), torch.tensor([1]))
+        >>> pairs.edata[dgl.EID], blocks[0].edata[dgl.EID]
+        (tensor([1]), tensor([0]))
+    """
     return EdgePredictionSampler(
         sampler, exclude, reverse_eids, reverse_etypes, negative_sampler, prefetch_labels
     )
@@ -101,7 +150,21 @@ def find_exclude_eids(
     reverse_etypes: Mapping[Any, Any] | None = None,
     output_device: Device | None = None,
 ) -> Any:
-    """The edges that `exclude` bars for a batch; see `EdgePredictionSampler`."""
+    """Return the edge ids to keep out of a batch's blocks: a tensor, a dict by type, or None.
+
+    Args:
+        g: The graph to sample from.
+        seed_edges: The ids of the batch's edges, or a dict of those by type.
+        exclude: The edges to keep out of the blocks, so that a model cannot see its answers. None
+            keeps all; "self" bars the batch's edges; "reverse_id" and "reverse_types" bar those and
+            their reverses. It may also be a function of the batch's edge ids, or a fixed tensor of
+            ids or a dict of those by type.
+        reverse_eids: For "reverse_id", the id of each edge's reverse, with shape (edges,), or a
+            dict of those by type.
+        reverse_etypes: For "reverse_types", a dict from each edge type to that of its reverses,
+            which have the same ids.
+        output_device: Where to move the ids. By default they are not moved.
+    """
     if exclude is None:
         return None
     if callable(exclude):

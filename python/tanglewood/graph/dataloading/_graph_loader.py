@@ -24,6 +24,11 @@ class GraphCollator:
     """Joins a data set's items as torch does, and their graphs with `batch`."""
 
     def collate(self, items: Sequence[Any]) -> Any:
+        """Return the items as one of the same form, with graphs batched and tensors stacked.
+
+        Args:
+            items: Graphs, tensors or numbers, or tuples, lists or dicts that hold those.
+        """
         joins = {DGLGraph: lambda graphs, **_: batch(graphs), **default_collate_fn_map}
         return collate(items, collate_fn_map=joins)
 
@@ -31,11 +36,22 @@ class GraphCollator:
 class GraphDataLoader(torch.utils.data.DataLoader[Any]):
     """torch's `DataLoader`, for a data set whose items are graphs or hold them.
 
-    With `use_ddp` each item goes to one process of `torch.distributed`, once an epoch, and all take
-    the same number of steps.
+    Args:
+        dataset: The data set, or a list.
+        collate_fn: A function from a list of items to a batch; by default `GraphCollator`'s.
+        use_ddp: Whether each item goes to one process of `torch.distributed`, once an epoch. All
+            then take the same number of steps.
+        ddp_seed: The seed of the shuffle under `use_ddp`, which must be the same in every process.
+        **kwargs: The options of torch's `DataLoader`, such as `batch_size`, `shuffle` and
+            `num_workers`.
 
-    >>> for graphs, labels in GraphDataLoader(molecules, batch_size=128, shuffle=True):
-    ...     loss = criterion(model(graphs, graphs.ndata["h"]), labels)
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> items = [(dgl.rand_graph(3, 4), label) for label in (0, 1, 0)]
+        >>> for graphs, labels in dgl.dataloading.GraphDataLoader(items, batch_size=2):
+        ...     print(graphs.batch_size, labels)
+        2 tensor([0, 1])
+        1 tensor([0])
     """
 
     def __init__(
@@ -63,12 +79,17 @@ class GraphDataLoader(torch.utils.data.DataLoader[Any]):
         super().__init__(dataset, collate_fn=collate_fn, **kwargs)
 
     def set_epoch(self, epoch: int) -> None:
-        """Deal the items to the processes anew. Every process must give the same number."""
+        """Deal the items to the processes anew. It needs `use_ddp`.
+
+        Args:
+            epoch: The number of the epoch, which must be the same in every process.
+        """
         if not self.use_ddp:
             raise DGLError("set_epoch needs use_ddp=True")
         self.dist_sampler.set_epoch(epoch)
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        """Return an iterator over the batches of one epoch."""
         dataset = self.dataset
         streamed = isinstance(dataset, torch.utils.data.IterableDataset)
         context = self.multiprocessing_context or multiprocessing

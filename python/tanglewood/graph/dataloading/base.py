@@ -28,17 +28,27 @@ _request: ContextVar[_Request | None] = ContextVar("request", default=None)
 
 
 class Sampler:
-    """Turns the indices of a batch into the batch. A subclass defines `sample`."""
+    """The base class of what a `DataLoader` calls for each batch. A subclass defines `sample`."""
 
     def sample(self, g: DGLGraph, indices: Any) -> Any:
+        """Return the batch for some indices: graphs and tensors, in any nest of lists and dicts.
+
+        Args:
+            g: The graph to sample from.
+            indices: The batch's share of the loader's indices: a tensor, or a dict of them by type.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define sample(g, indices)")
 
 
 class BlockSampler(Sampler):
-    """A sampler of one block for each layer of a model. A subclass defines `sample_blocks`.
+    """The base class of samplers that give a block a layer. A subclass defines `sample_blocks`.
 
-    The `prefetch` arguments name features, in a list or in a list for each type: those of the
-    first block's sources, of the last block's destinations, and of every block's edges.
+    Args:
+        prefetch_node_feats: The node features to fetch early for the first block's sources, in a
+            list or a dict of lists by type.
+        prefetch_labels: The same for the last block's destinations.
+        prefetch_edge_feats: The same for every block's edges.
+        output_device: Where `sample_blocks` should put the blocks.
     """
 
     def __init__(
@@ -54,11 +64,21 @@ class BlockSampler(Sampler):
         self.output_device = output_device
 
     def sample_blocks(self, g: DGLGraph, seed_nodes: Any, exclude_eids: Any = None) -> Blocks:
-        """Return the input nodes, the output nodes and the blocks, the input layer's first."""
+        """Return (input nodes, output nodes, blocks), with the input layer's block first.
+
+        Args:
+            g: The graph to sample from.
+            seed_nodes: The ids of the nodes whose outputs are wanted, or a dict of those by type.
+            exclude_eids: The ids of edges to keep out of the blocks, or a dict of those by type.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define sample_blocks")
 
     def assign_lazy_features(self, result: Blocks) -> Blocks:
-        """Ask for the features that were named to be prefetched."""
+        """Return `result`, after asking the loader to fetch the named features early.
+
+        Args:
+            result: What `sample_blocks` returned.
+        """
         if blocks := result[2]:
             set_src_lazy_features(blocks[0], self.prefetch_node_feats)
             set_dst_lazy_features(blocks[-1], self.prefetch_labels)
@@ -67,27 +87,58 @@ class BlockSampler(Sampler):
         return result
 
     def sample(self, g: DGLGraph, seed_nodes: Any, exclude_eids: Any = None) -> Blocks:
+        """Call `sample_blocks`, and ask for the features to prefetch.
+
+        Args:
+            g: The graph to sample from.
+            seed_nodes: The ids of the nodes whose outputs are wanted, or a dict of those by type.
+            exclude_eids: The ids of edges to keep out of the blocks, or a dict of those by type.
+
+        Returns:
+            (input nodes, output nodes, blocks). The nodes are the ids in `g` of the first block's
+            sources and of the last block's destinations.
+        """
         result = self.sample_blocks(g, seed_nodes, exclude_eids=exclude_eids)
         return self.assign_lazy_features(result)
 
 
 def set_node_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
-    """Have the loader fetch these node features from its graph, by the ids in `NID`."""
+    """Have the running `DataLoader` fetch node features for a subgraph. Outside one, do nothing.
+
+    Args:
+        g: A subgraph that a sampler has made, whose `NID` holds ids of the loader's graph.
+        feature_names: The names, in a list or a dict of lists by type.
+    """
     _want_of_nodes(g, feature_names, g.get_ntype_id)
 
 
 def set_src_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
-    """As `set_node_lazy_features`, for a block's sources."""
+    """As `set_node_lazy_features`, for the sources of a block.
+
+    Args:
+        g: A block that a sampler has made, whose `NID` holds ids of the loader's graph.
+        feature_names: The names, in a list or a dict of lists by type.
+    """
     _want_of_nodes(g, feature_names, g.get_ntype_id_from_src)
 
 
 def set_dst_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
-    """As `set_node_lazy_features`, for a block's destinations."""
+    """As `set_node_lazy_features`, for the destinations of a block.
+
+    Args:
+        g: A block that a sampler has made, whose `NID` holds ids of the loader's graph.
+        feature_names: The names, in a list or a dict of lists by type.
+    """
     _want_of_nodes(g, feature_names, g.get_ntype_id_from_dst)
 
 
 def set_edge_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
-    """Have the loader fetch these edge features from its graph, by the ids in `EID`."""
+    """Have the running `DataLoader` fetch edge features for a subgraph. Outside one, do nothing.
+
+    Args:
+        g: A subgraph or block that a sampler has made, whose `EID` holds ids of the loader's graph.
+        feature_names: The names, in a list or a dict of lists by type.
+    """
     if request := _request.get():
         for etype, names in _by_type(feature_names):
             whole = request.graph._edge_frames[request.graph.get_etype_id(etype)]

@@ -33,15 +33,43 @@ Sampled = tuple[Any, list[_Column]]
 class DataLoader(torch.utils.data.DataLoader[Any]):
     """Yields `graph_sampler.sample(graph, seeds)`, on `device`, for each batch of `indices`.
 
-    `indices` are node or edge ids, or a dict of them by type. Sampling happens where the graph is,
-    and only a batch's own rows of a feature are moved. With `use_uva` a graph on the CPU is sampled
-    on `device`, which gets a copy of its edges and none of its features. With `use_ddp` each seed
-    goes to one process of `torch.distributed`, once an epoch, and all take the same number of
-    steps. Other arguments are torch's; the number of workers never changes a batch.
+    Sampling runs where the graph is, and only a batch's own rows of a feature are moved. The number
+    of workers never changes a batch.
 
-    >>> loader = DataLoader(g, train_ids, NeighborSampler([10, 10]), batch_size=1024, shuffle=True)
-    >>> for inputs, outputs, blocks in loader:
-    ...     logits = model(blocks, blocks[0].srcdata["feat"])
+    Args:
+        graph: The graph to sample from.
+        indices: Node or edge ids, or a dict of those by type; or an iterable of ready batches.
+        graph_sampler: A `Sampler`, such as `NeighborSampler`.
+        device: Where the batches go; by default where the graph is, or with `use_uva` the GPU.
+        use_ddp: Whether each seed goes to one process of `torch.distributed`, once an epoch. All
+            then take the same number of steps.
+        ddp_seed: The seed of the shuffle under `use_ddp`, which must be the same in every process.
+        batch_size: The number of seeds in a batch.
+        drop_last: Whether a short last batch is left out.
+        shuffle: Whether each epoch has a new order, which follows numpy's seed.
+        use_prefetch_thread: Whether a thread prepares the next batch. By default it does if
+            sampling runs on the CPU and `device` is a GPU.
+        use_alternate_streams: Ignored.
+        pin_prefetcher: False to keep prefetched features out of page-locked memory. By default they
+            pass through it from the CPU to a GPU other than `mps`.
+        use_uva: Whether a graph on the CPU is sampled on `device`, which gets a copy of its edges
+            and none of its features.
+        gpu_cache: Not provided: anything but None is an error.
+        **kwargs: The options of torch's `DataLoader`, such as `num_workers`, but not `sampler`,
+            `batch_sampler` or `collate_fn`.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.rand_graph(10, 40)
+        >>> g.ndata["x"] = torch.randn(10, 4)
+        >>> sampler = dgl.dataloading.NeighborSampler([3])
+        >>> loader = dgl.dataloading.DataLoader(g, torch.arange(6), sampler, batch_size=4)
+        >>> layer = dgl.nn.SAGEConv(4, 2, "mean")
+        >>> for inputs, outputs, blocks in loader:
+        ...     print(layer(blocks[0], blocks[0].srcdata["x"]).shape)
+        torch.Size([4, 2])
+        torch.Size([2, 2])
     """
 
     def __init__(
@@ -105,12 +133,17 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         )
 
     def set_epoch(self, epoch: int) -> None:
-        """Deal the seeds to the processes anew. Every process must give the same number."""
+        """Deal the seeds to the processes anew. It needs `use_ddp`.
+
+        Args:
+            epoch: The number of the epoch, which must be the same in every process.
+        """
         if self._schedule is None:
             raise DGLError("set_epoch needs use_ddp=True, and indices that are ids")
         self._schedule.set_epoch(epoch)
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        """Return an iterator over the batches of one epoch."""
         self._sampling.graph, self._sampling.sampler = self._sampled_graph(), self.graph_sampler
         if self._schedule is None and self.shuffle:
             self.indices.shuffle()
@@ -160,7 +193,19 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         compute_cores: Sequence[int] | None = None,
         verbose: bool = True,
     ) -> Iterator[None]:
-        """Within this block, keep each worker on a core of its own and this thread on the rest."""
+        """Open a `with` block in which each worker keeps to a core, and this thread to the rest.
+
+        It does nothing if `device` is a GPU, or on a system that cannot set affinity, such as
+        macOS.
+
+        Args:
+            loader_cores: A core for each worker; by default the first ones.
+            compute_cores: The cores for this thread; by default all the others.
+            verbose: Whether to print the choice.
+
+        Yields:
+            Nothing.
+        """
         if self.device.type != "cpu" or not hasattr(os, "sched_setaffinity"):
             yield
             return

@@ -19,7 +19,16 @@ Pairs = tuple[Tensor, Tensor]
 
 class _BaseNegativeSampler:
     def __call__(self, g: DGLGraph, eids: Any) -> Pairs | dict[Triple, Pairs]:
-        """Sources and destinations for these edges, or a dict of them for a dict by edge type."""
+        """Draw negative examples for some edges.
+
+        Args:
+            g: The graph to sample from.
+            eids: Edge ids, or a dict of those by edge type.
+
+        Returns:
+            (sources, destinations), each of shape (pairs,), or a dict of those by canonical edge
+            type.
+        """
         if not isinstance(eids, Mapping):
             return self._generate(g, eids, g.to_canonical_etype(None))
         typed = {g.to_canonical_etype(etype): ids for etype, ids in eids.items()}
@@ -30,7 +39,11 @@ class _BaseNegativeSampler:
 
 
 class PerSourceUniform(_BaseNegativeSampler):
-    """Pairs each edge's source with `k` uniform destinations, which may be its true neighbours."""
+    """Pairs each edge's source with uniform destinations, which may be its true neighbours.
+
+    Args:
+        k: The number of pairs for each edge.
+    """
 
     def __init__(self, k: int) -> None:
         self.k = k
@@ -44,7 +57,13 @@ Uniform = PerSourceUniform
 
 
 class GlobalUniform(_BaseNegativeSampler):
-    """Draws up to `k` pairs for each edge, uniformly from those that no edge joins."""
+    """Draws pairs uniformly from those that no edge joins. A dense graph may give too few.
+
+    Args:
+        k: The number of pairs for each edge.
+        exclude_self_loops: Whether a node is never paired with itself.
+        replace: Whether a pair may occur more than once.
+    """
 
     def __init__(self, k: int, exclude_self_loops: bool = True, replace: bool = False) -> None:
         self.k = k

@@ -13,13 +13,28 @@ from tanglewood.graph.sampling.neighbor import _sample_block
 
 
 class NeighborSampler(BlockSampler):
-    """Draws up to `fanouts[i]` edges of each node for layer i, where -1 takes them all.
+    """Draws some edges of each node, layer by layer, as GraphSAGE does.
 
-    A fan-out may be a dict by edge type. `prob` names an edge feature that weights the draw, and
-    `mask` one that is true of the edges that may be drawn. `fused` changes nothing.
+    Args:
+        fanouts: For each layer, from the input on, the most edges to draw for a node, where -1
+            takes all; or a dict of such numbers with an entry for each edge type.
+        edge_dir: "in" to draw from each node's in-edges, or "out" from its out-edges.
+        prob: An edge feature of shape (edges,) that weights the draw.
+        mask: In place of `prob`, an edge feature that is true of the edges that may be drawn.
+        replace: Whether an edge may be drawn more than once.
+        prefetch_node_feats: The node features to fetch early for the first block's sources, in a
+            list or a dict of lists by type.
+        prefetch_labels: The same for the last block's destinations.
+        prefetch_edge_feats: The same for every block's edges.
+        output_device: Where to move the blocks. By default they stay where the graph is.
+        fused: Ignored.
 
-    >>> sampler = NeighborSampler([10, 5])
-    >>> inputs, outputs, blocks = sampler.sample(g, seeds)
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.graph(([0, 1, 2], [1, 2, 3]))
+        >>> inputs, outputs, blocks = dgl.dataloading.NeighborSampler([5, 5]).sample(g, [3])
+        >>> inputs, len(blocks)
+        (tensor([3, 2, 1]), 2)
     """
 
     def __init__(
@@ -44,6 +59,17 @@ class NeighborSampler(BlockSampler):
         self.replace = replace
 
     def sample_blocks(self, g: DGLGraph, seed_nodes: Any, exclude_eids: Any = None) -> Blocks:
+        """Draw a block for each layer, from the output back to the input.
+
+        Args:
+            g: The graph to sample from.
+            seed_nodes: The ids of the nodes whose outputs are wanted, or a dict of those by type.
+            exclude_eids: The ids of edges to keep out of the blocks, or a dict of those by type.
+
+        Returns:
+            (input nodes, `seed_nodes`, blocks), with the input layer's block first. The blocks
+            inherit the features, and their `NID` and `EID` hold ids of `g`.
+        """
         nodes, blocks = seed_nodes, []
         for fanout in reversed(self.fanouts):
             block = _sample_block(
@@ -58,7 +84,12 @@ MultiLayerNeighborSampler = NeighborSampler
 
 
 class MultiLayerFullNeighborSampler(NeighborSampler):
-    """Takes every edge of each node, for `num_layers` layers."""
+    """Takes every edge of each node, layer by layer.
+
+    Args:
+        num_layers: The number of blocks.
+        **kwargs: The options of `NeighborSampler`, other than `fanouts`.
+    """
 
     def __init__(self, num_layers: int, **kwargs: Any) -> None:
         super().__init__([-1] * num_layers, **kwargs)

@@ -40,10 +40,27 @@ __all__ = [
 def gspmm(
     g: "DGLGraph", op: str, reduce_op: str, lhs_data: Tensor | None, rhs_data: Tensor | None
 ) -> Tensor:
-    """Reduce `op(lhs_data[source], rhs_data[edge])` over the in-edges of each node.
+    """Compute a message for each edge and reduce them at its destination: generalised SpMM.
 
-    `op` is "add", "sub", "mul", "div", "copy_lhs" or "copy_rhs", and `reduce_op` is "sum", "mean",
-    "max" or "min". Dimensions after the first broadcast. A node without in-edges gets 0.
+        out[v] = reduce_op({op(lhs_data[u], rhs_data[e]) : e is an edge u→v})
+
+    Args:
+        g: A graph with one relation.
+        op: "add", "sub", "mul", "div", "copy_lhs" or "copy_rhs".
+        reduce_op: "sum", "mean", "max" or "min".
+        lhs_data: Floating-point features of shape (sources, ...), or None with "copy_rhs".
+        rhs_data: Features of shape (edges, ...) and of the same dtype, or None with "copy_lhs".
+
+    Returns:
+        A tensor of shape (destinations, ...), where the operands' later dimensions broadcast. A
+        node without in-edges gets 0.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.graph(([0, 1], [2, 2]))
+        >>> dgl.ops.gspmm(g, "mul", "sum", torch.tensor([1.0, 2, 0]), torch.tensor([10.0, 100]))
+        tensor([  0.,   0., 210.])
     """
     return spmm(g._relation(), op, reduce_op, lhs_data, rhs_data)
 
@@ -56,36 +73,81 @@ def gsddmm(
     lhs_target: str = "u",
     rhs_target: str = "v",
 ) -> Tensor:
-    """Compute `op` of two operands for each edge.
+    """Compute a value for each edge from two operands: generalised SDDMM.
 
-    An operand belongs to sources ("u"), destinations ("v") or edges ("e"). `op` is one of
-    `gspmm`'s, or "dot", which leaves a last dimension of 1.
+    Args:
+        g: A graph with one relation.
+        op: "add", "sub", "mul", "div", "dot", "copy_lhs" or "copy_rhs".
+        lhs_data: Features with a row for each of `lhs_target`, or None with "copy_rhs".
+        rhs_data: The same for `rhs_target`, of the same dtype, or None with "copy_lhs".
+        lhs_target: "u" for the sources, "v" for the destinations, or "e" for the edges.
+        rhs_target: Likewise.
+
+    Returns:
+        A tensor of shape (edges, ...), where the operands' later dimensions broadcast. "dot" sums
+        over the last of those, and leaves it with size 1.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> x = torch.tensor([[1.0, 2], [3, 4]])
+        >>> dgl.ops.gsddmm(dgl.graph(([0], [1])), "dot", x, x)
+        tensor([[11.]])
     """
     return sddmm(g._relation(), op, lhs_data, rhs_data, lhs_target, rhs_target)
 
 
 def copy_u(g: "DGLGraph", x: Tensor) -> Tensor:
-    """The row of each edge's source."""
+    """Return the row of each edge's source, with shape (edges, ...).
+
+    Args:
+        g: A graph with one relation.
+        x: Features of shape (sources, ...).
+    """
     return gather(g._relation(), "u", x)
 
 
 def copy_v(g: "DGLGraph", x: Tensor) -> Tensor:
-    """The row of each edge's destination."""
+    """Return the row of each edge's destination, with shape (edges, ...).
+
+    Args:
+        g: A graph with one relation.
+        x: Features of shape (destinations, ...).
+    """
     return gather(g._relation(), "v", x)
 
 
 def copy_e(g: "DGLGraph", x: Tensor) -> Tensor:
-    """`x` itself."""
+    """Return `x` itself.
+
+    Args:
+        g: Not used.
+        x: Features of shape (edges, ...).
+    """
     return x
 
 
 def edge_softmax(
     graph: "DGLGraph", logits: Any, eids: Any = "__ALL__", norm_by: str = "dst"
 ) -> Any:
-    """Softmax over the edges that share a destination, or with `norm_by="src"` a source.
+    """Take the softmax of each column over the edges that share a node.
 
-    With `eids`, `logits` has a row for each of those edges, and only they take part. With several
-    edge types, `logits` and the result are dicts by type, and edges of all types compete.
+    Args:
+        graph: The graph.
+        logits: Scores of shape (edges, ...). With several relations, a dict of those by edge type,
+            and then edges of all types compete.
+        eids: The ids of the edges that take part, and that `logits` has rows for; by default all. A
+            dict of logits takes none.
+        norm_by: "dst" to normalise over each node's in-edges, or "src" over its out-edges.
+
+    Returns:
+        Weights with the shape of `logits`, or a dict of them by canonical edge type.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> dgl.ops.edge_softmax(dgl.graph(([0, 1, 2], [2, 2, 0])), torch.zeros(3))
+        tensor([0.5000, 0.5000, 1.0000])
     """
     if norm_by not in ("src", "dst"):
         raise DGLError(f"norm_by must be 'src' or 'dst', not {norm_by!r}")
@@ -121,23 +183,80 @@ def _segments(seglen: Tensor, value: Tensor) -> Any:
 
 
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
-    """Reduce runs of `seglen[i]` rows by "sum", "mean", "max" or "min". An empty run gives 0."""
+    """Reduce consecutive runs of rows.
+
+    Args:
+        seglen: The length of each consecutive run of rows, with shape (segments,). They add up to
+            the number of rows.
+        value: Floating-point rows, of shape (rows, ...).
+        reducer: "sum", "mean", "max" or "min".
+
+    Returns:
+        A tensor of shape (segments, ...), with 0 for an empty run.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> dgl.ops.segment_reduce(torch.tensor([2, 0, 1]), torch.tensor([1.0, 2, 4]))
+        tensor([3., 0., 4.])
+    """
     return spmm(_segments(seglen, value), "copy_rhs", reducer, None, value)
 
 
 def segment_softmax(seglen: Tensor, value: Tensor) -> Tensor:
-    """Softmax within runs of `seglen[i]` rows."""
+    """Return the softmax of each column within consecutive runs of rows, in the shape of `value`.
+
+    Args:
+        seglen: The length of each consecutive run of rows, with shape (segments,). They add up to
+            the number of rows.
+        value: Floating-point rows, of shape (rows, ...).
+    """
     return softmax(_segments(seglen, value), value)
 
 
 def segment_mm(a: Tensor, b: Tensor, seglen_a: Tensor) -> Tensor:
-    """Multiply run i of `a`, which has `seglen_a[i]` rows, by the matrix `b[i]`."""
+    """Return run i of the rows of `a` times the matrix `b[i]`, with shape (rows, out).
+
+    Args:
+        a: Rows of shape (rows, in).
+        b: Matrices of shape (types, in, out).
+        seglen_a: The length of each run, with shape (types,). They add up to the number of rows.
+    """
     return typed_linear(a, b, _segments(seglen_a, a).ids("dst", torch.int32))
 
 
 def gather_mm(a: Tensor, b: Tensor, *, idx_b: Tensor) -> Tensor:
-    """Multiply row i of `a` by the matrix `b[idx_b[i]]`."""
+    """Return row i of `a` times the matrix `b[idx_b[i]]`, with shape (rows, out).
+
+    Args:
+        a: Rows of shape (rows, in).
+        b: Matrices of shape (types, in, out).
+        idx_b: The type of each row, with shape (rows,).
+    """
     return typed_linear(a, b, idx_b)
+
+
+_ROWS = {"u": "sources", "v": "destinations", "e": "edges"}
+_SDDMM_DOC = """Return `{op}(x[{lhs}], y[{rhs}])` for each edge e = u→v, as `gsddmm` does.
+
+Args:
+    g: A graph with one relation.
+    x: Features of shape ({x}, ...).
+    y: Features of shape ({y}, ...) and of the same dtype.
+
+Returns:
+    A tensor of shape (edges, ...), where the operands' later dimensions broadcast. A dot product
+    leaves the last with size 1.
+"""
+_SPMM_DOC = """Return the {reducer} of `{message}` over the edges e = u→v into each node v.
+
+Args:
+    g: A graph with one relation.
+    x: Floating-point features of shape ({x}, ...).{y}
+
+Returns:
+    A tensor of shape (destinations, ...), as `gspmm` gives, with 0 for a node without in-edges.
+"""
 
 
 def _publish(name: str, doc: str, function: Callable[..., Tensor]) -> None:
@@ -148,19 +267,20 @@ def _publish(name: str, doc: str, function: Callable[..., Tensor]) -> None:
 
 
 def _publish_edgewise(lhs: str, op: str, rhs: str) -> None:
-    doc = f"`gsddmm(g, {op!r}, x, y, {lhs!r}, {rhs!r})`"
+    doc = _SDDMM_DOC.format(op=op, lhs=lhs, rhs=rhs, x=_ROWS[lhs], y=_ROWS[rhs])
     _publish(f"{lhs}_{op}_{rhs}", doc, lambda g, x, y: gsddmm(g, op, x, y, lhs, rhs))
 
 
 def _publish_reduction(op: str, reducer: str) -> None:
-    doc = f"`gspmm(g, {op!r}, {reducer!r}, x, y)`"
+    y = "\n    y: Features of shape (edges, ...) and of the same dtype, which broadcast with `x`."
+    doc = _SPMM_DOC.format(reducer=reducer, message=f"{op}(x[u], y[e])", x="sources", y=y)
     _publish(f"u_{op}_e_{reducer}", doc, lambda g, x, y: gspmm(g, op, reducer, x, y))
 
 
 def _publish_copies(reducer: str) -> None:
-    doc = f"The {reducer} of `x` over each node's in-edges."
-    _publish(f"copy_u_{reducer}", doc, lambda g, x: gspmm(g, "copy_lhs", reducer, x, None))
-    _publish(f"copy_e_{reducer}", doc, lambda g, x: gspmm(g, "copy_rhs", reducer, None, x))
+    u, e = (_SPMM_DOC.format(reducer=reducer, message=f"x[{t}]", x=_ROWS[t], y="") for t in "ue")
+    _publish(f"copy_u_{reducer}", u, lambda g, x: gspmm(g, "copy_lhs", reducer, x, None))
+    _publish(f"copy_e_{reducer}", e, lambda g, x: gspmm(g, "copy_rhs", reducer, None, x))
 
 
 def _publish_all() -> None:

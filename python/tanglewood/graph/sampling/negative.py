@@ -21,7 +21,21 @@ def global_uniform_negative_sampling(
     etype: EdgeType = None,
     redundancy: float | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Sources and destinations, uniform among the absent edges. A dense graph may give fewer."""
+    """Draw pairs of nodes uniformly from those that no edge joins.
+
+    Args:
+        g: The graph.
+        num_samples: How many to draw. A dense graph may give fewer.
+        exclude_self_loops: Whether a node is never paired with itself.
+        replace: Whether a pair may occur more than once.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+        redundancy: The share of extra candidates in each round of draws. By default it follows from
+            the graph's density.
+
+    Returns:
+        (sources, destinations), each of shape (pairs,).
+    """
     relation, prototype = g._relation(etype), g._graph.id_prototype
     src_type, _, dst_type = g.to_canonical_etype(etype)
     rows, columns = relation.num_src, relation.num_dst

@@ -34,10 +34,32 @@ def sample_neighbors(
     exclude_edges: Any = None,
     output_device: Device | None = None,
 ) -> DGLGraph:
-    """A graph of all the nodes, with up to `fanout` edges into, or "out" of, each of `nodes`.
+    """Draw some of the edges at each of some nodes. The draw follows `seed`.
 
-    `fanout` may be a dict by edge type, and -1 takes all. `prob` names an edge feature that weights
-    the draw. Edges that are excluded or weigh nothing do not use up the fan-out.
+    Args:
+        g: The graph.
+        nodes: Node ids, or a dict of those by type.
+        fanout: The most edges to draw for each node, where -1 takes all; or a dict of such numbers
+            with an entry for each edge type.
+        edge_dir: "in" for the edges into each node, or "out" for those out of it.
+        prob: An edge feature of shape (edges,) that weights the draw. An edge of weight 0 is never
+            drawn, and a relation without the feature is drawn from uniformly.
+        replace: Whether an edge may be drawn more than once.
+        copy_ndata: Whether the result has the node features.
+        copy_edata: Whether the result has the edge features.
+        _dist_training: Ignored.
+        exclude_edges: The ids of edges never to draw, or a dict of those by type. They do not use
+            up the fan-out.
+        output_device: Where to move the result. By default it stays where the graph is.
+
+    Returns:
+        A graph of all the nodes and of the edges drawn, whose old ids are in `EID`.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.graph(([1, 2, 3, 0], [0, 0, 0, 1]))
+        >>> dgl.sampling.sample_neighbors(g, [0, 1], 2).in_degrees()
+        tensor([2, 1, 0, 0])
     """
     drawn = _draw(g, _seeds(g, nodes), fanout, edge_dir, prob, replace, exclude_edges)
     return _frontier(g, [edges for _, edges in drawn], copy_ndata, copy_edata).to(output_device)
@@ -135,7 +157,23 @@ def select_topk(
     copy_edata: bool = True,
     output_device: Device | None = None,
 ) -> DGLGraph:
-    """As `sample_neighbors`, but each node keeps the `k` edges of greatest, or least, `weight`."""
+    """Keep the heaviest, or lightest, edges at each of some nodes.
+
+    Args:
+        g: The graph.
+        k: The most edges to keep for each node, where -1 keeps all; or a dict of such numbers with
+            an entry for each edge type.
+        weight: An edge feature with one number for each edge.
+        nodes: Node ids, or a dict of those by type; by default all nodes.
+        edge_dir: "in" for the edges into each node, or "out" for those out of it.
+        ascending: Whether the lightest are kept.
+        copy_ndata: Whether the result has the node features.
+        copy_edata: Whether the result has the edge features.
+        output_device: Where to move the result. By default it stays where the graph is.
+
+    Returns:
+        A graph of all the nodes and of the edges kept, whose old ids are in `EID`.
+    """
     end, structure = _end(edge_dir), g._graph
     seeds = _seeds(g, {name: g.nodes(name) for name in g.ntypes} if nodes is None else nodes)
     chosen = []

@@ -30,9 +30,28 @@ def random_walk(
     restart_prob: float | Tensor | None = None,
     return_eids: bool = False,
 ) -> tuple[Tensor, ...]:
-    """A row of nodes for each start, then the edges if asked, and the type of each column's nodes.
+    """Walk along random out-edges. The walks follow `seed`.
 
-    A walk ends, with -1, at a node without out-edges, or before a step with `restart_prob`.
+    Args:
+        g: The graph.
+        nodes: The id of the node at which each walk starts.
+        metapath: The edge type of each step, which a graph of several relations needs.
+        length: The number of steps, if there is no `metapath`.
+        prob: An edge feature of shape (edges,) that weights each step. By default steps are
+            uniform.
+        restart_prob: The probability that a walk ends before a step, or a tensor with one for each
+            step.
+        return_eids: Whether to return the ids of the edges taken too.
+
+    Returns:
+        (traces, types), or with `return_eids` (traces, edge ids, types). Traces have shape
+        (walks, steps + 1) and edge ids (walks, steps), both with -1 once a walk has ended. Types,
+        of shape (steps + 1,), holds the position in `g.ntypes` of each column's nodes.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> dgl.sampling.random_walk(dgl.graph(([0, 1], [1, 2])), [0, 1], length=2)[0].tolist()
+        [[0, 1, 2], [1, 2, -1]]
     """
     if metapath is None:
         if length is None:
@@ -66,7 +85,22 @@ def node2vec_random_walk(
     prob: str | None = None,
     return_eids: bool = False,
 ) -> Any:
-    """Walks in which a step back weighs 1/p, and one away from the last node's neighbours 1/q."""
+    """Walk with the bias of node2vec (Grover and Leskovec, 2016). The walks follow `seed`.
+
+    Args:
+        g: A homogeneous graph.
+        nodes: The id of the node at which each walk starts.
+        p: A step back to the previous node has the weight 1 / p.
+        q: A step to a node that has no edge to the previous one has the weight 1 / q.
+        walk_length: The number of steps.
+        prob: An edge feature of shape (edges,) that weights each step. By default steps are
+            uniform.
+        return_eids: Whether to return the ids of the edges taken too.
+
+    Returns:
+        Traces of shape (walks, walk_length + 1), with -1 once a walk has ended. With `return_eids`,
+        a pair of those and edge ids of shape (walks, walk_length).
+    """
     if not g.is_homogeneous or p <= 0 or q <= 0:
         raise DGLError(
             f"node2vec needs one type of node and edge and positive p and q, not {p}, {q}"
@@ -89,7 +123,16 @@ def node2vec_random_walk(
 
 
 def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The walks end to end without their -1s: nodes, their types, lengths and offsets."""
+    """Join walks end to end, without their padding of -1.
+
+    Args:
+        traces: Node ids of shape (walks, steps + 1), as `random_walk` gives them.
+        types: The node type of each column, with shape (steps + 1,).
+
+    Returns:
+        (nodes, their types, lengths, offsets). The first two have shape (visits,), and the last two
+        (walks,).
+    """
     real = traces >= 0
     lengths = real.sum(1).to(traces.dtype)
     offsets = lengths.cumsum(0).to(traces.dtype) - lengths

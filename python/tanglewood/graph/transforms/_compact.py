@@ -33,7 +33,18 @@ def compact_graphs(
     copy_ndata: bool = True,
     copy_edata: bool = True,
 ) -> Any:
-    """Drop the nodes that have no edge in any of the graphs. `NID` holds the others' old ids."""
+    """Drop the nodes that have no edge in any of some graphs, and number the rest alike.
+
+    Args:
+        graphs: A graph, or a list of graphs with the same nodes, `idtype` and device.
+        always_preserve: The ids of nodes to keep in any case, or a dict of those by type. They come
+            first, and the others in order of appearance.
+        copy_ndata: Whether the result has the node features.
+        copy_edata: Whether the result has the edge features.
+
+    Returns:
+        A graph or a list, as was given, with the nodes' old ids in `NID`.
+    """
     members = [graphs] if isinstance(graphs, DGLGraph) else list(graphs)
     if not members:
         return []
@@ -57,11 +68,27 @@ def compact_graphs(
 def to_block(
     g: DGLGraph, dst_nodes: Any = None, include_dst_in_src: bool = True, src_nodes: Any = None
 ) -> DGLGraph:
-    """The edges of `g` as a block, whose `NID` and `EID` hold ids of `g`.
+    """Turn a graph's edges into a block, for one layer of a model.
 
-    `dst_nodes` are by default those with in-edges. The sources are `src_nodes`, or else the
-    destinations and then the others in order of appearance. A type without destinations receives
-    no edges.
+    Args:
+        g: The graph.
+        dst_nodes: The ids of the destinations, or a dict of those by type; by default the nodes
+            that have in-edges. A type without destinations receives no edges.
+        include_dst_in_src: Whether the sources start with the destinations, as layers expect. The
+            other sources follow in order of appearance.
+        src_nodes: The ids of the sources, or a dict of those by type, in place of that choice.
+
+    Returns:
+        A `DGLBlock` that inherits the features, and whose `NID` and `EID` hold ids of `g`.
+
+    Raises:
+        DGLError: An end of an edge is not among the nodes given.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> block = dgl.to_block(dgl.graph(([5, 7], [2, 2])))
+        >>> block.srcdata[dgl.NID], block.dstdata[dgl.NID]
+        (tensor([2, 5, 7]), tensor([2]))
     """
     refuse_block(g)
     structure, prototype = g._graph, g._graph.id_prototype

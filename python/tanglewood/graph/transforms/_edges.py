@@ -27,7 +27,15 @@ def reverse(
     share_ndata: bool | None = None,
     share_edata: bool | None = None,
 ) -> DGLGraph:
-    """Turn every edge round. It keeps its id."""
+    """Return a graph with every edge turned round. Each keeps its id.
+
+    Args:
+        g: The graph.
+        copy_ndata: Whether the result has the node features.
+        copy_edata: Whether the result has the edge features.
+        share_ndata: An older name for `copy_ndata`, which it overrides.
+        share_edata: The same for `copy_edata`.
+    """
     _refuse_block(g)
     nodes = _copies(g._node_frames, copy_ndata if share_ndata is None else share_ndata)
     edges = _copies(g._edge_frames, copy_edata if share_edata is None else share_edata)
@@ -42,7 +50,17 @@ def add_reverse_edges(
     ignore_bipartite: bool = False,
     exclude_self: bool = True,
 ) -> DGLGraph:
-    """Append the reverse of each edge, loops aside unless `exclude_self` is false."""
+    """Return a graph with the reverse of each edge appended.
+
+    Args:
+        g: The graph.
+        readonly: Ignored.
+        copy_ndata: Whether the result has the node features.
+        copy_edata: Whether the result has the edge features, which a reverse takes from its edge,
+            and that edge's id in `EID`.
+        ignore_bipartite: Whether a relation between two node types is left alone, or is an error.
+        exclude_self: Whether loops get no reverse.
+    """
     structure, relations, frames = g._graph, [], []
     for etype, (relation, frame) in enumerate(zip(structure.relations, g._edge_frames)):
         src, dst, ids = structure.edges(etype)
@@ -61,7 +79,18 @@ def add_reverse_edges(
 
 
 def to_bidirected(g: DGLGraph, copy_ndata: bool = False, readonly: bool | None = None) -> DGLGraph:
-    """One edge each way between nodes that have any, in order of source and destination."""
+    """Return a graph with one edge each way between nodes that have any, sorted by their ends.
+
+    Args:
+        g: A graph whose relations each lie within one node type. Its edge features are dropped.
+        copy_ndata: Whether the result has the node features.
+        readonly: Ignored.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> dgl.to_bidirected(dgl.graph(([0, 0], [1, 1]))).edges()
+        (tensor([0, 1]), tensor([1, 0]))
+    """
     both: DGLGraph = to_simple(add_reverse_edges(g), return_counts=None, copy_ndata=copy_ndata)
     return both
 
@@ -75,10 +104,25 @@ def to_simple(
     copy_edata: bool = False,
     aggregator: str = "arbitrary",
 ) -> Any:
-    """Merge parallel edges, and order them by source and destination.
+    """Merge parallel edges, and sort the edges by source and then destination.
 
-    The feature `return_counts` says how many each stands for. Copied features are the first's, or
-    their "sum" or "mean". `writeback_mapping` also returns the new id of each old edge.
+    Args:
+        g: The graph.
+        return_counts: The edge feature in which to store how many edges each stands for, or None.
+        writeback_mapping: Whether to return the new id of each old edge too.
+        copy_ndata: Whether the result has the node features.
+        copy_edata: Whether the result has the edge features.
+        aggregator: How copied edge features merge: "sum", "mean", or "arbitrary", which takes the
+            first edge's and stores its id in `EID`.
+
+    Returns:
+        The graph. With `writeback_mapping`, a pair of that and ids of shape (old edges,), which for
+        several relations are in a dict by canonical edge type.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> dgl.to_simple(dgl.graph(([0, 1, 0], [1, 2, 1]))).edata["count"]
+        tensor([2, 1])
     """
     _refuse_block(g)
     if aggregator not in ("arbitrary", "sum", "mean"):
@@ -122,10 +166,12 @@ def _merged(frame: Frame, merging: Relation, aggregator: str, idtype: torch.dtyp
 
 @graph_method
 def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> DGLGraph:
-    """A node for each edge, joined to the edges that leave its destination.
+    """Return a graph with a node for each edge, joined to the other edges that leave its end.
 
-    Without `backtracking`, none is joined to one that leads straight back. With `shared`, the
-    edges' features become the nodes'.
+    Args:
+        g: A homogeneous graph.
+        backtracking: Whether u→v is joined to v→u.
+        shared: Whether the edge features become the node features.
     """
     if not g.is_homogeneous:
         raise DGLError("a line graph needs a graph with one type of node and of edge")
@@ -140,7 +186,15 @@ def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> 
 
 
 def metapath_reachable_graph(g: DGLGraph, metapath: Sequence[EdgeType]) -> DGLGraph:
-    """An edge "_E" from each node to those that a walk along these relations can reach."""
+    """Join each node to those that a walk along some relations can reach.
+
+    Args:
+        g: The graph.
+        metapath: The edge type of each step. Each starts at the node type where the last ended.
+
+    Returns:
+        A graph of the first and the last node type, with their features and one relation, "_E".
+    """
     triples = [g.to_canonical_etype(etype) for etype in metapath]
     if not triples or any(a[2] != b[0] for a, b in zip(triples, triples[1:])):  # noqa: RUF007
         raise DGLError(f"the relations {triples} do not form a path")

@@ -17,7 +17,14 @@ from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
 
 
 def add_nodes(g: DGLGraph, num: int, data: NewRows = None, ntype: str | None = None) -> DGLGraph:
-    """`DGLGraph.add_nodes` on a copy."""
+    """Return a copy of a graph with nodes appended. A batch becomes a single graph.
+
+    Args:
+        g: The graph.
+        num: How many.
+        data: Their features by name, each of shape (num, ...). Missing rows are zeros by default.
+        ntype: The node type. It may be left out if there is only one.
+    """
     g = g.clone()
     g.add_nodes(num, data, ntype)
     return g
@@ -26,7 +33,17 @@ def add_nodes(g: DGLGraph, num: int, data: NewRows = None, ntype: str | None = N
 def add_edges(
     g: DGLGraph, u: Ids, v: Ids, data: NewRows = None, etype: EdgeType = None
 ) -> DGLGraph:
-    """`DGLGraph.add_edges` on a copy."""
+    """Return a copy with edges, and any nodes that they need, appended. A batch becomes one graph.
+
+    Args:
+        g: The graph.
+        u: Source ids. A single one is paired with each of `v`.
+        v: Destination ids. A single one is paired with each of `u`.
+        data: Their features by name, each of shape (new edges, ...). Missing rows are zeros by
+            default.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+    """
     g = g.clone()
     g.add_edges(u, v, data, etype)
     return g
@@ -35,7 +52,14 @@ def add_edges(
 def remove_nodes(
     g: DGLGraph, nids: Ids, ntype: str | None = None, store_ids: bool = False
 ) -> DGLGraph:
-    """`DGLGraph.remove_nodes` on a copy."""
+    """Return a copy without some nodes and their edges. The rest are numbered anew, in order.
+
+    Args:
+        g: The graph.
+        nids: The ids of the nodes.
+        ntype: The node type. It may be left out if there is only one.
+        store_ids: Whether to keep the old ids in `NID` and `EID`, if any node is removed.
+    """
     g = g.clone()
     g.remove_nodes(nids, ntype, store_ids)
     return g
@@ -44,7 +68,15 @@ def remove_nodes(
 def remove_edges(
     g: DGLGraph, eids: Ids, etype: EdgeType = None, store_ids: bool = False
 ) -> DGLGraph:
-    """`DGLGraph.remove_edges` on a copy."""
+    """Return a copy without some edges. The rest are numbered anew, in order.
+
+    Args:
+        g: The graph.
+        eids: The ids of the edges.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+        store_ids: Whether to keep the old ids in the feature `EID`, if any edge is removed.
+    """
     g = g.clone()
     g.remove_edges(eids, etype, store_ids)
     return g
@@ -57,10 +89,22 @@ def add_self_loop(
     fill_data: float | str | None = 1.0,
     etype: EdgeType = None,
 ) -> DGLGraph:
-    """Append a loop at every node, even where there is one. A batch becomes whole.
+    """Return a copy with a loop appended at every node, even where there is one already.
 
-    The loops' features, or the named ones, are `fill_data`: a number, or the "sum", "mean", "max"
-    or "min" over the node's in-edges.
+    A batch becomes a single graph.
+
+    Args:
+        g: The graph.
+        edge_feat_names: The edge features that `fill_data` fills; by default all. The others come
+            from their initializers.
+        fill_data: The loops' value: a number; the "sum", "mean", "max" or "min" over the node's
+            in-edges; or None for the initializer's.
+        etype: An edge type within one node type. It may be left out if there is only one.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> dgl.add_self_loop(dgl.graph(([0], [1]))).edges()
+        (tensor([0, 0, 1]), tensor([1, 0, 1]))
     """
     i = _within_one_type(g, etype)
     relation, frame = g._graph.relations[i], g._edge_frames[i]
@@ -80,7 +124,17 @@ def add_self_loop(
 
 @graph_method
 def remove_self_loop(g: DGLGraph, etype: EdgeType = None) -> DGLGraph:
-    """Remove every loop."""
+    """Return a copy without loops. The other edges are numbered anew, in order.
+
+    Args:
+        g: The graph.
+        etype: An edge type within one node type. It may be left out if there is only one.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> dgl.remove_self_loop(dgl.graph(([0, 0], [0, 1]))).edges()
+        (tensor([0]), tensor([1]))
+    """
     src, dst = g._graph.ends(_within_one_type(g, etype))
     return remove_edges(g, where_true(src == dst, src), etype)
 

@@ -10,28 +10,50 @@ from tanglewood.graph.heterograph import DGLGraph
 
 
 def norm_by_dst(g: DGLGraph, etype: EdgeType = None) -> Tensor:
-    """For each edge, one over the in-degree of its destination."""
+    """Return 1 over the in-degree of each edge's destination, as float32 of shape (edges,).
+
+    Args:
+        g: The graph.
+        etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
+            left out if there is only one.
+    """
     relation = g._relation(etype)
     return gather(relation, "v", degree_power(relation, "dst", -1, torch.float32))
 
 
 def to_half(g: DGLGraph) -> DGLGraph:
-    """The graph with its floating-point features in float16."""
+    """Return a copy of a graph with its floating-point features in float16.
+
+    Args:
+        g: The graph.
+    """
     return _cast(g, torch.float16)
 
 
 def to_bfloat16(g: DGLGraph) -> DGLGraph:
-    """The graph with its floating-point features in bfloat16."""
+    """Return a copy of a graph with its floating-point features in bfloat16.
+
+    Args:
+        g: The graph.
+    """
     return _cast(g, torch.bfloat16)
 
 
 def to_float(g: DGLGraph) -> DGLGraph:
-    """The graph with its floating-point features in float32."""
+    """Return a copy of a graph with its floating-point features in float32.
+
+    Args:
+        g: The graph.
+    """
     return _cast(g, torch.float32)
 
 
 def to_double(g: DGLGraph) -> DGLGraph:
-    """The graph with its floating-point features in float64."""
+    """Return a copy of a graph with its floating-point features in float64.
+
+    Args:
+        g: The graph.
+    """
     return _cast(g, torch.float64)
 
 

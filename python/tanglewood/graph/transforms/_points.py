@@ -22,9 +22,24 @@ def knn_graph(
     dist: str = "euclidean",
     exclude_self: bool = False,
 ) -> DGLGraph:
-    """Edges to each point from its `k` nearest. Points of three dimensions give a batch.
+    """Make a graph with edges to each point from its nearest points.
 
-    Every `algorithm` gives the exact neighbours, by the same search.
+    Args:
+        x: Points of shape (points, dimensions), or sets of them: (sets, points, dimensions).
+        k: The number of neighbours, which is cut to as many as there are.
+        algorithm: "bruteforce-blas", "bruteforce", "bruteforce-sharemem", "kd-tree" or
+            "nn-descent". All run the same exact search, which computes every distance.
+        dist: "euclidean" or "cosine".
+        exclude_self: Whether a point is left out of its own neighbours.
+
+    Returns:
+        A graph on the device of `x`. Several sets give a batch, with a member for each.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> dgl.knn_graph(torch.tensor([[0.0], [1], [5]]), 1, exclude_self=True).edges()
+        (tensor([1, 0, 1]), tensor([0, 1, 2]))
     """
     if algorithm not in _ALGORITHMS or dist not in ("euclidean", "cosine"):
         raise DGLError(f"there is no algorithm {algorithm!r} for the distance {dist!r}")
@@ -58,7 +73,20 @@ def radius_graph(
     compute_mode: str = "donot_use_mm_for_euclid_dist",
     get_distances: bool = False,
 ) -> Any:
-    """Edges between the points that lie within `r` by the `p`-norm; and their lengths if asked."""
+    """Make a graph with an edge each way between points that lie within a distance.
+
+    Args:
+        x: Points of shape (points, dimensions).
+        r: The greatest distance.
+        p: The order of the norm; 2 is Euclidean.
+        self_loop: Whether each point has an edge to itself.
+        compute_mode: How distances are computed, as in `torch.cdist`.
+        get_distances: Whether to return the edges' lengths too.
+
+    Returns:
+        The graph; with `get_distances`, a pair of that and lengths of shape (edges, 1), through
+        which gradients reach `x`.
+    """
     if r <= 0 or p <= 0 or x.dim() != 2 or not len(x):
         raise DGLError(f"cannot join points of shape {tuple(x.shape)} within {r} by the {p}-norm")
     points, ids = x.detach(), torch.arange(len(x), dtype=torch.int32, device=x.device)

@@ -30,9 +30,14 @@ Names = Sequence[str] | None
 
 
 class BaseTransform:
-    """A function from a graph to a graph."""
+    """The base class of transforms: a subclass defines `__call__`, from a graph to a graph."""
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return the transformed graph.
+
+        Args:
+            g: The graph.
+        """
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -40,12 +45,27 @@ class BaseTransform:
 
 
 class Compose(BaseTransform):
-    """Each of `transforms` in turn."""
+    """Applies several transforms in turn.
+
+    Args:
+        transforms: Functions from a graph to a graph.
+
+    Example:
+        >>> import tanglewood.graph as dgl
+        >>> transform = dgl.Compose([dgl.AddReverse(), dgl.AddSelfLoop()])
+        >>> transform(dgl.graph(([0], [1]))).num_edges()
+        4
+    """
 
     def __init__(self, transforms: Sequence[Any]) -> None:
         self.transforms = transforms
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return what the last transform gives.
+
+        Args:
+            g: The graph.
+        """
         for transform in self.transforms:
             g = transform(g)
         return g
@@ -55,9 +75,14 @@ class Compose(BaseTransform):
 
 
 class RemoveSelfLoop(BaseTransform):
-    """`remove_self_loop` in every relation within one node type."""
+    """Applies `remove_self_loop` to every relation that lies within one node type."""
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return the graph without loops. The one given is not changed.
+
+        Args:
+            g: The graph.
+        """
         for triple in g.canonical_etypes:
             if triple[0] == triple[2]:
                 g = functional.remove_self_loop(g, triple)
@@ -65,9 +90,14 @@ class RemoveSelfLoop(BaseTransform):
 
 
 class AddSelfLoop(BaseTransform):
-    """`add_self_loop` in every relation within one node type, in place of the loops there.
+    """Applies `add_self_loop` to every relation that lies within one node type.
 
-    With `new_etypes`, each node type also gets a relation "self" of loops alone.
+    Args:
+        allow_duplicate: Whether the loops that are there stay. By default they are removed first.
+        new_etypes: Whether each node type also gets a relation "self" of loops alone.
+        edge_feat_names: The edge features that `fill_data` fills; by default all.
+        fill_data: The loops' value: a number, or the "sum", "mean", "max" or "min" over the node's
+            in-edges.
     """
 
     def __init__(
@@ -83,6 +113,11 @@ class AddSelfLoop(BaseTransform):
         self.fill_data = fill_data
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return the graph with loops. The one given is not changed.
+
+        Args:
+            g: The graph.
+        """
         if not self.allow_duplicate:
             g = RemoveSelfLoop()(g)
         for triple in g.canonical_etypes:
@@ -96,9 +131,14 @@ class AddSelfLoop(BaseTransform):
 
 
 class AddReverse(BaseTransform):
-    """Reverse edges: in the same relation if that is within one node type, or else in "rev_<name>".
+    """Adds the reverse of every edge, loops included.
 
-    With `sym_new_etype`, always in a new relation.
+    Those of a relation within one node type join it. The others form a relation "rev_<name>".
+
+    Args:
+        copy_edata: Whether a reverse has the features of its edge. Otherwise its rows are zeros,
+            and a new relation has no features.
+        sym_new_etype: Whether the reverses always form a new relation.
     """
 
     def __init__(self, copy_edata: bool = False, sym_new_etype: bool = False) -> None:
@@ -106,6 +146,11 @@ class AddReverse(BaseTransform):
         self.sym_new_etype = sym_new_etype
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return the graph with reverse edges. The one given is not changed.
+
+        Args:
+            g: The graph.
+        """
         added = {}
         for triple, relation, frame in zip(g.canonical_etypes, g._graph.relations, g._edge_frames):
             src, name, dst = triple
@@ -130,13 +175,23 @@ def _with_relations(g: DGLGraph, added: Mapping[Any, tuple[Any, Frame | None]]) 
 
 
 class ToSimple(BaseTransform):
-    """`to_simple`, with the edges' features."""
+    """Applies `to_simple`, which merges parallel edges, and keeps the edge features.
+
+    Args:
+        return_counts: The edge feature in which to store how many edges each stands for.
+        aggregator: How features merge: "sum", "mean", or "arbitrary", which takes the first edge's.
+    """
 
     def __init__(self, return_counts: str = "count", aggregator: str = "arbitrary") -> None:
         self.return_counts = return_counts
         self.aggregator = aggregator
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return the graph without parallel edges. The one given is not changed.
+
+        Args:
+            g: The graph.
+        """
         simple: DGLGraph = functional.to_simple(
             g, self.return_counts, copy_edata=True, aggregator=self.aggregator
         )
@@ -144,12 +199,21 @@ class ToSimple(BaseTransform):
 
 
 class DropEdge(BaseTransform):
-    """Remove each edge with the chance `p`, by torch's random numbers."""
+    """Removes edges at random, by torch's generator.
+
+    Args:
+        p: The probability that an edge is removed.
+    """
 
     def __init__(self, p: float = 0.5) -> None:
         self.p = p
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return a copy with the edges that remain.
+
+        Args:
+            g: The graph.
+        """
         g = g.clone()
         for triple in g.canonical_etypes:
             dropped = torch.rand(g.num_edges(triple), device=g.device) < self.p
@@ -158,7 +222,13 @@ class DropEdge(BaseTransform):
 
 
 class FeatMask(BaseTransform):
-    """Zero each column of the named features with the chance `p`. It changes the graph given."""
+    """Zeroes random positions of the features' last dimension, in all rows alike.
+
+    Args:
+        p: The probability that a position is zeroed, by torch's generator.
+        node_feat_names: The node features to change, in each type that has them.
+        edge_feat_names: The same for edges.
+    """
 
     def __init__(
         self, p: float = 0.5, node_feat_names: Names = None, edge_feat_names: Names = None
@@ -168,6 +238,11 @@ class FeatMask(BaseTransform):
         self.edge_feat_names = edge_feat_names or []
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return the same graph, after replacing its features.
+
+        Args:
+            g: The graph.
+        """
         for frame, name in _named(g, self.node_feat_names, self.edge_feat_names):
             masked = torch.rand(frame[name].shape[-1], device=g.device) < self.p
             frame[name] = frame[name].masked_fill(masked, 0)
@@ -175,7 +250,13 @@ class FeatMask(BaseTransform):
 
 
 class RowFeatNormalizer(BaseTransform):
-    """Make each row of the named features sum to 1. It changes the graph given."""
+    """Divides features by their sums along the last dimension, where those are above 1.
+
+    Args:
+        subtract_min: Whether the least value of the whole feature is subtracted first.
+        node_feat_names: The node features to change, in each type that has them.
+        edge_feat_names: The same for edges.
+    """
 
     def __init__(
         self,
@@ -188,6 +269,11 @@ class RowFeatNormalizer(BaseTransform):
         self.edge_feat_names = edge_feat_names or []
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
+        """Return the same graph, after replacing its features.
+
+        Args:
+            g: The graph.
+        """
         for frame, name in _named(g, self.node_feat_names, self.edge_feat_names):
             rows = frame[name] - frame[name].min() if self.subtract_min else frame[name]
             frame[name] = rows / rows.sum(-1, keepdim=True).clamp(min=1)

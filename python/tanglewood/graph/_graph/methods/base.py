@@ -28,19 +28,22 @@ class GraphBase:
 
     @property
     def idtype(self) -> torch.dtype:
-        """The type of the ids that the graph takes and gives: int32 or int64."""
+        """The type of the ids that the graph takes and gives: `torch.int32` or `torch.int64`."""
         return self._graph.id_prototype.dtype
 
     @property
     def device(self) -> torch.device:
+        """The device that holds the edges and the features."""
         return self._graph.id_prototype.device
 
     @property
     def ntypes(self) -> list[str]:
+        """The names of the node types. A block lists its source types first."""
         return list(self._graph.schema.ntypes)
 
     @property
     def etypes(self) -> list[str]:
+        """The name of each relation, in the order of `canonical_etypes`. Names may repeat."""
         return [name for _, name, _ in self._graph.schema.triples]
 
     @property
@@ -49,18 +52,44 @@ class GraphBase:
         return list(self._graph.schema.triples)
 
     def to_canonical_etype(self, etype: EdgeType) -> Triple:
+        """Return an edge type as (source type, name, destination type).
+
+        Args:
+            etype: A name that only one relation has, a triple, or None if there is one relation.
+        """
         return self._graph.schema.triples[self.get_etype_id(etype)]
 
     def get_etype_id(self, etype: EdgeType) -> int:
+        """Return the position of an edge type in `canonical_etypes`.
+
+        Args:
+            etype: A name that only one relation has, a triple, or None if there is one relation.
+        """
         return self._graph.schema.etype_id(etype)
 
     def get_ntype_id(self, ntype: str | None) -> int:
+        """Return the position of a node type in `ntypes`.
+
+        Args:
+            ntype: Its name, or None if there is one type. In a block a name means the source side,
+                unless it starts with "DST/" or is only a destination's.
+        """
         return self._graph.schema.ntype_id(ntype)
 
     def get_ntype_id_from_src(self, ntype: str | None) -> int:
+        """Return the position of a source type in `ntypes`.
+
+        Args:
+            ntype: One of `srctypes`, or None if there is only one.
+        """
         return self._graph.schema.src_id(ntype)
 
     def get_ntype_id_from_dst(self, ntype: str | None) -> int:
+        """Return the position of a destination type in `ntypes`.
+
+        Args:
+            ntype: One of `dsttypes`, or None if there is only one.
+        """
         return self._graph.schema.dst_id(ntype)
 
     def _shallow_copy(self) -> Self:

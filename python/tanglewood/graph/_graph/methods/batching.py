@@ -17,20 +17,42 @@ from tanglewood.graph._graph.schema import EdgeType
 class BatchMixin(GraphBase):
     @property
     def batch_size(self) -> int:
+        """The number of graphs that were batched into this one, or 1 if it is no batch."""
         return len(self._node_splits[0].sizes) if self._node_splits else 1
 
     def batch_num_nodes(self, ntype: str | None = None) -> Tensor:
-        """The number of nodes in each member of the batch."""
+        """Return the number of nodes in each member of the batch, with shape (batch_size,).
+
+        Args:
+            ntype: The node type. It may be left out if there is only one.
+        """
         return uploaded(self._node_split(self.get_ntype_id(ntype)).sizes, self._graph.id_prototype)
 
     def batch_num_edges(self, etype: EdgeType = None) -> Tensor:
-        """The number of edges in each member of the batch."""
+        """Return the number of edges in each member of the batch, with shape (batch_size,).
+
+        Args:
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         return uploaded(self._edge_split(self.get_etype_id(etype)).sizes, self._graph.id_prototype)
 
     def set_batch_num_nodes(self, val: Ids | Mapping[str, Ids]) -> None:
+        """Declare that consecutive runs of nodes are the members of a batch.
+
+        Args:
+            val: The length of each run, or a dict of such counts with an entry for each node type.
+                They must add up to the number of nodes, which is checked when they are used.
+        """
         self._node_splits = batch_sizes_of(val, self.get_ntype_id, self.ntypes)
 
     def set_batch_num_edges(self, val: Ids | Mapping[EdgeType, Ids]) -> None:
+        """Declare that consecutive runs of edges belong to the members of a batch.
+
+        Args:
+            val: The length of each run, or a dict of such counts with an entry for each edge type.
+                They must add up to the number of edges, which is checked when they are used.
+        """
         self._edge_splits = batch_sizes_of(val, self.get_etype_id, self.canonical_etypes)
 
     def _node_split(self, ntype: int) -> BatchSizes:

@@ -27,7 +27,14 @@ NewRows = Mapping[str, Tensor] | None
 
 class EditingMixin(GraphBase):
     def add_nodes(self, num: int, data: NewRows = None, ntype: str | None = None) -> None:
-        """Append nodes. Initializers fill the features that `data` lacks. A batch becomes whole."""
+        """Append nodes, in place. A batch becomes a single graph.
+
+        Args:
+            num: How many.
+            data: Their features by name, each of shape (num, ...). Rows that are missing, for new
+                nodes or old, come from the initializer, and are zeros by default.
+            ntype: The node type. It may be left out if there is only one.
+        """
         if num < 0:
             raise DGLError(f"cannot add {num} nodes")
         i = self.get_ntype_id(ntype)
@@ -52,7 +59,23 @@ class EditingMixin(GraphBase):
         return data or {}
 
     def add_edges(self, u: Ids, v: Ids, data: NewRows = None, etype: EdgeType = None) -> None:
-        """Append edges, and any nodes that they need. A batch becomes whole."""
+        """Append edges, and any nodes that they need, in place. A batch becomes a single graph.
+
+        Args:
+            u: Source ids. A single one is paired with each of `v`.
+            v: Destination ids. A single one is paired with each of `u`.
+            data: Their features by name, each of shape (new edges, ...). Rows that are missing, for
+                new edges or old, come from the initializer, and are zeros by default.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Example:
+            >>> import tanglewood.graph as dgl
+            >>> g = dgl.graph(([0], [1]))
+            >>> g.add_edges([1, 2], 3)
+            >>> g.num_nodes(), g.num_edges()
+            (4, 3)
+        """
         i = self.get_etype_id(etype)
         added = Relation(*broadcast_pair(self._ids(u, "u"), self._ids(v, "v")))
         if not added.num_edges:
@@ -68,7 +91,14 @@ class EditingMixin(GraphBase):
         self._node_splits = self._edge_splits = None
 
     def remove_edges(self, eids: Ids, etype: EdgeType = None, store_ids: bool = False) -> None:
-        """Remove edges. The rest keep their order; `store_ids` saves their old ids as `EID`."""
+        """Remove edges, in place. The rest keep their order, and are numbered anew.
+
+        Args:
+            eids: The ids of the edges.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+            store_ids: Whether to keep the old ids in the feature `EID`, if any edge is removed.
+        """
         i = self.get_etype_id(etype)
         relation = self._graph.relations[i]
         gone = self._edge_ids(list(eids) if isinstance(eids, tuple) else eids, i)
@@ -93,7 +123,13 @@ class EditingMixin(GraphBase):
         self._edge_frames = replaced(self._edge_frames, etype, frame.subframe(kept))
 
     def remove_nodes(self, nids: Ids, ntype: str | None = None, store_ids: bool = False) -> None:
-        """Remove nodes and their edges. The rest keep their order; `store_ids` saves old ids."""
+        """Remove nodes and their edges, in place. The rest keep their order, and are numbered anew.
+
+        Args:
+            nids: The ids of the nodes.
+            ntype: The node type. It may be left out if there is only one.
+            store_ids: Whether to keep the old ids in `NID` and `EID`, if any node is removed.
+        """
         i = self.get_ntype_id(ntype)
         structure, gone = self._graph, self._node_ids(nids, i)
         if not len(gone):

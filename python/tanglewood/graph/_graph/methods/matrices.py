@@ -19,7 +19,18 @@ from tanglewood.graph.base import DGLError
 
 class MatrixMixin(GraphBase):
     def adj(self, etype: EdgeType = None, eweight_name: str | None = None) -> SparseMatrix:
-        """The adjacency matrix, whose values are ones or else an edge feature."""
+        """Make the adjacency matrix, which has a row for each source.
+
+        Args:
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+            eweight_name: The edge feature that gives the entries. By default they are ones.
+
+        Returns:
+            A sparse matrix of shape (sources, destinations), on the graph's device. It has `row`,
+            `col`, `val`, `shape`, `nnz`, `coo()`, `indices()` and `to_dense()`, and `@` multiplies
+            it by a dense tensor.
+        """
         i = self.get_etype_id(etype)
         frame = self._edge_frames[i]
         if eweight_name is None:
@@ -31,9 +42,17 @@ class MatrixMixin(GraphBase):
     adjacency_matrix = adj
 
     def adj_tensors(self, fmt: str, etype: EdgeType = None) -> Any:
-        """(sources, destinations) for "coo"; (offsets, neighbours, edge ids) for "csr" or "csc".
+        """Give the arrays of the adjacency matrix in a sparse format.
 
-        A graph that was made from that format without edge ids gives none back.
+        Args:
+            fmt: "coo"; "csr", which groups the edges by source; or "csc", by destination.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            For "coo", (sources, destinations). Otherwise (offsets, neighbours, edge ids), of shapes
+            (nodes + 1,), (edges,) and (edges,). The edge ids are empty if the graph was made from
+            that format with its edges in order.
         """
         if fmt == "coo":
             return self._graph.ends(self.get_etype_id(etype))
@@ -52,7 +71,20 @@ class MatrixMixin(GraphBase):
         scipy_fmt: str | None = None,
         etype: EdgeType = None,
     ) -> Any:
-        """The adjacency matrix, a row for each source: torch's sparse kind, or else SciPy's."""
+        """Make the adjacency matrix as torch or SciPy holds one.
+
+        Args:
+            transpose: Whether the rows are the destinations, in place of the sources.
+            ctx: The device of the torch tensor that is returned.
+            scipy_fmt: A format of SciPy's, such as "csr" or "coo". By default the result is
+                torch's.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            A sparse COO tensor or a SciPy matrix of shape (sources, destinations), or its
+            transpose, with a 1 for each edge.
+        """
         relation = self._relation(etype).reversed() if transpose else self._relation(etype)
         ends = torch.stack(ends_of(relation, self._graph.id_prototype))
         shape = (relation.num_src, relation.num_dst)
@@ -65,7 +97,18 @@ class MatrixMixin(GraphBase):
         return scipy.sparse.coo_matrix((ones, tuple(on_host)), shape).asformat(scipy_fmt)
 
     def inc(self, typestr: str, ctx: Any = "cpu", etype: EdgeType = None) -> Tensor:
-        """The incidence matrix, nodes by edges: "in", "out", or "both", which is in minus out."""
+        """Make the incidence matrix.
+
+        Args:
+            typestr: "in" for a 1 at each edge's destination, "out" for a 1 at its source, or "both"
+                for the first minus the second.
+            ctx: The device of the torch tensor that is returned.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            A sparse COO tensor of shape (nodes, edges).
+        """
         relation = self._relation(etype)
         src, dst, ids = self._graph.edges(self.get_etype_id(etype))
         if typestr == "both":

@@ -54,7 +54,13 @@ class MessagePassingMixin(GraphBase):
         FeatureView(self, edges, type_id, rows).update(fields)
 
     def apply_nodes(self, func: NodeFunction, v: Ids = ALL, ntype: str | None = None) -> None:
-        """Store the features that `func` makes of each node's own."""
+        """Compute node features from each node's own, and store them.
+
+        Args:
+            func: A function from a `NodeBatch` to a dict of tensors of shape (nodes, ...).
+            v: The ids of the nodes to update; by default all of them.
+            ntype: The node type. It may be left out if there is only one.
+        """
         i = self.get_ntype_id(ntype)
         self._apply_nodes(func, i, None if is_all(v) else self._node_ids(v, i))
 
@@ -70,7 +76,25 @@ class MessagePassingMixin(GraphBase):
         return NodeBatch(self, rows, name, frame.subframe(rows))
 
     def apply_edges(self, func: MessageFunction, edges: Ids = ALL, etype: EdgeType = None) -> None:
-        """Store the features that `func` makes of each edge's own and of those at its ends."""
+        """Compute edge features from each edge's own and those at its ends, and store them.
+
+        Args:
+            func: A built-in such as `function.u_dot_v`, or a function from an `EdgeBatch` to a dict
+                of tensors of shape (edges, ...).
+            edges: Edge ids, or a tuple of (sources, destinations); by default all edges.
+            etype: The edge type. Without it, a built-in applies to each relation that has the
+                features it reads.
+
+        Example:
+            >>> import torch
+            >>> import tanglewood.graph as dgl
+            >>> import tanglewood.graph.function as fn
+            >>> g = dgl.graph(([0, 1], [1, 2]))
+            >>> g.ndata["h"] = torch.tensor([1.0, 2.0, 4.0])
+            >>> g.apply_edges(fn.u_add_v("h", "h", "sum"))
+            >>> g.edata["sum"]
+            tensor([3., 6.])
+        """
         if etype is None and len(self._edge_frames) > 1:
             if not isinstance(func, _Message) or not is_all(edges):
                 raise DGLError("name the edge type: only a builtin applies to all types at once")
@@ -97,9 +121,32 @@ class MessagePassingMixin(GraphBase):
         apply_node_func: NodeFunction | None = None,
         etype: EdgeType = None,
     ) -> None:
-        """Send a message along every edge and reduce them at each node: to 0, if none arrives.
+        """Send a message along every edge, reduce them at each destination, and store the result.
 
-        Without `etype`, the messages of all relations are reduced together.
+        A node that receives nothing gets zeros, or with a Python reducer its initializer's rows.
+        Built-in functions run as SpMM and SDDMM kernels; Python ones run on gathered rows, the
+        reducer once for each in-degree.
+
+        Args:
+            message_func: A built-in such as `function.copy_u`, or a function from an `EdgeBatch` to
+                a dict of tensors of shape (edges, ...).
+            reduce_func: A built-in such as `function.sum`, or a function from a `NodeBatch`, whose
+                `mailbox` holds the messages, to a dict of tensors of shape (nodes, ...).
+            apply_node_func: A function from a `NodeBatch`, which has the reduced features too, to a
+                dict of tensors of shape (nodes, ...). These are stored in place of the reduced
+                ones.
+            etype: The edge type. Without it, the messages of all relations are reduced together,
+                which needs built-ins other than `mean`.
+
+        Example:
+            >>> import torch
+            >>> import tanglewood.graph as dgl
+            >>> import tanglewood.graph.function as fn
+            >>> g = dgl.graph(([0, 1, 2], [2, 2, 0]))
+            >>> g.ndata["h"] = torch.tensor([1.0, 2.0, 4.0])
+            >>> g.update_all(fn.copy_u("h", "m"), fn.sum("m", "total"))
+            >>> g.ndata["total"]
+            tensor([4., 0., 3.])
         """
         if etype is not None or len(self._edge_frames) == 1:
             i = self.get_etype_id(etype)
@@ -122,9 +169,26 @@ class MessagePassingMixin(GraphBase):
         cross_reducer: CrossReducer,
         apply_node_func: NodeFunction | None = None,
     ) -> None:
-        """`update_all` with each relation's own functions, then a reduction across relations.
+        """Run `update_all` in several relations, then combine what each node type receives.
 
-        `cross_reducer` is "sum", "mean", "max", "min", "stack", or a function of a list.
+        Args:
+            etype_dict: For each edge type, (message_func, reduce_func), or those and an
+                apply_node_func, as `update_all` takes them.
+            cross_reducer: "sum", "mean", "max" or "min"; "stack", which gives the shape
+                (nodes, relations, ...); or a function of a list of tensors.
+            apply_node_func: A function from a `NodeBatch` to a dict of further features, called for
+                each receiving type after the combined ones are stored.
+
+        Example:
+            >>> import torch
+            >>> import tanglewood.graph as dgl
+            >>> import tanglewood.graph.function as fn
+            >>> g = dgl.heterograph({("a", "r", "c"): ([0], [0]), ("b", "s", "c"): ([0], [0])})
+            >>> g.ndata["h"] = {"a": torch.tensor([1.0]), "b": torch.tensor([2.0])}
+            >>> step = fn.copy_u("h", "m"), fn.sum("m", "h")
+            >>> g.multi_update_all({"r": step, "s": step}, "stack")
+            >>> g.nodes["c"].data["h"]
+            tensor([[1., 2.]])
         """
         if isinstance(cross_reducer, str) and cross_reducer not in CROSS_REDUCERS:
             raise DGLError(
@@ -168,7 +232,20 @@ class MessagePassingMixin(GraphBase):
         apply_node_func: NodeFunction | None = None,
         etype: EdgeType = None,
     ) -> None:
-        """`update_all` for the nodes `v` alone."""
+        """Run `update_all` for some destinations alone. The others keep their rows.
+
+        Args:
+            v: The ids of the destinations.
+            message_func: A built-in such as `function.copy_u`, or a function from an `EdgeBatch` to
+                a dict of tensors of shape (edges, ...).
+            reduce_func: A built-in such as `function.sum`, or a function from a `NodeBatch`, whose
+                `mailbox` holds the messages, to a dict of tensors of shape (nodes, ...).
+            apply_node_func: A function from a `NodeBatch`, which has the reduced features too, to a
+                dict of tensors of shape (nodes, ...). These are stored in place of the reduced
+                ones.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         i = self.get_etype_id(etype)
         nodes = distinct(self._ids(v, "v"))[0]
         relation, edges = edges_at(self._graph.relations[i], "dst", nodes)
@@ -182,7 +259,20 @@ class MessagePassingMixin(GraphBase):
         apply_node_func: NodeFunction | None = None,
         etype: EdgeType = None,
     ) -> None:
-        """`update_all` along these edges alone. The other nodes stay as they are."""
+        """Run `update_all` along some edges alone. Nodes that none reaches keep their rows.
+
+        Args:
+            edges: Edge ids, or a tuple of (sources, destinations).
+            message_func: A built-in such as `function.copy_u`, or a function from an `EdgeBatch` to
+                a dict of tensors of shape (edges, ...).
+            reduce_func: A built-in such as `function.sum`, or a function from a `NodeBatch`, whose
+                `mailbox` holds the messages, to a dict of tensors of shape (nodes, ...).
+            apply_node_func: A function from a `NodeBatch`, which has the reduced features too, to a
+                dict of tensors of shape (nodes, ...). These are stored in place of the reduced
+                ones.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         i = self.get_etype_id(etype)
         ids = self._edge_ids(edges, i)
         chosen = _core.graph.select_edges(self._graph.relations[i], ids)
@@ -210,7 +300,20 @@ class MessagePassingMixin(GraphBase):
         apply_node_func: NodeFunction | None = None,
         etype: EdgeType = None,
     ) -> None:
-        """`send_and_recv` along the edges that leave the nodes `u`."""
+        """Run `send_and_recv` along the edges that leave some nodes.
+
+        Args:
+            u: The ids of the sources.
+            message_func: A built-in such as `function.copy_u`, or a function from an `EdgeBatch` to
+                a dict of tensors of shape (edges, ...).
+            reduce_func: A built-in such as `function.sum`, or a function from a `NodeBatch`, whose
+                `mailbox` holds the messages, to a dict of tensors of shape (nodes, ...).
+            apply_node_func: A function from a `NodeBatch`, which has the reduced features too, to a
+                dict of tensors of shape (nodes, ...). These are stored in place of the reduced
+                ones.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         edges = edges_at(self._relation(etype), "src", self._ids(u, "nodes"))[1]
         self.send_and_recv(edges, message_func, reduce_func, apply_node_func, etype)
 
@@ -222,7 +325,20 @@ class MessagePassingMixin(GraphBase):
         apply_node_func: NodeFunction | None = None,
         etype: EdgeType = None,
     ) -> None:
-        """`pull` for each set of nodes in turn."""
+        """Run `pull` for each set of nodes in turn, so that each step sees the last one's results.
+
+        Args:
+            nodes_generator: The node ids of each step, such as `topological_nodes_generator` gives.
+            message_func: A built-in such as `function.copy_u`, or a function from an `EdgeBatch` to
+                a dict of tensors of shape (edges, ...).
+            reduce_func: A built-in such as `function.sum`, or a function from a `NodeBatch`, whose
+                `mailbox` holds the messages, to a dict of tensors of shape (nodes, ...).
+            apply_node_func: A function from a `NodeBatch`, which has the reduced features too, to a
+                dict of tensors of shape (nodes, ...). These are stored in place of the reduced
+                ones.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         for nodes in nodes_generator:
             self.pull(nodes, message_func, reduce_func, apply_node_func, etype)
 
@@ -234,14 +350,33 @@ class MessagePassingMixin(GraphBase):
         apply_node_func: NodeFunction | None = None,
         etype: EdgeType = None,
     ) -> None:
-        """`send_and_recv` for each set of edges in turn."""
+        """Run `send_and_recv` for each set of edges in turn.
+
+        Args:
+            edges_generator: The edge ids of each step, such as `bfs_edges_generator` gives.
+            message_func: A built-in such as `function.copy_u`, or a function from an `EdgeBatch` to
+                a dict of tensors of shape (edges, ...).
+            reduce_func: A built-in such as `function.sum`, or a function from a `NodeBatch`, whose
+                `mailbox` holds the messages, to a dict of tensors of shape (nodes, ...).
+            apply_node_func: A function from a `NodeBatch`, which has the reduced features too, to a
+                dict of tensors of shape (nodes, ...). These are stored in place of the reduced
+                ones.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         for edges in edges_generator:
             self.send_and_recv(edges, message_func, reduce_func, apply_node_func, etype)
 
     def filter_nodes(
         self, predicate: Callable[[NodeBatch], Tensor], nodes: Ids = ALL, ntype: str | None = None
     ) -> Tensor:
-        """Those of `nodes` for which `predicate` is true."""
+        """Return the ids of the nodes that pass a test.
+
+        Args:
+            predicate: A function from a `NodeBatch` to a boolean tensor of shape (nodes,).
+            nodes: The ids of the nodes to test; by default all of them.
+            ntype: The node type. It may be left out if there is only one.
+        """
         i = self.get_ntype_id(ntype)
         batch = self._node_batch(i, None if is_all(nodes) else self._node_ids(nodes, i))
         return masked(batch.nodes(), predicate(batch).reshape(len(batch)).bool())
@@ -249,7 +384,14 @@ class MessagePassingMixin(GraphBase):
     def filter_edges(
         self, predicate: Callable[[EdgeBatch], Tensor], edges: Ids = ALL, etype: EdgeType = None
     ) -> Tensor:
-        """The ids of those of `edges` for which `predicate` is true."""
+        """Return the ids of the edges that pass a test.
+
+        Args:
+            predicate: A function from an `EdgeBatch` to a boolean tensor of shape (edges,).
+            edges: Edge ids, or a tuple of (sources, destinations); by default all edges.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         i = self.get_etype_id(etype)
         rows = None if is_all(edges) else self._edge_ids(edges, i)
         keep = self._message_pass(i, rows).send(lambda batch: {"keep": predicate(batch)})["keep"]

@@ -22,16 +22,51 @@ class QueryMixin(GraphBase):
         return any(distinct_edges(r)[0].num_edges < r.num_edges for r in self._graph.relations)
 
     def has_nodes(self, vid: Ids, ntype: str | None = None) -> Any:
+        """Tell which ids are those of nodes.
+
+        Args:
+            vid: An id, or several.
+            ntype: The node type. It may be left out if there is only one.
+
+        Returns:
+            A bool for an int, or else a boolean tensor of shape (len(vid),).
+        """
         ids = moved(id_tensor(vid, "vid"), self.device)
         found = (ids >= 0) & (ids < self._graph.node_counts[self.get_ntype_id(ntype)])
         return read(found[0]) if is_scalar(vid) else found
 
     def has_edges_between(self, u: Ids, v: Ids, etype: EdgeType = None) -> Any:
+        """Tell which pairs of nodes an edge joins.
+
+        Args:
+            u: Source ids. A single one is paired with each of `v`.
+            v: Destination ids. A single one is paired with each of `u`.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            A bool for two ints, or else a boolean tensor of shape (pairs,).
+        """
         found = self._first_edges(u, v, etype, required=False) >= 0
         return read(found[0]) if is_scalar(u) and is_scalar(v) else found
 
     def edge_ids(self, u: Ids, v: Ids, return_uv: bool = False, etype: EdgeType = None) -> Any:
-        """The lowest id of an edge between each pair; with `return_uv`, (u, v, id) of all edges."""
+        """Look up edges by their ends.
+
+        Args:
+            u: Source ids. A single one is paired with each of `v`.
+            v: Destination ids. A single one is paired with each of `u`.
+            return_uv: Whether to find every edge between the pairs, parallel ones included.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            The lowest id of an edge between each pair: an int for two ints, or else a tensor of
+            shape (pairs,). With `return_uv`, (sources, destinations, ids) of the edges found.
+
+        Raises:
+            DGLError: A pair has no edge, and `return_uv` is false.
+        """
         if not return_uv:
             found = self._first_edges(u, v, etype, required=True)
             return read(found[0]) if is_scalar(u) and is_scalar(v) else found
@@ -40,22 +75,69 @@ class QueryMixin(GraphBase):
         return *self.find_edges(ids, etype), ids
 
     def find_edges(self, eid: Ids, etype: EdgeType = None) -> tuple[Tensor, Tensor]:
-        """The sources and destinations of the edges with these ids."""
+        """Return the (sources, destinations) of some edges, each of shape (len(eid),).
+
+        Args:
+            eid: The ids of the edges.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         chosen = _core.graph.select_edges(self._relation(etype), self._ids(eid, "eid"))
         return ends_of(chosen, self._graph.id_prototype)
 
     def predecessors(self, v: int, etype: EdgeType = None) -> Tensor:
+        """Return the source of each edge into a node, with shape (in-degree,).
+
+        Args:
+            v: The id of the node.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         return self._edges_at("dst", v, etype)[0]
 
     def successors(self, v: int, etype: EdgeType = None) -> Tensor:
+        """Return the destination of each edge out of a node, with shape (out-degree,).
+
+        Args:
+            v: The id of the node.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+        """
         return self._edges_at("src", v, etype)[1]
 
     def in_edges(self, v: Ids, form: str = "uv", etype: EdgeType = None) -> Any:
-        """The edges into each of `v` in turn, as "uv", "eid" or "all" three."""
+        """List the edges into each of some nodes in turn.
+
+        Args:
+            v: The ids of the destinations.
+            form: "uv" for (sources, destinations), "eid" for the edge ids, or "all" for
+                (sources, destinations, edge ids).
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            What `form` names, each of shape (edges found,).
+
+        Example:
+            >>> import tanglewood.graph as dgl
+            >>> dgl.graph(([0, 1, 2], [2, 2, 0])).in_edges(2, form="all")
+            (tensor([0, 1]), tensor([2, 2]), tensor([0, 1]))
+        """
         return _in_form(form, *self._edges_at("dst", v, etype))
 
     def out_edges(self, u: Ids, form: str = "uv", etype: EdgeType = None) -> Any:
-        """The edges out of each of `u` in turn, as "uv", "eid" or "all" three."""
+        """List the edges out of each of some nodes in turn.
+
+        Args:
+            u: The ids of the sources.
+            form: "uv" for (sources, destinations), "eid" for the edge ids, or "all" for
+                (sources, destinations, edge ids).
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            What `form` names, each of shape (edges found,).
+        """
         return _in_form(form, *self._edges_at("src", u, etype))
 
     def _edges_at(self, end: str, nodes: Ids, etype: EdgeType) -> tuple[Tensor, Tensor, Tensor]:
@@ -65,7 +147,18 @@ class QueryMixin(GraphBase):
         return (wanted[src], dst, ids) if end == "src" else (src, wanted[dst], ids)
 
     def all_edges(self, form: str = "uv", order: str | None = "eid", etype: EdgeType = None) -> Any:
-        """Every edge as "uv", "eid" or "all" three, in order of "eid" or of "srcdst"."""
+        """List every edge. `g.edges(...)` does the same.
+
+        Args:
+            form: "uv" for (sources, destinations), "eid" for the edge ids, or "all" for
+                (sources, destinations, edge ids).
+            order: "eid" or None to sort by id, or "srcdst" by source and then destination.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            What `form` names, each of shape (edges,).
+        """
         if order not in (None, "eid", "srcdst"):
             raise DGLError(f"order must be 'eid' or 'srcdst', not {order!r}")
         relation, prototype = self._relation(etype), self._graph.id_prototype
@@ -79,9 +172,34 @@ class QueryMixin(GraphBase):
         )
 
     def in_degrees(self, v: Ids = ALL, etype: EdgeType = None) -> Any:
+        """Count the edges into nodes.
+
+        Args:
+            v: The ids of the destinations; by default all of them.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            An int for an int, or else a tensor of shape (nodes,) and of the graph's `idtype`.
+
+        Example:
+            >>> import tanglewood.graph as dgl
+            >>> dgl.graph(([0, 1, 2], [2, 2, 0])).in_degrees()
+            tensor([1, 0, 2])
+        """
         return self._degrees("dst", v, etype)
 
     def out_degrees(self, u: Ids = ALL, etype: EdgeType = None) -> Any:
+        """Count the edges out of nodes.
+
+        Args:
+            u: The ids of the sources; by default all of them.
+            etype: The edge type, as a name or a (source type, name, destination type) triple. It
+                may be left out if there is only one.
+
+        Returns:
+            An int for an int, or else a tensor of shape (nodes,) and of the graph's `idtype`.
+        """
         return self._degrees("src", u, etype)
 
     def _degrees(self, end: str, nodes: Ids, etype: EdgeType) -> Any:

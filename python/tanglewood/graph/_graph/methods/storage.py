@@ -16,7 +16,10 @@ from tanglewood.graph._graph.structure import id_prototype
 
 class StorageMixin(GraphBase):
     def clone(self) -> Self:
-        """A graph with the same tensors, whose changes leave this one alone."""
+        """Return a copy whose edges and features can be changed without changing this graph.
+
+        The two hold the same tensors, so a write into a tensor shows in both.
+        """
         other = self._shallow_copy()
         other._clone_frames()
         return other
@@ -25,16 +28,47 @@ class StorageMixin(GraphBase):
 
     @contextmanager
     def local_scope(self) -> Iterator[None]:
-        """Undo, on leaving, whatever was assigned to the graph, deleted from it or edited."""
+        """Open a `with` block that undoes, on leaving, what was assigned, deleted or edited.
+
+        A write into a tensor, such as `g.ndata["h"] += 1`, is not undone.
+
+        Yields:
+            Nothing.
+
+        Example:
+            >>> import torch
+            >>> import tanglewood.graph as dgl
+            >>> g = dgl.graph(([0, 1], [1, 2]))
+            >>> with g.local_scope():
+            ...     g.ndata["h"] = torch.ones(3)
+            >>> "h" in g.ndata
+            False
+        """
         before = (self._graph, self._node_frames, self._edge_frames)
+        splits = self._node_splits, self._edge_splits
         self._clone_frames()
         try:
             yield
         finally:
+            if self._graph is not before[0]:  # an edit changes a batch's sizes too
+                self._node_splits, self._edge_splits = splits
             self._graph, self._node_frames, self._edge_frames = before
 
     def to(self, device: Device | None, **kwargs: Any) -> Self:
-        """The graph on another device. Each feature moves when it is first read."""
+        """Move the graph to a device: the edges at once, and each feature when it is first read.
+
+        Args:
+            device: Such as "cuda", "mps", "xpu" or "cpu". None leaves the graph where it is.
+            **kwargs: Options of `Tensor.to` for the features, such as `non_blocking`.
+
+        Returns:
+            A new graph, or this one if it is already there.
+
+        Example:
+            >>> import tanglewood.graph as dgl
+            >>> dgl.graph(([0], [1])).to("cpu").device
+            device(type='cpu')
+        """
         prototype = (
             self._graph.id_prototype if device is None else id_prototype(self.idtype, device)
         )
@@ -50,10 +84,15 @@ class StorageMixin(GraphBase):
         return other
 
     def cpu(self) -> Self:
+        """Return the graph on the CPU, as `to("cpu")` does."""
         return self.to("cpu")
 
     def astype(self, idtype: torch.dtype | None) -> Self:
-        """The graph with int32 or int64 ids. It shares its features with this one."""
+        """Return the graph with another type of id. It shares its features with this one.
+
+        Args:
+            idtype: `torch.int32` or `torch.int64`. None keeps the present one.
+        """
         if idtype in (None, self.idtype):
             return self
         other = self._shallow_copy()
@@ -63,7 +102,17 @@ class StorageMixin(GraphBase):
         return other
 
     def formats(self, formats: str | Sequence[str] | None = None) -> Any:
-        """Report the sparse formats, or return a graph that reports only the given ones."""
+        """Report the sparse formats, or choose those that are reported.
+
+        Each operation builds the format that it needs, whatever is chosen here.
+
+        Args:
+            formats: One or several of "coo", "csr" and "csc", or None to ask.
+
+        Returns:
+            Given None, a dict with the lists "created" and "not created". Otherwise a graph that
+            reports only those formats, and shares its features with this one.
+        """
         if formats is None:
             return self._graph.formats()
         other = self._shallow_copy()
@@ -75,14 +124,18 @@ class StorageMixin(GraphBase):
         self._graph.create_formats_()
 
     def materialize_data(self) -> Self:
-        """Gather and move every feature that is waiting to be read."""
+        """Return this graph, after gathering and moving each feature that awaits its first read."""
         for frame in self._node_frames + self._edge_frames:
             for column in frame._columns.values():
                 column.read()
         return self
 
     def pin_memory_(self) -> Self:
-        """Move the features to page-locked memory, from which a GPU copies faster."""
+        """Return this graph, after moving its features to page-locked memory.
+
+        A GPU copies faster from there. The graph must be on the CPU, and torch needs a GPU to pin a
+        tensor.
+        """
         pinned = self._graph.pin_memory()
         for frame in self._node_frames + self._edge_frames:
             frame.update({name: value.pin_memory() for name, value in frame.items()})
@@ -90,6 +143,7 @@ class StorageMixin(GraphBase):
         return self
 
     def unpin_memory_(self) -> Self:
+        """Return this graph, after moving its features back from page-locked memory."""
         if self._graph.pinned:
             for frame in self._node_frames + self._edge_frames:
                 frame.update({name: value.clone() for name, value in frame.items()})
@@ -97,4 +151,5 @@ class StorageMixin(GraphBase):
         return self
 
     def is_pinned(self) -> bool:
+        """Return whether `pin_memory_` is in force."""
         return self._graph.pinned

@@ -27,7 +27,11 @@ class NeedsInEdges(nn.Module):
         self._allow_zero_in_degree = allow_zero_in_degree
 
     def set_allow_zero_in_degree(self, set_value: bool) -> None:
-        """Accept, or refuse, graphs in which some node has no in-edge."""
+        """Accept, or refuse, graphs in which some node has no in-edge.
+
+        Args:
+            set_value: True to accept them.
+        """
         self._allow_zero_in_degree = set_value
 
     def _check_in_degrees(self, graph: DGLGraph) -> None:

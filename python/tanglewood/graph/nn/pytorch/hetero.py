@@ -14,11 +14,23 @@ __all__ = ["HeteroEmbedding", "HeteroGraphConv", "HeteroLinear"]
 
 
 class HeteroGraphConv(nn.Module):
-    """h_t = aggregate({mods[r](g[r], (h_s, h_t)) : r is a relation from some s to t})
+    """Runs a layer on each relation, and combines what each node type receives.
 
-    `mods` is keyed by the relations' names or triples. `aggregate` is "sum", "mean", "max", "min",
-    "stack", or a function of a list of tensors and the type t. Types that receive nothing are
-    left out of the result.
+        h_t = aggregate({mods[r](g[r], (h_s, h_t)) : r is a relation from some s to t})
+
+    Args:
+        mods: A layer for each relation, by name or by triple. Each is set to accept nodes without
+            in-edges.
+        aggregate: "sum", "mean", "max" or "min"; "stack", which gives the shape
+            (nodes, relations, ...); or a function of a list of tensors and the type t.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.heterograph({("user", "plays", "game"): ([0, 1], [0, 0])})
+        >>> layer = dgl.nn.HeteroGraphConv({"plays": dgl.nn.SAGEConv(4, 2, "mean")})
+        >>> layer(g, {"user": torch.randn(2, 4), "game": torch.randn(1, 4)})["game"].shape
+        torch.Size([1, 2])
     """
 
     def __init__(
@@ -50,6 +62,19 @@ class HeteroGraphConv(nn.Module):
         mod_args: Mapping[str, Sequence[Any]] | None = None,
         mod_kwargs: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> dict[str, Tensor]:
+        """Run the layer of each relation that has inputs at both ends.
+
+        Args:
+            g: A graph or a block.
+            inputs: Features of shape (nodes, ...) by node type, or a pair of such dicts: the
+                sources' and the destinations'.
+            mod_args: Further arguments of the layers, by the relation's name.
+            mod_kwargs: The same for arguments by name.
+
+        Returns:
+            Features of shape (destinations, ...) by node type, without the types that receive
+            nothing.
+        """
         sources, targets = expand_as_pair(inputs, g)
         received: dict[str, list[Tensor]] = {ntype: [] for ntype in g.dsttypes}
         for triple in g.canonical_etypes:
@@ -67,7 +92,15 @@ class HeteroGraphConv(nn.Module):
 
 
 class HeteroLinear(nn.Module):
-    """y_t = x_t W_t + b_t, for each key t of `in_size`"""
+    """An affine map for each type.
+
+        y_t = x_t W_t + b_t
+
+    Args:
+        in_size: The width of the input, by type.
+        out_size: The width of every output.
+        bias: Whether to learn the biases.
+    """
 
     def __init__(self, in_size: Mapping[Any, int], out_size: int, bias: bool = True) -> None:
         super().__init__()
@@ -76,11 +109,23 @@ class HeteroLinear(nn.Module):
         )
 
     def forward(self, feat: Mapping[Any, Tensor]) -> dict[Any, Tensor]:
+        """Return a dict with the same keys, of tensors of shape (..., out_size).
+
+        Args:
+            feat: Tensors of shape (..., in_size[type]), by type.
+        """
         return {key: self.linears[str(key)](x) for key, x in feat.items()}
 
 
 class HeteroEmbedding(nn.Module):
-    """A table of embeddings for each key of `num_embeddings`."""
+    """A table of embeddings for each type.
+
+        y_ti = weight[t][i]
+
+    Args:
+        num_embeddings: The number of rows, by type.
+        embedding_dim: The width of every table.
+    """
 
     def __init__(self, num_embeddings: Mapping[Any, int], embedding_dim: int) -> None:
         super().__init__()
@@ -91,14 +136,20 @@ class HeteroEmbedding(nn.Module):
 
     @property
     def weight(self) -> dict[Any, Tensor]:
-        """The table of each key."""
+        """The table of each type, with shape (num_embeddings[type], embedding_dim)."""
         return {
             key: self.embeds[name].get_parameter("weight") for name, key in self.raw_keys.items()
         }
 
     def reset_parameters(self) -> None:
+        """Draw the tables anew, Glorot uniform."""
         for table in self.weight.values():
             nn.init.xavier_uniform_(table)
 
     def forward(self, input_ids: Mapping[Any, Tensor]) -> dict[Any, Tensor]:
+        """Return a dict with the same keys, of embeddings of shape (..., embedding_dim).
+
+        Args:
+            input_ids: Row numbers of any shape, by type.
+        """
         return {key: self.embeds[str(key)](ids) for key, ids in input_ids.items()}

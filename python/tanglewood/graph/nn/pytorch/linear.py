@@ -10,10 +10,17 @@ __all__ = ["TypedLinear"]
 
 
 class TypedLinear(nn.Module):
-    """y_i = x_i W_type(i)
+    """A linear map for each type of row.
 
-    With `regularizer="basis"`, W_t = Σ_b coeff_tb W_b. With "bdd", W_t is block-diagonal, in
-    `num_bases` blocks.
+        y_i = x_i W_type(i)
+
+    Args:
+        in_size: The width of the input.
+        out_size: The width of the output.
+        num_types: The number of types.
+        regularizer: None for a full matrix each; "basis" for W_t = Σ_b coeff_tb W_b; or "bdd" for
+            block-diagonal matrices.
+        num_bases: The number of bases, or of blocks, which must divide both widths.
     """
 
     def __init__(
@@ -47,13 +54,19 @@ class TypedLinear(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the matrices and the coefficients anew."""
         bound = (self.submat_in if self.regularizer == "bdd" else self.in_size) ** -0.5
         nn.init.uniform_(self.W, -bound, bound)
         if self.regularizer == "basis":
             nn.init.xavier_uniform_(self.coeff, gain=common.RELU_GAIN)
 
     def get_weight(self) -> Tensor:
-        """The matrix of each type; with "bdd", its blocks, flattened."""
+        """Give the matrix of each type.
+
+        Returns:
+            A tensor of shape (num_types, in_size, out_size); with "bdd", each type's blocks
+            flattened: (num_types, in_size * out_size / num_bases).
+        """
         if self.regularizer == "basis":
             return (self.coeff @ self.W.flatten(1)).view(-1, self.in_size, self.out_size)
         return self.W
@@ -64,7 +77,15 @@ class TypedLinear(nn.Module):
         return self.get_weight()
 
     def forward(self, x: Tensor, x_type: Tensor, sorted_by_type: bool = False) -> Tensor:
+        """Return each row times the matrix of its type, with shape (rows, out_size).
+
+        Args:
+            x: Rows of shape (rows, in_size).
+            x_type: The type of each row, below `num_types`, with shape (rows,).
+            sorted_by_type: Ignored: the rows are sorted by type once for each `x_type` tensor.
+        """
         return typed_linear(x, self._matrices(), x_type)
 
     def extra_repr(self) -> str:
+        """Return the sizes and the regularizer, for the layer's `repr`."""
         return f"{self.in_size}, {self.out_size}, {self.num_types}, regularizer={self.regularizer}"

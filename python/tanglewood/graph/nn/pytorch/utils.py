@@ -15,7 +15,15 @@ Identity = nn.Identity
 
 
 class WeightBasis(nn.Module):
-    """W_o = Σ_b w_comp_ob weight_b: `num_outputs` tensors of one `shape`, made of `num_bases`"""
+    """Several weight tensors, each a learned combination of a few shared ones.
+
+        W_o = Σ_b w_comp_ob weight_b
+
+    Args:
+        shape: The shape of each tensor.
+        num_bases: The number of shared tensors.
+        num_outputs: The number of combinations.
+    """
 
     def __init__(self, shape: Sequence[int], num_bases: int, num_outputs: int) -> None:
         super().__init__()
@@ -28,13 +36,21 @@ class WeightBasis(nn.Module):
             nn.init.xavier_uniform_(parameter, gain=common.RELU_GAIN)
 
     def forward(self) -> Tensor:
+        """Return the combinations, with shape (num_outputs, *shape)."""
         return (self.w_comp @ self.weight.flatten(1)).view(self.num_outputs, *self.shape)
 
 
 class JumpingKnowledge(nn.Module):
-    """Combines the outputs of several layers (Xu et al., 2018).
+    """Combines the outputs h_1, ..., h_L of several layers (Xu et al., 2018).
 
-    `mode` is "cat", "max", or "lstm", a sum weighted by a bidirectional LSTM's attention.
+        "cat":  [h_1, ..., h_L]
+        "max":  max_l h_l
+        "lstm": Σ_l softmax_l(att(BiLSTM(h)_l)) h_l
+
+    Args:
+        mode: "cat", "max" or "lstm".
+        in_feats: The width of each output, which "lstm" needs.
+        num_layers: L, which "lstm" needs.
     """
 
     def __init__(
@@ -51,11 +67,20 @@ class JumpingKnowledge(nn.Module):
             self.att = nn.Linear(2 * width, 1)
 
     def reset_parameters(self) -> None:
+        """Draw the parameters of "lstm" anew. The other modes have none."""
         if self.mode == "lstm":
             self.lstm.reset_parameters()
             self.att.reset_parameters()
 
     def forward(self, feat_list: list[Tensor]) -> Tensor:
+        """Combine the layers.
+
+        Args:
+            feat_list: The output of each layer, with shape (nodes, width).
+
+        Returns:
+            Features of shape (nodes, width); with "cat", as wide as all the layers together.
+        """
         if self.mode == "cat":
             return torch.cat(feat_list, -1)
         if self.mode == "max":

@@ -11,7 +11,16 @@ __all__ = ["AGNNConv"]
 
 
 class AGNNConv(common.NeedsInEdges):
-    """h_v = Σ_{u→v} softmax_u(beta cos(h_u, h_v)) h_u"""
+    """Attention-based propagation (Thekumparampil et al., 2018).
+
+        h_v = Σ_{u→v} softmax_u(beta cos(h_u, h_v)) h_u
+
+    Args:
+        init_beta: The first value of beta.
+        learn_beta: Whether beta is learned.
+        allow_zero_in_degree: Whether to accept a graph in which some node has no in-edge. By
+            default that raises `DGLError`, since such a node gets no message: see `add_self_loop`.
+    """
 
     beta: Tensor
 
@@ -22,6 +31,16 @@ class AGNNConv(common.NeedsInEdges):
         common.register_scalar(self, "beta", init_beta, learn_beta)
 
     def forward(self, graph: DGLGraph, feat: common.Features) -> Tensor:
+        """Average each node's neighbours by their likeness to it.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, width), or a pair of the sources' and the
+                destinations'.
+
+        Returns:
+            Features of shape (destinations, width).
+        """
         self._check_in_degrees(graph)
         src, dst = expand_as_pair(feat, graph)
         unit = nn.functional.normalize

@@ -14,10 +14,19 @@ __all__ = ["ChebConv"]
 
 
 class ChebConv(nn.Module):
-    """H = activation(Σ_{i<k} T_i(2 L / lambda_max - I) X W_i + b)
+    """Chebyshev spectral convolution (Defferrard, Bresson and Vandergheynst, 2016).
 
-    T_i are the Chebyshev polynomials and L = I - D^-1/2 A D^-1/2. `lambda_max`, one for each
-    graph of a batch, is 2 unless given.
+        H = activation(Σ_{i<k} T_i(2 L / lambda_max - I) X W_i + b)
+        L = I - D^-1/2 A D^-1/2
+
+    T_i are the Chebyshev polynomials, A sums over in-edges, and D holds the in-degrees.
+
+    Args:
+        in_feats: The width of the input.
+        out_feats: The width of the output.
+        k: The number of polynomials.
+        activation: A function applied to the output, or None.
+        bias: Whether to learn the bias b.
     """
 
     def __init__(
@@ -36,6 +45,16 @@ class ChebConv(nn.Module):
     def forward(
         self, graph: DGLGraph, feat: Tensor, lambda_max: Tensor | Sequence[float] | None = None
     ) -> Tensor:
+        """Filter the features.
+
+        Args:
+            graph: A homogeneous graph.
+            feat: The features X, with shape (nodes, in_feats).
+            lambda_max: The largest eigenvalue of L for each graph of a batch. By default it is 2.
+
+        Returns:
+            Features of shape (nodes, out_feats).
+        """
         scale: Tensor | float = 1.0
         if lambda_max is not None:
             largest = moved(torch.as_tensor(lambda_max, dtype=feat.dtype), feat.device)

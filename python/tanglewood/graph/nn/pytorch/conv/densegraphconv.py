@@ -10,7 +10,18 @@ __all__ = ["DenseGraphConv"]
 
 
 class DenseGraphConv(nn.Module):
-    """`GraphConv` where `adj[v, u]` is the weight of the edge u→v."""
+    """`GraphConv` on a dense adjacency matrix.
+
+        h_v = activation(Σ_u adj_vu h_u W / c_uv + b)
+
+    Args:
+        in_feats: The width of the input.
+        out_feats: The width of the output.
+        norm: What c_uv is: the root of the sum of column u times that of row v for "both", the sum
+            of row v for "right", or 1 for "none". A sum below 1 counts as 1.
+        bias: Whether to learn the bias b.
+        activation: A function applied to the output, or None.
+    """
 
     bias: nn.Parameter | None
 
@@ -33,11 +44,21 @@ class DenseGraphConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw W anew, Glorot uniform, and zero the bias."""
         nn.init.xavier_uniform_(self.weight)
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
     def forward(self, adj: Tensor, feat: Tensor) -> Tensor:
+        """Convolve the features over the matrix.
+
+        Args:
+            adj: A matrix of shape (destinations, sources), where `adj[v, u]` is the weight of u→v.
+            feat: Features of shape (sources, in_feats).
+
+        Returns:
+            Features of shape (destinations, out_feats).
+        """
         adj = moved(adj, feat.device, dtype=feat.dtype)
         if self._norm == "both":
             feat = feat * adj.sum(0).clamp(min=1).rsqrt().unsqueeze(1)

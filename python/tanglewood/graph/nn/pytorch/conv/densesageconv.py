@@ -10,7 +10,18 @@ __all__ = ["DenseSAGEConv"]
 
 
 class DenseSAGEConv(nn.Module):
-    """`SAGEConv` with the "gcn" aggregator, where `adj[v, u]` is the weight of the edge u→v."""
+    """`SAGEConv` with the "gcn" aggregator, on a dense adjacency matrix.
+
+        h_v = norm(activation(W (Σ_u adj_vu h_u + h_v) / (Σ_u adj_vu + 1) + b))
+
+    Args:
+        in_feats: The width of the input.
+        out_feats: The width of the output.
+        feat_drop: The dropout rate of the input.
+        bias: Whether to learn the bias b.
+        norm: A function applied last, or None.
+        activation: A function applied to the output, or None.
+    """
 
     def __init__(
         self,
@@ -29,9 +40,20 @@ class DenseSAGEConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw W anew, Glorot uniform. The bias stays."""
         nn.init.xavier_uniform_(self.fc.weight, gain=common.RELU_GAIN)
 
     def forward(self, adj: Tensor, feat: common.Features) -> Tensor:
+        """Average each node with its neighbours.
+
+        Args:
+            adj: A matrix of shape (destinations, sources), where `adj[v, u]` is the weight of u→v.
+            feat: Features of shape (sources, in_feats), or a pair of the sources' and the
+                destinations'.
+
+        Returns:
+            Features of shape (destinations, out_feats).
+        """
         check_eq_shape(feat)
         if isinstance(feat, tuple):
             src, dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])

@@ -11,7 +11,19 @@ __all__ = ["EdgeConv"]
 
 
 class EdgeConv(common.NeedsInEdges):
-    """h_v = max_{u→v} BatchNorm(theta(h_v - h_u) + phi(h_v))"""
+    """Edge convolution, as in DGCNN (Wang et al., 2019).
+
+        h_v = max_{u→v} BatchNorm(theta(h_v - h_u) + phi(h_v))
+
+    theta and phi are learned affine maps.
+
+    Args:
+        in_feat: The width of the input.
+        out_feat: The width of the output.
+        batch_norm: Whether to normalise the messages, over all edges.
+        allow_zero_in_degree: Whether to accept a graph in which some node has no in-edge. By
+            default that raises `DGLError`, since such a node gets no message: see `add_self_loop`.
+    """
 
     def __init__(
         self,
@@ -28,6 +40,16 @@ class EdgeConv(common.NeedsInEdges):
             self.bn = nn.BatchNorm1d(out_feat)
 
     def forward(self, g: DGLGraph, feat: common.Features) -> Tensor:
+        """Take the largest message at each node.
+
+        Args:
+            g: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, in_feat), or a pair of the sources' and the
+                destinations'.
+
+        Returns:
+            Features of shape (destinations, out_feat).
+        """
         self._check_in_degrees(g)
         src, dst = expand_as_pair(feat, g)
         # theta is affine, so it is applied once a node in place of once an edge.

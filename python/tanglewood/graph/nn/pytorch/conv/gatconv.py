@@ -14,10 +14,31 @@ __all__ = ["GATConv"]
 
 
 class GATConv(common.NeedsInEdges):
-    """h_v = activation(Σ_{u→v} a_uv W h_u + residual(h_v) + b), for each head
+    """Graph attention, or GAT (Veličković et al., 2018). For each head:
 
-    a_uv = softmax_u(LeakyReLU(attn_l · W h_u + attn_r · W h_v)), times `edge_weight` if given.
-    The output has shape (nodes, ..., heads, out_feats).
+        h_v = activation(Σ_{u→v} e_uv a_uv W h_u + residual(h_v) + b)
+        a_uv = softmax_u(LeakyReLU(attn_l · W h_u + attn_r · W h_v))
+
+    Args:
+        in_feats: The width of the input, or a pair of the sources' and the destinations' widths,
+            which then have a W each.
+        out_feats: The width of each head's output.
+        num_heads: The number of attention heads.
+        feat_drop: The dropout rate of the input.
+        attn_drop: The dropout rate of the attention weights.
+        negative_slope: The slope of LeakyReLU below 0.
+        residual: Whether to add each node's own input, through a linear map if the widths differ.
+        activation: A function applied to the output, or None.
+        allow_zero_in_degree: Whether to accept a graph in which some node has no in-edge. By
+            default that raises `DGLError`, since such a node gets no message: see `add_self_loop`.
+        bias: Whether to learn the bias b.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.add_self_loop(dgl.rand_graph(5, 8))
+        >>> dgl.nn.GATConv(4, 2, num_heads=3)(g, torch.randn(5, 4)).shape
+        torch.Size([5, 3, 2])
     """
 
     bias: nn.Parameter | None
@@ -59,6 +80,7 @@ class GATConv(common.NeedsInEdges):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weights anew, Glorot normal, and zero the biases."""
         for name in ("fc", "fc_src", "fc_dst"):
             common.reset_linear(getattr(self, name, None), nn.init.xavier_normal_, common.RELU_GAIN)
         nn.init.xavier_normal_(self.attn_l, gain=common.RELU_GAIN)
@@ -74,6 +96,22 @@ class GATConv(common.NeedsInEdges):
         edge_weight: Tensor | None = None,
         get_attention: bool = False,
     ) -> Tensor | tuple[Tensor, Tensor]:
+        """Attend over each node's in-edges.
+
+        Without `edge_weight` or `get_attention`, features of two dimensions take a fused kernel
+        that stores nothing for an edge.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, ..., in_feats), or a pair of the sources' and the
+                destinations'.
+            edge_weight: The weights e_uv, with shape (edges,). By default they are 1.
+            get_attention: Whether to return the weights e_uv a_uv too, after their dropout.
+
+        Returns:
+            Features of shape (destinations, ..., num_heads, out_feats). With `get_attention`, a
+            pair of those and weights of shape (edges, ..., num_heads, 1).
+        """
         self._check_in_degrees(graph)
         heads = (self._num_heads, self._out_feats)
         shared = hasattr(self, "fc")

@@ -11,7 +11,19 @@ __all__ = ["GatedGraphConv"]
 
 
 class GatedGraphConv(nn.Module):
-    """h_v = GRU(Σ_{u→v} linear_type(uv)(h_u), h_v), `n_steps` times, from x_v padded with zeros"""
+    """Gated graph convolution, or GGNN (Li et al., 2016).
+
+        h_v = GRU(Σ_{u→v} linear_type(uv)(h_u), h_v), n_steps times
+
+    It starts from the input, padded with zeros.
+
+    Args:
+        in_feats: The width of the input.
+        out_feats: The width of the state and the output, which is at least `in_feats`.
+        n_steps: The number of steps.
+        n_etypes: The number of edge types, each of which has an affine map.
+        bias: Whether the GRU has biases.
+    """
 
     def __init__(
         self, in_feats: int, out_feats: int, n_steps: int, n_etypes: int, bias: bool = True
@@ -28,11 +40,23 @@ class GatedGraphConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Reset the GRU, draw the maps' weights anew, Glorot normal, and zero their biases."""
         self.gru.reset_parameters()
         for linear in self.linears:
             common.reset_linear(linear, nn.init.xavier_normal_, common.RELU_GAIN)
 
     def forward(self, graph: DGLGraph, feat: Tensor, etypes: Tensor | None = None) -> Tensor:
+        """Run the steps.
+
+        Args:
+            graph: A homogeneous graph.
+            feat: Features of shape (nodes, in_feats).
+            etypes: The type of each edge, below `n_etypes`, with shape (edges,). One type needs
+                none.
+
+        Returns:
+            Features of shape (nodes, out_feats).
+        """
         if not graph.is_homogeneous:
             raise DGLError("GatedGraphConv needs a homogeneous graph, and its edges' types")
         parts = [graph]

@@ -12,9 +12,31 @@ __all__ = ["GATv2Conv"]
 
 
 class GATv2Conv(common.NeedsInEdges):
-    """h_v = activation(Σ_{u→v} a_uv W_src h_u + residual(h_v)), for each head
+    """Dynamic graph attention, or GATv2 (Brody, Alon and Yahav, 2022). For each head:
 
-    a_uv = softmax_u(attn · LeakyReLU(W_src h_u + W_dst h_v)). `share_weights` makes the maps one.
+        h_v = activation(Σ_{u→v} a_uv W_src h_u + residual(h_v))
+        a_uv = softmax_u(attn · LeakyReLU(W_src h_u + W_dst h_v))
+
+    Args:
+        in_feats: The width of the input, or a pair of the sources' and the destinations' widths.
+        out_feats: The width of each head's output.
+        num_heads: The number of attention heads.
+        feat_drop: The dropout rate of the input.
+        attn_drop: The dropout rate of the attention weights.
+        negative_slope: The slope of LeakyReLU below 0.
+        residual: Whether to add each node's own input, through a linear map if the widths differ.
+        activation: A function applied to the output, or None.
+        allow_zero_in_degree: Whether to accept a graph in which some node has no in-edge. By
+            default that raises `DGLError`, since such a node gets no message: see `add_self_loop`.
+        bias: Whether each linear map has a bias.
+        share_weights: Whether W_src and W_dst are one map. They are not if `in_feats` is a pair.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.add_self_loop(dgl.rand_graph(5, 8))
+        >>> dgl.nn.GATv2Conv(4, 2, num_heads=3)(g, torch.randn(5, 4)).shape
+        torch.Size([5, 3, 2])
     """
 
     def __init__(
@@ -50,6 +72,7 @@ class GATv2Conv(common.NeedsInEdges):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weights anew, Glorot normal, and zero the biases."""
         for layer in dict.fromkeys((self.fc_src, self.fc_dst)):
             common.reset_linear(layer, nn.init.xavier_normal_, common.RELU_GAIN)
         nn.init.xavier_normal_(self.attn, gain=common.RELU_GAIN)
@@ -58,6 +81,18 @@ class GATv2Conv(common.NeedsInEdges):
     def forward(
         self, graph: DGLGraph, feat: common.Features, get_attention: bool = False
     ) -> Tensor | tuple[Tensor, Tensor]:
+        """Attend over each node's in-edges.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, in_feats), or a pair of the sources' and the
+                destinations'.
+            get_attention: Whether to return the weights a_uv too, after their dropout.
+
+        Returns:
+            Features of shape (destinations, num_heads, out_feats). With `get_attention`, a pair of
+            those and weights of shape (edges, num_heads, 1).
+        """
         self._check_in_degrees(graph)
         heads = (self._num_heads, self._out_feats)
         if isinstance(feat, tuple):

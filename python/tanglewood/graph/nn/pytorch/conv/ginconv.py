@@ -10,7 +10,23 @@ __all__ = ["GINConv"]
 
 
 class GINConv(nn.Module):
-    """h_v = activation(apply_func((1 + eps) h_v + aggregate({e_uv h_u : u→v})))"""
+    """Graph isomorphism convolution, or GIN (Xu et al., 2019).
+
+        h_v = activation(apply_func((1 + eps) h_v + aggregate({e_uv h_u : u→v})))
+
+    Args:
+        apply_func: A module, usually an MLP, applied to the sum; or None.
+        aggregator_type: "sum", "mean" or "max".
+        init_eps: The first value of eps.
+        learn_eps: Whether eps is learned.
+        activation: A function applied to the output, or None.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> dgl.nn.GINConv()(dgl.graph(([0], [1])), torch.tensor([[1.0], [2.0]])).tolist()
+        [[1.0], [3.0]]
+    """
 
     eps: Tensor
 
@@ -32,6 +48,17 @@ class GINConv(nn.Module):
     def forward(
         self, graph: DGLGraph, feat: common.Features, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Add each node's neighbours to it.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, width), or a pair of the sources' and the
+                destinations'.
+            edge_weight: The weights e_uv, with shape (edges,). By default they are 1.
+
+        Returns:
+            What `apply_func` makes of features of shape (destinations, width).
+        """
         src, dst = expand_as_pair(feat, graph)
         h = (1 + self.eps) * dst + common.aggregate(graph, self._aggregator_type, src, edge_weight)
         return common.activate(self.activation, common.activate(self.apply_func, h))

@@ -12,7 +12,15 @@ __all__ = ["GINEConv"]
 
 
 class GINEConv(nn.Module):
-    """h_v = apply_func((1 + eps) h_v + Σ_{u→v} ReLU(h_u + e_uv))"""
+    """Graph isomorphism convolution with edge features (Hu et al., 2020).
+
+        h_v = apply_func((1 + eps) h_v + Σ_{u→v} ReLU(h_u + e_uv))
+
+    Args:
+        apply_func: A module, usually an MLP, applied to the sum; or None.
+        init_eps: The first value of eps.
+        learn_eps: Whether eps is learned.
+    """
 
     eps: Tensor
 
@@ -24,6 +32,17 @@ class GINEConv(nn.Module):
         common.register_scalar(self, "eps", init_eps, learn_eps)
 
     def forward(self, graph: DGLGraph, node_feat: common.Features, edge_feat: Tensor) -> Tensor:
+        """Add each node's neighbours and in-edges to it.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            node_feat: Features of shape (sources, width), or a pair of the sources' and the
+                destinations'.
+            edge_feat: Features of shape (edges, width).
+
+        Returns:
+            What `apply_func` makes of features of shape (destinations, width).
+        """
         src, dst = expand_as_pair(node_feat, graph)
         messages = torch.relu(ops.gsddmm(graph, "add", src, edge_feat, "u", "e"))
         h = (1 + self.eps) * dst + ops.gspmm(graph, "copy_rhs", "sum", None, messages)

@@ -11,9 +11,21 @@ __all__ = ["GMMConv"]
 
 
 class GMMConv(common.NeedsInEdges):
-    """h_v = Σ_k aggregate({w_k(p_uv) W_k h_u : u→v}) + residual(h_v) + b
+    """Gaussian mixture convolution, or MoNet (Monti et al., 2017).
 
-    w_k(p) = exp(-|(p - mu_k) inv_sigma_k|² / 2), where p are an edge's pseudo-coordinates.
+        h_v = Σ_k aggregate({w_k(p_uv) W_k h_u : u→v}) + residual(h_v) + b
+        w_k(p) = exp(-|(p - mu_k) ∘ inv_sigma_k|² / 2)
+
+    Args:
+        in_feats: The width of the input, or a pair of the sources' and the destinations' widths.
+        out_feats: The width of the output.
+        dim: The width of the edges' pseudo-coordinates p.
+        n_kernels: The number of Gaussians.
+        aggregator_type: "sum", "mean" or "max".
+        residual: Whether to add each node's own input, through a linear map if the widths differ.
+        bias: Whether to learn the bias b.
+        allow_zero_in_degree: Whether to accept a graph in which some node has no in-edge. By
+            default that raises `DGLError`, since such a node gets no message: see `add_self_loop`.
     """
 
     bias: nn.Parameter | None
@@ -41,6 +53,7 @@ class GMMConv(common.NeedsInEdges):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weights and the means anew, set `inv_sigma` to 1, and zero the bias."""
         for layer in (self.fc, self.res_fc):
             common.reset_linear(layer, nn.init.xavier_normal_, common.RELU_GAIN)
         nn.init.normal_(self.mu, 0, 0.1)
@@ -49,6 +62,17 @@ class GMMConv(common.NeedsInEdges):
             nn.init.zeros_(self.bias)
 
     def forward(self, graph: DGLGraph, feat: common.Features, pseudo: Tensor) -> Tensor:
+        """Aggregate the neighbours under each Gaussian.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, in_feats), or a pair of the sources' and the
+                destinations'.
+            pseudo: The pseudo-coordinates, with shape (edges, dim).
+
+        Returns:
+            Features of shape (destinations, out_feats).
+        """
         self._check_in_degrees(graph)
         src, dst = expand_as_pair(feat, graph)
         spread = (pseudo.unsqueeze(1) - self.mu) * self.inv_sigma

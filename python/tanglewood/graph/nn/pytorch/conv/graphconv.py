@@ -25,10 +25,28 @@ _DIVISORS = {
 
 
 class GraphConv(common.NeedsInEdges):
-    """h_v = activation(b + Σ_{u→v} e_uv h_u W / c_uv)
+    """Graph convolution, or GCN (Kipf and Welling, 2017).
 
-    With `norm="both"`, c_uv = √(out-degree(u) · in-degree(v)); "left" and "right" take the one
-    degree, and "none" takes 1. Degrees ignore `edge_weight`: see `EdgeWeightNorm`.
+        h_v = activation(Σ_{u→v} e_uv h_u W / c_uv + b)
+
+    Args:
+        in_feats: The width of the input.
+        out_feats: The width of the output.
+        norm: What c_uv is: √(out-degree(u) · in-degree(v)) for "both", the out-degree for "left",
+            the in-degree for "right", or 1 for "none". Degrees ignore `edge_weight`: see
+            `EdgeWeightNorm`.
+        weight: Whether to learn W. Otherwise `forward` may be given one.
+        bias: Whether to learn the bias b.
+        activation: A function applied to the output, or None.
+        allow_zero_in_degree: Whether to accept a graph in which some node has no in-edge. By
+            default that raises `DGLError`, since such a node gets no message: see `add_self_loop`.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.add_self_loop(dgl.rand_graph(5, 8))
+        >>> dgl.nn.GraphConv(4, 2)(g, torch.randn(5, 4)).shape
+        torch.Size([5, 2])
     """
 
     weight: nn.Parameter | None
@@ -56,6 +74,7 @@ class GraphConv(common.NeedsInEdges):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw W anew, Glorot uniform, and zero the bias."""
         if self.weight is not None:
             nn.init.xavier_uniform_(self.weight)
         if self.bias is not None:
@@ -68,6 +87,17 @@ class GraphConv(common.NeedsInEdges):
         weight: Tensor | None = None,
         edge_weight: Tensor | None = None,
     ) -> Tensor:
+        """Convolve the features over the graph.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, ..., in_feats), or a pair whose first item is those.
+            weight: W, of shape (in_feats, out_feats), for a layer made with `weight=False`.
+            edge_weight: The weights e_uv, with shape (edges,). By default they are 1.
+
+        Returns:
+            Features of shape (destinations, ..., out_feats). Without any W, the width is unchanged.
+        """
         self._check_in_degrees(graph)
         if weight is None:
             weight = self.weight
@@ -87,11 +117,20 @@ class GraphConv(common.NeedsInEdges):
         return common.activate(self._activation, h)
 
     def extra_repr(self) -> str:
+        """Return the widths and the normalisation, for the layer's `repr`."""
         return f"in={self._in_feats}, out={self._out_feats}, normalization={self._norm}"
 
 
 class EdgeWeightNorm(nn.Module):
-    """e_uv / √(Σ_k e_uk · Σ_k e_kv) with `norm="both"`, or e_uv / Σ_k e_kv with "right"."""
+    """Normalises edge weights by weighted degrees, for a `GraphConv` with `norm="none"`.
+
+        "both":  e_uv / √((Σ_k e_uk + eps) (Σ_k e_kv + eps))
+        "right": e_uv / (Σ_k e_kv + eps)
+
+    Args:
+        norm: "both", "right", or "none", which changes nothing.
+        eps: What is added to each weighted degree.
+    """
 
     def __init__(self, norm: str = "both", eps: float = 0.0) -> None:
         super().__init__()
@@ -100,6 +139,12 @@ class EdgeWeightNorm(nn.Module):
         self._eps = eps
 
     def forward(self, graph: DGLGraph, edge_weight: Tensor) -> Tensor:
+        """Return the normalised weights, with shape (edges,).
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            edge_weight: The weights, with shape (edges,). With "both" they must be positive.
+        """
         if edge_weight.dim() != 1:
             raise DGLError(f"edge_weight must be one number an edge, not {edge_weight.shape}")
         if self._norm == "none":

@@ -14,9 +14,18 @@ __all__ = ["NNConv"]
 
 
 class NNConv(nn.Module):
-    """h_v = residual(h_v) + aggregate({h_u edge_func(e_uv) : u→v}) + b
+    """Edge-conditioned convolution, as in MPNN (Gilmer et al., 2017).
 
-    `edge_func` makes an (in_feats, out_feats) matrix of each edge's features.
+        h_v = aggregate({h_u edge_func(e_uv) : u→v}) + residual(h_v) + b
+
+    Args:
+        in_feats: The width of the input, or a pair of the sources' and the destinations' widths.
+        out_feats: The width of the output.
+        edge_func: A module that maps edge features to shape (edges, in_feats * out_feats).
+        aggregator_type: "sum", "mean" or "max". The maximum is taken of each term of the matrix
+            product, before the terms are summed.
+        residual: Whether to add each node's own input, through a linear map if the widths differ.
+        bias: Whether to learn the bias b.
     """
 
     bias: nn.Parameter | None
@@ -41,11 +50,23 @@ class NNConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Zero the bias and draw the residual map anew. `edge_func` stays as it is."""
         if self.bias is not None:
             nn.init.zeros_(self.bias)
         common.reset_linear(self.res_fc, nn.init.xavier_normal_, common.RELU_GAIN)
 
     def forward(self, graph: DGLGraph, feat: common.Features, efeat: Tensor) -> Tensor:
+        """Send each source's features through its edge's matrix.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, in_feats), or a pair of the sources' and the
+                destinations'.
+            efeat: The input of `edge_func`, with shape (edges, ...).
+
+        Returns:
+            Features of shape (destinations, out_feats).
+        """
         src, dst = expand_as_pair(feat, graph)
         matrices = self.edge_func(efeat).view(-1, self._in_src_feats, self._out_feats)
         if self._aggre_type == "max":

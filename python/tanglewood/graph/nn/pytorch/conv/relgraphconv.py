@@ -12,9 +12,28 @@ __all__ = ["RelGraphConv"]
 
 
 class RelGraphConv(nn.Module):
-    """h_v = dropout(activation(LayerNorm(Σ_{u→v} norm_uv h_u W_type(uv)) + b + h_v W_loop))
+    """Relational graph convolution, or R-GCN (Schlichtkrull et al., 2018).
 
-    `regularizer` is None, "basis" or "bdd", as in `TypedLinear`.
+        h_v = dropout(activation(LayerNorm(Σ_{u→v} norm_uv h_u W_type(uv)) + b + h_v W_loop))
+
+    Args:
+        in_feat: The width of the input.
+        out_feat: The width of the output.
+        num_rels: The number of edge types.
+        regularizer: None, "basis" or "bdd", as in `TypedLinear`.
+        num_bases: The number of bases or of blocks; by default `num_rels`.
+        bias: Whether to learn the bias b.
+        activation: A function applied before the dropout, or None.
+        self_loop: Whether to add h_v W_loop.
+        dropout: The dropout rate of the output.
+        layer_norm: Whether to apply LayerNorm.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> layer = dgl.nn.RelGraphConv(4, 2, num_rels=3)
+        >>> layer(dgl.graph(([0, 1], [1, 2])), torch.randn(3, 4), torch.tensor([0, 2])).shape
+        torch.Size([3, 2])
     """
 
     def __init__(
@@ -56,6 +75,18 @@ class RelGraphConv(nn.Module):
         *,
         presorted: bool = False,
     ) -> Tensor:
+        """Sum the neighbours, each through the matrix of its edge's type.
+
+        Args:
+            g: A graph with one relation, such as `to_homogeneous` gives, or a block of one.
+            feat: Features of shape (sources, in_feat).
+            etypes: The type of each edge, below `num_rels`, with shape (edges,).
+            norm: The factors norm_uv, with shape (edges,) or (edges, 1). By default they are 1.
+            presorted: Ignored: the edges are sorted by type once for each `etypes` tensor.
+
+        Returns:
+            Features of shape (destinations, out_feat).
+        """
         h = typed_spmm(g._relation(), feat, self.linear_r._matrices(), etypes, norm)
         if self.layer_norm:
             h = self.layer_norm_weight(h)

@@ -17,10 +17,26 @@ __all__ = ["SAGEConv"]
 
 
 class SAGEConv(nn.Module):
-    """h_v = norm(activation(W_self h_v + W_neigh aggregate({e_uv h_u : u→v}) + b))
+    """GraphSAGE (Hamilton, Ying and Leskovec, 2017).
 
-    `aggregator_type` is "mean"; "pool", the maximum of ReLU(W_pool h_u); "lstm", over the
-    neighbours in edge order; or "gcn", the mean of the neighbours and h_v, with no W_self.
+        h_v = norm(activation(W_self h_v + W_neigh aggregate({e_uv h_u : u→v}) + b))
+
+    Args:
+        in_feats: The width of the input, or a pair of the sources' and the destinations' widths.
+        out_feats: The width of the output.
+        aggregator_type: "mean"; "pool", the maximum after each h_u has become ReLU(fc_pool(h_u));
+            "lstm", over the neighbours in edge order; or "gcn", the mean of the neighbours and h_v,
+            with no W_self.
+        feat_drop: The dropout rate of the input.
+        bias: Whether to learn the bias b.
+        norm: A function applied last, or None.
+        activation: A function applied to the output, or None.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> dgl.nn.SAGEConv(4, 2, "mean")(dgl.rand_graph(5, 8), torch.randn(5, 4)).shape
+        torch.Size([5, 2])
     """
 
     bias: nn.Parameter | None
@@ -56,6 +72,7 @@ class SAGEConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the linear maps' weights anew, Glorot uniform, and reset the LSTM. Biases stay."""
         if self._aggre_type == "lstm":
             self.lstm.reset_parameters()
         for name in ("fc_pool", "fc_self", "fc_neigh"):
@@ -65,6 +82,17 @@ class SAGEConv(nn.Module):
     def forward(
         self, graph: DGLGraph, feat: common.Features, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Combine each node's features with its neighbours'.
+
+        Args:
+            graph: A graph with one relation, or a block of one.
+            feat: Features of shape (sources, in_feats), or a pair of the sources' and the
+                destinations'.
+            edge_weight: The weights e_uv, with shape (edges,). By default they are 1.
+
+        Returns:
+            Features of shape (destinations, out_feats).
+        """
         if isinstance(feat, tuple):
             src, dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
         else:

@@ -10,9 +10,22 @@ __all__ = ["SGConv"]
 
 
 class SGConv(common.NeedsInEdges):
-    """H = norm((D^-1/2 A D^-1/2)^k X) W + b
+    """Simplified graph convolution, or SGC (Wu et al., 2019).
 
-    With `cached`, what multiplies W is computed on the first call and reused.
+        H = norm((D^-1/2 A D^-1/2)^k X) W + b
+
+    A sums over in-edges, and D holds the in-degrees.
+
+    Args:
+        in_feats: The width of the input.
+        out_feats: The width of the output.
+        k: The number of hops.
+        cached: Whether what multiplies W is computed on the first call and then reused, whatever
+            the input.
+        bias: Whether to learn the bias b.
+        norm: A function applied before W, or None.
+        allow_zero_in_degree: Whether to accept a graph in which some node has no in-edge. By
+            default that raises `DGLError`, since such a node gets no message: see `add_self_loop`.
     """
 
     def __init__(
@@ -34,9 +47,21 @@ class SGConv(common.NeedsInEdges):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw W anew, Glorot uniform, and zero the bias."""
         common.reset_linear(self.fc, nn.init.xavier_uniform_, 1.0)
 
     def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        """Smooth the features over `k` hops, and map them.
+
+        Args:
+            graph: A homogeneous graph.
+            feat: The features X, with shape (nodes, in_feats).
+            edge_weight: Positive weights of shape (edges,) for A, which are normalised as by
+                `EdgeWeightNorm`.
+
+        Returns:
+            Features of shape (nodes, out_feats).
+        """
         self._check_in_degrees(graph)
         h = self._cached_h
         if h is None:

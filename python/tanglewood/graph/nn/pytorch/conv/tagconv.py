@@ -11,7 +11,19 @@ __all__ = ["TAGConv"]
 
 
 class TAGConv(nn.Module):
-    """H = activation(Σ_{i=0..k} (D^-1/2 A D^-1/2)^i X W_i + b)"""
+    """Topology-adaptive graph convolution (Du et al., 2017).
+
+        H = activation(Σ_{i=0..k} (D^-1/2 A D^-1/2)^i X W_i + b)
+
+    A sums over in-edges, and D holds the in-degrees.
+
+    Args:
+        in_feats: The width of the input.
+        out_feats: The width of the output.
+        k: The greatest number of hops.
+        bias: Whether to learn the bias b.
+        activation: A function applied to the output, or None.
+    """
 
     def __init__(
         self,
@@ -28,8 +40,20 @@ class TAGConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weights anew, Glorot normal. The bias stays."""
         nn.init.xavier_normal_(self.lin.weight, gain=common.RELU_GAIN)
 
     def forward(self, graph: DGLGraph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        """Combine the features at each number of hops.
+
+        Args:
+            graph: A homogeneous graph.
+            feat: The features X, with shape (nodes, in_feats).
+            edge_weight: Positive weights of shape (edges,) for A, which are normalised as by
+                `EdgeWeightNorm`.
+
+        Returns:
+            Features of shape (nodes, out_feats).
+        """
         stacked = torch.cat(list(_hops(graph, feat, self._k, edge_weight)), -1)
         return common.activate(self._activation, self.lin(stacked))
