@@ -5,12 +5,12 @@ from functools import cache
 
 import pytest
 import torch
+from rounding import assert_all_near
 from torch.nn.functional import leaky_relu, one_hot
 
 import tanglewood.graph as dgl
 
-TOLERANCE = {torch.float64: 1e-10, torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 8e-2}
-DTYPES = list(TOLERANCE)
+DTYPES = [torch.float64, torch.float32, torch.float16, torch.bfloat16]
 
 # Sources, destinations, edges, and the share of edges at the first node of each end. Rows of more
 # than 128 edges are cut, and rows that are read 8 times are gathered from a padded copy.
@@ -117,17 +117,6 @@ def require(dtype, device):
         pytest.skip("the device has no float64")
 
 
-def assert_near(actual, expected, dtype, what="the result"):
-    """Errors count against the size of their own row, so that a huge row hides no other."""
-    assert actual.shape == expected.shape, what
-    if expected.numel() == 0:
-        return
-    wanted = expected.detach().cpu().double().reshape(len(expected), -1)
-    errors = actual.detach().cpu().double().reshape_as(wanted) - wanted
-    scale = wanted.abs().amax(1, keepdim=True) + wanted.abs().mean() + 1
-    assert (errors.abs() / scale).max().item() <= TOLERANCE[dtype], what
-
-
 def derivatives(function, inputs, order, dtype):
     """The result, its gradients along a fixed direction, and those of the gradients in turn."""
     inputs = [x.requires_grad_() for x in inputs]
@@ -151,6 +140,5 @@ def check(ours, reference, inputs, device, dtype=torch.float32, order=1):
     exact = [x.to(torch.float64, copy=True) for x in rounded]
     expected = derivatives(reference, exact, order, dtype)
     for level, pair in enumerate(zip(actual, expected, strict=True)):
-        for i, (got, wanted) in enumerate(zip(*pair, strict=True)):
-            assert got.dtype == dtype
-            assert_near(got, wanted, dtype, f"derivative {level}, input {i}")
+        assert all(got.dtype == dtype for got in pair[0])
+        assert_all_near(*pair, dtype, f"derivative {level}")

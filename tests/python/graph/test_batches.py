@@ -71,7 +71,9 @@ def test_readout_agrees_with_each_member_alone(device, kind):
     for op, reduce in REDUCERS.items():
         expected = [reduce(part, 0) if len(part) else torch.zeros(5) for part in parts]
         assert_close(ours("readout", "h", op=op), torch.stack(expected), rtol=1e-4, atol=1e-4)
-    assert_close(ours("softmax", "h"), torch.cat([part.softmax(0) for part in parts]))
+    assert_close(
+        ours("softmax", "h"), torch.cat([part.softmax(0) for part in parts]), rtol=1e-4, atol=0
+    )
     rows = torch.randn(4, 2)
     assert_close(ours("broadcast", rows.to(device)), rows.repeat_interleave(torch.tensor(sizes), 0))
 

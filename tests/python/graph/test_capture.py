@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 from ops_models import FAMILIES, model_and_inputs
-from ops_reference import assert_near
+from rounding import assert_near
 
 import tanglewood.graph as dgl
 

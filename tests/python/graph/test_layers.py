@@ -6,6 +6,7 @@ import math
 import pytest
 import torch
 from graph_support import graph_of, random_edges, social
+from rounding import MODEL_ROUNDINGS, assert_all_near, assert_near
 from torch import nn
 from torch.nn.functional import layer_norm, leaky_relu, normalize, one_hot, pad
 from torch.testing import assert_close
@@ -276,7 +277,7 @@ def test_a_layer_computes_its_formula_from_dgls_weights(device, name):
 
     g = graph_of(EDGES, 8, device)
     found = with_gradients(layer, lambda model, x, e: call(model, g, x, e), device)
-    assert_close(found, with_gradients(layer, formula, torch.float64), rtol=1e-3, atol=1e-3)
+    assert_all_near(found, with_gradients(layer, formula, torch.float64), torch.float32)
     assert (list(g.ndata), list(g.edata)) == (["x"], ["w"])
 
 
@@ -294,19 +295,18 @@ def test_a_layer_gives_a_blocks_nodes_what_it_gives_them_in_the_graph(device, na
         found = layer(block, x[inputs], TYPES.to(device)[edges])
     else:
         found = call(layer, block, x[inputs], e[edges])
-    assert_close(found, call(layer, g, x, e)[seeds], rtol=1e-4, atol=1e-4)
+    assert_near(found, call(layer, g, x, e)[seeds], torch.float32)
 
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_trains_under_autocast(device, name):
     make, _, _, call = LAYERS[name]
     layer, g = make().to(device), graph_of(EDGES, 8, device)
-    x = torch.randn(8, 4, device=device, requires_grad=True)
-    e = torch.rand(len(EDGES), 4, device=device)
+    x, e = torch.randn(8, 4).to(device).requires_grad_(), torch.rand(len(EDGES), 4).to(device)
     with torch.autocast(device, torch.bfloat16):
         out = call(layer, g, x, e)
     out.sum().backward()
-    assert_close(out.float(), call(layer, g, x, e), rtol=0.1, atol=0.1)
+    assert_near(out, call(layer, g, x, e), torch.bfloat16, roundings=MODEL_ROUNDINGS)
     assert x.grad.isfinite().all() and x.grad.any()
 
 
@@ -324,7 +324,7 @@ def test_options_that_call_other_ops_of_torch(device):
         (tables({"a": g.nodes()})["a"] * x, tables.weight["a"] * x),
         (cheb(g, x, [2.0]), cheb(g, x)),
     ):
-        assert_close(found, expected, rtol=1e-3, atol=1e-3)
+        assert_near(found, expected, torch.float32)
         found.sin().sum().backward()
     assert tables.weight["a"].grad.all()
 

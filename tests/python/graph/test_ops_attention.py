@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from ops_reference import DTYPES, SHAPES, Dense, assert_near, check, dense_graph, normal
+from ops_reference import DTYPES, SHAPES, Dense, check, dense_graph, normal
+from rounding import assert_all_near, assert_near
 
 import tanglewood.graph as dgl
 from tanglewood._sparse.ops.attention import fused_attention
@@ -109,8 +110,7 @@ def test_the_layer_is_the_same_fused_or_not(device):
     gradients = [
         torch.autograd.grad(y.square().sum(), layer.parameters()) for y in (fused, composed)
     ]
-    for pair in zip(*gradients):
-        assert_near(*pair, torch.float32)
+    assert_all_near(*gradients, torch.float32)
 
 
 def test_nothing_is_saved_for_an_edge(device):

@@ -3,7 +3,8 @@
 import pytest
 import torch
 from ops_models import FAMILIES, model_and_inputs
-from ops_reference import assert_near, dense_graph, normal
+from ops_reference import dense_graph, normal
+from rounding import MODEL_ROUNDINGS, assert_all_near, assert_near
 
 import tanglewood
 import tanglewood.graph as dgl
@@ -99,8 +100,12 @@ def test_autocast(family, dtype, device):
     with torch.autocast(torch.device(device).type, dtype):
         out = model(*inputs)
     gradients = torch.autograd.grad(out.float().square().mean(), model.parameters())
-    for pair in zip((out, *gradients), expected):
-        assert_near(*pair, torch.bfloat16)
+    if family == "sage-pool":  # rounding may give a maximum, and its gradient, to another edge
+        assert_near(out, expected[0], dtype, roundings=MODEL_ROUNDINGS)
+        for found, wanted in zip(gradients, expected[1:], strict=True):
+            assert (found - wanted).norm() < wanted.norm() / 2
+    else:
+        assert_all_near((out, *gradients), expected, dtype, roundings=MODEL_ROUNDINGS)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -127,5 +132,4 @@ def test_compiled_layers(family, backend, device, compiler):
     model, inputs = model_and_inputs(family, device)
     compiled = compiler(model, backend=backend)
     for arguments in inputs, model_and_inputs(family, device, nodes=41)[1]:
-        for pair in zip(step(compiled, arguments), step(model, arguments)):
-            assert_near(*pair, torch.float32)
+        assert_all_near(step(compiled, arguments), step(model, arguments), torch.float32)

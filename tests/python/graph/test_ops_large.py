@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from ops_reference import assert_near, check, generator, normal
+from ops_reference import check, generator, normal
+from rounding import assert_near
 
 import tanglewood.graph as dgl
 from tanglewood._sparse.ops.attention import fused_attention

@@ -6,6 +6,7 @@ from itertools import permutations
 import pytest
 import torch
 from ops_reference import DTYPES, SHAPES, Dense, by_row, check, combine, dense_graph, normal
+from rounding import assert_near
 
 from tanglewood._sparse.ops.spmm import normalized_spmm
 from tanglewood.graph import ops
@@ -57,7 +58,12 @@ def check_sddmm(dense, op, targets, rows, device, **options):
 def check_softmax(dense, end, row, device, **options):
     ours = partial(ops.edge_softmax, dense.on(device), norm_by=end)
     reference = partial(dense.softmax, target="u" if end == "src" else "v")
-    check(ours, reference, normal((dense.rows("e"), *row)), device, **options)
+    (scores,) = normal((dense.rows("e"), *row))
+    check(ours, reference, [scores], device, **options)
+    # A weight is a ratio of positive terms, so even the smallest is right to its own last digits.
+    scores = scores.to(options.get("dtype", torch.float32))
+    ratios = ours(scores.to(device)).cpu().double() / reference(scores.double())
+    assert_near(ratios, torch.ones_like(ratios), scores.dtype, "each weight")
 
 
 @pytest.mark.everywhere

@@ -4,7 +4,8 @@ from functools import partial
 
 import pytest
 import torch
-from ops_reference import DTYPES, SHAPES, assert_near, check, dense_graph, generator, normal
+from ops_reference import DTYPES, SHAPES, check, dense_graph, generator, normal
+from rounding import assert_near
 
 import tanglewood.graph as dgl
 from tanglewood._sparse.ops.typed import typed_linear, typed_spmm

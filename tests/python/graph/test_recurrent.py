@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from graph_support import graph_of, random_edges
-from torch.testing import assert_close
+from rounding import MODEL_ROUNDINGS, assert_all_near
 
 from tanglewood.graph import nn as gnn
 
@@ -22,7 +22,7 @@ LAYERS = {
 
 def check(name, half, device):
     layer, g = LAYERS[name]().to(device), graph_of(random_edges(8, 20), 8, device)
-    x = torch.randn(8, 4, device=device, requires_grad=True)
+    x = torch.randn(8, 4).to(device).requires_grad_()
 
     def with_gradients(given, **autocast):
         with torch.autocast(device, **autocast):
@@ -31,7 +31,7 @@ def check(name, half, device):
 
     exact = with_gradients(x, enabled=False)
     for given in (x, x.to(half)):  # as the first layer of a model, and as a later one
-        assert_close(with_gradients(given, dtype=half), exact, rtol=0.1, atol=0.1)
+        assert_all_near(with_gradients(given, dtype=half), exact, half, roundings=MODEL_ROUNDINGS)
 
 
 @pytest.mark.parametrize("half", HALVES, ids=str)
