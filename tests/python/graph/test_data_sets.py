@@ -8,6 +8,7 @@ import pickle
 import tarfile
 import threading
 import zipfile
+from argparse import Namespace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -179,6 +180,48 @@ def test_rdf_leaves_out_the_answers(served):
     assert g.etypes == ["ontology#name", "rev-ontology#name"]
     people = g.nodes["Personen"].data
     assert lists([people["label"], people["train_mask"]]) == [[1, 0], [False, True]]
+
+
+MUTAG, BGS = "http://dl-learner.org/carcinogenesis#", "http://data.bgs.ac.uk/"
+AM = "http://purl.org/collections/nl/am/"
+# The start of a labelled entity's address, a relation to keep, and one that holds the answer.
+RDF = {
+    "MUTAG": (f"{MUTAG}d", f"{MUTAG}like", f"{MUTAG}isMutagenic"),
+    "BGS": (
+        f"{BGS}id/Lexicon/NamedRockUnit/",
+        f"{BGS}ref/Lexicon/like",
+        f"{BGS}ref/Lexicon/hasLithogenesis",
+    ),
+    "AM": (f"{AM}proxy-", f"{AM}like", f"{AM}objectCategory"),
+}
+
+
+@pytest.mark.parametrize("name", RDF)
+def test_the_other_rdf_sets(served, name):
+    pytest.importorskip("rdflib")
+    start, *relations = RDF[name]
+    files = {"facts.nt": "".join(f"<{start}1> <{r}> <{start}2> .\n" for r in relations)}
+    for table, i in ("trainingSet.tsv", 2), ("testSet.tsv", 1):
+        files[table] = f"\n{start}{i}\t{start}{i}\tclass{i}\n"
+    kind = getattr(dgl.data, f"{name}Dataset")
+    entities = served(f"/dataset/rdf/{name.lower()}-hetero.zip", files, kind, insert_reverse=False)
+    g = entities[0]
+    assert (g.ntypes, pairs(g), entities.num_classes) == ([kind.predict_category], [(0, 1)], 2)
+    assert lists([g.ndata["label"], g.ndata["test_mask"]]) == [[1, 0], [True, False]]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("FB15k", "FB15kDataset"), ("wn18", "WN18Dataset")])
+def test_triples_without_reverses(served, name, kind):
+    facts = served(f"/dataset/{name}.tgz", raw_files.triples(), getattr(dgl.data, kind), False)
+    assert facts[0].edata["etype"].tolist() == [0, 0, 1, 1]
+    assert dgl.data.knowledge_graph.load_data(name)[0].num_edges() == 8
+
+
+def test_citations_one_way_and_by_the_command_line(served):
+    files, kind = raw_files.citations("citeseer"), dgl.data.CiteseerGraphDataset
+    papers = served("/dataset/citeseer.zip", files, kind, reverse_edge=False)
+    assert (papers[0].num_edges(), papers.num_labels, papers.has_cache()) == (520, 3, True)
+    assert dgl.data.load_data(Namespace(dataset="citeseer"))[0].num_edges() == 1040
 
 
 def test_gin(served):

@@ -151,3 +151,28 @@ def test_near_points_are_found_a_few_rows_at_a_time(device, monkeypatch):
     assert pairs(near) == sorted([(u, v) for u in (0, 1, 3) for v in (0, 1, 3)] + [(2, 2)])
     lengths.sum().backward()
     assert_close(points.grad.cpu(), torch.tensor([[-2.4, -3.2], [1.2, 1.6], [0, 0], [1.2, 1.6]]))
+
+
+def test_loops_and_parallel_edges_go_by_objects(device):
+    g = small(device)
+    simple = dgl.ToSimple("n", "sum")(dgl.RemoveSelfLoop()(g))
+    assert pairs(simple) == [(0, 1), (0, 3), (1, 0), (3, 1), (4, 0)]
+    assert simple.edata["n"].tolist() == [2, 1, 1, 1, 1]
+    assert simple.edata["w"].tolist() == [20 + 60, 40, 50, 10, 70]
+    assert g.num_edges() == 7
+
+
+@pytest.mark.parametrize(
+    ("cast", "dtype"),
+    [
+        (dgl.to_bfloat16, torch.bfloat16),
+        (dgl.to_float, torch.float32),
+        (dgl.to_double, torch.float64),
+    ],
+)
+def test_a_cast_changes_floating_point_features_alone(cast, dtype):
+    g = dgl.to_half(small())
+    g.ndata["id"] = g.nodes()
+    found = cast(g)
+    assert (found.ndata["x"].dtype, found.edata["w"].dtype) == (dtype, dtype)
+    assert (found.ndata["id"].dtype, g.ndata["x"].dtype) == (torch.int64, torch.float16)
