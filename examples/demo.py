@@ -55,9 +55,18 @@ class PotencyModel(nn.Module):
         return self.head(self.pool(g, h)).squeeze(1)
 
 
+def torch_device():
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        torch.ones(1, device=device).sum().item()
+    except RuntimeError as reason:  # as on a card older than those that this torch was built for
+        print(f"This build of torch cannot use {device}: {reason}")
+        return torch.device("cpu")
+    return device
+
+
 def train_graph_model(epochs=25):
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    device = accelerator or torch.device("cpu")
+    device = torch_device()
     torch.manual_seed(0)
     train, test = torch.utils.data.random_split(load_molecules(), [0.8, 0.2])
     print(f"GraphSAGE on {device}: the potency of {len(train) + len(test):,} molecules")

@@ -24,25 +24,32 @@ void say_once(const std::string& reasons) {
   if (reasons.empty() || said.test_and_set()) return;
   log_message(
       LogLevel::alert,
-      concat("device=\"auto\" uses the CPU, since this machine's GPU cannot be used.", reasons,
+      concat("device=\"auto\" uses the CPU, and cannot use a GPU that this machine has.", reasons,
              "\n`tanglewood doctor` tells more, and device=\"cpu\" ends this message."));
 }
 
 bool has_usable_gpu() {
+  try {
+    find_backend("gpu");
+    return true;
+  } catch (const DeviceUnavailable&) {
+    return false;
+  }
+}
+
+/// A line for each kind of GPU that is present but cannot be used.
+std::string unusable_gpus() {
   std::string reasons;
   for (Backend* backend : backends()) {
-    if (!backend->is_gpu()) continue;
+    if (!backend->is_gpu() || !backend->has_hardware()) continue;
     try {
       backend->devices();
-      return true;
     } catch (const Error& reason) {
-      if (backend->has_hardware())
-        reasons += concat("\n  ", backend->device_type(), ": ", reason.what());
+      reasons += concat("\n  ", backend->device_type(), ": ", reason.what());
     }
   }
   if (has_pci_gpu(PciVendor::amd)) reasons += "\n  AMD GPUs are not supported";
-  say_once(reasons);
-  return false;
+  return reasons;
 }
 
 /// All that the outcome of a trial depends on. The kernels' text stands for the library's version.
@@ -62,43 +69,54 @@ std::string describe(const Queue& gpu) {
 
 /// Kept in memory too, for a cache that cannot be written. No lock is held over `trial`, which may
 /// need Python's.
-bool remembered(const std::string& key, const std::function<bool()>& trial) {
+TrialResult remembered(const std::string& key, const std::function<TrialResult()>& trial) {
   static auto& mutex = *new ForkSafeMutex;
-  static auto& outcomes = *new std::map<std::string, bool>;
+  static auto& results = *new std::map<std::string, TrialResult>;
   {
     const std::lock_guard lock(mutex);
-    if (const auto found = outcomes.find(key); found != outcomes.end()) return found->second;
+    if (const auto found = results.find(key); found != results.end()) return found->second;
   }
-  const bool outcome = cached_build(key, [&] { return trial() ? "gpu" : "cpu"; }) == "gpu";
+  const auto result =
+      TrialResult(cached_build(key, [&] { return std::string(1, char(trial())); })[0]);
   const std::lock_guard lock(mutex);
-  return outcomes.emplace(key, outcome).first->second;
+  return results.emplace(key, result).first->second;
+}
+
+bool is_faster(const std::string& gpu, const Workers& workers, Workload workload,
+               std::uint64_t cells) {
+  const std::string machine = describe(*open_queue(gpu, {.workers = workers}));
+  return wins_a_trial(cells, [&](std::uint64_t size) {
+    return remembered(concat(machine, ' ', int(workload), ' ', size), [&] {
+      inform("device=\"auto\" is timing the GPU against the CPU on ", size, " values, once");
+      return run_trial(gpu, workers.size(), workload, size);
+    });
+  });
 }
 
 }  // namespace
 
-bool wins_a_trial(std::uint64_t cells, const std::function<bool(std::uint64_t cells)>& gpu_wins) {
+bool wins_a_trial(std::uint64_t cells,
+                  const std::function<TrialResult(std::uint64_t cells)>& trial) {
   for (std::uint64_t size = smallest_trial; size <= std::min(cells, largest_trial); size *= 4) {
-    if (gpu_wins(size)) return true;
+    if (const TrialResult result = trial(size); result != TrialResult::lost) {
+      return result == TrialResult::won;
+    }
   }
   return false;
 }
 
 std::string auto_device(const std::string& gpu, const Workers& workers, Workload workload,
                         std::uint64_t cells) {
-  // A server that predicts a few rows at a time starts no driver, and so may still fork.
-  if (cells < smallest_trial && workload != Workload::training) return "cpu";
-  if (!has_usable_gpu() || cells < smallest_trial) return "cpu";
+  // No driver is started for it, so the process may still fork.
+  if (cells < smallest_trial) return "cpu";
+  std::string failure;
   try {
-    const std::string machine = describe(*open_queue(gpu, {.workers = workers}));
-    const bool wins = wins_a_trial(cells, [&](std::uint64_t size) {
-      return remembered(concat(machine, ' ', int(workload), ' ', size),
-                        [&] { return beats_cpu(gpu, workers.size(), workload, size); });
-    });
-    return wins ? gpu : "cpu";
+    if (has_usable_gpu() && is_faster(gpu, workers, workload, cells)) return gpu;
   } catch (const Error& reason) {
-    say_once(concat("\n  ", reason.what()));
-    return "cpu";
+    failure = concat("\n  ", reason.what());
   }
+  say_once(failure + unusable_gpus());
+  return "cpu";
 }
 
 }  // namespace tanglewood::boost

@@ -11,9 +11,14 @@ namespace tanglewood::boost {
 
 enum class Workload : std::uint8_t { training, prediction, contributions };
 
-/// Whether `gpu_wins` a trial of at most `cells`. Trials grow fourfold, so all of them together
-/// are little larger than the job, and a GPU that wins one is taken to win every larger one.
-bool wins_a_trial(std::uint64_t cells, const std::function<bool(std::uint64_t cells)>& gpu_wins);
+/// How a GPU did against the CPU. `outpaced` is a loss on so long a run that the fixed costs of
+/// launches cannot explain it, so no larger trial is worth its time.
+enum class TrialResult : char { won = 'w', lost = 'l', outpaced = 'o' };
+
+/// Whether the GPU wins a trial of at most `cells`. Trials grow fourfold, and a GPU that wins one
+/// is taken to win every larger one.
+bool wins_a_trial(std::uint64_t cells,
+                  const std::function<TrialResult(std::uint64_t cells)>& trial);
 
 /// `gpu`, which is "gpu" or "gpu:N", or else "cpu". Each trial is timed once, and its outcome kept
 /// in the cache. If a GPU is present but cannot be used, this says so, once in a process.

@@ -30,7 +30,9 @@ std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t ce
 std::shared_ptr<Queue> open_queue(const Parameters& parameters, const Matrix& matrix,
                                   Workload workload) {
   if (matrix.device().empty()) {
-    return open_queue(parameters, u64{matrix.rows()} * matrix.columns(), workload);
+    const u64 cells =
+        matrix.is_sparse() ? matrix.whole().indices.size() : u64{matrix.rows()} * matrix.columns();
+    return open_queue(parameters, cells, workload);
   }
   return tanglewood::open_queue(matrix.device(), options_of(parameters));
 }

@@ -12,7 +12,7 @@ class Matrix;
 struct Parameters;
 
 /// A queue on the device that `device_type` and `gpu_device_id` name, with `num_threads` workers.
-/// `cells` is the size of the job, as rows times features, by which "auto" chooses.
+/// `cells` is the size of the job, as the values that its table stores, by which "auto" chooses.
 std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t cells = UINT64_MAX,
                                   Workload workload = Workload::training);
 

@@ -12,6 +12,8 @@ namespace tanglewood::boost {
 namespace {
 
 constexpr u32 columns = 32;
+/// Ten times what a tree's launches and waits are expected to cost on a Mac.
+constexpr double long_run_seconds = 0.1;
 
 /// Uniform features, and a noisy label that keeps every tree growing.
 struct SyntheticTable {
@@ -61,7 +63,8 @@ double seconds_of(const std::function<void()>& run, double rival) {
 
 }  // namespace
 
-bool beats_cpu(const std::string& gpu, unsigned threads, Workload workload, std::uint64_t cells) {
+TrialResult run_trial(const std::string& gpu, unsigned threads, Workload workload,
+                      std::uint64_t cells) {
   const auto restore = [](const int* level) { set_verbosity(*level); };
   const int users_level = verbosity();
   const std::unique_ptr<const int, decltype(restore)> quiet(&users_level, restore);
@@ -89,7 +92,9 @@ bool beats_cpu(const std::string& gpu, unsigned threads, Workload workload, std:
     return seconds_of([&] { (void)model->predict(table.matrix(), answer, {}, parameters); }, rival);
   };
   const double on_cpu = time_on(on("cpu"), std::numeric_limits<double>::infinity());
-  return time_on(on(gpu), on_cpu) < on_cpu;
+  const double on_gpu = time_on(on(gpu), on_cpu);
+  if (on_gpu < on_cpu) return TrialResult::won;
+  return on_gpu < long_run_seconds ? TrialResult::lost : TrialResult::outpaced;
 }
 
 }  // namespace tanglewood::boost

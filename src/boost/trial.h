@@ -8,6 +8,7 @@
 namespace tanglewood::boost {
 
 /// Times the workload on a synthetic table of about `cells` values, on `gpu` and on the CPU.
-bool beats_cpu(const std::string& gpu, unsigned threads, Workload workload, std::uint64_t cells);
+TrialResult run_trial(const std::string& gpu, unsigned threads, Workload workload,
+                      std::uint64_t cells);
 
 }  // namespace tanglewood::boost

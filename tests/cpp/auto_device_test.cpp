@@ -9,12 +9,13 @@ namespace {
 
 using Sizes = std::vector<std::uint64_t>;
 
-/// The trials for a job, on a GPU that is ahead from `crossover` cells. The last is 0 if it lost
-/// all.
-Sizes trials(std::uint64_t cells, std::uint64_t crossover) {
+/// The trials for a job, on a GPU that has `result` from `crossover` cells. The last is 0 if it
+/// lost all.
+Sizes trials(std::uint64_t cells, std::uint64_t crossover, TrialResult result = TrialResult::won) {
   Sizes sizes;
-  const bool won = wins_a_trial(
-      cells, [&](std::uint64_t size) { return sizes.emplace_back(size) >= crossover; });
+  const bool won = wins_a_trial(cells, [&](std::uint64_t size) {
+    return sizes.emplace_back(size) >= crossover ? result : TrialResult::lost;
+  });
   if (!won) sizes.push_back(0);
   return sizes;
 }
@@ -22,6 +23,10 @@ Sizes trials(std::uint64_t cells, std::uint64_t crossover) {
 TEST(AutoDevice, StopsAtTheFirstTrialThatTheGpuWins) {
   EXPECT_EQ(trials(1'000'000'000, 1), Sizes{1 << 16});
   EXPECT_EQ(trials(1'000'000'000, 500'000), (Sizes{1 << 16, 1 << 18, 1 << 20}));
+}
+
+TEST(AutoDevice, StopsOnceTheGpuIsOutpaced) {
+  EXPECT_EQ(trials(1'000'000'000, 200'000, TrialResult::outpaced), (Sizes{1 << 16, 1 << 18, 0}));
 }
 
 TEST(AutoDevice, TriesNothingLargerThanTheJobOrThanItsLimit) {

@@ -5,7 +5,7 @@ set -euo pipefail
 root=$1
 
 # pip would keep the wheel that it last built from an sdist of the same name.
-rm -rf "$root/test" "${root:?}/sys/bus" "$root/root/.cache/pip/wheels"
+rm -rf "$root/test" "$root/root/.cache/pip/wheels"
 mkdir -p "$root/test/checkout" "$root/root/.cache/ccache"
 git ls-files -z --cached --others --exclude-standard |
   tar -c --null --files-from=- --ignore-failed-read | tar -x -C "$root/test/checkout"

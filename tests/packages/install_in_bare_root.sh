@@ -24,12 +24,9 @@ check() {
   python -I tests/packages/check_xpu.py graphs
 }
 
-start "a checkout, on a machine that lists an Intel GPU"
-gpu=/sys/bus/pci/devices/0000:00:02.0
-mkdir -p $gpu && echo 0x8086 >$gpu/vendor && echo 0x030000 >$gpu/class
-pip install '.[xpu]'
+start "a checkout, as the README says"
+TANGLEWOOD_SYCL=1 pip install '.[xpu]'
 check 2026
-rm -r /sys/bus
 
 start "the sdist, beside the SYCL runtime that torch 2.12 and before bring"
 pip install 'intel-sycl-rt==2025.*'

@@ -19,6 +19,8 @@ import numpy as np
 
 from tanglewood import _core, boost
 
+_TORCH_BUILDS = "https://pytorch.org/get-started gives the build for each GPU and driver"
+
 
 class _Skipped(Exception):
     pass
@@ -90,10 +92,16 @@ def _torch_device(kind: str, index: int) -> Any:
     torch_module = getattr(torch, torch_kind, None)
     if torch_module is None or not torch_module.is_available():
         raise _Skipped(
-            f"torch {torch.__version__} has no {torch_kind} device here; "
-            "https://pytorch.org/get-started gives the build for each GPU"
+            f"torch {torch.__version__} has no {torch_kind} device here; {_TORCH_BUILDS}"
         )
-    return torch.device(f"{torch_kind}:{index}" if index else torch_kind)
+    device = torch.device(f"{torch_kind}:{index}" if index else torch_kind)
+    try:
+        torch.ones(1, device=device).sum().item()
+    except RuntimeError as reason:  # as on a card older than those that this torch was built for
+        raise _Skipped(
+            f"torch {torch.__version__} cannot run its own kernels here ({reason}); {_TORCH_BUILDS}"
+        ) from None
+    return device
 
 
 def _check_graphs(kind: str, index: int) -> str:

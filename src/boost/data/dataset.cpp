@@ -174,6 +174,7 @@ Contents Dataset::contents() const {
 void Dataset::settle(std::shared_ptr<Queue> queue, BinnedTable table) {
   queue->wait();
   rows_ = table.rows;
+  cells_ = table.codes.size() + table.entries.size();
   bins_ = table.layout;
   targets_.labels.resize(rows_);
   home_ = {std::move(queue), std::make_shared<BinnedTable>(std::move(table))};

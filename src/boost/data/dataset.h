@@ -38,6 +38,8 @@ class Dataset {
   [[nodiscard]] u32 rows() const { return rows_; }
   /// One for each column of the user's table.
   [[nodiscard]] const std::vector<FeatureBins>& features() const { return bins_->features; }
+  /// How many bins the table stores, which for a sparse one is far below rows times features.
+  [[nodiscard]] u64 cells() const { return cells_; }
   /// Whether a tree grown on one can be applied to the bins of the other.
   [[nodiscard]] bool has_bins_of(const Dataset& other) const;
 
@@ -69,6 +71,7 @@ class Dataset {
   void settle(std::shared_ptr<Queue> queue, BinnedTable table);
 
   u32 rows_ = 0;
+  u64 cells_ = 0;
   std::shared_ptr<const Layout> bins_;
   std::vector<std::string> names_;
   Targets targets_;

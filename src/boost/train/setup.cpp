@@ -78,7 +78,7 @@ void check_may_change(const Parameters& now, const Parameters& next) {
 Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data)
     : model_(model),
       parameters_(std::move(parameters)),
-      queue_(open_queue(parameters_, u64{data->rows()} * data->features().size())),
+      queue_(open_queue(parameters_, data->cells())),
       inherited_rounds_(model.rounds()),
       dropout_{Random(parameters_.drop_seed)} {
   parameters_.check_for_training();

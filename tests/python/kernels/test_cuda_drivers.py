@@ -116,7 +116,7 @@ def test_an_unusable_card_names_its_remedy_and_auto_says_it_once(machine, cards,
     if "cu12" in remedy and has_system_nvrtc(12):
         pytest.skip("this machine's own NVRTC 12 cannot be hidden")
     done = machine(
-        LAUNCH.replace("sys.argv[2]", "'cuda'") + TRAIN_TWICE, 100, cards, version, (13,)
+        LAUNCH.replace("sys.argv[2]", "'cuda'") + TRAIN_TWICE, 10_000, cards, version, (13,)
     )
     assert re.match(f"DeviceUnavailable .*{remedy}", done.stdout)
     assert done.stderr.count(remedy) == 1

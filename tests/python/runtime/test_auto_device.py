@@ -34,17 +34,42 @@ def test_a_fast_gpu_is_taken(python, tmp_path):
     assert second > first > 0
 
 
-@pytest.mark.skipif(not hasattr(_core.metal, "emulator_library"), reason="needs the emulator")
-def test_a_slow_gpu_is_tried_once_and_then_left_alone(python, tmp_path):
-    machine = {
+def pci_device(folder, vendor, kind):
+    """The environment of a machine that lists this device alone."""
+    device = folder / "pci" / "0000:01:00.0"
+    device.mkdir(parents=True)
+    (device / "vendor").write_text(vendor + "\n")
+    (device / "class").write_text(kind + "\n")
+    return {"TANGLEWOOD_PCI_DEVICES": str(device.parent)}
+
+
+@pytest.fixture
+def slow_gpu(tmp_path):
+    """The environment of a machine with the emulator for a GPU, beside one that cannot be used."""
+    if not hasattr(_core.metal, "emulator_library"):
+        pytest.skip("needs the emulator")
+    return {
         "CUDA_VISIBLE_DEVICES": "",
         "TANGLEWOOD_BACKEND": "metal-emulator",
         "TANGLEWOOD_CACHE": str(tmp_path),
         "TANGLEWOOD_EMULATOR_AS_GPU": "1",
+        **pci_device(tmp_path, "0x1002", "0x030000"),
     }
-    first, second = map(int, python("-c", TRAIN, 2100, **machine).stdout.split())
+
+
+def test_a_slow_gpu_is_tried_once_and_then_left_alone(python, slow_gpu):
+    done = python("-W", "always", "-c", TRAIN, 2100, **slow_gpu)
+    first, second = map(int, done.stdout.split())
     assert first == second > 0
-    assert python("-c", TRAIN, 2100, **machine).stdout.split() == ["0", "0"]
+    assert done.stderr.count("AMD GPUs are not supported") == 1
+    assert python("-c", TRAIN, 2100, **slow_gpu).stdout.split() == ["0", "0"]
+
+
+def test_a_job_of_few_values_looks_for_no_gpu(python, slow_gpu):
+    wide = "x = __import__('scipy.sparse').sparse.random(200, 40_000, 1e-4, 'csr', random_state=0)"
+    code = TRAIN.replace("for _", wide + "\nfor _").replace("x[:, 0]", "numpy.arange(200)")
+    done = python("-c", code, 1, **slow_gpu)
+    assert (done.stdout.split(), done.stderr) == (["0", "0"], "")
 
 
 @pytest.mark.skipif(sys.platform != "linux" or has_gpu(), reason="needs Linux with no usable GPU")
@@ -59,10 +84,6 @@ def test_a_slow_gpu_is_tried_once_and_then_left_alone(python, tmp_path):
     ],
 )
 def test_a_gpu_without_a_driver_is_named_once(python, tmp_path, vendor, kind, message):
-    device = tmp_path / "pci" / "0000:01:00.0"
-    device.mkdir(parents=True)
-    (device / "vendor").write_text(vendor + "\n")
-    (device / "class").write_text(kind + "\n")
-    machine = {"TANGLEWOOD_PCI_DEVICES": str(device.parent), "TANGLEWOOD_BACKEND": ""}
-    said = python("-W", "always", "-c", TRAIN, 100, **machine).stderr
+    machine = pci_device(tmp_path, vendor, kind)
+    said = python("-W", "always", "-c", TRAIN, 2100, TANGLEWOOD_BACKEND="", **machine).stderr
     assert said.count(message) == 1 if message else said == ""
