@@ -1,5 +1,6 @@
 #include "boost/auto_device.h"
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 
@@ -46,6 +47,14 @@ std::string unusable_gpus() {
       backend->devices();
     } catch (const Error& reason) {
       reasons += concat("\n  ", backend->device_type(), ": ", reason.what());
+    }
+  }
+  for (const auto& [vendor, type] :
+       {std::pair{PciVendor::nvidia, "cuda"}, {PciVendor::intel, "xpu"}}) {
+    const std::string_view wanted = type;
+    const auto serves = [&](const Backend* backend) { return backend->device_type() == wanted; };
+    if (has_pci_gpu(vendor) && std::ranges::none_of(backends(), serves)) {
+      reasons += concat("\n  ", type, ": it was left out of this build; build again with it");
     }
   }
   if (has_pci_gpu(PciVendor::amd)) reasons += "\n  AMD GPUs are not supported";

@@ -76,7 +76,11 @@ def test_a_job_of_few_values_looks_for_no_gpu(python, slow_gpu):
 @pytest.mark.parametrize(
     ("vendor", "kind", "message"),
     [
-        ("0x10de", "0x030200", "cuda: no NVIDIA driver was found"),
+        (
+            "0x10de",
+            "0x030200",
+            f"cuda: {'no NVIDIA driver' if hasattr(_core, 'cuda') else 'it was left out'}",
+        ),
         ("0x8086", "0x030000", "xpu: "),
         ("0x1002", "0x030000", "AMD GPUs are not supported"),
         ("0x8086", "0x060000", None),  # a host bridge
