@@ -33,31 +33,40 @@ endif()
 include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 
-add_library(tanglewood SHARED)
-target_include_directories(tanglewood PUBLIC
-  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
-target_link_libraries(tanglewood PUBLIC "$<BUILD_INTERFACE:Threads::Threads;${CMAKE_DL_LIBS}>")
-target_compile_features(tanglewood PUBLIC cxx_std_20)
+# All of the code. The C++ library and the Python module each link it, and hide what is not theirs.
+add_library(engine OBJECT)
+set_target_properties(engine PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(engine PUBLIC include src)
+target_link_libraries(engine PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # Contraction would give each compiler and CPU its own bits. Kernels view one buffer as several
 # types, which strict aliasing forbids, and their constants are enums.
-set(options
+target_compile_options(engine PUBLIC
   -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wno-psabi
   $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-deprecated-anon-enum-enum-conversion>
-  -Wno-deprecated-enum-enum-conversion
-  $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
-target_compile_options(tanglewood PUBLIC "$<BUILD_INTERFACE:${options}>")
+  -Wno-deprecated-enum-enum-conversion)
 
-foreach(part runtime kernel graph boost api)
+foreach(part runtime kernel graph boost conformance api)
   tanglewood_add_sources(src/${part})
 endforeach()
 # GCC vectorises a choice between two floating-point results only if neither may trap.
-set_source_files_properties(src/boost/objective/derivatives.cpp src/boost/objective/lambdarank.cpp
-  src/boost/metric/row_losses.cpp src/boost/learner/survey_cpu.cpp
-  PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+tanglewood_compile_with(-fno-trapping-math
+  src/boost/objective/derivatives.cpp
+  src/boost/objective/lambdarank.cpp
+  src/boost/metric/row_losses.cpp
+  src/boost/learner/split/subtract_and_screen.cpu.cpp
+  src/graph/ops/messages.cpp)
 # Message passing repeats its bits on one device only, so its CPU loops may fuse multiplies and adds.
-set_source_files_properties(src/graph/ops/cpu_rows.cpp src/graph/ops/typed.cpp
-  PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
-set_source_files_properties(src/graph/ops/messages.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+tanglewood_compile_with(-ffp-contract=fast
+  src/graph/ops/rows.cpu.cpp
+  src/graph/ops/typed/typed.cpp)
+
+add_library(tanglewood SHARED)
+target_link_libraries(tanglewood PRIVATE engine)
+target_include_directories(tanglewood PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(tanglewood PUBLIC cxx_std_20)
+# The mangled names of the functions and types in `tanglewood::` that are marked TANGLEWOOD_API.
+tanglewood_export_only(tanglewood _ZN10tanglewood* _ZNK10tanglewood* _ZT?N10tanglewood*)
 include(cmake/package.cmake)
 add_subdirectory(src/backends)
 tanglewood_embed_kernel_text()

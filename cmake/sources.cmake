@@ -1,10 +1,34 @@
-# Adds every C++ file under `folder` to the library.
+# Adds every C++ file under `folder` to the engine.
 function(tanglewood_add_sources folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
-  target_sources(tanglewood PRIVATE ${sources})
+  target_sources(engine PRIVATE ${sources})
 endfunction()
 
-# Stores the text of every *.kernel.h in the library, for the compilers that run on first use.
+# Gives the files an option. A file that has moved is an error, since it would only get slower.
+function(tanglewood_compile_with option)
+  foreach(file IN LISTS ARGN)
+    if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+      message(FATAL_ERROR "${file} should be compiled with ${option}, but does not exist")
+    endif()
+    set_property(SOURCE ${file} APPEND PROPERTY COMPILE_OPTIONS ${option})
+  endforeach()
+endfunction()
+
+# Hides every symbol that matches no pattern. Visibility alone leaves the templates of `std`.
+function(tanglewood_export_only target)
+  set(list ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
+  if(APPLE)
+    list(JOIN ARGN "\n_" patterns)
+    file(CONFIGURE OUTPUT ${list} CONTENT "_${patterns}\n")
+    target_link_options(${target} PRIVATE LINKER:-exported_symbols_list,${list})
+  else()
+    file(CONFIGURE OUTPUT ${list} CONTENT "{ global: ${ARGN}; local: *; };\n")
+    target_link_options(${target} PRIVATE LINKER:--version-script=${list})
+  endif()
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${list})
+endfunction()
+
+# Stores the text of every *.kernel.h in the engine, for the compilers that run on first use.
 function(tanglewood_embed_kernel_text)
   set(root ${PROJECT_SOURCE_DIR}/src)
   set(script ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
@@ -16,5 +40,5 @@ function(tanglewood_embed_kernel_text)
     DEPENDS ${files} ${script}
     COMMENT "Embedding kernel text"
     VERBATIM)
-  target_sources(tanglewood PRIVATE ${output})
+  target_sources(engine PRIVATE ${output})
 endfunction()

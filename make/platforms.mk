@@ -7,7 +7,7 @@ test-arm: $(VENV)/build.group
 	$(CONFIGURE) -B build/arm --toolchain cmake/toolchains/linux-arm64.cmake \
 	  -DTANGLEWOOD_PYTHON=OFF -DTANGLEWOOD_TESTS=ON -DUSE_SYCL=OFF
 	$(COMPILE) build/arm
-	GTEST_FILTER=-Workers.WorkAfterFork $(BIN)/ctest --test-dir build/arm --output-on-failure
+	GTEST_FILTER=-ThreadPool.WorkAfterFork $(BIN)/ctest --test-dir build/arm --output-on-failure
 
 # `make test` as near to a Mac as Linux comes: clang, libc++, and no CUDA, SYCL or emulator.
 # A .pth file sets the order of loading in every process. GCC's unwinder comes first, to be the only
@@ -34,4 +34,5 @@ test-macos: build/macos/sdk.made
 	  -Ccmake.toolchain-file=cmake/toolchains/macos-arm64.cmake \
 	  $(addprefix -Ccmake.define.,TANGLEWOOD_TESTS=ON CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG \
 	    CMAKE_OSX_SYSROOT=$(MACOS)/sdk Python_INCLUDE_DIR=$(MACOS)/sdk/usr/include/python3.12)
-	$(BIN)/python tests/packages/check_macos_wheel.py $(MACOS)/dist/*.whl $(MACOS)/sdk
+	$(BIN)/python tests/packages/check_macos_wheel.py $(MACOS)/dist/*.whl \
+	  $(MACOS)/cmake/libtanglewood.dylib $(MACOS)/sdk

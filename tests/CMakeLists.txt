@@ -6,10 +6,16 @@ FetchContent_Declare(googletest GIT_REPOSITORY https://github.com/google/googlet
   GIT_TAG v1.15.2 GIT_SHALLOW ON FIND_PACKAGE_ARGS NAMES GTest)
 FetchContent_MakeAvailable(googletest)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp)
 add_executable(tanglewood_tests ${sources})
-target_link_libraries(tanglewood_tests PRIVATE tanglewood GTest::gtest_main)
+target_link_libraries(tanglewood_tests PRIVATE engine GTest::gtest_main)
 add_test(NAME tanglewood_tests COMMAND tanglewood_tests)
+
+# These see what a user's program sees: the public headers, and the library's exported symbols.
+file(GLOB sources CONFIGURE_DEPENDS cpp/api/*.cpp)
+add_executable(api_tests ${sources})
+target_link_libraries(api_tests PRIVATE tanglewood GTest::gtest_main)
+add_test(NAME api_tests COMMAND api_tests)
 
 # The emulator compiles kernels as it runs, for the machine that built it.
 include(CMakeDependentOption)

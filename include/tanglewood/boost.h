@@ -36,7 +36,7 @@ struct Examples {
 };
 
 /// Trained trees. Copies share them, and any number of threads may predict at once.
-class BoostedModel {
+class TANGLEWOOD_API BoostedModel {
  public:
   enum class Output : std::uint8_t { prediction, raw_score, contribution };
 

@@ -13,7 +13,7 @@
 namespace tanglewood {
 
 /// A row of floats for each node or edge, on a graph's device. It never changes.
-class DeviceRows {
+class TANGLEWOOD_API DeviceRows {
  public:
   [[nodiscard]] std::size_t rows() const;
   [[nodiscard]] std::size_t width() const;
@@ -27,7 +27,7 @@ class DeviceRows {
 };
 
 /// A directed graph on one device. Copies share it. One thread uses it and its copies at a time.
-class Graph {
+class TANGLEWOOD_API Graph {
  public:
   enum class Reducer : std::uint8_t { sum, mean, max, min };
 

@@ -19,7 +19,7 @@ extern "C" {
 /// NULL for success, or a message that stays valid until the thread's next call to the plug-in.
 typedef const char* tw_error;
 
-/// A device must run groups of 256 threads, in waves of 32, with 32 KB of local memory.
+/// A device must run groups of 256 threads, in warps of 32, with 32 KB of local memory.
 typedef struct tw_device {
   const char* model;
   uint64_t memory_bytes;

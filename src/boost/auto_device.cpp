@@ -73,7 +73,7 @@ std::string describe(const Queue& gpu) {
   const Device cpu = find_backend("cpu").devices().front();
   return concat("trial ", kernels, ' ', gpu.device().backend, ' ', gpu.device().model, ' ',
                 limits.compute_units, ' ', limits.local_bytes, ' ', limits.has_f64, " against ",
-                cpu.backend, ' ', cpu.model, ' ', gpu.workers().size());
+                cpu.backend, ' ', cpu.model, ' ', gpu.thread_pool().size());
 }
 
 /// Kept in memory too, for a cache that cannot be written. No lock is held over `trial`, which may
@@ -91,13 +91,13 @@ TrialResult remembered(const std::string& key, const std::function<TrialResult()
   return results.emplace(key, result).first->second;
 }
 
-bool is_faster(const std::string& gpu, const Workers& workers, Workload workload,
+bool is_faster(const std::string& gpu, const ThreadPool& thread_pool, Workload workload,
                std::uint64_t cells) {
-  const std::string machine = describe(*open_queue(gpu, {.workers = workers}));
+  const std::string machine = describe(*open_queue(gpu, {.thread_pool = thread_pool}));
   return wins_a_trial(cells, [&](std::uint64_t size) {
     return remembered(concat(machine, ' ', int(workload), ' ', size), [&] {
       inform("device=\"auto\" is timing the GPU against the CPU on ", size, " values, once");
-      return run_trial(gpu, workers.size(), workload, size);
+      return run_trial(gpu, thread_pool.size(), workload, size);
     });
   });
 }
@@ -114,13 +114,13 @@ bool wins_a_trial(std::uint64_t cells,
   return false;
 }
 
-std::string auto_device(const std::string& gpu, const Workers& workers, Workload workload,
+std::string auto_device(const std::string& gpu, const ThreadPool& thread_pool, Workload workload,
                         std::uint64_t cells) {
   // No driver is started for it, so the process may still fork.
   if (cells < smallest_trial) return "cpu";
   std::string failure;
   try {
-    if (has_usable_gpu() && is_faster(gpu, workers, workload, cells)) return gpu;
+    if (has_usable_gpu() && is_faster(gpu, thread_pool, workload, cells)) return gpu;
   } catch (const Error& reason) {
     failure = concat("\n  ", reason.what());
   }

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "runtime/workers.h"
+#include "runtime/thread_pool.h"
 
 namespace tanglewood::boost {
 
@@ -22,7 +22,7 @@ bool wins_a_trial(std::uint64_t cells,
 
 /// `gpu`, which is "gpu" or "gpu:N", or else "cpu". Each trial is timed once, and its outcome kept
 /// in the cache. If a GPU is present but cannot be used, this says so, once in a process.
-std::string auto_device(const std::string& gpu, const Workers& workers, Workload workload,
+std::string auto_device(const std::string& gpu, const ThreadPool& thread_pool, Workload workload,
                         std::uint64_t cells);
 
 }  // namespace tanglewood::boost

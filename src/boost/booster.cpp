@@ -27,10 +27,10 @@ void Booster::end_training() {
   trainer_.reset();
 }
 
-Predictions Booster::predict(const Matrix& matrix, Answer answer, Rounds rounds,
+Predictions Booster::predict(const Matrix& matrix, PredictType answer, Rounds rounds,
                              const Parameters& parameters) const {
   const Workload workload =
-      answer == Answer::contribution ? Workload::contributions : Workload::prediction;
+      answer == PredictType::contribution ? Workload::contributions : Workload::prediction;
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix, workload);
   EarlyStop stop;
   const auto predictor = read([&](const Model& model) {

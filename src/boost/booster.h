@@ -45,7 +45,7 @@ class Booster {
   void end_training();
 
   /// Of the parameters, only the device, the threads and those for prediction count.
-  Predictions predict(const Matrix& matrix, Answer answer, Rounds rounds,
+  Predictions predict(const Matrix& matrix, PredictType answer, Rounds rounds,
                       const Parameters& parameters) const;
 
  private:

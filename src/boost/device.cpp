@@ -10,7 +10,7 @@ namespace tanglewood::boost {
 namespace {
 
 QueueOptions options_of(const Parameters& parameters) {
-  return {.workers = Workers(std::max(parameters.num_threads, 0))};
+  return {.thread_pool = ThreadPool(std::max(parameters.num_threads, 0))};
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t ce
     device += concat(':', parameters.gpu_device_id);
   }
   const QueueOptions options = options_of(parameters);
-  if (is_auto) device = auto_device(device, options.workers, workload, cells);
+  if (is_auto) device = auto_device(device, options.thread_pool, workload, cells);
   return tanglewood::open_queue(device, options);
 }
 

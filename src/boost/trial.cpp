@@ -87,8 +87,8 @@ TrialResult run_trial(const std::string& gpu, unsigned threads, Workload workloa
       const std::unique_ptr<Booster> booster = table.booster(parameters);
       return seconds_of([&] { train_round(*booster); }, rival);
     }
-    const Answer answer =
-        workload == Workload::prediction ? Answer::prediction : Answer::contribution;
+    const PredictType answer =
+        workload == Workload::prediction ? PredictType::prediction : PredictType::contribution;
     return seconds_of([&] { (void)model->predict(table.matrix(), answer, {}, parameters); }, rival);
   };
   const double on_cpu = time_on(on("cpu"), std::numeric_limits<double>::infinity());

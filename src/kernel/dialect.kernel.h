@@ -4,6 +4,12 @@
 
 #include "backends/cpu/prelude.h"
 
+// A prelude that gives no version is of the first, which called a warp a wave.
+#ifndef TW_PRELUDE_VERSION
+#define warp wave
+#define warp_barrier wave_barrier
+#endif
+
 // For a long function of plain values that has many callers. A prelude may keep it out of line.
 #ifndef TW_LARGE_FN
 #define TW_LARGE_FN TW_FN
@@ -12,7 +18,7 @@
 namespace tanglewood {
 
 /// The lanes that shuffle and vote together.
-enum : u32 { wave_size = 32 };
+enum : u32 { warp_size = 32 };
 
 template <class T>
 using In = const TW_GLOBAL T*;
@@ -31,12 +37,12 @@ struct alignas(sizeof(T) * N) Pack {
 };
 
 template <class T>
-TW_FN T lesser(T a, T b) {
+TW_FN T min_of(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-TW_FN T greater(T a, T b) {
+TW_FN T max_of(T a, T b) {
   return a < b ? b : a;
 }
 

@@ -25,7 +25,7 @@ TW_FN Real small_exp_minus_one(Real r) {
 
 /// It has no branches, so that CPU loops over it vectorise.
 TW_FN Real exponential(Real x) {
-  const Real bounded = lesser(greater(x, real(-750)), real(750));
+  const Real bounded = min_of(max_of(x, real(-750)), real(750));
   // Adding 1.5 * 2^52 rounds to an integer, and leaves it in the low bits.
   const Real shifter = real_from_bits(0x4338000000000000UL);
   const Real inverse_ln2 = real_from_bits(0x3ff71547652b82feUL);

@@ -10,7 +10,7 @@ namespace tanglewood {
 
 static void run_on_cpu(CpuLaunch<ScanTotals> launch, const u32* values, u64* totals) {
   const ScanShape p = launch.params;
-  launch.workers.run(launch.groups, [&](u64 group, unsigned) {
+  launch.thread_pool.run(launch.groups, [&](u64 group, unsigned) {
     const u64 end = std::min(p.count, (group + 1) * p.stretch);
     totals[group] = std::accumulate(values + group * p.stretch, values + end, u64{0});
   });
@@ -20,7 +20,7 @@ static void run_on_cpu(CpuLaunch<ScanStretches> launch, const u32* values, const
                        u32* sums) {
   const ScanShape p = launch.params;
   sums[0] = 0;
-  launch.workers.run(launch.groups, [&](u64 group, unsigned) {
+  launch.thread_pool.run(launch.groups, [&](u64 group, unsigned) {
     u64 sum = std::accumulate(totals, totals + group, u64{0});
     const u64 end = std::min(p.count, (group + 1) * p.stretch);
     for (u64 i = group * p.stretch; i < end; ++i) sums[i + 1] = saturated(sum += values[i]);
@@ -29,7 +29,7 @@ static void run_on_cpu(CpuLaunch<ScanStretches> launch, const u32* values, const
 
 Array<u32> exclusive_sums(Queue& queue, Span<const u32> values) {
   const bool on_cpu = queue.capabilities().runs_cpu_loops;
-  const u64 most_groups = on_cpu ? queue.workers().size() : 1024;
+  const u64 most_groups = on_cpu ? queue.thread_pool().size() : 1024;
   const u64 least_stretch = u64{ScanStretches::tile} * (on_cpu ? 32 : 4);
   const ScanShape shape{values.size(),
                         std::max(least_stretch, divide_up<u64>(values.size(), most_groups))};

@@ -33,7 +33,7 @@ struct Parts {
 TW_FN Parts parts(u64 a) {
   const i32 field = i32(magnitude(a) >> 52);
   const u64 fraction = a & (hidden_bit - 1);
-  const Parts result = {field == 0 ? fraction : fraction | hidden_bit, greater(field, 1)};
+  const Parts result = {field == 0 ? fraction : fraction | hidden_bit, max_of(field, 1)};
   return result;
 }
 
@@ -82,7 +82,7 @@ TW_LARGE_FN u64 add(u64 a, u64 b) {
 TW_LARGE_FN u64 multiply(u64 a, u64 b) {
   const u64 sign = (a ^ b) & sign_bit;
   const bool zero = magnitude(a) == 0 || magnitude(b) == 0;
-  if (greater(magnitude(a), magnitude(b)) >= infinity) {
+  if (max_of(magnitude(a), magnitude(b)) >= infinity) {
     return zero || is_nan(a) || is_nan(b) ? u64(quiet_nan) : sign | infinity;
   }
   if (zero) return sign;
@@ -177,9 +177,9 @@ TW_FN u32 to_f32(u64 a) {
   const Parts x = parts(a);
   const i32 exponent = x.exponent - 896;
   if (exponent >= 0xff) return sign | 0x7f800000U;
-  const u32 significand = u32(shift_sticky(x.significand, u32(27 + greater(1 - exponent, 0))));
+  const u32 significand = u32(shift_sticky(x.significand, u32(27 + max_of(1 - exponent, 0))));
   const u32 rounded = (significand + 1 + ((significand >> 2) & 1)) >> 2;
-  return sign | ((u32(greater(exponent, 1) - 1) << 23) + rounded);
+  return sign | ((u32(max_of(exponent, 1) - 1) << 23) + rounded);
 }
 
 }  // namespace soft

@@ -20,7 +20,7 @@ u32 tile_end(SortPass p, u64 tile) { return u32(std::min<u64>(p.count, (tile + 1
 }  // namespace
 
 static void run_on_cpu(CpuLaunch<CountDigits> launch, const u32* keys, u32* counts) {
-  launch.workers.run(launch.groups, [&](u64 tile, unsigned) {
+  launch.thread_pool.run(launch.groups, [&](u64 tile, unsigned) {
     const SortPass p = launch.params;
     DigitTable seen;
     std::fill_n(seen.begin(), p.digits, 0);
@@ -31,7 +31,7 @@ static void run_on_cpu(CpuLaunch<CountDigits> launch, const u32* keys, u32* coun
 
 static void run_on_cpu(CpuLaunch<PlaceByDigit> launch, const u32* keys, const u32* values,
                        const u32* places, u32* sorted_keys, u32* sorted_values) {
-  launch.workers.run(launch.groups, [=, p = launch.params](u64 tile, unsigned) {
+  launch.thread_pool.run(launch.groups, [=, p = launch.params](u64 tile, unsigned) {
     DigitTable next;
     for (u64 digit = 0; digit < p.digits; ++digit) next[digit] = places[digit * p.tiles + tile];
     for (u64 i = tile * p.tile, end = tile_end(p, tile); i < end; ++i) {
@@ -52,7 +52,7 @@ SortedPairs sort_pairs(Queue& queue, Span<const u32> keys, Span<const u32> value
   const u32 passes =
       divide_up<u32>(bits, on_cpu ? cpu_digit_bits : std::bit_width(sort_digits - 1));
   const u32 digit_bits = divide_up(bits, passes);
-  const u32 tile = on_cpu ? std::max(1U << 15, divide_up(count, queue.workers().size()))
+  const u32 tile = on_cpu ? std::max(1U << 15, divide_up(count, queue.thread_pool().size()))
                           : sort_keys_per_thread * PlaceByDigit::group_size;
 
   SortPass pass{count, tile, divide_up(count, tile), 0, 1U << digit_bits, !values.empty()};

@@ -2,7 +2,7 @@
 // digits, a prefix sum turns the counts into places, and PlaceByDigit moves the tile there.
 #pragma once
 
-#include "kernel/wave.kernel.h"
+#include "kernel/warp.kernel.h"
 
 namespace tanglewood {
 
@@ -29,7 +29,7 @@ struct CountDigits {
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> keys, Out<u32> counts) {
     atomic_store(s.counts + t.index, 0);
     barrier(t);
-    const u32 end = lesser(p.count, (t.group + 1) * p.tile);
+    const u32 end = min_of(p.count, (t.group + 1) * p.tile);
     for (u32 i = t.group * p.tile + t.index; i < end; i += group_size) {
       atomic_add(s.counts + digit_of(keys[i], p), 1);
     }
@@ -41,13 +41,13 @@ struct CountDigits {
 /// The tile is sorted in local memory first, so that neighbouring lanes write neighbours.
 struct PlaceByDigit {
   TW_KERNEL(256)
-  enum : u32 { waves = group_size / wave_size, resident_groups = 3 };
+  enum : u32 { warps = group_size / warp_size, resident_groups = 3 };
   using Params = SortPass;
   struct Shared {
-    u32 places[waves][sort_digits];  // within the tile
+    u32 places[warps][sort_digits];  // within the tile
     u32 shifts[sort_digits];         // from there to the result
     u32 staged[sort_keys_per_thread * group_size];
-    u32 sums[waves];
+    u32 sums[warps];
   };
 
   /// The lanes that are `present` and hold the same digit as this one.
@@ -62,40 +62,40 @@ struct PlaceByDigit {
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> keys, In<u32> values,
                         In<u32> places, Out<u32> sorted_keys, Out<u32> sorted_values) {
-    for (u32 wave = 0; wave < waves; ++wave) s.places[wave][t.index] = 0;
+    for (u32 warp = 0; warp < warps; ++warp) s.places[warp][t.index] = 0;
     barrier(t);
 
-    // A wave ranks its own run of keys, 32 at a time, among those with the same digit.
-    const u32 first = t.group * p.tile + t.wave * wave_size * sort_keys_per_thread;
+    // A warp ranks its own run of keys, 32 at a time, among those with the same digit.
+    const u32 first = t.group * p.tile + t.warp * warp_size * sort_keys_per_thread;
     u32 key[sort_keys_per_thread];
     u32 rank[sort_keys_per_thread];
     TW_UNROLL
     for (u32 step = 0; step < sort_keys_per_thread; ++step) {
-      const u32 i = first + step * wave_size + t.lane;
+      const u32 i = first + step * warp_size + t.lane;
       key[step] = i < p.count ? keys[i] : 0U;
       rank[step] = 0;
     }
     TW_UNROLL
     for (u32 step = 0; step < sort_keys_per_thread; ++step) {
-      if (first + step * wave_size >= p.count) continue;
-      const bool present = first + step * wave_size + t.lane < p.count;
+      if (first + step * warp_size >= p.count) continue;
+      const bool present = first + step * warp_size + t.lane < p.count;
       const u32 digit = digit_of(key[step], p);
       const u32 lanes = lanes_with(t, digit, p.digits, present);
       const u32 below = count_ones(lanes & ((1U << t.lane) - 1));
-      rank[step] = s.places[t.wave][digit] + below;
-      wave_barrier(t);
-      if (present && below == 0) s.places[t.wave][digit] += count_ones(lanes);
-      wave_barrier(t);
+      rank[step] = s.places[t.warp][digit] + below;
+      warp_barrier(t);
+      if (present && below == 0) s.places[t.warp][digit] += count_ones(lanes);
+      warp_barrier(t);
     }
     barrier(t);
 
     u32 total = 0;
-    for (u32 wave = 0; wave < waves; ++wave) total += s.places[wave][t.index];
-    u32 place = group_sums<waves>(t, total, s.sums).before;
+    for (u32 warp = 0; warp < warps; ++warp) total += s.places[warp][t.index];
+    u32 place = group_sums<warps>(t, total, s.sums).before;
     if (t.index < p.digits) s.shifts[t.index] = places[t.index * p.tiles + t.group] - place;
-    for (u32 wave = 0; wave < waves; ++wave) {
-      const u32 count = s.places[wave][t.index];
-      s.places[wave][t.index] = place;
+    for (u32 warp = 0; warp < warps; ++warp) {
+      const u32 count = s.places[warp][t.index];
+      s.places[warp][t.index] = place;
       place += count;
     }
     barrier(t);
@@ -103,9 +103,9 @@ struct PlaceByDigit {
     u32 value[sort_keys_per_thread];
     TW_UNROLL
     for (u32 step = 0; step < sort_keys_per_thread; ++step) {
-      const u32 i = first + step * wave_size + t.lane;
+      const u32 i = first + step * warp_size + t.lane;
       value[step] = p.has_values != 0 && i < p.count ? values[i] : i;
-      rank[step] += s.places[t.wave][digit_of(key[step], p)];
+      rank[step] += s.places[t.warp][digit_of(key[step], p)];
       if (i < p.count) s.staged[rank[step]] = key[step];
     }
     barrier(t);
@@ -122,7 +122,7 @@ struct PlaceByDigit {
     barrier(t);
     TW_UNROLL
     for (u32 step = 0; step < sort_keys_per_thread; ++step) {
-      if (first + step * wave_size + t.lane < p.count) s.staged[rank[step]] = value[step];
+      if (first + step * warp_size + t.lane < p.count) s.staged[rank[step]] = value[step];
     }
     barrier(t);
     TW_UNROLL

@@ -86,7 +86,8 @@ std::unique_ptr<Queue> open_queue(std::string_view device, QueueOptions options)
 }
 
 std::unique_ptr<Queue> open_beside(const Queue& queue) {
-  return backend_named(queue.device().backend).open(queue.device(), {.workers = queue.workers()});
+  return backend_named(queue.device().backend)
+      .open(queue.device(), {.thread_pool = queue.thread_pool()});
 }
 
 }  // namespace tanglewood

@@ -53,10 +53,10 @@ std::string Kernel::text() const {
   std::string types;
   std::string list;
   std::string arguments;
-  for (std::size_t i = 1; i <= slots.size(); ++i) {
-    const Slot& slot = slots[i - 1];
-    types += concat("typedef tanglewood::", slot.written ? "Out<" : "In<", spelling(*slot.item),
-                    " > TwBuffer", i, ";\n");
+  for (std::size_t i = 1; i <= bindings.size(); ++i) {
+    const Binding& binding = bindings[i - 1];
+    types += concat("typedef tanglewood::", binding.written ? "Out<" : "In<",
+                    spelling(*binding.item), " > TwBuffer", i, ";\n");
     list += concat(" X(", i, ")");
     arguments += concat(", buffer", i);
   }

@@ -15,12 +15,12 @@
 
 namespace tanglewood {
 
-class Workers;
+class ThreadPool;
 struct Launch;
 
 /// One variant of a kernel, in every form that a backend may want. `launch<K>` makes these.
 struct Kernel {
-  struct Slot {
+  struct Binding {
     const std::type_info* item;
     bool written;
   };
@@ -32,8 +32,8 @@ struct Kernel {
   std::uint32_t group_size;
   std::size_t params_bytes;
   std::size_t local_bytes;
-  std::vector<Slot> slots;  // buffer i is bound at index i + 1, after the parameters
-  void (*cpu_loop)(const Launch&, const Workers&);
+  std::vector<Binding> bindings;  // buffer i is bound at index i + 1, after the parameters
+  void (*cpu_loop)(const Launch&, const ThreadPool&);
   std::size_t id = 0;  // its place in kernel_table()
 
   /// The name of the entry point: an identifier, unique in the table.
@@ -61,7 +61,7 @@ struct Cost {
 struct Launch {
   const Kernel& kernel;
   std::span<const std::byte> params;
-  std::span<const Buffer> buffers;  // one for each slot; an absent one has no bytes
+  std::span<const Buffer> buffers;  // one for each binding; an absent one has no bytes
   std::uint32_t groups;             // at least one
   Cost cost{};
 };

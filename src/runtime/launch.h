@@ -28,7 +28,7 @@ template <class K>
 struct CpuLaunch {
   typename K::Params params;
   u32 groups;
-  const Workers& workers;
+  const ThreadPool& thread_pool;
 };
 
 namespace launch_detail {
@@ -44,12 +44,12 @@ Buffers<Items...> buffers_of(void (*)(Thread, Params, Shared&, Items*...));
 template <class K>
 struct Signature {
   using Shared = typename K::Shared;
-  using Slots = decltype(buffers_of(&K::run));
+  using Bindings = decltype(buffers_of(&K::run));
 };
 template <ItemKernel K>
 struct Signature<K> {
   using Shared = NoShared;
-  using Slots = decltype(buffers_of(&K::item));
+  using Bindings = decltype(buffers_of(&K::item));
 };
 
 /// The fewest items worth a task of their own. A kernel whose items are heavy sets `cpu_grain`.
@@ -71,35 +71,35 @@ T* address(Buffer buffer) {
   return reinterpret_cast<T*>(static_cast<std::byte*>(buffer.handle) + buffer.offset);
 }
 
-template <class K, class Slots = typename Signature<K>::Slots>
+template <class K, class Bindings = typename Signature<K>::Bindings>
 struct Variant;
 
 template <class K, class... Items>
 struct Variant<K, Buffers<Items...>> {
   using Params = typename K::Params;
   static_assert(std::is_trivially_copyable_v<Params> && sizeof(Params) <= 4096);
-  static_assert(sizeof...(Items) <= 30, "Metal has 31 buffer slots, and Params takes one");
-  static_assert(K::group_size % wave_size == 0);
+  static_assert(sizeof...(Items) <= 30, "Metal has 31 buffer bindings, and Params takes one");
+  static_assert(K::group_size % warp_size == 0);
 
   static void run_items(Params params, u64 begin, u64 end, Items* __restrict... buffers) {
     for (u64 i = begin; i < end; ++i) K::item(i, params, buffers...);
   }
 
-  static void run_loop(const Launch& launch, const Workers& workers, Items*... buffers) {
+  static void run_loop(const Launch& launch, const ThreadPool& thread_pool, Items*... buffers) {
     Params params;
     std::memcpy(&params, launch.params.data(), sizeof params);
     if constexpr (requires(CpuLaunch<K> own) { run_on_cpu(own, buffers...); }) {
-      run_on_cpu(CpuLaunch<K>{params, launch.groups, workers}, buffers...);
+      run_on_cpu(CpuLaunch<K>{params, launch.groups, thread_pool}, buffers...);
     } else {
       static_assert(ItemKernel<K>, "declare run_on_cpu for this kernel before launching it");
-      workers.ranges(params.count, cpu_grain<K>(),
-                     [&](u64 begin, u64 end) { run_items(params, begin, end, buffers...); });
+      thread_pool.ranges(params.count, cpu_grain<K>(),
+                         [&](u64 begin, u64 end) { run_items(params, begin, end, buffers...); });
     }
   }
 
-  static void cpu_loop(const Launch& launch, const Workers& workers) {
-    [&]<std::size_t... Slot>(std::index_sequence<Slot...>) {
-      run_loop(launch, workers, address<Items>(launch.buffers[Slot])...);
+  static void cpu_loop(const Launch& launch, const ThreadPool& thread_pool) {
+    [&]<std::size_t... Binding>(std::index_sequence<Binding...>) {
+      run_loop(launch, thread_pool, address<Items>(launch.buffers[Binding])...);
     }(std::index_sequence_for<Items...>{});
   }
 
@@ -111,7 +111,7 @@ struct Variant<K, Buffers<Items...>> {
       .group_size = K::group_size,
       .params_bytes = sizeof(Params),
       .local_bytes = sizeof(typename Signature<K>::Shared),
-      .slots = {Kernel::Slot{&typeid(Items), !std::is_const_v<Items>}...},
+      .bindings = {Kernel::Binding{&typeid(Items), !std::is_const_v<Items>}...},
       .cpu_loop = &cpu_loop,
   });
 

@@ -9,7 +9,7 @@
 
 #include "runtime/buffer.h"
 #include "runtime/device.h"
-#include "runtime/workers.h"
+#include "runtime/thread_pool.h"
 
 namespace tanglewood {
 
@@ -20,7 +20,7 @@ struct Launch;
 /// What a queue borrows from the program around it.
 struct QueueOptions {
   /// Threads for CPU loops and host steps.
-  Workers workers{};
+  ThreadPool thread_pool{};
   /// The vendor's own stream or queue, to put work on in place of a new one.
   std::optional<void*> native{};
   /// Allocates in place of the backend. Its handles must be of the kind that the backend uses.
@@ -40,7 +40,7 @@ class Queue {
 
   [[nodiscard]] const Device& device() const { return device_; }
   [[nodiscard]] const Capabilities& capabilities() const { return device_.capabilities; }
-  [[nodiscard]] const Workers& workers() const { return options_.workers; }
+  [[nodiscard]] const ThreadPool& thread_pool() const { return options_.thread_pool; }
 
   /// Uninitialised memory, aligned to 64 bytes.
   template <class T>

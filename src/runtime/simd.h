@@ -31,7 +31,7 @@ template <class Body>
 }  // namespace simd_detail
 
 /// Calls `body(Simd<N>{})`, with all that it calls inlined and compiled for the widest registers
-/// that this CPU has. Call it inside a task, not around `Workers::run`.
+/// that this CPU has. Call it inside a task, not around `ThreadPool::run`.
 template <class Body>
 void with_simd(const Body& body) {
 #if defined(__x86_64__)

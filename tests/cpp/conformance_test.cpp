@@ -1,4 +1,4 @@
-#include "runtime/conformance.h"
+#include "conformance/table.h"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@ namespace tanglewood {
 namespace {
 
 TEST(Conformance, EveryCasePassesAndTogetherTheyLaunchEveryVariant) {
-  const auto queue = open_queue("cpu", {.workers = Workers(3)});
+  const auto queue = open_queue("cpu", {.thread_pool = ThreadPool(3)});
   for (const ConformanceCase& test : conformance_table()) {
     EXPECT_NO_THROW(test.run(*queue)) << test.name;
   }

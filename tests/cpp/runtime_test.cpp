@@ -14,11 +14,11 @@ namespace tanglewood {
 namespace {
 
 /// Whether each task ran once, with no two at a time under one worker's number.
-bool runs_each_task_once(const Workers& workers, std::size_t tasks) {
+bool runs_each_task_once(const ThreadPool& thread_pool, std::size_t tasks) {
   std::vector<int> runs(tasks);
-  std::vector<std::atomic<int>> busy(workers.size());
+  std::vector<std::atomic<int>> busy(thread_pool.size());
   std::atomic<bool> shared = false;
-  workers.run(tasks, [&](std::size_t task, unsigned worker) {
+  thread_pool.run(tasks, [&](std::size_t task, unsigned worker) {
     if (busy.at(worker)++ != 0) shared = true;
     ++runs[task];
     --busy[worker];
@@ -26,10 +26,10 @@ bool runs_each_task_once(const Workers& workers, std::size_t tasks) {
   return !shared && runs == std::vector<int>(tasks, 1);
 }
 
-TEST(Workers, RunEachTaskOnceFromSeveralCallers) {
+TEST(ThreadPool, RunEachTaskOnceFromSeveralCallers) {
   const auto call = [] {
     for (unsigned round = 0; round < 200; ++round) {
-      EXPECT_TRUE(runs_each_task_once(Workers(1 + round % 4), round));
+      EXPECT_TRUE(runs_each_task_once(ThreadPool(1 + round % 4), round));
     }
   };
   std::thread other(call);
@@ -37,30 +37,30 @@ TEST(Workers, RunEachTaskOnceFromSeveralCallers) {
   other.join();
 }
 
-TEST(Workers, PassOnAnExceptionAndStayUsable) {
-  const Workers workers(3);
+TEST(ThreadPool, PassOnAnExceptionAndStayUsable) {
+  const ThreadPool thread_pool(3);
   const auto failing = [](std::size_t task, unsigned) {
     if (task == 7) fail("task 7");
   };
-  EXPECT_THROW(workers.run(50, failing), Error);
-  EXPECT_TRUE(runs_each_task_once(workers, 50));
+  EXPECT_THROW(thread_pool.run(50, failing), Error);
+  EXPECT_TRUE(runs_each_task_once(thread_pool, 50));
 }
 
-TEST(Workers, RunNestedCalls) {
-  const Workers workers(3);
+TEST(ThreadPool, RunNestedCalls) {
+  const ThreadPool thread_pool(3);
   std::atomic<std::size_t> items = 0;
-  workers.run(5, [&](std::size_t, unsigned) {
-    workers.ranges(1000, 10, [&](std::size_t begin, std::size_t end) { items += end - begin; });
+  thread_pool.run(5, [&](std::size_t, unsigned) {
+    thread_pool.ranges(1000, 10, [&](std::size_t begin, std::size_t end) { items += end - begin; });
   });
   EXPECT_EQ(items, 5000U);
 }
 
 #ifndef __SANITIZE_THREAD__  // which forbids threads after fork
-TEST(Workers, WorkAfterFork) {
-  const Workers workers(3);
-  ASSERT_TRUE(runs_each_task_once(workers, 100));
+TEST(ThreadPool, WorkAfterFork) {
+  const ThreadPool thread_pool(3);
+  ASSERT_TRUE(runs_each_task_once(thread_pool, 100));
   const pid_t child = fork();
-  if (child == 0) _exit(runs_each_task_once(workers, 100) ? 0 : 1);
+  if (child == 0) _exit(runs_each_task_once(thread_pool, 100) ? 0 : 1);
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
@@ -107,7 +107,7 @@ TEST(KernelCache, GivesWholeProgramsWhileOthersWriteAndRemoveThem) {
   setenv("TANGLEWOOD_CACHE", folder.c_str(), 1);
   const std::string program(1 << 18, 'k');
   std::atomic<int> whole = 0;
-  Workers(4).run(200, [&](std::size_t task, unsigned) {
+  ThreadPool(4).run(200, [&](std::size_t task, unsigned) {
     std::error_code ignored;
     if (task % 5 == 0) std::filesystem::remove_all(folder, ignored);
     whole += cached_build("key", [&] { return std::string(program); }) == program;

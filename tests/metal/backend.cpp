@@ -4,6 +4,7 @@
 
 #include "backends/metal/host/queue.h"
 #include "objc/metal.h"
+#include "runtime/shared_library.h"
 
 namespace tanglewood::emulator {
 namespace {
@@ -15,7 +16,9 @@ class ExactQueue final : public metal::MetalQueue {
 
  private:
   void do_launch(const Launch& launch) override {
-    std::vector<std::size_t>& lengths = stand_in::known_lengths();
+    static auto* const known_lengths =
+        SharedLibrary(EMULATOR_LIBRARY).find<decltype(stand_in::known_lengths)>("known_lengths");
+    std::vector<std::size_t>& lengths = *known_lengths();
     lengths = {std::numeric_limits<std::size_t>::max()};
     for (const Buffer& buffer : launch.buffers) lengths.push_back(buffer.bytes);
     MetalQueue::do_launch(launch);
@@ -23,7 +26,10 @@ class ExactQueue final : public metal::MetalQueue {
   }
 };
 
-[[maybe_unused]] const Backend& registered = register_backend(std::make_unique<EmulatorBackend>());
+[[maybe_unused]] const Backend* const registered =
+    environment("TANGLEWOOD_BACKEND") == "metal-emulator"
+        ? &register_backend(std::make_unique<EmulatorBackend>())
+        : nullptr;
 
 }  // namespace
 

@@ -1,10 +1,8 @@
 // The emulator for ctypes. Each function returns null, or the text of an error.
-#include <algorithm>
+#include <exception>
 #include <string>
 
-#include "backend.h"
 #include "emulator/dispatch.h"
-#include "runtime/conformance.h"
 
 namespace tanglewood::emulator {
 namespace {
@@ -37,18 +35,6 @@ extern "C" const char* emulator_dispatch(const Program* program, const std::uint
       bindings.at(i) = std::span(reinterpret_cast<std::byte*>(spans[2 * i]), spans[2 * i + 1]);
     }
     dispatch(*program, bindings, groups, group_size);
-  });
-}
-
-/// Runs a conformance case through the Metal host, whatever TANGLEWOOD_BACKEND says.
-extern "C" const char* emulator_run_case(const char* name) {
-  return error_of([&] {
-    static Backend& backend = *new EmulatorBackend;
-    const auto test = std::ranges::find(conformance_table(), name, &ConformanceCase::name);
-    if (test == conformance_table().end()) fail("there is no case ", name);
-    const auto queue = backend.open(backend.devices().front(), {});
-    test->run(*queue);
-    queue->wait();
   });
 }
 

@@ -10,7 +10,7 @@
 #include "backends/metal/host/api.h"
 #include "backends/metal/program.h"
 #include "boost/data/matrix.h"
-#include "boost/learner/histogram_cpu.h"
+#include "boost/learner/histogram/histogram.cpu.h"
 #include "kernel/fill.h"
 #include "kernel/fill.kernel.h"
 #include "objc/metal.h"
@@ -237,9 +237,9 @@ TEST_F(MetalHost, ReportsAKernelThatCannotRunAsWritten) {
   machine().compiler_error = "program_source:3: unknown type";
   EXPECT_TRUE(throws("cannot compile tw_Fill_unsigned_int: program_source:3", run));
   machine().compiler_error.reset();
-  machine().wave_width = 64;
-  EXPECT_TRUE(throws<DeviceUnavailable>("waves of 64", run));
-  machine().wave_width = 32;
+  machine().warp_width = 64;
+  EXPECT_TRUE(throws<DeviceUnavailable>("warps of 64", run));
+  machine().warp_width = 32;
   machine().max_threads = 128;
   EXPECT_TRUE(throws("at most 128", run));
 }

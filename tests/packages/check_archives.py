@@ -20,7 +20,6 @@ IN_WHEEL = [
     "tanglewood/_alias/shims/lightgbm/lightgbm.egg-info/PKG-INFO",
     "tanglewood/_core.*so",
     "tanglewood/include/tanglewood/plugin.h",
-    "tanglewood/libtanglewood.*",
     "tanglewood/py.typed",
     "tanglewood-*.dist-info/licenses/LICENSE",
 ]

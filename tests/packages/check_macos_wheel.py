@@ -1,4 +1,7 @@
-"""Checks, without a Mac, that a Mac could load a wheel: check_macos_wheel.py WHEEL SDK"""
+"""Checks, without a Mac, that a Mac could load a wheel: check_macos_wheel.py WHEEL LIBRARY SDK
+
+LIBRARY is the C++ library, which is built beside the wheel.
+"""
 
 import functools
 import re
@@ -66,7 +69,7 @@ def symbol_faults(binary, libraries, python):
     print(f"{binary.name} leaves {len(lines)} symbols undefined")
 
 
-def faults(wheel, sdk, folder):
+def faults(wheel, library, sdk, folder):
     yield from check_archives.faults(wheel)
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder)
@@ -75,27 +78,23 @@ def faults(wheel, sdk, folder):
     if tags != [TAG] or not wheel.stem.endswith(TAG):
         yield f"is tagged {tags}, not {TAG}"
 
-    module, library = folder / "tanglewood" / MODULE, folder / "tanglewood" / LIBRARY
+    module = folder / "tanglewood" / MODULE
     binaries = {path for path in folder.rglob("*") if path.suffix in (".so", ".dylib", ".a")}
-    if binaries != {module, library}:
+    if binaries != {module}:
         yield f"has the binaries {sorted(str(path.relative_to(folder)) for path in binaries)}"
         return
-    if "_PyInit__core" not in exports(module):
-        yield f"{MODULE} has no entry point"
+    if exports(module) != {"_PyInit__core"}:
+        yield f"{MODULE} exports {sorted(exports(module))}, and not its entry point alone"
 
     system = {name: sdk / path for name, path in SYSTEM.items()}
-    # C++ programs use the library too, so it may not count on Python.
-    for binary, libraries, python in [
-        (library, system, None),
-        (module, system | {f"@rpath/{LIBRARY}": library}, sdk / PYTHON),
-    ]:
-        for fault in *loading_faults(binary, libraries), *symbol_faults(binary, libraries, python):
+    for binary, python in (library, None), (module, sdk / PYTHON):
+        for fault in *loading_faults(binary, system), *symbol_faults(binary, system, python):
             yield f"{binary.name} {fault}"
 
 
 if __name__ == "__main__":
-    wheel, sdk = map(Path, sys.argv[1:])
+    wheel, library, sdk = map(Path, sys.argv[1:])
     with tempfile.TemporaryDirectory() as scratch:
-        if found := list(faults(wheel, sdk, Path(scratch))):
+        if found := list(faults(wheel, library, sdk, Path(scratch))):
             sys.exit("\n".join([f"{wheel.name}:", *found]))
     print(f"{wheel.name} has all that it needs to load")

@@ -70,7 +70,7 @@ def route(device: torch.device) -> Route:
     return _ROUTES[device.type](device)
 
 
-def openmp_team() -> int:
+def omp_parallel() -> int:
     """Return the address of `GOMP_parallel` in torch's OpenMP runtime, or 0 if it has none."""
     function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
     return 0 if function is None else ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -33,7 +33,7 @@ class CpuQueue final : public Queue {
 
   void do_write(Buffer to, const void* from) override { std::memcpy(address(to), from, to.bytes); }
   void do_read(Buffer from, void* to) override { std::memcpy(to, address(from), from.bytes); }
-  void do_launch(const Launch& launch) override { launch.kernel.cpu_loop(launch, workers()); }
+  void do_launch(const Launch& launch) override { launch.kernel.cpu_loop(launch, thread_pool()); }
   void do_wait() override {}
 
   static void* address(Buffer buffer) { return static_cast<char*>(buffer.handle) + buffer.offset; }

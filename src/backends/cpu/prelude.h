@@ -8,6 +8,8 @@
 #include <bit>
 #include <cmath>
 
+// A prelude without this line has `Thread::wave` and `wave_barrier` for `warp` and `warp_barrier`.
+#define TW_PRELUDE_VERSION 2
 #define TW_FN inline
 // The address space of a pointer or reference: device memory, a group's, or a thread's own.
 #define TW_GLOBAL
@@ -40,17 +42,17 @@ static_assert(sizeof(u64) == 8);
 
 struct Thread {
   u32 group;  // in the grid
-  u32 index;  // in the group: wave * 32 + lane
+  u32 index;  // in the group: warp * 32 + lane
   u32 lane;
-  u32 wave;
+  u32 warp;
 };
 
 // Cooperation has no meaning on the host, where a kernel's CPU loop runs in its place.
 
 /// Waits for the group, and orders its accesses to local and device memory.
 void barrier(Thread t);
-/// Waits for the wave, and orders its accesses to local memory.
-void wave_barrier(Thread t);
+/// Waits for the warp, and orders its accesses to local memory.
+void warp_barrier(Thread t);
 /// The `value` of another lane. All 32 lanes must call it.
 u32 shuffle(Thread t, u32 value, u32 lane);
 /// Bit i is the `vote` of lane i. All 32 lanes must call it.

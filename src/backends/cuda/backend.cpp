@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <deque>
 
-#include "backends/cuda/blocks.h"
+#include "backends/cuda/caching_allocator.h"
 #include "runtime/pci.h"
 
 namespace tanglewood::cuda {
@@ -17,57 +17,56 @@ Address address(Buffer buffer) {
 
 class CudaQueue final : public Queue {
  public:
-  CudaQueue(Card& card, const QueueOptions& options)
-      : Queue(card.device(), options),
-        card_(card),
+  CudaQueue(CudaDevice& gpu, const QueueOptions& options)
+      : Queue(gpu.device(), options),
+        gpu_(gpu),
         stream_(static_cast<Stream>(options.native.value_or(nullptr))),
         owns_stream_(!options.native) {
     if (!owns_stream_) return;
-    const Card::Scope scope(card_);
+    const CudaDevice::Scope scope(gpu_);
     check(driver().create_stream(&stream_, non_blocking_stream), "create a stream");
   }
 
   ~CudaQueue() override {
-    blocks_->close();
-    if (owns_stream_) card_.release_quietly([this] { driver().destroy_stream(stream_); });
+    allocator_->close();
+    if (owns_stream_) gpu_.release_quietly([this] { driver().destroy_stream(stream_); });
   }
 
  private:
-  Allocation do_allocate(std::size_t bytes) override { return blocks_->take(bytes); }
+  Allocation do_allocate(std::size_t bytes) override { return allocator_->take(bytes); }
 
   void do_write(Buffer to, const void* from) override {
-    const Card::Scope scope(card_);
-    card_.upload(address(to), from, to.bytes, stream_, workers());
+    const CudaDevice::Scope scope(gpu_);
+    gpu_.upload(address(to), from, to.bytes, stream_, thread_pool());
   }
 
   void do_read(Buffer from, void* to) override {
-    const Card::Scope scope(card_);
-    card_.download(to, address(from), from.bytes, stream_, workers());
+    const CudaDevice::Scope scope(gpu_);
+    gpu_.download(to, address(from), from.bytes, stream_, thread_pool());
   }
 
   void do_launch(const Launch& launch) override {
-    const Card::Scope scope(card_);
+    const CudaDevice::Scope scope(gpu_);
     const Kernel& kernel = launch.kernel;
     std::array<Address, 30> addresses{};
     std::array<void*, 31> arguments{const_cast<std::byte*>(launch.params.data())};
-    for (std::size_t slot = 0; slot < launch.buffers.size(); ++slot) {
-      addresses[slot] = address(launch.buffers[slot]);
-      arguments[slot + 1] = &addresses[slot];
+    for (std::size_t binding = 0; binding < launch.buffers.size(); ++binding) {
+      addresses[binding] = address(launch.buffers[binding]);
+      arguments[binding + 1] = &addresses[binding];
     }
-    const Status status = driver().launch(card_.function(kernel, capabilities().has_f64),
-                                          launch.groups, 1, 1, kernel.group_size, 1, 1,
-                                          kernel.cooperative ? unsigned(kernel.local_bytes) : 0,
-                                          stream_, arguments.data(), nullptr);
+    const Status status = driver().launch(
+        gpu_.function(kernel, capabilities().has_f64), launch.groups, 1, 1, kernel.group_size, 1, 1,
+        kernel.cooperative ? unsigned(kernel.local_bytes) : 0, stream_, arguments.data(), nullptr);
     if (status != 0) check(status, concat("launch ", kernel.name()).c_str());
   }
 
   void do_wait() override {
-    const Card::Scope scope(card_);
+    const CudaDevice::Scope scope(gpu_);
     check(driver().wait_for_stream(stream_), "finish its work");
   }
 
-  Card& card_;
-  std::shared_ptr<Blocks> blocks_ = std::make_shared<Blocks>(card_);
+  CudaDevice& gpu_;
+  std::shared_ptr<CachingAllocator> allocator_ = std::make_shared<CachingAllocator>(gpu_);
   Stream stream_;
   bool owns_stream_;
 };
@@ -83,35 +82,35 @@ class CudaBackend final : public Backend {
     return driver_has_started() || has_pci_gpu(PciVendor::nvidia);
   }
 
-  /// A card that no NVRTC serves keeps its place beside one that is served, as torch counts it.
+  /// A GPU that no NVRTC serves keeps its place beside one that is served, as torch counts it.
   std::vector<Device> devices() override {
     std::vector<Device> devices;
-    for (const Card& card : cards()) devices.push_back(card.device());
-    std::ranges::max_element(cards(), {}, &Card::architecture)->expect_compiler();
+    for (const CudaDevice& gpu : gpus()) devices.push_back(gpu.device());
+    std::ranges::max_element(gpus(), {}, &CudaDevice::architecture)->expect_compiler();
     return devices;
   }
 
   std::unique_ptr<Queue> open(const Device& device, QueueOptions options) override {
-    Card& card = cards().at(device.index);
-    card.expect_compiler();
-    return std::make_unique<CudaQueue>(card, options);
+    CudaDevice& gpu = gpus().at(device.index);
+    gpu.expect_compiler();
+    return std::make_unique<CudaQueue>(gpu, options);
   }
 
  private:
-  std::deque<Card>& cards() {
+  std::deque<CudaDevice>& gpus() {
     const Driver& calls = driver();
     const std::lock_guard lock(mutex_);
-    if (cards_.empty()) {
+    if (gpus_.empty()) {
       int count = 0;
       check(calls.count_devices(&count), "count devices");
       if (count == 0) fail<DeviceUnavailable>("the NVIDIA driver reports no GPU");
-      for (int index = 0; index < count; ++index) cards_.emplace_back(index);
+      for (int index = 0; index < count; ++index) gpus_.emplace_back(index);
     }
-    return cards_;
+    return gpus_;
   }
 
   std::mutex mutex_;
-  std::deque<Card> cards_;
+  std::deque<CudaDevice> gpus_;
 };
 
 [[maybe_unused]] const Backend& registered = register_backend(std::make_unique<CudaBackend>());

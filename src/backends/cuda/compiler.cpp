@@ -68,9 +68,9 @@ class Compiler {
     const std::string source = concat(
         "#define TW_HAS_F64 ", int(has_f64), "\n", "#define TW_HAS_WIDE_ATOMICS TW_HAS_F64\n",
         embedded_text("backends/cuda/prelude.kernel.h"), kernel.text());
-    const std::string card =
+    const std::string gpu =
         concat("--gpu-architecture=", native ? "sm_" : "compute_", architecture);
-    const std::vector<const char*> options{card.c_str(), "--std=c++17", "--fmad=false"};
+    const std::vector<const char*> options{gpu.c_str(), "--std=c++17", "--fmad=false"};
     std::string key = concat("nvrtc ", major_, ".", minor_, "\n", source);
     for (const char* option : options) key += option;
     return cached_build(key, [&] { return build(kernel.name(), source, options, native); });
@@ -130,10 +130,10 @@ const Compiler* compiler_of(int major) {
 }
 
 const Compiler& compiler_for(Target target) {
-  const std::string card =
+  const std::string gpu =
       concat("compute capability ", target.architecture / 10, ".", target.architecture % 10);
   if (target.architecture < oldest_architecture) {
-    fail<DeviceUnavailable>("a card of ", card, " is too old for CUDA 12");
+    fail<DeviceUnavailable>("a card of ", gpu, " is too old for CUDA 12");
   }
   const int newest = target.architecture < oldest_architecture_of_13
                          ? oldest_nvrtc
@@ -143,7 +143,7 @@ const Compiler& compiler_for(Target target) {
     if (compiler != nullptr && compiler->serves(target.architecture)) return *compiler;
   }
   fail<DeviceUnavailable>(
-      "a card of ", card, " under this driver needs NVRTC ", newest == 12 ? "12" : "12 or 13",
+      "a card of ", gpu, " under this driver needs NVRTC ", newest == 12 ? "12" : "12 or 13",
       ", NVIDIA's run-time compiler; install tanglewood's `cuda` extra, or run: "
       "pip install nvidia-cuda-nvrtc-cu12");
 }

@@ -2,6 +2,7 @@
 // TW_HAS_F64, and TW_HAS_WIDE_ATOMICS with it.
 #pragma once
 
+#define TW_PRELUDE_VERSION 2
 #define TW_FN __device__ __forceinline__
 #define TW_GLOBAL
 #define TW_LOCAL
@@ -42,11 +43,11 @@ __host__ __device__ constexpr u32 resident_groups(long) {
 }
 
 struct Thread {
-  u32 group, index, lane, wave;
+  u32 group, index, lane, warp;
 };
 
 TW_FN void barrier(Thread) { __syncthreads(); }
-TW_FN void wave_barrier(Thread) { __syncwarp(); }
+TW_FN void warp_barrier(Thread) { __syncwarp(); }
 TW_FN u32 shuffle(Thread, u32 value, u32 lane) { return __shfl_sync(~0U, value, lane); }
 TW_FN u32 ballot(Thread, bool vote) { return __ballot_sync(~0U, vote); }
 

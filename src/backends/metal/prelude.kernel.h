@@ -11,6 +11,7 @@
 #pragma STDC FP_CONTRACT OFF
 #endif
 
+#define TW_PRELUDE_VERSION 2
 #define TW_FN inline
 // Inlined, software doubles make some kernels twenty times as long.
 #define TW_LARGE_FN inline __attribute__((noinline))
@@ -24,8 +25,8 @@
 #define TW_HAS_WIDE_ATOMICS 0
 
 // Told the size of a group, the compiler keeps to the registers that so many threads can have.
-// Metal does not say which threads share a wave, so a thread's index follows from its lane and
-// wave. A large grid arrives in slices: see `Slices` in program.h.
+// Metal does not say which threads share a warp, so a thread's index follows from its lane and
+// warp. A large grid arrives in slices: see `Slices` in program.h.
 // clang-format off
 #define TW_PARAMETER(i) , TwBuffer##i buffer##i [[buffer(i)]]
 #define TW_ENTRY(name, threads)                                                            \
@@ -34,11 +35,11 @@
   [[max_total_threads_per_threadgroup(threads)]] kernel void name(                         \
       constant TwSlice& slice [[buffer(0)]] TW_BUFFERS(TW_PARAMETER),                      \
       uint group [[threadgroup_position_in_grid]],                                         \
-      uint wave [[simdgroup_index_in_threadgroup]],                                        \
+      uint warp [[simdgroup_index_in_threadgroup]],                                        \
       uint lane [[thread_index_in_simdgroup]]) {                                           \
     threadgroup TwShared shared;                                                           \
-    const tanglewood::Thread place = {slice.first_group + group, wave * 32 + lane, lane,   \
-                                      wave};                                               \
+    const tanglewood::Thread place = {slice.first_group + group, warp * 32 + lane, lane,   \
+                                      warp};                                               \
     const TwParams params = slice.params;                                                  \
     (void)shared;                                                                          \
     TW_RUN(place, params, shared);                                                         \
@@ -58,13 +59,13 @@ using i64 = long;
 using f32 = float;
 
 struct Thread {
-  u32 group, index, lane, wave;
+  u32 group, index, lane, warp;
 };
 
 TW_FN void barrier(Thread) {
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup | metal::mem_flags::mem_device);
 }
-TW_FN void wave_barrier(Thread) { metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup); }
+TW_FN void warp_barrier(Thread) { metal::simdgroup_barrier(metal::mem_flags::mem_threadgroup); }
 TW_FN u32 shuffle(Thread, u32 value, u32 lane) { return metal::simd_shuffle(value, u16(lane)); }
 TW_FN u32 ballot(Thread, bool vote) {
   return u32(static_cast<metal::simd_vote::vote_t>(metal::simd_ballot(vote)));

@@ -42,10 +42,10 @@ std::string source(const Kernel& kernel) {
   return text;
 }
 
-void check_pipeline(const Kernel& kernel, std::size_t wave_width, std::size_t max_threads) {
-  if (wave_width != wave_size) {
-    fail<DeviceUnavailable>("this GPU runs ", kernel.name(), " in waves of ", wave_width,
-                            " threads; tanglewood needs the ", u32{wave_size}, " of Apple silicon");
+void check_pipeline(const Kernel& kernel, std::size_t warp_width, std::size_t max_threads) {
+  if (warp_width != warp_size) {
+    fail<DeviceUnavailable>("this GPU runs ", kernel.name(), " in warps of ", warp_width,
+                            " threads; tanglewood needs the ", u32{warp_size}, " of Apple silicon");
   }
   if (max_threads < kernel.group_size) {
     fail("this GPU runs ", kernel.name(), " in groups of at most ", max_threads, " threads, not ",

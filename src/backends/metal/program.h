@@ -15,7 +15,7 @@ namespace tanglewood::metal {
 std::string source(const Kernel& kernel);
 
 /// Throws unless the compiled variant can run as it was written.
-void check_pipeline(const Kernel& kernel, std::size_t wave_width, std::size_t max_threads);
+void check_pipeline(const Kernel& kernel, std::size_t warp_width, std::size_t max_threads);
 
 /// What every Apple silicon GPU offers. Where the number of `cores` is not known and so 0, it is
 /// taken from a name such as "Apple M2 Pro".

@@ -1,7 +1,7 @@
 # The library only finds and loads the SYCL plug-ins. They, and the kernels as SPIR-V, are the
 # target `sycl`, which is left out when its tools are missing. A build in place makes it only on
 # request, since any change to a kernel repeats a part of it.
-target_sources(tanglewood PRIVATE backend.cpp)
+target_sources(engine PRIVATE backend.cpp)
 
 if("$ENV{TANGLEWOOD_SYCL}" STREQUAL 0)
   return()
@@ -56,7 +56,7 @@ if(DEFINED ENV{TANGLEWOOD_SPIRV_CACHE})
 endif()
 set(modules $<TARGET_FILE_DIR:tanglewood>/spirv)
 add_executable(list_programs EXCLUDE_FROM_ALL tools/list_programs.cpp)
-target_link_libraries(list_programs PRIVATE tanglewood)
+target_link_libraries(list_programs PRIVATE engine)
 add_custom_target(spirv ${by_default}
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/tools/build_spirv.py
     --lister $<TARGET_FILE:list_programs> ${compiler} --cache ${cache} --output ${modules}

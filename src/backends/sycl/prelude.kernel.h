@@ -7,6 +7,7 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 
+#define TW_PRELUDE_VERSION 2
 #define TW_FN inline __attribute__((always_inline))
 // With software doubles inlined, a driver takes minutes over one kernel.
 #define TW_LARGE_FN inline __attribute__((noinline))
@@ -18,20 +19,20 @@
 #define TW_KERNEL(threads) enum : u32 { group_size = (threads) };
 #define TW_HAS_WIDE_ATOMICS 1
 
-// A sub-group is a wave. Independent items leave its width to the driver, which can then give each
+// A sub-group is a warp. Independent items leave its width to the driver, which can then give each
 // lane more registers.
 #if TW_COOPERATIVE
-#define TW_WAVES __attribute__((intel_reqd_sub_group_size(32)))
+#define TW_WARPS __attribute__((intel_reqd_sub_group_size(32)))
 #define TW_SHARED __local TwShared shared;
 #else
-#define TW_WAVES
+#define TW_WARPS
 #define TW_SHARED
 #endif
 
 #define TW_PARAMETER(i) , __global void* __restrict address##i
 #define TW_TYPED(i) const TwBuffer##i buffer##i = (TwBuffer##i)address##i;
 #define TW_ENTRY(name, threads)                                                     \
-  __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) TW_WAVES void name( \
+  __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) TW_WARPS void name( \
       TwParams params TW_BUFFERS(TW_PARAMETER)) {                                   \
     TW_SHARED                                                                       \
     TW_BUFFERS(TW_TYPED)                                                            \
@@ -88,12 +89,12 @@ using i64 = long;
 using f32 = float;
 
 namespace spirv {
-enum Scope : int { device_scope = 1, group_scope = 2, wave_scope = 3 };
+enum Scope : int { device_scope = 1, group_scope = 2, warp_scope = 3 };
 enum Semantics : int { relaxed = 0, ordered = 0x10, local_memory = 0x100, device_memory = 0x200 };
 }  // namespace spirv
 
 struct Thread {
-  u32 group, index, lane, wave;
+  u32 group, index, lane, warp;
 };
 
 TW_FN Thread this_thread() {
@@ -101,8 +102,8 @@ TW_FN Thread this_thread() {
 #if TW_COOPERATIVE
   // Nothing says which threads of a group form a sub-group, so the index follows from the latter.
   const u32 lane = __spirv_BuiltInSubgroupLocalInvocationId();
-  const u32 wave = __spirv_BuiltInSubgroupId();
-  return {group, wave * 32 + lane, lane, wave};
+  const u32 warp = __spirv_BuiltInSubgroupId();
+  return {group, warp * 32 + lane, lane, warp};
 #else
   const u32 index = u32(__spirv_BuiltInLocalInvocationId(0));
   return {group, index, index % 32, index / 32};
@@ -113,22 +114,22 @@ TW_FN void barrier(Thread) {
   __spirv_ControlBarrier(spirv::group_scope, spirv::group_scope,
                          spirv::ordered | spirv::local_memory | spirv::device_memory);
 }
-TW_FN void wave_barrier(Thread) {
-  __spirv_ControlBarrier(spirv::wave_scope, spirv::wave_scope,
+TW_FN void warp_barrier(Thread) {
+  __spirv_ControlBarrier(spirv::warp_scope, spirv::warp_scope,
                          spirv::ordered | spirv::local_memory);
 }
 /// Intel's CPU driver may copy a shuffle or a vote into both arms of a nearby branch, where each
 /// sees only some lanes. It never copies a barrier, and this one orders no memory.
 TW_FN void keep_lanes_together() {
-  __spirv_ControlBarrier(spirv::wave_scope, spirv::wave_scope, spirv::relaxed);
+  __spirv_ControlBarrier(spirv::warp_scope, spirv::warp_scope, spirv::relaxed);
 }
 TW_FN u32 shuffle(Thread, u32 value, u32 lane) {
   keep_lanes_together();
-  return __spirv_GroupNonUniformShuffle(spirv::wave_scope, value, lane);
+  return __spirv_GroupNonUniformShuffle(spirv::warp_scope, value, lane);
 }
 TW_FN u32 ballot(Thread, bool vote) {
   keep_lanes_together();
-  return __spirv_GroupNonUniformBallot(spirv::wave_scope, vote).x;
+  return __spirv_GroupNonUniformBallot(spirv::warp_scope, vote).x;
 }
 
 struct Atomic {

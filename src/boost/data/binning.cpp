@@ -23,7 +23,7 @@ static void run_on_cpu(CpuLaunch<BinColumns> launch, const u32* values, const i6
   constexpr u32 lanes = 8;
   const BinColumns::Params p = launch.params;
   const MatrixShape shape = p.shape;
-  launch.workers.run(divide_up(shape.rows, block), [=](std::size_t task, unsigned) {
+  launch.thread_pool.run(divide_up(shape.rows, block), [=](std::size_t task, unsigned) {
     const u32 first = task * block;
     const u32 rows = std::min(block, shape.rows - first);
     std::array<Real, block> cells{};

@@ -86,7 +86,7 @@ struct BinRows {
     while (stored < stored_end || next < p.listed) {
       const u32 stored_feature = stored < stored_end ? indices[stored] : u32(no_index);
       const u32 listed_feature = next < p.listed ? listed[next] : u32(no_index);
-      const u32 feature = lesser(stored_feature, listed_feature);
+      const u32 feature = min_of(stored_feature, listed_feature);
       Real value = sparse ? real(0) : dense_value(p.shape, values, u32(i), feature);
       if (feature == stored_feature) value = stored_value(p.shape, values, stored++);
       if (feature == listed_feature) ++next;

@@ -168,7 +168,7 @@ Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
   std::vector<FeatureBins> features(count);
   std::vector<Usage> usage(count);
   std::vector<u8> bad_category(count);
-  std::vector<DistinctValues> tallies(queue.workers().size());
+  std::vector<DistinctValues> tallies(queue.thread_pool().size());
   for_each_sampled_column(queue, matrix, sample, [&](const SampledColumn& column, unsigned worker) {
     const u32 feature = column.feature;
     DistinctValues& tally = tallies[worker];

@@ -32,7 +32,8 @@ Span<const T> span_at(const void* address, std::size_t count) {
 
 /// Copies the rows of `part` from `whole`, in the order that its strides give.
 template <class Word>
-void pack(const Workers& workers, const MatrixChunk& whole, const MatrixChunk& part, Word* to) {
+void pack(const ThreadPool& thread_pool, const MatrixChunk& whole, const MatrixChunk& part,
+          Word* to) {
   const MatrixShape& from = whole.shape;
   const Word* first =
       host_address(whole.values.as<Word>()) + from.origin + part.first_row * from.row_stride;
@@ -40,14 +41,14 @@ void pack(const Workers& workers, const MatrixChunk& whole, const MatrixChunk& p
   const i64 length = by_row ? part.shape.columns : part.shape.rows;
   const i64 line_stride = by_row ? from.row_stride : from.column_stride;
   const i64 step = by_row ? from.column_stride : from.row_stride;
-  workers.ranges(by_row ? part.shape.rows : part.shape.columns, 65536 / length + 1,
-                 [&](i64 begin, i64 end) {
-                   for (i64 line = begin; line < end; ++line) {
-                     for (i64 i = 0; i < length; ++i) {
-                       to[line * length + i] = first[line * line_stride + i * step];
-                     }
-                   }
-                 });
+  thread_pool.ranges(by_row ? part.shape.rows : part.shape.columns, 65536 / length + 1,
+                     [&](i64 begin, i64 end) {
+                       for (i64 line = begin; line < end; ++line) {
+                         for (i64 i = 0; i < length; ++i) {
+                           to[line * length + i] = first[line * line_stride + i * step];
+                         }
+                       }
+                     });
 }
 
 void upload_dense(Queue& queue, const MatrixChunk& whole, const Body& body) {
@@ -70,9 +71,9 @@ void upload_dense(Queue& queue, const MatrixChunk& whole, const Body& body) {
     if (contiguous || filled.empty()) {
       from = host_address(whole.values) + first * row_words;
     } else if (shape.is_f64 != 0) {
-      pack(queue.workers(), whole, part, packed.data());
+      pack(queue.thread_pool(), whole, part, packed.data());
     } else {
-      pack(queue.workers(), whole, part, reinterpret_cast<u32*>(packed.data()));
+      pack(queue.thread_pool(), whole, part, reinterpret_cast<u32*>(packed.data()));
     }
     queue.write(filled, from);
     part.values = filled;

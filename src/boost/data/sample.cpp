@@ -34,13 +34,13 @@ SampledColumn column_of(u32 feature, const u32* positions, const T* values, std:
 
 /// A task gathers neighbouring columns, which share cache lines in a row-major matrix.
 template <class T>
-void visit_dense(const Workers& workers, const MatrixChunk& matrix, std::span<const u32> rows,
-                 u32 first_feature, const Body& body) {
+void visit_dense(const ThreadPool& thread_pool, const MatrixChunk& matrix,
+                 std::span<const u32> rows, u32 first_feature, const Body& body) {
   const MatrixShape& shape = matrix.shape;
   const T* cells = host_address(matrix.values.as<T>()) + shape.origin;
   const bool by_row = std::abs(shape.column_stride) < std::abs(shape.row_stride);
   const u32 width =
-      by_row ? std::clamp<u32>(shape.columns / (2 * workers.size()), 1, 64 / sizeof(T)) : 1;
+      by_row ? std::clamp<u32>(shape.columns / (2 * thread_pool.size()), 1, 64 / sizeof(T)) : 1;
   const std::size_t count = rows.size();
   const std::size_t pitch = count | 16;  // keeps the columns' ends out of one cache set
   constexpr std::size_t rows_ahead = 16;
@@ -49,8 +49,8 @@ void visit_dense(const Workers& workers, const MatrixChunk& matrix, std::span<co
     Scratch<T> values;
     Scratch<u32> positions;
   };
-  std::vector<Gathered> gathered(workers.size());
-  workers.run(divide_up(shape.columns, width), [&](std::size_t task, unsigned worker) {
+  std::vector<Gathered> gathered(thread_pool.size());
+  thread_pool.run(divide_up(shape.columns, width), [&](std::size_t task, unsigned worker) {
     auto& [values, positions] = gathered[worker];
     values.resize(width * pitch);
     positions.resize(count);
@@ -79,8 +79,8 @@ void visit_dense(const Workers& workers, const MatrixChunk& matrix, std::span<co
 }
 
 template <class T>
-void visit_sparse(const Workers& workers, const MatrixChunk& matrix, std::span<const u32> rows,
-                  const Body& body) {
+void visit_sparse(const ThreadPool& thread_pool, const MatrixChunk& matrix,
+                  std::span<const u32> rows, const Body& body) {
   const T* stored = host_address(matrix.values.as<T>());
   const i64* offsets = host_address(matrix.offsets);
   const u32* indices = host_address(matrix.indices);
@@ -105,8 +105,8 @@ void visit_sparse(const Workers& workers, const MatrixChunk& matrix, std::span<c
     positions[at] = position;
   });
 
-  const u32 width = divide_up(columns, 64 * workers.size());
-  workers.run(divide_up(columns, width), [&](std::size_t task, unsigned worker) {
+  const u32 width = divide_up(columns, 64 * thread_pool.size());
+  thread_pool.run(divide_up(columns, width), [&](std::size_t task, unsigned worker) {
     for (u32 j = task * width; j < std::min<u64>(columns, (task + 1) * width); ++j) {
       body(column_of(j, positions.data() + starts[j], values.data() + starts[j],
                      starts[j + 1] - starts[j]),
@@ -128,15 +128,15 @@ void visit_on_device(Queue& queue, const Matrix& matrix, std::span<const u32> ro
     const std::vector<u32> words = download_cells(queue, matrix.whole(), chosen, first, columns);
     const Matrix slab =
         Matrix::dense({words.data(), sizeof(T) == 8}, rows.size(), columns, 1, std::ssize(rows));
-    visit_dense<T>(queue.workers(), slab.whole(), all, first, body);
+    visit_dense<T>(queue.thread_pool(), slab.whole(), all, first, body);
   }
 }
 
 template <class T>
 void visit(Queue& queue, const Matrix& matrix, std::span<const u32> rows, const Body& body) {
   if (!matrix.device().empty()) return visit_on_device<T>(queue, matrix, rows, body);
-  if (matrix.is_sparse()) return visit_sparse<T>(queue.workers(), matrix.whole(), rows, body);
-  visit_dense<T>(queue.workers(), matrix.whole(), rows, 0, body);
+  if (matrix.is_sparse()) return visit_sparse<T>(queue.thread_pool(), matrix.whole(), rows, body);
+  visit_dense<T>(queue.thread_pool(), matrix.whole(), rows, 0, body);
 }
 
 void visit_own(Queue& queue, const Matrix& matrix, std::span<const u32> rows, const Body& body) {
@@ -179,7 +179,7 @@ void visit_shared(Queue& queue, const Matrix& matrix, const RowSample& sample, c
       positions.at(cell.feature - first).push_back(cell.position);
       values[cell.feature - first].push_back(cell.value);
     }
-    queue.workers().run(end - first, [&](std::size_t i, unsigned worker) {
+    queue.thread_pool().run(end - first, [&](std::size_t i, unsigned worker) {
       body(column_of(first + i, positions[i].data(), values[i].data(), values[i].size()), worker);
     });
   }

@@ -32,7 +32,7 @@ struct SampledColumn {
   std::span<const f64> doubles{};
 };
 
-/// Calls `body(column, worker)` for each feature, on the queue's workers. Each of a collective's
+/// Calls `body(column, worker)` for each feature, on the queue's threads. Each of a collective's
 /// workers sees the whole sample. A matrix that lives on a device must live on the queue's.
 void for_each_sampled_column(Queue& queue, const Matrix& matrix, const RowSample& sample,
                              const std::function<void(const SampledColumn&, unsigned)>& body);

@@ -8,7 +8,7 @@ namespace tanglewood::boost {
 /// The items' own arithmetic would divide for each byte.
 static void run_on_cpu(CpuLaunch<GatherCodes> launch, const u8* whole, const u32* rows, u8* codes) {
   const GatherCodes::Params p = launch.params;
-  launch.workers.run(p.count / p.rows, [=](u64 column, unsigned) {
+  launch.thread_pool.run(p.count / p.rows, [=](u64 column, unsigned) {
     const u8* from = whole + column * p.whole_rows;
     std::transform(rows, rows + p.rows, codes + column * p.rows,
                    [from](u32 row) { return from[row]; });

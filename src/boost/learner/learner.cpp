@@ -1,8 +1,8 @@
 #include "boost/learner/learner.h"
 
-#include "boost/learner/growth.h"
-#include "boost/learner/leaves.h"
-#include "boost/learner/routing.h"
+#include "boost/learner/grow/tree_grower.h"
+#include "boost/learner/partition/leaves.h"
+#include "boost/learner/partition/routing.h"
 #include "boost/parameters.h"
 #include "kernel/random.kernel.h"
 

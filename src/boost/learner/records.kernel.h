@@ -120,7 +120,7 @@ TW_FN bool may_split(u32 rows, u32 least_in_leaf) { return rows / 2 >= least_in_
 
 TW_FN bool is_summed(u32 work, Tally tally, u32 least_in_leaf) {
   return (work == work_root || work == work_expand) &&
-         may_split(greater(tally.rows[0], tally.rows[1]), least_in_leaf);
+         may_split(max_of(tally.rows[0], tally.rows[1]), least_in_leaf);
 }
 
 enum Cut : u32 {
@@ -153,7 +153,7 @@ struct Outcome {
 template <bool Parts>
 TW_FN u32 job_of_group(Thread t, u32 group, In<Job> jobs, u32 count) {
   u32 begun = 0;
-  for (u32 base = 0; base < count; base += wave_size) {
+  for (u32 base = 0; base < count; base += warp_size) {
     const u32 job = base + t.lane;
     const bool has_begun =
         job < count && (Parts ? jobs[job].first_part : jobs[job].first_block) <= group;

@@ -48,7 +48,7 @@ struct AccumulateMasses {
   static TW_FN void item(u64 run, Params p, Out<Masses> masses, Out<Masses> totals) {
     Masses sum = {0, 0};
     if (p.carried != 0 && run != 0) sum = totals[run - 1];
-    const u64 end = lesser<u64>((run + 1) * mass_run, p.length);
+    const u64 end = min_of<u64>((run + 1) * mass_run, p.length);
     for (u64 i = run * mass_run; i < end; ++i) {
       const Masses next = {sum.positive + masses[i].positive, sum.negative + masses[i].negative};
       masses[i] = next;

@@ -11,7 +11,7 @@ Metrics::Metrics(Queue& queue, const Parameters& parameters, const Targets& targ
     if (name == "custom") continue;
     if (!on_device) on_device = {queue.upload(targets.labels), queue.upload(targets.weights)};
     const MetricInputs in{name,    queue,      parameters,
-                          targets, *on_device, {queue.workers(), targets, "metric=" + name}};
+                          targets, *on_device, {queue.thread_pool(), targets, "metric=" + name}};
     std::unique_ptr<Metric> metric = make_row_metric(in);
     if (!metric) metric = make_curve_metric(in);
     if (!metric) metric = make_query_metric(in);

@@ -70,12 +70,12 @@ class QueryMetric : public Metric {
     }
     std::vector<Real> inverses;
     for (const u32 cut : cuts) {
-      const auto at_cut = dcg ? dcg->inverse_ideals(queue_.workers(), in.targets, cut)
+      const auto at_cut = dcg ? dcg->inverse_ideals(queue_.thread_pool(), in.targets, cut)
                               : inverse_hits(in.targets, queries_.count, cut);
       inverses.insert(inverses.end(), at_cut.begin(), at_cut.end());
     }
     const std::vector<Real> weights = query_weights(in.targets, queries_.count);
-    total_weight_ = exact_sum(queue_.workers(), collective_.get(), weights.size(),
+    total_weight_ = exact_sum(queue_.thread_pool(), collective_.get(), weights.size(),
                               [&](u64 i) { return weights[i].value; });
     cuts_ = queue_.upload(cuts);
     inverse_ideals_ = queue_.upload(inverses);

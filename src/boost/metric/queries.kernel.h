@@ -25,7 +25,7 @@ struct QueryTerms {
     u32 hits = 0;
     u32 place = 0;
     for (u32 cut = 0; cut < p.cuts; ++cut) {
-      for (; place < lesser(cuts[cut], length); ++place) {
+      for (; place < min_of(cuts[cut], length); ++place) {
         const f32 label = labels[order[first + place]];
         if (p.precision == 0) {
           sum = sum + gains[u32(label)] * discounts[place];

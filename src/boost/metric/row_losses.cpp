@@ -57,9 +57,11 @@ void check_targets(const MetricInputs& in, RowLoss kind) {
 template <class OfLabel>
 double weighted_sum(const MetricInputs& in, const OfLabel& of_label) {
   const Targets& targets = in.targets;
-  return exact_sum(in.queue.workers(), in.check.collective(), targets.labels.size(), [&](u64 i) {
-    return of_label(double(targets.labels[i])) * (targets.weights.empty() ? 1 : targets.weights[i]);
-  });
+  return exact_sum(in.queue.thread_pool(), in.check.collective(), targets.labels.size(),
+                   [&](u64 i) {
+                     return of_label(double(targets.labels[i])) *
+                            (targets.weights.empty() ? 1 : targets.weights[i]);
+                   });
 }
 
 /// From the sum of the losses to the metric.

@@ -26,7 +26,7 @@ enum RowLoss : u32 {
   loss_class_error,  // how many of the best classes count as right
 };
 
-TW_FN Real log_at_least(Real floor, Real x) { return logarithm(greater(x, floor)); }
+TW_FN Real log_at_least(Real floor, Real x) { return logarithm(max_of(x, floor)); }
 
 TW_FN Real cross_entropy(Real label, Real chance) {
   const Real floor = real_from_bits(0x3d719799812dea11UL);  // 1e-12
@@ -50,9 +50,9 @@ TW_FN Real loss_of(u32 kind, Real option, Real label, Real prediction) {
     case loss_fair:
       return option * size - option * option * log_one_plus(size / option);
     case loss_relative:
-      return size / greater(one, absolute(label));
+      return size / max_of(one, absolute(label));
     case loss_poisson:
-      return greater(prediction, real(1e-10F)) - label * log_at_least(real(1e-10F), prediction);
+      return max_of(prediction, real(1e-10F)) - label * log_at_least(real(1e-10F), prediction);
     case loss_gamma:
       return label / prediction + log_at_least(real(0), prediction);
     case loss_gamma_deviance: {

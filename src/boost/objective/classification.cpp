@@ -111,7 +111,7 @@ class Softmax : public Objective {
   }
 
   [[nodiscard]] double starting_score(u32 output) const override {
-    return logarithm(greater(epsilon(), real(shares_[output]))).value;
+    return logarithm(max_of(epsilon(), real(shares_[output]))).value;
   }
 
   [[nodiscard]] bool needs_training(u32 output) const override {

@@ -47,7 +47,7 @@ void softmax_block(SoftmaxDerivatives::Params p, u64 count, const Real* __restri
   std::array<double, block_rows> totals{};
   for (u64 i = 0; i < count; ++i) largest[i] = scores[i].value;
   for (u64 k = 1; k < p.classes; ++k) {
-    for (u64 i = 0; i < count; ++i) largest[i] = greater(largest[i], scores[k * p.count + i].value);
+    for (u64 i = 0; i < count; ++i) largest[i] = max_of(largest[i], scores[k * p.count + i].value);
   }
   for (u64 k = 0; k < p.classes; ++k) {
     for (u64 i = 0; i < count; ++i) {
@@ -71,7 +71,7 @@ void softmax_block(SoftmaxDerivatives::Params p, u64 count, const Real* __restri
 static void run_on_cpu(CpuLaunch<RowDerivatives> launch, const Real* scores, const f32* labels,
                        const f32* weights, f32* gradients, f32* hessians) {
   const auto& p = launch.params;
-  launch.workers.ranges(p.count, 8192, [&](u64 begin, u64 end) {
+  launch.thread_pool.ranges(p.count, 8192, [&](u64 begin, u64 end) {
     for (u64 at = begin; at < end; at += block_rows) {
       blocks[p.formula](std::min(block_rows, end - at), p.coefficients, scores + at, labels + at,
                         p.weighted != 0 ? weights + at : ones.data(), gradients + at,
@@ -84,7 +84,7 @@ static void run_on_cpu(CpuLaunch<SoftmaxDerivatives> launch, const Real* scores,
                        const f32* weights, f32* gradients, f32* hessians) {
   const auto& p = launch.params;
   const u64 blocks_between_polls = divide_up(1024U, p.classes);
-  launch.workers.ranges(p.count, divide_up(8192U, p.classes), [&](u64 begin, u64 end) {
+  launch.thread_pool.ranges(p.count, divide_up(8192U, p.classes), [&](u64 begin, u64 end) {
     std::vector<Real> powers(p.classes * block_rows);
     with_simd([&](auto) {
       for (u64 at = begin; at < end; at += block_rows) {

@@ -46,7 +46,7 @@ TW_FN Derivatives derivatives(Real gradient, Real hessian) {
 TW_FN Real as_f32(Real x) { return real(to_f32(x)); }
 
 TW_FN Real mape_weight(Real label, Real weight) {
-  return as_f32(as_f32(real(1) / greater(real(1), absolute(label))) * weight);
+  return as_f32(as_f32(real(1) / max_of(real(1), absolute(label))) * weight);
 }
 
 TW_FN Derivatives binary_derivatives(Coefficients k, Real score, Real label, Real weight) {
@@ -87,7 +87,7 @@ TW_FN Derivatives derivatives_of(u32 formula, Coefficients k, Real score, Real l
     case formula_l1:
       return derivatives(sign_of(gap) * weight, weight);
     case formula_huber:
-      return derivatives(lesser(greater(gap, -k.a), k.a) * weight, weight);
+      return derivatives(min_of(max_of(gap, -k.a), k.a) * weight, weight);
     case formula_fair: {
       const Real span = absolute(gap) + k.a;
       return derivatives(k.a * gap / span * weight, k.a * k.a / (span * span) * weight);
@@ -157,7 +157,7 @@ struct SoftmaxDerivatives {
                          Out<f32> gradients, Out<f32> hessians) {
     const u64 end = p.count * p.classes;
     Real largest = scores[row];
-    for (u64 at = row; at < end; at += p.count) largest = greater<Real>(largest, scores[at]);
+    for (u64 at = row; at < end; at += p.count) largest = max_of<Real>(largest, scores[at]);
     Real total = real(0);
     for (u64 at = row; at < end; at += p.count) total = total + exponential(scores[at] - largest);
     const u64 label_at = u64(labels[row]) * p.count + row;

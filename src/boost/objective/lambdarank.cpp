@@ -66,7 +66,7 @@ static void run_on_cpu(CpuLaunch<SumPairs> launch, const Real* scores, const f32
                        const Real* gains, const Real* discounts, const Real* inverse_ideals,
                        const Real* staircase, f32* gradients, f32* hessians, Real* pulls) {
   const PairRules rules = launch.params.rules;
-  launch.workers.ranges(launch.params.queries, 4, [&](u64 begin, u64 end) {
+  launch.thread_pool.ranges(launch.params.queries, 4, [&](u64 begin, u64 end) {
     u32 longest = 0;
     for (u64 q = begin; q < end; ++q) longest = std::max(longest, offsets[q + 1] - offsets[q]);
     Placed placed(longest);
@@ -108,9 +108,9 @@ PairRules rules_of(const Parameters& p) {
           u32(p.lambdarank_truncation_level), p.lambdarank_norm};
 }
 
-std::vector<Real> staircase_of(const Workers& workers, PairRules rules) {
+std::vector<Real> staircase_of(const ThreadPool& thread_pool, PairRules rules) {
   std::vector<Real> steps(sigmoid_steps);
-  workers.ranges(steps.size(), 1 << 14, [&](u64 begin, u64 end) {
+  thread_pool.ranges(steps.size(), 1 << 14, [&](u64 begin, u64 end) {
     with_simd([=, to = steps.data()](auto) {
       for (auto i = i32(begin); i < i32(end); ++i) {
         to[i].value =
@@ -133,8 +133,8 @@ class LambdaRank : public Objective {
     gains_ = queue_.upload(dcg.gains);
     discounts_ = queue_.upload(dcg.discounts);
     inverse_ideals_ =
-        queue_.upload(dcg.inverse_ideals(queue_.workers(), in.targets, rules_.truncation));
-    staircase_ = queue_.upload(staircase_of(queue_.workers(), rules_));
+        queue_.upload(dcg.inverse_ideals(queue_.thread_pool(), in.targets, rules_.truncation));
+    staircase_ = queue_.upload(staircase_of(queue_.thread_pool(), rules_));
     pulls_ = queue_.allocate<Real>(targets_.rows());
     factors_ = queue_.allocate<Real>(queries_.count);
   }

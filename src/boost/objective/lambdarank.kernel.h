@@ -35,7 +35,7 @@ TW_FN Derivatives pair_derivatives(PairRules rules, In<Real> staircase, Real inv
                       inverse_ideal / either(by_distance, distance, real(1));
   const Real step = (gap - rules.lowest) * rules.steps_per_unit;
   const Real chance =
-      staircase[to_i32(lesser(greater(real(0), step), real(i32(sigmoid_steps - 1))))];
+      staircase[to_i32(min_of(max_of(real(0), step), real(i32(sigmoid_steps - 1))))];
   const Real counted = either(own.label == other.label, real(0), change);
   return derivatives(side * chance * (-rules.slope * counted),
                      chance * (real(1) - chance) * (rules.slope * rules.slope * counted));
@@ -98,7 +98,7 @@ struct DampQueries {
   };
   static TW_FN void item(u64 query, Params p, In<u32> offsets, In<Real> pulls, Out<Real> factors) {
     const u32 first = offsets[query];
-    const u32 places = lesser(offsets[query + 1] - first, p.rules.truncation);
+    const u32 places = min_of(offsets[query + 1] - first, p.rules.truncation);
     Real total = real(0);
     for (u32 i = 0; i < places; ++i) total = total + real(2) * pulls[first + i];
     const bool damped = p.rules.normalise != 0 && total > real(0);

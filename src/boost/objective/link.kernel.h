@@ -50,7 +50,7 @@ TW_FN void apply_link(Link link, Pointer scores, u64 stride) {
     return;
   }
   Real largest = scores[0];
-  for (u64 at = stride; at < end; at += stride) largest = greater<Real>(largest, scores[at]);
+  for (u64 at = stride; at < end; at += stride) largest = max_of<Real>(largest, scores[at]);
   Real total = real(0);
   for (u64 at = 0; at < end; at += stride) {
     scores[at] = exponential(scores[at] - largest);

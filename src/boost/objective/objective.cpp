@@ -16,7 +16,7 @@ std::unique_ptr<Objective> make_objective(Queue& queue, const Parameters& parame
   const std::string name = Loss::of(parameters).name;
   if (name == "custom") return nullptr;
   const ObjectiveInputs in{
-      queue, parameters, targets, {queue.workers(), targets, "objective=" + name}};
+      queue, parameters, targets, {queue.thread_pool(), targets, "objective=" + name}};
   if (name == "binary" || name == "multiclassova") return make_one_against_rest(in);
   if (name == "multiclass") return make_softmax(in);
   if (name == "lambdarank") return make_lambdarank(in);

@@ -60,7 +60,7 @@ double weighted(Cursor cursor, Blend blend, const Neighbours& around, Real alpha
 
 static void run_on_cpu(CpuLaunch<TallyDigits> launch, const u64* keys, const u32* leaves,
                        const f32* weights, const Cursor* cursors, Atomic* tallies) {
-  launch.workers.run(launch.params.copies, [=, p = launch.params](u64 copy, unsigned) {
+  launch.thread_pool.run(launch.params.copies, [=, p = launch.params](u64 copy, unsigned) {
     i64* own = reinterpret_cast<i64*>(tallies) + copy * p.leaves * digit_values;
     const u64 end = p.count * (copy + 1) / p.copies;
     for (u64 row = p.count * copy / p.copies; row < end; ++row) {
@@ -88,7 +88,7 @@ std::vector<double> Percentiles::of_leaves(u32 leaves, Span<const u32> leaves_of
   const bool has_weights = total_weight > 0;
   const Real scale = fixed_scale(real(total_weight));
   const u64 cells = u64{leaves} * digit_values;
-  const u32 most_copies = queue.capabilities().runs_cpu_loops ? queue.workers().size() : 256;
+  const u32 most_copies = queue.capabilities().runs_cpu_loops ? queue.thread_pool().size() : 256;
   const auto copies = u32(std::clamp<u64>(rows / (8 * cells), 1, most_copies));
   const auto copied = zeros<i64>(queue, cells * copies);
   const auto tallies = queue.allocate<i64>(cells);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "boost/sum/fixed.kernel.h"
-#include "kernel/wave.kernel.h"
+#include "kernel/warp.kernel.h"
 
 namespace tanglewood {
 namespace boost {
@@ -41,7 +41,7 @@ TW_FN Real weighted_threshold(i64 total, Real alpha) { return real(total) * alph
 TW_FN Real steps_from_top(i64 total, Real alpha) { return real(total - 1) * (real(1) - alpha); }
 
 TW_FN i64 sought_weight(i64 total, Real alpha, bool weighted) {
-  return weighted ? lesser(to_i64(weighted_threshold(total, alpha)), total - 1)
+  return weighted ? min_of(to_i64(weighted_threshold(total, alpha)), total - 1)
                   : total - 1 - to_i64(steps_from_top(total, alpha));
 }
 

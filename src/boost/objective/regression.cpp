@@ -76,7 +76,7 @@ std::unique_ptr<Objective> make_cornered(const ObjectiveInputs& in, const std::v
       relative[i] = to_f32(mape_weight(real(labels[i]), real(weights.empty() ? 1 : weights[i])));
     }
     percentiles.weights = in.queue.upload(relative);
-    percentiles.total_weight = exact_sum(in.queue.workers(), collective, relative.size(),
+    percentiles.total_weight = exact_sum(in.queue.thread_pool(), collective, relative.size(),
                                          [&](u64 i) { return relative[i]; });
   }
   return std::make_unique<Cornered>(targets, curve, percentiles);
@@ -127,7 +127,7 @@ std::unique_ptr<Objective> make_regression(const ObjectiveInputs& in) {
     in.check.weights("above 0", [](f32 weight) { return weight > 0; });
     return smooth(on_any_worker(in.check.collective(), targets.weighted() != 0) ? formula_intensity
                                                                                 : formula_logistic,
-                  logarithm(exp_minus_one(greater(real(mean), epsilon()))).value);
+                  logarithm(exp_minus_one(max_of(real(mean), epsilon()))).value);
   }
 
   in.check.labels("0 or more", [](f32 label) { return label >= 0; });

@@ -66,17 +66,17 @@ void TargetChecks::has_queries() const {
 
 double TargetChecks::total_weight() const {
   const std::vector<f32>& weights = targets_.weights;
-  const double total =
-      weights.empty()
-          ? exact_sum(workers_, collective(), 1, [&](u64) { return targets_.labels.size(); })
-          : exact_sum(workers_, collective(), weights.size(), [&](u64 i) { return weights[i]; });
+  const double total = weights.empty() ? exact_sum(thread_pool_, collective(), 1,
+                                                   [&](u64) { return targets_.labels.size(); })
+                                       : exact_sum(thread_pool_, collective(), weights.size(),
+                                                   [&](u64 i) { return weights[i]; });
   if (!(total > 0)) fail(user_, " needs weights whose sum is above 0, but it is ", total);
   return total;
 }
 
 double TargetChecks::mean_of(const std::vector<f32>& values) const {
   const std::vector<f32>& weights = targets_.weights;
-  const double sum = exact_sum(workers_, collective(), values.size(), [&](u64 i) {
+  const double sum = exact_sum(thread_pool_, collective(), values.size(), [&](u64 i) {
     return weights.empty() ? values[i] : double(values[i]) * weights[i];
   });
   return sum / total_weight();

@@ -15,8 +15,8 @@ inline bool is_sign(f32 label) { return label == 0 || label == 1 || label == -1;
 class TargetChecks {
  public:
   /// `user` is such as "objective=poisson".
-  TargetChecks(const Workers& workers, const Targets& targets, std::string user)
-      : workers_(workers), targets_(targets), user_(std::move(user)) {}
+  TargetChecks(const ThreadPool& thread_pool, const Targets& targets, std::string user)
+      : thread_pool_(thread_pool), targets_(targets), user_(std::move(user)) {}
 
   /// Throws unless every label is accepted. `wanted` says which are.
   template <class Accept>
@@ -51,7 +51,7 @@ class TargetChecks {
                std::vector<f32>::const_iterator refused, std::string_view wanted) const;
   void warn_of_label(std::vector<f32>::const_iterator doubted, std::string_view remark) const;
 
-  const Workers& workers_;
+  const ThreadPool& thread_pool_;
   const Targets& targets_;
   std::string user_;
 };

@@ -53,7 +53,7 @@ struct XendcgDerivatives {
     const Link softmax = {link_softmax, end - first, real(1)};
     apply_link(softmax, chances + first, 1);
 
-    const Real inverse_gain = real(1) / greater(epsilon(), gain);
+    const Real inverse_gain = real(1) / max_of(epsilon(), gain);
     Real total = real(0);
     for (u32 order = 0; order < 3; ++order) {
       const Real before = total;

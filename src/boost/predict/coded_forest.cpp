@@ -147,7 +147,7 @@ void CodedForest::walk(Queue& queue, const Forest& forest, const MatrixChunk& ro
   const u32 row_bytes = divide_up<u32>(u32(probes.size()), 4) * 4;
   // A small batch takes narrower tiles, so that it still fills the device.
   const u32 share =
-      std::max<u32>(rows.shape.rows / (4 * queue.capabilities().compute_units), wave_size);
+      std::max<u32>(rows.shape.rows / (4 * queue.capabilities().compute_units), warp_size);
   const u32 tile_rows =
       std::bit_floor(std::clamp<u32>(std::min(WalkTile::tile_bytes / row_bytes, share),
                                      WalkTile::fewest_rows, WalkTile::group_size));

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "boost/predict/forest.h"
-#include "boost/predict/tile.kernel.h"
+#include "boost/predict/row_block.kernel.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::boost {

@@ -33,7 +33,7 @@ static void run_on_cpu(CpuLaunch<WalkTrees> launch, const u32* values, const i64
     }
     return at;
   };
-  launch.workers.ranges(p.count, 32, [&](u64 begin, u64 end) {
+  launch.thread_pool.ranges(p.count, 32, [&](u64 begin, u64 end) {
     for (u64 row = begin; row < end; ++row) {
       if (p.stop_every != 0 || p.wants_leaves != 0) {
         WalkTrees::item(row, p, values, offsets, indices, starts, nodes, words, leaf_values, scores,

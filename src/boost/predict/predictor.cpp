@@ -28,7 +28,8 @@ MatrixChunk slice_of(MatrixChunk chunk, u32 first, u32 count) {
 u64 slice_rows(const Queue& queue, u64 row_bytes, u64 row_steps) {
   const u64 by_memory = (u64{256} << 20) / row_bytes;
   if (!queue.capabilities().runs_cpu_loops) return std::max<u64>(by_memory, 1);
-  const u64 by_time = std::max<u64>((u64{1} << 25) / (row_steps + 1), 64) * queue.workers().size();
+  const u64 by_time =
+      std::max<u64>((u64{1} << 25) / (row_steps + 1), 64) * queue.thread_pool().size();
   return std::clamp<u64>(by_memory, 1, by_time);
 }
 
@@ -72,12 +73,12 @@ const Explainer& Predictor::explainer() {
   return *explainer_;
 }
 
-void Predictor::answer_rows(Queue& queue, const MatrixChunk& rows, Answer answer, EarlyStop stop,
-                            Buffer to) {
-  if (answer == Answer::contribution)
+void Predictor::answer_rows(Queue& queue, const MatrixChunk& rows, PredictType answer,
+                            EarlyStop stop, Buffer to) {
+  if (answer == PredictType::contribution)
     return explainer().explain(queue, forest_, rows, Span<Real>(to));
-  const Answers answers =
-      answer == Answer::leaf ? Answers{.leaves = Span<i32>(to)} : Answers{.scores = Span<Real>(to)};
+  const Answers answers = answer == PredictType::leaf ? Answers{.leaves = Span<i32>(to)}
+                                                      : Answers{.scores = Span<Real>(to)};
   const CodedForest* bytes =
       stop.every == 0 && rows.shape.rows >= fewest_rows_to_code ? coded() : nullptr;
   if (bytes != nullptr) {
@@ -85,22 +86,24 @@ void Predictor::answer_rows(Queue& queue, const MatrixChunk& rows, Answer answer
   } else {
     forest_.walk(queue, rows, answers, stop);
   }
-  if (answer != Answer::prediction) return;
+  if (answer != PredictType::prediction) return;
   if (averages_ && forest_.rounds > 0) rescale(queue, answers.scores, 1.0 / forest_.rounds, 0);
   apply_link(queue, link_, answers.scores, ScoreOrder::by_row);
 }
 
-Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer, EarlyStop stop) {
+Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType answer,
+                               EarlyStop stop) {
   Predictions result{matrix.rows(), forest_.outputs};
-  if (answer == Answer::contribution) result.columns *= u64{features_} + 1;
-  if (answer == Answer::leaf) result.columns = trees_.size();
-  const u64 row_bytes = result.columns * (answer == Answer::leaf ? sizeof(i32) : sizeof(double));
+  if (answer == PredictType::contribution) result.columns *= u64{features_} + 1;
+  if (answer == PredictType::leaf) result.columns = trees_.size();
+  const u64 row_bytes =
+      result.columns * (answer == PredictType::leaf ? sizeof(i32) : sizeof(double));
   if (result.rows > 0 && row_bytes > (u64{1} << 48) / result.rows) {
     fail<OutOfMemory>("cannot hold predictions of ", result.rows, " rows by ", result.columns,
                       " columns");
   }
   std::byte* host = nullptr;
-  if (answer == Answer::leaf) {
+  if (answer == PredictType::leaf) {
     result.leaves = std::make_unique_for_overwrite<i32[]>(result.rows * result.columns);
     host = reinterpret_cast<std::byte*>(result.leaves.get());
   } else {
@@ -111,7 +114,8 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, Answer answer
 
   // The CPU writes straight into the result. A GPU fills a window of rows before each wait.
   const bool in_place = queue.capabilities().runs_cpu_loops;
-  const u64 row_steps = answer == Answer::contribution ? forest_.nodes.size() : forest_.row_steps();
+  const u64 row_steps =
+      answer == PredictType::contribution ? forest_.nodes.size() : forest_.row_steps();
   const u64 most = std::min(slice_rows(queue, row_bytes, row_steps), result.rows);
   const Array<std::byte> scratch = queue.allocate<std::byte>(in_place ? 0 : most * row_bytes);
   u64 filled = 0;

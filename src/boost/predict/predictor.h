@@ -14,7 +14,7 @@ namespace tanglewood::boost {
 struct CodedForest;
 class Explainer;
 
-enum class Answer : u8 { prediction, raw_score, leaf, contribution };
+enum class PredictType : u8 { prediction, raw_score, leaf, contribution };
 
 /// A table on the host, as [row][column], of `leaves` or else of `values`.
 struct Predictions {
@@ -34,10 +34,11 @@ class Predictor {
   /// Whether it is what the constructor would make of these and the same model.
   [[nodiscard]] bool serves(const Queue& queue, Rounds rounds) const;
 
-  Predictions predict(Queue& queue, const Matrix& matrix, Answer answer, EarlyStop stop);
+  Predictions predict(Queue& queue, const Matrix& matrix, PredictType answer, EarlyStop stop);
 
  private:
-  void answer_rows(Queue& queue, const MatrixChunk& rows, Answer answer, EarlyStop stop, Buffer to);
+  void answer_rows(Queue& queue, const MatrixChunk& rows, PredictType answer, EarlyStop stop,
+                   Buffer to);
   const CodedForest* coded();
   const Explainer& explainer();
 

@@ -49,8 +49,8 @@ TW_FN Real margin_of(Out<Real> scores, u32 outputs) {
   Real best = -real_infinity();
   Real second = best;
   for (u32 output = 0; output < outputs; ++output) {
-    second = greater<Real>(second, lesser<Real>(best, scores[output]));
-    best = greater<Real>(best, scores[output]);
+    second = max_of<Real>(second, min_of<Real>(best, scores[output]));
+    best = max_of<Real>(best, scores[output]);
   }
   return best - second;
 }

@@ -17,11 +17,11 @@ Dcg::Dcg(const Parameters& parameters, const TargetChecks& check, u32 places) {
   }
 }
 
-std::vector<Real> Dcg::inverse_ideals(const Workers& workers, const Targets& targets,
+std::vector<Real> Dcg::inverse_ideals(const ThreadPool& thread_pool, const Targets& targets,
                                       u32 cut) const {
   const std::vector<u32>& offsets = targets.query_offsets;
   std::vector<Real> inverses(offsets.empty() ? 0 : offsets.size() - 1);
-  workers.ranges(inverses.size(), 64, [&](u64 begin, u64 end) {
+  thread_pool.ranges(inverses.size(), 64, [&](u64 begin, u64 end) {
     std::vector<f32> best;
     for (u64 query = begin; query < end; ++query) {
       best.resize(std::min(cut, offsets[query + 1] - offsets[query]));

@@ -16,8 +16,8 @@ struct Dcg {
   Dcg(const Parameters& parameters, const TargetChecks& check, u32 places);
 
   /// For each query, 1 over the most that its first `cut` places can hold, or 0 if that is nothing.
-  [[nodiscard]] std::vector<Real> inverse_ideals(const Workers& workers, const Targets& targets,
-                                                 u32 cut) const;
+  [[nodiscard]] std::vector<Real> inverse_ideals(const ThreadPool& thread_pool,
+                                                 const Targets& targets, u32 cut) const;
 
   std::vector<Real> gains;      // by label
   std::vector<Real> discounts;  // by place

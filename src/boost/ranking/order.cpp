@@ -10,7 +10,7 @@ namespace tanglewood::boost {
 
 static void run_on_cpu(CpuLaunch<RankByCounting> launch, const Real* scores, const u32* offsets,
                        const u32* /*queries*/, u32* order) {
-  launch.workers.ranges(launch.params.queries, 16, [&](u64 begin, u64 end) {
+  launch.thread_pool.ranges(launch.params.queries, 16, [&](u64 begin, u64 end) {
     std::vector<std::pair<u64, u32>> rows;
     for (u64 query = begin; query < end; ++query) {
       rows.clear();

@@ -16,7 +16,7 @@ namespace tanglewood::boost {
 
 static void run_on_cpu(CpuLaunch<CountDigits> launch, const u32* keys, Atomic* counts) {
   const CountDigits::Params p = launch.params;
-  launch.workers.ranges(p.count, 65536, [=](u64 begin, u64 end) {
+  launch.thread_pool.ranges(p.count, 65536, [=](u64 begin, u64 end) {
     std::array<u32, CountDigits::digits> own{};
     for (u64 i = begin; i < end; ++i) {
       if (const u32 digit = CountDigits::digit_of(p, keys[i]); digit < own.size()) ++own[digit];

@@ -80,7 +80,7 @@ struct CountDigits {
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> keys, Out<Atomic> counts) {
     for (u32 i = t.index; i < digits; i += group_size) atomic_store(&s.counts[i], 0);
     barrier(t);
-    const u32 end = lesser(p.count, (t.group + 1) * tile);
+    const u32 end = min_of(p.count, (t.group + 1) * tile);
     for (u32 i = t.group * tile + t.index; i < end; i += group_size) {
       const u32 digit = digit_of(p, keys[i]);
       if (digit < digits) atomic_add(&s.counts[digit], 1);

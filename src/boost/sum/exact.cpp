@@ -47,7 +47,7 @@ static void run_on_cpu(CpuLaunch<SumExactly> launch, const Real* terms, Atomic* 
   const u64 length = launch.params.length;
   for (u64 series = 0; series < launch.groups / launch.params.groups_each; ++series) {
     reinterpret_cast<ExactSum*>(totals)[series].add(
-        launch.workers, length,
+        launch.thread_pool, length,
         [first = terms + series * length](u64 i) { return first[i].value; });
   }
 }

@@ -23,9 +23,9 @@ struct ExactSum {
 
   /// Adds `term(i)` for each i below `count`.
   template <class Term>
-  void add(const Workers& workers, u64 count, const Term& term) {
+  void add(const ThreadPool& thread_pool, u64 count, const Term& term) {
     std::mutex mutex;
-    workers.ranges(count, 1 << 14, [&](u64 begin, u64 end) {
+    thread_pool.ranges(count, 1 << 14, [&](u64 begin, u64 end) {
       ExactSum part;
       Window sum{};
       for (u64 i = begin; i < end; ++i) {
@@ -44,9 +44,10 @@ std::vector<double> rounded(Collective* collective, std::vector<ExactSum> sums);
 
 /// The sum of `term(i)` for i below `count` on every worker's host.
 template <class Term>
-double exact_sum(const Workers& workers, Collective* collective, u64 count, const Term& term) {
+double exact_sum(const ThreadPool& thread_pool, Collective* collective, u64 count,
+                 const Term& term) {
   std::vector<ExactSum> sums(1);
-  sums[0].add(workers, count, term);
+  sums[0].add(thread_pool, count, term);
   return rounded(collective, std::move(sums))[0];
 }
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernel/real.kernel.h"
-#include "kernel/wave.kernel.h"
+#include "kernel/warp.kernel.h"
 
 namespace tanglewood {
 namespace boost {

@@ -9,7 +9,7 @@ namespace boost {
 /// A weight in units of `1 / scale`. One that is above zero stays so.
 TW_FN i64 fixed_weight(f32 weight, Real scale) {
   const Real scaled = real(weight) * scale;
-  return scaled > real(0) ? greater<i64>(to_i64(scaled), 1) : 0;
+  return scaled > real(0) ? max_of<i64>(to_i64(scaled), 1) : 0;
 }
 
 /// The power of two that brings a total of weights between 2^60 and 2^61. Every weight of at least

@@ -44,8 +44,8 @@ std::string Trainer::state() {
     }
     scores = queue_->download(training().scores().as<double>());
   }
-  return packed(TrainingState{draws_, changes_, learner_->random_state(), dropout_.random.state(),
-                              dropout_.weights, dropout_.total_weight, std::move(scores)});
+  return packed(TrainingState{draws_, changes_, learner_->random_state(), dart_.random.state(),
+                              dart_.weights, dart_.total_weight, std::move(scores)});
 }
 
 void Trainer::resume(const Model& reached, std::string_view packed_state) {
@@ -70,7 +70,7 @@ void Trainer::resume(const Model& reached, std::string_view packed_state) {
     draw_bag(state.draws[draw]);
   }
   learner_->set_random_state(state.learner_random);
-  dropout_ = {Random(int(state.dropout_random)), state.dropout_weights, state.dropout_total};
+  dart_ = {Random(int(state.dropout_random)), state.dropout_weights, state.dropout_total};
 
   model_.trees = reached.trees;
   for (ScoredSet& set : sets_) {

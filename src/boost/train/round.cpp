@@ -176,7 +176,7 @@ void Trainer::roll_back() {
   }
   model_.trees.resize(model_.trees.size() - outputs());
   if (is_forest()) rescale_everywhere(model_.trees.empty() ? 0 : 1.0 / model_.rounds());
-  if (parameters_.boosting == "dart") dropout_.forget_last_round();
+  if (parameters_.boosting == "dart") dart_.forget_last_round();
 }
 
 std::vector<double> Trainer::scores_for_objective() {
@@ -186,7 +186,7 @@ std::vector<double> Trainer::scores_for_objective() {
 
 void Trainer::drop_rounds() {
   if (parameters_.boosting != "dart" || dropped_) return;
-  dropped_ = dropout_.choose(parameters_);
+  dropped_ = dart_.choose(parameters_);
   for (const u32 round : dropped_->rounds) {
     for (u32 output = 0; output < outputs(); ++output) {
       training().add(shrunk(own_tree(round, output), -1), output);
@@ -215,7 +215,7 @@ void Trainer::reweigh_dropped_rounds() {
       training().add(tree, output);
     }
   }
-  dropout_.commit(parameters_, *dropped_);
+  dart_.commit(parameters_, *dropped_);
   dropped_.reset();
 }
 

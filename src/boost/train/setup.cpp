@@ -37,15 +37,15 @@ void check_fit(const Parameters& p, const Dataset& data, const Objective* object
 }
 
 /// Labels 1 and 2 cannot measure a model of 0 and 1, though they may measure one of counts.
-void check_validation_labels(const Workers& workers, const Parameters& p, const Dataset& training,
-                             const Dataset& validation) {
+void check_validation_labels(const ThreadPool& thread_pool, const Parameters& p,
+                             const Dataset& training, const Dataset& validation) {
   const auto is_built_in = [](const std::string& metric) { return metric != "custom"; };
   if (p.objective != "binary" || std::ranges::none_of(p.metric, is_built_in)) return;
   const Targets& learnt = training.targets();
   if (on_any_worker(learnt.shard.collective.get(), !std::ranges::all_of(learnt.labels, is_sign))) {
     return;
   }
-  TargetChecks(workers, validation.targets(), "a validation set for objective=binary")
+  TargetChecks(thread_pool, validation.targets(), "a validation set for objective=binary")
       .classes_do_not_merge();
 }
 
@@ -80,7 +80,7 @@ Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<const Data
       parameters_(std::move(parameters)),
       queue_(open_queue(parameters_, data->cells())),
       inherited_rounds_(model.rounds()),
-      dropout_{Random(parameters_.drop_seed)} {
+      dart_{Random(parameters_.drop_seed)} {
   parameters_.check_for_training();
   warn_of_idle_settings(parameters_);
   const Loss loss = Loss::of(parameters_);
@@ -164,7 +164,7 @@ void Trainer::add_validation_set(std::shared_ptr<const Dataset> data) {
     fail("Cannot add validation data, since it has different bin mappers with training data: ",
          "create it with reference=train_set");
   }
-  check_validation_labels(queue_->workers(), parameters_, training().data(), *data);
+  check_validation_labels(queue_->thread_pool(), parameters_, training().data(), *data);
   ScoredSet set = scored(std::move(data));
   set.prepare_metrics(parameters_);
   sets_.push_back(std::move(set));

@@ -9,7 +9,7 @@
 #include "boost/model/model.h"
 #include "boost/objective/objective.h"
 #include "boost/sampling/row_sampler.h"
-#include "boost/train/dropout.h"
+#include "boost/train/dart.h"
 #include "boost/train/scores.h"
 
 namespace tanglewood::boost {
@@ -98,9 +98,9 @@ class Trainer {
   /// A random forest derives every round at these constant scores, and starts each tree from them.
   Array<Real> forest_scores_;
   std::vector<double> forest_starts_;
-  Dropout dropout_;
+  Dart dart_;
   /// The rounds that are now left out of the training scores.
-  std::optional<Dropout::Choice> dropped_;
+  std::optional<Dart::Choice> dropped_;
   /// Whether undoing a round has left the scores a rounding error from the sum of the trees.
   bool scores_have_drifted_ = false;
   /// The `round` of each call to the row sampler, whose generators are brought back by replay.

@@ -56,7 +56,7 @@ struct Element<Float16> {
     const u32 normal = (size - (112U << 23) + 0xFFFU + (size >> 13 & 1U)) >> 13;
     // One half has its last bit at 2^-24, so adding it rounds to a subnormal's.
     const u32 tiny = bits_of(f32_from_bits(size) + 0.5F) - (126U << 23);
-    const u32 number = size < 113U << 23 ? tiny : lesser(normal, 0x7C00U);
+    const u32 number = size < 113U << 23 ? tiny : min_of(normal, 0x7C00U);
     return {u16((size > 255U << 23 ? 0x7E00U : number) | (bits_of(x) >> 16 & 0x8000U))};
   }
 };

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "graph/ops/element.kernel.h"
-#include "graph/relation.h"
+#include "graph/structure/relation.h"
 
 namespace tanglewood::graph {
 

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "graph/ops/costs.h"
-#include "graph/ops/cpu_rows.h"
-#include "graph/ops/merge.h"
+#include "graph/ops/rows.cpu.h"
+#include "graph/ops/spmm/merge.h"
 
 namespace tanglewood::graph {
 namespace {
@@ -86,7 +86,7 @@ static void run_on_cpu(CpuLaunch<MapEdges<T>> launch, const u32* lhs_ids, const 
                        const T* lhs, const T* rhs, T* out) {
   const auto p = launch.params;
   const u64 width = p.message.width;
-  launch.workers.ranges(
+  launch.thread_pool.ranges(
       p.count / p.items_per_edge, 32768 / (width + 8) + 1, [&](u64 edge, u64 end) {
         Messenger<T> message(p.message);
         for (; edge < end; ++edge) {
@@ -109,7 +109,7 @@ static void run_on_cpu(CpuLaunch<ReduceRows<T>> launch, const Task* tasks, const
   using A = Wide<T>;
   const auto p = launch.params;
   const u64 width = p.message.width;
-  for_runs(launch.workers, tasks, p.count / width, width, [&](std::span<const Task> run) {
+  for_runs(launch.thread_pool, tasks, p.count / width, width, [&](std::span<const Task> run) {
     Messenger<T> message(p.message);
     std::vector<A> totals(width);
     std::vector<u32> best(width);
@@ -138,8 +138,8 @@ static void run_on_cpu(CpuLaunch<ReduceRows<T>> launch, const Task* tasks, const
   });
 }
 
-void map_edges(Queue& queue, const Relation& relation, Binary op, const Operand& lhs,
-               const Operand& rhs, const Features& out) {
+void sddmm_elementwise(Queue& queue, const Relation& relation, Binary op, const Operand& lhs,
+                       const Operand& rhs, const Features& out) {
   const Message message = message_of(relation, op, lhs, rhs, out);
   expect_rows(out, relation, Target::edge, "messages");
   const auto lhs_ids = ids_of(relation, lhs.target);
@@ -156,8 +156,8 @@ void map_edges(Queue& queue, const Relation& relation, Binary op, const Operand&
   });
 }
 
-void reduce_rows(Queue& queue, const Relation& relation, Binary op, const Operand& lhs,
-                 const Operand& rhs, const Reduction& reduction, const Features& out) {
+void spmm_generic(Queue& queue, const Relation& relation, Binary op, const Operand& lhs,
+                  const Operand& rhs, const Reduction& reduction, const Features& out) {
   expect_floating(queue, out.type);
   const Message message = message_of(relation, op, lhs, rhs, out);
   expect_rows(out, relation, Target::dst, "results");

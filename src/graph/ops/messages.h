@@ -1,4 +1,4 @@
-// Messages of any form. `sum_rows` and `dot_edges` are faster, where they apply.
+// Messages of any form. `spmm_sum` and `sddmm_dot` are faster, where they apply.
 #pragma once
 
 #include "graph/ops/features.h"
@@ -14,8 +14,8 @@ struct Operand {
 };
 
 /// out[edge] = op(lhs, rhs).
-void map_edges(Queue& queue, const Relation& relation, Binary op, const Operand& lhs,
-               const Operand& rhs, const Features& out);
+void sddmm_elementwise(Queue& queue, const Relation& relation, Binary op, const Operand& lhs,
+                       const Operand& rhs, const Features& out);
 
 struct Reduction {
   Reducer reducer = Reducer::sum;
@@ -28,7 +28,7 @@ struct Reduction {
 
 /// Reduces op(lhs, rhs) over the in-edges of each node, or gives 0 without any. `lhs` belongs to
 /// sources or edges, and `rhs` to edges.
-void reduce_rows(Queue& queue, const Relation& relation, Binary op, const Operand& lhs,
-                 const Operand& rhs, const Reduction& reduction, const Features& out);
+void spmm_generic(Queue& queue, const Relation& relation, Binary op, const Operand& lhs,
+                  const Operand& rhs, const Reduction& reduction, const Features& out);
 
 }  // namespace tanglewood::graph

@@ -1,7 +1,7 @@
 // Messages of any form, a column at a time: what the team kernels do not cover.
 #pragma once
 
-#include "graph/ops/merge.kernel.h"
+#include "graph/ops/spmm/merge.kernel.h"
 
 namespace tanglewood {
 namespace graph {
@@ -116,7 +116,7 @@ struct ReduceRows {
       A values[batch];
       TW_UNROLL
       for (u32 k = 0; k < batch; ++k) {
-        const u32 at = lesser(done + k, task.end - 1);
+        const u32 at = min_of(done + k, task.end - 1);
         const u64 from = indices[at];
         const bool counts = p.masked == 0 || mask[from * m.width + column] == edges[at];
         values[k] = counts ? widen(lhs[from * m.lhs.width + left]) : A(0);

@@ -25,7 +25,7 @@ void check_limits(const Program& program, std::uint64_t groups, std::uint64_t gr
     fail(program.name, ": groups of ", group_size, " threads exceed the limit of ", limit);
   }
   if (group_size == 0 || group_size % emulator_abi::lanes != 0) {
-    fail(program.name, ": groups of ", group_size, " threads are not whole waves");
+    fail(program.name, ": groups of ", group_size, " threads are not whole warps");
   }
   if (groups == 0 || groups >> 32 != 0) fail(program.name, ": cannot run as ", groups, " groups");
 }

@@ -60,7 +60,7 @@ std::size_t local_bytes;
 std::uint64_t now = 0;
 std::uint64_t group_started;
 std::uint64_t group_ordered;
-std::array<std::uint64_t, max_fibres / lanes> wave_ordered;
+std::array<std::uint64_t, max_fibres / lanes> warp_ordered;
 std::uint32_t running;
 std::uint32_t accesses_left;
 
@@ -69,7 +69,7 @@ std::uintptr_t address(const void* pointer) { return reinterpret_cast<std::uintp
 bool happened_before(Stamp earlier) {
   return earlier.time < group_ordered || earlier.thread == running ||
          (earlier.thread / lanes == running / lanes &&
-          earlier.time < wave_ordered[running / lanes]);
+          earlier.time < warp_ordered[running / lanes]);
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void trap_local(const void* site, std::size_t offset,
@@ -170,7 +170,7 @@ void start_turn(std::uint32_t thread) {
 }
 
 void order_group() { group_ordered = ++now; }
-void order_wave(std::uint32_t wave) { wave_ordered[wave] = ++now; }
+void order_warp(std::uint32_t warp) { warp_ordered[warp] = ++now; }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the compiler's names
 #define SITE __builtin_return_address(0)

@@ -14,8 +14,8 @@ void start_group();
 /// The thread with this index in its group has the turn.
 void start_turn(std::uint32_t thread);
 
-/// Accesses to local memory so far come before all later ones of the group, or of one wave.
+/// Accesses to local memory so far come before all later ones of the group, or of one warp.
 void order_group();
-void order_wave(std::uint32_t wave);
+void order_warp(std::uint32_t warp);
 
 }  // namespace tanglewood::emulator::memory

@@ -1,5 +1,5 @@
-// A wave runs until the next barrier of its group before another wave starts, and a lane until the
-// next meeting of its wave: the widest drift that Metal allows.
+// A warp runs until the next barrier of its group before another warp starts, and a lane until the
+// next meeting of its warp: the widest drift that Metal allows.
 #include "emulator/scheduler.h"
 
 #include <algorithm>
@@ -21,8 +21,8 @@ namespace {
 using emulator_abi::lanes;
 using std::uint32_t;
 
-enum class Stop : std::uint8_t { end, group_barrier, wave_barrier, shuffle, ballot };
-constexpr std::array stop_names{"the end", "a barrier", "a wave barrier", "a shuffle", "a vote"};
+enum class Stop : std::uint8_t { end, group_barrier, warp_barrier, shuffle, ballot };
+constexpr std::array stop_names{"the end", "a barrier", "a warp barrier", "a shuffle", "a vote"};
 
 /// Where a thread waits.
 struct Meeting {
@@ -59,7 +59,7 @@ const auto lane_orders = [] {
   return orders;
 }();
 
-// A round gives each lane of one wave a turn.
+// A round gives each lane of one warp a turn.
 const std::uint8_t* round_order;
 uint32_t round_mask;
 uint32_t turns_taken;
@@ -115,10 +115,10 @@ bool expect_together(uint32_t first, uint32_t second) {
   return false;
 }
 
-/// Runs a wave to the next barrier of the group, or to its end. False after a fault.
-bool run_wave(uint32_t wave) {
-  const uint32_t first = wave * lanes;
-  ids.simdgroup_index_in_threadgroup = wave;
+/// Runs a warp to the next barrier of the group, or to its end. False after a fault.
+bool run_warp(uint32_t warp) {
+  const uint32_t first = warp * lanes;
+  ids.simdgroup_index_in_threadgroup = warp;
   while (true) {
     const auto draw = uint32_t(generator() >> 8);
     round_order = lane_orders[draw / lanes % lane_orders.size()].data();
@@ -132,20 +132,20 @@ bool run_wave(uint32_t wave) {
     }
     const Stop stop = threads[first].meeting.stop;
     if (stop == Stop::end || stop == Stop::group_barrier) return true;
-    if (stop == Stop::wave_barrier && (exchanged[0] & emulator_abi::fence_local) != 0) {
-      memory::order_wave(wave);
+    if (stop == Stop::warp_barrier && (exchanged[0] & emulator_abi::fence_local) != 0) {
+      memory::order_warp(warp);
     }
   }
 }
 
-bool run_group(std::vector<uint32_t>& waves) {
+bool run_group(std::vector<uint32_t>& warps) {
   memory::start_group();
-  std::fill_n(threads.begin(), waves.size() * lanes, Lane{});
+  std::fill_n(threads.begin(), warps.size() * lanes, Lane{});
   while (true) {
-    std::ranges::shuffle(waves, generator);
-    if (!std::ranges::all_of(waves, run_wave)) return false;
-    for (const uint32_t wave : waves) {
-      if (!expect_together(0, wave * lanes)) return false;
+    std::ranges::shuffle(warps, generator);
+    if (!std::ranges::all_of(warps, run_warp)) return false;
+    for (const uint32_t warp : warps) {
+      if (!expect_together(0, warp * lanes)) return false;
     }
     if (threads[0].meeting.stop == Stop::end) return true;
     if ((threads[0].offered & emulator_abi::fence_local) != 0) memory::order_group();
@@ -165,11 +165,11 @@ void run_grid(const Program& to_run, void* const* buffers, uint32_t groups, uint
   program = &to_run;
   arguments = buffers;
   fault.reset();
-  std::vector<uint32_t> waves = shuffled(group_size / lanes);
+  std::vector<uint32_t> warps = shuffled(group_size / lanes);
   const FlushSubnormals flush;
   for (const uint32_t group : shuffled(groups)) {
     ids.threadgroup_position_in_grid = group;
-    if (run_group(waves)) continue;
+    if (run_group(warps)) continue;
     std::string message = concat(program->name, ", group ", group, ": ", fault->what);
     for (const void* site : fault->sites) message += site != nullptr ? source_lines(site) : "";
     fail(message);
@@ -189,8 +189,8 @@ void emulator_group_barrier(unsigned fences) {
   meet(Stop::group_barrier, __builtin_return_address(0), fences);
 }
 
-void emulator_wave_barrier(unsigned fences) {
-  meet(Stop::wave_barrier, __builtin_return_address(0), fences);
+void emulator_warp_barrier(unsigned fences) {
+  meet(Stop::warp_barrier, __builtin_return_address(0), fences);
 }
 
 unsigned emulator_shuffle(unsigned value, unsigned lane) {

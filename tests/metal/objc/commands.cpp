@@ -148,7 +148,8 @@ void dispatch_groups(Encoder& encoder, MTLSize groups, MTLSize group_size) {
     if (!program.slots[i].used) continue;
     require(bytes.size() >= program.slots[i].item_bytes, program.name, ": buffer ", i,
             " is missing, or has no room for one item");
-    if (i < known_lengths().size()) bytes = bytes.first(std::min(bytes.size(), known_lengths()[i]));
+    if (i < known_lengths()->size())
+      bytes = bytes.first(std::min(bytes.size(), known_lengths()->at(i)));
   }
   encoder.commands->dispatches.push_back(std::move(dispatch));
   ++machine().dispatches;
@@ -183,9 +184,9 @@ void end_encoding(Encoder& encoder) {
 
 }  // namespace
 
-std::vector<std::size_t>& known_lengths() {
+std::vector<std::size_t>* known_lengths() {
   thread_local std::vector<std::size_t> lengths;
-  return lengths;
+  return &lengths;
 }
 
 Id new_command_queue() { return give(make_shared<MTLCommandQueue>()); }

@@ -140,7 +140,7 @@ void define_compiler() {
   method("newLibraryWithSource:options:error:", &new_library);
   method("newFunctionWithName:", &new_function);
   method("newComputePipelineStateWithFunction:error:", &new_pipeline);
-  method("threadExecutionWidth", +[](MTLComputePipelineState&) { return machine().wave_width; });
+  method("threadExecutionWidth", +[](MTLComputePipelineState&) { return machine().warp_width; });
   method(
       "maxTotalThreadsPerThreadgroup", +[](MTLComputePipelineState& self) {
         return std::min<NSUInteger>(self.program.max_threads, machine().max_threads);

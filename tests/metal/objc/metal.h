@@ -23,7 +23,7 @@ struct Machine {
   /// As the registry has it. A virtual machine has no such entry.
   std::optional<std::int64_t> cores = 8;
   bool wraps_host_memory = true;
-  std::uint64_t wave_width = 32;
+  std::uint64_t warp_width = 32;
   std::uint64_t max_threads = 1024;
   std::uint64_t max_buffer_bytes = std::uint64_t{4} << 30;
   std::uint64_t memory_bytes = std::uint64_t{8} << 30;
@@ -42,7 +42,7 @@ Machine& machine();
 
 /// Metal is told only where a buffer's bytes begin. These, by index, narrow the thread's
 /// dispatches to where they end.
-std::vector<std::size_t>& known_lengths();
+extern "C" std::vector<std::size_t>* known_lengths();
 
 struct NSString : Object {
   explicit NSString(std::string value) : text(std::move(value)) {}

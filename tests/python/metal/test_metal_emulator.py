@@ -23,17 +23,17 @@ PLANTED = {
         "s.words[t.index] = i; y[i] = s.words[t.index ^ 32];",
         "a barrier is missing",
     ),
-    "wave barrier for the group": (
-        "s.words[t.index] = i; wave_barrier(t); y[i] = s.words[t.index ^ 32];",
+    "warp barrier for the group": (
+        "s.words[t.index] = i; warp_barrier(t); y[i] = s.words[t.index ^ 32];",
         "a barrier is missing",
     ),
     "lanes assumed in step": (
         "s.words[t.index] = i; y[i] = s.words[t.index ^ 1];",
         "a barrier is missing",
     ),
-    "barrier for one wave": ("if (t.wave == 0) barrier(t);", "divergent"),
+    "barrier for one warp": ("if (t.warp == 0) barrier(t);", "divergent"),
     "early return": ("if (t.index == 40) return; barrier(t);", "divergent"),
-    "two barriers": ("if (t.wave == 0) barrier(t); else { y[i] = 1; barrier(t); }", "another"),
+    "two barriers": ("if (t.warp == 0) barrier(t); else { y[i] = 1; barrier(t); }", "another"),
     "shuffle for some lanes": ("if (t.lane < 5) y[i] = shuffle(t, i, 0);", "divergent"),
     "shuffle from no lane": ("y[i] = shuffle(t, i, t.lane + 1);", "shuffle from lane 32"),
     "spin lock": ("while (atomic_load(Out<Atomic>(y)) != 12345) {}", "waits for another"),
@@ -97,7 +97,7 @@ def test_a_trap_quotes_its_line(kernel):
         run(kernel, 0)
 
 
-def test_groups_waves_and_lanes_run_in_random_order(kernel):
+def test_groups_warps_and_lanes_run_in_random_order(kernel):
     x, y = run(kernel, ORDER, groups=16, spare=1)
     order = y[1:]
     assert torch.equal(order.sort().values, x)

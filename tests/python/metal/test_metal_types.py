@@ -90,7 +90,7 @@ PLANTED = {
     "goto": ("goto end; end:", "", "void f() {{ {} return; }}", "goto"),
     "c++17": ("constexpr", "", "void f() {{ if {} (true) return; }}", "C++17"),
     "keyword": ("vertex", "node", "void f(u32 {}) {{}}", "poisoned"),
-    "library": ("std::min", "lesser", "u32 f(u32 x) {{ return {}(x, x); }}", "std"),
+    "library": ("std::min", "min_of", "u32 f(u32 x) {{ return {}(x, x); }}", "std"),
     "plain atomic": ("u32", "Atomic", "void f(Out<{}> x) {{ atomic_add(x, 1); }}", "structure"),
     "copied atomic": ("Atomic", "u32", "void f(Out<{}> x) {{ x[0] = x[1]; }}", "error"),
 }

@@ -12,7 +12,7 @@ def test_boosting_loads_neither_torch_nor_a_driver(python):
         print(open("/proc/self/maps").read())
     """
     loaded = python("-c", code, TANGLEWOOD_BACKEND="").stdout
-    assert "libtanglewood" in loaded
+    assert "tanglewood/_core" in loaded
     for library in ("libtorch", "libcuda", "libnvrtc", "libsycl", "libze_", "libOpenCL"):
         assert library not in loaded
 

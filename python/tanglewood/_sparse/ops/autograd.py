@@ -56,7 +56,7 @@ def _operands(lhs: Tensor, lhs_target: str, rhs: Tensor | None, rhs_target: str)
 
 def spmm_generic(relation: Relation, op: str, reducer: str, lhs: Tensor, rhs: Tensor) -> Tensor:
     operands = _operands(lhs, "u", rhs, "e")
-    out: Tensor = kernels.reduce_rows(relation, op, reducer, *operands, None)[0]
+    out: Tensor = kernels.spmm_generic(relation, op, reducer, *operands, None)[0]
     return out
 
 
@@ -81,7 +81,7 @@ class SddmmElementwise(Differentiable):
         ctx.form = relation, op, left, right, lhs.shape, None if rhs is None else rhs.shape
         if op in ("mul", "div"):
             ctx.save_for_backward(lhs, rhs)
-        return kernels.map_edges(relation, op, *_operands(lhs, left, rhs, right))
+        return kernels.sddmm_elementwise(relation, op, *_operands(lhs, left, rhs, right))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
@@ -108,7 +108,7 @@ class SddmmDot(Differentiable):
     def forward(ctx: Any, relation: Relation, src: Tensor, dst: Tensor, shape: Any) -> Any:
         ctx.relation = relation
         ctx.save_for_backward(src, dst)
-        return kernels.dot_edges(relation, src, dst, shape)
+        return kernels.sddmm_dot(relation, src, dst, shape)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
@@ -134,7 +134,7 @@ class SpmmSum(Differentiable):
     ) -> Any:
         ctx.form = relation, target, src_divisor, dst_divisor, None if bias is None else bias.shape
         ctx.save_for_backward(x if ctx.needs_input_grad[3] else None, weight)
-        return kernels.sum_rows(relation, x, target, weight, src_divisor, dst_divisor, bias)
+        return kernels.spmm_sum(relation, x, target, weight, src_divisor, dst_divisor, bias)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
@@ -184,7 +184,7 @@ class SpmmMinMax(Differentiable):
     @staticmethod
     def forward(ctx: Any, relation: Relation, reducer: str, x: Tensor, target: str) -> Any:
         operands = _operands(x, target, None, "e")
-        out, arg_edges = kernels.reduce_rows(relation, "copy", reducer, *operands, None)
+        out, arg_edges = kernels.spmm_generic(relation, "copy", reducer, *operands, None)
         ctx.form = relation, target
         ctx.save_for_backward(arg_edges)
         return out
@@ -207,7 +207,7 @@ class _SpmmMinMaxBackward(Differentiable):
         ctx.relation = relation
         ctx.save_for_backward(arg_edges)
         operands = _operands(g, "u", None, "e")
-        return kernels.reduce_rows(relation.reversed(), "copy", "sum", *operands, arg_edges)[0]
+        return kernels.spmm_generic(relation.reversed(), "copy", "sum", *operands, arg_edges)[0]
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:

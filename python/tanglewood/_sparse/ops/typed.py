@@ -84,7 +84,7 @@ class _TypedMatmul(Differentiable):
         messages = edges.typed.product(x, matrices)
         if edges.relation is None:
             return messages
-        return kernels.sum_rows(edges.relation, messages, "e", edges.norm, "one", "one", None)
+        return kernels.spmm_sum(edges.relation, messages, "e", edges.norm, "one", "one", None)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:

@@ -52,7 +52,7 @@ struct Api : Functions {
   Method<void(bool)> set_fast_math{*this, "setFastMathEnabled:"};
   Method<void(UInteger)> set_language{*this, "setLanguageVersion:"};
   Method<Id(Id)> new_function{*this, "newFunctionWithName:"};
-  Method<UInteger()> wave_width{*this, "threadExecutionWidth"};
+  Method<UInteger()> warp_width{*this, "threadExecutionWidth"};
   Method<UInteger()> max_threads{*this, "maxTotalThreadsPerThreadgroup"};
   Method<void*()> contents{*this, "contents"};
   // MTLCommandQueue, MTLCommandBuffer

@@ -49,7 +49,7 @@ Id Gpu::compiled(const Kernel& kernel) {
 
 Id Gpu::pipeline(const Kernel& kernel) {
   Id made = compiled(kernel);
-  check_pipeline(kernel, api_.wave_width(made), api_.max_threads(made));
+  check_pipeline(kernel, api_.warp_width(made), api_.max_threads(made));
   return made;
 }
 

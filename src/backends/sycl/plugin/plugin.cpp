@@ -231,10 +231,10 @@ tw_error compile(void* queue, const tw_kernel* kernel, void** program) {
 tw_error launch_kernel(void* queue, const tw_launch* launch) {
   return guarded([&] {
     oneapi::submit(queue_at(queue), [&](sycl::handler& handler) {
-      int slot = 0;
-      handler.set_arg(slot++, oneapi::raw_kernel_arg(launch->params, launch->params_bytes));
+      int binding = 0;
+      handler.set_arg(binding++, oneapi::raw_kernel_arg(launch->params, launch->params_bytes));
       for (const tw_buffer buffer : std::span(launch->buffers, launch->buffer_count)) {
-        handler.set_arg(slot++, address(buffer));
+        handler.set_arg(binding++, address(buffer));
       }
       const std::size_t group = launch->group_size;
       handler.parallel_for(sycl::nd_range<1>(group * launch->groups, group),

@@ -57,7 +57,7 @@ def declared_as_cpp(module: bytes) -> bytes:
     """Name the source language as SYCL's own compiler does.
 
     Intel's CPU device reads a module in OpenCL C by the rules of version 1.2, and so turns the
-    barrier of a wave into that of its group.
+    barrier of a warp into that of its group.
     """
     body = (
         (opcode, OPENCL_CPP_1_0 if opcode == OP_SOURCE else operands)

@@ -44,7 +44,7 @@ enum : unsigned { fence_device = 1, fence_local = 2 };
 extern "C" {
 void* emulator_local_memory();
 EMULATOR_MEETING void emulator_group_barrier(unsigned fences);
-EMULATOR_MEETING void emulator_wave_barrier(unsigned fences);
+EMULATOR_MEETING void emulator_warp_barrier(unsigned fences);
 EMULATOR_MEETING unsigned emulator_shuffle(unsigned value, unsigned lane);
 EMULATOR_MEETING unsigned emulator_ballot(bool vote);
 /// Checks an atomic access, which the caller then makes: only one thread runs at a time.

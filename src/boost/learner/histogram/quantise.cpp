@@ -1,0 +1,139 @@
+#include "boost/learner/histogram/quantise.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "boost/learner/histogram/quantise.kernel.h"
+#include "kernel/fill.h"
+#include "runtime/launch.h"
+#include "runtime/simd.h"
+
+namespace tanglewood::boost {
+
+static constexpr std::size_t cpu_grain = 16384;
+
+static void run_on_cpu(CpuLaunch<FindExtremes> launch, const u32* gradients, const u32* hessians,
+                       Atomic* extremes) {
+  launch.thread_pool.ranges(launch.params.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
+    with_simd([=](auto) {
+      u32 gradient = 0;
+      u32 hessian = 0;
+      u32 highest = 0;
+      u32 inverse = 0;
+      for (std::size_t row = begin; row < end; ++row) {
+        gradient = max_of(gradient, without_sign(gradients[row]));
+        hessian = max_of(hessian, without_sign(hessians[row]));
+        highest = max_of(highest, hessians[row]);
+        inverse = max_of(inverse, ~hessians[row]);
+      }
+      atomic_max(extremes + largest_gradient, gradient);
+      atomic_max(extremes + largest_hessian, hessian);
+      atomic_max(extremes + highest_hessian, highest);
+      atomic_max(extremes + inverse_hessian, inverse);
+    });
+  });
+}
+
+static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u32* hessians,
+                       const u32* bag, const u32* extremes, Pair* pairs, Atomic* totals) {
+  const u32 top_gradient = extremes[largest_gradient];
+  const u32 top_hessian = extremes[largest_hessian];
+  const auto round = [=](std::size_t begin, std::size_t end, const auto& row_at,
+                         Pair* __restrict pairs) {
+    i64 gradient = 0;
+    i64 hessian = 0;
+    for (std::size_t i = begin; i < end; ++i) {
+      const std::size_t row = row_at(i);
+      const Pair pair = quantised(gradients[row], hessians[row], top_gradient, top_hessian);
+      pairs[row].gradient = pair.gradient;
+      pairs[row].hessian = pair.hessian;
+      gradient += pair.gradient;
+      hessian += pair.hessian;
+    }
+    add_wide(totals, u64(gradient));
+    add_wide(totals + 2, u64(hessian));
+  };
+  launch.thread_pool.ranges(launch.params.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
+    with_simd([&](auto) {
+      if (bag != nullptr) {
+        round(begin, end, [bag](std::size_t i) { return bag[i]; }, pairs);
+      } else {
+        round(begin, end, [](std::size_t i) { return i; }, pairs);
+      }
+    });
+  });
+}
+
+namespace {
+
+using Extremes = std::array<u32, extreme_count>;
+
+struct Summary {
+  Extremes extremes;
+  Bin totals;
+};
+
+void require_finite(Queue& queue, const char* what, u32 largest, Span<const f32> values) {
+  if (std::isfinite(f32_from_bits(largest))) return;
+  const auto own = queue.download(values);
+  const auto bad = std::ranges::find_if(own, [](f32 x) { return !std::isfinite(x); });
+  if (bad == own.end()) fail("a ", what, " on another worker is not finite");
+  fail("the ", what, " of row ", bad - own.begin(), " is ", *bad,
+       ": gradients and hessians must be finite as float32");
+}
+
+}  // namespace
+
+Quantiser::Quantiser(Queue& queue, u32 rows, Collective* collective)
+    : queue_(queue),
+      collective_(collective),
+      pairs_(queue.allocate<Pair>(rows)),
+      summary_(queue.allocate<i64>(sizeof(Summary) / sizeof(i64))) {}
+
+Root Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag,
+                    Span<u32> order) {
+  const u32 rows = u32(pairs_.size());
+  const u32 bagged = bag.rows.empty() ? rows : bag.size;
+  const u32 groups = std::min(divide_up(rows, 1024U), 8 * queue_.capabilities().compute_units);
+  const u32 threads = groups * Quantise::group_size;
+  const Span<u32> extremes = summary_.subspan(0, 2).as<u32>();
+  const Span<i64> totals = summary_.subspan(2, 2);
+
+  fill_zero(queue_, summary_);
+  launch<FindExtremes>(queue_, groups, {rows, threads}, gradients.as<u32>(), hessians.as<u32>(),
+                       extremes.as<Atomic>());
+  if (collective_ != nullptr) {
+    const auto all = gather_all(collective_, queue_.download(extremes));
+    Extremes most{};
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      most[i % extreme_count] = std::max(most[i % extreme_count], all[i]);
+    }
+    queue_.write(extremes, most.data());
+  }
+  launch<Quantise>(queue_, groups, {bagged, threads, !bag.rows.empty()}, gradients.as<u32>(),
+                   hessians.as<u32>(), bag.rows, extremes, pairs_, totals.as<Atomic>());
+  Summary summary{};
+  queue_.read(summary_.as<Summary>(), &summary);
+  std::array<i64, 3> sums{summary.totals.gradient, summary.totals.hessian, bagged};
+  sum_over_workers(collective_, sums);
+  if (sums[2] >> 31 != 0) fail("a tree can be grown on fewer than 2^31 rows, not ", sums[2]);
+
+  const Extremes& most = summary.extremes;
+  require_finite(queue_, "gradient", most[largest_gradient], gradients);
+  require_finite(queue_, "hessian", most[largest_hessian], hessians);
+  // Only now, since the order may lie where the floats do.
+  if (bag.rows.empty()) {
+    launch<ListRows>(queue_, {rows}, order);
+  } else {
+    copy<u32>(queue_, bag.rows.subspan(0, bagged), order.subspan(0, bagged));
+  }
+  const bool constant = most[highest_hessian] == ~most[inverse_hessian];
+  return {
+      .units = {unit_below(most[largest_gradient]), unit_below(most[largest_hessian])},
+      .totals = {sums[0], sums[1]},
+      .rows = u32(sums[2]),
+      .constant_hessian = constant ? whole_units(most[highest_hessian], most[largest_hessian]) : 0};
+}
+
+}  // namespace tanglewood::boost

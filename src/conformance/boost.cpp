@@ -1,0 +1,204 @@
+// Each case trains a small model, and holds it to a plain walk of its trees and to known bits.
+#include "conformance/table.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "boost/booster.h"
+#include "boost/data/sample.h"
+#include "boost/model/formats.h"
+#include "boost/parameters.h"
+#include "boost/ranking/order.h"
+#include "kernel/random.kernel.h"
+
+namespace tanglewood::boost {
+namespace {
+
+constexpr u32 rows = 360;
+constexpr u32 columns = 14;
+constexpr std::array<u32, 1> categorical{1};
+
+/// Whole labels from 0 to `classes - 1`. The first columns are dense, and the rest mostly zero.
+struct Sample {
+  std::vector<f64> values;
+  std::vector<f32> labels;
+  std::vector<f32> weights;
+
+  explicit Sample(u32 classes) {
+    u64 draws = 0;
+    const auto uniform = [&] { return f64(random_bits(7, draws++) >> 40) / (1 << 24); };
+    for (u32 row = 0; row < rows; ++row) {
+      const f64 x = uniform();
+      const f64 category = std::floor(9 * uniform());
+      values.insert(values.end(), {x, category, uniform() < 0.2 ? NAN : uniform() - 0.5});
+      for (u32 column = 3; column < columns; ++column) {
+        values.push_back(uniform() < (column < 6 ? 1 : 0.06) ? 1 + uniform() : 0);
+      }
+      const f64 score = (x + std::fmod(category, 2) / 2 + uniform() / 4 + values.back() / 8) / 2;
+      labels.push_back(f32(std::floor(score * classes)));
+      weights.push_back(f32(0.5 + uniform()));
+    }
+  }
+
+  [[nodiscard]] Matrix matrix() const {
+    return Matrix::dense({values.data(), true}, rows, columns, columns, 1);
+  }
+};
+
+i32 leaf_by_walking(const Tree& tree, const f64* row) {
+  i32 node = tree.splits.empty() ? ~0 : 0;
+  while (node >= 0) {
+    const Tree::Split& split = tree.splits[node];
+    const f64 x = row[split.feature];
+    bool left = std::isnan(x) ? split.default_left : x <= split.threshold;
+    if (!split.categories.empty()) {
+      left =
+          u32(x) / 32 < split.categories.size() && split.categories[u32(x) / 32] >> u32(x) % 32 & 1;
+    }
+    node = left ? split.left : split.right;
+  }
+  return ~node;
+}
+
+void check_predictions(const Booster& booster, const Sample& sample, const Parameters& parameters) {
+  const Model model = booster.read([](const Model& own) { return own; });
+  const u32 outputs = model.loss.outputs;
+  std::vector<i32> leaves;
+  std::vector<f64> scores(std::size_t{rows} * outputs);
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t i = 0; i < model.trees.size(); ++i) {
+      leaves.push_back(leaf_by_walking(model.trees[i], &sample.values[row * columns]));
+      scores[row * outputs + i % outputs] += model.trees[i].leaves[leaves.back()].value;
+    }
+  }
+  const auto predict = [&](PredictType answer) {
+    return booster.predict(sample.matrix(), answer, {}, parameters);
+  };
+  expect_equal("leaves", std::span(predict(PredictType::leaf).leaves.get(), leaves.size()), leaves);
+  expect_close("raw scores", std::span(predict(PredictType::raw_score).values.get(), scores.size()),
+               scores, 1e-14);
+  const Matrix one_row = Matrix::dense({sample.values.data(), true}, 1, columns, columns, 1);
+  const Predictions alone = booster.predict(one_row, PredictType::raw_score, {}, parameters);
+  expect_close("one row", std::span(alone.values.get(), outputs), std::span(scores).first(outputs),
+               1e-14);
+  const Predictions shares = predict(PredictType::contribution);
+  std::vector<f64> totals(scores.size());
+  for (std::size_t i = 0; i < shares.rows * shares.columns; ++i) {
+    totals[i / (columns + 1)] += shares.values[i];
+  }
+  expect_close("sums of contributions", totals, scores, 1e-6);
+}
+
+/// FNV-1a.
+u32 fingerprint(std::string_view text) {
+  return std::accumulate(text.begin(), text.end(), 2166136261U,
+                         [](u32 sum, char c) { return (sum ^ u8(c)) * 16777619U; });
+}
+
+/// `expected` is the fingerprint of the trees, metrics and predictions that a CPU gives.
+void check(const Queue& queue, u32 classes, u32 expected, Settings settings) {
+  const Sample sample(classes);
+  const std::string device = concat(queue.device().backend, ':', queue.device().index);
+  settings.insert(settings.end(), {{"device_type", device},
+                                   {"num_leaves", "6"},
+                                   {"learning_rate", "0.5"},
+                                   {"min_data_in_leaf", "5"},
+                                   {"min_data_per_group", "5"},
+                                   {"verbosity", "-1"}});
+  const Parameters parameters = parse_parameters(settings);
+  const auto data = std::make_shared<Dataset>(sample.matrix(), categorical, parameters);
+  data->set_labels(sample.labels);
+  if (parameters.objective != "regression_l1") data->set_weights(sample.weights);
+  data->set_query_sizes(std::vector<i64>{20, 40, rows - 60});
+  std::vector<u32> first_queries(60);
+  std::iota(first_queries.begin(), first_queries.end(), 0U);
+
+  Booster booster(Model(), parameters, data);
+  std::vector<f64> numbers;
+  booster.train([&](Trainer& trainer) {
+    trainer.add_validation_set(std::make_shared<Dataset>(*data, first_queries));
+    for (u32 round = 0; round < 3; ++round) {
+      if (!trainer.train_round({})) fail("round ", round, " found no split");
+    }
+    for (const Measurement& measured : trainer.measure(1)) numbers.push_back(measured.value);
+  });
+  check_predictions(booster, sample, parameters);
+  const Predictions linked =
+      booster.predict(sample.matrix(), PredictType::prediction, {}, parameters);
+  numbers.insert(numbers.end(), linked.values.get(), linked.values.get() + rows);
+  std::string text =
+      booster.read([](const Model& model) { return to_text(model, {.exact = true}); });
+  text.resize(text.find("end of trees"));
+  for (const f64 number : numbers) text += concat(bits_of(number), ' ');
+  expect_equal("the fingerprint", std::array{fingerprint(text)}, std::array{expected});
+}
+
+const Conformance regression("boost/regression", [](Queue& queue) {
+  check(queue, 50, 2321463317U,
+        {{"bagging_fraction", "0.7"},
+         {"bagging_freq", "1"},
+         {"feature_fraction", "0.4"},
+         {"metric", "l2,mape"}});
+});
+
+const Conformance percentiles("boost/percentiles", [](Queue& queue) {
+  check(queue, 50, 4282360259U,
+        {{"objective", "l1"}, {"max_bin", "400"}, {"min_data_in_bin", "1"}});
+  check(queue, 50, 590401684U, {{"objective", "quantile"}, {"enable_bundle", "false"}});
+});
+
+const Conformance binary("boost/binary", [](Queue& queue) {
+  check(queue, 2, 1196567651U,
+        {{"objective", "binary"},
+         {"data_sample_strategy", "goss"},
+         {"metric", "auc,average_precision,binary_logloss"}});
+});
+
+const Conformance exact_counts("boost/exact counts", [](Queue& queue) {
+  check(queue, 2, 1089135055U, {{"objective", "binary"}, {"exact_leaf_counts", "true"}});
+});
+
+const Conformance multiclass("boost/multiclass", [](Queue& queue) {
+  check(queue, 3, 3486407773U,
+        {{"objective", "multiclass"},
+         {"num_class", "3"},
+         {"boosting", "dart"},
+         {"drop_rate", "0.9"},
+         {"skip_drop", "0"},
+         {"metric", "multi_logloss,multi_error,auc_mu"}});
+});
+
+const Conformance ranking("boost/ranking", [](Queue& queue) {
+  check(queue, 4, 770857537U, {{"objective", "lambdarank"}, {"metric", "ndcg,map"}});
+  check(queue, 4, 2667331876U,
+        {{"objective", "rank_xendcg"},
+         {"bagging_fraction", "0.9"},
+         {"bagging_freq", "1"},
+         {"bagging_by_query", "true"}});
+});
+
+const Conformance long_queries("boost/long queries", [](Queue& queue) {
+  constexpr u32 count = 4200;
+  Targets targets;
+  targets.labels.resize(count);
+  targets.query_offsets = {0, 50, count};
+  std::vector<Real> scores;
+  std::vector<u32> expected(count);
+  for (u32 row = 0; row < count; ++row) scores.push_back(real(i32(row * 7919 % 1000) - 500));
+  std::iota(expected.begin(), expected.end(), 0U);
+  std::ranges::stable_sort(expected, {},
+                           [&](u32 row) { return std::pair(row >= 50, -scores[row].value); });
+  const auto order = Queries(queue, targets).order(queue, queue.upload(scores));
+  expect_equal("order", queue.download(order), expected);
+});
+
+const Conformance sampled_cells("boost/sampled cells", [](Queue& queue) {
+  const std::vector<f32> values{0, 1, 2, 3, 4, 5, 6, 7, 8};
+  Matrix::dense({values.data(), false}, 3, 3, 3, 1).for_each_chunk(queue, [&](const auto& chunk) {
+    expect_equal("cells", download_cells(queue, chunk, queue.upload(std::array{0U, 2U}), 1, 2),
+                 std::array{bits_of(1.0F), bits_of(7.0F), bits_of(2.0F), bits_of(8.0F)});
+  });
+});
+
+}  // namespace
+}  // namespace tanglewood::boost

@@ -1,0 +1,76 @@
+// Every variant of the histogram kernel that the device can run, against plain sums.
+#include <numeric>
+
+#include "boost/learner/histogram/histogram.h"
+#include "conformance/table.h"
+#include "kernel/fill.h"
+#include "kernel/random.kernel.h"
+
+namespace tanglewood::boost {
+namespace {
+
+constexpr u32 rows = 1100;
+constexpr u32 columns = 37;
+
+struct Sample {
+  std::shared_ptr<Layout> layout = std::make_shared<Layout>();
+  std::vector<u8> codes;
+  std::vector<Pair> pairs;
+
+  explicit Sample(i32 constant_hessian) {
+    u64 draws = 0;
+    const auto draw = [&] { return u32(random_bits(11, draws++)); };
+    for (u32 column = 0; column < columns; ++column) {
+      const u32 bins = 256 - 7 * column;
+      layout->column_slots.push_back(layout->slots += bins);
+      for (u32 row = 0; row < rows; ++row) codes.push_back(u8(draw() % bins));
+    }
+    for (u32 row = 0; row < rows; ++row) {
+      pairs.push_back({i32(draw()), constant_hessian != 0 ? constant_hessian : i32(draw() / 2)});
+    }
+  }
+
+  /// The gradient and then the hessian of each slot.
+  [[nodiscard]] std::vector<i64> sums() const {
+    std::vector<i64> sums(std::size_t{2} * layout->slots);
+    for (u32 cell = 0; cell < codes.size(); ++cell) {
+      const std::size_t slot = layout->column_slots[cell / rows] + codes[cell];
+      sums[2 * slot] += pairs[cell % rows].gradient;
+      sums[2 * slot + 1] += pairs[cell % rows].hessian;
+    }
+    return sums;
+  }
+};
+
+void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 parts) {
+  const Sample sample(constant_hessian);
+  const BinnedTable table{sample.layout, rows, queue.upload(sample.codes), {}, {}};
+  Tiles tiles(queue, table);
+  tiles.hold({});
+  std::vector<u32> order(rows);
+  std::iota(order.begin(), order.end(), 0U);
+  std::array<Job, 1> root{};
+  root[0].work = work_root;
+  root[0].rows = rows;
+  const auto tallies = queue.upload(std::array{Tally{{rows, 0}}});
+  const auto pool = queue.allocate<Bin>(sample.layout->slots);
+  fill(queue, pool.as<u64>(), ~u64{0});
+  sum_histograms(
+      queue, {table, tiles, queue.upload(order), queue.upload(sample.pairs), 1, constant_hessian},
+      {queue.upload(root), tallies, tallies, {}, {}, {}},
+      {variant, rows / parts, parts, parts > 1, rows}, pool);
+  expect_equal(concat("sums of variant ", int(variant)), queue.download(pool.as<i64>()),
+               sample.sums());
+}
+
+const Conformance histograms("boost/histograms", [](Queue& queue) {
+  using enum HistogramVariant;
+  for (const HistogramVariant variant : {columns_32, columns_16, columns_8, portable}) {
+    if (!can_run(queue, variant)) continue;
+    check(queue, variant, 0, 1);
+    check(queue, variant, 1 << 30, 2);
+  }
+});
+
+}  // namespace
+}  // namespace tanglewood::boost

@@ -1,0 +1,101 @@
+// What the CPU loops of the ops share: dealing tasks to threads, and the vectorised gathers.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "graph/ops/element.kernel.h"
+#include "graph/ops/plan/plan.h"
+#include "runtime/thread_pool.h"
+
+namespace tanglewood::graph {
+
+/// Calls `body` with runs of tasks, many more than there are threads, since their lengths vary.
+template <class Body>
+void for_runs(const ThreadPool& thread_pool, const Task* tasks, u64 count, u64 width,
+              const Body& body) {
+  const u64 least = std::max<u64>(1, 8192 / std::max<u64>(width, 8));
+  const u64 run = std::max(least, count / (u64{64} * thread_pool.size()));
+  thread_pool.run(divide_up(count, run), [&](u64 i, unsigned) {
+    body(std::span(tasks + i * run, std::min(run, count - i * run)));
+  });
+}
+
+/// So many ids follow those of a task, so that the rows of the next tasks can be fetched early.
+constexpr u32 ids_ahead = 96;
+constexpr u32 cpu_line_bytes = 64;
+
+/// Enough lines are asked for early to cover the latency of memory, and no more.
+constexpr u32 rows_ahead(u64 row_bytes) {
+  return u32(std::clamp<u64>(u64{ids_ahead} * cpu_line_bytes / row_bytes, 6, ids_ahead));
+}
+
+/// Calls `body(task, ids)` for each task that is not idle. Tasks need not follow one another in
+/// `indices`, so the ids of several are first copied side by side.
+template <class Body>
+void for_tasks(std::span<const Task> run, const u32* indices, const Body& body) {
+  constexpr u32 room = 8 * longest_task;
+  std::array<u32, room + ids_ahead> ids;
+  while (!run.empty()) {
+    u32 used = 0;
+    std::size_t taken = 0;
+    for (; taken < run.size() && used + longest_task <= room; ++taken) {
+      std::copy(indices + run[taken].begin, indices + run[taken].end, ids.begin() + used);
+      used += run[taken].end - run[taken].begin;
+    }
+    std::fill_n(ids.begin() + used, ids_ahead, 0);
+    const u32* next = ids.data();
+    for (std::size_t i = 0; i < taken; ++i) {
+      const Task task = run[i];
+      const Task later = run[std::min(i + taken, run.size() - 1)];
+      for (u32 at = later.begin; at < later.end; at += 16) __builtin_prefetch(indices + at, 0, 2);
+      if (task.row != no_id) body(task, std::exchange(next, next + (task.end - task.begin)));
+    }
+    run = run.subspan(taken);
+  }
+}
+
+/// Some rows of a matrix: `width` values at `first + ids[i] * stride`, for i below `count`. The ids
+/// come from `for_tasks`.
+template <class T>
+struct Gathered {
+  const T* first;
+  u64 stride;
+  u32 width;
+  const u32* ids;
+  u32 count;
+};
+
+/// sums = Σ weights[i] · row i.
+template <class T>
+void sum_gathered(const Gathered<T>& rows, const Wide<T>* weights, Wide<T>* sums);
+
+/// dots[i] = own · row i.
+template <class T>
+void dot_gathered(const Gathered<T>& rows, const T* own, Wide<T>* dots);
+
+/// `Bytes` of arithmetic on values stored as T.
+template <class T, std::size_t Bytes>
+struct Lanes {
+  static constexpr u32 size = Bytes / sizeof(Wide<T>);
+  using Vector [[gnu::vector_size(Bytes)]] = Wide<T>;
+
+  static Vector load(const T* from) {
+    Vector vector;
+    if constexpr (std::is_same_v<T, Wide<T>>) {
+      std::memcpy(&vector, from, Bytes);
+    } else {
+      Wide<T> values[size];
+      for (u32 k = 0; k < size; ++k) values[k] = widen(from[k]);
+      std::memcpy(&vector, values, Bytes);
+    }
+    return vector;
+  }
+
+  static void store(Wide<T>* to, Vector vector) { std::memcpy(to, &vector, Bytes); }
+};
+
+}  // namespace tanglewood::graph

@@ -1,0 +1,124 @@
+#include "graph/structure/ids.h"
+
+#include <algorithm>
+
+#include "kernel/fill.h"
+#include "kernel/scan.h"
+#include "runtime/launch.h"
+
+namespace tanglewood::graph {
+
+static void run_on_cpu(CpuLaunch<ImportIds> launch, const u32* words, u32* ids, Atomic* found) {
+  launch.thread_pool.ranges(launch.params.count, 1 << 15,
+                            [=, p = launch.params](u64 begin, u64 end) {
+                              u32 largest = 0;
+                              u32 least = no_id;
+                              bool unsorted = false;
+                              u32 previous = begin == 0 ? 0 : ImportIds::id_at(begin - 1, p, words);
+                              for (u64 i = begin; i < end; ++i) {
+                                const u32 id = ids[i] = ImportIds::id_at(i, p, words);
+                                largest = std::max(largest, id);
+                                least = std::min(least, id);
+                                unsorted |= std::exchange(previous, id) > id;
+                              }
+                              atomic_max(found + ImportIds::largest, largest);
+                              atomic_max(found + ImportIds::least_inverted, ~least);
+                              atomic_max(found + ImportIds::unsorted, u32(unsorted));
+                            });
+}
+
+static void run_on_cpu(CpuLaunch<CountKeysBelow> launch, const u32* keys, u32* out) {
+  launch.thread_pool.ranges(launch.params.count, 1 << 13,
+                            [=, p = launch.params](u64 begin, u64 end) {
+                              u32 below = first_not_below(keys, 0, p.keys, p.first + u32(begin));
+                              for (u64 i = begin; i < end; ++i) {
+                                while (below < p.keys && keys[below] < p.first + i) ++below;
+                                out[i] = below;
+                              }
+                            });
+}
+
+namespace {
+
+template <class T>
+[[noreturn]] void name_bad_id(Queue& queue, Span<T> ids, i64 bound, std::string_view what) {
+  const auto values = queue.download(ids);
+  const T bad = *std::ranges::find_if(values, [&](T id) { return id < 0 || id >= bound; });
+  fail<GraphError>("invalid ", what, " ", bad, ": it must be at least 0 and less than ", bound);
+}
+
+}  // namespace
+
+ImportedIds import_ids(Queue& queue, Values ids, u64 bound, std::string_view what) {
+  const bool wide = ids.type == Scalar::int64;
+  if (!wide && ids.type != Scalar::int32) {
+    fail<GraphError>("each ", what, " must be int32 or int64, not ", name_of(ids.type));
+  }
+  if (ids.empty()) return {};
+  const u32 count = checked_count(i64(ids.size()), "ids");
+  auto narrow = queue.allocate<u32>(count);
+  const auto found = zeros<u32>(queue, ImportIds::facts);
+  launch<ImportIds>(queue, divide_up<u64>(count, ImportIds::tile), {count, wide},
+                    ids.span<const u32>(), narrow, found.as<Atomic>());
+  const auto facts = queue.download(found);
+  bound = std::min<u64>(bound, max_count);
+  if (facts[ImportIds::largest] >= bound) {
+    if (wide) name_bad_id(queue, ids.span<i64>(), i64(bound), what);
+    name_bad_id(queue, ids.span<i32>(), i64(bound), what);
+  }
+  return {std::move(narrow), ~facts[ImportIds::least_inverted], facts[ImportIds::largest] + 1,
+          facts[ImportIds::unsorted] == 0};
+}
+
+void export_ids(Queue& queue, Span<const u32> ids, Values to) {
+  if (to.type == Scalar::int32) return copy(queue, ids, to.span<u32>());
+  if (to.type != Scalar::int64) fail<GraphError>("ids are int32 or int64, not ", name_of(to.type));
+  launch<WidenIds>(queue, {ids.size()}, ids.as<i32>(), to.span<i64>());
+}
+
+u32 checked_count(i64 count, std::string_view what) {
+  if (count < 0 || count > max_count) {
+    fail<GraphError>("the number of ", what, " must lie between 0 and 2^31 - 1, not ", count);
+  }
+  return u32(count);
+}
+
+Array<u32> gather(Queue& queue, Span<const u32> table, Span<const u32> indices) {
+  auto out = queue.allocate<u32>(indices.size());
+  launch<GatherIds>(queue, {out.size()}, table, indices, out);
+  return out;
+}
+
+Array<u32> iota(Queue& queue, std::size_t count) {
+  auto out = queue.allocate<u32>(count);
+  launch<CountUp>(queue, {count}, out);
+  return out;
+}
+
+Array<u32> offsets_of_rows(Queue& queue, Span<const u32> sorted_rows, u32 rows) {
+  auto offsets = queue.allocate<u32>(u64{rows} + 1);
+  launch<CountKeysBelow>(queue, {offsets.size(), u32(sorted_rows.size()), 0}, sorted_rows, offsets);
+  return offsets;
+}
+
+Array<u32> row_of_each(Queue& queue, Span<const u32> offsets, u32 total) {
+  const auto ends = offsets.subspan(1, offsets.size() - 1);
+  auto rows = queue.allocate<u32>(total);
+  launch<CountKeysBelow>(queue, {total, u32(ends.size()), 1}, ends, rows);
+  return rows;
+}
+
+Array<u32> where_set(Queue& queue, Span<const u32> flags) {
+  const u32 count = checked_count(i64(flags.size()), "items in a mask");
+  if (count == 0) return {};
+  const auto set_before = exclusive_sums(queue, flags);
+  return row_of_each(queue, set_before, queue.download(set_before.subspan(count, 1))[0]);
+}
+
+Array<u32> row_lengths(Queue& queue, Span<const u32> offsets) {
+  auto lengths = queue.allocate<u32>(offsets.size() - 1);
+  launch<Differences>(queue, {lengths.size()}, offsets, lengths);
+  return lengths;
+}
+
+}  // namespace tanglewood::graph
