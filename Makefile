@@ -131,7 +131,7 @@ define build_apart
 	$(BIN)/cmake --install build/$(1) --prefix $(site_packages)
 endef
 
-include make/sanitizers.mk make/platforms.mk make/packages.mk
+include make/sanitizers.mk make/platforms.mk make/packages.mk make/docs.mk
 
 # Linters
 
@@ -157,4 +157,4 @@ format: $(VENV)/lint.group
 	@$(BIN)/clang-format -i $(call files,'*.cpp' '*.h' '*.c')
 
 clean:
-	git clean -fdX build dist python
+	git clean -fdX build dist docs python
