@@ -24,7 +24,7 @@ exclude_patterns = ["tutorials/index.rst"]
 
 myst_heading_anchors = 4
 default_role = "literal"
-smartquotes = False  # a quoted word in a docstring is a string that one types
+smartquotes_action = "D"  # dashes alone: a quoted word in a docstring is a string that one types
 napoleon_use_ivar = True
 python_maximum_signature_line_length = 110
 toc_object_entries_show_parents = "hide"
@@ -57,6 +57,7 @@ def add_readme(app, name, source):
     if name == "index":
         readme = (ROOT / "README.md").read_text(encoding="utf-8")
         moved = re.sub(r"\]\((?!https:|#)", "](../", readme).replace("](../docs/", "](")
+        moved = re.sub(r"\.\./examples/(tutorials/\w+)\.py", r"\1.rst", moved)
         source[0] = f"{moved}\n{source[0]}"
 
 

@@ -184,6 +184,7 @@ def package_pages(package, config):
         modules = [f"{root}.{name}".rstrip(".") for name in listed.split()]
         offered = [path for module in modules for path, _ in NAMES[module].values()]
         paths = [path for path in dict.fromkeys(offered) if path not in placed]
+        paths.sort(key=lambda path: path.count("."))  # the main names first
         placed.update(paths)
         first = sys.modules[modules[0]]
         introduction = described(first, root, config) if "\n" in first.__doc__ else ""

@@ -96,6 +96,7 @@ shap.abs().mean().sort_values().plot.barh(ax=left)
 left.set(title="Which features matter", xlabel="Mean absolute SHAP value")
 right.scatter(sample["hour"], shap["hour"], s=12, alpha=0.2)
 right.axhline(0, color="gray", linewidth=1)
+right.set_xticks(range(6, 24, 3))
 right.set(title="Delays build up through the day", xlabel="Hour of departure", ylabel="SHAP value")
 
 # %%
@@ -118,8 +119,9 @@ ax.legend()
 plt.show()
 
 # %%
-# The model beats the baseline, but most of what delays a flight is not in these features. The
-# weather is also what was observed: with a forecast in its place, expect a lower score.
+# The model beats the baseline, though it is a little overconfident, and most of what delays a
+# flight is not in these features. The weather here is what was observed: with a forecast in its
+# place, expect a lower score.
 #
 # ``model.save_model("model.txt")`` writes a file that LightGBM can load too. Next, see
 # :doc:`/boost`, the :doc:`parameters </parameters>` and the :doc:`API reference </api/boost>`.

@@ -71,9 +71,9 @@ graphs = [to_graph(molecule) for molecule in molecules]
 print(graphs[0])
 
 # %%
-# Here are the first three, drawn from ``g.edges()``.
+# Here are the first two, drawn from ``g.edges()``.
 
-figure, axes = plt.subplots(1, 3, figsize=(9, 3.2), layout="constrained")
+figure, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
 for ax, molecule, g, label in zip(axes, molecules, graphs, labels):
     rdDepictor.Compute2DCoords(molecule)
     xy = molecule.GetConformer().GetPositions()[:, :2]
@@ -119,7 +119,7 @@ class Classifier(nn.Module):
 
 device = torch.accelerator.current_accelerator(check_available=True) or "cpu"  # cuda, mps or xpu
 torch.manual_seed(0)
-cut, epochs = len(graphs) * 4 // 5, 15
+cut, epochs = len(graphs) * 4 // 5, 12
 examples = list(zip(graphs[:cut], labels[:cut]))
 loader = dgl.dataloading.GraphDataLoader(examples, batch_size=64, shuffle=True)
 model = Classifier().to(device)
