@@ -13,8 +13,8 @@ std::vector<u32> Random::choose(u32 count, u32 total) {
     std::iota(chosen.begin(), chosen.end(), 0U);
   } else if (count > 1 && count > total / std::log2(count)) {
     for (u32 i = 0; i < total; ++i) {
-      const double chance = double(count - chosen.size()) / (total - i);
-      if (next_float() < chance) chosen.push_back(i);
+      const double probability = double(count - chosen.size()) / (total - i);
+      if (next_float() < probability) chosen.push_back(i);
     }
   } else {
     // Floyd's algorithm, which draws only as often as it chooses.

@@ -20,7 +20,7 @@ class Random {
   /// In [0, 1).
   float next_float() { return float(next_short()) / 32768.0F; }
 
-  /// `count` of the numbers below `total`, in rising order.
+  /// `count` of the numbers below `total`, in ascending order.
   std::vector<u32> choose(u32 count, u32 total);
 
  private:

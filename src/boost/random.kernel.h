@@ -1,5 +1,5 @@
-// LightGBM's generator. Drawing the same rows and features takes the same numbers in the same
-// order.
+// LightGBM's linear congruential generator. Sampling the same rows and features needs the same
+// numbers in the same order.
 #pragma once
 
 #include "kernel/dialect.kernel.h"

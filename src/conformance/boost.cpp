@@ -1,4 +1,4 @@
-// Each case trains a small model, and holds it to a plain walk of its trees and to known bits.
+// Each case trains a small model, and checks it against a reference traversal and a fingerprint.
 #include "conformance/table.h"
 
 #include <algorithm>
@@ -45,7 +45,7 @@ struct Sample {
   }
 };
 
-i32 leaf_by_walking(const Tree& tree, const f64* row) {
+i32 reference_leaf(const Tree& tree, const f64* row) {
   i32 node = tree.splits.empty() ? ~0 : 0;
   while (node >= 0) {
     const Tree::Split& split = tree.splits[node];
@@ -67,12 +67,12 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
   std::vector<f64> scores(std::size_t{rows} * outputs);
   for (std::size_t row = 0; row < rows; ++row) {
     for (std::size_t i = 0; i < model.trees.size(); ++i) {
-      leaves.push_back(leaf_by_walking(model.trees[i], &sample.values[row * columns]));
+      leaves.push_back(reference_leaf(model.trees[i], &sample.values[row * columns]));
       scores[row * outputs + i % outputs] += model.trees[i].leaves[leaves.back()].value;
     }
   }
-  const auto predict = [&](PredictType answer) {
-    return booster.predict(sample.matrix(), answer, {}, parameters);
+  const auto predict = [&](PredictType type) {
+    return booster.predict(sample.matrix(), type, {}, parameters);
   };
   expect_equal("leaves", std::span(predict(PredictType::leaf).leaves.get(), leaves.size()), leaves);
   expect_close("raw scores", std::span(predict(PredictType::raw_score).values.get(), scores.size()),
@@ -81,10 +81,10 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
   const Predictions alone = booster.predict(one_row, PredictType::raw_score, {}, parameters);
   expect_close("one row", std::span(alone.values.get(), outputs), std::span(scores).first(outputs),
                1e-14);
-  const Predictions shares = predict(PredictType::contribution);
+  const Predictions contributions = predict(PredictType::contribution);
   std::vector<f64> totals(scores.size());
-  for (std::size_t i = 0; i < shares.rows * shares.columns; ++i) {
-    totals[i / (columns + 1)] += shares.values[i];
+  for (std::size_t i = 0; i < contributions.rows * contributions.columns; ++i) {
+    totals[i / (columns + 1)] += contributions.values[i];
   }
   expect_close("sums of contributions", totals, scores, 1e-6);
 }

@@ -15,14 +15,14 @@ constexpr u32 columns = 37;
 struct Sample {
   std::shared_ptr<Layout> layout = std::make_shared<Layout>();
   std::vector<u8> codes;
-  std::vector<Pair> pairs;
+  std::vector<GradientPair> pairs;
 
   explicit Sample(i32 constant_hessian) {
     u64 draws = 0;
     const auto draw = [&] { return u32(random_bits(11, draws++)); };
     for (u32 column = 0; column < columns; ++column) {
       const u32 bins = 256 - 7 * column;
-      layout->column_slots.push_back(layout->slots += bins);
+      layout->column_bin_offsets.push_back(layout->total_bins += bins);
       for (u32 row = 0; row < rows; ++row) codes.push_back(u8(draw() % bins));
     }
     for (u32 row = 0; row < rows; ++row) {
@@ -30,13 +30,13 @@ struct Sample {
     }
   }
 
-  /// The gradient and then the hessian of each slot.
+  /// The gradient and then the hessian of each global bin.
   [[nodiscard]] std::vector<i64> sums() const {
-    std::vector<i64> sums(std::size_t{2} * layout->slots);
+    std::vector<i64> sums(std::size_t{2} * layout->total_bins);
     for (u32 cell = 0; cell < codes.size(); ++cell) {
-      const std::size_t slot = layout->column_slots[cell / rows] + codes[cell];
-      sums[2 * slot] += pairs[cell % rows].gradient;
-      sums[2 * slot + 1] += pairs[cell % rows].hessian;
+      const std::size_t global_bin = layout->column_bin_offsets[cell / rows] + codes[cell];
+      sums[2 * global_bin] += pairs[cell % rows].gradient;
+      sums[2 * global_bin + 1] += pairs[cell % rows].hessian;
     }
     return sums;
   }
@@ -45,20 +45,21 @@ struct Sample {
 void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 parts) {
   const Sample sample(constant_hessian);
   const BinnedTable table{sample.layout, rows, queue.upload(sample.codes), {}, {}};
-  Tiles tiles(queue, table);
-  tiles.hold({});
-  std::vector<u32> order(rows);
-  std::iota(order.begin(), order.end(), 0U);
+  PackedBins packed_bins(queue, table);
+  packed_bins.select_features({});
+  std::vector<u32> row_index(rows);
+  std::iota(row_index.begin(), row_index.end(), 0U);
   std::array<Job, 1> root{};
-  root[0].work = work_root;
+  root[0].kind = job_root;
   root[0].rows = rows;
-  const auto tallies = queue.upload(std::array{Tally{{rows, 0}}});
-  const auto pool = queue.allocate<Bin>(sample.layout->slots);
+  const auto total_counts = queue.upload(std::array{ChildCounts{{rows, 0}}});
+  const auto pool = queue.allocate<HistogramBin>(sample.layout->total_bins);
   fill(queue, pool.as<u64>(), ~u64{0});
-  sum_histograms(
-      queue, {table, tiles, queue.upload(order), queue.upload(sample.pairs), 1, constant_hessian},
-      {queue.upload(root), tallies, tallies, {}, {}, {}},
-      {variant, rows / parts, parts, parts > 1, rows}, pool);
+  build_histograms(queue,
+                   {table, packed_bins, queue.upload(row_index), queue.upload(sample.pairs), 1,
+                    constant_hessian},
+                   {queue.upload(root), total_counts, total_counts, {}, {}, {}},
+                   {variant, rows / parts, parts, parts > 1, rows}, pool);
   expect_equal(concat("sums of variant ", int(variant)), queue.download(pool.as<i64>()),
                sample.sums());
 }

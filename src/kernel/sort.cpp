@@ -11,7 +11,7 @@
 namespace tanglewood {
 namespace {
 
-// A core's first cache holds a write position for this many digits.
+// A core's L1 cache holds a write position for this many digits.
 constexpr u32 cpu_digit_bits = 12;
 using DigitTable = std::array<u32, 1U << cpu_digit_bits>;
 

@@ -10,7 +10,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Python's check needs its lock, for which a busy interpreter makes us wait 5 ms.
+// Python's check needs the GIL, for which a busy interpreter makes us wait 5 ms.
 constexpr std::chrono::milliseconds interval{100};
 
 std::atomic<void (*)()> installed_check{nullptr};

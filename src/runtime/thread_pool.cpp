@@ -31,19 +31,19 @@ class Job {
 
   /// Runs tasks until none is left to start.
   void join() {
-    const unsigned worker = joined_.fetch_add(1, std::memory_order_relaxed);
+    const unsigned thread_index = joined_.fetch_add(1, std::memory_order_relaxed);
     const SharedWork share(failed_);
     inside_task = true;
     attempt([&] {
       for (auto index = claim(); index < tasks_; index = claim()) {
-        task_(context_, index, worker);
+        task_(context_, index, thread_index);
         poll_interrupt();
       }
     });
     inside_task = false;
   }
 
-  /// For the caller, which alone hears Ctrl-C, while it waits for the last tasks.
+  /// For the caller, which alone sees Ctrl-C, while it waits for the last tasks.
   void poll() {
     inside_task = true;
     if (!failed_) attempt(poll_interrupt);
@@ -76,10 +76,10 @@ class Job {
   std::exception_ptr failure_;
 };
 
-/// Spins until `ready()` or for `patience`, giving way to other threads that want the core.
+/// Spins until `ready()` or for `spin_time`, giving way to other threads that want the core.
 template <class Ready>
-bool spin_until(const Ready& ready, std::chrono::microseconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+bool spin_until(const Ready& ready, std::chrono::microseconds spin_time) {
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
   do {
     for (int i = 0; i < 128; ++i) {
       if (ready()) return true;
@@ -92,7 +92,7 @@ bool spin_until(const Ready& ready, std::chrono::microseconds patience) {
   return false;
 }
 
-/// The helper threads of one calling thread. A job offers seats, and the caller waits only for
+/// The helper threads of one calling thread. A job has openings, and the caller waits only for
 /// helpers that took one, so a helper that the system has descheduled delays nobody.
 class Pool {
  public:
@@ -110,18 +110,18 @@ class Pool {
     while (helpers_.size() < helpers) helpers_.emplace_back([this] { serve(); });
     job_ = &job;
     returned_ = 0;
-    seats_ = helpers;
+    openings_ = helpers;
     if (sleeping_ > 0) wake(helpers);
     job.join();
-    const unsigned taken = helpers - seats_.exchange(0);
-    while (!spin_until([&] { return returned_ == taken; }, patience)) job.poll();
+    const unsigned taken = helpers - openings_.exchange(0);
+    while (!spin_until([&] { return returned_ == taken; }, spin_time)) job.poll();
   }
 
   [[nodiscard]] bool forked() const { return guard_.forked(); }
 
  private:
   // Longer than the serial steps between two jobs of one tree or one layer.
-  static constexpr std::chrono::microseconds patience{300};
+  static constexpr std::chrono::microseconds spin_time{300};
 
   void wake(unsigned helpers) {
     const std::lock_guard lock(mutex_);
@@ -129,16 +129,16 @@ class Pool {
   }
 
   void serve() {
-    const auto called = [this] { return seats_ > 0 || stopping_; };
+    const auto called = [this] { return openings_ > 0 || stopping_; };
     while (!stopping_) {
-      if (!spin_until(called, patience)) {
+      if (!spin_until(called, spin_time)) {
         std::unique_lock lock(mutex_);
         ++sleeping_;
         wakeup_.wait(lock, called);
         --sleeping_;
       }
-      unsigned seats = seats_;
-      if (seats > 0 && seats_.compare_exchange_strong(seats, seats - 1)) {
+      unsigned openings = openings_;
+      if (openings > 0 && openings_.compare_exchange_strong(openings, openings - 1)) {
         job_->join();
         ++returned_;
       }
@@ -148,7 +148,7 @@ class Pool {
   ForkGuard guard_;
   std::vector<std::thread> helpers_;
   Job* job_ = nullptr;
-  std::atomic<unsigned> seats_{0};
+  std::atomic<unsigned> openings_{0};
   std::atomic<unsigned> returned_{0};
   std::atomic<unsigned> sleeping_{0};
   std::atomic<bool> stopping_{false};

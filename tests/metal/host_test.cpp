@@ -73,8 +73,8 @@ TEST_F(MetalHost, FindsTheDeviceOfAVirtualMachine) {
 }
 
 TEST_F(MetalHost, AsksThePipelineWhetherALargeGroupFits) {
-  using Large = boost::SumColumns<8, 1024>;
-  using Small = boost::SumColumns<8, 256>;
+  using Large = boost::BuildDenseHistograms<8, 1024>;
+  using Small = boost::BuildDenseHistograms<8, 256>;
   const auto queue = open();
   EXPECT_TRUE(can_run<Large>(*queue));
   machine().max_threads = 896;

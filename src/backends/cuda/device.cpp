@@ -13,7 +13,7 @@ constexpr std::size_t least_staged_bytes = std::size_t{1} << 20;
 constexpr std::size_t stage_bytes = std::size_t{16} << 20;
 
 void copy_together(void* to, const void* from, std::size_t bytes, const ThreadPool& thread_pool) {
-  // A thread that holds Python's lock may be waiting for the stages.
+  // A thread that holds the GIL may be waiting for the stages.
   const Interruptible never(false);
   thread_pool.ranges(bytes, std::size_t{1} << 18, [&](std::size_t begin, std::size_t end) {
     std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,

@@ -8,9 +8,9 @@
 
 namespace tanglewood::boost {
 
-/// Bins every row on the queue's device. Features that turn out to be unusual in the same row as
-/// another of their bundle leave it, so the table may get another layout of the same bins. A
-/// collective's workers all get the same.
+/// Bins every row on the queue's device. Features that turn out to conflict with another of their
+/// bundle leave it, so the table may get another layout of the same bins. A collective's workers
+/// all get the same.
 BinnedTable bin_rows(Queue& queue, const Matrix& matrix, std::shared_ptr<const Layout> layout,
                      Collective* collective = nullptr);
 

@@ -8,32 +8,32 @@ namespace boost {
 
 enum : u32 { no_index = 0xFFFFFFFFU };
 
-/// How to bin one usable feature. Its rising bounds cut the numbers into intervals, which are the
-/// bins of a numerical feature. A categorical one looks up each interval's bin.
-struct BinRule {
+/// How to bin one usable feature. Its ascending bounds cut the numbers into intervals, which are
+/// the bins of a numerical feature. A categorical one looks up each interval's bin.
+struct BinMapper {
   u32 feature;
   u32 first_bound;
   u32 bounds;     // the last is infinity
   u32 first_bin;  // in the table of intervals' bins, or `no_index`
   u32 nan_bin;
   u32 zero_bin;
-  u32 usual_bin;
+  u32 most_freq_bin;
   u32 column;  // or `no_index`
-  u32 base;    // the code or the slot of bin 0
+  u32 base;    // the code or the global bin of bin 0
 };
 
-TW_FN u32 bin_of_interval(BinRule rule, In<u32> bins, Real value, u32 interval) {
-  if (is_nan(value)) return rule.nan_bin;
-  return rule.first_bin == no_index ? interval : bins[rule.first_bin + interval];
+TW_FN u32 bin_of_interval(BinMapper mapper, In<u32> bins, Real value, u32 interval) {
+  if (is_nan(value)) return mapper.nan_bin;
+  return mapper.first_bin == no_index ? interval : bins[mapper.first_bin + interval];
 }
 
-TW_FN u32 bin_of(BinRule rule, In<Real> bounds, In<u32> bins, Real value) {
-  if (bits_of(value) == 0) return rule.zero_bin;
+TW_FN u32 bin_of(BinMapper mapper, In<Real> bounds, In<u32> bins, Real value) {
+  if (bits_of(value) == 0) return mapper.zero_bin;
   u32 below = 0;
-  for (u32 left = rule.bounds; left > 1; left -= left / 2) {
-    below += bounds[rule.first_bound + below + left / 2 - 1] < value ? left / 2 : 0;
+  for (u32 left = mapper.bounds; left > 1; left -= left / 2) {
+    below += bounds[mapper.first_bound + below + left / 2 - 1] < value ? left / 2 : 0;
   }
-  return bin_of_interval(rule, bins, value, below);
+  return bin_of_interval(mapper, bins, value, below);
 }
 
 /// Bins the features that have a column to themselves. An item is one row of one feature.
@@ -46,22 +46,22 @@ struct BinColumns {
     u32 table_rows;
   };
   static TW_FN void item(u64 i, Params p, In<u32> values, In<i64> offsets, In<u32> indices,
-                         In<BinRule> rules, In<Real> bounds, In<u32> bins, Out<u8> codes) {
-    const BinRule rule = rules[i / p.shape.rows];
+                         In<BinMapper> mappers, In<Real> bounds, In<u32> bins, Out<u8> codes) {
+    const BinMapper mapper = mappers[i / p.shape.rows];
     const u32 row = u32(i % p.shape.rows);
-    const Real value = value_at(p.shape, values, offsets, indices, row, rule.feature);
-    codes[u64(rule.column) * p.table_rows + p.first_row + row] =
-        u8(bin_of(rule, bounds, bins, value));
+    const Real value = value_at(p.shape, values, offsets, indices, row, mapper.feature);
+    codes[u64(mapper.column) * p.table_rows + p.first_row + row] =
+        u8(bin_of(mapper, bounds, bins, value));
   }
 };
 
-/// Bins the features that are stored only where they are unusual. An item is one row.
+/// Bins the bundled and sparse features, whose most frequent bins are not stored. An item is a row.
 ///
-/// The first pass writes the bundles' codes, which start as 0, marks each feature that finds its
-/// cell taken, and counts the row's entries. The second writes the entries.
+/// The first pass writes the bundles' codes, which start as 0, marks each feature that conflicts
+/// with another, and counts the row's entries. The second writes the entries.
 ///
 /// A row's features are those that a sparse matrix stores, merged with the *listed* ones: all of a
-/// dense matrix's, or those for which an absent value is unusual.
+/// dense matrix's, or those whose zero bin is not the most frequent.
 struct BinRows {
   TW_KERNEL(256)
   enum : u32 { cpu_grain = 512 };
@@ -74,9 +74,9 @@ struct BinRows {
     u32 second_pass;
   };
   static TW_FN void item(u64 i, Params p, In<u32> values, In<i64> offsets, In<u32> indices,
-                         In<BinRule> rules, In<Real> bounds, In<u32> bins, In<u32> rule_of_feature,
-                         In<u32> listed, In<u64> entry_offsets, Out<u8> codes, Out<Atomic> clashes,
-                         Out<u32> counts, Out<u32> entries) {
+                         In<BinMapper> mappers, In<Real> bounds, In<u32> bins,
+                         In<u32> mapper_of_feature, In<u32> listed, In<u64> entry_offsets,
+                         Out<u8> codes, Out<Atomic> conflicts, Out<u32> counts, Out<u32> entries) {
     const u64 row = p.first_row + i;
     const bool sparse = p.shape.is_sparse != 0;
     i64 stored = sparse ? p.shape.origin + offsets[i] : 0;
@@ -91,18 +91,18 @@ struct BinRows {
       if (feature == stored_feature) value = stored_value(p.shape, values, stored++);
       if (feature == listed_feature) ++next;
 
-      const u32 index = rule_of_feature[feature];
+      const u32 index = mapper_of_feature[feature];
       if (index == no_index) continue;
-      const BinRule rule = rules[index];
-      const u32 bin = bin_of(rule, bounds, bins, value);
-      if (bin == rule.usual_bin) continue;
-      if (rule.column == no_index) {
-        if (p.second_pass != 0) entries[entry_offsets[row] + count] = rule.base + bin;
+      const BinMapper mapper = mappers[index];
+      const u32 bin = bin_of(mapper, bounds, bins, value);
+      if (bin == mapper.most_freq_bin) continue;
+      if (mapper.column == no_index) {
+        if (p.second_pass != 0) entries[entry_offsets[row] + count] = mapper.base + bin;
         ++count;
       } else if (p.second_pass == 0) {
-        const u64 cell = u64(rule.column) * p.table_rows + row;
-        if (codes[cell] != 0) atomic_store(clashes + index, 1);
-        codes[cell] = u8(rule.base + bin);
+        const u64 cell = u64(mapper.column) * p.table_rows + row;
+        if (codes[cell] != 0) atomic_store(conflicts + index, 1);
+        codes[cell] = u8(mapper.base + bin);
       }
     }
     if (p.second_pass == 0) counts[row] = count;

@@ -10,7 +10,7 @@
 namespace tanglewood::boost {
 
 static void fields(auto& archive, FeatureBins& f) {
-  archive(f.count, f.usable, f.categorical, f.missing, f.zero_bin, f.usual_bin, f.bounds,
+  archive(f.count, f.usable, f.categorical, f.missing, f.zero_bin, f.most_freq_bin, f.bounds,
           f.categories, f.min, f.max);
 }
 
@@ -30,7 +30,7 @@ bool rises(const Values& values) {
 bool is_consistent(const FeatureBins& bins) {
   if (!bins.usable) return true;
   if (bins.count < 2 || bins.missing > missing_nan ||
-      std::max(bins.zero_bin, bins.usual_bin) >= bins.count) {
+      std::max(bins.zero_bin, bins.most_freq_bin) >= bins.count) {
     return false;
   }
   if (bins.categorical) {
@@ -48,7 +48,8 @@ void check_codes(const Contents& contents, const Layout& layout) {
   for (u32 column = 0; column < layout.columns(); ++column) {
     const auto codes =
         std::span(contents.codes).subspan(u64{column} * contents.rows, contents.rows);
-    if (std::ranges::max(codes) >= layout.column_slots[column + 1] - layout.column_slots[column]) {
+    if (std::ranges::max(codes) >=
+        layout.column_bin_offsets[column + 1] - layout.column_bin_offsets[column]) {
       fail("column ", column, " names a bin that does not exist");
     }
   }
@@ -56,16 +57,16 @@ void check_codes(const Contents& contents, const Layout& layout) {
 
 void check_entries(const Contents& contents, const Layout& layout) {
   const std::vector<u64>& offsets = contents.entry_offsets;
-  const u32 first = layout.column_slots.back();
-  if (first == layout.slots && offsets.empty() && contents.entries.empty()) return;
+  const u32 first = layout.column_bin_offsets.back();
+  if (first == layout.total_bins && offsets.empty() && contents.entries.empty()) return;
   if (offsets.size() != u64{contents.rows} + 1 || !std::ranges::is_sorted(offsets) ||
       offsets.back() != contents.entries.size()) {
     fail("its sparse rows do not add up");
   }
   for (u32 row = 0; row < contents.rows; ++row) {
-    const auto slots =
+    const auto bins =
         std::span(contents.entries).subspan(offsets[row], offsets[row + 1] - offsets[row]);
-    if (!slots.empty() && !(rises(slots) && slots[0] >= first && slots.back() < layout.slots)) {
+    if (!bins.empty() && !(rises(bins) && bins[0] >= first && bins.back() < layout.total_bins)) {
       fail("row ", row, " names a bin that does not exist");
     }
   }
@@ -113,7 +114,7 @@ void Contents::append_features(const Contents& other) {
   codes.insert(codes.end(), other.codes.begin(), other.codes.end());
   if (entry_offsets.empty() && other.entry_offsets.empty()) return;
 
-  // The slots are now those of our columns, their columns, our entries and their entries.
+  // The global bins are now those of our columns, their columns, our entries and their entries.
   std::vector<u64> joint_offsets{0};
   std::vector<u32> joint;
   const auto append_row = [&](const Contents& from, u32 row, u32 shift) {
@@ -123,8 +124,8 @@ void Contents::append_features(const Contents& other) {
     }
   };
   for (u32 row = 0; row < rows; ++row) {
-    append_row(*this, row, theirs.column_slots.back());
-    append_row(other, row, own.slots);
+    append_row(*this, row, theirs.column_bin_offsets.back());
+    append_row(other, row, own.total_bins);
     joint_offsets.push_back(joint.size());
   }
   entry_offsets = std::move(joint_offsets);

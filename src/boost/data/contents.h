@@ -23,7 +23,7 @@ struct Contents {
   static Contents from_bytes(std::string_view bytes);
   std::string to_bytes() &&;
 
-  /// The layout of the bins. Throws unless every code and entry names one of its slots.
+  /// The layout of the bins. Throws unless every code and entry names one of its global bins.
   [[nodiscard]] Layout checked_layout() const;
 
   /// Puts the features of the same rows of another table after these.

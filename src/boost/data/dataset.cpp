@@ -101,7 +101,7 @@ Dataset::Dataset(const Matrix& matrix, std::span<const u32> categorical,
   const RowSample sample(matrix.rows(), targets_.shard, parameters);
   const auto layout =
       std::make_shared<Layout>(find_layout(*queue, matrix, sample, categorical, parameters));
-  if (layout->places.empty()) {
+  if (layout->used_features.empty()) {
     warn(
         "No feature can be split: each is constant, or has too few rows for min_data_in_bin and "
         "min_data_in_leaf.");

@@ -13,7 +13,7 @@ namespace {
 template <class Key>
 constexpr int key_bits = 8 * sizeof(Key);
 
-/// Keys rise with their values.
+/// An order-preserving key.
 template <class Key, class T>
 Key key_of(T value) {
   const auto bits = std::bit_cast<Key>(value);

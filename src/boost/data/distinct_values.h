@@ -7,8 +7,8 @@
 
 namespace tanglewood::boost {
 
-/// The distinct values of a sample in rising order, and how often each occurs. Neighbouring doubles
-/// count as the larger one. It keeps its memory from one sample to the next.
+/// The distinct values of a sample in ascending order, and how often each occurs. Neighbouring
+/// doubles count as the larger one. It keeps its memory from one sample to the next.
 class DistinctValues {
  public:
   void count(std::span<const f32> sample);

@@ -13,8 +13,9 @@ struct FeatureBins {
   bool categorical = false;
   Missing missing = missing_none;
   u32 zero_bin = 0;
-  /// The zero bin, or one that holds at least 70% of the sample. Histograms never sum it.
-  u32 usual_bin = 0;
+  /// The bin that holds at least 70% of the sample, or else the zero bin, as in LightGBM.
+  /// Histograms get it by subtraction from the node's total.
+  u32 most_freq_bin = 0;
   /// Numerical: each bin's upper bound, which is the threshold of a split after it. With
   /// `missing_nan` the last bin holds NaN and has no bound.
   std::vector<double> bounds;

@@ -9,7 +9,7 @@ namespace tanglewood::boost {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double usual_share = 0.7;
+constexpr double most_freq_min_share = 0.7;
 
 /// The distinct values of one sign.
 struct Side {
@@ -18,7 +18,7 @@ struct Side {
   u32 rows = std::reduce(counts.begin(), counts.end());
 };
 
-/// A feature's sample in rising order: negatives, zeros, positives.
+/// A feature's sample in ascending order: negatives, zeros, positives.
 struct Sample {
   Side negative;
   Side positive;
@@ -26,13 +26,13 @@ struct Sample {
   u32 nans;  // unless they count as zeros
 };
 
-Sample divide(const DistinctValues& tally, const BinOptions& options) {
-  const auto values = tally.values();
-  const auto counts = tally.counts();
+Sample divide(const DistinctValues& distinct, const BinOptions& options) {
+  const auto values = distinct.values();
+  const auto counts = distinct.counts();
   const std::size_t middle = std::ranges::lower_bound(values, 0.0) - values.begin();
   const Side negative{values.first(middle), counts.first(middle)};
   const Side positive{values.subspan(middle), counts.subspan(middle)};
-  const u32 nans = options.use_missing && !options.zero_as_missing ? tally.nans() : 0;
+  const u32 nans = options.use_missing && !options.zero_as_missing ? distinct.nans() : 0;
   return {negative, positive, options.sample_rows - negative.rows - positive.rows - nans, nans};
 }
 
@@ -185,8 +185,8 @@ bool can_split(const std::vector<u32>& rows, const BinOptions& options) {
 
 }  // namespace
 
-FoundBins find_bins(const DistinctValues& tally, const BinOptions& options) {
-  const Sample sample = divide(tally, options);
+FoundBins find_bins(const DistinctValues& distinct, const BinOptions& options) {
+  const Sample sample = divide(distinct, options);
   FoundBins found;
   FeatureBins& bins = found.bins;
   bins.categorical = options.categorical;
@@ -200,11 +200,11 @@ FoundBins find_bins(const DistinctValues& tally, const BinOptions& options) {
 
   bins.usable = true;
   bins.count = rows.size();
-  const auto fullest = std::ranges::max_element(rows);
-  const bool dominates = double(*fullest) / options.sample_rows >= usual_share;
-  bins.usual_bin = dominates ? u32(fullest - rows.begin()) : bins.zero_bin;
-  found.unusual_rows = options.sample_rows - rows[bins.usual_bin];
-  if (const auto values = tally.values(); !values.empty()) {
+  const auto most_freq = std::ranges::max_element(rows);
+  const bool dominates = double(*most_freq) / options.sample_rows >= most_freq_min_share;
+  bins.most_freq_bin = dominates ? u32(most_freq - rows.begin()) : bins.zero_bin;
+  found.stored_rows = options.sample_rows - rows[bins.most_freq_bin];
+  if (const auto values = distinct.values(); !values.empty()) {
     bins.min = sample.zeros > 0 ? std::min(values.front(), 0.0) : values.front();
     bins.max = sample.zeros > 0 ? std::max(values.back(), 0.0) : values.back();
   }

@@ -18,11 +18,11 @@ struct BinOptions {
 
 struct FoundBins {
   FeatureBins bins;
-  u32 unusual_rows = 0;       // of the sample, outside the usual bin
+  u32 stored_rows = 0;        // of the sample, outside the most frequent bin
   bool bad_category = false;  // some value is negative, or too large for a category
 };
 
-/// `tally` holds the sampled values that are not zero.
-FoundBins find_bins(const DistinctValues& tally, const BinOptions& options);
+/// `distinct` holds the sampled values that are not zero.
+FoundBins find_bins(const DistinctValues& distinct, const BinOptions& options);
 
 }  // namespace tanglewood::boost

@@ -13,20 +13,20 @@ namespace tanglewood::boost {
 namespace {
 
 constexpr u32 column_codes = 256;
-constexpr u64 max_slots = u64{1} << 31;
+constexpr u64 max_total_bins = u64{1} << 31;
 /// An entry takes four bytes to a code's one, and about twice that in time.
 constexpr u64 codes_per_entry = 8;
 /// Likewise for the offset that each row needs once there are any entries.
 constexpr u64 codes_per_offset = 16;
 
-/// What the sample says about the rows in which a feature is unusual.
+/// The sampled rows in which a feature is outside its most frequent bin.
 struct Usage {
   u32 rows = 0;
   std::vector<u32> positions;  // those not zero, if the feature may join a bundle
 };
 
 /// Features that will share a column, if they get one.
-struct Group {
+struct Bundle {
   std::vector<u32> features;
   u32 codes = 0;
   u64 rows = 0;
@@ -34,15 +34,16 @@ struct Group {
 };
 
 bool may_bundle(const FeatureBins& bins) {
-  return bins.usable && bins.usual_bin == bins.zero_bin && bins.count <= column_codes / 4;
+  return bins.usable && bins.most_freq_bin == bins.zero_bin && bins.count <= column_codes / 4;
 }
 
-/// First fit, from the fullest feature down. A feature joins only if chance would have made it
-/// clash several times, since one clash outside the sample costs another pass over the table.
-std::vector<Group> form_groups(const std::vector<FeatureBins>& features,
-                               const std::vector<Usage>& usage, u64 sample_rows) {
-  constexpr std::size_t most_open = 256;
-  const u64 telling_overlap = 5 * sample_rows;
+/// Exclusive feature bundling, by first fit from the densest feature down. A feature joins only if
+/// independent features would have conflicted several times in the sample, since one conflict
+/// outside it costs another pass over the table.
+std::vector<Bundle> form_bundles(const std::vector<FeatureBins>& features,
+                                 const std::vector<Usage>& usage, u64 sample_rows) {
+  constexpr std::size_t max_open = 256;
+  const u64 min_expected_overlap = 5 * sample_rows;
   std::vector<u32> order;
   for (u32 feature = 0; feature < features.size(); ++feature) {
     if (features[feature].usable && features[feature].count <= column_codes) {
@@ -51,47 +52,51 @@ std::vector<Group> form_groups(const std::vector<FeatureBins>& features,
   }
   std::ranges::stable_sort(order, std::greater{}, [&](u32 feature) { return usage[feature].rows; });
 
-  std::vector<Group> groups;
+  std::vector<Bundle> bundles;
   std::vector<std::size_t> open;
   for (const u32 feature : order) {
     const u64 rows = usage[feature].rows;
     const std::vector<u32>& positions = usage[feature].positions;
     const u32 codes = features[feature].count;
-    const auto home = positions.empty() ? open.end() : std::ranges::find_if(open, [&](auto index) {
-      const Group& group = groups[index];
-      return group.codes + codes <= column_codes && group.rows * rows >= telling_overlap &&
-             std::ranges::none_of(positions, [&](u32 position) { return group.taken[position]; });
-    });
-    const bool joins = home != open.end();
-    Group& group = joins ? groups[*home] : groups.emplace_back(Group{{}, 1});
-    group.features.push_back(feature);
-    group.codes += codes;
-    group.rows += rows;
+    const auto target =
+        positions.empty() ? open.end() : std::ranges::find_if(open, [&](auto index) {
+          const Bundle& bundle = bundles[index];
+          return bundle.codes + codes <= column_codes &&
+                 bundle.rows * rows >= min_expected_overlap &&
+                 std::ranges::none_of(positions,
+                                      [&](u32 position) { return bundle.taken[position]; });
+        });
+    const bool joins = target != open.end();
+    Bundle& bundle = joins ? bundles[*target] : bundles.emplace_back(Bundle{{}, 1});
+    bundle.features.push_back(feature);
+    bundle.codes += codes;
+    bundle.rows += rows;
     if (!joins) {
-      if (positions.empty() || rows * rows < telling_overlap || open.size() == most_open) continue;
-      open.push_back(groups.size() - 1);
-      group.taken.resize(sample_rows);
+      if (positions.empty() || rows * rows < min_expected_overlap || open.size() == max_open)
+        continue;
+      open.push_back(bundles.size() - 1);
+      bundle.taken.resize(sample_rows);
     }
-    for (const u32 position : positions) group.taken[position] = true;
+    for (const u32 position : positions) bundle.taken[position] = true;
   }
-  return groups;
+  return bundles;
 }
 
-/// Sparse groups go among the entries, if together they save more than the offsets cost.
-Columns choose_columns(std::vector<Group> groups, u64 sample_rows, bool allow_entries) {
-  const auto is_sparse = [&](const Group& group) {
-    return group.rows * codes_per_entry < sample_rows;
+/// Sparse bundles are stored as entries, if together they save more than the offsets cost.
+Columns choose_columns(std::vector<Bundle> bundles, u64 sample_rows, bool allow_entries) {
+  const auto is_sparse = [&](const Bundle& bundle) {
+    return bundle.rows * codes_per_entry < sample_rows;
   };
   u64 saved = 0;
-  for (const Group& group : groups) {
-    if (is_sparse(group)) saved += sample_rows - group.rows * codes_per_entry;
+  for (const Bundle& bundle : bundles) {
+    if (is_sparse(bundle)) saved += sample_rows - bundle.rows * codes_per_entry;
   }
-  if (allow_entries && saved > codes_per_offset * sample_rows) std::erase_if(groups, is_sparse);
+  if (allow_entries && saved > codes_per_offset * sample_rows) std::erase_if(bundles, is_sparse);
 
   Columns columns;
-  for (Group& group : groups) {
-    std::ranges::sort(group.features);
-    columns.push_back(std::move(group.features));
+  for (Bundle& bundle : bundles) {
+    std::ranges::sort(bundle.features);
+    columns.push_back(std::move(bundle.features));
   }
   std::ranges::sort(columns);
   return columns;
@@ -120,37 +125,38 @@ Layout make_layout(std::vector<FeatureBins> features, const Columns& columns) {
   Layout layout;
   layout.features = std::move(features);
   std::vector<bool> placed(layout.features.size());
-  u64 slots = 0;
-  const auto place = [&](u32 feature, u32 column) {
+  u64 total_bins = 0;
+  const auto add = [&](u32 feature, u32 column) {
     if (feature >= placed.size() || placed[feature] || !layout.features[feature].usable) {
       fail("feature ", feature, " cannot be stored in column ", column);
     }
     placed[feature] = true;
-    layout.places.push_back({feature, column, u32(slots)});
-    slots += layout.features[feature].count;
-    if (slots > max_slots) fail("the features have more than ", max_slots, " bins in all");
+    layout.used_features.push_back({feature, column, u32(total_bins)});
+    total_bins += layout.features[feature].count;
+    if (total_bins > max_total_bins)
+      fail("the features have more than ", max_total_bins, " bins in all");
   };
 
   for (u32 column = 0; column < columns.size(); ++column) {
-    if (columns[column].size() != 1) ++slots;
-    for (const u32 feature : columns[column]) place(feature, column);
-    if (columns[column].empty() || slots - layout.column_slots.back() > column_codes) {
+    if (columns[column].size() != 1) ++total_bins;
+    for (const u32 feature : columns[column]) add(feature, column);
+    if (columns[column].empty() || total_bins - layout.column_bin_offsets.back() > column_codes) {
       fail("the bins of column ", column, " do not suit a byte");
     }
-    layout.column_slots.push_back(slots);
+    layout.column_bin_offsets.push_back(total_bins);
   }
   for (u32 feature = 0; feature < placed.size(); ++feature) {
-    if (layout.features[feature].usable && !placed[feature]) place(feature, Layout::no_column);
+    if (layout.features[feature].usable && !placed[feature]) add(feature, Layout::no_column);
   }
-  layout.slots = slots;
-  std::ranges::sort(layout.places, {}, &Layout::Place::feature);
+  layout.total_bins = total_bins;
+  std::ranges::sort(layout.used_features, {}, &Layout::UsedFeature::feature);
   return layout;
 }
 
 Columns columns_of(const Layout& layout) {
   Columns columns(layout.columns());
-  for (const Layout::Place& place : layout.places) {
-    if (place.column != Layout::no_column) columns[place.column].push_back(place.feature);
+  for (const Layout::UsedFeature& used : layout.used_features) {
+    if (used.column != Layout::no_column) columns[used.column].push_back(used.feature);
   }
   return columns;
 }
@@ -168,27 +174,28 @@ Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
   std::vector<FeatureBins> features(count);
   std::vector<Usage> usage(count);
   std::vector<u8> bad_category(count);
-  std::vector<DistinctValues> tallies(queue.thread_pool().size());
-  for_each_sampled_column(queue, matrix, sample, [&](const SampledColumn& column, unsigned worker) {
-    const u32 feature = column.feature;
-    DistinctValues& tally = tallies[worker];
-    column.doubles.empty() ? tally.count(column.floats) : tally.count(column.doubles);
-    FoundBins found = find_bins(
-        tally, {.sample_rows = sample.size,
-                .max_bins = u32(max_bins.empty() ? parameters.max_bin : max_bins[feature]),
-                .min_rows_in_bin = u32(parameters.min_data_in_bin),
-                .min_rows_in_leaf = parameters.feature_pre_filter ? u32(leaf_rows) : 0,
-                .categorical = is_categorical[feature],
-                .use_missing = parameters.use_missing,
-                .zero_as_missing = parameters.zero_as_missing});
-    usage[feature].rows = found.unusual_rows;
-    if (parameters.enable_bundle && may_bundle(found.bins) &&
-        column.positions.size() < sample.size / 4 * 3) {
-      usage[feature].positions.assign(column.positions.begin(), column.positions.end());
-    }
-    bad_category[feature] = found.bad_category;
-    features[feature] = std::move(found.bins);
-  });
+  std::vector<DistinctValues> distinct_by_thread(queue.thread_pool().size());
+  for_each_sampled_column(
+      queue, matrix, sample, [&](const SampledColumn& column, unsigned thread_index) {
+        const u32 feature = column.feature;
+        DistinctValues& distinct = distinct_by_thread[thread_index];
+        column.doubles.empty() ? distinct.count(column.floats) : distinct.count(column.doubles);
+        FoundBins found = find_bins(
+            distinct, {.sample_rows = sample.size,
+                       .max_bins = u32(max_bins.empty() ? parameters.max_bin : max_bins[feature]),
+                       .min_rows_in_bin = u32(parameters.min_data_in_bin),
+                       .min_rows_in_leaf = parameters.feature_pre_filter ? u32(leaf_rows) : 0,
+                       .categorical = is_categorical[feature],
+                       .use_missing = parameters.use_missing,
+                       .zero_as_missing = parameters.zero_as_missing});
+        usage[feature].rows = found.stored_rows;
+        if (parameters.enable_bundle && may_bundle(found.bins) &&
+            column.positions.size() < sample.size / 4 * 3) {
+          usage[feature].positions.assign(column.positions.begin(), column.positions.end());
+        }
+        bad_category[feature] = found.bad_category;
+        features[feature] = std::move(found.bins);
+      });
 
   for (u32 feature = 0; feature < count; ++feature) {
     if (bad_category[feature] != 0) {
@@ -196,7 +203,7 @@ Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
            " has values that are negative or above 2147483647. They count as missing.");
     }
   }
-  const Columns columns = choose_columns(form_groups(features, usage, sample.size), sample.size,
+  const Columns columns = choose_columns(form_bundles(features, usage, sample.size), sample.size,
                                          parameters.is_enable_sparse);
   return make_layout(std::move(features), columns);
 }
@@ -208,7 +215,7 @@ Layout unbundled(const Layout& layout, std::span<const u32> features) {
                   [&](u32 feature) { return std::ranges::binary_search(features, feature); });
   }
   std::erase(columns, std::vector<u32>{});
-  const bool has_entries = layout.slots > layout.column_slots.back();
+  const bool has_entries = layout.total_bins > layout.column_bin_offsets.back();
   if (!has_entries && features.size() <= codes_per_offset) {
     for (const u32 feature : features) columns.push_back({feature});
   }

@@ -12,10 +12,10 @@ namespace tanglewood::boost {
 struct Parameters;
 struct RowSample;
 
-/// The usable features of each column, in rising order. The others live among the entries.
+/// The usable features of each column, in ascending order. The others are stored as entries.
 using Columns = std::vector<std::vector<u32>>;
 
-/// Gives out the slots. Throws unless the columns hold distinct usable features and fit in a byte.
+/// Assigns global bins. Throws unless the columns hold distinct usable features and fit in a byte.
 Layout make_layout(std::vector<FeatureBins> features, const Columns& columns);
 
 Columns columns_of(const Layout& layout);
@@ -24,7 +24,7 @@ Columns columns_of(const Layout& layout);
 Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
                    std::span<const u32> categorical, const Parameters& parameters);
 
-/// The same bins, with these features, in rising order, taken out of their bundles.
+/// The same bins, with these features, in ascending order, taken out of their bundles.
 Layout unbundled(const Layout& layout, std::span<const u32> features);
 
 }  // namespace tanglewood::boost

@@ -50,8 +50,8 @@ void visit_dense(const ThreadPool& thread_pool, const MatrixChunk& matrix,
     Scratch<u32> positions;
   };
   std::vector<Gathered> gathered(thread_pool.size());
-  thread_pool.run(divide_up(shape.columns, width), [&](std::size_t task, unsigned worker) {
-    auto& [values, positions] = gathered[worker];
+  thread_pool.run(divide_up(shape.columns, width), [&](std::size_t task, unsigned thread_index) {
+    auto& [values, positions] = gathered[thread_index];
     values.resize(width * pitch);
     positions.resize(count);
     const u32 first = task * width;
@@ -73,7 +73,7 @@ void visit_dense(const ThreadPool& thread_pool, const MatrixChunk& matrix,
         positions[kept] = i;
         kept += !is_zero(value);
       }
-      body(column_of(first_feature + first + j, positions.data(), column, kept), worker);
+      body(column_of(first_feature + first + j, positions.data(), column, kept), thread_index);
     }
   });
 }
@@ -106,11 +106,11 @@ void visit_sparse(const ThreadPool& thread_pool, const MatrixChunk& matrix,
   });
 
   const u32 width = divide_up(columns, 64 * thread_pool.size());
-  thread_pool.run(divide_up(columns, width), [&](std::size_t task, unsigned worker) {
+  thread_pool.run(divide_up(columns, width), [&](std::size_t task, unsigned thread_index) {
     for (u32 j = task * width; j < std::min<u64>(columns, (task + 1) * width); ++j) {
       body(column_of(j, positions.data() + starts[j], values.data() + starts[j],
                      starts[j + 1] - starts[j]),
-           worker);
+           thread_index);
     }
   });
 }
@@ -179,8 +179,9 @@ void visit_shared(Queue& queue, const Matrix& matrix, const RowSample& sample, c
       positions.at(cell.feature - first).push_back(cell.position);
       values[cell.feature - first].push_back(cell.value);
     }
-    queue.thread_pool().run(end - first, [&](std::size_t i, unsigned worker) {
-      body(column_of(first + i, positions[i].data(), values[i].data(), values[i].size()), worker);
+    queue.thread_pool().run(end - first, [&](std::size_t i, unsigned thread_index) {
+      body(column_of(first + i, positions[i].data(), values[i].data(), values[i].size()),
+           thread_index);
     });
   }
 }

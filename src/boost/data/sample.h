@@ -19,21 +19,21 @@ struct RowSample {
   u32 whole_rows;
   u32 size = 0;
   u32 first = 0;         // the position of the first of `own`
-  std::vector<u32> own;  // rising, and counted from the worker's first row
+  std::vector<u32> own;  // ascending, and counted from the worker's first row
   Collective* collective;
 };
 
 /// One feature's sampled values that are not zero, on the host.
 struct SampledColumn {
   u32 feature = 0;
-  std::span<const u32> positions;  // in the sample, rising
+  std::span<const u32> positions;  // in the sample, ascending
   // One of these has a value for each position.
   std::span<const f32> floats{};
   std::span<const f64> doubles{};
 };
 
-/// Calls `body(column, worker)` for each feature, on the queue's threads. Each of a collective's
-/// workers sees the whole sample. A matrix that lives on a device must live on the queue's.
+/// Calls `body(column, thread_index)` for each feature, on the queue's threads. Each of a
+/// collective's workers sees the whole sample. A matrix on a device must be on the queue's.
 void for_each_sampled_column(Queue& queue, const Matrix& matrix, const RowSample& sample,
                              const std::function<void(const SampledColumn&, unsigned)>& body);
 

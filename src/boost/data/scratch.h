@@ -9,19 +9,19 @@
 
 namespace tanglewood::boost {
 
-/// Takes large blocks straight from the system, and gives them back. What a worker thread frees
-/// would otherwise stay in that thread's heap, where training cannot use it.
+/// Maps and unmaps large blocks directly. What a pool thread frees would otherwise stay in that
+/// thread's heap, where training cannot use it.
 template <class T>
 struct ScratchAllocator {
   using value_type = T;
-  static constexpr std::size_t least_mapped = (std::size_t{128} << 10) / sizeof(T);
+  static constexpr std::size_t min_mapped = (std::size_t{128} << 10) / sizeof(T);
 
   ScratchAllocator() = default;
   template <class Other>
   explicit ScratchAllocator(ScratchAllocator<Other> /*other*/) {}
 
   T* allocate(std::size_t count) {
-    if (count < least_mapped) return std::allocator<T>().allocate(count);
+    if (count < min_mapped) return std::allocator<T>().allocate(count);
     void* block =
         mmap(nullptr, count * sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
     if (block == MAP_FAILED) throw std::bad_alloc();
@@ -29,7 +29,7 @@ struct ScratchAllocator {
   }
 
   void deallocate(T* block, std::size_t count) {
-    if (count < least_mapped) return std::allocator<T>().deallocate(block, count);
+    if (count < min_mapped) return std::allocator<T>().deallocate(block, count);
     munmap(block, count * sizeof(T));
   }
 

@@ -9,68 +9,69 @@
 namespace tanglewood::boost {
 namespace {
 
-double value_of(const Bud& bud) { return is_nan(bud.value) ? 0 : bud.value.value; }
+double value_of(const GrowNode& node) { return is_nan(node.value) ? 0 : node.value.value; }
 
-Tree::Split split_of(const std::vector<Bud>& buds, const Bud& bud, const Layout& layout,
-                     Real least_gain) {
-  const auto reference = [](const Bud& child) {
+Tree::Split split_of(const std::vector<GrowNode>& nodes, const GrowNode& node, const Layout& layout,
+                     Real min_gain_to_split) {
+  const auto reference = [](const GrowNode& child) {
     return child.split != absent ? i32(child.split) : ~i32(child.leaf);
   };
-  const Bud& left = buds[bud.children];
-  const Bud& right = buds[bud.children + 1];
-  const u32 feature = layout.places[bud.outcome.feature].feature;
+  const GrowNode& left = nodes[node.children];
+  const GrowNode& right = nodes[node.children + 1];
+  const u32 feature = layout.used_features[node.best_split.feature].feature;
   const FeatureBins& bins = layout.features[feature];
   Tree::Split split{.feature = i32(feature),
-                    .gain = to_f32(bud.best().gain + least_gain),
+                    .gain = to_f32(node.best().gain + min_gain_to_split),
                     .missing = bins.missing,
-                    .default_left = bud.best().cut == cut_missing_left,
+                    .default_left = node.best().kind == split_default_left,
                     .left = reference(left),
                     .right = reference(right),
-                    .value = value_of(bud),
-                    .weight = (left.node.hessian + right.node.hessian).value,
-                    .count = bud.outcome.rows};
-  if (!bud.splits_categories()) {
-    split.threshold = bins.bounds[bud.best().threshold];
+                    .value = value_of(node),
+                    .weight = (left.state.hessian + right.state.hessian).value,
+                    .count = node.best_split.rows};
+  if (!node.splits_categories()) {
+    split.threshold = bins.bounds[node.best().threshold];
     return split;
   }
   std::vector<u32> categories;
-  for (const u32 bin : bud.left_bins) categories.push_back(bins.categories[bin]);
-  append_set(categories, std::ranges::max(categories) + 1, split.categories);
+  for (const u32 bin : node.left_bins) categories.push_back(bins.categories[bin]);
+  append_bitset(categories, std::ranges::max(categories) + 1, split.categories);
   return split;
 }
 
-Tree tree_of(const std::vector<Bud>& buds, const Layout& layout, Real least_gain) {
+Tree tree_of(const std::vector<GrowNode>& nodes, const Layout& layout, Real min_gain_to_split) {
   Tree tree;
-  tree.splits.resize(std::ranges::count_if(buds, [](const Bud& b) { return b.split != absent; }));
+  tree.splits.resize(
+      std::ranges::count_if(nodes, [](const GrowNode& b) { return b.split != absent; }));
   tree.leaves.resize(tree.splits.size() + 1);
-  for (const Bud& bud : buds) {
-    if (bud.split != absent) {
-      tree.splits[bud.split] = split_of(buds, bud, layout, least_gain);
-    } else if (bud.leaf != absent) {
-      tree.leaves[bud.leaf] = {value_of(bud), bud.node.hessian.value, bud.outcome.rows};
+  for (const GrowNode& node : nodes) {
+    if (node.split != absent) {
+      tree.splits[node.split] = split_of(nodes, node, layout, min_gain_to_split);
+    } else if (node.leaf != absent) {
+      tree.leaves[node.leaf] = {value_of(node), node.state.hessian.value, node.best_split.rows};
     }
   }
   return tree;
 }
 
-/// The rows of a leaf that was expanded in vain lie where its descendants left them.
-std::vector<Plot> plots_of(const std::vector<Bud>& buds) {
-  std::vector<Plot> plots;
+/// The rows of a leaf that was expanded but never split lie in its descendants' ranges.
+std::vector<LeafSegment> segments_of(const std::vector<GrowNode>& nodes) {
+  std::vector<LeafSegment> segments;
   for (std::vector<std::pair<u32, u32>> pending{{0, 0}}; !pending.empty();) {
-    const Bud& bud = buds[pending.back().first];
-    const u32 leaf = bud.leaf != absent ? bud.leaf : pending.back().second;
+    const GrowNode& node = nodes[pending.back().first];
+    const u32 leaf = node.leaf != absent ? node.leaf : pending.back().second;
     pending.pop_back();
-    if (bud.children != absent) {
-      pending.insert(pending.end(), {{bud.children + 1, leaf}, {bud.children, leaf}});
-    } else if (bud.outcome.own_rows > 0) {
-      plots.push_back({bud.begin, bud.depth % 2, leaf});
+    if (node.children != absent) {
+      pending.insert(pending.end(), {{node.children + 1, leaf}, {node.children, leaf}});
+    } else if (node.best_split.worker_rows > 0) {
+      segments.push_back({node.begin, node.depth % 2, leaf});
     }
   }
-  return plots;
+  return segments;
 }
 
-/// Changing any other parameter leaves a learner as it is, as a learning rate schedule does.
-Parameters those_of_learner(Parameters parameters) {
+/// Masks the learning rate, so that a schedule does not reconfigure the learner.
+Parameters learner_parameters(Parameters parameters) {
   parameters.learning_rate = 1;
   return parameters;
 }
@@ -81,26 +82,26 @@ struct Learner::State {
   Queue& queue;
   const BinnedTable& table;
   bool sharded;
-  Workshop workshop;
+  WaveExecutor executor;
   FeatureSampler sampler;
   Parameters parameters{};
-  std::optional<Growth> growth{};
+  std::optional<TreeGrower> grower{};
   u32 trees = 0;
 
   void configure(const Parameters& next) {
-    if (growth && those_of_learner(next) == parameters) return;
-    workshop.configure(next);
-    // Work done in vain costs a CPU more than a wave does. Workers must all plan alike.
-    growth.emplace(workshop, sampler, *table.layout, next,
+    if (grower && learner_parameters(next) == parameters) return;
+    executor.configure(next);
+    // On a CPU a wasted expansion costs more than an extra wave. Workers must all plan alike.
+    grower.emplace(executor, sampler, *table.layout, next,
                    sharded || !queue.capabilities().runs_cpu_loops);
-    parameters = those_of_learner(next);
+    parameters = learner_parameters(next);
   }
 };
 
 Learner::Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters,
-                 Span<u32> room, Collective* collective)
+                 Span<u32> scratch, Collective* collective)
     : state_(new State{queue, table, collective != nullptr,
-                       Workshop(queue, table, room, collective),
+                       WaveExecutor(queue, table, scratch, collective),
                        FeatureSampler(*table.layout, parameters)}) {
   state_->configure(parameters);
 }
@@ -115,19 +116,20 @@ void Learner::reset_parameters(const Parameters& parameters) {
 Tree Learner::grow(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag) {
   State& s = *state_;
   const u32 bagged = bag.rows.empty() ? s.table.rows : bag.size;
-  const Root root = s.workshop.start_tree(gradients, hessians, bag, s.sampler.next_tree());
+  const RootStats root = s.executor.start_tree(gradients, hessians, bag, s.sampler.next_tree());
   const u64 key = random_bits(u32(s.parameters.extra_seed), s.trees++);
-  const std::vector<Bud>& buds = s.growth->grow(root, bagged, key);
-  Tree tree = tree_of(buds, *s.table.layout, real(s.parameters.min_gain_to_split));
-  label_plots(s.queue, plots_of(buds), bagged, s.workshop.order(), s.workshop.spare_room());
+  const std::vector<GrowNode>& nodes = s.grower->grow(root, bagged, key);
+  Tree tree = tree_of(nodes, *s.table.layout, real(s.parameters.min_gain_to_split));
+  assign_segment_leaves(s.queue, segments_of(nodes), bagged, s.executor.row_index(),
+                        s.executor.row_scratch());
   if (bagged < s.table.rows) {
-    label_rows(s.queue, s.table, tree, bag.rows.subspan(bagged, s.table.rows - bagged),
-               s.workshop.spare_room());
+    assign_row_leaves(s.queue, s.table, tree, bag.rows.subspan(bagged, s.table.rows - bagged),
+                      s.executor.row_scratch());
   }
   return tree;
 }
 
-Span<const u32> Learner::leaves_of_rows() const { return state_->workshop.spare_room(); }
+Span<const u32> Learner::leaves_of_rows() const { return state_->executor.row_scratch(); }
 
 void Learner::add_to_scores(const Tree& tree, Span<Real> scores) {
   add_leaf_values(state_->queue, tree, leaves_of_rows(), scores);

@@ -1,4 +1,4 @@
-// What the host and the kernels of the learner tell each other.
+// The records that the learner's host code and kernels exchange.
 #pragma once
 
 #include "boost/constants.kernel.h"
@@ -8,28 +8,28 @@ namespace boost {
 
 enum : u32 { absent = 0xffffffffU };
 
-/// A row's gradient and hessian, in whole units.
-struct alignas(8) Pair {
+/// A row's gradient and hessian, in fixed point.
+struct alignas(8) GradientPair {
   i32 gradient;
   i32 hessian;
 };
 
-/// A histogram's sums for one bin, in whole units. In a feature's usual bin, `hessian` holds the
-/// bits of a `Real`: the rounded remainder of the node's total.
-struct alignas(16) Bin {
+/// The fixed-point sums of one bin. In a feature's most frequent bin, `hessian` holds the bits of a
+/// `Real`: the node's total minus the other bins, rounded.
+struct alignas(16) HistogramBin {
   i64 gradient;
   i64 hessian;
 };
 
-/// What a whole unit is worth in one tree.
-struct Units {
+/// The value of a fixed-point 1, for one tree.
+struct FixedPointUnits {
   Real gradient;
   Real hessian;
 };
 
-/// The sums of some rows. Gradients add exactly. Hessians round as LightGBM's do, and the count is
-/// the one that it guesses from them, unless counts are exact.
-struct Sums {
+/// The sums over a set of rows. Gradients add exactly. Hessians round as LightGBM's do, and the
+/// count is LightGBM's estimate from the hessians, unless counts are exact.
+struct NodeStats {
   i64 gradient;
   Real hessian;
   i32 count;
@@ -47,105 +47,105 @@ struct ChildBounds {
   Bounds right;
 };
 
-/// A usable feature. Kernels number these, not the columns of the user's table.
+/// A used feature. Kernels index these, not the columns of the user's table.
 struct Feature {
   Real weight;  // multiplies its gains
-  u32 first_slot;
+  u32 bin_offset;
   u32 bins;
-  u32 usual_bin;
+  u32 most_freq_bin;
   u32 zero_bin;
   u32 missing;
   i32 monotone;
-  u32 categorical;  // its number among the categorical features, or `absent`
+  u32 categorical;  // its index among the categorical features, or `absent`
   u32 first_key;    // the bins of the categorical features before it
 };
 
 /// A split, as a test of a row's bin.
-struct Rule {
-  u32 column;  // or `absent`, for a feature among the entries
-  u32 first;   // the code of bin 0 in that column, or else its slot
+struct BinPredicate {
+  u32 column;  // or `absent`, for a sparse feature
+  u32 first;   // the code of bin 0 in that column, or else its global bin
   u32 bins;
-  u32 usual_bin;
+  u32 most_freq_bin;
   u32 threshold;
   u32 missing_bin;  // or `absent`
-  u32 missing_left;
-  u32 left_set;  // where a bit for each bin starts among the words, or `absent`
+  u32 default_left;
+  u32 left_bitset;  // the offset of its bitset of left bins, or `absent`
 };
 
-/// A node that is to be searched.
-struct Node {
+/// What split finding needs to know of a node.
+struct NodeState {
   i64 gradient;
   Real hessian;
   Real output;
   Bounds bounds;
   Real monotone_weight;  // multiplies the gains of monotone features
   u64 key;               // seeds the thresholds of `extra_trees`
-  u64 slot_bounds;       // where its ChildBounds for each slot start, or ~0 to use `bounds`
+  u64 threshold_bounds;  // the offset of its ChildBounds by global bin, or ~0 to use `bounds`
 };
 
-enum Work : u32 {
-  work_root,     // sum and search the left node
-  work_expand,   // partition the parent, sum the smaller child, subtract, and search both
-  work_finish,   // partition the parent, whose children will stay leaves
-  work_revisit,  // search the left node again, under new bounds
+enum JobKind : u32 {
+  job_root,            // build the left node's histogram, and search it
+  job_expand,          // partition, build the smaller child, subtract, and search both
+  job_partition_only,  // partition the parent, whose children will stay leaves
+  job_search_again,    // search the left node again, under new bounds
 };
 
-/// One job of a wave.
+/// The work of a wave on one tree node.
 struct Job {
-  Node nodes[2];
-  Rule rule;
-  u64 from;  // where the parent's rows lie in the order
-  u64 to;    // where its children's go
+  NodeState nodes[2];
+  BinPredicate predicate;
+  u64 from;  // the offset of the parent's rows in the row index
+  u64 to;    // the offset of its children's
   u32 rows;
-  u32 work;
-  u32 inherited;    // the parent's histogram, which becomes that of the larger child
-  u32 fresh;        // the histogram that is summed
-  u32 masks[2];     // where the features allowed to the smaller and the larger child start
-  u32 first_block;  // among the groups that partition
-  u32 first_part;   // among the groups that sum
+  u32 kind;
+  u32 parent_histogram;  // becomes that of the larger child
+  u32 built_histogram;   // built from rows, not by subtraction
+  u32 feature_masks[2];  // offsets of the bitsets for the smaller and the larger child
+  u32 first_block;       // among the groups that partition
+  u32 first_part;        // among the groups that build histograms
 };
 
 /// The true number of rows in each child of a job.
-struct alignas(8) Tally {
+struct alignas(8) ChildCounts {
   u32 rows[2];
 };
 
-/// Which child's histogram is summed: 0 for the left.
-TW_FN u32 summed_side(u32 work, Tally tally) {
-  return work == work_expand && tally.rows[0] >= tally.rows[1] ? 1U : 0U;
+/// Which child's histogram is built from its rows: 0 for the left.
+TW_FN u32 built_side(u32 job_kind, ChildCounts counts) {
+  return job_kind == job_expand && counts.rows[0] >= counts.rows[1] ? 1U : 0U;
 }
 
-/// Whether a node has the rows for two leaves.
-TW_FN bool may_split(u32 rows, u32 least_in_leaf) { return rows / 2 >= least_in_leaf; }
+/// Whether a node has enough rows for two leaves.
+TW_FN bool may_split(u32 rows, u32 min_data_in_leaf) { return rows / 2 >= min_data_in_leaf; }
 
-TW_FN bool is_summed(u32 work, Tally tally, u32 least_in_leaf) {
-  return (work == work_root || work == work_expand) &&
-         may_split(max_of(tally.rows[0], tally.rows[1]), least_in_leaf);
+TW_FN bool builds_histogram(u32 job_kind, ChildCounts counts, u32 min_data_in_leaf) {
+  return (job_kind == job_root || job_kind == job_expand) &&
+         may_split(max_of(counts.rows[0], counts.rows[1]), min_data_in_leaf);
 }
 
-enum Cut : u32 {
-  cut_none,
-  cut_missing_right,  // bins up to `threshold` go left
-  cut_missing_left,
-  cut_one_category,  // bin `threshold` goes left
-  cut_lowest,        // the `threshold` categories of the lowest mean gradient go left
-  cut_highest,
+enum SplitKind : u32 {
+  split_none,
+  split_default_right,  // bins up to `threshold` go left
+  split_default_left,
+  split_one_hot,            // bin `threshold` goes left
+  split_lowest_categories,  // the `threshold` categories of lowest mean gradient go left
+  split_highest_categories,
 };
 
 /// The best split of a node on one feature, or on all.
-struct Candidate {
+struct SplitCandidate {
   Real gain;
-  Sums left;
+  NodeStats left;
   u32 threshold;
-  u32 cut;
+  u32 kind;
 };
 
-/// What the host learns of a node.
-struct Outcome {
-  Candidate best;
+/// The result of split finding for a node, which the host reads back.
+struct BestSplit {
+  SplitCandidate candidate;
   u32 feature;
   u32 rows;
-  u32 own_rows;  // those of this worker
+  u32 worker_rows;  // those of this worker
   u32 unused;
 };
 

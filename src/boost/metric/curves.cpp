@@ -13,32 +13,32 @@
 namespace tanglewood::boost {
 namespace {
 
-void accumulate(Queue& queue, Span<Masses> masses) {
-  const auto length = u32(masses.size());
-  const u32 runs = divide_up<u32>(length, mass_run);
-  const auto totals = queue.allocate<Masses>(runs);
-  launch<AccumulateMasses>(queue, {runs, length, 0}, masses, totals);
+void accumulate(Queue& queue, Span<WeightSums> weight_sums) {
+  const auto length = u32(weight_sums.size());
+  const u32 runs = divide_up<u32>(length, run_length);
+  const auto totals = queue.allocate<WeightSums>(runs);
+  launch<ScanWeightSums>(queue, {runs, length, 0}, weight_sums, totals);
   if (runs <= 1) return;
   accumulate(queue, totals);
-  launch<AccumulateMasses>(queue, {runs, length, 1}, masses, totals);
+  launch<ScanWeightSums>(queue, {runs, length, 1}, weight_sums, totals);
 }
 
 /// Rows whose label is above 0 are positive. `negative` and `positive` are the total weights.
-double area(Queue& queue, Span<const Real> scores, const DeviceTargets& targets, double negative,
-            double positive, bool precision) {
+double area_under_curve(Queue& queue, Span<const Real> scores, const DeviceTargets& targets,
+                        double negative, double positive, bool precision) {
   if (positive == 0 || negative == 0) return 1;
   const u64 rows = scores.size();
   const Real positive_scale = fixed_scale(real(positive));
   const Real negative_scale = fixed_scale(real(negative));
   const auto keys = queue.allocate<u64>(rows);
-  const auto masses = queue.allocate<Masses>(rows);
-  launch<OrderMasses>(queue, {rows, targets.weighted(), positive_scale, negative_scale},
-                      falling_order(queue, scores), scores, targets.labels, targets.weights, keys,
-                      masses);
-  accumulate(queue, masses);
+  const auto weight_sums = queue.allocate<WeightSums>(rows);
+  launch<GatherSortedWeights>(queue, {rows, targets.weighted(), positive_scale, negative_scale},
+                              descending_order(queue, scores), scores, targets.labels,
+                              targets.weights, keys, weight_sums);
+  accumulate(queue, weight_sums);
   const auto terms = queue.allocate<Real>(rows);
   launch<AreaTerms>(queue, {rows, precision, real(1) / positive_scale, real(1) / negative_scale},
-                    keys, masses, terms);
+                    keys, weight_sums, terms);
   return exact_sums(queue, nullptr, terms)[0] / (precision ? positive : positive * negative);
 }
 
@@ -83,17 +83,18 @@ class CurveMetric : public Metric {
   std::vector<double> totals_;
 };
 
-class TwoClassArea : public CurveMetric {
+class BinaryCurveMetric : public CurveMetric {
  public:
-  explicit TwoClassArea(const MetricInputs& in)
+  explicit BinaryCurveMetric(const MetricInputs& in)
       : CurveMetric(in, 2, [](f32 label) { return label > 0 ? 1 : 0; }),
         precision_(in.name != "auc") {
-    in.check.warn_unless_labels_are_signs();
+    in.check.warn_unless_labels_are_binary();
   }
 
   [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores,
                                              Link /*link*/) const override {
-    return {area(queue_, gathered(scores, 1), targets_, totals_[0], totals_[1], precision_)};
+    return {area_under_curve(queue_, gathered(scores, 1), targets_, totals_[0], totals_[1],
+                             precision_)};
   }
 
  private:
@@ -118,9 +119,9 @@ std::vector<Real> costs_of(const Parameters& p) {
 }
 
 /// The mean AUC of all pairs of classes (Kleiman and Page, "AUC mu", 2019).
-class PairedArea : public CurveMetric {
+class AucMuMetric : public CurveMetric {
  public:
-  explicit PairedArea(const MetricInputs& in)
+  explicit AucMuMetric(const MetricInputs& in)
       : CurveMetric(in, in.parameters.num_class, [](f32 label) { return u32(label); }),
         offsets_(totals_.size() + 1),
         costs_(queue_.upload(costs_of(in.parameters))) {
@@ -147,7 +148,7 @@ class PairedArea : public CurveMetric {
         launch<ProjectPair>(queue_, {rows, targets_.rows(), classes, targets_.weighted(), i, j},
                             all, targets_.weights, costs_, by_class_, device_offsets_, projected,
                             pair.labels, pair.weights);
-        sum += area(queue_, projected, pair, totals_[i], totals_[j], false);
+        sum += area_under_curve(queue_, projected, pair, totals_[i], totals_[j], false);
       }
     }
     return {2 * sum / classes / (classes - 1)};
@@ -162,14 +163,15 @@ class PairedArea : public CurveMetric {
 }  // namespace
 
 std::unique_ptr<Metric> make_curve_metric(const MetricInputs& in) {
-  if (in.name == "auc" || in.name == "average_precision") return std::make_unique<TwoClassArea>(in);
+  if (in.name == "auc" || in.name == "average_precision")
+    return std::make_unique<BinaryCurveMetric>(in);
   if (in.name != "auc_mu") return nullptr;
-  constexpr int most_classes = 4096;
-  if (in.parameters.num_class > most_classes) {
-    fail("metric=auc_mu compares all pairs of classes, and takes at most ", most_classes);
+  constexpr int max_classes = 4096;
+  if (in.parameters.num_class > max_classes) {
+    fail("metric=auc_mu compares all pairs of classes, and takes at most ", max_classes);
   }
   in.check.whole_labels_below(in.parameters.num_class, "as num_class says");
-  return std::make_unique<PairedArea>(in);
+  return std::make_unique<AucMuMetric>(in);
 }
 
 }  // namespace tanglewood::boost

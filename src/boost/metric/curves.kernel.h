@@ -1,5 +1,5 @@
-// Areas under the ROC and precision-recall curves. Rows are taken by falling score, with running
-// totals of integer weights. The last row of each run of equal scores adds the run's term.
+// Areas under the ROC and precision-recall curves. Rows are sorted by descending score, with prefix
+// sums of fixed-point weights. The last row of each run of equal scores adds the run's term.
 #pragma once
 
 #include "boost/sum/fixed.kernel.h"
@@ -7,16 +7,16 @@
 namespace tanglewood {
 namespace boost {
 
-/// Weights of positive and negative rows, each in its own unit.
-struct Masses {
+/// Weights of positive and negative rows, each on its own fixed-point scale.
+struct WeightSums {
   i64 positive;
   i64 negative;
 };
 
-/// An item turns this many masses into running totals.
-enum : u32 { mass_run = 32 };
+/// An item scans this many rows.
+enum : u32 { run_length = 32 };
 
-struct OrderMasses {
+struct GatherSortedWeights {
   TW_KERNEL(256)
   struct Params {
     u64 count;
@@ -25,19 +25,19 @@ struct OrderMasses {
     Real negative_scale;
   };
   static TW_FN void item(u64 i, Params p, In<u32> order, In<Real> scores, In<f32> labels,
-                         In<f32> weights, Out<u64> keys, Out<Masses> masses) {
+                         In<f32> weights, Out<u64> keys, Out<WeightSums> weight_sums) {
     const u32 row = order[i];
     const bool positive = real(labels[row]) > real(0);
-    const i64 mass = fixed_weight(p.weighted != 0 ? weights[row] : 1.0F,
-                                  positive ? p.positive_scale : p.negative_scale);
+    const i64 weight = fixed_weight(p.weighted != 0 ? weights[row] : 1.0F,
+                                    positive ? p.positive_scale : p.negative_scale);
     keys[i] = key_of(scores[row]);
-    masses[i].positive = positive ? mass : 0;
-    masses[i].negative = positive ? 0 : mass;
+    weight_sums[i].positive = positive ? weight : 0;
+    weight_sums[i].negative = positive ? 0 : weight;
   }
 };
 
-/// Running totals within each run. With `carried`, it adds the totals of the runs before instead.
-struct AccumulateMasses {
+/// Prefix sums within each run. With `carried`, it adds the totals of the earlier runs instead.
+struct ScanWeightSums {
   TW_KERNEL(128)
   enum : u32 { cpu_grain = 1024 };
   struct Params {
@@ -45,13 +45,14 @@ struct AccumulateMasses {
     u32 length;
     u32 carried;
   };
-  static TW_FN void item(u64 run, Params p, Out<Masses> masses, Out<Masses> totals) {
-    Masses sum = {0, 0};
+  static TW_FN void item(u64 run, Params p, Out<WeightSums> weight_sums, Out<WeightSums> totals) {
+    WeightSums sum = {0, 0};
     if (p.carried != 0 && run != 0) sum = totals[run - 1];
-    const u64 end = min_of<u64>((run + 1) * mass_run, p.length);
-    for (u64 i = run * mass_run; i < end; ++i) {
-      const Masses next = {sum.positive + masses[i].positive, sum.negative + masses[i].negative};
-      masses[i] = next;
+    const u64 end = min_of<u64>((run + 1) * run_length, p.length);
+    for (u64 i = run * run_length; i < end; ++i) {
+      const WeightSums next = {sum.positive + weight_sums[i].positive,
+                               sum.negative + weight_sums[i].negative};
+      weight_sums[i] = next;
       if (p.carried == 0) sum = next;
     }
     if (p.carried == 0) totals[run] = sum;
@@ -66,7 +67,8 @@ struct AreaTerms {
     Real positive_unit;
     Real negative_unit;
   };
-  static TW_FN void item(u64 last, Params p, In<u64> keys, In<Masses> running, Out<Real> terms) {
+  static TW_FN void item(u64 last, Params p, In<u64> keys, In<WeightSums> running,
+                         Out<Real> terms) {
     const u64 key = keys[last];
     terms[last] = real(0);
     if (last + 1 < p.count && keys[last + 1] == key) return;
@@ -81,9 +83,9 @@ struct AreaTerms {
         }
       }
     }
-    Masses before = {0, 0};
+    WeightSums before = {0, 0};
     if (first != 0) before = running[first - 1];
-    const Masses after = running[last];
+    const WeightSums after = running[last];
     if (p.precision == 0) {
       terms[last] = real(after.negative - before.negative) * p.negative_unit *
                     (real(before.positive + after.positive) * real(0.5F) * p.positive_unit);
@@ -115,10 +117,10 @@ struct ProjectPair {
         by_class[i < firsts ? offsets[p.first_class] + i : offsets[p.second_class] + i - firsts];
     In<Real> first = costs + u64(p.first_class) * p.classes;
     In<Real> second = costs + u64(p.second_class) * p.classes;
-    Real along = real(0);
+    Real projection = real(0);
     for (u64 k = 0; k < p.classes; ++k)
-      along = along + (first[k] - second[k]) * scores[k * p.rows + row];
-    pair_scores[i] = (second[p.first_class] + first[p.second_class]) * along;
+      projection = projection + (first[k] - second[k]) * scores[k * p.rows + row];
+    pair_scores[i] = (second[p.first_class] + first[p.second_class]) * projection;
     pair_labels[i] = i < firsts ? 0.0F : 1.0F;
     pair_weights[i] = p.weighted != 0 ? weights[row] : 1.0F;
   }

@@ -1,4 +1,4 @@
-// The makers of each family of metrics. Each returns null for a name that is not its own.
+// The factory of each family of metrics. Each returns null for a name that is not its own.
 #pragma once
 
 #include "boost/metric/metric.h"

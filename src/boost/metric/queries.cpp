@@ -12,14 +12,15 @@
 namespace tanglewood::boost {
 namespace {
 
-std::vector<u32> cuts_of(const Parameters& p) {
+std::vector<u32> cutoffs_of(const Parameters& p) {
   if (p.eval_at.empty()) return {1, 2, 3, 4, 5};
   return {p.eval_at.begin(), p.eval_at.end()};
 }
 
 std::vector<MetricName> names_of(const MetricInputs& in) {
   std::vector<MetricName> names;
-  for (const u32 cut : cuts_of(in.parameters)) names.push_back({concat(in.name, '@', cut), true});
+  for (const u32 cutoff : cutoffs_of(in.parameters))
+    names.push_back({concat(in.name, '@', cutoff), true});
   return names;
 }
 
@@ -39,13 +40,13 @@ std::vector<Real> query_weights(const Targets& targets, u32 queries) {
   return means;
 }
 
-/// For each query, 1 over the most relevant rows that can lie before the cut.
-std::vector<Real> inverse_hits(const Targets& targets, u32 queries, u32 cut) {
+/// For each query, 1 / min(relevant rows, cutoff), or 0 if none is relevant.
+std::vector<Real> inverse_hits(const Targets& targets, u32 queries, u32 cutoff) {
   std::vector<Real> inverses;
   for (u32 query = 0; query < queries; ++query) {
     const i64 relevant = std::ranges::count_if(of_query(targets.labels, targets, query),
                                                [](f32 label) { return label > 0.5F; });
-    inverses.push_back(relevant == 0 ? real(0) : real(1) / real(std::min<i64>(relevant, cut)));
+    inverses.push_back(relevant == 0 ? real(0) : real(1) / real(std::min<i64>(relevant, cutoff)));
   }
   return inverses;
 }
@@ -61,37 +62,37 @@ class QueryMetric : public Metric {
         labels_(in.on_device.labels) {
     in.check.has_queries();
     (void)in.check.total_weight();
-    const std::vector<u32> cuts = cuts_of(in.parameters);
+    const std::vector<u32> cutoffs = cutoffs_of(in.parameters);
     std::optional<Dcg> dcg;
     if (!precision_) {
-      dcg.emplace(in.parameters, in.check, std::min(queries_.longest, cuts.back()));
+      dcg.emplace(in.parameters, in.check, std::min(queries_.longest, cutoffs.back()));
       gains_ = queue_.upload(dcg->gains);
       discounts_ = queue_.upload(dcg->discounts);
     }
     std::vector<Real> inverses;
-    for (const u32 cut : cuts) {
-      const auto at_cut = dcg ? dcg->inverse_ideals(queue_.thread_pool(), in.targets, cut)
-                              : inverse_hits(in.targets, queries_.count, cut);
-      inverses.insert(inverses.end(), at_cut.begin(), at_cut.end());
+    for (const u32 cutoff : cutoffs) {
+      const auto at_cutoff = dcg ? dcg->inverse_max_dcgs(queue_.thread_pool(), in.targets, cutoff)
+                                 : inverse_hits(in.targets, queries_.count, cutoff);
+      inverses.insert(inverses.end(), at_cutoff.begin(), at_cutoff.end());
     }
     const std::vector<Real> weights = query_weights(in.targets, queries_.count);
     total_weight_ = exact_sum(queue_.thread_pool(), collective_.get(), weights.size(),
                               [&](u64 i) { return weights[i].value; });
-    cuts_ = queue_.upload(cuts);
-    inverse_ideals_ = queue_.upload(inverses);
+    cutoffs_ = queue_.upload(cutoffs);
+    normalisers_ = queue_.upload(inverses);
     weights_ = queue_.upload(weights);
-    // A query with nothing to find is perfect. LightGBM's NDCG leaves its weight out.
-    barren_ = precision_ ? weights_ : queue_.upload(std::vector(queries_.count, real(1)));
+    // A query with no relevant row scores 1. LightGBM's NDCG leaves its weight out.
+    default_terms_ = precision_ ? weights_ : queue_.upload(std::vector(queries_.count, real(1)));
   }
 
   [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores,
                                              Link /*link*/) const override {
-    const auto cuts = u32(cuts_.size());
-    const auto terms = queue_.allocate<Real>(inverse_ideals_.size());
-    launch<QueryTerms>(queue_, {queries_.count, cuts, precision_}, queries_.order(queue_, scores),
-                       queries_.offsets, labels_, cuts_, gains_, discounts_, inverse_ideals_,
-                       weights_, barren_, terms);
-    std::vector<double> values = exact_sums(queue_, collective_.get(), terms, cuts);
+    const auto cutoffs = u32(cutoffs_.size());
+    const auto terms = queue_.allocate<Real>(normalisers_.size());
+    launch<QueryTerms>(queue_, {queries_.count, cutoffs, precision_},
+                       queries_.order(queue_, scores), queries_.offsets, labels_, cutoffs_, gains_,
+                       discounts_, normalisers_, weights_, default_terms_, terms);
+    std::vector<double> values = exact_sums(queue_, collective_.get(), terms, cutoffs);
     for (double& value : values) value /= total_weight_;
     return values;
   }
@@ -102,8 +103,8 @@ class QueryMetric : public Metric {
   bool precision_;
   Queries queries_;
   Array<f32> labels_;
-  Array<u32> cuts_;
-  Array<Real> gains_, discounts_, inverse_ideals_, weights_, barren_;
+  Array<u32> cutoffs_;
+  Array<Real> gains_, discounts_, normalisers_, weights_, default_terms_;
   double total_weight_ = 0;
 };
 

@@ -26,32 +26,35 @@ constexpr KnownMetric known_metrics[] = {
     {"quantile", loss_quantile, &Parameters::alpha},
     {"huber", loss_huber, &Parameters::alpha},
     {"fair", loss_fair, &Parameters::fair_c},
-    {"mape", loss_relative},
+    {"mape", loss_mape},
     {"poisson", loss_poisson},
     {"gamma", loss_gamma},
     {"gamma_deviance", loss_gamma_deviance},
     {"tweedie", loss_tweedie, &Parameters::tweedie_variance_power},
-    {"binary_logloss", loss_binary_log},
+    {"binary_logloss", loss_binary_logloss},
     {"binary_error", loss_binary_error},
     {"cross_entropy", loss_cross_entropy},
     {"kullback_leibler", loss_cross_entropy},
-    {"cross_entropy_lambda", loss_intensity},
-    {"multi_logloss", loss_class_log},
-    {"multi_error", loss_class_error},
+    {"cross_entropy_lambda", loss_cross_entropy_lambda},
+    {"multi_logloss", loss_multi_logloss},
+    {"multi_error", loss_multi_error},
 };
 
-bool has_classes(u32 kind) { return kind == loss_class_log || kind == loss_class_error; }
+bool has_classes(u32 kind) { return kind == loss_multi_logloss || kind == loss_multi_error; }
 
 void check_targets(const MetricInputs& in, RowLoss kind) {
   if (has_classes(kind)) in.check.whole_labels_below(in.parameters.num_class, "as num_class says");
-  if (kind == loss_binary_log || kind == loss_binary_error) in.check.warn_unless_labels_are_signs();
+  if (kind == loss_binary_logloss || kind == loss_binary_error)
+    in.check.warn_unless_labels_are_binary();
   if (kind == loss_poisson || kind == loss_tweedie) in.check.warn_of_negative_labels();
   if (kind == loss_gamma || kind == loss_gamma_deviance) {
     in.check.labels("above 0", [](f32 label) { return label > 0; });
   }
-  if (kind == loss_cross_entropy || kind == loss_intensity) in.check.labels_are_probabilities();
+  if (kind == loss_cross_entropy || kind == loss_cross_entropy_lambda)
+    in.check.labels_are_probabilities();
   if (kind == loss_cross_entropy) in.check.weights_are_not_negative();
-  if (kind == loss_intensity) in.check.weights("above 0", [](f32 weight) { return weight > 0; });
+  if (kind == loss_cross_entropy_lambda)
+    in.check.weights("above 0", [](f32 weight) { return weight > 0; });
 }
 
 template <class OfLabel>
@@ -106,10 +109,11 @@ class RowMetric : public Metric {
         kind_(known.kind),
         option_(known.option != nullptr ? in.parameters.*known.option
                                         : in.parameters.multi_error_top_k),
-        supplies_link_(known.kind == loss_intensity && in.parameters.objective == "custom") {
+        supplies_link_(known.kind == loss_cross_entropy_lambda &&
+                       in.parameters.objective == "custom") {
     check_targets(in, kind_);
     finish_ = finish_of(in);
-    // The Tweedie loss divides by 1 less the power, and tends to Poisson's but for a constant.
+    // The Tweedie loss divides by 1 - power, and tends to Poisson's up to a constant.
     if (kind_ == loss_tweedie && option_ == 1) kind_ = loss_poisson;
   }
 
@@ -118,11 +122,11 @@ class RowMetric : public Metric {
     const RowLossParams params{targets_.rows(), kind_, targets_.weighted(), real(option_), link};
     const auto terms = queue_.allocate<Real>(targets_.rows());
     if (has_classes(kind_)) {
-      const auto chances = queue_.allocate<Real>(scores.size());
-      copy(queue_, scores, chances);
-      apply_link(queue_, link, chances, ScoreOrder::by_output);
-      launch<ClassLosses>(queue_, cost_of_formulas(terms.size()), params, chances, targets_.labels,
-                          targets_.weights, terms);
+      const auto probabilities = queue_.allocate<Real>(scores.size());
+      copy(queue_, scores, probabilities);
+      apply_link(queue_, link, probabilities, ScoreOrder::by_output);
+      launch<ClassLosses>(queue_, cost_of_formulas(terms.size()), params, probabilities,
+                          targets_.labels, targets_.weights, terms);
     } else {
       launch<RowLosses>(queue_, cost_of_formulas(terms.size()), params, scores, targets_.labels,
                         targets_.weights, terms);

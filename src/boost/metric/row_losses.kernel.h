@@ -13,43 +13,44 @@ enum RowLoss : u32 {
   loss_quantile,  // the option is alpha
   loss_huber,     // alpha
   loss_fair,      // the scale
-  loss_relative,
+  loss_mape,
   loss_poisson,
   loss_gamma,
   loss_gamma_deviance,
   loss_tweedie,  // the variance power
-  loss_binary_log,
+  loss_binary_logloss,
   loss_binary_error,
   loss_cross_entropy,
-  loss_intensity,
-  loss_class_log,
-  loss_class_error,  // how many of the best classes count as right
+  loss_cross_entropy_lambda,
+  loss_multi_logloss,
+  loss_multi_error,  // multi_error_top_k
 };
 
 TW_FN Real log_at_least(Real floor, Real x) { return logarithm(max_of(x, floor)); }
 
-TW_FN Real cross_entropy(Real label, Real chance) {
+TW_FN Real cross_entropy(Real label, Real probability) {
   const Real floor = real_from_bits(0x3d719799812dea11UL);  // 1e-12
-  return -(label * log_at_least(floor, chance) +
-           as_f32(real(1) - label) * log_at_least(floor, real(1) - chance));
+  return -(label * log_at_least(floor, probability) +
+           as_f32(real(1) - label) * log_at_least(floor, real(1) - probability));
 }
 
 TW_FN Real loss_of(u32 kind, Real option, Real label, Real prediction) {
   const Real one = real(1);
-  const Real gap = prediction - label;
-  const Real size = absolute(gap);
+  const Real difference = prediction - label;
+  const Real size = absolute(difference);
   switch (kind) {
     case loss_squared:
-      return gap * gap;
+      return difference * difference;
     case loss_absolute:
       return size;
     case loss_quantile:
-      return either(gap > real(0), one - option, option) * size;
+      return either(difference > real(0), one - option, option) * size;
     case loss_huber:
-      return size <= option ? real(0.5F) * gap * gap : option * (size - real(0.5F) * option);
+      return size <= option ? real(0.5F) * difference * difference
+                            : option * (size - real(0.5F) * option);
     case loss_fair:
       return option * size - option * option * log_one_plus(size / option);
-    case loss_relative:
+    case loss_mape:
       return size / max_of(one, absolute(label));
     case loss_poisson:
       return max_of(prediction, real(1e-10F)) - label * log_at_least(real(1e-10F), prediction);
@@ -64,7 +65,7 @@ TW_FN Real loss_of(u32 kind, Real option, Real label, Real prediction) {
       return exponential((real(2) - option) * log_mean) / (real(2) - option) -
              label * exponential((one - option) * log_mean) / (one - option);
     }
-    case loss_binary_log:
+    case loss_binary_logloss:
       return -log_at_least(epsilon(), either(label > real(0), prediction, one - prediction));
     case loss_binary_error:
       return either((prediction <= real(0.5F)) == (label > real(0)), one, real(0));
@@ -90,10 +91,10 @@ struct RowLosses {
     const Real weight = p.weighted != 0 ? real(weights[row]) : real(1);
     Real prediction = linked(p.link, scores[row]);
     // There the weight is a length of exposure, and every row counts once.
-    const bool exposes = p.kind == loss_intensity;
-    if (exposes) prediction = real(1) - exponential(-weight * prediction);
-    terms[row] =
-        loss_of(p.kind, p.option, real(labels[row]), prediction) * either(exposes, real(1), weight);
+    const bool weight_is_exposure = p.kind == loss_cross_entropy_lambda;
+    if (weight_is_exposure) prediction = real(1) - exponential(-weight * prediction);
+    terms[row] = loss_of(p.kind, p.option, real(labels[row]), prediction) *
+                 either(weight_is_exposure, real(1), weight);
   }
 };
 
@@ -102,16 +103,17 @@ struct ClassLosses {
   TW_KERNEL(256)
   enum : u32 { cpu_grain = 2048 };
   using Params = RowLossParams;
-  static TW_FN void item(u64 row, Params p, In<Real> chances, In<f32> labels, In<f32> weights,
+  static TW_FN void item(u64 row, Params p, In<Real> probabilities, In<f32> labels, In<f32> weights,
                          Out<Real> terms) {
-    const Real own = chances[u64(labels[row]) * p.count + row];
+    const Real own = probabilities[u64(labels[row]) * p.count + row];
     const Real weight = p.weighted != 0 ? real(weights[row]) : real(1);
-    if (p.kind == loss_class_log) {
+    if (p.kind == loss_multi_logloss) {
       terms[row] = -log_at_least(epsilon(), own) * weight;
       return;
     }
     u32 as_good = 0;
-    for (u64 k = 0; k < p.link.outputs; ++k) as_good += chances[k * p.count + row] >= own ? 1 : 0;
+    for (u64 k = 0; k < p.link.outputs; ++k)
+      as_good += probabilities[k * p.count + row] >= own ? 1 : 0;
     terms[row] = either(real(as_good) > p.option, weight, real(0));
   }
 };

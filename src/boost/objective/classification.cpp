@@ -9,39 +9,39 @@
 namespace tanglewood::boost {
 namespace {
 
-/// Each class's part of all workers' rows.
-struct Census {
+/// The size of each class, over all workers.
+struct ClassCounts {
   std::vector<i64> rows;
   std::vector<double> shares;  // by weight
 };
 
 template <class ClassOf>
-Census take_census(const ObjectiveInputs& in, u32 classes, const ClassOf& class_of) {
+ClassCounts count_classes(const ObjectiveInputs& in, u32 classes, const ClassOf& class_of) {
   const auto& [labels, weights] = std::tie(in.targets.labels, in.targets.weights);
-  Census census{std::vector<i64>(classes), {}};
-  for (const f32 label : labels) ++census.rows[class_of(label)];
+  ClassCounts counts{std::vector<i64>(classes), {}};
+  for (const f32 label : labels) ++counts.rows[class_of(label)];
   std::vector<ExactSum> sums(classes);
   if (weights.empty()) {
-    for (u32 k = 0; k < classes; ++k) sums[k].add(window_of(real(census.rows[k])));
+    for (u32 k = 0; k < classes; ++k) sums[k].add(window_of(real(counts.rows[k])));
   }
   for (u64 i = 0; i < weights.size(); ++i)
     sums[class_of(labels[i])].add(window_of(real(weights[i])));
-  sum_over_workers(in.check.collective(), census.rows);
-  census.shares = rounded(in.check.collective(), std::move(sums));
+  sum_over_workers(in.check.collective(), counts.rows);
+  counts.shares = rounded(in.check.collective(), std::move(sums));
   const double total = in.check.total_weight();
-  for (double& share : census.shares) share /= total;
-  return census;
+  for (double& share : counts.shares) share /= total;
+  return counts;
 }
 
-Census census_of_classes(const ObjectiveInputs& in) {
+ClassCounts count_multiclass(const ObjectiveInputs& in) {
   in.check.whole_labels_below(in.parameters.num_class, "as num_class says");
-  return take_census(in, in.parameters.num_class, [](f32 label) { return u32(label); });
+  return count_classes(in, in.parameters.num_class, [](f32 label) { return u32(label); });
 }
 
-Census census_of_signs(const ObjectiveInputs& in) {
+ClassCounts count_binary(const ObjectiveInputs& in) {
   in.check.classes_do_not_merge();
-  in.check.warn_unless_labels_are_signs();
-  return take_census(in, 2, [](f32 label) { return label > 0 ? 1 : 0; });
+  in.check.warn_unless_labels_are_binary();
+  return count_classes(in, 2, [](f32 label) { return label > 0 ? 1 : 0; });
 }
 
 DeviceTargets upload(const ObjectiveInputs& in) {
@@ -49,18 +49,18 @@ DeviceTargets upload(const ObjectiveInputs& in) {
 }
 
 /// A logistic loss for each output: one for `binary`, or one for each class.
-class OneAgainstRest : public Objective {
+class OneVsAll : public Objective {
  public:
-  explicit OneAgainstRest(const ObjectiveInputs& in) : queue_(in.queue), targets_(upload(in)) {
+  explicit OneVsAll(const ObjectiveInputs& in) : queue_(in.queue), targets_(upload(in)) {
     const Parameters& p = in.parameters;
     if (p.is_unbalance && std::abs(p.scale_pos_weight - 1) > 1e-6) {
       fail("Cannot set is_unbalance and scale_pos_weight at the same time");
     }
     const bool binary = p.objective == "binary";
-    const Census census = binary ? census_of_signs(in) : census_of_classes(in);
-    const i64 rows = std::reduce(census.rows.begin(), census.rows.end());
-    for (u32 k = binary ? 1 : 0; k < census.rows.size(); ++k) {
-      const i64 positives = census.rows[k];
+    const ClassCounts counts = binary ? count_binary(in) : count_multiclass(in);
+    const i64 rows = std::reduce(counts.rows.begin(), counts.rows.end());
+    for (u32 k = binary ? 1 : 0; k < counts.rows.size(); ++k) {
+      const i64 positives = counts.rows[k];
       const i64 negatives = rows - positives;
       const bool mixed = positives != 0 && negatives != 0;
       if (!mixed) warn("Contains only one class");
@@ -72,7 +72,7 @@ class OneAgainstRest : public Objective {
       outputs_.push_back(
           {{real(p.sigmoid), real(weight_of(negatives)),
             real(weight_of(positives) * p.scale_pos_weight), binary ? real(-1) : real(k)},
-           log_odds(census.shares[k]) / p.sigmoid,
+           log_odds(counts.shares[k]) / p.sigmoid,
            mixed});
     }
   }
@@ -104,7 +104,7 @@ class OneAgainstRest : public Objective {
 class Softmax : public Objective {
  public:
   explicit Softmax(const ObjectiveInputs& in)
-      : queue_(in.queue), targets_(upload(in)), shares_(census_of_classes(in).shares) {}
+      : queue_(in.queue), targets_(upload(in)), shares_(count_multiclass(in).shares) {}
 
   void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) override {
     softmax_derivatives(queue_, u32(shares_.size()), targets_, scores, gradients, hessians);
@@ -127,8 +127,8 @@ class Softmax : public Objective {
 
 }  // namespace
 
-std::unique_ptr<Objective> make_one_against_rest(const ObjectiveInputs& in) {
-  return std::make_unique<OneAgainstRest>(in);
+std::unique_ptr<Objective> make_one_vs_all(const ObjectiveInputs& in) {
+  return std::make_unique<OneVsAll>(in);
 }
 
 std::unique_ptr<Objective> make_softmax(const ObjectiveInputs& in) {

@@ -1,4 +1,4 @@
-// The CPU loops take rows in blocks, and leave no choice inside a block, so that they vectorise.
+// The CPU loops take rows in blocks, with no branch inside a block, so that they vectorise.
 #include "boost/objective/derivatives.h"
 
 #include <algorithm>
@@ -39,7 +39,7 @@ constexpr auto blocks = []<u32... Each>(std::integer_sequence<u32, Each...>) {
   return std::array{&block_of<Each>...};
 }(std::make_integer_sequence<u32, formulas>{});
 
-/// `powers` has room for a block of each class.
+/// `powers` is scratch for a block of each class.
 void softmax_block(SoftmaxDerivatives::Params p, u64 count, const Real* __restrict scores,
                    const f32* __restrict labels, const f32* __restrict weights,
                    f32* __restrict gradients, f32* __restrict hessians, Real* __restrict powers) {

@@ -1,5 +1,5 @@
-// The derivatives of the losses that take rows one at a time. Each product, quotient and rounding
-// to f32 comes in LightGBM's order, since one unit in the last place can settle a tie in a tree.
+// Gradients and hessians of the pointwise losses. Each product, quotient and rounding to f32 comes
+// in LightGBM's order, since one ulp can settle a tie between splits.
 #pragma once
 
 #include "boost/objective/link.kernel.h"
@@ -16,11 +16,11 @@ enum Formula : u32 {
   formula_mape,
   formula_poisson,  // a: the factor on hessians
   formula_gamma,
-  formula_tweedie,  // a, b: 1 and 2 less the variance power
+  formula_tweedie,  // a, b: 1 and 2 minus the variance power
   formula_binary,   // a: the sigmoid's slope; b, c: the weights of negatives and positives
   formula_cross_entropy,
   formula_logistic,
-  formula_intensity,
+  formula_cross_entropy_lambda,
   formulas,
 };
 
@@ -68,34 +68,34 @@ TW_FN Derivatives cross_entropy_derivatives(Real score, Real label, Real weight)
                      (ordinary ? hessian : e) * weight);
 }
 
-/// The chance of an event is 1 - exp(-weight * softplus(score)).
-TW_FN Derivatives intensity_derivatives(Real score, Real label, Real weight) {
+/// The probability of an event is 1 - exp(-weight * softplus(score)).
+TW_FN Derivatives cross_entropy_lambda_derivatives(Real score, Real label, Real weight) {
   const Real one = real(1);
   const Real e = exponential(score);
-  const Real chance = one - exponential(-weight * log_one_plus(e));
-  const Real c = one / (one - chance);
+  const Real probability = one - exponential(-weight * log_one_plus(e));
+  const Real c = one / (one - probability);
   const Real a = weight * e / ((one + e) * (one + e));
   const Real b = c / ((c - one) * (c - one)) * (one + weight * e - c);
-  return derivatives((one - label / chance) * weight / (one + one / e), a * (one + label * b));
+  return derivatives((one - label / probability) * weight / (one + one / e), a * (one + label * b));
 }
 
 TW_FN Derivatives derivatives_of(u32 formula, Coefficients k, Real score, Real label, Real weight) {
-  const Real gap = score - label;
+  const Real difference = score - label;
   switch (formula) {
     case formula_l2:
-      return derivatives(as_f32(gap) * weight, weight);
+      return derivatives(as_f32(difference) * weight, weight);
     case formula_l1:
-      return derivatives(sign_of(gap) * weight, weight);
+      return derivatives(sign_of(difference) * weight, weight);
     case formula_huber:
-      return derivatives(min_of(max_of(gap, -k.a), k.a) * weight, weight);
+      return derivatives(min_of(max_of(difference, -k.a), k.a) * weight, weight);
     case formula_fair: {
-      const Real span = absolute(gap) + k.a;
-      return derivatives(k.a * gap / span * weight, k.a * k.a / (span * span) * weight);
+      const Real span = absolute(difference) + k.a;
+      return derivatives(k.a * difference / span * weight, k.a * k.a / (span * span) * weight);
     }
     case formula_quantile:
-      return derivatives((as_f32(gap) >= real(0) ? k.a : k.b) * weight, weight);
+      return derivatives((as_f32(difference) >= real(0) ? k.a : k.b) * weight, weight);
     case formula_mape:
-      return derivatives(sign_of(gap) * mape_weight(label, weight), weight);
+      return derivatives(sign_of(difference) * mape_weight(label, weight), weight);
     case formula_poisson: {
       const Real mean = exponential(score);
       return derivatives((mean - label) * weight, mean * k.a * weight);
@@ -115,11 +115,11 @@ TW_FN Derivatives derivatives_of(u32 formula, Coefficients k, Real score, Real l
     case formula_cross_entropy:
       return cross_entropy_derivatives(score, label, weight);
     case formula_logistic: {
-      const Real chance = logistic(score);
-      return derivatives(chance - label, chance * (real(1) - chance));
+      const Real probability = logistic(score);
+      return derivatives(probability - label, probability * (real(1) - probability));
     }
     default:
-      return intensity_derivatives(score, label, weight);
+      return cross_entropy_lambda_derivatives(score, label, weight);
   }
 }
 
@@ -140,9 +140,9 @@ struct RowDerivatives {
   }
 };
 
-TW_FN Derivatives softmax_derivatives(Real chance, bool is_label, Real factor, Real weight) {
-  return derivatives((chance - (is_label ? real(1) : real(0))) * weight,
-                     factor * chance * (real(1) - chance) * weight);
+TW_FN Derivatives softmax_derivatives(Real probability, bool is_label, Real factor, Real weight) {
+  return derivatives((probability - (is_label ? real(1) : real(0))) * weight,
+                     factor * probability * (real(1) - probability) * weight);
 }
 
 struct SoftmaxDerivatives {
@@ -163,8 +163,8 @@ struct SoftmaxDerivatives {
     const u64 label_at = u64(labels[row]) * p.count + row;
     const Real weight = p.weighted != 0 ? real(weights[row]) : real(1);
     for (u64 at = row; at < end; at += p.count) {
-      const Real chance = exponential(scores[at] - largest) / total;
-      const Derivatives d = softmax_derivatives(chance, at == label_at, p.factor, weight);
+      const Real probability = exponential(scores[at] - largest) / total;
+      const Derivatives d = softmax_derivatives(probability, at == label_at, p.factor, weight);
       gradients[at] = to_f32(d.gradient);
       hessians[at] = to_f32(d.hessian);
     }

@@ -1,4 +1,4 @@
-// The makers of each family of objectives, among which `make_objective` chooses.
+// The factory of each family of objectives, among which `make_objective` chooses.
 #pragma once
 
 #include "boost/objective/objective.h"
@@ -15,12 +15,12 @@ struct ObjectiveInputs {
 };
 
 std::unique_ptr<Objective> make_regression(const ObjectiveInputs& in);
-std::unique_ptr<Objective> make_one_against_rest(const ObjectiveInputs& in);
+std::unique_ptr<Objective> make_one_vs_all(const ObjectiveInputs& in);
 std::unique_ptr<Objective> make_softmax(const ObjectiveInputs& in);
 std::unique_ptr<Objective> make_lambdarank(const ObjectiveInputs& in);
 std::unique_ptr<Objective> make_xendcg(const ObjectiveInputs& in);
 
-/// The score whose sigmoid is `chance`, kept finite.
-double log_odds(double chance);
+/// The score whose sigmoid is `probability`, kept finite.
+double log_odds(double probability);
 
 }  // namespace tanglewood::boost

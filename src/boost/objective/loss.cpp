@@ -15,7 +15,7 @@ namespace {
 struct Known {
   std::string_view name;
   LinkKind link;  // `link_signed_square` where `reg_sqrt` applies
-  bool orders = false;
+  bool order_only = false;
 };
 
 constexpr Known known_losses[] = {
@@ -97,7 +97,7 @@ Link Loss::link() const {
           real(sigmoid)};
 }
 
-bool Loss::allows_early_stop() const { return known(name).orders; }
+bool Loss::allows_early_stop() const { return known(name).order_only; }
 
 void apply_link(Queue& queue, Link link, Span<Real> scores, ScoreOrder order) {
   if (link.kind == link_identity) return;

@@ -6,8 +6,8 @@
 
 namespace tanglewood::boost {
 
-double log_odds(double chance) {
-  const double bounded = std::clamp(chance, epsilon().value, 1 - epsilon().value);
+double log_odds(double probability) {
+  const double bounded = std::clamp(probability, epsilon().value, 1 - epsilon().value);
   return logarithm(real(bounded / (1 - bounded))).value;
 }
 
@@ -17,7 +17,7 @@ std::unique_ptr<Objective> make_objective(Queue& queue, const Parameters& parame
   if (name == "custom") return nullptr;
   const ObjectiveInputs in{
       queue, parameters, targets, {queue.thread_pool(), targets, "objective=" + name}};
-  if (name == "binary" || name == "multiclassova") return make_one_against_rest(in);
+  if (name == "binary" || name == "multiclassova") return make_one_vs_all(in);
   if (name == "multiclass") return make_softmax(in);
   if (name == "lambdarank") return make_lambdarank(in);
   if (name == "rank_xendcg") return make_xendcg(in);

@@ -33,8 +33,8 @@ class Objective {
   /// Whether the best value of a leaf is a percentile of its residuals, not a Newton step.
   [[nodiscard]] virtual bool renews_leaves() const { return false; }
 
-  /// If `renews_leaves`, gives each leaf of a tree that is not yet shrunk that value, over its rows
-  /// in the bag. `scores` are those that the gradients were taken at.
+  /// If `renews_leaves`, sets each leaf of a tree, before shrinkage, to that percentile over its
+  /// rows in the bag. `scores` are those that the gradients were taken at.
   virtual void renew_leaves(Tree& /*tree*/, Span<const u32> /*leaves_of_rows*/, const Bag& /*bag*/,
                             Span<const Real> /*scores*/) {}
 };

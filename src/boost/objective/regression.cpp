@@ -10,19 +10,19 @@
 namespace tanglewood::boost {
 namespace {
 
-struct Curve {
+struct LossFormula {
   Formula formula;
   Coefficients coefficients{};
 };
 
 /// Leaves take Newton steps.
-class Smooth : public Objective {
+class RegressionLoss : public Objective {
  public:
-  Smooth(Queue& queue, DeviceTargets targets, Curve curve, double start)
-      : queue_(queue), targets_(std::move(targets)), curve_(curve), start_(start) {}
+  RegressionLoss(Queue& queue, DeviceTargets targets, LossFormula loss, double start)
+      : queue_(queue), targets_(std::move(targets)), loss_(loss), start_(start) {}
 
   void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) override {
-    row_derivatives(queue_, curve_.formula, curve_.coefficients, targets_, scores, gradients,
+    row_derivatives(queue_, loss_.formula, loss_.coefficients, targets_, scores, gradients,
                     hessians);
   }
 
@@ -31,15 +31,15 @@ class Smooth : public Objective {
  private:
   Queue& queue_;
   DeviceTargets targets_;
-  Curve curve_;
+  LossFormula loss_;
   double start_;
 };
 
-/// The loss has a corner at the label, and leaves take percentiles.
-class Cornered : public Smooth {
+/// L1, MAPE and quantile: the loss has a kink at the label, and leaves take percentiles.
+class QuantileLoss : public RegressionLoss {
  public:
-  Cornered(DeviceTargets targets, Curve curve, const Percentiles& percentiles)
-      : Smooth(percentiles.queue, std::move(targets), curve, percentiles.of_labels()),
+  QuantileLoss(DeviceTargets targets, LossFormula loss, const Percentiles& percentiles)
+      : RegressionLoss(percentiles.queue, std::move(targets), loss, percentiles.of_labels()),
         percentiles_(percentiles) {}
 
   [[nodiscard]] bool renews_leaves() const override { return true; }
@@ -58,8 +58,10 @@ class Cornered : public Smooth {
 };
 
 /// `labels` are on the scale of the scores.
-std::unique_ptr<Objective> make_cornered(const ObjectiveInputs& in, const std::vector<f32>& labels,
-                                         const DeviceTargets& targets, Curve curve, double alpha) {
+std::unique_ptr<Objective> make_quantile_loss(const ObjectiveInputs& in,
+                                              const std::vector<f32>& labels,
+                                              const DeviceTargets& targets, LossFormula loss,
+                                              double alpha) {
   in.check.weights_are_not_negative();
   const std::vector<f32>& weights = in.targets.weights;
   const double total = in.check.total_weight();
@@ -67,7 +69,7 @@ std::unique_ptr<Objective> make_cornered(const ObjectiveInputs& in, const std::v
   const bool weighted = on_any_worker(collective, !weights.empty());
   Percentiles percentiles{in.queue,        collective,           targets.labels,
                           targets.weights, weighted ? total : 0, alpha};
-  if (curve.formula == formula_mape) {
+  if (loss.formula == formula_mape) {
     if (std::ranges::any_of(labels, [](f32 label) { return std::abs(label) < 1; })) {
       warn("objective=mape divides by 1 in place of each label that lies between -1 and 1");
     }
@@ -79,7 +81,7 @@ std::unique_ptr<Objective> make_cornered(const ObjectiveInputs& in, const std::v
     percentiles.total_weight = exact_sum(in.queue.thread_pool(), collective, relative.size(),
                                          [&](u64 i) { return relative[i]; });
   }
-  return std::make_unique<Cornered>(targets, curve, percentiles);
+  return std::make_unique<QuantileLoss>(targets, loss, percentiles);
 }
 
 std::vector<f32> signed_square_roots(std::vector<f32> labels) {
@@ -92,54 +94,55 @@ std::vector<f32> signed_square_roots(std::vector<f32> labels) {
 std::unique_ptr<Objective> make_regression(const ObjectiveInputs& in) {
   const Parameters& p = in.parameters;
   const std::string& name = p.objective;
-  const bool rooted = Loss::of(p).fits_square_root;
-  if (p.reg_sqrt && !rooted)
+  const bool uses_sqrt = Loss::of(p).fits_square_root;
+  if (p.reg_sqrt && !uses_sqrt)
     warn("reg_sqrt does not apply to objective=", name, ", and is ignored");
-  const auto roots = rooted ? signed_square_roots(in.targets.labels) : std::vector<f32>();
-  const std::vector<f32>& labels = rooted ? roots : in.targets.labels;
+  const auto roots = uses_sqrt ? signed_square_roots(in.targets.labels) : std::vector<f32>();
+  const std::vector<f32>& labels = uses_sqrt ? roots : in.targets.labels;
   const DeviceTargets targets{in.queue.upload(labels), in.queue.upload(in.targets.weights)};
 
-  if (name == "regression_l1") return make_cornered(in, labels, targets, {formula_l1}, 0.5);
-  if (name == "mape") return make_cornered(in, labels, targets, {formula_mape}, 0.5);
+  if (name == "regression_l1") return make_quantile_loss(in, labels, targets, {formula_l1}, 0.5);
+  if (name == "mape") return make_quantile_loss(in, labels, targets, {formula_mape}, 0.5);
   if (name == "quantile") {
     const auto alpha = f32(p.alpha);
     if (!(alpha > 0 && alpha < 1))
       fail("objective=quantile needs alpha in (0, 1), but alpha=", p.alpha);
-    return make_cornered(in, labels, targets,
-                         {formula_quantile, {real(1 - alpha), real(-alpha), {}, {}}}, alpha);
+    return make_quantile_loss(in, labels, targets,
+                              {formula_quantile, {real(1 - alpha), real(-alpha), {}, {}}}, alpha);
   }
 
   const double mean = in.check.mean_of(labels);
-  const auto smooth = [&](Formula formula, double start, double a = 0, double b = 0) {
-    return std::make_unique<Smooth>(in.queue, targets, Curve{formula, {real(a), real(b), {}, {}}},
-                                    start);
+  const auto make_loss = [&](Formula formula, double start, double a = 0, double b = 0) {
+    return std::make_unique<RegressionLoss>(
+        in.queue, targets, LossFormula{formula, {real(a), real(b), {}, {}}}, start);
   };
-  if (name == "regression") return smooth(formula_l2, mean);
-  if (name == "huber") return smooth(formula_huber, mean, p.alpha);
-  if (name == "fair") return smooth(formula_fair, mean, p.fair_c);
+  if (name == "regression") return make_loss(formula_l2, mean);
+  if (name == "huber") return make_loss(formula_huber, mean, p.alpha);
+  if (name == "fair") return make_loss(formula_fair, mean, p.fair_c);
   if (name == "cross_entropy") {
     in.check.labels_are_probabilities();
     in.check.weights_are_not_negative();
-    return smooth(formula_cross_entropy, log_odds(mean));
+    return make_loss(formula_cross_entropy, log_odds(mean));
   }
   if (name == "cross_entropy_lambda") {
     in.check.labels_are_probabilities();
     in.check.weights("above 0", [](f32 weight) { return weight > 0; });
-    return smooth(on_any_worker(in.check.collective(), targets.weighted() != 0) ? formula_intensity
-                                                                                : formula_logistic,
-                  logarithm(exp_minus_one(max_of(real(mean), epsilon()))).value);
+    return make_loss(on_any_worker(in.check.collective(), targets.weighted() != 0)
+                         ? formula_cross_entropy_lambda
+                         : formula_logistic,
+                     logarithm(exp_minus_one(max_of(real(mean), epsilon()))).value);
   }
 
   in.check.labels("0 or more", [](f32 label) { return label >= 0; });
   if (!(mean > 0))
     fail("objective=", name, " needs labels whose mean is above 0, but it is ", mean);
   const double start = logarithm(real(mean)).value;
-  if (name == "gamma") return smooth(formula_gamma, start);
+  if (name == "gamma") return make_loss(formula_gamma, start);
   if (name == "tweedie") {
-    return smooth(formula_tweedie, start, 1 - p.tweedie_variance_power,
-                  2 - p.tweedie_variance_power);
+    return make_loss(formula_tweedie, start, 1 - p.tweedie_variance_power,
+                     2 - p.tweedie_variance_power);
   }
-  return smooth(formula_poisson, start, exponential(real(p.poisson_max_delta_step)).value);
+  return make_loss(formula_poisson, start, exponential(real(p.poisson_max_delta_step)).value);
 }
 
 }  // namespace tanglewood::boost

@@ -36,14 +36,14 @@ void TargetChecks::classes_do_not_merge() const {
          [&](f32 label) { return label == firsts[0]; });
 }
 
-void TargetChecks::warn_of_label(std::vector<f32>::const_iterator doubted,
+void TargetChecks::warn_of_label(std::vector<f32>::const_iterator suspect,
                                  std::string_view remark) const {
-  if (doubted == targets_.labels.end()) return;
-  warn(user_, ' ', remark, "; label[", doubted - targets_.labels.begin(), "] is ", *doubted);
+  if (suspect == targets_.labels.end()) return;
+  warn(user_, ' ', remark, "; label[", suspect - targets_.labels.begin(), "] is ", *suspect);
 }
 
-void TargetChecks::warn_unless_labels_are_signs() const {
-  warn_of_label(std::ranges::find_if_not(targets_.labels, is_sign),
+void TargetChecks::warn_unless_labels_are_binary() const {
+  warn_of_label(std::ranges::find_if_not(targets_.labels, is_binary_label),
                 "counts every label above 0 as 1 and the others as 0");
 }
 

@@ -8,8 +8,8 @@
 
 namespace tanglewood::boost {
 
-/// Whether a label is one of those that usually stand for two classes.
-inline bool is_sign(f32 label) { return label == 0 || label == 1 || label == -1; }
+/// Whether a label is one of the conventional ones for two classes.
+inline bool is_binary_label(f32 label) { return label == 0 || label == 1 || label == -1; }
 
 /// The targets of a data set, as one objective or metric sees them.
 class TargetChecks {
@@ -33,7 +33,7 @@ class TargetChecks {
   void labels_are_probabilities() const;
   /// Any label above 0 is positive. Throws if that makes one class of labels that differ.
   void classes_do_not_merge() const;
-  void warn_unless_labels_are_signs() const;
+  void warn_unless_labels_are_binary() const;
   void warn_of_negative_labels() const;
   void weights_are_not_negative() const;
   void has_queries() const;
@@ -49,7 +49,7 @@ class TargetChecks {
  private:
   void require(std::string_view field, const std::vector<f32>& values,
                std::vector<f32>::const_iterator refused, std::string_view wanted) const;
-  void warn_of_label(std::vector<f32>::const_iterator doubted, std::string_view remark) const;
+  void warn_of_label(std::vector<f32>::const_iterator suspect, std::string_view remark) const;
 
   const ThreadPool& thread_pool_;
   const Targets& targets_;

@@ -14,7 +14,7 @@ class Xendcg : public Objective {
       : queue_(in.queue),
         targets_{queue_.upload(in.targets.labels), queue_.upload(in.targets.weights)},
         offsets_(queue_.upload(in.targets.query_offsets)),
-        chances_(queue_.allocate<Real>(targets_.rows())),
+        probabilities_(queue_.allocate<Real>(targets_.rows())),
         terms_(queue_.allocate<Real>(targets_.rows())) {
     in.check.has_queries();
     in.check.labels("between -1000 and 1000, since its gain is 2^label",
@@ -28,7 +28,7 @@ class Xendcg : public Objective {
 
   void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) override {
     launch<XendcgDerivatives>(queue_, cost_of_formulas(2 * scores.size()), params_, scores,
-                              targets_.labels, targets_.weights, offsets_, chances_, terms_,
+                              targets_.labels, targets_.weights, offsets_, probabilities_, terms_,
                               gradients, hessians);
     ++params_.round;
   }
@@ -39,7 +39,7 @@ class Xendcg : public Objective {
   Queue& queue_;
   DeviceTargets targets_;
   Array<u32> offsets_;
-  Array<Real> chances_, terms_;
+  Array<Real> probabilities_, terms_;
   XendcgDerivatives::Params params_{};
 };
 

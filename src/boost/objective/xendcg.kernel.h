@@ -32,10 +32,10 @@ struct XendcgDerivatives {
     u64 weighted;
   };
 
-  /// `chances` and `terms` are scratch.
+  /// `probabilities` and `terms` are scratch.
   static TW_FN void item(u64 query, Params p, In<Real> scores, In<f32> labels, In<f32> weights,
-                         In<u32> offsets, Out<Real> chances, Out<Real> terms, Out<f32> gradients,
-                         Out<f32> hessians) {
+                         In<u32> offsets, Out<Real> probabilities, Out<Real> terms,
+                         Out<f32> gradients, Out<f32> hessians) {
     const u32 first = offsets[query];
     const u32 end = offsets[query + 1];
     if (end - first < 2) {
@@ -46,12 +46,12 @@ struct XendcgDerivatives {
     Real gain = real(0);
     for (u32 row = first; row < end; ++row) {
       state = next_random_state(state);
-      chances[row] = scores[row];
+      probabilities[row] = scores[row];
       terms[row] = power_of_two(i32(labels[row])) - real(random_short(state)) * power_of_two(-15);
       gain = gain + terms[row];
     }
     const Link softmax = {link_softmax, end - first, real(1)};
-    apply_link(softmax, chances + first, 1);
+    apply_link(softmax, probabilities + first, 1);
 
     const Real inverse_gain = real(1) / max_of(epsilon(), gain);
     Real total = real(0);
@@ -59,18 +59,18 @@ struct XendcgDerivatives {
       const Real before = total;
       total = real(0);
       for (u32 row = first; row < end; ++row) {
-        const Real chance = chances[row];
-        const Real term =
-            order == 0 ? chance - terms[row] * inverse_gain : chance * (before - terms[row]);
+        const Real probability = probabilities[row];
+        const Real term = order == 0 ? probability - terms[row] * inverse_gain
+                                     : probability * (before - terms[row]);
         gradients[row] = to_f32(either(order == 0, term, real(gradients[row]) + as_f32(term)));
-        terms[row] = term / (real(1) - chance);
+        terms[row] = term / (real(1) - probability);
         total = total + terms[row];
       }
     }
     for (u32 row = first; row < end; ++row) {
       const Real weight = p.weighted != 0 ? real(weights[row]) : real(1);
       gradients[row] = to_f32(real(gradients[row]) * weight);
-      hessians[row] = to_f32(as_f32(chances[row] * (real(1) - chances[row])) * weight);
+      hessians[row] = to_f32(as_f32(probabilities[row] * (real(1) - probabilities[row])) * weight);
     }
   }
 };

@@ -12,22 +12,22 @@ namespace tanglewood::boost {
 
 /// A row takes one step in each of many trees in turn, so that their loads overlap and no branch
 /// depends on which way it goes.
-static void run_on_cpu(CpuLaunch<WalkTrees> launch, const u32* values, const i64* offsets,
+static void run_on_cpu(CpuLaunch<TraverseTrees> launch, const u32* values, const i64* offsets,
                        const u32* indices, const u32* starts, const ForestNode* nodes,
                        const u32* words, const Real* leaf_values, Real* scores, i32* leaves) {
   constexpr u32 batch = 64;
-  const WalkTrees::Params p = launch.params;
+  const TraverseTrees::Params p = launch.params;
   const u32 trees = p.rounds * p.outputs;
-  const auto walk = [&](u32 row, u32 first, u32 count) {
+  const auto traverse = [&](u32 row, u32 first, u32 count) {
     std::array<i32, batch> at{};
-    std::array<u32, batch> walking;
-    std::iota(walking.begin(), walking.end(), 0U);
+    std::array<u32, batch> active;
+    std::iota(active.begin(), active.end(), 0U);
     while (count > 0) {
-      for (const u32 k : std::span(walking).first(std::exchange(count, 0))) {
+      for (const u32 k : std::span(active).first(std::exchange(count, 0))) {
         const ForestNode& node = nodes[starts[first + k] + u32(at[k])];
         const Real x = feature_value(p.shape, values, offsets, indices, row, node.feature);
         at[k] = node.left ^ ((node.left ^ node.right) & -i32(goes_right(node, words, x)));
-        walking[count] = k;
+        active[count] = k;
         count += u32(at[k] >= 0);
       }
     }
@@ -36,15 +36,15 @@ static void run_on_cpu(CpuLaunch<WalkTrees> launch, const u32* values, const i64
   launch.thread_pool.ranges(p.count, 32, [&](u64 begin, u64 end) {
     for (u64 row = begin; row < end; ++row) {
       if (p.stop_every != 0 || p.wants_leaves != 0) {
-        WalkTrees::item(row, p, values, offsets, indices, starts, nodes, words, leaf_values, scores,
-                        leaves);
+        TraverseTrees::item(row, p, values, offsets, indices, starts, nodes, words, leaf_values,
+                            scores, leaves);
         continue;
       }
       Real* sums = scores + row * p.outputs;
       std::fill_n(sums, p.outputs, real(0));
       for (u32 first = 0, output = 0; first < trees; first += batch) {
         const u32 count = std::min(batch, trees - first);
-        const auto ends = walk(u32(row), first, count);
+        const auto ends = traverse(u32(row), first, count);
         for (u32 k = 0; k < count; ++k) {
           sums[output] = sums[output] + leaf_values[starts[first + k] + first + k + u32(~ends[k])];
           output = output + 1 == p.outputs ? 0 : output + 1;
@@ -107,18 +107,19 @@ u64 Forest::row_steps() const {
   return trees * std::bit_width(nodes.size() / (trees + 1));
 }
 
-Cost Forest::cost_of_walk(u32 rows) const {
+Cost Forest::cost_of_traversal(u32 rows) const {
   return {.operations = 100 * double(rows) * double(row_steps()),
           .real_operations = double(rows) * rounds * outputs};
 }
 
-void Forest::walk(Queue& queue, const MatrixChunk& rows, Answers answers, EarlyStop stop) const {
-  const bool wants_leaves = answers.scores.empty();
-  launch<WalkTrees>(queue, cost_of_walk(rows.shape.rows),
-                    {rows.shape.rows, rows.shape, real(stop.margin), wants_leaves ? 0 : stop.every,
-                     rounds, outputs, u32(wants_leaves)},
-                    rows.values, rows.offsets, rows.indices, starts, nodes, words, leaf_values,
-                    answers.scores, answers.leaves);
+void Forest::traverse(Queue& queue, const MatrixChunk& rows, ForestOutputs results,
+                      EarlyStop stop) const {
+  const bool wants_leaves = results.scores.empty();
+  launch<TraverseTrees>(queue, cost_of_traversal(rows.shape.rows),
+                        {rows.shape.rows, rows.shape, real(stop.margin),
+                         wants_leaves ? 0 : stop.every, rounds, outputs, u32(wants_leaves)},
+                        rows.values, rows.offsets, rows.indices, starts, nodes, words, leaf_values,
+                        results.scores, results.leaves);
 }
 
 }  // namespace tanglewood::boost

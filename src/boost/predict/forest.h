@@ -4,14 +4,14 @@
 
 #include "boost/data/matrix.h"
 #include "boost/model/tree.h"
-#include "boost/predict/walk.kernel.h"
+#include "boost/predict/traverse.kernel.h"
 #include "runtime/kernel.h"
 #include "runtime/queue.h"
 
 namespace tanglewood::boost {
 
-/// Where to put what trees say of some rows. One of the two is empty.
-struct Answers {
+/// Where to write the predictions of some rows. One of the two is empty.
+struct ForestOutputs {
   Span<Real> scores{};  // [row][output]
   Span<i32> leaves{};   // [row][tree]
 };
@@ -22,16 +22,17 @@ struct EarlyStop {
   double margin = 0;
 };
 
-/// Trees on a device, as `WalkTrees` reads them. A tree of one leaf has one split that leads to it
-/// both ways, and a spare leaf.
+/// Trees on a device, as `TraverseTrees` reads them. A tree of one leaf has one split that leads to
+/// it both ways, and a spare leaf.
 struct Forest {
   Forest(Queue& queue, std::span<const Tree> trees, u32 outputs);
 
   /// About how many splits a row meets in all trees.
   [[nodiscard]] u64 row_steps() const;
-  [[nodiscard]] Cost cost_of_walk(u32 rows) const;
+  [[nodiscard]] Cost cost_of_traversal(u32 rows) const;
 
-  void walk(Queue& queue, const MatrixChunk& rows, Answers answers, EarlyStop stop = {}) const;
+  void traverse(Queue& queue, const MatrixChunk& rows, ForestOutputs results,
+                EarlyStop stop = {}) const;
 
   u32 outputs;
   u32 rounds;

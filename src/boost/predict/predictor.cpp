@@ -9,8 +9,8 @@
 namespace tanglewood::boost {
 namespace {
 
-/// Fewer rows than this do not repay the coding of a whole block.
-constexpr u32 fewest_rows_to_code = 32;
+/// Fewer rows than this do not amortise the coding of a whole block.
+constexpr u32 min_rows_to_code = 32;
 
 MatrixChunk slice_of(MatrixChunk chunk, u32 first, u32 count) {
   chunk.first_row += first;
@@ -23,7 +23,7 @@ MatrixChunk slice_of(MatrixChunk chunk, u32 first, u32 count) {
   return chunk;
 }
 
-/// How many rows to answer in one go: few enough to bound the device's memory and, on the CPU, the
+/// How many rows to predict at once: few enough to bound the device's memory and, on the CPU, the
 /// time between polls.
 u64 slice_rows(const Queue& queue, u64 row_bytes, u64 row_steps) {
   const u64 by_memory = (u64{256} << 20) / row_bytes;
@@ -41,69 +41,68 @@ Predictor::Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds ro
       link_(model.loss.link()),
       averages_(model.averages),
       features_(model.features()),
-      home_(std::move(queue)),
-      forest_(*home_, trees_, model.loss.outputs) {
-  home_->wait();
+      setup_queue_(std::move(queue)),
+      forest_(*setup_queue_, trees_, model.loss.outputs) {
+  setup_queue_->wait();
 }
 
 Predictor::~Predictor() = default;
 
 bool Predictor::serves(const Queue& queue, Rounds rounds) const {
-  return rounds == rounds_ && queue.device().backend == home_->device().backend &&
-         queue.device().index == home_->device().index;
+  return rounds == rounds_ && queue.device().backend == setup_queue_->device().backend &&
+         queue.device().index == setup_queue_->device().index;
 }
 
 const CodedForest* Predictor::coded() {
-  const std::lock_guard lock(home_mutex_);
+  const std::lock_guard lock(setup_mutex_);
   if (!coded_) {
-    std::optional<CodedForest> made = CodedForest::of(*home_, trees_);
-    home_->wait();
+    std::optional<CodedForest> made = CodedForest::of(*setup_queue_, trees_);
+    setup_queue_->wait();
     coded_ = made ? std::make_unique<CodedForest>(*std::move(made)) : nullptr;
   }
   return coded_->get();
 }
 
 const Explainer& Predictor::explainer() {
-  const std::lock_guard lock(home_mutex_);
+  const std::lock_guard lock(setup_mutex_);
   if (!explainer_) {
-    auto made = std::make_unique<Explainer>(*home_, trees_, forest_.outputs, features_);
-    home_->wait();
+    auto made = std::make_unique<Explainer>(*setup_queue_, trees_, forest_.outputs, features_);
+    setup_queue_->wait();
     explainer_ = std::move(made);
   }
   return *explainer_;
 }
 
-void Predictor::answer_rows(Queue& queue, const MatrixChunk& rows, PredictType answer,
-                            EarlyStop stop, Buffer to) {
-  if (answer == PredictType::contribution)
+void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType type,
+                             EarlyStop stop, Buffer to) {
+  if (type == PredictType::contribution)
     return explainer().explain(queue, forest_, rows, Span<Real>(to));
-  const Answers answers = answer == PredictType::leaf ? Answers{.leaves = Span<i32>(to)}
-                                                      : Answers{.scores = Span<Real>(to)};
+  const ForestOutputs results = type == PredictType::leaf ? ForestOutputs{.leaves = Span<i32>(to)}
+                                                          : ForestOutputs{.scores = Span<Real>(to)};
   const CodedForest* bytes =
-      stop.every == 0 && rows.shape.rows >= fewest_rows_to_code ? coded() : nullptr;
+      stop.every == 0 && rows.shape.rows >= min_rows_to_code ? coded() : nullptr;
   if (bytes != nullptr) {
-    bytes->walk(queue, forest_, rows, answers);
+    bytes->traverse(queue, forest_, rows, results);
   } else {
-    forest_.walk(queue, rows, answers, stop);
+    forest_.traverse(queue, rows, results, stop);
   }
-  if (answer != PredictType::prediction) return;
-  if (averages_ && forest_.rounds > 0) rescale(queue, answers.scores, 1.0 / forest_.rounds, 0);
-  apply_link(queue, link_, answers.scores, ScoreOrder::by_row);
+  if (type != PredictType::prediction) return;
+  if (averages_ && forest_.rounds > 0) rescale(queue, results.scores, 1.0 / forest_.rounds, 0);
+  apply_link(queue, link_, results.scores, ScoreOrder::by_row);
 }
 
-Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType answer,
+Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType type,
                                EarlyStop stop) {
   Predictions result{matrix.rows(), forest_.outputs};
-  if (answer == PredictType::contribution) result.columns *= u64{features_} + 1;
-  if (answer == PredictType::leaf) result.columns = trees_.size();
-  const u64 row_bytes =
-      result.columns * (answer == PredictType::leaf ? sizeof(i32) : sizeof(double));
+  if (type == PredictType::contribution) result.columns *= u64{features_} + 1;
+  if (type == PredictType::leaf) result.columns = trees_.size();
+  const u64 row_bytes = result.columns * (type == PredictType::leaf ? sizeof(i32) : sizeof(double));
   if (result.rows > 0 && row_bytes > (u64{1} << 48) / result.rows) {
     fail<OutOfMemory>("cannot hold predictions of ", result.rows, " rows by ", result.columns,
                       " columns");
   }
   std::byte* host = nullptr;
-  if (answer == PredictType::leaf) {
+  if (type == PredictType::leaf) {
     result.leaves = std::make_unique_for_overwrite<i32[]>(result.rows * result.columns);
     host = reinterpret_cast<std::byte*>(result.leaves.get());
   } else {
@@ -115,21 +114,21 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType a
   // The CPU writes straight into the result. A GPU fills a window of rows before each wait.
   const bool in_place = queue.capabilities().runs_cpu_loops;
   const u64 row_steps =
-      answer == PredictType::contribution ? forest_.nodes.size() : forest_.row_steps();
-  const u64 most = std::min(slice_rows(queue, row_bytes, row_steps), result.rows);
-  const Array<std::byte> scratch = queue.allocate<std::byte>(in_place ? 0 : most * row_bytes);
+      type == PredictType::contribution ? forest_.nodes.size() : forest_.row_steps();
+  const u64 max_rows = std::min(slice_rows(queue, row_bytes, row_steps), result.rows);
+  const Array<std::byte> scratch = queue.allocate<std::byte>(in_place ? 0 : max_rows * row_bytes);
   u64 filled = 0;
   matrix.for_each_chunk(queue, [&](const MatrixChunk& chunk) {
     for (u32 first = 0; first < chunk.shape.rows;) {
-      const u32 count = u32(std::min<u64>(most - filled, chunk.shape.rows - first));
+      const u32 count = u32(std::min<u64>(max_rows - filled, chunk.shape.rows - first));
       const Span<std::byte> window =
-          in_place ? Span<std::byte>({host, 0, most * row_bytes}) : Span<std::byte>(scratch);
-      answer_rows(queue, slice_of(chunk, first, count), answer, stop,
-                  window.subspan(filled * row_bytes, count * row_bytes).buffer());
+          in_place ? Span<std::byte>({host, 0, max_rows * row_bytes}) : Span<std::byte>(scratch);
+      predict_rows(queue, slice_of(chunk, first, count), type, stop,
+                   window.subspan(filled * row_bytes, count * row_bytes).buffer());
       first += count;
       filled += count;
       const bool is_last = chunk.first_row + first == result.rows;
-      if (filled < most && !is_last) continue;
+      if (filled < max_rows && !is_last) continue;
       if (!in_place) queue.read(window.subspan(0, filled * row_bytes), host);
       host += std::exchange(filled, 0) * row_bytes;
     }

@@ -34,11 +34,11 @@ class Predictor {
   /// Whether it is what the constructor would make of these and the same model.
   [[nodiscard]] bool serves(const Queue& queue, Rounds rounds) const;
 
-  Predictions predict(Queue& queue, const Matrix& matrix, PredictType answer, EarlyStop stop);
+  Predictions predict(Queue& queue, const Matrix& matrix, PredictType type, EarlyStop stop);
 
  private:
-  void answer_rows(Queue& queue, const MatrixChunk& rows, PredictType answer, EarlyStop stop,
-                   Buffer to);
+  void predict_rows(Queue& queue, const MatrixChunk& rows, PredictType type, EarlyStop stop,
+                    Buffer to);
   const CodedForest* coded();
   const Explainer& explainer();
 
@@ -47,9 +47,9 @@ class Predictor {
   Link link_;
   bool averages_;
   u32 features_;
-  /// Makes what is kept, each part on first use, and is waited for before others read that.
-  std::shared_ptr<Queue> home_;
-  ForkSafeMutex home_mutex_;
+  /// Builds the members below, each on first use, and is waited for before other queues read them.
+  std::shared_ptr<Queue> setup_queue_;
+  ForkSafeMutex setup_mutex_;
   Forest forest_;
   std::optional<std::unique_ptr<CodedForest>> coded_;
   std::unique_ptr<Explainer> explainer_;

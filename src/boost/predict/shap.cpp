@@ -32,44 +32,45 @@ void append_rule(u32 count, std::vector<QuadraturePoint>& points) {
 }
 
 /// A tour multiplies by each ratio and later divides by it, so none may be zero.
-double share_of(i64 count, i64 total) {
+double fraction_of(i64 count, i64 total) {
   return total > 0 ? std::max(double(count) / double(total), 1e-30) : 0.5;
 }
 
-/// One tour round a whole tree, for the first points of a rule.
-struct Route {
-  Route(const Tree& tree, u32 first_node, const std::vector<u32>& slot_of_feature) {
+/// The Euler tour of a whole tree, for the first points of a quadrature rule.
+struct TreeTour {
+  TreeTour(const Tree& tree, u32 first_node, const std::vector<u32>& used_feature_of) {
     const auto count_of = [&](i32 at) {
       return at < 0 ? tree.leaves[~at].count : tree.splits[at].count;
     };
-    std::vector<Place> path;
+    std::vector<PathNode> path;
     const auto enter = [&](i32 node, double cover) {
       const Tree::Split& split = tree.splits[node];
-      Place place{{.share = real(1),
-                   .left_share = real(share_of(count_of(split.left), split.count)),
-                   .right_share = real(share_of(count_of(split.right), split.count)),
-                   .leaf_value = real(0),
-                   .node = first_node + node,
-                   .slot = slot_of_feature[split.feature],
-                   .depth = u32(path.size()),
-                   .earlier_depth = 0,
-                   .first_point = 0,
-                   .earlier_side = side_neither,
-                   .from = side_neither,
-                   .to = side_neither},
-                  cover,
-                  path.empty() ? 1 : path.back().features + 1};
-      const auto earlier = std::find_if(path.rbegin(), path.rend(), [&](const Place& above) {
-        return above.step.slot == place.step.slot;
+      PathNode path_node{{.zero_fraction = real(1),
+                          .left_fraction = real(fraction_of(count_of(split.left), split.count)),
+                          .right_fraction = real(fraction_of(count_of(split.right), split.count)),
+                          .leaf_value = real(0),
+                          .node = first_node + node,
+                          .used_feature = used_feature_of[split.feature],
+                          .depth = u32(path.size()),
+                          .earlier_depth = 0,
+                          .first_point = 0,
+                          .earlier_side = side_neither,
+                          .from = side_neither,
+                          .to = side_neither},
+                         cover,
+                         path.empty() ? 1 : path.back().features + 1};
+      const auto earlier = std::find_if(path.rbegin(), path.rend(), [&](const PathNode& above) {
+        return above.step.used_feature == path_node.step.used_feature;
       });
       if (earlier != path.rend()) {
-        place.step.share = earlier->step.share * share_entered(earlier->step);
-        place.step.earlier_depth = earlier->step.depth;
-        place.step.earlier_side = u8(earlier->step.to);
-        --place.features;
+        path_node.step.zero_fraction =
+            earlier->step.zero_fraction * fraction_entered(earlier->step);
+        path_node.step.earlier_depth = earlier->step.depth;
+        path_node.step.earlier_side = u8(earlier->step.to);
+        --path_node.features;
       }
-      path.push_back(place);
-      features = std::max(features, place.features);
+      path.push_back(path_node);
+      features = std::max(features, path_node.features);
       depths = std::max(depths, u32(path.size()));
     };
 
@@ -84,8 +85,8 @@ struct Route {
       }
       const Tree::Split& split = tree.splits[step.node - first_node];
       const i32 child = step.to == side_left ? split.left : split.right;
-      const double cover = path.back().cover * share_entered(step).value;
-      least_cover = std::min(least_cover, cover);
+      const double cover = path.back().cover * fraction_entered(step).value;
+      min_cover = std::min(min_cover, cover);
       if (child >= 0) {
         enter(child, cover);
       } else {
@@ -94,20 +95,20 @@ struct Route {
     }
   }
 
-  struct Place {
+  struct PathNode {
     TourStep step;
     double cover;
-    u32 features;  // that differ, down to here
+    u32 features;  // distinct ones, from the root to here
   };
 
-  static Real share_entered(const TourStep& step) {
-    return step.to == side_left ? step.left_share : step.right_share;
+  static Real fraction_entered(const TourStep& step) {
+    return step.to == side_left ? step.left_fraction : step.right_fraction;
   }
 
   /// Calls `body` with the steps of each tour. In a very deep tree a product may underflow, and
   /// could not be divided back, so there each leaf has a tour from the root and back.
   void for_each_tour(const std::function<void(std::span<const TourStep>)>& body) const {
-    if (features <= 64 && least_cover > 1e-90) return body(steps);
+    if (features <= 64 && min_cover > 1e-90) return body(steps);
     std::vector<TourStep> down;
     for (const TourStep& step : steps) {
       down.resize(step.depth);
@@ -127,7 +128,7 @@ struct Route {
   std::vector<TourStep> steps;
   u32 features = 0;  // the most on one path
   u32 depths = 0;
-  double least_cover = 1;
+  double min_cover = 1;
 };
 
 double expected_value(const Tree& tree) {
@@ -143,12 +144,13 @@ double expected_value(const Tree& tree) {
 }  // namespace
 
 Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32 features) {
-  std::vector<u32> slot_of_feature(features, no_slot);
+  std::vector<u32> used_feature_of(features, unused_feature);
   std::vector<double> expected(outputs);
   for (std::size_t i = 0; i < trees.size(); ++i) {
     expected[i % outputs] += expected_value(trees[i]);
     for (const Tree::Split& split : trees[i].splits) {
-      if (slot_of_feature[split.feature] == no_slot) slot_of_feature[split.feature] = slots_++;
+      if (used_feature_of[split.feature] == unused_feature)
+        used_feature_of[split.feature] = used_features_++;
     }
   }
 
@@ -158,7 +160,7 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
   const std::size_t table_bytes = device.runs_cpu_loops ? 256 << 10
                                   : device.has_f64      ? 64 << 20
                                                         : 2 << 20;
-  std::vector<Tour> tours;
+  std::vector<EulerTour> tours;
   std::vector<TourStep> steps;
   const auto close_batch = [&] {
     if (!tours.empty()) batches_.push_back({queue.upload(tours), queue.upload(steps)});
@@ -171,18 +173,18 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
   for (std::size_t i = 0; i < trees.size(); first_node += laid_out_splits(trees[i++]).size()) {
     if (trees[i].splits.empty()) continue;
     poll_interrupt();
-    const Route route(trees[i], first_node, slot_of_feature);
-    depths_ = std::max(depths_, route.depths);
+    const TreeTour tree_tour(trees[i], first_node, used_feature_of);
+    depths_ = std::max(depths_, tree_tour.depths);
     // Exact up to 256 features on one path. Beyond that the integrand is smooth enough as it is.
-    constexpr u32 most_points = 128;
+    constexpr u32 max_points = 128;
     const u32 count =
-        std::min(divide_up<u32>(route.features, 2 * tour_points) * tour_points, most_points);
+        std::min(divide_up<u32>(tree_tour.features, 2 * tour_points) * tour_points, max_points);
     const auto [rule, is_new] = rule_starts.emplace(count, u32(points.size()));
     if (is_new) append_rule(count, points);
-    route.for_each_tour([&, first = rule->second](std::span<const TourStep> tour) {
+    tree_tour.for_each_tour([&, first = rule->second](std::span<const TourStep> tour) {
       for (u32 point = first; point < first + count; point += tour_points) {
-        tours.push_back(
-            {u32(steps.size()), u32(steps.size() + tour.size()), u32(i % outputs * slots_)});
+        tours.push_back({u32(steps.size()), u32(steps.size() + tour.size()),
+                         u32(i % outputs * used_features_)});
         for (const TourStep& step : tour) steps.emplace_back(step).first_point = u16(point);
         if (steps.size() * side_count * sizeof(StepFactors) >= table_bytes) close_batch();
       }
@@ -190,45 +192,48 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
   }
   close_batch();
   points_ = queue.upload(points);
-  slot_of_feature_ = queue.upload(slot_of_feature);
+  used_feature_of_ = queue.upload(used_feature_of);
   expected_ = queue.allocate<Real>(outputs);
   queue.write(expected_.as<double>(), expected.data());
 }
 
 void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& rows,
                         Span<Real> contributions) const {
-  std::size_t most_steps = 0;
-  std::size_t most_tours = 1;
+  std::size_t max_steps = 0;
+  std::size_t max_tours = 1;
   for (const Batch& batch : batches_) {
-    most_steps = std::max(most_steps, batch.steps.size());
-    most_tours = std::max(most_tours, batch.tours.size());
+    max_steps = std::max(max_steps, batch.steps.size());
+    max_tours = std::max(max_tours, batch.tours.size());
   }
-  // A GPU shares few rows' tours among more threads, and keeps the threads' totals side by side.
+  // With few rows a GPU divides each row's tours among threads. It interleaves their totals.
   const bool on_cpu = queue.capabilities().runs_cpu_loops;
-  const u64 slots = u64{slots_} * forest.outputs;
-  const u64 wanted =
-      std::min<u64>(u64{1024} * queue.capabilities().compute_units, (u64{1} << 25) / (slots + 1));
-  const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / rows.shape.rows, 1, most_tours));
+  const u64 used_features = u64{used_features_} * forest.outputs;
+  const u64 wanted = std::min<u64>(u64{1024} * queue.capabilities().compute_units,
+                                   (u64{1} << 25) / (used_features + 1));
+  const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / rows.shape.rows, 1, max_tours));
   const u64 items = u64{slices} * rows.shape.rows;
-  const auto strides = [&](u64 places) { return on_cpu ? Strides{places, 1} : Strides{1, items}; };
+  const auto strides = [&](u64 elements) {
+    return on_cpu ? Strides{elements, 1} : Strides{1, items};
+  };
 
-  const Array<Real> totals = zeros<Real>(queue, items * slots);
+  const Array<Real> totals = zeros<Real>(queue, items * used_features);
   const Array<u8> sides = queue.allocate<u8>(items * depths_);
-  const Array<StepFactors> table = queue.allocate<StepFactors>(most_steps * side_count);
+  const Array<StepFactors> table = queue.allocate<StepFactors>(max_steps * side_count);
   for (const Batch& batch : batches_) {
     launch<TabulateSteps>(queue, {batch.steps.size() * side_count * tour_points}, batch.steps,
                           points_, table);
     launch<RunTours>(
         queue,
         Cost{.real_operations = double(batch.steps.size() * tour_points) * 5 * rows.shape.rows},
-        {items, rows.shape, strides(slots), strides(depths_), u32(batch.tours.size()), slices},
+        {items, rows.shape, strides(used_features), strides(depths_), u32(batch.tours.size()),
+         slices},
         rows.values, rows.offsets, rows.indices, forest.nodes, forest.words, batch.tours,
         batch.steps, table, sides, totals);
   }
   launch<CollectTotals>(queue, Cost{.real_operations = double(totals.size())},
-                        {contributions.size(), strides(slots), rows.shape.rows, slices,
-                         forest.outputs, u32(slot_of_feature_.size() + 1), slots_, 0},
-                        slot_of_feature_, expected_, totals, contributions);
+                        {contributions.size(), strides(used_features), rows.shape.rows, slices,
+                         forest.outputs, u32(used_feature_of_.size() + 1), used_features_, 0},
+                        used_feature_of_, expected_, totals, contributions);
 }
 
 }  // namespace tanglewood::boost

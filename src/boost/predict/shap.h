@@ -19,15 +19,15 @@ class Explainer {
  private:
   /// Tours whose table is made and used together. Their steps count from the batch's first.
   struct Batch {
-    Array<Tour> tours;
+    Array<EulerTour> tours;
     Array<TourStep> steps;
   };
 
   std::vector<Batch> batches_;
   Array<QuadraturePoint> points_;
-  Array<u32> slot_of_feature_;
+  Array<u32> used_feature_of_;
   Array<Real> expected_;
-  u32 slots_ = 0;
+  u32 used_features_ = 0;
   u32 depths_ = 0;
 };
 

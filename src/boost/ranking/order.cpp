@@ -23,7 +23,7 @@ static void run_on_cpu(CpuLaunch<RankByCounting> launch, const Real* scores, con
   });
 }
 
-Array<u32> falling_order(Queue& queue, Span<const Real> scores) {
+Array<u32> descending_order(Queue& queue, Span<const Real> scores) {
   const auto keys = queue.allocate<u32>(scores.size());
   Array<u32> order;
   for (const u64 high : {0, 1}) {
@@ -53,7 +53,7 @@ Array<u32> Queries::order(Queue& queue, Span<const Real> scores) const {
                            {scores.size(), count}, scores, offsets, of_rows, result);
     return result;
   }
-  const auto overall = falling_order(queue, scores);
+  const auto overall = descending_order(queue, scores);
   launch<QueriesInOrder>(queue, {scores.size()}, of_rows, overall, result);
   return sort_pairs(queue, result, overall, count).values;
 }

@@ -5,14 +5,14 @@
 
 namespace tanglewood::boost {
 
-/// The rows by falling score, and by rising number among equals.
-Array<u32> falling_order(Queue& queue, Span<const Real> scores);
+/// The rows by descending score. Ties go to the lower row.
+Array<u32> descending_order(Queue& queue, Span<const Real> scores);
 
 /// The queries of a data set, on a device.
 struct Queries {
   Queries(Queue& queue, const Targets& targets);
 
-  /// As `falling_order`, within each query.
+  /// As `descending_order`, within each query.
   [[nodiscard]] Array<u32> order(Queue& queue, Span<const Real> scores) const;
 
   u32 count = 0;

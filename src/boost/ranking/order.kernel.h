@@ -1,4 +1,4 @@
-// Rows by falling score, and by rising number among equals.
+// Sorts rows by descending score. Ties go to the lower row.
 #pragma once
 
 #include "boost/sum/fixed.kernel.h"
@@ -40,12 +40,12 @@ struct RankByCounting {
                          Out<u32> order) {
     const u32 end = offsets[queries[row] + 1];
     const u64 own = key_of(scores[row]);
-    u32 place = offsets[queries[row]];
-    for (u32 other = place; other < end; ++other) {
+    u32 position = offsets[queries[row]];
+    for (u32 other = position; other < end; ++other) {
       const u64 key = key_of(scores[other]);
-      place += key > own || (key == own && other < row) ? 1 : 0;
+      position += key > own || (key == own && other < row) ? 1 : 0;
     }
-    order[place] = u32(row);
+    order[position] = u32(row);
   }
 };
 

@@ -7,7 +7,7 @@ namespace tanglewood::boost {
 
 /// The rows that one round's trees are grown on.
 struct Bag {
-  /// Every row of the table once: first those in the bag, best in rising order, then the others.
+  /// Every row of the table once: first those in the bag, ascending for speed, then the others.
   /// Empty if all rows are in the bag.
   Span<const u32> rows;
   u32 size = 0;  // how many are in the bag

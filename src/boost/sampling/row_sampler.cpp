@@ -27,16 +27,17 @@ static void run_on_cpu(CpuLaunch<CountDigits> launch, const u32* keys, Atomic* c
 
 namespace {
 
-Leap leap_of(u64 steps) {
-  Leap leap{1, 0};
-  for (Leap power{random_multiplier, random_increment}; steps != 0; steps /= 2) {
-    if (steps % 2 != 0) leap = {power.multiplier * leap.multiplier, after(power, leap.increment)};
-    power = {power.multiplier * power.multiplier, after(power, power.increment)};
+SkipAhead skip_ahead(u64 steps) {
+  SkipAhead skip{1, 0};
+  for (SkipAhead power{random_multiplier, random_increment}; steps != 0; steps /= 2) {
+    if (steps % 2 != 0)
+      skip = {power.multiplier * skip.multiplier, advance_state(power, skip.increment)};
+    power = {power.multiplier * power.multiplier, advance_state(power, power.increment)};
   }
-  return leap;
+  return skip;
 }
 
-/// A short is below this just when its float is below the fraction.
+/// A 15-bit draw is below this exactly when its float is below the fraction.
 u32 limit_of(double fraction) { return u32(std::ceil(fraction * 32768)); }
 
 /// A change to any of these starts the generators again.
@@ -78,7 +79,7 @@ struct RowSampler::State {
   bool by_query = false;
   u64 drawn = 0;
 
-  Array<Leap> leaps{};
+  Array<SkipAhead> skips{};
   Array<u32> queries{};
   Array<u8> positive{};
   Array<u32> marks{};
@@ -98,9 +99,9 @@ struct RowSampler::State {
     by_class = binary && std::min(bagging.positive_fraction, bagging.negative_fraction) < 1;
     if (!uses_bagging()) return;
 
-    std::vector<Leap> steps;
-    for (u32 i = 1; i <= DrawBag::block_size; ++i) steps.push_back(leap_of(i));
-    leaps = queue.upload(steps);
+    std::vector<SkipAhead> steps;
+    for (u32 i = 1; i <= DrawBag::block_size; ++i) steps.push_back(skip_ahead(i));
+    skips = queue.upload(steps);
     first_unit = targets.shard.first_row;
     total_units = total_rows;
     if (by_query) {
@@ -143,24 +144,24 @@ struct RowSampler::State {
         {.count = rows,
          .first_unit = first_unit,
          .short_block = total_units / DrawBag::block_size,
-         .earlier = leap_of(number * DrawBag::block_size),
-         .earlier_in_short_block = leap_of(number * (total_units % DrawBag::block_size)),
+         .earlier = skip_ahead(number * DrawBag::block_size),
+         .earlier_in_short_block = skip_ahead(number * (total_units % DrawBag::block_size)),
          .seed = u32(parameters.bagging_seed),
          .limit = limit_of(classes ? bagging.negative_fraction : bagging.fraction),
          .positive_limit = limit_of(bagging.positive_fraction),
          .by_query = by_query,
          .by_class = classes},
-        leaps, queries, positive, marks);
+        skips, queries, positive, marks);
     list_marked();
   }
 
-  /// The key of this rank from the top, found a digit at a time.
+  /// The key of this rank from the top, by radix select.
   u32 largest_key(i64 rank) {
     u32 prefix = 0;
     const Array<u32> counted = queue.allocate<u32>(CountDigits::digits);
     for (int shift = 2 * CountDigits::digit_bits; shift >= 0; shift -= CountDigits::digit_bits) {
       fill_zero(queue, counted);
-      launch<CountDigits>(queue, divide_up<u32>(rows, CountDigits::tile),
+      launch<CountDigits>(queue, divide_up<u32>(rows, CountDigits::group_keys),
                           {rows, u32(shift), prefix}, marks, counted.as<Atomic>());
       const std::vector<u32> own = queue.download(counted);
       std::vector<i64> counts(own.begin(), own.end());
@@ -172,24 +173,24 @@ struct RowSampler::State {
     return prefix;
   }
 
-  void draw_by_gradient(u32 round, Span<f32> gradients, Span<f32> hessians) {
+  void draw_goss(u32 round, Span<f32> gradients, Span<f32> hessians) {
     reserve();
     const u32 outputs = gradients.size() / std::max(rows, 1U);
     const auto total = double(total_rows);
     const u64 top = std::max<u64>(u64(total * parameters.top_rate), 1);
     const u64 others = u64(total * parameters.other_rate);
     const u64 rest = total_rows - top;
-    launch<WeighRows>(queue, {rows, outputs}, gradients, hessians, marks);
-    launch<DrawByGradient>(queue,
-                           {.count = rows,
-                            .first_row = targets.shard.first_row,
-                            .seed = random_bits(u64(parameters.bagging_seed), 0, round),
-                            .others = others,
-                            .rest = rest,
-                            .outputs = outputs,
-                            .threshold = largest_key(i64(top)),
-                            .factor = f32(rest) / f32(std::max<u64>(others, 1))},
-                           marks, gradients, hessians);
+    launch<GossKeys>(queue, {rows, outputs}, gradients, hessians, marks);
+    launch<DrawGoss>(queue,
+                     {.count = rows,
+                      .first_row = targets.shard.first_row,
+                      .seed = random_bits(u64(parameters.bagging_seed), 0, round),
+                      .others = others,
+                      .rest = rest,
+                      .outputs = outputs,
+                      .threshold = largest_key(i64(top)),
+                      .factor = f32(rest) / f32(std::max<u64>(others, 1))},
+                     marks, gradients, hessians);
     list_marked();
   }
 };
@@ -221,7 +222,7 @@ void RowSampler::reset_parameters(const Parameters& parameters) {
 Bag RowSampler::sample(u32 round, Span<f32> gradients, Span<f32> hessians) {
   State& s = *state_;
   if (s.uses_goss() && round >= std::floor(1 / s.parameters.learning_rate)) {
-    s.draw_by_gradient(round, gradients, hessians);
+    s.draw_goss(round, gradients, hessians);
     return s.bag;
   }
   if (!s.uses_bagging()) return {{}, s.rows};

@@ -1,4 +1,4 @@
-// A draw marks each row with 1 or 0, from nothing but its place in the whole table.
+// A draw marks each row with 1 or 0, and depends only on the row's index in the whole table.
 #pragma once
 
 #include "boost/random.kernel.h"
@@ -9,12 +9,14 @@ namespace tanglewood {
 namespace boost {
 
 /// Any number of steps of LightGBM's generator, taken at once.
-struct Leap {
+struct SkipAhead {
   u32 multiplier;
   u32 increment;
 };
 
-TW_FN u32 after(Leap leap, u32 state) { return leap.multiplier * state + leap.increment; }
+TW_FN u32 advance_state(SkipAhead skip, u32 state) {
+  return skip.multiplier * state + skip.increment;
+}
 
 /// Bagging. Each block of 1,024 units (rows or queries) has a generator, which has made one step
 /// for each of its units in each earlier bag.
@@ -25,27 +27,28 @@ struct DrawBag {
     u64 count;
     u64 first_unit;
     u64 short_block;  // the last one, unless it is full
-    Leap earlier;
-    Leap earlier_in_short_block;
+    SkipAhead earlier;
+    SkipAhead earlier_in_short_block;
     u32 seed;
     u32 limit;  // a unit stays if its draw is lower
     u32 positive_limit;
     u32 by_query;
     u32 by_class;
   };
-  static TW_FN void item(u64 row, Params p, In<Leap> leaps, In<u32> queries, In<u8> positive,
+  static TW_FN void item(u64 row, Params p, In<SkipAhead> skips, In<u32> queries, In<u8> positive,
                          Out<u32> marks) {
     const u64 unit = p.first_unit + (p.by_query != 0 ? u64(queries[row]) : row);
     const u64 block = unit / block_size;
-    const Leap earlier = block == p.short_block ? p.earlier_in_short_block : p.earlier;
-    const u32 state = after(leaps[unit % block_size], after(earlier, p.seed + u32(block)));
+    const SkipAhead earlier = block == p.short_block ? p.earlier_in_short_block : p.earlier;
+    const u32 state =
+        advance_state(skips[unit % block_size], advance_state(earlier, p.seed + u32(block)));
     const u32 limit = p.by_class != 0 && positive[row] != 0 ? p.positive_limit : p.limit;
     marks[row] = random_short(state) < limit ? 1 : 0;
   }
 };
 
 /// GOSS: a row's key is the bits of its float32 sum of |g h|. `Real` keeps subnormals everywhere.
-struct WeighRows {
+struct GossKeys {
   TW_KERNEL(256)
   struct Params {
     u64 count;
@@ -64,7 +67,7 @@ struct WeighRows {
 /// Counts the keys that start with `prefix` by their next digit.
 struct CountDigits {
   TW_KERNEL(256)
-  enum : u32 { digit_bits = 11, digits = 1 << digit_bits, tile = 64 * group_size };
+  enum : u32 { digit_bits = 11, digits = 1 << digit_bits, group_keys = 64 * group_size };
   struct Params {
     u32 count;
     u32 shift;  // of the digit
@@ -80,8 +83,8 @@ struct CountDigits {
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> keys, Out<Atomic> counts) {
     for (u32 i = t.index; i < digits; i += group_size) atomic_store(&s.counts[i], 0);
     barrier(t);
-    const u32 end = min_of(p.count, (t.group + 1) * tile);
-    for (u32 i = t.group * tile + t.index; i < end; i += group_size) {
+    const u32 end = min_of(p.count, (t.group + 1) * group_keys);
+    for (u32 i = t.group * group_keys + t.index; i < end; i += group_size) {
       const u32 digit = digit_of(p, keys[i]);
       if (digit < digits) atomic_add(&s.counts[digit], 1);
     }
@@ -94,7 +97,7 @@ struct CountDigits {
 };
 
 /// GOSS: turns keys into marks, and scales up the rows that are drawn from below the threshold.
-struct DrawByGradient {
+struct DrawGoss {
   TW_KERNEL(256)
   struct Params {
     u64 count;

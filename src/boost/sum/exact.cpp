@@ -35,7 +35,7 @@ double nearest(ExactSum sum) {
   while (lowest > 0 && sum.words[lowest + 2] == 0) --lowest;
   __uint128_t top = 0;
   for (int i = lowest + 2; i >= lowest; --i) top = top << 32 | u64(sum.words[i]);
-  // More than 64 bits are kept, so the last can stand for all that lie below it.
+  // More than 64 bits are kept, so the last can be a sticky bit for all below it.
   for (int i = 0; i < lowest; ++i) top |= sum.words[i] != 0 ? 1 : 0;
   const double size = std::ldexp(double(top), 32 * lowest - int(exact_shift) - 1075);
   return negative ? -size : size;

@@ -30,7 +30,7 @@ struct ExactSum {
       Window sum{};
       for (u64 i = begin; i < end; ++i) {
         const Window next = window_of(real(double(term(i))));
-        if (!absorb(sum, next)) part.add(std::exchange(sum, next));
+        if (!try_add(sum, next)) part.add(std::exchange(sum, next));
       }
       part.add(sum);
       const std::lock_guard lock(mutex);
@@ -51,7 +51,7 @@ double exact_sum(const ThreadPool& thread_pool, Collective* collective, u64 coun
   return rounded(collective, std::move(sums))[0];
 }
 
-/// The sum of each of `series` equal stretches of terms, on every worker's device.
+/// The sum of each of `series` equal ranges of terms, on every worker's device.
 std::vector<double> exact_sums(Queue& queue, Collective* collective, Span<const Real> terms,
                                u32 series = 1);
 

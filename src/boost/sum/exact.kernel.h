@@ -1,6 +1,6 @@
-// Sums of `Real` without rounding, so that their order is free. A total is a fixed-point number
-// that spans every double, in digits of 32 bits. Each digit has a 64-bit word, which leaves room
-// for 2^31 terms before any carry.
+// Sums of `Real` without rounding, and so independent of order. A total is a superaccumulator: a
+// fixed-point number that spans every double, in digits of 32 bits. Each digit has a 64-bit word,
+// which holds 2^31 terms before any carry.
 #pragma once
 
 #include "kernel/real.kernel.h"
@@ -10,7 +10,7 @@ namespace tanglewood {
 namespace boost {
 
 enum : u32 {
-  /// Places the digits so that all terms from 2^-24 to 2^8, as most losses are, start in the same.
+  /// Aligns the digits so that terms from 2^-24 to 2^8, as most losses are, share a window.
   exact_shift = 25,
   exact_digits = 68,
   /// Three more words count the terms that are infinity, minus infinity and NaN.
@@ -34,15 +34,15 @@ TW_FN Window window_of(Real term) {
     return counts;
   }
   const soft::Parts parts = soft::parts(bits);
-  const u32 place = u32(parts.exponent) + exact_shift;
-  const u64 upper = parts.significand >> (32 - place % 32);
-  const Window window = {place / 32, sign * i64(u32(parts.significand << (place % 32))),
+  const u32 bit = u32(parts.exponent) + exact_shift;
+  const u64 upper = parts.significand >> (32 - bit % 32);
+  const Window window = {bit / 32, sign * i64(u32(parts.significand << (bit % 32))),
                          sign * i64(u32(upper)), sign * i64(upper >> 32)};
   return window;
 }
 
 /// Adds a term to a window held in registers. False if it belongs to other words.
-TW_FN bool absorb(TW_THREAD Window& sum, Window term) {
+TW_FN bool try_add(TW_THREAD Window& sum, Window term) {
   if (term.first != sum.first && (term.low | term.middle | term.high) != 0) return false;
   sum.low += term.low;
   sum.middle += term.middle;
@@ -81,7 +81,7 @@ struct SumExactly {
     Window sum = {0, 0, 0, 0};
     for (u64 i = t.group % p.groups_each * group_size + t.index; i < p.length; i += step) {
       const Window term = window_of(terms[series * p.length + i]);
-      if (absorb(sum, term)) continue;
+      if (try_add(sum, term)) continue;
       spill(s, sum);
       sum = term;
     }

@@ -1,4 +1,4 @@
-// Weights and scores as integers, for running totals and ordering.
+// Weights and scores as integers, for prefix sums and sorting.
 #pragma once
 
 #include "kernel/real.kernel.h"
@@ -18,7 +18,7 @@ TW_FN Real fixed_scale(Real total) {
   return total > real(0) ? power_of_two(1083 - soft::parts(bits_of(total)).exponent) : real(1);
 }
 
-/// Keys rise with the values. Both zeros have one key, and every NaN has the lowest.
+/// An order-preserving key. Both zeros have one key, and every NaN has the lowest.
 TW_FN u64 key_of(Real value) {
   const u64 size = soft::magnitude(bits_of(value));
   const u64 key =

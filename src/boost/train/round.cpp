@@ -15,7 +15,7 @@ Tree shrunk(Tree tree, double factor) {
   return tree;
 }
 
-bool has_usable_feature(const ScoredSet& set) { return !set.table().layout->places.empty(); }
+bool has_usable_feature(const ScoredSet& set) { return !set.table().layout->used_features.empty(); }
 
 void check_derivatives(const char* name, std::span<const f32> values, u64 rows, u32 outputs) {
   if (values.size() != rows * outputs) {

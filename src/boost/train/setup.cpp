@@ -42,7 +42,8 @@ void check_validation_labels(const ThreadPool& thread_pool, const Parameters& p,
   const auto is_built_in = [](const std::string& metric) { return metric != "custom"; };
   if (p.objective != "binary" || std::ranges::none_of(p.metric, is_built_in)) return;
   const Targets& learnt = training.targets();
-  if (on_any_worker(learnt.shard.collective.get(), !std::ranges::all_of(learnt.labels, is_sign))) {
+  if (on_any_worker(learnt.shard.collective.get(),
+                    !std::ranges::all_of(learnt.labels, is_binary_label))) {
     return;
   }
   TargetChecks(thread_pool, validation.targets(), "a validation set for objective=binary")

@@ -11,7 +11,7 @@ namespace tanglewood::boost {
 
 struct Parameters;
 
-/// Chooses the usable features that each tree and each node may split on, with LightGBM's draws.
+/// Column sampling by tree and by node, with LightGBM's random draws, and interaction constraints.
 class FeatureSampler {
  public:
   FeatureSampler(const Layout& layout, const Parameters& parameters);
@@ -19,20 +19,20 @@ class FeatureSampler {
   /// The generator starts again only if its seed has changed.
   void reset_parameters(const Parameters& parameters);
 
-  /// In rising order.
+  /// In ascending order.
   std::span<const u32> next_tree();
-  [[nodiscard]] std::span<const u32> of_tree() const { return of_tree_; }
+  [[nodiscard]] std::span<const u32> tree_features() const { return tree_features_; }
 
-  [[nodiscard]] bool restricts_nodes() const { return draws_by_node() || !groups_.empty(); }
+  [[nodiscard]] bool restricts_nodes() const { return samples_by_node() || !groups_.empty(); }
   /// If so, nodes must be searched in the order in which LightGBM would.
-  [[nodiscard]] bool draws_by_node() const { return node_fraction_ < 1; }
+  [[nodiscard]] bool samples_by_node() const { return node_fraction_ < 1; }
   /// The features of the next node, given those that its ancestors split on.
-  std::vector<u32> next_node(std::span<const u32> ancestral);
+  std::vector<u32> next_node(std::span<const u32> branch_features);
 
   Random& random() { return random_; }
 
  private:
-  [[nodiscard]] std::vector<u32> allowed_after(std::span<const u32> ancestral) const;
+  [[nodiscard]] std::vector<u32> allowed_after(std::span<const u32> branch_features) const;
 
   const Layout& layout_;
   int seed_;
@@ -40,7 +40,7 @@ class FeatureSampler {
   double tree_fraction_ = 1;
   double node_fraction_ = 1;
   std::vector<std::vector<u32>> groups_;  // of features that may interact, each sorted
-  std::vector<u32> of_tree_;
+  std::vector<u32> tree_features_;
 };
 
 }  // namespace tanglewood::boost

@@ -18,21 +18,25 @@ bool tighten(Bounds& bounds, Real value, bool is_upper) {
   return tighter;
 }
 
-bool sends_missing(const Bud& bud, bool right) {
-  return right == (bud.best().cut == cut_missing_right);
+bool sends_missing(const GrowNode& node, bool right) {
+  return right == (node.best().kind == split_default_right);
 }
 
 }  // namespace
 
-Monotone::Monotone(const Parameters& parameters, const std::vector<Feature>& features, u32 slots,
-                   std::vector<Bud>& buds)
-    : penalty_(parameters.monotone_penalty), features_(features), slots_(slots), buds_(buds) {
+MonotoneConstraints::MonotoneConstraints(const Parameters& parameters,
+                                         const std::vector<Feature>& features, u32 total_bins,
+                                         std::vector<GrowNode>& nodes)
+    : penalty_(parameters.monotone_penalty),
+      features_(features),
+      total_bins_(total_bins),
+      nodes_(nodes) {
   if (parameters.monotone_constraints.empty()) return;
   if (parameters.monotone_constraints_method == "intermediate") method_ = Method::intermediate;
   if (parameters.monotone_constraints_method == "advanced") method_ = Method::advanced;
 }
 
-Real Monotone::weight(u32 depth) const {
+Real MonotoneConstraints::weight(u32 depth) const {
   if (penalty_ >= depth + 1.0) return epsilon();
   const Real loss = penalty_ <= 1
                         ? real(std::ldexp(penalty_, -int(depth)))
@@ -40,19 +44,19 @@ Real Monotone::weight(u32 depth) const {
   return real(1) - loss + epsilon();
 }
 
-Monotone::Extent Monotone::extent_in(const Box& box, u32 feature) {
+MonotoneConstraints::Extent MonotoneConstraints::extent_in(const Box& box, u32 feature) {
   const auto found = std::ranges::find(box, feature, &Extent::feature);
   return found != box.end() ? *found : Extent{feature, 0, absent, true};
 }
 
-/// What the numerical splits below `ancestor` say of a bud's rows.
-Monotone::Box Monotone::box_of(u32 bud, u32 ancestor) const {
+/// The bin ranges to which the numerical splits below `ancestor` confine a node's rows.
+MonotoneConstraints::Box MonotoneConstraints::box_of(u32 node, u32 ancestor) const {
   Box box;
-  for (; buds_[bud].parent != ancestor; bud = buds_[bud].parent) {
-    const Bud& parent = buds_[buds_[bud].parent];
+  for (; nodes_[node].parent != ancestor; node = nodes_[node].parent) {
+    const GrowNode& parent = nodes_[nodes_[node].parent];
     if (parent.splits_categories()) continue;
-    const u32 feature = parent.outcome.feature;
-    const bool right = bud != parent.children;
+    const u32 feature = parent.best_split.feature;
+    const bool right = node != parent.children;
     Extent extent = extent_in(box, feature);
     if (right) extent.lowest = std::max(extent.lowest, parent.best().threshold + 1);
     if (!right) extent.highest = std::min(extent.highest, parent.best().threshold);
@@ -65,66 +69,67 @@ Monotone::Box Monotone::box_of(u32 bud, u32 ancestor) const {
 }
 
 /// Adds the leaves under `found` that share values of every other feature with the box.
-void Monotone::add_touching(const Box& box, Neighbour found, std::vector<Neighbour>& all) const {
+void MonotoneConstraints::add_touching(const Box& box, Neighbour found,
+                                       std::vector<Neighbour>& all) const {
   for (std::vector<u32> pending{found.leaf}; !pending.empty();) {
     found.leaf = pending.back();
     pending.pop_back();
-    const Bud& bud = buds_[found.leaf];
-    if (bud.children == absent) {
+    const GrowNode& node = nodes_[found.leaf];
+    if (node.children == absent) {
       all.push_back(found);
       continue;
     }
-    const u32 feature = bud.outcome.feature;
-    const bool parts = !bud.splits_categories() && feature != found.across;
-    const Extent own = extent_in(parts ? box : Box{}, feature);
+    const u32 feature = node.best_split.feature;
+    const bool separates = !node.splits_categories() && feature != found.across;
+    const Extent own = extent_in(separates ? box : Box{}, feature);
     const bool has_missing = own.holds_missing && features_[feature].missing != missing_none;
     for (const bool right : {false, true}) {
-      const u32 threshold = bud.best().threshold;
+      const u32 threshold = node.best().threshold;
       const bool overlaps = right ? own.highest > threshold : own.lowest <= threshold;
-      if (overlaps || (has_missing && sends_missing(bud, right))) {
-        pending.push_back(bud.children + u32(right));
+      if (overlaps || (has_missing && sends_missing(node, right))) {
+        pending.push_back(node.children + u32(right));
       }
     }
   }
 }
 
-std::vector<Monotone::Neighbour> Monotone::neighbours(u32 leaf) const {
+std::vector<MonotoneConstraints::Neighbour> MonotoneConstraints::neighbours(u32 leaf) const {
   std::vector<Neighbour> all;
-  for (u32 own = leaf; buds_[own].parent != absent; own = buds_[own].parent) {
-    const Bud& fork = buds_[buds_[own].parent];
-    const i32 direction = features_[fork.outcome.feature].monotone;
+  for (u32 own = leaf; nodes_[own].parent != absent; own = nodes_[own].parent) {
+    const GrowNode& ancestor = nodes_[nodes_[own].parent];
+    const i32 direction = features_[ancestor.best_split.feature].monotone;
     if (direction == 0) continue;
-    const bool is_left = own == fork.children;
-    const Neighbour beyond{fork.children + u32(is_left), is_left == (direction > 0),
-                           fork.outcome.feature};
-    add_touching(box_of(leaf, buds_[own].parent), beyond, all);
+    const bool is_left = own == ancestor.children;
+    const Neighbour sibling{ancestor.children + u32(is_left), is_left == (direction > 0),
+                            ancestor.best_split.feature};
+    add_touching(box_of(leaf, nodes_[own].parent), sibling, all);
   }
   return all;
 }
 
-void Monotone::set_own_bounds(u32 leaf) {
-  Bounds& bounds = buds_[leaf].node.bounds = no_bounds();
+void MonotoneConstraints::set_own_bounds(u32 leaf) {
+  Bounds& bounds = nodes_[leaf].state.bounds = no_bounds();
   for (const Neighbour& other : neighbours(leaf)) {
-    tighten(bounds, buds_[other.leaf].value, other.is_above);
+    tighten(bounds, nodes_[other.leaf].value, other.is_above);
   }
 }
 
-std::vector<u32> Monotone::constrain_children(u32 parent) {
-  const u32 left = buds_[parent].children;
+std::vector<u32> MonotoneConstraints::constrain_children(u32 parent) {
+  const u32 left = nodes_[parent].children;
   std::vector<u32> changed;
   if (method_ == Method::basic) {
-    const i32 direction = features_[buds_[parent].outcome.feature].monotone;
+    const i32 direction = features_[nodes_[parent].best_split.feature].monotone;
     if (direction == 0) return changed;
-    const Real middle = (buds_[left].value + buds_[left + 1].value) / real(2);
-    tighten(buds_[left].node.bounds, middle, direction > 0);
-    tighten(buds_[left + 1].node.bounds, middle, direction < 0);
+    const Real middle = (nodes_[left].value + nodes_[left + 1].value) / real(2);
+    tighten(nodes_[left].state.bounds, middle, direction > 0);
+    tighten(nodes_[left + 1].state.bounds, middle, direction < 0);
     return changed;
   }
   for (const u32 child : {left, left + 1}) {
     for (const Neighbour& other : neighbours(child)) {
       const bool tighter =
-          tighten(buds_[other.leaf].node.bounds, buds_[child].value, !other.is_above);
-      if (buds_[other.leaf].parent != parent && buds_[other.leaf].can_split() &&
+          tighten(nodes_[other.leaf].state.bounds, nodes_[child].value, !other.is_above);
+      if (nodes_[other.leaf].parent != parent && nodes_[other.leaf].can_split() &&
           (tighter || bounds_each_threshold())) {
         changed.push_back(other.leaf);
       }
@@ -139,17 +144,17 @@ std::vector<u32> Monotone::constrain_children(u32 parent) {
   return changed;
 }
 
-void Monotone::append_slot_bounds(u32 leaf, std::vector<ChildBounds>& all) const {
+void MonotoneConstraints::append_threshold_bounds(u32 leaf, std::vector<ChildBounds>& all) const {
   const std::size_t first = all.size();
-  all.resize(first + slots_, {no_bounds(), no_bounds()});
+  all.resize(first + total_bins_, {no_bounds(), no_bounds()});
   const auto ends_of = [&](const Feature& feature) {
-    return std::span(all).subspan(first + feature.first_slot, feature.bins);
+    return std::span(all).subspan(first + feature.bin_offset, feature.bins);
   };
-  // A neighbour binds the left child from its lowest bin on, and the right one below its highest.
+  // A neighbour bounds the left child from its lowest bin on, and the right below its highest.
   const Box own = box_of(leaf);
   for (const Neighbour& other : neighbours(leaf)) {
     const Box box = box_of(other.leaf);
-    const Real value = buds_[other.leaf].value;
+    const Real value = nodes_[other.leaf].value;
     for (u32 number = 0; number < features_.size(); ++number) {
       const Feature& feature = features_[number];
       Extent extent = extent_in(box, number);
@@ -173,13 +178,13 @@ void Monotone::append_slot_bounds(u32 leaf, std::vector<ChildBounds>& all) const
   }
 }
 
-ChildBounds Monotone::bounds_of_best(u32 leaf) const {
-  const Bud& bud = buds_[leaf];
-  if (!bounds_each_threshold() || bud.splits_categories())
-    return {bud.node.bounds, bud.node.bounds};
+ChildBounds MonotoneConstraints::bounds_of_best(u32 leaf) const {
+  const GrowNode& node = nodes_[leaf];
+  if (!bounds_each_threshold() || node.splits_categories())
+    return {node.state.bounds, node.state.bounds};
   std::vector<ChildBounds> all;
-  append_slot_bounds(leaf, all);
-  return all[features_[bud.outcome.feature].first_slot + bud.best().threshold];
+  append_threshold_bounds(leaf, all);
+  return all[features_[node.best_split.feature].bin_offset + node.best().threshold];
 }
 
 }  // namespace tanglewood::boost

@@ -14,11 +14,11 @@ struct Parameters;
 /// bound a leaf by its *neighbours*: the leaves that a row can reach from it by a change in one
 /// monotone feature. `intermediate` holds a whole leaf to the tightest of them, and `advanced`
 /// holds each child of a split only to those that it touches.
-class Monotone {
+class MonotoneConstraints {
  public:
-  /// The features and the buds must outlive it.
-  Monotone(const Parameters& parameters, const std::vector<Feature>& features, u32 slots,
-           std::vector<Bud>& buds);
+  /// The features and the nodes must outlive it.
+  MonotoneConstraints(const Parameters& parameters, const std::vector<Feature>& features,
+                      u32 total_bins, std::vector<GrowNode>& nodes);
 
   /// If so, one split changes the best splits of other leaves, so they are made one at a time.
   [[nodiscard]] bool follows_neighbours() const { return method_ != Method::basic; }
@@ -31,8 +31,8 @@ class Monotone {
   /// best splits must be found again.
   std::vector<u32> constrain_children(u32 parent);
 
-  /// Appends the bounds on a leaf's children for a split after each slot.
-  void append_slot_bounds(u32 leaf, std::vector<ChildBounds>& all) const;
+  /// Appends the bounds on a leaf's children for a threshold at each global bin.
+  void append_threshold_bounds(u32 leaf, std::vector<ChildBounds>& all) const;
 
   /// The bounds under which a leaf's best split was found.
   [[nodiscard]] ChildBounds bounds_of_best(u32 leaf) const;
@@ -52,11 +52,11 @@ class Monotone {
   struct Neighbour {
     u32 leaf;
     bool is_above;  // its value is an upper bound
-    u32 across;     // the monotone feature that parts the two
+    u32 across;     // the monotone feature that separates the two
   };
 
   [[nodiscard]] static Extent extent_in(const Box& box, u32 feature);
-  [[nodiscard]] Box box_of(u32 bud, u32 ancestor = absent) const;
+  [[nodiscard]] Box box_of(u32 node, u32 ancestor = absent) const;
   [[nodiscard]] std::vector<Neighbour> neighbours(u32 leaf) const;
   void add_touching(const Box& box, Neighbour found, std::vector<Neighbour>& all) const;
   void set_own_bounds(u32 leaf);
@@ -64,8 +64,8 @@ class Monotone {
   Method method_ = Method::basic;
   double penalty_;
   const std::vector<Feature>& features_;
-  u32 slots_;
-  std::vector<Bud>& buds_;
+  u32 total_bins_;
+  std::vector<GrowNode>& nodes_;
 };
 
 }  // namespace tanglewood::boost

@@ -9,283 +9,292 @@
 
 namespace tanglewood::boost {
 
-Growth::Growth(Workshop& workshop, FeatureSampler& sampler, const Layout& layout,
-               const Parameters& parameters, bool speculates_freely)
-    : workshop_(workshop),
+TreeGrower::TreeGrower(WaveExecutor& executor, FeatureSampler& sampler, const Layout& layout,
+                       const Parameters& parameters, bool speculates_freely)
+    : executor_(executor),
       sampler_(sampler),
       layout_(layout),
-      most_leaves_(parameters.num_leaves),
-      most_depth_(parameters.max_depth > 0 ? u32(parameters.max_depth) : ~0U),
-      caution_(speculates_freely ? 0 : 2),
-      monotone_(parameters, workshop.searcher().features(), layout.slots, buds_) {}
+      max_leaves_(parameters.num_leaves),
+      max_depth_(parameters.max_depth > 0 ? u32(parameters.max_depth) : ~0U),
+      expected_child_splits_(speculates_freely ? 0 : 2),
+      monotone_(parameters, executor.split_finder().features(), layout.total_bins, nodes_) {}
 
-const std::vector<Bud>& Growth::grow(const Root& root, u32 own_rows, u64 key) {
-  buds_.clear();
-  frontier_.clear();
+const std::vector<GrowNode>& TreeGrower::grow(const RootStats& root, u32 worker_rows, u64 key) {
+  nodes_.clear();
+  split_queue_.clear();
   wave_.clear();
   splits_ = 0;
-  search_root(root, own_rows, key);
-  while (splits_left() > 0 && !frontier_.empty()) {
-    const std::vector<u32> disturbed = expand(likely_splits());
-    // The split has already bound its neighbours, so it stands even if one of them now gains more.
-    choose_known_splits();
-    if (splits_left() > 0) revisit(disturbed);
-    drop_hopeless_leaves();
+  search_root(root, worker_rows, key);
+  while (splits_left() > 0 && !split_queue_.empty()) {
+    const std::vector<u32> stale = expand(select_wave());
+    // The split has already constrained its neighbours, so it stands even if one now gains more.
+    commit_expanded_splits();
+    if (splits_left() > 0) search_again(stale);
+    prune_split_queue();
   }
-  return buds_;
+  return nodes_;
 }
 
-Growth::Claim Growth::claim_of(u32 bud) const {
-  return {buds_[bud].best().gain.value, buds_[bud].outcome.feature, buds_[bud].leaf, bud};
+TreeGrower::SplitQueueEntry TreeGrower::queue_entry_of(u32 node) const {
+  return {nodes_[node].best().gain.value, nodes_[node].best_split.feature, nodes_[node].leaf, node};
 }
 
-bool Growth::goes_one_by_one() const {
-  return sampler_.draws_by_node() || monotone_.follows_neighbours();
+bool TreeGrower::expands_serially() const {
+  return sampler_.samples_by_node() || monotone_.follows_neighbours();
 }
 
-void Growth::search_root(const Root& root, u32 own_rows, u64 key) {
-  const Sums sums{root.totals.gradient, real(root.totals.hessian) * root.units.hessian, 0, 0};
-  Regulariser unsmoothed = workshop_.searcher().rules().regulariser;
-  unsmoothed.adjustments &= ~u32{adjust_smooth};
-  const Real value = free_output(unsmoothed, sums, real(0));
+void TreeGrower::search_root(const RootStats& root, u32 worker_rows, u64 key) {
+  const NodeStats sums{root.totals.gradient, real(root.totals.hessian) * root.units.hessian, 0, 0};
+  Regulariser unsmoothed = executor_.split_finder().params().regulariser;
+  unsmoothed.flags &= ~u32{use_path_smooth};
+  const Real value = unconstrained_output(unsmoothed, sums, real(0));
   const Bounds unbounded{-real_infinity(), real_infinity()};
-  buds_.push_back({.node = {sums.gradient, sums.hessian, value, unbounded, real(1), key, ~u64{0}},
-                   .value = value,
-                   .histogram = workshop_.take_histogram(),
-                   .leaf = 0});
-  buds_[0].outcome.own_rows = own_rows;
+  nodes_.push_back({.state = {sums.gradient, sums.hessian, value, unbounded, real(1), key, ~u64{0}},
+                    .value = value,
+                    .histogram = executor_.take_histogram(),
+                    .leaf = 0});
+  nodes_[0].best_split.worker_rows = worker_rows;
 
-  const bool searched = may_split(root.rows, workshop_.searcher().rules().least_in_leaf);
-  const u32 mask = searched ? mask_below(absent) : absent;
-  Job& job = add_job(0, work_root);
-  job.nodes[0] = node_for_search(0);
-  job.masks[0] = mask;
-  std::swap(job.fresh, job.inherited);
-  const u32 features = u32(layout_.places.size());
-  const auto of_tree = sampler_.of_tree();
-  run_wave(of_tree.size() < features ? append_set(of_tree, features, wave_.words) : absent);
-  take_outcome(0, 0);
-  if (buds_[0].can_split()) frontier_.insert(claim_of(0));
+  const bool searched = may_split(root.rows, executor_.split_finder().params().min_data_in_leaf);
+  const u32 mask = searched ? child_feature_mask(absent) : absent;
+  Job& job = add_job(0, job_root);
+  job.nodes[0] = state_for_search(0);
+  job.feature_masks[0] = mask;
+  std::swap(job.built_histogram, job.parent_histogram);
+  const u32 features = u32(layout_.used_features.size());
+  const auto tree_features = sampler_.tree_features();
+  run_wave(tree_features.size() < features ? append_bitset(tree_features, features, wave_.bitsets)
+                                           : absent);
+  take_best_split(0, 0);
+  if (nodes_[0].can_split()) split_queue_.insert(queue_entry_of(0));
 }
 
-void Growth::choose_known_splits() {
-  while (splits_left() > 0 && !frontier_.empty()) {
-    Bud& bud = buds_[frontier_.begin()->bud];
-    if (bud.children == absent) return;
-    frontier_.erase(frontier_.begin());
-    bud.split = splits_++;
-    buds_[bud.children].leaf = bud.leaf;
-    buds_[bud.children + 1].leaf = splits_;
-    for (const u32 child : {bud.children, bud.children + 1}) {
-      if (buds_[child].can_split()) frontier_.insert(claim_of(child));
+void TreeGrower::commit_expanded_splits() {
+  while (splits_left() > 0 && !split_queue_.empty()) {
+    GrowNode& node = nodes_[split_queue_.begin()->node];
+    if (node.children == absent) return;
+    split_queue_.erase(split_queue_.begin());
+    node.split = splits_++;
+    nodes_[node.children].leaf = node.leaf;
+    nodes_[node.children + 1].leaf = splits_;
+    for (const u32 child : {node.children, node.children + 1}) {
+      if (nodes_[child].can_split()) split_queue_.insert(queue_entry_of(child));
     }
   }
 }
 
-/// A leaf with as many better ones as there are splits left will stay a leaf.
-void Growth::drop_hopeless_leaves() {
+/// A leaf with as many better leaves as there are splits left will never be split.
+void TreeGrower::prune_split_queue() {
   if (monotone_.follows_neighbours()) return;
-  while (frontier_.size() > splits_left()) {
-    release_histograms(frontier_.extract(std::prev(frontier_.end())).value().bud);
+  while (split_queue_.size() > splits_left()) {
+    release_histograms(split_queue_.extract(std::prev(split_queue_.end())).value().node);
   }
-  release_hopeless_buds();
+  release_unneeded_histograms();
 }
 
-/// Nodes are split in the order of the least gain on the way down to each. One with as many before
-/// it as there are splits left will never be expanded, and needs no histogram.
-void Growth::release_hopeless_buds() {
+/// Nodes are split in order of the minimum gain on the path to each. One with as many ahead of it
+/// as there are splits left will never be expanded, and needs no histogram.
+void TreeGrower::release_unneeded_histograms() {
   std::vector<std::pair<double, u32>> known;
-  for (const Claim& claim : frontier_) known.emplace_back(claim.gain, claim.bud);
+  for (const SplitQueueEntry& entry : split_queue_) known.emplace_back(entry.gain, entry.node);
   for (std::size_t i = 0; i < known.size(); ++i) {
-    const auto [least_gain, bud] = known[i];
-    const u32 left = buds_[bud].children;
+    const auto [path_gain, node] = known[i];
+    const u32 left = nodes_[node].children;
     if (left == absent) continue;
     for (const u32 child : {left, left + 1}) {
-      if (!buds_[child].can_split()) continue;
-      known.emplace_back(std::min(least_gain, buds_[child].best().gain.value), child);
+      if (!nodes_[child].can_split()) continue;
+      known.emplace_back(std::min(path_gain, nodes_[child].best().gain.value), child);
     }
   }
   if (known.size() <= splits_left()) return;
   const auto last_split = known.begin() + (splits_left() - 1);
   std::ranges::nth_element(known, last_split, std::greater{});
-  for (const auto& [least_gain, bud] : std::span(last_split, known.end())) {
-    if (least_gain < last_split->first && buds_[bud].children == absent) release_histograms(bud);
+  for (const auto& [path_gain, node] : std::span(last_split, known.end())) {
+    if (path_gain < last_split->first && nodes_[node].children == absent) release_histograms(node);
   }
 }
 
 /// The unexpanded nodes that would be split if their children turned out no better than expected.
-std::vector<u32> Growth::likely_splits() const {
-  const std::size_t most = goes_one_by_one() ? 1 : workshop_.most_jobs();
-  const auto worse = [](const Claim& a, const Claim& b) { return b < a; };
-  std::priority_queue<Claim, std::vector<Claim>, decltype(worse)> descendants(worse);
-  auto leaf = frontier_.begin();
+std::vector<u32> TreeGrower::select_wave() const {
+  const std::size_t max_nodes = expands_serially() ? 1 : executor_.max_jobs();
+  const auto worse = [](const SplitQueueEntry& a, const SplitQueueEntry& b) { return b < a; };
+  std::priority_queue<SplitQueueEntry, std::vector<SplitQueueEntry>, decltype(worse)> descendants(
+      worse);
+  auto leaf = split_queue_.begin();
   std::vector<u32> chosen;
-  for (u32 place = 0; place + caution_ * chosen.size() < splits_left() && chosen.size() < most;
-       ++place) {
+  for (u32 position = 0; position + expected_child_splits_ * chosen.size() < splits_left() &&
+                         chosen.size() < max_nodes;
+       ++position) {
     u32 next = absent;
-    if (leaf != frontier_.end() && (descendants.empty() || *leaf < descendants.top())) {
-      next = leaf++->bud;
+    if (leaf != split_queue_.end() && (descendants.empty() || *leaf < descendants.top())) {
+      next = leaf++->node;
     } else if (!descendants.empty()) {
-      next = descendants.top().bud;
+      next = descendants.top().node;
       descendants.pop();
     } else {
       break;
     }
-    const u32 left = buds_[next].children;
+    const u32 left = nodes_[next].children;
     if (left == absent) {
       chosen.push_back(next);
       continue;
     }
     for (const u32 child : {left, left + 1}) {
-      if (buds_[child].can_split()) descendants.push(claim_of(child));
+      if (nodes_[child].can_split()) descendants.push(queue_entry_of(child));
     }
   }
   return chosen;
 }
 
-std::vector<u32> Growth::expand(const std::vector<u32>& parents) {
+std::vector<u32> TreeGrower::expand(const std::vector<u32>& parents) {
   const Random before_draws = sampler_.random();
-  std::vector<u32> disturbed;
+  std::vector<u32> stale;
   for (const u32 parent : parents) {
     add_children(parent);
-    disturbed = monotone_.constrain_children(parent);
-    const Bud& bud = buds_[parent];
-    const bool is_last = splits_left() == 1 || bud.depth + 1 >= most_depth_;
-    Job& job = add_job(parent, is_last ? work_finish : work_expand);
-    const Layout::Place& place = layout_.places[bud.outcome.feature];
-    job.rule = bud.splits_categories()
-                   ? categorical_rule(layout_, place, bud.left_bins, wave_.words)
-                   : numerical_rule(layout_, place, bud.best().threshold,
-                                    bud.best().cut == cut_missing_left);
-    job.to = workshop_.order_offset(bud.depth + 1, bud.begin);
+    stale = monotone_.constrain_children(parent);
+    const GrowNode& node = nodes_[parent];
+    const bool is_last = splits_left() == 1 || node.depth + 1 >= max_depth_;
+    Job& job = add_job(parent, is_last ? job_partition_only : job_expand);
+    const Layout::UsedFeature& used = layout_.used_features[node.best_split.feature];
+    job.predicate = node.splits_categories()
+                        ? categorical_predicate(layout_, used, node.left_bins, wave_.bitsets)
+                        : numerical_predicate(layout_, used, node.best().threshold,
+                                              node.best().kind == split_default_left);
+    job.to = executor_.row_index_offset(node.depth + 1, node.begin);
     if (is_last) continue;
-    job.fresh = workshop_.take_histogram();
-    job.masks[0] = mask_below(parent);
-    job.masks[1] = sampler_.draws_by_node() ? mask_below(parent) : job.masks[0];
-    for (const u32 side : {0, 1}) job.nodes[side] = node_for_search(bud.children + side);
+    job.built_histogram = executor_.take_histogram();
+    job.feature_masks[0] = child_feature_mask(parent);
+    job.feature_masks[1] =
+        sampler_.samples_by_node() ? child_feature_mask(parent) : job.feature_masks[0];
+    for (const u32 side : {0, 1}) job.nodes[side] = state_for_search(node.children + side);
   }
   const std::vector<Job> jobs = wave_.jobs;
   run_wave();
 
-  const Searcher& searcher = workshop_.searcher();
+  const SplitFinder& split_finder = executor_.split_finder();
   for (std::size_t i = 0; i < parents.size(); ++i) {
-    Bud& parent = buds_[parents[i]];
-    const Tally tally{{searcher.outcome(2 * i).rows, searcher.outcome(2 * i + 1).rows}};
-    const u32 summed = summed_side(jobs[i].work, tally);
-    buds_[parent.children + summed].histogram = jobs[i].fresh;
-    buds_[parent.children + (summed ^ 1)].histogram = std::exchange(parent.histogram, absent);
-    buds_[parent.children + 1].begin += searcher.outcome(2 * i).own_rows;
-    for (const u32 side : {0, 1}) take_outcome(parent.children + side, 2 * i + side);
-    // LightGBM draws no features for children that are both too small to split.
-    if (!is_summed(jobs[i].work, tally, searcher.rules().least_in_leaf)) {
+    GrowNode& parent = nodes_[parents[i]];
+    const ChildCounts counts{
+        {split_finder.best_split(2 * i).rows, split_finder.best_split(2 * i + 1).rows}};
+    const u32 built = built_side(jobs[i].kind, counts);
+    nodes_[parent.children + built].histogram = jobs[i].built_histogram;
+    nodes_[parent.children + (built ^ 1)].histogram = std::exchange(parent.histogram, absent);
+    nodes_[parent.children + 1].begin += split_finder.best_split(2 * i).worker_rows;
+    for (const u32 side : {0, 1}) take_best_split(parent.children + side, 2 * i + side);
+    // LightGBM samples no features for children that are both too small to split.
+    if (!builds_histogram(jobs[i].kind, counts, split_finder.params().min_data_in_leaf)) {
       sampler_.random() = before_draws;
     }
   }
-  return disturbed;
+  return stale;
 }
 
-void Growth::revisit(const std::vector<u32>& leaves) {
-  const Regulariser regulariser = workshop_.searcher().rules().regulariser;
-  for (std::size_t first = 0; first < leaves.size(); first += workshop_.most_jobs()) {
-    const auto some = std::span(leaves).subspan(
-        first, std::min<std::size_t>(workshop_.most_jobs(), leaves.size() - first));
-    for (const u32 leaf : some) {
-      frontier_.erase(claim_of(leaf));
+void TreeGrower::search_again(const std::vector<u32>& leaves) {
+  const Regulariser regulariser = executor_.split_finder().params().regulariser;
+  for (std::size_t first = 0; first < leaves.size(); first += executor_.max_jobs()) {
+    const auto batch = std::span(leaves).subspan(
+        first, std::min<std::size_t>(executor_.max_jobs(), leaves.size() - first));
+    for (const u32 leaf : batch) {
+      split_queue_.erase(queue_entry_of(leaf));
       // LightGBM starts again from the sums of the old best split, and as if there were no parent.
-      Node& node = buds_[leaf].node;
-      const Sums left = buds_[leaf].best().left;
-      const u32 rows = buds_[leaf].outcome.rows;
-      const Sums right = divided_sums(node.gradient, node.hessian, rows) - left;
-      node.hessian = (left.hessian - epsilon()) + (right.hessian - epsilon());
-      node.output = free_output(regulariser, {node.gradient, node.hessian, i32(rows), 0}, real(0));
-      Job& job = add_job(leaf, work_revisit);
-      job.nodes[0] = node_for_search(leaf);
-      job.masks[0] = mask_below(buds_[leaf].parent);
+      NodeState& state = nodes_[leaf].state;
+      const NodeStats left = nodes_[leaf].best().left;
+      const u32 rows = nodes_[leaf].best_split.rows;
+      const NodeStats right = parent_stats(state.gradient, state.hessian, rows) - left;
+      state.hessian = (left.hessian - epsilon()) + (right.hessian - epsilon());
+      state.output =
+          unconstrained_output(regulariser, {state.gradient, state.hessian, i32(rows), 0}, real(0));
+      Job& job = add_job(leaf, job_search_again);
+      job.nodes[0] = state_for_search(leaf);
+      job.feature_masks[0] = child_feature_mask(nodes_[leaf].parent);
     }
     run_wave();
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      take_outcome(some[i], 2 * i);
-      if (buds_[some[i]].can_split()) frontier_.insert(claim_of(some[i]));
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      take_best_split(batch[i], 2 * i);
+      if (nodes_[batch[i]].can_split()) split_queue_.insert(queue_entry_of(batch[i]));
     }
   }
 }
 
 /// Children inherit their sums from the search of their parent, not from their rows.
-void Growth::add_children(u32 parent) {
-  const Searching& rules = workshop_.searcher().rules();
+void TreeGrower::add_children(u32 parent) {
+  const SplitParams& params = executor_.split_finder().params();
   const ChildBounds bounds = monotone_.bounds_of_best(parent);
-  const u32 left = u32(buds_.size());
-  buds_.resize(left + 2);
-  Bud& bud = buds_[parent];
-  bud.children = left;
-  Regulariser regulariser = rules.regulariser;
-  if (bud.best().cut >= cut_lowest) regulariser.l2 = regulariser.l2 + rules.category_l2;
-  const Sums whole = divided_sums(bud.node.gradient, bud.node.hessian, bud.outcome.rows);
+  const u32 left = u32(nodes_.size());
+  nodes_.resize(left + 2);
+  GrowNode& node = nodes_[parent];
+  node.children = left;
+  Regulariser regulariser = params.regulariser;
+  if (node.best().kind >= split_lowest_categories) regulariser.l2 = regulariser.l2 + params.cat_l2;
+  const NodeStats whole =
+      parent_stats(node.state.gradient, node.state.hessian, node.best_split.rows);
   for (const u32 side : {0, 1}) {
-    const Sums sums = side == 0 ? bud.best().left : whole - bud.best().left;
-    Bud& child = buds_[left + side];
-    child.value = bounded(free_output(regulariser, sums, bud.node.output),
-                          side == 0 ? bounds.left : bounds.right);
-    child.node = bud.node;
-    child.node.gradient = sums.gradient;
-    child.node.hessian = sums.hessian - epsilon();
-    child.node.output = child.value;
-    child.node.key = random_bits(bud.node.key, u64{1} << 32 | side);
+    const NodeStats sums = side == 0 ? node.best().left : whole - node.best().left;
+    GrowNode& child = nodes_[left + side];
+    child.value = clamp_output(unconstrained_output(regulariser, sums, node.state.output),
+                               side == 0 ? bounds.left : bounds.right);
+    child.state = node.state;
+    child.state.gradient = sums.gradient;
+    child.state.hessian = sums.hessian - epsilon();
+    child.state.output = child.value;
+    child.state.key = random_bits(node.state.key, u64{1} << 32 | side);
     child.parent = parent;
-    child.depth = bud.depth + 1;
-    child.begin = bud.begin;
+    child.depth = node.depth + 1;
+    child.begin = node.begin;
   }
 }
 
-Job& Growth::add_job(u32 bud, Work work) {
-  const u32 rows = buds_[bud].outcome.own_rows;
-  const bool partitions = work == work_expand || work == work_finish;
-  wave_.own_tallies.push_back({{partitions ? 0 : rows, 0}});
+Job& TreeGrower::add_job(u32 node, JobKind job_kind) {
+  const u32 rows = nodes_[node].best_split.worker_rows;
+  const bool partitions = job_kind == job_expand || job_kind == job_partition_only;
+  wave_.worker_counts.push_back({{partitions ? 0 : rows, 0}});
   Job& job = wave_.jobs.emplace_back();
-  job.from = job.to = workshop_.order_offset(buds_[bud].depth, buds_[bud].begin);
+  job.from = job.to = executor_.row_index_offset(nodes_[node].depth, nodes_[node].begin);
   job.rows = rows;
-  job.work = work;
-  job.inherited = buds_[bud].histogram;
-  job.fresh = job.masks[0] = job.masks[1] = absent;
+  job.kind = job_kind;
+  job.parent_histogram = nodes_[node].histogram;
+  job.built_histogram = job.feature_masks[0] = job.feature_masks[1] = absent;
   return job;
 }
 
-Node Growth::node_for_search(u32 bud) {
-  Node node = buds_[bud].node;
-  node.monotone_weight = monotone_.weight(buds_[bud].depth);
+NodeState TreeGrower::state_for_search(u32 node) {
+  NodeState state = nodes_[node].state;
+  state.monotone_weight = monotone_.weight(nodes_[node].depth);
   if (monotone_.bounds_each_threshold()) {
-    node.slot_bounds = wave_.slot_bounds.size();
-    monotone_.append_slot_bounds(bud, wave_.slot_bounds);
+    state.threshold_bounds = wave_.threshold_bounds.size();
+    monotone_.append_threshold_bounds(node, wave_.threshold_bounds);
   }
-  return node;
+  return state;
 }
 
-/// Draws the features for a child of `bud`, or for the root, and returns where their set starts.
-u32 Growth::mask_below(u32 bud) {
+/// Samples the features for a child of `node`, or for the root. Returns their bitset's offset.
+u32 TreeGrower::child_feature_mask(u32 node) {
   if (!sampler_.restricts_nodes()) return absent;
-  std::vector<u32> ancestral;
-  for (; bud != absent; bud = buds_[bud].parent) ancestral.push_back(buds_[bud].outcome.feature);
-  return append_set(sampler_.next_node(ancestral), u32(layout_.places.size()), wave_.words);
+  std::vector<u32> branch_features;
+  for (; node != absent; node = nodes_[node].parent)
+    branch_features.push_back(nodes_[node].best_split.feature);
+  return append_bitset(sampler_.next_node(branch_features), u32(layout_.used_features.size()),
+                       wave_.bitsets);
 }
 
-void Growth::run_wave(u32 tree_features) {
-  workshop_.run(wave_, tree_features);
+void TreeGrower::run_wave(u32 tree_features) {
+  executor_.run(wave_, tree_features);
   wave_.clear();
 }
 
-void Growth::take_outcome(u32 bud, std::size_t node) {
-  const auto left_bins = workshop_.searcher().left_bins(node);
-  buds_[bud].outcome = workshop_.searcher().outcome(node);
-  buds_[bud].left_bins.assign(left_bins.begin(), left_bins.end());
-  if (!buds_[bud].can_split()) release_histograms(bud);
+void TreeGrower::take_best_split(u32 node, std::size_t wave_node) {
+  const auto left_bins = executor_.split_finder().left_bins(wave_node);
+  nodes_[node].best_split = executor_.split_finder().best_split(wave_node);
+  nodes_[node].left_bins.assign(left_bins.begin(), left_bins.end());
+  if (!nodes_[node].can_split()) release_histograms(node);
 }
 
-void Growth::release_histograms(u32 bud) {
-  for (std::vector<u32> pending{bud}; !pending.empty();) {
-    Bud& next = buds_[pending.back()];
+void TreeGrower::release_histograms(u32 node) {
+  for (std::vector<u32> pending{node}; !pending.empty();) {
+    GrowNode& next = nodes_[pending.back()];
     pending.pop_back();
     if (next.histogram != absent)
-      workshop_.release_histogram(std::exchange(next.histogram, absent));
+      executor_.release_histogram(std::exchange(next.histogram, absent));
     if (next.children != absent) pending.insert(pending.end(), {next.children, next.children + 1});
   }
 }

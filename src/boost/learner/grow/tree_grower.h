@@ -10,69 +10,68 @@
 
 namespace tanglewood::boost {
 
-/// Chooses a tree's splits best first, as a serial learner would, in far fewer steps.
+/// Grows a tree best first (leaf-wise), with a serial learner's result but far fewer device waits.
 ///
-/// A node's best split does not depend on the order of growth. So the choice is replayed over the
-/// nodes known so far, and every node that it would take is expanded in one wave. Splits are
-/// chosen for as long as the best leaf is already expanded.
-class Growth {
+/// A node's best split does not depend on the order of growth. So best-first growth is replayed
+/// over the nodes known so far, and every node that it would split is expanded in one wave. Splits
+/// are committed for as long as the best leaf is already expanded.
+class TreeGrower {
  public:
-  /// The workshop must be configured with the same parameters. It and the sampler must outlive
-  /// this.
-  Growth(Workshop& workshop, FeatureSampler& sampler, const Layout& layout,
-         const Parameters& parameters, bool speculates_freely);
-  Growth(const Growth&) = delete;
-  Growth& operator=(const Growth&) = delete;
+  /// The executor must have the same parameters. It and the sampler must outlive this.
+  TreeGrower(WaveExecutor& executor, FeatureSampler& sampler, const Layout& layout,
+             const Parameters& parameters, bool speculates_freely);
+  TreeGrower(const TreeGrower&) = delete;
+  TreeGrower& operator=(const TreeGrower&) = delete;
 
-  /// Returns all buds, the root first. `key` seeds the thresholds of `extra_trees`.
-  const std::vector<Bud>& grow(const Root& root, u32 own_rows, u64 key);
+  /// Returns all nodes, the root first. `key` seeds the thresholds of `extra_trees`.
+  const std::vector<GrowNode>& grow(const RootStats& root, u32 worker_rows, u64 key);
 
  private:
-  /// A leaf that can be split. Of equal gains the lower feature goes first, then the lower leaf.
-  struct Claim {
+  /// A leaf that can be split. Ties in gain go to the lower feature, then the lower leaf.
+  struct SplitQueueEntry {
     double gain;
     u32 feature;
     u32 leaf;
-    u32 bud;
+    u32 node;
 
-    bool operator<(const Claim& other) const {
-      return std::tie(other.gain, feature, leaf, bud) <
-             std::tie(gain, other.feature, other.leaf, other.bud);
+    bool operator<(const SplitQueueEntry& other) const {
+      return std::tie(other.gain, feature, leaf, node) <
+             std::tie(gain, other.feature, other.leaf, other.node);
     }
   };
 
-  [[nodiscard]] Claim claim_of(u32 bud) const;
-  [[nodiscard]] u32 splits_left() const { return most_leaves_ - 1 - splits_; }
-  [[nodiscard]] bool goes_one_by_one() const;
+  [[nodiscard]] SplitQueueEntry queue_entry_of(u32 node) const;
+  [[nodiscard]] u32 splits_left() const { return max_leaves_ - 1 - splits_; }
+  [[nodiscard]] bool expands_serially() const;
 
-  void search_root(const Root& root, u32 own_rows, u64 key);
-  void choose_known_splits();
-  void drop_hopeless_leaves();
-  void release_hopeless_buds();
-  [[nodiscard]] std::vector<u32> likely_splits() const;
+  void search_root(const RootStats& root, u32 worker_rows, u64 key);
+  void commit_expanded_splits();
+  void prune_split_queue();
+  void release_unneeded_histograms();
+  [[nodiscard]] std::vector<u32> select_wave() const;
   /// Returns the leaves whose monotone bounds have changed.
   std::vector<u32> expand(const std::vector<u32>& parents);
-  void revisit(const std::vector<u32>& leaves);
+  void search_again(const std::vector<u32>& leaves);
 
   void add_children(u32 parent);
-  Job& add_job(u32 bud, Work work);
-  Node node_for_search(u32 bud);
-  u32 mask_below(u32 bud);
+  Job& add_job(u32 node, JobKind job_kind);
+  NodeState state_for_search(u32 node);
+  u32 child_feature_mask(u32 node);
   void run_wave(u32 tree_features = absent);
-  void take_outcome(u32 bud, std::size_t node);
-  void release_histograms(u32 bud);
+  void take_best_split(u32 node, std::size_t wave_node);
+  void release_histograms(u32 node);
 
-  Workshop& workshop_;
+  WaveExecutor& executor_;
   FeatureSampler& sampler_;
   const Layout& layout_;
-  u32 most_leaves_;
-  u32 most_depth_;
-  /// How many splits each unexpanded leaf is expected to put before a worse one.
-  u32 caution_;
+  u32 max_leaves_;
+  u32 max_depth_;
+  /// How many splits below each unexpanded leaf are expected to precede the next best leaf.
+  u32 expected_child_splits_;
 
-  std::vector<Bud> buds_;
-  Monotone monotone_;
-  std::set<Claim> frontier_;
+  std::vector<GrowNode> nodes_;
+  MonotoneConstraints monotone_;
+  std::set<SplitQueueEntry> split_queue_;
   u32 splits_ = 0;
   Wave wave_;
 };

@@ -7,29 +7,29 @@
 
 namespace tanglewood::boost {
 
-/// Jobs that run together, as the host plans them.
+/// A batch of tree nodes that the device processes together, with a job for each.
 struct Wave {
   std::vector<Job> jobs;
-  std::vector<Tally> own_tallies;  // zero for a job that partitions
-  std::vector<u32> words;          // the sets of bins and of features that the jobs point into
-  std::vector<ChildBounds> slot_bounds;
+  std::vector<ChildCounts> worker_counts;  // zero for a job that partitions
+  std::vector<u32> bitsets;                // of bins and of features; jobs hold offsets into it
+  std::vector<ChildBounds> threshold_bounds;
 
   void clear() {
     jobs.clear();
-    own_tallies.clear();
-    words.clear();
-    slot_bounds.clear();
+    worker_counts.clear();
+    bitsets.clear();
+    threshold_bounds.clear();
   }
 };
 
 /// A wave on the device.
 struct WaveBuffers {
   Span<const Job> jobs;
-  Span<Tally> own_tallies;
-  Span<Tally> tallies;  // over all workers: the same buffer if there is one
-  Span<const u32> words;
-  Span<const ChildBounds> slot_bounds;
-  Span<f32> bars;  // for each node, a score that its best split surely attains; 0 at first
+  Span<ChildCounts> worker_counts;
+  Span<ChildCounts> total_counts;  // over all workers: the same buffer if there is only one
+  Span<const u32> bitsets;
+  Span<const ChildBounds> threshold_bounds;
+  Span<f32> gain_lower_bounds;  // on the score of each node's best split; 0 at first
 };
 
 }  // namespace tanglewood::boost

@@ -1,5 +1,5 @@
-// True row counts, for `exact_leaf_counts`. In the pool each histogram is followed by a twin that
-// sums a hessian of 1 for every row, so a bin's count lies `slots` after its sums.
+// True row counts, for `exact_leaf_counts`. In the pool each histogram is followed by a count
+// histogram, built from a hessian of 1 a row, so a bin's count lies `total_bins` after its sums.
 #pragma once
 
 #include "boost/learner/split/subtract_and_screen.kernel.h"
@@ -7,34 +7,40 @@
 namespace tanglewood {
 namespace boost {
 
-/// Gives the summed child's twin its usual bin, and takes that twin from the parent's. An item is
-/// one feature of one job. It runs before the survey, which overwrites the parent's flags.
+/// Fills in the most frequent bin of the built child's counts, and subtracts them from the
+/// parent's. An item is one feature of one job. It runs before `SubtractAndScreen`, which
+/// overwrites the parent's `splittable` flags.
 struct CompleteCounts {
   TW_KERNEL(64)
   enum : u32 { cpu_grain = 64 };
   struct Params {
     u64 count;
-    Searching searching;
+    SplitParams split_params;
   };
 
-  static TW_FN void item(u64 i, Params params, In<Job> jobs, In<Tally> tallies, In<u32> words,
-                         In<Feature> features, In<u8> splittable, Out<Bin> pool) {
-    const Searching p = params.searching;
+  static TW_FN void item(u64 i, Params params, In<Job> jobs, In<ChildCounts> total_counts,
+                         In<u32> bitsets, In<Feature> features, In<u8> splittable,
+                         Out<HistogramBin> pool) {
+    const SplitParams p = params.split_params;
     const u32 number = u32(i % p.features);
     const In<Job> job = jobs + i / p.features;
-    const Tally tally = tallies[i / p.features];
-    if (job->work == work_revisit || !is_tried(p, job, tally, number, words, splittable)) return;
+    const ChildCounts counts = total_counts[i / p.features];
+    if (job->kind == job_search_again ||
+        !considers_feature(p, job, counts, number, bitsets, splittable))
+      return;
 
     const Feature feature = features[number];
-    const Out<Bin> summed = pool + u64(job->fresh + 1) * p.slots + feature.first_slot;
-    i64 usual = summed_side(job->work, tally) == 0 ? tally.rows[0] : tally.rows[1];
+    const Out<HistogramBin> built =
+        pool + u64(job->built_histogram + 1) * p.total_bins + feature.bin_offset;
+    i64 most_freq = built_side(job->kind, counts) == 0 ? counts.rows[0] : counts.rows[1];
     for (u32 bin = 0; bin < feature.bins; ++bin) {
-      if (bin != feature.usual_bin) usual -= summed[bin].hessian;
+      if (bin != feature.most_freq_bin) most_freq -= built[bin].hessian;
     }
-    summed[feature.usual_bin].hessian = usual;
-    if (job->work != work_expand) return;
-    const Out<Bin> sibling = pool + u64(job->inherited + 1) * p.slots + feature.first_slot;
-    for (u32 bin = 0; bin < feature.bins; ++bin) sibling[bin].hessian -= summed[bin].hessian;
+    built[feature.most_freq_bin].hessian = most_freq;
+    if (job->kind != job_expand) return;
+    const Out<HistogramBin> sibling =
+        pool + u64(job->parent_histogram + 1) * p.total_bins + feature.bin_offset;
+    for (u32 bin = 0; bin < feature.bins; ++bin) sibling[bin].hessian -= built[bin].hessian;
   }
 };
 

@@ -5,20 +5,23 @@
 
 namespace tanglewood::boost {
 
-void run_on_cpu(CpuLaunch<ClearHistograms> launch, const Job* jobs, const Tally* own,
-                const Tally* all, Bin* pool);
+void run_on_cpu(CpuLaunch<ClearHistograms> launch, const Job* jobs,
+                const ChildCounts* worker_counts, const ChildCounts* total_counts,
+                HistogramBin* pool);
 
-void run_on_cpu(CpuLaunch<SumEntries> launch, const Job* jobs, const Tally* own, const Tally* all,
-                const u64* entry_offsets, const u32* entries, const u32* order, const Pair* pairs,
-                Atomic* pool);
+void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const Job* jobs,
+                const ChildCounts* worker_counts, const ChildCounts* total_counts,
+                const u64* entry_offsets, const u32* entries, const u32* row_index,
+                const GradientPair* pairs, Atomic* pool);
 
-void sum_columns_on_cpu(const Summing& p, const ThreadPool& thread_pool, const Job* jobs,
-                        const Tally* own, const Tally* all, const TileColumn* columns,
-                        const u64* tiles, const u32* order, const Pair* pairs, Atomic* pool);
+void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool, const Job* jobs,
+                        const ChildCounts* worker_counts, const ChildCounts* total_counts,
+                        const PackedColumn* columns, const u64* packed_bins, const u32* row_index,
+                        const GradientPair* pairs, Atomic* pool);
 
 template <u32 Columns, u32 Threads, class... Buffers>
-void run_on_cpu(CpuLaunch<SumColumns<Columns, Threads>> launch, Buffers*... buffers) {
-  sum_columns_on_cpu(launch.params, launch.thread_pool, buffers...);
+void run_on_cpu(CpuLaunch<BuildDenseHistograms<Columns, Threads>> launch, Buffers*... buffers) {
+  build_dense_on_cpu(launch.params, launch.thread_pool, buffers...);
 }
 
 }  // namespace tanglewood::boost

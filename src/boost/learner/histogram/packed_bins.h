@@ -9,16 +9,16 @@
 
 namespace tanglewood::boost {
 
-/// The columns that a tree needs, laid out by row.
-class Tiles {
+/// A row-major copy of the columns that a tree needs.
+class PackedBins {
  public:
-  Tiles(Queue& queue, const BinnedTable& table) : queue_(queue), table_(table) {}
+  PackedBins(Queue& queue, const BinnedTable& table) : queue_(queue), table_(table) {}
 
-  /// Makes sure of the columns of these usable features, and leaves others out where that pays.
-  void hold(std::span<const u32> features);
+  /// Packs the columns of these used features, and leaves the others out where that is faster.
+  void select_features(std::span<const u32> features);
 
-  [[nodiscard]] TileShape shape() const { return shape_; }
-  [[nodiscard]] Span<const TileColumn> columns() const { return columns_; }
+  [[nodiscard]] PackedShape shape() const { return shape_; }
+  [[nodiscard]] Span<const PackedColumn> columns() const { return columns_; }
   [[nodiscard]] Span<const u64> words() const { return words_; }
 
  private:
@@ -27,8 +27,8 @@ class Tiles {
   Queue& queue_;
   const BinnedTable& table_;
   std::vector<u32> sources_;
-  TileShape shape_{0, 0, 1};
-  Array<TileColumn> columns_;
+  PackedShape shape_{0, 0, 1};
+  Array<PackedColumn> columns_;
   Array<u64> words_;
 };
 

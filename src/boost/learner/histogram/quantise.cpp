@@ -36,16 +36,16 @@ static void run_on_cpu(CpuLaunch<FindExtremes> launch, const u32* gradients, con
 }
 
 static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u32* hessians,
-                       const u32* bag, const u32* extremes, Pair* pairs, Atomic* totals) {
-  const u32 top_gradient = extremes[largest_gradient];
-  const u32 top_hessian = extremes[largest_hessian];
+                       const u32* bag, const u32* extremes, GradientPair* pairs, Atomic* totals) {
+  const u32 max_gradient = extremes[largest_gradient];
+  const u32 max_hessian = extremes[largest_hessian];
   const auto round = [=](std::size_t begin, std::size_t end, const auto& row_at,
-                         Pair* __restrict pairs) {
+                         GradientPair* __restrict pairs) {
     i64 gradient = 0;
     i64 hessian = 0;
     for (std::size_t i = begin; i < end; ++i) {
       const std::size_t row = row_at(i);
-      const Pair pair = quantised(gradients[row], hessians[row], top_gradient, top_hessian);
+      const GradientPair pair = quantised(gradients[row], hessians[row], max_gradient, max_hessian);
       pairs[row].gradient = pair.gradient;
       pairs[row].hessian = pair.hessian;
       gradient += pair.gradient;
@@ -71,7 +71,7 @@ using Extremes = std::array<u32, extreme_count>;
 
 struct Summary {
   Extremes extremes;
-  Bin totals;
+  HistogramBin totals;
 };
 
 void require_finite(Queue& queue, const char* what, u32 largest, Span<const f32> values) {
@@ -88,11 +88,11 @@ void require_finite(Queue& queue, const char* what, u32 largest, Span<const f32>
 Quantiser::Quantiser(Queue& queue, u32 rows, Collective* collective)
     : queue_(queue),
       collective_(collective),
-      pairs_(queue.allocate<Pair>(rows)),
+      pairs_(queue.allocate<GradientPair>(rows)),
       summary_(queue.allocate<i64>(sizeof(Summary) / sizeof(i64))) {}
 
-Root Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag,
-                    Span<u32> order) {
+RootStats Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag,
+                         Span<u32> row_index) {
   const u32 rows = u32(pairs_.size());
   const u32 bagged = bag.rows.empty() ? rows : bag.size;
   const u32 groups = std::min(divide_up(rows, 1024U), 8 * queue_.capabilities().compute_units);
@@ -105,11 +105,11 @@ Root Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const B
                        extremes.as<Atomic>());
   if (collective_ != nullptr) {
     const auto all = gather_all(collective_, queue_.download(extremes));
-    Extremes most{};
+    Extremes maximum{};
     for (std::size_t i = 0; i < all.size(); ++i) {
-      most[i % extreme_count] = std::max(most[i % extreme_count], all[i]);
+      maximum[i % extreme_count] = std::max(maximum[i % extreme_count], all[i]);
     }
-    queue_.write(extremes, most.data());
+    queue_.write(extremes, maximum.data());
   }
   launch<Quantise>(queue_, groups, {bagged, threads, !bag.rows.empty()}, gradients.as<u32>(),
                    hessians.as<u32>(), bag.rows, extremes, pairs_, totals.as<Atomic>());
@@ -119,21 +119,21 @@ Root Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const B
   sum_over_workers(collective_, sums);
   if (sums[2] >> 31 != 0) fail("a tree can be grown on fewer than 2^31 rows, not ", sums[2]);
 
-  const Extremes& most = summary.extremes;
-  require_finite(queue_, "gradient", most[largest_gradient], gradients);
-  require_finite(queue_, "hessian", most[largest_hessian], hessians);
-  // Only now, since the order may lie where the floats do.
+  const Extremes& maximum = summary.extremes;
+  require_finite(queue_, "gradient", maximum[largest_gradient], gradients);
+  require_finite(queue_, "hessian", maximum[largest_hessian], hessians);
+  // Not earlier, since the row index may share memory with the gradients and hessians.
   if (bag.rows.empty()) {
-    launch<ListRows>(queue_, {rows}, order);
+    launch<ListRows>(queue_, {rows}, row_index);
   } else {
-    copy<u32>(queue_, bag.rows.subspan(0, bagged), order.subspan(0, bagged));
+    copy<u32>(queue_, bag.rows.subspan(0, bagged), row_index.subspan(0, bagged));
   }
-  const bool constant = most[highest_hessian] == ~most[inverse_hessian];
-  return {
-      .units = {unit_below(most[largest_gradient]), unit_below(most[largest_hessian])},
-      .totals = {sums[0], sums[1]},
-      .rows = u32(sums[2]),
-      .constant_hessian = constant ? whole_units(most[highest_hessian], most[largest_hessian]) : 0};
+  const bool constant = maximum[highest_hessian] == ~maximum[inverse_hessian];
+  return {.units = {unit_for(maximum[largest_gradient]), unit_for(maximum[largest_hessian])},
+          .totals = {sums[0], sums[1]},
+          .rows = u32(sums[2]),
+          .constant_hessian =
+              constant ? to_fixed_point(maximum[highest_hessian], maximum[largest_hessian]) : 0};
 }
 
 }  // namespace tanglewood::boost

@@ -7,28 +7,29 @@
 namespace tanglewood::boost {
 
 /// What is known of a tree before its first split.
-struct Root {
-  Units units;
-  Bin totals;
+struct RootStats {
+  FixedPointUnits units;
+  HistogramBin totals;
   u32 rows;              // in the bag, over all workers
-  i32 constant_hessian;  // in units, or 0 if the rows differ
+  i32 constant_hessian;  // in fixed point, or 0 if the rows differ
 };
 
-/// Turns a tree's gradients and hessians into integers, whose sums do not depend on their order.
+/// Converts a tree's gradients and hessians to fixed point, so that sums do not depend on order.
 class Quantiser {
  public:
   Quantiser(Queue& queue, u32 rows, Collective* collective);
 
-  /// Waits for the totals of the bag's rows, and then lists them at the start of `order`.
-  Root run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag, Span<u32> order);
+  /// Waits for the totals of the bag's rows, and then lists them at the start of `row_index`.
+  RootStats run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag,
+                Span<u32> row_index);
 
   /// By row. Those outside the bag are not set.
-  [[nodiscard]] Span<Pair> pairs() const { return pairs_; }
+  [[nodiscard]] Span<GradientPair> pairs() const { return pairs_; }
 
  private:
   Queue& queue_;
   Collective* collective_;
-  Array<Pair> pairs_;
+  Array<GradientPair> pairs_;
   Array<i64> summary_;
 };
 

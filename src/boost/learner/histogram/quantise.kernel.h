@@ -20,10 +20,10 @@ enum Extreme : u32 {
 TW_FN u32 without_sign(u32 bits) { return bits & 0x7fffffffU; }
 TW_FN u32 exponent_field(u32 bits) { return max_of(without_sign(bits) >> 23, 1U); }
 
-/// What a unit is worth when the largest value has these bits.
-TW_FN Real unit_below(u32 largest) { return power_of_two(i32(exponent_field(largest)) - 157); }
+/// The value of a fixed-point 1 when the largest magnitude has these bits.
+TW_FN Real unit_for(u32 largest) { return power_of_two(i32(exponent_field(largest)) - 157); }
 
-TW_FN i32 whole_units(u32 bits, u32 largest) {
+TW_FN i32 to_fixed_point(u32 bits, u32 largest) {
   const u32 size = without_sign(bits);
   const u32 mantissa = (size & 0x7fffffU) | (size >= 0x800000U ? 0x800000U : 0U);
   const u32 shift = exponent_field(largest) - exponent_field(bits);
@@ -31,10 +31,11 @@ TW_FN i32 whole_units(u32 bits, u32 largest) {
   return bits == size ? i32(units) : -i32(units);
 }
 
-TW_FN Pair quantised(u32 gradient, u32 hessian, u32 top_gradient, u32 top_hessian) {
-  const i32 units = whole_units(hessian, top_hessian);
-  // A row with a positive hessian must count for something.
-  return Pair{whole_units(gradient, top_gradient), units == 0 && i32(hessian) > 0 ? 1 : units};
+TW_FN GradientPair quantised(u32 gradient, u32 hessian, u32 max_gradient, u32 max_hessian) {
+  const i32 units = to_fixed_point(hessian, max_hessian);
+  // A positive hessian must not round to zero.
+  return GradientPair{to_fixed_point(gradient, max_gradient),
+                      units == 0 && i32(hessian) > 0 ? 1 : units};
 }
 
 struct FindExtremes {
@@ -61,15 +62,15 @@ struct FindExtremes {
     }
     TW_UNROLL
     for (u32 i = 0; i < extreme_count; ++i) {
-      const u32 most = warp_max(t, own[i]);
-      if (t.lane == 0) atomic_max(&s.extremes[i], most);
+      const u32 maximum = warp_max(t, own[i]);
+      if (t.lane == 0) atomic_max(&s.extremes[i], maximum);
     }
     barrier(t);
     if (t.index < extreme_count) atomic_max(extremes + t.index, atomic_load(&s.extremes[t.index]));
   }
 };
 
-/// Rounds the rows of the bag, and adds them to `totals`, one Bin.
+/// Quantises the rows of the bag, and adds them to `totals`, one HistogramBin.
 struct Quantise {
   TW_KERNEL(256)
   struct Params {
@@ -82,14 +83,15 @@ struct Quantise {
   };
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> gradients, In<u32> hessians,
-                        In<u32> bag, In<u32> extremes, Out<Pair> pairs, Out<Atomic> totals) {
-    const u32 top_gradient = extremes[largest_gradient];
-    const u32 top_hessian = extremes[largest_hessian];
+                        In<u32> bag, In<u32> extremes, Out<GradientPair> pairs,
+                        Out<Atomic> totals) {
+    const u32 max_gradient = extremes[largest_gradient];
+    const u32 max_hessian = extremes[largest_hessian];
     i64 gradient = 0;
     i64 hessian = 0;
     for (u32 i = t.group * group_size + t.index; i < p.rows; i += p.threads) {
       const u32 row = p.has_bag != 0 ? bag[i] : i;
-      const Pair pair = quantised(gradients[row], hessians[row], top_gradient, top_hessian);
+      const GradientPair pair = quantised(gradients[row], hessians[row], max_gradient, max_hessian);
       pairs[row] = pair;
       gradient += pair.gradient;
       hessian += pair.hessian;
@@ -103,13 +105,13 @@ struct Quantise {
   }
 };
 
-/// Lists every row as the root's.
+/// Fills the root's row index with every row.
 struct ListRows {
   TW_KERNEL(256)
   struct Params {
     u64 count;
   };
-  static TW_FN void item(u64 i, Params, Out<u32> order) { order[i] = u32(i); }
+  static TW_FN void item(u64 i, Params, Out<u32> row_index) { row_index[i] = u32(i); }
 };
 
 }  // namespace boost

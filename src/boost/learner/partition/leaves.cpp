@@ -10,15 +10,15 @@
 
 namespace tanglewood::boost {
 
-static void run_on_cpu(CpuLaunch<LabelPlots> launch, const Plot* plots, const u32* order,
-                       u32* leaves) {
-  const LabelPlots::Params p = launch.params;
+static void run_on_cpu(CpuLaunch<AssignSegmentLeaves> launch, const LeafSegment* segments,
+                       const u32* row_index, u32* leaves) {
+  const AssignSegmentLeaves::Params p = launch.params;
   launch.thread_pool.ranges(p.count, 16384, [&](std::size_t begin, std::size_t end) {
-    for (u32 plot = plot_at(u32(begin), plots, p.plots); begin < end; ++plot) {
+    for (u32 segment = segment_at(u32(begin), segments, p.segments); begin < end; ++segment) {
       const std::size_t stop =
-          plot + 1 < p.plots ? std::min<std::size_t>(end, plots[plot + 1].begin) : end;
-      const u32* rows = order + plots[plot].parity * p.half_order;
-      const u32 leaf = plots[plot].leaf;
+          segment + 1 < p.segments ? std::min<std::size_t>(end, segments[segment + 1].begin) : end;
+      const u32* rows = row_index + segments[segment].parity * p.half_size;
+      const u32 leaf = segments[segment].leaf;
       for (; begin < stop; ++begin) {
         __builtin_prefetch(leaves + rows[std::min(begin + 32, stop - 1)], 1);
         leaves[rows[begin]] = leaf;
@@ -29,16 +29,17 @@ static void run_on_cpu(CpuLaunch<LabelPlots> launch, const Plot* plots, const u3
 
 namespace {
 
-Rule rule_of(const Layout& layout, const Tree::Split& split, std::vector<u32>& words) {
-  const auto place =
-      std::ranges::lower_bound(layout.places, u32(split.feature), {}, &Layout::Place::feature);
-  if (place == layout.places.end() || place->feature != u32(split.feature)) {
+BinPredicate predicate_of(const Layout& layout, const Tree::Split& split,
+                          std::vector<u32>& bitsets) {
+  const auto used = std::ranges::lower_bound(layout.used_features, u32(split.feature), {},
+                                             &Layout::UsedFeature::feature);
+  if (used == layout.used_features.end() || used->feature != u32(split.feature)) {
     fail("a tree splits on feature ", split.feature, ", which has no bins in this data set");
   }
-  const FeatureBins& bins = layout.features[place->feature];
+  const FeatureBins& bins = layout.features[used->feature];
   if (!bins.categorical) {
     const auto bound = std::ranges::lower_bound(bins.bounds, split.threshold);
-    return numerical_rule(layout, *place, u32(bound - bins.bounds.begin()), split.default_left);
+    return numerical_predicate(layout, *used, u32(bound - bins.bounds.begin()), split.default_left);
   }
   std::vector<u32> left_bins;
   for (u32 bin = 1; bin < bins.count; ++bin) {
@@ -47,30 +48,31 @@ Rule rule_of(const Layout& layout, const Tree::Split& split, std::vector<u32>& w
       left_bins.push_back(bin);
     }
   }
-  return categorical_rule(layout, *place, left_bins, words);
+  return categorical_predicate(layout, *used, left_bins, bitsets);
 }
 
 }  // namespace
 
-void label_plots(Queue& queue, std::span<const Plot> plots, u32 count, Span<const u32> order,
-                 Span<u32> leaves) {
-  launch<LabelPlots>(queue, {count, order.size() / 2, u32(plots.size()), 0}, queue.upload(plots),
-                     order, leaves);
+void assign_segment_leaves(Queue& queue, std::span<const LeafSegment> segments, u32 count,
+                           Span<const u32> row_index, Span<u32> leaves) {
+  launch<AssignSegmentLeaves>(queue, {count, row_index.size() / 2, u32(segments.size()), 0},
+                              queue.upload(segments), row_index, leaves);
 }
 
-void label_rows(Queue& queue, const BinnedTable& table, const Tree& tree, Span<const u32> rows,
-                Span<u32> leaves) {
+void assign_row_leaves(Queue& queue, const BinnedTable& table, const Tree& tree,
+                       Span<const u32> rows, Span<u32> leaves) {
   if (tree.splits.empty()) return fill_zero(queue, leaves);
-  std::vector<u32> words;
-  std::vector<Branch> branches;
-  branches.reserve(tree.splits.size());
+  std::vector<u32> bitsets;
+  std::vector<BinnedSplit> splits;
+  splits.reserve(tree.splits.size());
   for (const Tree::Split& split : tree.splits) {
-    branches.push_back({rule_of(*table.layout, split, words), {split.left, split.right}});
+    splits.push_back({predicate_of(*table.layout, split, bitsets), {split.left, split.right}});
   }
   const u64 count = rows.empty() ? table.rows : rows.size();
   const Cost cost{.bytes = 64 * double(count * std::bit_width(tree.leaves.size()))};
-  launch<LabelRows>(queue, cost, {count, table.rows, !rows.empty()}, rows, queue.upload(branches),
-                    queue.upload(words), table.codes, table.entry_offsets, table.entries, leaves);
+  launch<AssignRowLeaves>(queue, cost, {count, table.rows, !rows.empty()}, rows,
+                          queue.upload(splits), queue.upload(bitsets), table.codes,
+                          table.entry_offsets, table.entries, leaves);
 }
 
 void add_leaf_values(Queue& queue, const Tree& tree, Span<const u32> leaves, Span<Real> scores) {
@@ -82,7 +84,7 @@ void add_leaf_values(Queue& queue, const Tree& tree, Span<const u32> leaves, Spa
 
 void add_to_scores(Queue& queue, const BinnedTable& table, const Tree& tree, Span<Real> scores) {
   const auto leaves = queue.allocate<u32>(table.rows);
-  label_rows(queue, table, tree, {}, leaves);
+  assign_row_leaves(queue, table, tree, {}, leaves);
   add_leaf_values(queue, tree, leaves, scores);
 }
 

@@ -6,56 +6,57 @@
 namespace tanglewood {
 namespace boost {
 
-/// Rows that lie together in the order, and share a leaf. Plots cover the bag in rising order.
-struct Plot {
+/// A range of the row index whose rows share a leaf. Segments cover the bag in ascending order.
+struct LeafSegment {
   u32 begin;
-  u32 parity;  // which half of the order
+  u32 parity;  // which half of the row index
   u32 leaf;
 };
 
 /// A split of a finished tree. A negative child `c` is leaf `~c`.
-struct Branch {
-  Rule rule;
+struct BinnedSplit {
+  BinPredicate predicate;
   i32 children[2];
 };
 
-TW_FN u32 plot_at(u32 position, In<Plot> plots, u32 count) {
+TW_FN u32 segment_at(u32 position, In<LeafSegment> segments, u32 count) {
   u32 first = 0;
   while (count > 1) {
     const u32 skip = count / 2;
-    if (plots[first + skip].begin <= position) first += skip;
+    if (segments[first + skip].begin <= position) first += skip;
     count -= skip;
   }
   return first;
 }
 
-TW_FN u32 leaf_of_row(u32 row, u32 table_rows, In<Branch> branches, In<u32> words, In<u8> codes,
-                      In<u64> entry_offsets, In<u32> entries) {
+TW_FN u32 leaf_of_row(u32 row, u32 table_rows, In<BinnedSplit> splits, In<u32> bitsets,
+                      In<u8> codes, In<u64> entry_offsets, In<u32> entries) {
   i32 at = 0;
   while (at >= 0) {
-    const Rule rule = branches[at].rule;
-    const u32 bin = bin_of_row(rule, row, table_rows, codes, entry_offsets, entries);
-    at = branches[at].children[goes_left(rule, bin, words) ? 0 : 1];
+    const BinPredicate predicate = splits[at].predicate;
+    const u32 bin = bin_of_row(predicate, row, table_rows, codes, entry_offsets, entries);
+    at = splits[at].children[goes_left(predicate, bin, bitsets) ? 0 : 1];
   }
   return u32(~at);
 }
 
-struct LabelPlots {
+struct AssignSegmentLeaves {
   TW_KERNEL(256)
   struct Params {
     u64 count;
-    u64 half_order;
-    u32 plots;
+    u64 half_size;
+    u32 segments;
     u32 unused;
   };
-  static TW_FN void item(u64 i, Params p, In<Plot> plots, In<u32> order, Out<u32> leaves) {
-    const Plot plot = plots[plot_at(u32(i), plots, p.plots)];
-    leaves[order[plot.parity * p.half_order + i]] = plot.leaf;
+  static TW_FN void item(u64 i, Params p, In<LeafSegment> segments, In<u32> row_index,
+                         Out<u32> leaves) {
+    const LeafSegment segment = segments[segment_at(u32(i), segments, p.segments)];
+    leaves[row_index[segment.parity * p.half_size + i]] = segment.leaf;
   }
 };
 
-/// Labels the listed rows, or all of them, by sending each down a tree that has a split.
-struct LabelRows {
+/// Finds the leaves of the listed rows, or of all, by traversing a tree with at least one split.
+struct AssignRowLeaves {
   TW_KERNEL(256)
   enum : u32 { cpu_grain = 2048 };
   struct Params {
@@ -63,10 +64,10 @@ struct LabelRows {
     u32 table_rows;
     u32 listed;
   };
-  static TW_FN void item(u64 i, Params p, In<u32> rows, In<Branch> branches, In<u32> words,
+  static TW_FN void item(u64 i, Params p, In<u32> rows, In<BinnedSplit> splits, In<u32> bitsets,
                          In<u8> codes, In<u64> entry_offsets, In<u32> entries, Out<u32> leaves) {
     const u32 row = p.listed != 0 ? rows[i] : u32(i);
-    leaves[row] = leaf_of_row(row, p.table_rows, branches, words, codes, entry_offsets, entries);
+    leaves[row] = leaf_of_row(row, p.table_rows, splits, bitsets, codes, entry_offsets, entries);
   }
 };
 

@@ -11,8 +11,8 @@ namespace tanglewood::boost {
 /// Sets each job's `first_block`, and returns the number of blocks.
 u32 plan_partition(std::span<Job> jobs);
 
-/// Moves each parent's rows to its children's range of `order`, and counts them.
+/// Moves each parent's rows to its children's range of `row_index`, and counts them.
 void partition(Queue& queue, const BinnedTable& table, const WaveBuffers& wave, u32 blocks,
-               Span<u32> order);
+               Span<u32> row_index);
 
 }  // namespace tanglewood::boost

@@ -1,6 +1,6 @@
-// Divides each job's rows between its children, in one pass. A group owns a block of a parent's
-// rows, and reserves room for its left rows from the start of the children's range and for its
-// right rows from the end. Blocks land in any order, which integer sums do not notice.
+// Partitions each job's rows between its children, in one pass. A group owns a block of a parent's
+// rows, and reserves space for its left rows from the start of the children's range and for its
+// right rows from the end. Blocks land in any order, which does not affect integer sums.
 #pragma once
 
 #include "boost/learner/partition/routing.kernel.h"
@@ -20,12 +20,12 @@ struct Partition {
     u32 starts[2];
   };
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Job> jobs, In<u32> words,
-                        In<u8> codes, In<u64> entry_offsets, In<u32> entries, Out<u32> order,
-                        Out<Atomic> tallies) {
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Job> jobs, In<u32> bitsets,
+                        In<u8> codes, In<u64> entry_offsets, In<u32> entries, Out<u32> row_index,
+                        Out<Atomic> worker_counts) {
     const u32 number = job_of_group<false>(t, t.group, jobs, p.jobs);
     const In<Job> job = jobs + number;
-    const Rule rule = job->rule;
+    const BinPredicate predicate = job->predicate;
     const u32 skipped = (t.group - job->first_block) * block;
     const u32 count = min_of(job->rows - skipped, u32(block));
     const u64 from = job->from + skipped;
@@ -35,17 +35,17 @@ struct Partition {
     u32 rows[per_thread];
     TW_UNROLL
     for (u32 k = 0; k < per_thread; ++k) {
-      rows[k] = order[from + min_of(first + k * warp_size + t.lane, count - 1)];
+      rows[k] = row_index[from + min_of(first + k * warp_size + t.lane, count - 1)];
     }
     u32 bins[per_thread];
-    if (rule.column != absent) {
-      const In<u8> column = codes + u64(rule.column) * p.table_rows;
+    if (predicate.column != absent) {
+      const In<u8> column = codes + u64(predicate.column) * p.table_rows;
       TW_UNROLL
-      for (u32 k = 0; k < per_thread; ++k) bins[k] = bin_of_code(rule, column[rows[k]]);
+      for (u32 k = 0; k < per_thread; ++k) bins[k] = bin_of_code(predicate, column[rows[k]]);
     } else {
       TW_UNROLL
       for (u32 k = 0; k < per_thread; ++k) {
-        bins[k] = bin_among_entries(rule, rows[k], entry_offsets, entries);
+        bins[k] = bin_among_entries(predicate, rows[k], entry_offsets, entries);
       }
     }
     u32 votes[per_thread];
@@ -53,7 +53,7 @@ struct Partition {
     TW_UNROLL
     for (u32 k = 0; k < per_thread; ++k) {
       const bool present = first + k * warp_size + t.lane < count;
-      votes[k] = ballot(t, present && goes_left(rule, bins[k], words));
+      votes[k] = ballot(t, present && goes_left(predicate, bins[k], bitsets));
       warp_lefts += count_ones(votes[k]);
     }
     if (t.lane == 0) s.lefts[t.warp] = warp_lefts;
@@ -68,7 +68,7 @@ struct Partition {
     }
     if (t.index < 2) {
       const u32 wanted = t.index == 0 ? lefts : count - lefts;
-      const u32 taken = atomic_add(tallies + 2 * u64(number) + t.index, wanted);
+      const u32 taken = atomic_add(worker_counts + 2 * u64(number) + t.index, wanted);
       s.starts[t.index] = t.index == 0 ? taken : job->rows - taken - wanted;
     }
     barrier(t);
@@ -79,7 +79,7 @@ struct Partition {
       const u32 i = first + k * warp_size + t.lane;
       const u32 rank = before + count_ones(votes[k] & ((1U << t.lane) - 1));
       const bool left = ((votes[k] >> t.lane) & 1U) != 0;
-      if (i < count) order[to + (left ? s.starts[0] + rank : s.starts[1] + i - rank)] = rows[k];
+      if (i < count) row_index[to + (left ? s.starts[0] + rank : s.starts[1] + i - rank)] = rows[k];
       before += count_ones(votes[k]);
     }
   }

@@ -2,34 +2,34 @@
 
 namespace tanglewood::boost {
 
-Rule numerical_rule(const Layout& layout, const Layout::Place& place, u32 threshold,
-                    bool missing_left) {
-  const FeatureBins& bins = layout.features[place.feature];
-  const bool in_column = place.column != Layout::no_column;
+BinPredicate numerical_predicate(const Layout& layout, const Layout::UsedFeature& used,
+                                 u32 threshold, bool default_left) {
+  const FeatureBins& bins = layout.features[used.feature];
+  const bool in_column = used.column != Layout::no_column;
   u32 missing_bin = absent;
   if (bins.missing == missing_nan) missing_bin = bins.count - 1;
   if (bins.missing == missing_zero) missing_bin = bins.zero_bin;
-  return {.column = in_column ? place.column : absent,
-          .first = place.first_slot - (in_column ? layout.column_slots[place.column] : 0),
+  return {.column = in_column ? used.column : absent,
+          .first = used.bin_offset - (in_column ? layout.column_bin_offsets[used.column] : 0),
           .bins = bins.count,
-          .usual_bin = bins.usual_bin,
+          .most_freq_bin = bins.most_freq_bin,
           .threshold = threshold,
           .missing_bin = missing_bin,
-          .missing_left = missing_left,
-          .left_set = absent};
+          .default_left = default_left,
+          .left_bitset = absent};
 }
 
-Rule categorical_rule(const Layout& layout, const Layout::Place& place,
-                      std::span<const u32> left_bins, std::vector<u32>& words) {
-  Rule rule = numerical_rule(layout, place, 0, false);
-  rule.left_set = append_set(left_bins, rule.bins, words);
-  return rule;
+BinPredicate categorical_predicate(const Layout& layout, const Layout::UsedFeature& used,
+                                   std::span<const u32> left_bins, std::vector<u32>& bitsets) {
+  BinPredicate predicate = numerical_predicate(layout, used, 0, false);
+  predicate.left_bitset = append_bitset(left_bins, predicate.bins, bitsets);
+  return predicate;
 }
 
-u32 append_set(std::span<const u32> members, u32 bound, std::vector<u32>& words) {
-  const std::size_t start = words.size();
-  words.resize(start + divide_up(bound, 32U));
-  for (const u32 member : members) words[start + member / 32] |= 1U << member % 32;
+u32 append_bitset(std::span<const u32> members, u32 bound, std::vector<u32>& bitsets) {
+  const std::size_t start = bitsets.size();
+  bitsets.resize(start + divide_up(bound, 32U));
+  for (const u32 member : members) bitsets[start + member / 32] |= 1U << member % 32;
   return u32(start);
 }
 

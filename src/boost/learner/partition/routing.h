@@ -9,14 +9,14 @@
 namespace tanglewood::boost {
 
 /// Sends the bins up to `threshold` left.
-Rule numerical_rule(const Layout& layout, const Layout::Place& place, u32 threshold,
-                    bool missing_left);
+BinPredicate numerical_predicate(const Layout& layout, const Layout::UsedFeature& used,
+                                 u32 threshold, bool default_left);
 
-/// Sends the listed bins left, and appends their set to `words`.
-Rule categorical_rule(const Layout& layout, const Layout::Place& place,
-                      std::span<const u32> left_bins, std::vector<u32>& words);
+/// Sends the listed bins left, and appends their bitset to `bitsets`.
+BinPredicate categorical_predicate(const Layout& layout, const Layout::UsedFeature& used,
+                                   std::span<const u32> left_bins, std::vector<u32>& bitsets);
 
-/// Appends a set of the numbers below `bound` to `words`, and returns where it starts.
-u32 append_set(std::span<const u32> members, u32 bound, std::vector<u32>& words);
+/// Appends a bitset of `bound` bits to `bitsets`, and returns its offset.
+u32 append_bitset(std::span<const u32> members, u32 bound, std::vector<u32>& bitsets);
 
 }  // namespace tanglewood::boost

@@ -8,14 +8,15 @@
 namespace tanglewood::boost {
 namespace {
 
-Candidate plain_pass(const Searching& p, const Scan& scan, Pass pass, Sums running, const Bin* bins,
-                     const ChildBounds* slot_bounds) {
-  Candidate found = no_candidate();
+SplitCandidate numerical_pass(const SplitParams& p, const FeatureScan& scan, Pass pass,
+                              NodeStats running, const HistogramBin* bins,
+                              const ChildBounds* threshold_bounds) {
+  SplitCandidate found = no_candidate();
   for (u32 step = 0; step < pass.steps; ++step) {
     const u32 bin = bin_of_step(pass, step);
-    if (adds_bin(scan.feature, pass, bin)) running = running + sums_of_bin(p, scan, bins, bin);
+    if (adds_bin(scan.feature, pass, bin)) running = running + stats_of_bin(p, scan, bins, bin);
     if (!splits_at_bin(p, scan.feature, pass, bin)) continue;
-    const Candidate split = split_at_step(p, scan, pass, step, running, slot_bounds);
+    const SplitCandidate split = split_at_step(p, scan, pass, step, running, threshold_bounds);
     if (split.gain > found.gain) found = split;
   }
   return found;
@@ -23,30 +24,30 @@ Candidate plain_pass(const Searching& p, const Scan& scan, Pass pass, Sums runni
 
 }  // namespace
 
-Candidate scan_numbers(const Searching& p, const Scan& scan, const Bin* bins,
-                       const ChildBounds* slot_bounds) {
-  Candidate best = no_candidate();
+SplitCandidate scan_numerical(const SplitParams& p, const FeatureScan& scan,
+                              const HistogramBin* bins, const ChildBounds* threshold_bounds) {
+  SplitCandidate best = no_candidate();
   for (u32 upward = 0; upward < pass_count(scan.feature); ++upward) {
     const Pass pass = start_pass(scan.feature, upward);
-    Sums start = no_rows();
+    NodeStats start = empty_stats();
     if (starts_from_remainder(p, scan.feature, pass)) {
       start = scan.whole - start;
       for (u32 bin = 1; bin < scan.feature.bins; ++bin) {
-        start = start - sums_of_bin(p, scan, bins, bin);
+        start = start - stats_of_bin(p, scan, bins, bin);
       }
     }
-    best = after_pass(scan, best, plain_pass(p, scan, pass, start, bins, slot_bounds));
+    best = after_pass(scan, best, numerical_pass(p, scan, pass, start, bins, threshold_bounds));
   }
   return best;
 }
 
-Candidate scan_categories(const Searching& p, const Scan& scan, u32 node, const Bin* bins,
-                          u32* lists) {
-  const auto sums = [&](u32 bin) { return sums_of_bin(p, scan, bins, bin); };
-  Candidate found = no_candidate();
-  if (scan.feature.bins <= p.one_hot_bins) {
+SplitCandidate scan_categorical(const SplitParams& p, const FeatureScan& scan, u32 node,
+                                const HistogramBin* bins, u32* category_lists) {
+  const auto sums = [&](u32 bin) { return stats_of_bin(p, scan, bins, bin); };
+  SplitCandidate found = no_candidate();
+  if (scan.feature.bins <= p.max_cat_to_onehot) {
     for (u32 bin = 1; bin < scan.feature.bins; ++bin) {
-      const Candidate split = split_off_category(p, scan, bin, sums(bin));
+      const SplitCandidate split = one_hot_split(p, scan, bin, sums(bin));
       if (split.gain > found.gain) found = split;
     }
     return after_pass(scan, no_candidate(), found);
@@ -56,19 +57,20 @@ Candidate scan_categories(const Searching& p, const Scan& scan, u32 node, const 
   for (u32 bin = 1; bin < scan.feature.bins; ++bin) {
     if (const u64 key = category_key(p, sums(bin)); key != 0) common.emplace_back(key, bin);
   }
-  for (const u32 cut : {cut_lowest, cut_highest}) {
-    Walk walk = start_walk(p, u32(common.size()), cut, found);
-    const auto first_ones = [&](auto before) {
-      std::ranges::nth_element(common, common.begin() + walk.most, before);
-      std::sort(common.begin(), common.begin() + walk.most, before);
+  for (const u32 kind : {split_lowest_categories, split_highest_categories}) {
+    CategoryPass pass = start_category_pass(p, u32(common.size()), kind, found);
+    const auto sort_first = [&](auto before) {
+      std::ranges::nth_element(common, common.begin() + pass.max_taken, before);
+      std::sort(common.begin(), common.begin() + pass.max_taken, before);
     };
-    cut == cut_lowest ? first_ones(std::less{}) : first_ones(std::greater{});
-    while (walk.taken < walk.most) {
-      const u32 bin = common[walk.taken].second;
-      lists[walk_list(p, node, scan.feature.categorical, cut) + walk.taken] = bin;
-      take_category(p, scan, walk, sums(bin));
+    kind == split_lowest_categories ? sort_first(std::less{}) : sort_first(std::greater{});
+    while (pass.taken < pass.max_taken) {
+      const u32 bin = common[pass.taken].second;
+      category_lists[category_list_offset(p, node, scan.feature.categorical, kind) + pass.taken] =
+          bin;
+      take_category(p, scan, pass, sums(bin));
     }
-    found = walk.best;
+    found = pass.best;
   }
   return after_pass(scan, no_candidate(), found);
 }

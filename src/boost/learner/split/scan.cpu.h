@@ -5,10 +5,10 @@
 
 namespace tanglewood::boost {
 
-Candidate scan_numbers(const Searching& p, const Scan& scan, const Bin* bins,
-                       const ChildBounds* slot_bounds);
+SplitCandidate scan_numerical(const SplitParams& p, const FeatureScan& scan,
+                              const HistogramBin* bins, const ChildBounds* threshold_bounds);
 
-Candidate scan_categories(const Searching& p, const Scan& scan, u32 node, const Bin* bins,
-                          u32* lists);
+SplitCandidate scan_categorical(const SplitParams& p, const FeatureScan& scan, u32 node,
+                                const HistogramBin* bins, u32* category_lists);
 
 }  // namespace tanglewood::boost

@@ -1,5 +1,5 @@
-// The rules by which one feature of one node is searched, for GPU kernels and CPU loops alike. They
-// are LightGBM's, down to the order in which hessians are added.
+// The steps of a threshold scan over one feature of one node, shared by GPU kernels and CPU loops.
+// They match LightGBM's, down to the order in which hessians are added.
 #pragma once
 
 #include "boost/learner/split/gain.kernel.h"
@@ -8,120 +8,125 @@
 namespace tanglewood {
 namespace boost {
 
-/// The rules in whole units, for `screen.kernel.h`.
-struct Screening {
+/// The split parameters in fixed-point units, for `screen.kernel.h`.
+struct ScreenParams {
   Real units_per_hessian;
   f32 l2;
-  f32 least_gain;
-  f32 least_hessian;
-  f32 least_doubt;
+  f32 min_gain_to_split;
+  f32 min_sum_hessian;
+  f32 min_hessian_error;
   u32 applies;
   u32 unused;
 };
 
-struct Searching {
+struct SplitParams {
   Regulariser regulariser;
-  Screening screening;
+  ScreenParams screen_params;
   Real hessian_unit;
-  Real least_gain;
-  Real least_hessian;
-  Real category_smoothing;
-  Real category_l2;
+  Real min_gain_to_split;
+  Real min_sum_hessian;
+  Real cat_smooth;
+  Real cat_l2;
   u32 jobs;
   u32 features;
-  u32 slots;
-  u32 least_in_leaf;
-  u32 least_in_group;
-  u32 one_hot_bins;
-  u32 most_categories;  // on the left of a split
+  u32 total_bins;
+  u32 min_data_in_leaf;
+  u32 min_data_per_group;
+  u32 max_cat_to_onehot;
+  u32 max_left_categories;  // on the left of a split
   u32 categoricals;
   u32 category_bins;
-  u32 random_thresholds;
-  u32 tree_features;  // where their set starts among the words, or `absent` for all
+  u32 extra_trees;
+  u32 tree_features;  // the offset of their bitset, or `absent` for all
   u32 exact_counts;   // see `counts.kernel.h`
 };
 
-struct Scan {
+struct FeatureScan {
   Feature feature;
-  Bin usual;
-  Sums whole;
+  HistogramBin most_freq;
+  NodeStats whole;
   Real rows_per_hessian;
-  Real floor;  // the score that a split must beat
+  Real min_score;  // the score that a split must beat
   Real output;
   Bounds bounds;
-  u64 slot_bounds;
+  u64 threshold_bounds;
   u64 random;
 };
 
-TW_FN bool is_searched(u32 work, Tally tally, u32 side, u32 least_in_leaf) {
-  const bool exists = work == work_expand || (work != work_finish && side == 0);
-  return exists && may_split(side == 0 ? tally.rows[0] : tally.rows[1], least_in_leaf);
+TW_FN bool is_searched(u32 job_kind, ChildCounts counts, u32 side, u32 min_data_in_leaf) {
+  const bool exists = job_kind == job_expand || (job_kind != job_partition_only && side == 0);
+  return exists && may_split(side == 0 ? counts.rows[0] : counts.rows[1], min_data_in_leaf);
 }
 
-TW_FN Scan start_scan(Searching p, Node node, u32 rows, Feature feature, u32 number, Bin usual) {
-  const Sums whole = divided_sums(node.gradient, node.hessian, rows);
+TW_FN FeatureScan start_scan(SplitParams p, NodeState node, u32 rows, Feature feature, u32 number,
+                             HistogramBin most_freq) {
+  const NodeStats whole = parent_stats(node.gradient, node.hessian, rows);
   const bool keeps_output =
-      feature.categorical != absent && (p.regulariser.adjustments & adjust_smooth) != 0;
+      feature.categorical != absent && (p.regulariser.flags & use_path_smooth) != 0;
   const Real score = keeps_output ? score_at(p.regulariser, whole, node.output)
                                   : leaf_score(p.regulariser, whole, node.output);
-  const u64 random = p.random_thresholds != 0 ? random_bits(node.key, number) : 0;
-  return Scan{feature,
-              usual,
-              whole,
-              real(rows) / whole.hessian,
-              score + p.least_gain,
-              node.output,
-              node.bounds,
-              node.slot_bounds,
-              random};
+  const u64 random = p.extra_trees != 0 ? random_bits(node.key, number) : 0;
+  return FeatureScan{feature,
+                     most_freq,
+                     whole,
+                     real(rows) / whole.hessian,
+                     score + p.min_gain_to_split,
+                     node.output,
+                     node.bounds,
+                     node.threshold_bounds,
+                     random};
 }
 
 TW_FN Real no_score() { return -real_infinity(); }
-TW_FN Candidate no_candidate() {
-  return Candidate{no_score(), Sums{0, real(0), 0, 0}, 0, cut_none};
+TW_FN SplitCandidate no_candidate() {
+  return SplitCandidate{no_score(), NodeStats{0, real(0), 0, 0}, 0, split_none};
 }
-TW_FN Sums no_rows() { return Sums{0, epsilon(), 0, 0}; }
+TW_FN NodeStats empty_stats() { return NodeStats{0, epsilon(), 0, 0}; }
 
-TW_FN i32 guessed_count(Real hessian, Real rows_per_hessian) {
+TW_FN i32 estimated_count(Real hessian, Real rows_per_hessian) {
   const Real count = hessian * rows_per_hessian + real(0.5F);
   return absolute(count) < real(2147483648.0F) ? to_i32(count) : 0;
 }
 
-TW_FN i32 count_of_bin(Searching p, In<Bin> bins, u32 bin, Real hessian, Real rows_per_hessian) {
-  if (p.exact_counts != 0) return i32(bins[u64(p.slots) + bin].hessian);
-  return guessed_count(hessian, rows_per_hessian);
+TW_FN i32 count_of_bin(SplitParams p, In<HistogramBin> bins, u32 bin, Real hessian,
+                       Real rows_per_hessian) {
+  if (p.exact_counts != 0) return i32(bins[u64(p.total_bins) + bin].hessian);
+  return estimated_count(hessian, rows_per_hessian);
 }
 
 /// `stored` is `bins[bin]`, which a GPU loads ahead.
-TW_FN Sums sums_of_bin(Searching p, const TW_THREAD Scan& scan, In<Bin> bins, u32 bin, Bin stored) {
-  const bool usual = bin == scan.feature.usual_bin;
-  const Real hessian =
-      usual ? real_from_bits(u64(scan.usual.hessian)) : real(stored.hessian) * p.hessian_unit;
-  return Sums{usual ? scan.usual.gradient : stored.gradient, hessian,
-              count_of_bin(p, bins, bin, hessian, scan.rows_per_hessian), 0};
+TW_FN NodeStats stats_of_bin(SplitParams p, const TW_THREAD FeatureScan& scan,
+                             In<HistogramBin> bins, u32 bin, HistogramBin stored) {
+  const bool most_freq = bin == scan.feature.most_freq_bin;
+  const Real hessian = most_freq ? real_from_bits(u64(scan.most_freq.hessian))
+                                 : real(stored.hessian) * p.hessian_unit;
+  return NodeStats{most_freq ? scan.most_freq.gradient : stored.gradient, hessian,
+                   count_of_bin(p, bins, bin, hessian, scan.rows_per_hessian), 0};
 }
 
-TW_FN Sums sums_of_bin(Searching p, const TW_THREAD Scan& scan, In<Bin> bins, u32 bin) {
-  return sums_of_bin(p, scan, bins, bin, bins[bin]);
+TW_FN NodeStats stats_of_bin(SplitParams p, const TW_THREAD FeatureScan& scan,
+                             In<HistogramBin> bins, u32 bin) {
+  return stats_of_bin(p, scan, bins, bin, bins[bin]);
 }
 
-/// The larger child's usual bin, from its parent's and its sibling's.
-TW_FN Bin usual_difference(Bin parent, Bin sibling) {
+/// The larger child's most frequent bin, from its parent's and its sibling's.
+TW_FN HistogramBin most_freq_difference(HistogramBin parent, HistogramBin sibling) {
   const Real hessian = real_from_bits(u64(parent.hessian)) - real_from_bits(u64(sibling.hessian));
-  return Bin{parent.gradient - sibling.gradient, i64(bits_of(hessian))};
+  return HistogramBin{parent.gradient - sibling.gradient, i64(bits_of(hessian))};
 }
 
-TW_FN bool is_large_enough(Searching p, Sums sums) {
-  return sums.count >= i32(p.least_in_leaf) && sums.hessian >= p.least_hessian;
+TW_FN bool is_large_enough(SplitParams p, NodeStats sums) {
+  return sums.count >= i32(p.min_data_in_leaf) && sums.hessian >= p.min_sum_hessian;
 }
 
 /// Whether `extra_trees` rules out this one of a feature's first `choices` splits.
-TW_FN bool is_passed_over(Searching p, const TW_THREAD Scan& scan, u32 choice, u32 choices) {
-  return p.random_thresholds != 0 && choice != random_below(scan.random, choices);
+TW_FN bool skipped_by_extra_trees(SplitParams p, const TW_THREAD FeatureScan& scan, u32 choice,
+                                  u32 choices) {
+  return p.extra_trees != 0 && choice != random_below(scan.random, choices);
 }
 
-// Numerical features. The downward pass adds bins to the right child, and leaves missing values on
-// the left. Where there are missing values, an upward pass then does the opposite.
+// Numerical features. The downward pass adds bins to the right child, so the default direction is
+// left. If the feature has missing values, an upward pass then tries the opposite.
 
 struct Pass {
   u32 upward;
@@ -144,109 +149,117 @@ TW_FN u32 threshold_of_step(Pass pass, u32 step) {
   return pass.upward != 0 ? step : pass.steps - step - 1;
 }
 
-/// A usual bin 0 has no sums. With NaN it is what the other bins leave, and the pass starts there.
-/// With zeros missing LightGBM counts it on the wrong side, which exact counts cannot allow.
-TW_FN bool starts_from_remainder(Searching p, Feature feature, Pass pass) {
-  return pass.upward != 0 && feature.usual_bin == 0 &&
+/// A most frequent bin 0 has no sums. With NaN missing it is the total minus the other bins, and
+/// the pass starts from it. With zeros missing LightGBM counts it on the wrong side, which exact
+/// counts cannot allow.
+TW_FN bool starts_from_remainder(SplitParams p, Feature feature, Pass pass) {
+  return pass.upward != 0 && feature.most_freq_bin == 0 &&
          (feature.missing == missing_nan || (p.exact_counts != 0 && pass.skipped != 0));
 }
 
 TW_FN bool adds_bin(Feature feature, Pass pass, u32 bin) {
-  return bin != pass.skipped && (bin != 0 || feature.usual_bin != 0);
+  return bin != pass.skipped && (bin != 0 || feature.most_freq_bin != 0);
 }
 
-TW_FN bool splits_at_bin(Searching p, Feature feature, Pass pass, u32 bin) {
+TW_FN bool splits_at_bin(SplitParams p, Feature feature, Pass pass, u32 bin) {
   return adds_bin(feature, pass, bin) || (bin == 0 && starts_from_remainder(p, feature, pass));
 }
 
-/// The split after a step that has brought the pass to `running`. Its gain is its whole score.
-TW_FN Candidate split_at_step(Searching p, const TW_THREAD Scan& scan, Pass pass, u32 step,
-                              Sums running, In<ChildBounds> slot_bounds) {
+/// The split after a step whose prefix sums are `running`. Its `gain` holds its score.
+TW_FN SplitCandidate split_at_step(SplitParams p, const TW_THREAD FeatureScan& scan, Pass pass,
+                                   u32 step, NodeStats running, In<ChildBounds> threshold_bounds) {
   const u32 threshold = threshold_of_step(pass, step);
-  const Sums rest = scan.whole - running;
+  const NodeStats rest = scan.whole - running;
   if (!is_large_enough(p, running) || !is_large_enough(p, rest) ||
-      is_passed_over(p, scan, threshold, scan.feature.bins - 2)) {
+      skipped_by_extra_trees(p, scan, threshold, scan.feature.bins - 2)) {
     return no_candidate();
   }
   ChildBounds bounds = {scan.bounds, scan.bounds};
-  if (scan.slot_bounds != ~0UL) {
-    bounds = slot_bounds[scan.slot_bounds + scan.feature.first_slot + threshold];
+  if (scan.threshold_bounds != ~0UL) {
+    bounds = threshold_bounds[scan.threshold_bounds + scan.feature.bin_offset + threshold];
   }
   const bool upward = pass.upward != 0;
-  const Sums left = upward ? running : rest;
+  const NodeStats left = upward ? running : rest;
   const Real score = split_score(p.regulariser, left, upward ? rest : running, scan.output, bounds,
                                  scan.feature.monotone);
-  const bool missing_right =
+  const bool default_right =
       upward || (scan.feature.bins <= 2 && scan.feature.missing == missing_nan);
-  return Candidate{score, left, threshold, missing_right ? cut_missing_right : cut_missing_left};
+  return SplitCandidate{score, left, threshold,
+                        default_right ? split_default_right : split_default_left};
 }
 
 /// The better of the best split so far, with its gain, and the best of a pass, with its score.
-TW_FN Candidate after_pass(const TW_THREAD Scan& scan, Candidate best, Candidate found) {
-  if (!(found.gain > scan.floor && found.gain > best.gain + scan.floor)) return best;
-  found.gain = found.gain - scan.floor;
+TW_FN SplitCandidate after_pass(const TW_THREAD FeatureScan& scan, SplitCandidate best,
+                                SplitCandidate found) {
+  if (!(found.gain > scan.min_score && found.gain > best.gain + scan.min_score)) return best;
+  found.gain = found.gain - scan.min_score;
   return found;
 }
 
 // Categorical features. Bin 0 never goes left.
 
-TW_FN Candidate split_off_category(Searching p, const TW_THREAD Scan& scan, u32 bin, Sums own) {
-  Sums rest = scan.whole - own;
+TW_FN SplitCandidate one_hot_split(SplitParams p, const TW_THREAD FeatureScan& scan, u32 bin,
+                                   NodeStats own) {
+  NodeStats rest = scan.whole - own;
   rest.hessian = rest.hessian - epsilon();
   if (!is_large_enough(p, own) || !is_large_enough(p, rest) ||
-      is_passed_over(p, scan, bin - 1, scan.feature.bins - 1)) {
+      skipped_by_extra_trees(p, scan, bin - 1, scan.feature.bins - 1)) {
     return no_candidate();
   }
   own.hessian = own.hessian + epsilon();
   const ChildBounds bounds = {scan.bounds, scan.bounds};
-  return Candidate{split_score(p.regulariser, rest, own, scan.output, bounds, 0), own, bin,
-                   cut_one_category};
+  return SplitCandidate{split_score(p.regulariser, rest, own, scan.output, bounds, 0), own, bin,
+                        split_one_hot};
 }
 
 /// Orders categories by smoothed mean gradient. It is 0 for one too rare to go left.
-TW_FN u64 category_key(Searching p, Sums sums) {
-  if (real(sums.count) < p.category_smoothing) return 0;
+TW_FN u64 category_key(SplitParams p, NodeStats sums) {
+  if (real(sums.count) < p.cat_smooth) return 0;
   return sort_key(real(sums.gradient) * p.regulariser.gradient_unit /
-                  (sums.hessian + p.category_smoothing));
+                  (sums.hessian + p.cat_smooth));
 }
 
-/// A left child that takes in categories from one end of their order.
-struct Walk {
-  Sums left;
+/// A pass that adds categories to the left child from one end of their sorted order.
+struct CategoryPass {
+  NodeStats left;
   u32 taken;
-  u32 most;
+  u32 max_taken;
   u32 unscored_rows;
-  u32 cut;
-  Candidate best;  // with its whole score
+  u32 kind;
+  SplitCandidate best;  // its `gain` holds its score
 };
 
-TW_FN Walk start_walk(Searching p, u32 common_categories, u32 cut, Candidate best) {
-  return Walk{no_rows(), 0, min_of(p.most_categories, (common_categories + 1) / 2), 0, cut, best};
+TW_FN CategoryPass start_category_pass(SplitParams p, u32 common_categories, u32 kind,
+                                       SplitCandidate best) {
+  return CategoryPass{
+      empty_stats(), 0, min_of(p.max_left_categories, (common_categories + 1) / 2), 0, kind, best};
 }
 
-/// Takes in the next category. The walk is over once `taken` reaches `most`.
-TW_FN void take_category(Searching p, const TW_THREAD Scan& scan, TW_THREAD Walk& walk, Sums next) {
-  walk.left = walk.left + next;
-  walk.unscored_rows += u32(next.count);
-  ++walk.taken;
-  if (!is_large_enough(p, walk.left)) return;
-  const Sums right = scan.whole - walk.left;
-  if (!is_large_enough(p, right) || right.count < i32(p.least_in_group)) {
-    walk.taken = walk.most;
+/// Adds the next category. The pass is over once `taken` reaches `max_taken`.
+TW_FN void take_category(SplitParams p, const TW_THREAD FeatureScan& scan,
+                         TW_THREAD CategoryPass& pass, NodeStats next) {
+  pass.left = pass.left + next;
+  pass.unscored_rows += u32(next.count);
+  ++pass.taken;
+  if (!is_large_enough(p, pass.left)) return;
+  const NodeStats right = scan.whole - pass.left;
+  if (!is_large_enough(p, right) || right.count < i32(p.min_data_per_group)) {
+    pass.taken = pass.max_taken;
     return;
   }
-  if (i32(walk.unscored_rows) < i32(p.least_in_group)) return;
-  walk.unscored_rows = 0;
-  if (is_passed_over(p, scan, walk.taken - 1, walk.most - 1)) return;
-  p.regulariser.l2 = p.regulariser.l2 + p.category_l2;
+  if (i32(pass.unscored_rows) < i32(p.min_data_per_group)) return;
+  pass.unscored_rows = 0;
+  if (skipped_by_extra_trees(p, scan, pass.taken - 1, pass.max_taken - 1)) return;
+  p.regulariser.l2 = p.regulariser.l2 + p.cat_l2;
   const ChildBounds bounds = {scan.bounds, scan.bounds};
-  const Real score = split_score(p.regulariser, walk.left, right, scan.output, bounds, 0);
-  if (score > walk.best.gain) walk.best = Candidate{score, walk.left, walk.taken, walk.cut};
+  const Real score = split_score(p.regulariser, pass.left, right, scan.output, bounds, 0);
+  if (score > pass.best.gain) pass.best = SplitCandidate{score, pass.left, pass.taken, pass.kind};
 }
 
-/// Where the bins that a walk took are listed.
-TW_FN u64 walk_list(Searching p, u32 node, u32 categorical, u32 cut) {
-  return ((u64(node) * p.categoricals + categorical) * 2 + (cut - cut_lowest)) * p.most_categories;
+/// The offset of the list of bins that a pass added.
+TW_FN u64 category_list_offset(SplitParams p, u32 node, u32 categorical, u32 kind) {
+  return ((u64(node) * p.categoricals + categorical) * 2 + (kind - split_lowest_categories)) *
+         p.max_left_categories;
 }
 
 }  // namespace boost

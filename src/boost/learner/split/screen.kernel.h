@@ -1,6 +1,6 @@
 // Bounds a feature's best score in f32, so that only the few features that could win are searched
-// in binary64. The bounds are safe: a feature in any doubt is searched, and the model is the same.
-// Everything here is in whole units of gradient and hessian.
+// in binary64. The bounds are conservative, so the model is unchanged. Gradients and hessians here
+// are in fixed-point units.
 #pragma once
 
 #include "boost/learner/split/scan.kernel.h"
@@ -8,50 +8,53 @@
 namespace tanglewood {
 namespace boost {
 
-enum : u32 { most_screened_bins = 256 };
+enum : u32 { max_screened_bins = 256 };
 
 /// Covers the relative error of any figure below, with a GPU's inexact division.
 TW_FN f32 margin() { return 1.0F / 262144; }
 TW_FN f32 unbounded() { return f32_from_bits(0x7f800000U); }
 
-TW_FN i64 whole_hessian_units(Searching p, Real hessian) {
-  return to_i64(hessian * p.screening.units_per_hessian);
+TW_FN i64 fixed_point_hessian(SplitParams p, Real hessian) {
+  return to_i64(hessian * p.screen_params.units_per_hessian);
 }
 
-struct Screen {
-  Bin whole;
-  Bin usual;
+struct FeatureScreen {
+  HistogramBin whole;
+  HistogramBin most_freq;
   i32 rows;
   f32 rows_per_hessian;
-  f32 doubt;  // how far a sum of hessians may lie from the exact search's
+  f32 hessian_error;  // bounds the difference of a sum of hessians from the exact search's
 };
 
-TW_FN Screen start_screen(Searching p, Node node, u32 rows, Bin usual) {
-  const i64 hessian = whole_hessian_units(p, node.hessian);
-  return Screen{Bin{node.gradient, hessian},
-                Bin{usual.gradient, whole_hessian_units(p, real_from_bits(u64(usual.hessian)))},
-                i32(rows), f32(rows) / f32(hessian),
-                p.screening.least_doubt + f32(hessian) / 8796093022208.0F};
+TW_FN FeatureScreen start_screen(SplitParams p, NodeState node, u32 rows, HistogramBin most_freq) {
+  const i64 hessian = fixed_point_hessian(p, node.hessian);
+  return FeatureScreen{HistogramBin{node.gradient, hessian},
+                       HistogramBin{most_freq.gradient,
+                                    fixed_point_hessian(p, real_from_bits(u64(most_freq.hessian)))},
+                       i32(rows), f32(rows) / f32(hessian),
+                       p.screen_params.min_hessian_error + f32(hessian) / 8796093022208.0F};
 }
 
-/// Whether the doubt in a divisor is well within the margin.
-TW_FN bool is_steady(Screen screen, f32 divisor) { return divisor >= 2097152.0F * screen.doubt; }
-
-TW_FN bool can_screen(Searching p, Screen screen, Feature feature) {
-  const bool from_remainder = feature.usual_bin == 0 && feature.missing == missing_nan;
-  return p.screening.applies != 0 && feature.categorical == absent && !from_remainder &&
-         feature.bins <= most_screened_bins && screen.rows < 1 << 29 &&
-         is_steady(screen, f32(screen.whole.hessian));
+/// Whether the error in a divisor is well within the margin.
+TW_FN bool is_well_conditioned(FeatureScreen screen, f32 divisor) {
+  return divisor >= 2097152.0F * screen.hessian_error;
 }
 
-/// The bounds rely on sums of hessians that rise, and stay near the node's.
-TW_FN bool rises_within(i64 whole, i64 sum, bool any_negative) {
+TW_FN bool can_screen(SplitParams p, FeatureScreen screen, Feature feature) {
+  const bool from_remainder = feature.most_freq_bin == 0 && feature.missing == missing_nan;
+  return p.screen_params.applies != 0 && feature.categorical == absent && !from_remainder &&
+         feature.bins <= max_screened_bins && screen.rows < 1 << 29 &&
+         is_well_conditioned(screen, f32(screen.whole.hessian));
+}
+
+/// The bounds need prefix sums of hessians that never fall, and stay near the node's total.
+TW_FN bool sums_stay_in_range(i64 whole, i64 sum, bool any_negative) {
   return !any_negative && sum / 2 < whole;
 }
 
-/// The exact search guesses from `least` to `least + slack` rows.
-struct Guess {
-  u32 least;
+/// The exact search estimates between `min_count` and `min_count + slack` rows.
+struct CountEstimate {
+  u32 min_count;
   u32 slack;
 };
 
@@ -60,73 +63,79 @@ TW_FN f32 only_if(bool condition, f32 x) {
   return f32_from_bits(bits_of(x) & (0U - u32(condition)));
 }
 
-TW_FN Guess guess_rows(Screen screen, f32 hessian) {
+TW_FN CountEstimate estimate_count(FeatureScreen screen, f32 hessian) {
   const f32 unchecked = hessian * screen.rows_per_hessian;
-  // Beyond this range the hessians do not rise within the node's, and the guess is not used.
+  // Beyond this range `sums_stay_in_range` fails, and the estimate is not used.
   const f32 rows = only_if(bits_of(unchecked) < bits_of(1.1e9F), unchecked) + 0.5F;
   const f32 error = rows * margin() + screen.rows_per_hessian;
-  const i32 least = max_of(i32(rows - error), 0);
-  return Guess{u32(least), u32(i32(rows + error) - least)};
+  const i32 min_count = max_of(i32(rows - error), 0);
+  return CountEstimate{u32(min_count), u32(i32(rows + error) - min_count)};
 }
 
-/// Scores, give or take the margin: none above `ceiling` is valid, and one of `attained` surely is.
-struct Prospect {
-  f32 ceiling;
-  f32 attained;
+/// Bounds on the score of the best valid split, to within the margin.
+struct GainBounds {
+  f32 upper;
+  f32 lower;
 };
 
-TW_FN Prospect undecided() { return Prospect{unbounded(), 0.0F}; }
+TW_FN GainBounds unknown_gain_bounds() { return GainBounds{unbounded(), 0.0F}; }
 
 /// The sums on each side of a split, each rounded once.
-struct Sides {
-  f32 own_gradient;
-  f32 own_hessian;
+struct SplitSums {
+  f32 scanned_gradient;
+  f32 scanned_hessian;
   f32 rest_gradient;
   f32 rest_hessian;
 };
 
-TW_FN Sides sides_of(Screen screen, i64 gradient, i64 hessian) {
-  return Sides{f32(gradient), f32(hessian), f32(screen.whole.gradient - gradient),
-               f32(screen.whole.hessian - hessian)};
+TW_FN SplitSums sides_of(FeatureScreen screen, i64 gradient, i64 hessian) {
+  return SplitSums{f32(gradient), f32(hessian), f32(screen.whole.gradient - gradient),
+                   f32(screen.whole.hessian - hessian)};
 }
 
-TW_FN Prospect prospect_of(Searching p, Screen screen, Sides sides, Guess own_rows) {
-  const Screening rules = p.screening;
-  const f32 score = sides.own_gradient * sides.own_gradient / (sides.own_hessian + rules.l2) +
-                    sides.rest_gradient * sides.rest_gradient / (sides.rest_hessian + rules.l2);
+TW_FN GainBounds split_gain_bounds(SplitParams p, FeatureScreen screen, SplitSums sides,
+                                   CountEstimate scanned_rows) {
+  const ScreenParams params = p.screen_params;
+  const f32 score =
+      sides.scanned_gradient * sides.scanned_gradient / (sides.scanned_hessian + params.l2) +
+      sides.rest_gradient * sides.rest_gradient / (sides.rest_hessian + params.l2);
   // Compared as integers so that no branch appears. At most one is negative.
-  const f32 lighter =
-      f32_from_bits(u32(min_of(i32(bits_of(sides.own_hessian)), i32(bits_of(sides.rest_hessian)))));
-  const u32 rest_rows = u32(screen.rows) - own_rows.least;
-  const i32 most_rows = min_of(i32(own_rows.least + own_rows.slack), i32(rest_rows));
-  const i32 fewest_rows = min_of(i32(own_rows.least), i32(rest_rows - own_rows.slack));
-  const bool steady = is_steady(screen, lighter + rules.l2);
-  const f32 trusted = only_if(steady, score);
-  const f32 highest = trusted + only_if(!steady, unbounded());
-  return Prospect{
-      only_if(most_rows >= i32(p.least_in_leaf),
-              only_if(lighter + screen.doubt >= rules.least_hessian * (1 - margin()), highest)),
-      only_if(fewest_rows >= i32(p.least_in_leaf),
-              only_if(lighter - screen.doubt >= rules.least_hessian * (1 + margin()), trusted))};
+  const f32 smaller_hessian = f32_from_bits(
+      u32(min_of(i32(bits_of(sides.scanned_hessian)), i32(bits_of(sides.rest_hessian)))));
+  const u32 rest_rows = u32(screen.rows) - scanned_rows.min_count;
+  const i32 max_rows = min_of(i32(scanned_rows.min_count + scanned_rows.slack), i32(rest_rows));
+  const i32 min_rows = min_of(i32(scanned_rows.min_count), i32(rest_rows - scanned_rows.slack));
+  const bool well_conditioned = is_well_conditioned(screen, smaller_hessian + params.l2);
+  const f32 trusted = only_if(well_conditioned, score);
+  const f32 highest = trusted + only_if(!well_conditioned, unbounded());
+  return GainBounds{
+      only_if(
+          max_rows >= i32(p.min_data_in_leaf),
+          only_if(smaller_hessian + screen.hessian_error >= params.min_sum_hessian * (1 - margin()),
+                  highest)),
+      only_if(
+          min_rows >= i32(p.min_data_in_leaf),
+          only_if(smaller_hessian - screen.hessian_error >= params.min_sum_hessian * (1 + margin()),
+                  trusted))};
 }
 
-TW_FN Prospect better(Prospect a, Prospect b) {
-  return Prospect{max_of(a.ceiling, b.ceiling), max_of(a.attained, b.attained)};
+TW_FN GainBounds max_bounds(GainBounds a, GainBounds b) {
+  return GainBounds{max_of(a.upper, b.upper), max_of(a.lower, b.lower)};
 }
 
-/// A feature's best prospect with its margins. It is all 0 if no split gains, and undecided unless
-/// one surely does, since children inherit whether a feature could be split.
-TW_FN Prospect concluded(Searching p, Screen screen, Prospect best) {
+/// A feature's bounds, widened by the margin. Both are 0 if no split gains. They are unknown unless
+/// one certainly does, since children inherit whether a feature could be split.
+TW_FN GainBounds final_gain_bounds(SplitParams p, FeatureScreen screen, GainBounds best) {
   const f32 gradient = f32(screen.whole.gradient);
-  const f32 to_beat =
-      gradient * gradient / (f32(screen.whole.hessian) + p.screening.l2) + p.screening.least_gain;
-  const Prospect safe = {best.ceiling * (1 + margin()), best.attained * (1 - margin())};
-  if (safe.ceiling <= to_beat * (1 - margin())) return Prospect{0.0F, 0.0F};
-  return either(safe.attained > to_beat * (1 + margin()), safe, undecided());
+  const f32 to_beat = gradient * gradient / (f32(screen.whole.hessian) + p.screen_params.l2) +
+                      p.screen_params.min_gain_to_split;
+  const GainBounds safe = {best.upper * (1 + margin()), best.lower * (1 - margin())};
+  if (safe.upper <= to_beat * (1 - margin())) return GainBounds{0.0F, 0.0F};
+  return either(safe.lower > to_beat * (1 + margin()), safe, unknown_gain_bounds());
 }
 
-/// `bar` is the highest score that some feature of the node surely attains.
-TW_FN bool could_win(f32 ceiling, f32 bar) { return ceiling > 0 && ceiling >= bar; }
+/// `node_lower` is the highest lower bound among the node's features.
+TW_FN bool could_win(f32 upper, f32 node_lower) { return upper > 0 && upper >= node_lower; }
 
 }  // namespace boost
 }  // namespace tanglewood

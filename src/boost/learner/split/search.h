@@ -13,38 +13,39 @@ namespace tanglewood::boost {
 struct Parameters;
 
 /// Finds the best split of each node of a wave.
-class Searcher {
+class SplitFinder {
  public:
-  /// Throws if a list of the parameters does not fit the table.
-  Searcher(Queue& queue, const Layout& layout, const Parameters& parameters, u32 most_jobs);
+  /// Throws if a per-feature parameter does not match the table.
+  SplitFinder(Queue& queue, const Layout& layout, const Parameters& parameters, u32 max_jobs);
 
-  void start_tree(Units units);
+  void start_tree(FixedPointUnits units);
 
   /// `splittable` holds a flag for each feature of each histogram in the pool. `tree_features`, for
-  /// the root, is where their set starts among the words. Waits for the device.
-  void run(const WaveBuffers& wave, u32 tree_features, Span<Bin> pool, Span<u8> splittable);
+  /// the root, is the offset of their bitset. Waits for the device.
+  void run(const WaveBuffers& wave, u32 tree_features, Span<HistogramBin> pool,
+           Span<u8> splittable);
 
-  [[nodiscard]] const Outcome& outcome(std::size_t node) const;
+  [[nodiscard]] const BestSplit& best_split(std::size_t node) const;
   /// The bins that a node's categorical split sends left.
   [[nodiscard]] std::span<const u32> left_bins(std::size_t node) const;
 
-  [[nodiscard]] const Searching& rules() const { return rules_; }
+  [[nodiscard]] const SplitParams& params() const { return params_; }
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
 
  private:
   Queue& queue_;
-  Searching rules_;
-  bool is_screened_;  // the bounds hold only for plain gains and guessed counts
+  SplitParams params_;
+  bool is_screened_;  // the bounds hold only for plain gains and estimated counts
   std::vector<Feature> features_;
   Array<Feature> device_features_;
-  Array<u32> list_;
+  Array<u32> feature_list_;
   Array<u64> keys_;
-  Array<u32> lists_;
-  Array<f32> ceilings_;
-  Array<Candidate> candidates_;
-  // The outcomes and then the left bins, so that one copy brings both.
-  Array<u8> device_report_;
-  std::vector<u8> report_;
+  Array<u32> category_lists_;
+  Array<f32> gain_upper_bounds_;
+  Array<SplitCandidate> candidates_;
+  // The best splits and then the left bins, so that one copy reads both.
+  Array<u8> device_results_;
+  std::vector<u8> results_;
 };
 
 }  // namespace tanglewood::boost

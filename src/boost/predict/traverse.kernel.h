@@ -1,4 +1,4 @@
-// Walking trees on raw feature values. It suits any model and any matrix; tile.kernel.h is faster.
+// Tree traversal on raw feature values, for any model and matrix. row_block.kernel.h is faster.
 #pragma once
 
 #include "boost/constants.kernel.h"
@@ -57,7 +57,7 @@ TW_FN Real margin_of(Out<Real> scores, u32 outputs) {
 
 /// A thread takes a row through all trees. Tree t's nodes begin at `starts[t]`, and its leaves at
 /// `starts[t] + t`. It writes either `scores`, as [row][output], or `leaves`, as [row][tree].
-struct WalkTrees {
+struct TraverseTrees {
   TW_KERNEL(128)
   struct Params {
     u64 count;
