@@ -6,11 +6,12 @@
 #include <functional>
 
 #include "graph/ops/attention/attention.h"
-#include "graph/ops/messages.h"
 #include "graph/ops/plan/cluster.h"
 #include "graph/ops/plan/plan.h"
 #include "graph/ops/sddmm/sddmm_dot.h"
+#include "graph/ops/sddmm/sddmm_elementwise.h"
 #include "graph/ops/softmax/softmax.h"
+#include "graph/ops/spmm/spmm_generic.h"
 #include "graph/ops/spmm/spmm_sum.h"
 #include "graph/ops/typed/typed.h"
 
@@ -23,13 +24,37 @@ using Numbers = std::vector<double>;
 constexpr u32 sources = 40;
 constexpr u32 destinations = 9;
 
+/// A reference value, and the sum of the magnitudes of its terms, to which rounding errors are
+/// proportional.
+struct Reference {
+  Reference(double term = 0) : value(term), scale(std::abs(term)) {}
+  Reference(double sum, double magnitudes) : value(sum), scale(magnitudes) {}
+
+  friend Reference operator+(Reference a, Reference b) {
+    return {a.value + b.value, a.scale + b.scale};
+  }
+  friend Reference operator-(Reference a, Reference b) {
+    return {a.value - b.value, a.scale + b.scale};
+  }
+  friend Reference operator*(Reference a, Reference b) {
+    return {a.value * b.value, a.scale * b.scale};
+  }
+  void operator+=(Reference term) { *this = *this + term; }
+
+  double value;
+  double scale;
+};
+
+using References = std::vector<Reference>;
+using Term = std::function<Reference(u32 edge, u32 column)>;
+
 /// A matrix on the device, with the numbers that it started with.
 struct Matrix : Features {
-  /// Quarters between -2 and 2, which every type holds exactly.
-  Matrix(Queue& queue, Scalar kind, u32 row_count, u32 columns, u64 seed)
+  /// Quarters between -2 and 2, times a power of two, which every type holds exactly.
+  Matrix(Queue& queue, Scalar kind, u32 row_count, u32 columns, u64 seed, double factor = 1)
       : numbers(u64{row_count} * columns) {
     for (u64 i = 0; i < numbers.size(); ++i) {
-      numbers[i] = random_below(random_bits(seed, i), 17) / 4.0 - 2;
+      numbers[i] = factor * (random_below(random_bits(seed, i), 17) / 4.0 - 2);
     }
     with_element(queue, kind, [&]<class T>(T) {
       std::vector<T> values;
@@ -65,34 +90,41 @@ struct Case {
   }
 
   [[nodiscard]] u32 edges() const { return u32(src.size()); }
-  Matrix matrix(u32 rows, u32 width) { return {queue, type, rows, width, ++matrices}; }
+  Matrix matrix(u32 rows, u32 width, double factor = 1) {
+    return {queue, type, rows, width, ++matrices, factor};
+  }
   Matrix wide_matrix(u32 rows, u32 width) {
     return {queue, wide_type(type), rows, width, ++matrices};
   }
 
   /// For each row at one end and each column, the sum of `term(edge, column)`.
-  static Numbers sums(const Ids& rows, const Matrix& like,
-                      const std::function<double(u32, u32)>& term) {
-    Numbers totals(like.size());
+  static References sums(const Ids& rows, const Matrix& like, const Term& term) {
+    References totals(like.size());
     for (u32 edge = 0; edge < rows.size(); ++edge) {
       for (u32 k = 0; k < like.width; ++k) totals[rows[edge] * like.width + k] += term(edge, k);
     }
     return totals;
   }
 
-  void expect(const char* what, const Matrix& actual, const Numbers& expected) const {
-    constexpr std::array tolerances{4e-3, 3e-2, 1e-4, 1e-11};
-    expect_close(concat(what, " of ", actual.width, " in ", name_of(type)), actual.read(queue),
-                 expected, tolerances.at(std::size_t(actual.type)));
+  void expect(const char* what, const Matrix& actual, const References& expected) const {
+    // A 16-bit result is rounded twice at most. A wider one has the error of a sum of 330 terms.
+    constexpr std::array tolerances{0x3p-11, 0x3p-8, 330 * 0x1p-24, 330 * 0x1p-52};
+    // Below its least normal number, the error of float16 no longer shrinks.
+    const double min_scale = actual.type == Scalar::float16 ? 0x1p-14 : 0;
+    Numbers values;
+    for (const Reference& reference : expected) values.push_back(reference.value);
+    expect_within(concat(what, " of ", actual.width, " in ", name_of(type)), actual.read(queue),
+                  values, [&](std::size_t i) {
+                    return tolerances.at(std::size_t(actual.type)) *
+                           std::max(expected[i].scale, min_scale);
+                  });
   }
 
-  void expect(const char* what, const Matrix& actual, const Ids& rows,
-              const std::function<double(u32, u32)>& term) const {
+  void expect(const char* what, const Matrix& actual, const Ids& rows, const Term& term) const {
     expect(what, actual, sums(rows, actual, term));
   }
 
-  void expect_each(const char* what, const Matrix& actual,
-                   const std::function<double(u32, u32)>& term) const {
+  void expect_each(const char* what, const Matrix& actual, const Term& term) const {
     expect(what, actual, queue.download(iota(queue, edges())), term);
   }
 
@@ -104,7 +136,8 @@ struct Case {
   u64 matrices = 0;
 };
 
-/// With few edges rows are gathered where they lie; with more, from a padded copy, and are cut.
+/// With few edges, rows are gathered in place. With more, they are gathered from a padded copy, and
+/// long rows are split.
 template <void (*Check)(Case& c, u32 head_width)>
 void in_every_form(Queue& queue) {
   for (const Scalar type : {Scalar::float16, Scalar::bfloat16, Scalar::float32, Scalar::float64}) {
@@ -141,7 +174,7 @@ void check_dots(Case& c, u32 head_width) {
   const Matrix out = c.matrix(c.edges(), 2);
   sddmm_dot(c.queue, c.relation, u, v, out);
   c.expect_each("dots", out, [&](u32 e, u32 head) {
-    double dot = 0;
+    Reference dot;
     for (u32 k = head * head_width; k < (head + 1) * head_width; ++k) {
       dot += u.at(c.src[e], k) * v.at(c.dst[e], k);
     }
@@ -158,21 +191,21 @@ void check_messages(Case& c, u32 width) {
   c.expect_each("differences", messages,
                 [&](u32 e, u32 k) { return u.at(c.src[e], k) - v.at(c.dst[e], k); });
 
-  Numbers largest(v.size());
+  References largest(v.size());
   Ids expected(v.size(), no_id);
   for (u32 i = 0; i < messages.size(); ++i) {
     const u32 edge = i / width;
     const u32 to = c.dst[edge] * width + i % width;
     const double value = u.at(c.src[edge], i % width) * w.at(edge, 0);
-    if (expected[to] != no_id && value <= largest[to]) continue;
+    if (expected[to] != no_id && value <= largest[to].value) continue;
     largest[to] = value;
     expected[to] = edge;
   }
-  const auto winners = c.queue.allocate<u32>(v.size());
+  const auto arg_edges = c.queue.allocate<u32>(v.size());
   spmm_generic(c.queue, c.relation, Binary::mul, {u, Target::src}, {w, Target::edge, width},
-               {.reducer = Reducer::max, .winners = winners}, v);
+               {.reducer = Reducer::max, .arg_edges = arg_edges}, v);
   c.expect("maxima", v, largest);
-  expect_equal("winners", c.queue.download(winners), expected);
+  expect_equal("argmax", c.queue.download(arg_edges), expected);
 }
 
 void check_attention(Case& c, u32 head_width) {
@@ -181,37 +214,37 @@ void check_attention(Case& c, u32 head_width) {
   const Matrix g = c.matrix(destinations, x.width);
   const Matrix left = c.wide_matrix(sources, 2);
   const Matrix right = c.wide_matrix(destinations, 2);
-  const Matrix normalisers = c.wide_matrix(destinations, 2 * normaliser_width);
+  const Matrix stats = c.wide_matrix(destinations, 2 * softmax_stats_width);
   const Matrix factors = c.wide_matrix(c.edges(), 2);
   const auto seed = c.queue.upload(std::vector<u64>{5});
-  find_normalisers(c.queue, c.relation, left, right, slope, normalisers);
+  softmax_stats(c.queue, c.relation, left, right, slope, stats);
   draw_dropout(c.queue, 0.5, seed, factors);
   const auto kept = [](u32 e, u32 h) { return random_bits(5, 2 * e + h) >> 63 != 0 ? 2.0 : 0.0; };
   c.expect_each("dropout", factors, kept);
 
   const auto score = [&](u32 e, u32 h) { return left.at(c.src[e], h) + right.at(c.dst[e], h); };
-  const auto raised = [&](u32 e, u32 h) { return std::exp(leaky(score(e, h), slope)); };
-  const Numbers totals = Case::sums(c.dst, right, raised);
-  const auto share = [&](u32 e, u32 h) { return raised(e, h) / totals[2 * c.dst[e] + h]; };
+  const auto exp_score = [&](u32 e, u32 h) { return std::exp(leaky_relu(score(e, h), slope)); };
+  const References totals = Case::sums(c.dst, right, exp_score);
+  const auto alpha = [&](u32 e, u32 h) { return exp_score(e, h) / totals[2 * c.dst[e] + h].value; };
   const auto weight = [&](u32 e, u32 k) {
-    return share(e, k / head_width) * kept(e, k / head_width);
+    return alpha(e, k / head_width) * kept(e, k / head_width);
   };
-  const Attention attention{left, normalisers, slope, 0.5, seed};
+  const Attention attention{left, stats, slope, 0.5, seed};
   const Matrix out = c.matrix(destinations, x.width);
   spmm_sum(c.queue, c.relation, x, {.attention = &attention}, out);
   c.expect("attention", out, c.dst, [&](u32 e, u32 k) { return weight(e, k) * x.at(c.src[e], k); });
 
-  const auto of_share = [&](u32 e, u32 h) {
-    double dot = 0;
+  const auto of_alpha = [&](u32 e, u32 h) {
+    Reference dot;
     for (u32 k = h * head_width; k < (h + 1) * head_width; ++k) {
       dot += x.at(c.src[e], k) * g.at(c.dst[e], k);
     }
     return dot * kept(e, h);
   };
-  const Numbers means =
-      Case::sums(c.dst, right, [&](u32 e, u32 h) { return share(e, h) * of_share(e, h); });
+  const References means =
+      Case::sums(c.dst, right, [&](u32 e, u32 h) { return alpha(e, h) * of_alpha(e, h); });
   const auto of_score = [&](u32 e, u32 h) {
-    return share(e, h) * (of_share(e, h) - means[2 * c.dst[e] + h]) * (score(e, h) > 0 ? 1 : slope);
+    return alpha(e, h) * (of_alpha(e, h) - means[2 * c.dst[e] + h]) * (score(e, h) > 0 ? 1 : slope);
   };
   const Matrix of_x = c.matrix(sources, x.width);
   const Matrix of_left = c.wide_matrix(sources, 2);
@@ -225,15 +258,15 @@ void check_attention(Case& c, u32 head_width) {
 
 void check_softmax(Case& c, u32 width) {
   if (c.type != wide_type(c.type)) return;
-  const Matrix scores = c.matrix(c.edges(), width);
-  const Matrix normalisers = c.matrix(destinations, width * normaliser_width);
+  const Matrix scores = c.matrix(c.edges(), width, 4);  // weights go down to about 1e-8
+  const Matrix stats = c.matrix(destinations, width * softmax_stats_width);
   const Matrix out = c.matrix(c.edges(), width);
-  find_normalisers(c.queue, c.relation, scores, normalisers);
-  normalise_edges(c.queue, c.relation, scores, normalisers, out);
-  const auto raised = [&](u32 e, u32 k) { return std::exp(scores.at(e, k)); };
-  const Numbers totals = Case::sums(c.dst, c.matrix(destinations, width), raised);
-  c.expect_each("shares", out,
-                [&](u32 e, u32 k) { return raised(e, k) / totals[c.dst[e] * width + k]; });
+  softmax_stats(c.queue, c.relation, scores, stats);
+  edge_softmax(c.queue, c.relation, scores, stats, out);
+  const auto exp_score = [&](u32 e, u32 k) { return std::exp(scores.at(e, k)); };
+  const References totals = Case::sums(c.dst, c.matrix(destinations, width), exp_score);
+  c.expect_each("softmax", out,
+                [&](u32 e, u32 k) { return exp_score(e, k) / totals[c.dst[e] * width + k].value; });
 }
 
 void check_typed(Case& c, u32 inputs) {
@@ -248,7 +281,7 @@ void check_typed(Case& c, u32 inputs) {
   const Matrix out = c.matrix(c.edges(), y.width);
   typed_product(c.queue, edges, shape, x, matrices, out);
   c.expect_each("products", out, [&](u32 e, u32 k) {
-    double sum = 0;
+    Reference sum;
     for (u32 i = k / shape.outputs * inputs, end = i + inputs; i < end; ++i) {
       sum += x.at(c.src[e], i) * matrices.at(types[e], i * shape.outputs + k % shape.outputs);
     }
@@ -288,18 +321,20 @@ const Conformance plans("graph/plans", [](Queue& queue) {
   for (u32 node = 0; node < nodes; ++node) expected[node] = nodes - 2 + node % 2;
   expect_equal("clusters", queue.download(clusters), expected);
 
-  const Plan plan = ordered_plan(queue, rows, chunk, clusters);
-  const auto cuts = queue.download(plan.cuts);
+  const Plan plan = sorted_plan(queue, rows, chunk, clusters);
+  const auto split_rows = queue.download(plan.split_rows);
   Ids visits(src.size());
   for (const Task& task : queue.download(plan.tasks)) {
     for (u32 at = task.begin; at < task.end; ++at) ++visits.at(at);
     const u32 part = task.begin % (nodes / 2) / chunk;
-    if (task.slot != (task.row == nodes ? no_id : cuts.at(task.row).first_slot + part)) {
-      fail("a task of row ", task.row, " has the slot ", task.slot);
+    if (task.partial !=
+        (task.row == nodes ? no_id : split_rows.at(task.row).first_partial + part)) {
+      fail("a task of row ", task.row, " has the partial ", task.partial);
     }
   }
   expect_equal("visits", visits, Ids(src.size(), 1));
-  expect_equal("sizes", Ids{u32(plan.tasks.size()), plan.slots}, Ids{2 * nodes + 1, 2 * nodes});
+  expect_equal("sizes", Ids{u32(plan.tasks.size()), plan.num_partials},
+               Ids{2 * nodes + 1, 2 * nodes});
 });
 
 }  // namespace

@@ -4,9 +4,9 @@
 
 #include "conformance/table.h"
 #include "graph/sampling/sampling.h"
-#include "graph/structure/distinct.h"
 #include "graph/structure/join.h"
 #include "graph/structure/renumber.h"
+#include "graph/structure/unique.h"
 #include "kernel/random.kernel.h"
 
 namespace tanglewood::graph {
@@ -23,7 +23,7 @@ const Conformance queries("graph/queries", [](Queue& queue) {
   const auto [found, edges] = edges_at(queue, graph, End::dst, queue.upload(Ids{1, 5, 0}));
   expect_equal("edges", queue.download(edges), Ids{0, 1, 5, 4, 6});
   expect_equal("sources", queue.download(found.ids(End::src)), Ids{3, 0, 0, 1, 4});
-  expect_equal("places", queue.download(found.ids(End::dst)), Ids{0, 0, 0, 2, 2});
+  expect_equal("positions", queue.download(found.ids(End::dst)), Ids{0, 0, 0, 2, 2});
   const auto first = first_edges(queue, graph, queue.upload(Ids{0, 5}), queue.upload(Ids{1, 0}));
   expect_equal("first edges", queue.download(first), Ids{1, no_id});
 });
@@ -34,8 +34,8 @@ const Conformance joins("graph/batch", [](Queue& queue) {
   std::vector<const Relation*> parts;
   Ids expected;
   u32 nodes = 0;
-  for (u32 member = 0; member < 70; ++member) {
-    parts.push_back(member % 3 == 0 ? &lone : &graph);
+  for (u32 part = 0; part < 70; ++part) {
+    parts.push_back(part % 3 == 0 ? &lone : &graph);
     for (const u32 id : queue.download(parts.back()->ids(End::dst))) expected.push_back(nodes + id);
     nodes += parts.back()->num_nodes(End::dst);
   }
@@ -45,28 +45,28 @@ const Conformance joins("graph/batch", [](Queue& queue) {
 const Conformance renumbering("graph/renumber", [](Queue& queue) {
   Ids ids(900);
   Ids distinct;
-  Ids places;
+  Ids new_ids;
   for (u32 i = 0; i < ids.size(); ++i) {
     ids[i] = random_below(random_bits(1, i), 400);
-    places.push_back(u32(std::ranges::find(distinct, ids[i]) - distinct.begin()));
-    if (places.back() == distinct.size()) distinct.push_back(ids[i]);
+    new_ids.push_back(u32(std::ranges::find(distinct, ids[i]) - distinct.begin()));
+    if (new_ids.back() == distinct.size()) distinct.push_back(ids[i]);
   }
   const Renumbered found = renumber(queue, queue.upload(ids), 400);
   expect_equal("distinct", queue.download(found.distinct), distinct);
-  expect_equal("places", queue.download(found.places), places);
+  expect_equal("new ids", queue.download(found.new_ids), new_ids);
 });
 
 const Conformance grouping("graph/distinct", [](Queue& queue) {
   constexpr u32 last = max_count - 1;
   const auto src = queue.upload(Ids{last, 5, last, last - 1, 5, last});
   const auto dst = queue.upload(Ids{last, 1, 0, last, 1, last});
-  const Groups ids = group_ids(queue, src, max_count);
+  const Unique ids = unique_ids(queue, src, max_count);
   expect_equal("first ids", queue.download(ids.firsts), Ids{1, 3, 0});
-  expect_equal("groups of ids", queue.download(ids.places), Ids{2, 0, 2, 1, 0, 2});
-  const Groups edges = group_edges(queue, {max_count, max_count, src, dst});
+  expect_equal("groups of ids", queue.download(ids.inverse), Ids{2, 0, 2, 1, 0, 2});
+  const Unique edges = unique_edges(queue, {max_count, max_count, src, dst});
   expect_equal("first edges", queue.download(edges.firsts), Ids{1, 3, 2, 0});
-  expect_equal("groups of edges", queue.download(edges.places), Ids{3, 0, 2, 1, 0, 3});
-  const auto ones = where_set(queue, queue.upload(Ids{0, 1, 1, 0, 0, 1}));
+  expect_equal("groups of edges", queue.download(edges.inverse), Ids{3, 0, 2, 1, 0, 3});
+  const auto ones = nonzero(queue, queue.upload(Ids{0, 1, 1, 0, 0, 1}));
   expect_equal("ones", queue.download(ones), Ids{1, 2, 5});
 });
 

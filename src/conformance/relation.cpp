@@ -12,7 +12,7 @@ const Conformance ids("graph/ids", [](Queue& queue) {
   std::ranges::generate(values, [random = std::mt19937(1)]() mutable { return 3 + random() % 90; });
   const auto wide = queue.upload(values);
   const ImportedIds found = import_ids(queue, {wide.buffer(), Scalar::int64}, 93, "id");
-  expect_equal("facts", std::vector<u32>{found.least, found.bound, found.sorted},
+  expect_equal("range and order", std::vector<u32>{found.min_id, found.bound, found.sorted},
                std::vector<u32>{3, 93, 0});
   const auto back = queue.allocate<i64>(values.size());
   export_ids(queue, found.ids, {back.buffer(), Scalar::int64});

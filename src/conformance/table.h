@@ -28,10 +28,10 @@ struct Conformance {
 /// All cases, sorted by name.
 const std::vector<ConformanceCase>& conformance_table();
 
-/// Throws unless each value is within `tolerance` of its reference, relative above 1.
-template <class Actual, class Expected>
-void expect_close(std::string_view what, const Actual& actual, const Expected& expected,
-                  double tolerance) {
+/// Throws unless value i is within `bound(i)` of its reference.
+template <class Actual, class Expected, class Bound>
+void expect_within(std::string_view what, const Actual& actual, const Expected& expected,
+                   const Bound& bound) {
   if (actual.size() != expected.size()) {
     fail(what, ": ", actual.size(), " values, expected ", expected.size());
   }
@@ -39,11 +39,20 @@ void expect_close(std::string_view what, const Actual& actual, const Expected& e
     const auto got = +actual[i];
     const auto wanted = +expected[i];
     const double gap = std::abs(double(got) - double(wanted));
-    const bool close = tolerance > 0 && std::isfinite(gap) &&
-                       gap <= tolerance * std::fmax(1, std::abs(double(wanted)));
+    const bool close = bound(i) > 0 && std::isfinite(gap) && gap <= bound(i);
     if (got == wanted || close || (std::isnan(got) && std::isnan(wanted))) continue;
     fail(what, ": value ", i, " is ", std::setprecision(17), got, ", expected ", wanted);
   }
+}
+
+/// Throws unless each value is within `tolerance` of its reference, relative above 1. Below 1 it is
+/// absolute, so values that may be small need `expect_within`.
+template <class Actual, class Expected>
+void expect_close(std::string_view what, const Actual& actual, const Expected& expected,
+                  double tolerance) {
+  expect_within(what, actual, expected, [&](std::size_t i) {
+    return tolerance * std::fmax(1, std::abs(double(expected[i])));
+  });
 }
 
 template <class Actual, class Expected>

@@ -26,6 +26,10 @@ TEST(Conformance, AMismatchIsReported) {
   EXPECT_THROW(expect_equal("values", std::vector{1L << 60}, std::vector{(1L << 60) + 1}), Error);
   EXPECT_THROW(expect_close("values", std::vector{NAN}, std::vector{1.0F}, 0.1), Error);
   EXPECT_THROW(expect_close("values", std::vector{1.0F}, std::vector{INFINITY}, 0.1), Error);
+  const auto bound = [](std::size_t i) { return i == 0 ? 0.1 : 1e-9; };
+  const std::vector expected{1.0, 1e-8};
+  EXPECT_NO_THROW(expect_within("values", std::vector{1.05, 1.05e-8}, expected, bound));
+  EXPECT_THROW(expect_within("values", std::vector{1.0, 0.0}, expected, bound), Error);
 }
 
 }  // namespace

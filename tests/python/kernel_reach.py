@@ -13,8 +13,8 @@ from tanglewood._core import runtime
 OUT_OF_REACH = {
     "boost::GatherCells",  # reads a table that is already on a GPU
     # These plan for graphs of millions of edges.
-    *("graph::GatherTasks", "graph::KeyTasks", "graph::MeasureCuts", "graph::PackCuts"),
-    "graph::SpreadLabels",
+    *("graph::GatherTasks", "graph::TaskSortKeys", "graph::PropagateLabels"),
+    *("graph::CountPartials", "graph::CompactSplitRows"),
 }
 
 

@@ -1,8 +1,9 @@
 #include "tanglewood/graph.h"
 
-#include "graph/ops/messages.h"
 #include "graph/ops/sddmm/sddmm_dot.h"
+#include "graph/ops/sddmm/sddmm_elementwise.h"
 #include "graph/ops/softmax/softmax.h"
+#include "graph/ops/spmm/spmm_generic.h"
 #include "graph/ops/spmm/spmm_sum.h"
 #include "graph/structure/ids.h"
 #include "runtime/backend.h"
@@ -45,11 +46,11 @@ struct Graph::State {
       spmm_sum(*queue, relation, x, {.weights = weights, .dst_divisor = divisor}, features(out));
       return out;
     }
-    const auto winners = queue->allocate<u32>(out.rows() * out.width());
+    const auto arg_edges = queue->allocate<u32>(out.rows() * out.width());
     const auto extreme = reducer == Reducer::max ? graph::Reducer::max : graph::Reducer::min;
     spmm_generic(*queue, relation, weights.width == 0 ? Binary::copy : Binary::mul,
                  {x, graph::Target::src}, {weights, graph::Target::edge, x.width},
-                 {.reducer = extreme, .winners = winners}, features(out));
+                 {.reducer = extreme, .arg_edges = arg_edges}, features(out));
     return out;
   }
 };
@@ -102,12 +103,11 @@ DeviceRows Graph::dot(const DeviceRows& of_sources, const DeviceRows& of_destina
 
 DeviceRows Graph::softmax(const DeviceRows& of_edges) const {
   const State& s = *state_;
-  const DeviceRows normalisers =
-      s.allocate(s.relation.num_nodes(graph::End::dst), of_edges.width() * graph::normaliser_width);
+  const DeviceRows stats = s.allocate(s.relation.num_nodes(graph::End::dst),
+                                      of_edges.width() * graph::softmax_stats_width);
   DeviceRows out = s.allocate(of_edges.rows(), of_edges.width());
-  find_normalisers(*s.queue, s.relation, s.features(of_edges), s.features(normalisers));
-  normalise_edges(*s.queue, s.relation, s.features(of_edges), s.features(normalisers),
-                  s.features(out));
+  softmax_stats(*s.queue, s.relation, s.features(of_edges), s.features(stats));
+  edge_softmax(*s.queue, s.relation, s.features(of_edges), s.features(stats), s.features(out));
   return out;
 }
 

@@ -19,13 +19,14 @@ using std::uint32_t;
 using std::uint64_t;
 using std::uint8_t;
 
-constexpr uint64_t most_ids = std::numeric_limits<std::int32_t>::max();
+constexpr uint64_t max_ids = std::numeric_limits<std::int32_t>::max();
 
 void require(bool holds, const char* fault) {
   if (!holds) fail<GraphError>("it is damaged: ", fault);
 }
 
-/// Nothing is reserved from a count in the file: whatever is counted must first be taken from it.
+/// A bounds-checked reader. Nothing is allocated from a count in the file until the counted bytes
+/// have been read.
 class Cursor {
  public:
   explicit Cursor(std::string_view bytes) : rest_(bytes) {}
@@ -45,7 +46,7 @@ class Cursor {
   }
   uint32_t node_count() {
     const uint64_t count = number();
-    if (count > most_ids) fail<GraphError>("it has ", count, " nodes of one type: too many");
+    if (count > max_ids) fail<GraphError>("it has ", count, " nodes of one type: too many");
     return count;
   }
   std::string_view text() { return take(number()); }
@@ -93,7 +94,7 @@ class Ids {
   explicit Ids(Cursor& in) : array_(read_array(in)) {
     require(array_.kind == 0 && (bits() == 32 || bits() == 64) && array_.shape.size() == 1,
             "ids are not a list of 32-bit or 64-bit integers");
-    require(size() <= most_ids + 1, "a list of ids is too long");
+    require(size() <= max_ids + 1, "a list of ids is too long");
   }
 
   [[nodiscard]] uint8_t bits() const { return array_.bits; }
@@ -128,7 +129,7 @@ Matrix read_matrix(Cursor& in, bool compressed) {
   in.take(compressed ? 1 : 2);  // whether they are sorted
   const std::size_t count = columns.size();
   require(rows.size() == (compressed ? matrix.rows + std::size_t{1} : count) &&
-              (ids.size() == 0 || ids.size() == count) && count <= most_ids,
+              (ids.size() == 0 || ids.size() == count) && count <= max_ids,
           "the arrays of a sparse matrix differ in length");
 
   constexpr uint32_t unset = std::numeric_limits<uint32_t>::max();

@@ -12,7 +12,7 @@ using std::uint64_t;
 using std::uint8_t;
 using IdList = std::span<const uint32_t>;
 
-/// Gathers small writes into large ones, and counts the bytes.
+/// A buffered writer that counts its bytes.
 class Output {
  public:
   explicit Output(const Sink& sink) : sink_(sink) {}

@@ -1,4 +1,4 @@
-// What the launches of message passing cost, for backends that must keep dispatches short.
+// Cost estimates of launches, for backends that must keep dispatches short.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 namespace tanglewood::graph {
 
-/// Of gathering, for each edge, a row of `width` values: at least a sector of memory.
+/// For gathering a row of `width` values per edge, which reads at least one 32-byte sector.
 inline Cost cost_of_gathering(const Relation& relation, Scalar type, u64 width) {
   const double edges = relation.num_edges();
   return {.operations = 8 * edges * double(width),

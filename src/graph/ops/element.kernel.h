@@ -1,4 +1,5 @@
-// The floating-point types of features. The 16-bit ones only store: arithmetic is in `Wide<T>`.
+// The floating-point types of features, and vector loads and stores. The 16-bit types are for
+// storage: arithmetic is in `Wide<T>`.
 #pragma once
 
 #include "kernel/dialect.kernel.h"
@@ -54,7 +55,7 @@ struct Element<Float16> {
   static TW_FN Float16 narrow(f32 x) {
     const u32 size = bits_of(x) & 0x7FFFFFFFU;
     const u32 normal = (size - (112U << 23) + 0xFFFU + (size >> 13 & 1U)) >> 13;
-    // One half has its last bit at 2^-24, so adding it rounds to a subnormal's.
+    // The last bit of 0.5 is 2^-24, so adding it rounds as a subnormal float16 does.
     const u32 tiny = bits_of(f32_from_bits(size) + 0.5F) - (126U << 23);
     const u32 number = size < 113U << 23 ? tiny : min_of(normal, 0x7C00U);
     return {u16((size > 255U << 23 ? 0x7E00U : number) | (bits_of(x) >> 16 & 0x8000U))};
@@ -77,47 +78,47 @@ TW_FN A minus_infinity() {
 
 /// The 16 bytes of a row that one lane holds.
 template <class T>
-using Piece = Pack<T, 16 / sizeof(T)>;
+using Vector = Pack<T, 16 / sizeof(T)>;
 
-/// Where a lane's piece lies in a row. In rows of whole pieces its values are neighbours and move
-/// together. In other rows they lie `step` apart, so that neighbouring lanes read neighbours.
+/// The columns of a lane's vector. In vectorised kernels they are contiguous and move in one
+/// access. In the others they are `step` apart, so that the lanes' scalar accesses coalesce.
 struct Columns {
   u32 first;
   u32 step;
   u32 end;
 };
 
-/// For lane `rank` of `lanes`, which together cover the columns from `first` on.
-template <class T, bool Whole>
-TW_FN Columns columns_of(u32 rank, u32 lanes, u32 first, u32 end) {
-  return {first + rank * u32(Whole ? 16 / sizeof(T) : 1), Whole ? 1U : lanes, end};
+/// For `lane` of `lanes`, which together cover the columns from `first` on.
+template <class T, bool Vectorised>
+TW_FN Columns columns_of(u32 lane, u32 lanes, u32 first, u32 end) {
+  return {first + lane * u32(Vectorised ? 16 / sizeof(T) : 1), Vectorised ? 1U : lanes, end};
 }
 
-/// Zeros stand in for columns past the end, and for all if the row is not `wanted`.
-template <bool Whole, class T>
-TW_FN Piece<T> load_piece(In<T> row, Columns columns, bool wanted) {
-  Piece<T> piece = {};
-  if (Whole) {
-    if (wanted && columns.first < columns.end) piece = *In<Piece<T>>(row + columns.first);
+/// Columns past the end read as 0, and all do if the row is not `wanted`.
+template <bool Vectorised, class T>
+TW_FN Vector<T> load_vector(In<T> row, Columns columns, bool wanted) {
+  Vector<T> vector = {};
+  if (Vectorised) {
+    if (wanted && columns.first < columns.end) vector = *In<Vector<T>>(row + columns.first);
   } else {
     TW_UNROLL
     for (u32 k = 0; k < 16 / sizeof(T); ++k) {
       const u32 column = columns.first + k * columns.step;
-      if (wanted && column < columns.end) piece.at[k] = row[column];
+      if (wanted && column < columns.end) vector.at[k] = row[column];
     }
   }
-  return piece;
+  return vector;
 }
 
-template <bool Whole, class T>
-TW_FN void store_piece(Out<T> row, Columns columns, Piece<T> piece) {
-  if (Whole) {
-    if (columns.first < columns.end) *Out<Piece<T>>(row + columns.first) = piece;
+template <bool Vectorised, class T>
+TW_FN void store_vector(Out<T> row, Columns columns, Vector<T> vector) {
+  if (Vectorised) {
+    if (columns.first < columns.end) *Out<Vector<T>>(row + columns.first) = vector;
   } else {
     TW_UNROLL
     for (u32 k = 0; k < 16 / sizeof(T); ++k) {
       const u32 column = columns.first + k * columns.step;
-      if (column < columns.end) row[column] = piece.at[k];
+      if (column < columns.end) row[column] = vector.at[k];
     }
   }
 }

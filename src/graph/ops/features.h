@@ -1,4 +1,4 @@
-// The rows of features that ops take and fill.
+// The dense matrices that ops read and write.
 #pragma once
 
 #include <string_view>
@@ -29,7 +29,7 @@ void expect_shape(const Features& features, Scalar type, u64 rows, u64 width,
 /// Throws unless the device has arithmetic for this type.
 void expect_floating(const Queue& queue, Scalar type);
 
-/// Calls `body(A{})` with the type in which the arithmetic of `type` is done, which must be itself.
+/// Calls `body(f32{})` or `body(f64{})`, and throws for any other type.
 template <class Body>
 void with_wide(const Queue& queue, Scalar type, const Body& body) {
   expect_floating(queue, type);

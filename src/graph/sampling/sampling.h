@@ -1,4 +1,5 @@
-// Random choices of edges and nodes. A seed gives one sample, on every device and thread count.
+// Neighbour sampling and negative sampling. A seed gives the same sample on every device and thread
+// count.
 #pragma once
 
 #include "graph/structure/queries.h"

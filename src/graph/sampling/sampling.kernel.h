@@ -1,5 +1,5 @@
-// One thread owns the sample of one node, and draws from the stream of that node's place in the
-// list. All arithmetic is on integers, so every device gives the same sample.
+// One thread samples one node, from a counter-based random stream keyed by the node's position in
+// the list. All arithmetic is on integers, so every device gives the same sample.
 #pragma once
 
 #include "graph/structure/ids.kernel.h"
@@ -19,7 +19,7 @@ struct SampleParams {
 
 /// The bits of an edge's float32 weight, which order as it does; 0 if it may not be drawn.
 TW_FN u32 weight_bits(SampleParams p, In<u32> weights, In<u32> excluded, u32 edge) {
-  const u32 at = first_not_below(excluded, 0, p.excluded, edge);
+  const u32 at = lower_bound(excluded, 0, p.excluded, edge);
   if (at < p.excluded && excluded[at] == edge) return 0;
   if (p.weighted == 0) return 0x3F800000U;
   return weights[edge] <= 0x7F800000U ? weights[edge] : 0;
@@ -58,7 +58,7 @@ struct PickEdges {
   enum : u32 { cpu_grain = 256 };
   using Params = SampleParams;
 
-  /// `wanted` draws among `degree` places of an adjacency, of which `eligible` may be drawn.
+  /// `wanted` draws among the `degree` entries of a CSR row, of which `eligible` may be drawn.
   struct Row {
     u64 stream;
     u32 first;
@@ -67,8 +67,8 @@ struct PickEdges {
     u32 wanted;
   };
 
-  /// Floyd's algorithm, which never looks at the row.
-  static TW_FN void few_of_many(Row row, Out<u32> picks) {
+  /// Floyd's algorithm, for few draws from a long row, which it never reads.
+  static TW_FN void floyd_sample(Row row, Out<u32> picks) {
     for (u32 k = 0; k < row.wanted; ++k) {
       const u32 last = row.degree - row.wanted + k;
       const u32 drawn = row.first + random_below(random_bits(row.stream, k), last + 1);
@@ -78,9 +78,9 @@ struct PickEdges {
     }
   }
 
-  /// One pass, that takes each edge with the chance wanted / left.
-  static TW_FN void in_one_pass(Row row, Params p, In<u32> edges, In<u32> weights, In<u32> excluded,
-                                Out<u32> picks) {
+  /// Selection sampling (Knuth's Algorithm S): takes each edge with probability missing / left.
+  static TW_FN void selection_sample(Row row, Params p, In<u32> edges, In<u32> weights,
+                                     In<u32> excluded, Out<u32> picks) {
     u32 left = row.eligible;
     u32 taken = 0;
     for (u32 at = row.first; taken < row.wanted; ++at) {
@@ -93,9 +93,10 @@ struct PickEdges {
     }
   }
 
-  /// A pass for each draw. Without replacement the picks stay sorted, so a pass can skip them.
-  static TW_FN void by_weight(Row row, Params p, In<u32> edges, In<u32> weights, In<u32> excluded,
-                              Out<u32> picks) {
+  /// Inverse transform sampling, with a pass over the row for each draw. Without replacement the
+  /// picks stay sorted, so that a pass can skip them.
+  static TW_FN void weighted_sample(Row row, Params p, In<u32> edges, In<u32> weights,
+                                    In<u32> excluded, Out<u32> picks) {
     u32 largest = 0;
     for (u32 at = row.first; at < row.first + row.degree; ++at) {
       largest = max_of(largest, weight_bits(p, weights, excluded, edges[at]));
@@ -125,7 +126,7 @@ struct PickEdges {
     }
   }
 
-  /// Leaves the places of a node's picks in `found_edges`.
+  /// Writes the CSR positions of a node's picks to `found_edges`.
   static TW_FN void pick(u64 i, Params p, In<u32> offsets, In<u32> edges, In<u32> nodes,
                          In<u32> weights, In<u32> excluded, In<u32> eligible, In<u32> starts,
                          Out<u32> found_edges) {
@@ -141,12 +142,12 @@ struct PickEdges {
         picks[k] = first + random_below(random_bits(row.stream, k), row.degree);
       }
     } else if (repeats || (p.weighted != 0 && row.wanted < row.eligible)) {
-      by_weight(row, p, edges, weights, excluded, picks);
+      weighted_sample(row, p, edges, weights, excluded, picks);
     } else if (plain && row.wanted < row.degree &&
                u64(row.wanted) * row.wanted < 16 * u64(row.degree)) {
-      few_of_many(row, picks);
+      floyd_sample(row, picks);
     } else {
-      in_one_pass(row, p, edges, weights, excluded, picks);
+      selection_sample(row, p, edges, weights, excluded, picks);
     }
   }
 

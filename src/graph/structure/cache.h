@@ -6,8 +6,8 @@
 
 namespace tanglewood::graph {
 
-/// A value that is made on first use and never changes. No lock is held while it is made, since
-/// making it may need Python's: threads that race each make one, and all get the first.
+/// A lazily computed, immutable value. No lock is held while it is computed, since that may need
+/// Python's GIL: threads that race each compute one, and all get the first.
 template <class T>
 class Cached {
  public:

@@ -2,46 +2,15 @@
 
 #include <algorithm>
 
+#include "graph/structure/ids.cpu.h"
 #include "kernel/fill.h"
 #include "kernel/scan.h"
-#include "runtime/launch.h"
 
 namespace tanglewood::graph {
-
-static void run_on_cpu(CpuLaunch<ImportIds> launch, const u32* words, u32* ids, Atomic* found) {
-  launch.thread_pool.ranges(launch.params.count, 1 << 15,
-                            [=, p = launch.params](u64 begin, u64 end) {
-                              u32 largest = 0;
-                              u32 least = no_id;
-                              bool unsorted = false;
-                              u32 previous = begin == 0 ? 0 : ImportIds::id_at(begin - 1, p, words);
-                              for (u64 i = begin; i < end; ++i) {
-                                const u32 id = ids[i] = ImportIds::id_at(i, p, words);
-                                largest = std::max(largest, id);
-                                least = std::min(least, id);
-                                unsorted |= std::exchange(previous, id) > id;
-                              }
-                              atomic_max(found + ImportIds::largest, largest);
-                              atomic_max(found + ImportIds::least_inverted, ~least);
-                              atomic_max(found + ImportIds::unsorted, u32(unsorted));
-                            });
-}
-
-static void run_on_cpu(CpuLaunch<CountKeysBelow> launch, const u32* keys, u32* out) {
-  launch.thread_pool.ranges(launch.params.count, 1 << 13,
-                            [=, p = launch.params](u64 begin, u64 end) {
-                              u32 below = first_not_below(keys, 0, p.keys, p.first + u32(begin));
-                              for (u64 i = begin; i < end; ++i) {
-                                while (below < p.keys && keys[below] < p.first + i) ++below;
-                                out[i] = below;
-                              }
-                            });
-}
-
 namespace {
 
 template <class T>
-[[noreturn]] void name_bad_id(Queue& queue, Span<T> ids, i64 bound, std::string_view what) {
+[[noreturn]] void fail_with_bad_id(Queue& queue, Span<T> ids, i64 bound, std::string_view what) {
   const auto values = queue.download(ids);
   const T bad = *std::ranges::find_if(values, [&](T id) { return id < 0 || id >= bound; });
   fail<GraphError>("invalid ", what, " ", bad, ": it must be at least 0 and less than ", bound);
@@ -57,17 +26,17 @@ ImportedIds import_ids(Queue& queue, Values ids, u64 bound, std::string_view wha
   if (ids.empty()) return {};
   const u32 count = checked_count(i64(ids.size()), "ids");
   auto narrow = queue.allocate<u32>(count);
-  const auto found = zeros<u32>(queue, ImportIds::facts);
-  launch<ImportIds>(queue, divide_up<u64>(count, ImportIds::tile), {count, wide},
-                    ids.span<const u32>(), narrow, found.as<Atomic>());
-  const auto facts = queue.download(found);
+  const auto stats = zeros<u32>(queue, ImportIds::num_stats);
+  launch<ImportIds>(queue, divide_up<u64>(count, ImportIds::ids_per_group), {count, wide},
+                    ids.span<const u32>(), narrow, stats.as<Atomic>());
+  const auto host_stats = queue.download(stats);
   bound = std::min<u64>(bound, max_count);
-  if (facts[ImportIds::largest] >= bound) {
-    if (wide) name_bad_id(queue, ids.span<i64>(), i64(bound), what);
-    name_bad_id(queue, ids.span<i32>(), i64(bound), what);
+  if (host_stats[ImportIds::max_id] >= bound) {
+    if (wide) fail_with_bad_id(queue, ids.span<i64>(), i64(bound), what);
+    fail_with_bad_id(queue, ids.span<i32>(), i64(bound), what);
   }
-  return {std::move(narrow), ~facts[ImportIds::least_inverted], facts[ImportIds::largest] + 1,
-          facts[ImportIds::unsorted] == 0};
+  return {std::move(narrow), ~host_stats[ImportIds::inverted_min],
+          host_stats[ImportIds::max_id] + 1, host_stats[ImportIds::unsorted] == 0};
 }
 
 void export_ids(Queue& queue, Span<const u32> ids, Values to) {
@@ -91,33 +60,33 @@ Array<u32> gather(Queue& queue, Span<const u32> table, Span<const u32> indices) 
 
 Array<u32> iota(Queue& queue, std::size_t count) {
   auto out = queue.allocate<u32>(count);
-  launch<CountUp>(queue, {count}, out);
+  launch<Iota>(queue, {count}, out);
   return out;
 }
 
-Array<u32> offsets_of_rows(Queue& queue, Span<const u32> sorted_rows, u32 rows) {
+Array<u32> coo_to_csr(Queue& queue, Span<const u32> sorted_rows, u32 rows) {
   auto offsets = queue.allocate<u32>(u64{rows} + 1);
-  launch<CountKeysBelow>(queue, {offsets.size(), u32(sorted_rows.size()), 0}, sorted_rows, offsets);
+  launch<SearchSorted>(queue, {offsets.size(), u32(sorted_rows.size()), 0}, sorted_rows, offsets);
   return offsets;
 }
 
-Array<u32> row_of_each(Queue& queue, Span<const u32> offsets, u32 total) {
+Array<u32> csr_to_coo(Queue& queue, Span<const u32> offsets, u32 total) {
   const auto ends = offsets.subspan(1, offsets.size() - 1);
   auto rows = queue.allocate<u32>(total);
-  launch<CountKeysBelow>(queue, {total, u32(ends.size()), 1}, ends, rows);
+  launch<SearchSorted>(queue, {total, u32(ends.size()), 1}, ends, rows);
   return rows;
 }
 
-Array<u32> where_set(Queue& queue, Span<const u32> flags) {
+Array<u32> nonzero(Queue& queue, Span<const u32> flags) {
   const u32 count = checked_count(i64(flags.size()), "items in a mask");
   if (count == 0) return {};
   const auto set_before = exclusive_sums(queue, flags);
-  return row_of_each(queue, set_before, queue.download(set_before.subspan(count, 1))[0]);
+  return csr_to_coo(queue, set_before, queue.download(set_before.subspan(count, 1))[0]);
 }
 
 Array<u32> row_lengths(Queue& queue, Span<const u32> offsets) {
   auto lengths = queue.allocate<u32>(offsets.size() - 1);
-  launch<Differences>(queue, {lengths.size()}, offsets, lengths);
+  launch<RowLengths>(queue, {lengths.size()}, offsets, lengths);
   return lengths;
 }
 

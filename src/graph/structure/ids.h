@@ -12,7 +12,7 @@ namespace tanglewood::graph {
 
 struct ImportedIds {
   Array<u32> ids;
-  u32 least = 0;
+  u32 min_id = 0;
   u32 bound = 0;  // the largest id plus one
   bool sorted = true;
 };
@@ -24,7 +24,7 @@ ImportedIds import_ids(Queue& queue, Values ids, u64 bound, std::string_view wha
 /// Copies ids into int32 or int64 memory. `no_id` becomes -1.
 void export_ids(Queue& queue, Span<const u32> ids, Values to);
 
-/// `count` as the number of nodes or edges of one type, if it can be that.
+/// Returns `count`, or throws if it is not a valid number of nodes or edges.
 u32 checked_count(i64 count, std::string_view what);
 
 /// `table[indices[i]]` for each i.
@@ -33,14 +33,14 @@ Array<u32> gather(Queue& queue, Span<const u32> table, Span<const u32> indices);
 /// 0, 1, 2, ...
 Array<u32> iota(Queue& queue, std::size_t count);
 
-/// Where each of `rows` rows starts among sorted row numbers, and then their count.
-Array<u32> offsets_of_rows(Queue& queue, Span<const u32> sorted_rows, u32 rows);
+/// COO to CSR: the `rows + 1` offsets of sorted row indices.
+Array<u32> coo_to_csr(Queue& queue, Span<const u32> sorted_rows, u32 rows);
 
-/// The reverse: the row that holds each of `total` positions.
-Array<u32> row_of_each(Queue& queue, Span<const u32> offsets, u32 total);
+/// CSR to COO: the row index of each of `total` entries.
+Array<u32> csr_to_coo(Queue& queue, Span<const u32> offsets, u32 total);
 
 /// The positions of the ones among flags of 0 and 1. It waits for the device.
-Array<u32> where_set(Queue& queue, Span<const u32> flags);
+Array<u32> nonzero(Queue& queue, Span<const u32> flags);
 
 Array<u32> row_lengths(Queue& queue, Span<const u32> offsets);
 

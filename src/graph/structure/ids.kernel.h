@@ -8,7 +8,7 @@ namespace graph {
 enum : u32 { max_count = 0x7FFFFFFFU, no_id = 0xFFFFFFFFU };
 
 /// The first position in `[low, high)` whose key is at least `key`, or `high`.
-TW_FN u32 first_not_below(In<u32> keys, u32 low, u32 high, u32 key) {
+TW_FN u32 lower_bound(In<u32> keys, u32 low, u32 high, u32 key) {
   while (low < high) {
     const u32 middle = low + (high - low) / 2;
     if (keys[middle] < key) {
@@ -20,43 +20,43 @@ TW_FN u32 first_not_below(In<u32> keys, u32 low, u32 high, u32 key) {
   return low;
 }
 
-/// Narrows ids, and finds their range and whether they are sorted. Each warp owns one run.
+/// Narrows ids to u32, and finds their range and whether they are sorted. Each warp owns one run.
 struct ImportIds {
   TW_KERNEL(256)
-  enum : u32 { run_length = 16 * warp_size, tile = run_length * (group_size / warp_size) };
-  enum : u32 { largest, least_inverted, unsorted, facts };
+  enum : u32 { run_length = 16 * warp_size, ids_per_group = run_length * (group_size / warp_size) };
+  enum : u32 { max_id, inverted_min, unsorted, num_stats };
   struct Params {
     u64 count;
     u32 wide;
   };
   using Shared = NoShared;
 
-  /// An id that cannot be one reads as `max_count` or more.
+  /// A negative or too large id reads as `max_count` or more.
   static TW_FN u32 id_at(u64 i, Params p, In<u32> words) {
     if (p.wide == 0) return words[i];
     return words[2 * i + 1] == 0 ? words[2 * i] : u32(no_id);
   }
 
-  static TW_FN void note(Out<Atomic> fact, u32 value) {
-    if (value > atomic_load(fact)) atomic_max(fact, value);
+  static TW_FN void update_max(Out<Atomic> stat, u32 value) {
+    if (value > atomic_load(stat)) atomic_max(stat, value);
   }
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<u32> words, Out<u32> ids,
-                        Out<Atomic> found) {
-    const u64 first = u64(t.group) * tile + u64(t.warp) * run_length;
+                        Out<Atomic> stats) {
+    const u64 first = u64(t.group) * ids_per_group + u64(t.warp) * run_length;
     if (first >= p.count) return;
-    u32 seen[facts] = {0, 0, 0};
+    u32 seen[num_stats] = {0, 0, 0};
     for (u64 i = first + t.lane; i < min_of(p.count, first + run_length); i += warp_size) {
       const u32 id = id_at(i, p, words);
       ids[i] = id;
-      seen[largest] = max_of(seen[largest], id);
-      seen[least_inverted] = max_of(seen[least_inverted], ~id);
+      seen[max_id] = max_of(seen[max_id], id);
+      seen[inverted_min] = max_of(seen[inverted_min], ~id);
       if (i > 0 && id_at(i - 1, p, words) > id) seen[unsorted] = 1;
     }
     TW_UNROLL
-    for (u32 fact = 0; fact < facts; ++fact) {
-      const u32 value = warp_max(t, seen[fact]);
-      if (t.lane == 0) note(found + fact, value);
+    for (u32 stat = 0; stat < num_stats; ++stat) {
+      const u32 value = warp_max(t, seen[stat]);
+      if (t.lane == 0) update_max(stats + stat, value);
     }
   }
 };
@@ -79,7 +79,7 @@ struct GatherIds {
   }
 };
 
-struct CountUp {
+struct Iota {
   TW_KERNEL(256)
   struct Params {
     u64 count;
@@ -88,7 +88,7 @@ struct CountUp {
 };
 
 /// Item i counts the sorted keys that lie below `first + i`.
-struct CountKeysBelow {
+struct SearchSorted {
   TW_KERNEL(256)
   struct Params {
     u64 count;
@@ -96,11 +96,11 @@ struct CountKeysBelow {
     u32 first;
   };
   static TW_FN void item(u64 i, Params p, In<u32> keys, Out<u32> out) {
-    out[i] = first_not_below(keys, 0, p.keys, p.first + u32(i));
+    out[i] = lower_bound(keys, 0, p.keys, p.first + u32(i));
   }
 };
 
-struct Differences {
+struct RowLengths {
   TW_KERNEL(256)
   struct Params {
     u64 count;

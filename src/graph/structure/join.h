@@ -7,20 +7,20 @@
 
 namespace tanglewood::graph {
 
-/// A relation, and the ids that its first source and first destination get.
-struct Placed {
+/// A relation, and the offsets that are added to its source and destination ids.
+struct ShiftedRelation {
   const Relation* relation;
   u32 first_src;
   u32 first_dst;
 };
 
-/// The edges of each part in turn, among so many nodes.
-Relation join(Queue& queue, std::span<const Placed> parts, u32 num_src, u32 num_dst);
+/// Concatenates the edges of the parts, among `num_src` and `num_dst` nodes.
+Relation join(Queue& queue, std::span<const ShiftedRelation> parts, u32 num_src, u32 num_dst);
 
-/// The parts side by side, each with nodes of its own.
+/// The disjoint union of the parts.
 Relation batch(Queue& queue, std::span<const Relation* const> parts);
 
-/// The edges, and then a loop at each node.
+/// The edges, and then a self-loop at each node.
 Relation with_self_loops(Queue& queue, const Relation& relation);
 
 /// The edges with these valid ids, in this order, among the same nodes.

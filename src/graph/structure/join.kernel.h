@@ -5,8 +5,8 @@
 namespace tanglewood {
 namespace graph {
 
-/// Lays up to 16 arrays of ids end to end, adding a number to each array's. A batch has a hundred
-/// small members, and a launch for each would cost more than the copying.
+/// Concatenates up to 16 arrays of ids, adding an offset to each. A batch has hundreds of small
+/// graphs, and a launch for each would cost more than the copying.
 struct JoinIds {
   TW_KERNEL(256)
   enum : u32 { parts = 16 };

@@ -6,14 +6,15 @@
 
 namespace tanglewood::graph {
 
-EdgeRows::EdgeRows(Queue& queue, Span<const u32> lengths) : starts(exclusive_sums(queue, lengths)) {
+CsrBuilder::CsrBuilder(Queue& queue, Span<const u32> lengths)
+    : starts(exclusive_sums(queue, lengths)) {
   const u32 total = checked_count(queue.download(starts.subspan(lengths.size(), 1))[0], "edges");
-  rows = row_of_each(queue, starts, total);
+  rows = csr_to_coo(queue, starts, total);
   neighbors = queue.allocate<u32>(total);
   edges = queue.allocate<u32>(total);
 }
 
-FoundEdges EdgeRows::found(Queue& queue, const Relation& from, End end) const {
+FoundEdges CsrBuilder::found(Queue& queue, const Relation& from, End end) const {
   const Relation by_dst(from.num_nodes(opposite(end)), u32(starts.size() - 1), neighbors, rows,
                         {.sorted_by_dst = true});
   by_dst.set_adjacency(End::dst, {starts, neighbors, iota(queue, rows.size())});
@@ -28,9 +29,9 @@ Array<u32> degrees_at(Queue& queue, const Relation& relation, End end, Span<cons
 
 FoundEdges edges_at(Queue& queue, const Relation& relation, End end, Span<const u32> nodes) {
   const Adjacency& all = relation.adjacency(queue, end);
-  const EdgeRows out(queue, degrees_at(queue, relation, end, nodes));
-  launch<CopyRows>(queue, {out.rows.size()}, all.offsets, all.neighbors, all.edges, nodes,
-                   out.starts, out.rows, out.neighbors, out.edges);
+  const CsrBuilder out(queue, degrees_at(queue, relation, end, nodes));
+  launch<SliceRows>(queue, {out.rows.size()}, all.offsets, all.neighbors, all.edges, nodes,
+                    out.starts, out.rows, out.neighbors, out.edges);
   return out.found(queue, relation, end);
 }
 
@@ -59,16 +60,16 @@ FoundPairs find_pairs(Queue& queue, const Adjacency& out, Span<const u32> src,
 
 Array<u32> first_edges(Queue& queue, const Relation& relation, Span<const u32> src,
                        Span<const u32> dst) {
-  return find_pairs(queue, relation.searchable(queue), src, dst).firsts;
+  return find_pairs(queue, relation.sorted_csr(queue), src, dst).firsts;
 }
 
 Array<u32> edges_between(Queue& queue, const Relation& relation, Span<const u32> src,
                          Span<const u32> dst) {
-  const Adjacency& all = relation.searchable(queue);
+  const Adjacency& all = relation.sorted_csr(queue);
   const FoundPairs pairs = find_pairs(queue, all, src, dst);
-  const EdgeRows out(queue, pairs.lengths);
-  launch<CopyRows>(queue, {out.rows.size()}, pairs.begins, all.neighbors, all.edges,
-                   iota(queue, src.size()), out.starts, out.rows, out.neighbors, out.edges);
+  const CsrBuilder out(queue, pairs.lengths);
+  launch<SliceRows>(queue, {out.rows.size()}, pairs.begins, all.neighbors, all.edges,
+                    iota(queue, src.size()), out.starts, out.rows, out.neighbors, out.edges);
   return out.edges;
 }
 

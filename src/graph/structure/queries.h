@@ -1,18 +1,18 @@
-// Questions about some of a relation's nodes. All ids must be valid.
+// Queries on some of a relation's nodes. All ids must be valid.
 #pragma once
 
 #include "graph/structure/relation.h"
 
 namespace tanglewood::graph {
 
-/// Edges grouped by the nodes of a list. At the end where those nodes are, `relation` numbers them
-/// by their place in the list; the other end keeps its ids.
+/// Edges grouped by the nodes of a list. At that end, `relation` numbers nodes by their position in
+/// the list; the other end keeps its ids.
 struct FoundEdges {
   Relation relation;
   Array<u32> edges;  // their ids in the relation that they came from
 };
 
-/// Every edge that has one of `nodes` at this end, in order of place and then of edge id.
+/// Every edge that has one of `nodes` at this end, by position in `nodes` and then by edge id.
 FoundEdges edges_at(Queue& queue, const Relation& relation, End end, Span<const u32> nodes);
 
 Array<u32> degrees_at(Queue& queue, const Relation& relation, End end, Span<const u32> nodes);
@@ -25,10 +25,10 @@ Array<u32> first_edges(Queue& queue, const Relation& relation, Span<const u32> s
 Array<u32> edges_between(Queue& queue, const Relation& relation, Span<const u32> src,
                          Span<const u32> dst);
 
-/// Room for so many edges at each of some nodes, to be filled in by a kernel.
-struct EdgeRows {
+/// A CSR matrix with given row lengths, whose entries a kernel fills in.
+struct CsrBuilder {
   /// Waits for the device, to learn the total.
-  EdgeRows(Queue& queue, Span<const u32> lengths);
+  CsrBuilder(Queue& queue, Span<const u32> lengths);
 
   [[nodiscard]] FoundEdges found(Queue& queue, const Relation& from, End end) const;
 

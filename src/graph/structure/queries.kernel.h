@@ -15,8 +15,8 @@ struct DegreesAt {
   }
 };
 
-/// Copies the rows of an adjacency that `nodes` names. An item is an edge, so hubs cost no more.
-struct CopyRows {
+/// Copies the CSR rows that `nodes` names. An item is an edge, so hubs cause no imbalance.
+struct SliceRows {
   TW_KERNEL(256)
   struct Params {
     u64 count;
@@ -30,7 +30,7 @@ struct CopyRows {
   }
 };
 
-/// Where each pair's edges lie in an adjacency whose rows are sorted by neighbour.
+/// Finds each pair's edges by binary search, in CSR rows that are sorted by neighbour.
 struct FindPairs {
   TW_KERNEL(256)
   enum : u32 { cpu_grain = 512 };
@@ -41,8 +41,8 @@ struct FindPairs {
                          In<u32> src, In<u32> dst, Out<u32> begins, Out<u32> lengths,
                          Out<u32> firsts) {
     const u32 stop = offsets[src[i] + 1];
-    const u32 begin = first_not_below(neighbors, offsets[src[i]], stop, dst[i]);
-    const u32 end = first_not_below(neighbors, begin, stop, dst[i] + 1);
+    const u32 begin = lower_bound(neighbors, offsets[src[i]], stop, dst[i]);
+    const u32 end = lower_bound(neighbors, begin, stop, dst[i] + 1);
     begins[i] = begin;
     lengths[i] = end - begin;
     firsts[i] = begin < end ? edges[begin] : u32(no_id);

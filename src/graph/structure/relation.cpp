@@ -18,7 +18,7 @@ Relation::Relation(u32 num_src, u32 num_dst, Array<u32> src, Array<u32> dst, Edg
 Relation Relation::of_segments(Queue& queue, Span<const u32> lengths, u32 total) {
   const auto offsets = exclusive_sums(queue, lengths);
   const auto items = iota(queue, total);
-  Relation segments(total, u32(lengths.size()), items, row_of_each(queue, offsets, total),
+  Relation segments(total, u32(lengths.size()), items, csr_to_coo(queue, offsets, total),
                     {true, true});
   segments.set_adjacency(End::dst, {offsets, items, items});
   return segments;
@@ -29,10 +29,10 @@ const Adjacency& Relation::adjacency(Queue& queue, End end) const {
     const u32 rows = num_nodes(end);
     const Array<u32>& others = ids(opposite(end));
     if (sorted_by(end)) {
-      return {offsets_of_rows(queue, ids(end), rows), others, iota(queue, num_edges())};
+      return {coo_to_csr(queue, ids(end), rows), others, iota(queue, num_edges())};
     }
     const auto [sorted, edges] = sort_pairs(queue, ids(end), {}, rows);
-    return {offsets_of_rows(queue, sorted, rows), gather(queue, others, edges), edges};
+    return {coo_to_csr(queue, sorted, rows), gather(queue, others, edges), edges};
   });
 }
 
@@ -45,11 +45,11 @@ SortedPairs Relation::sorted_by_ends(Queue& queue) const {
   return sort_pairs(queue, gather(queue, ids(End::src), by_dst), by_dst, num_nodes(End::src));
 }
 
-const Adjacency& Relation::searchable(Queue& queue) const {
-  return side(End::src).searchable.get([&]() -> Adjacency {
+const Adjacency& Relation::sorted_csr(Queue& queue) const {
+  return side(End::src).sorted_csr.get([&]() -> Adjacency {
     const u32 rows = num_nodes(End::src);
     const auto [sorted, edges] = sorted_by_ends(queue);
-    return {offsets_of_rows(queue, sorted, rows), gather(queue, ids(End::dst), edges), edges};
+    return {coo_to_csr(queue, sorted, rows), gather(queue, ids(End::dst), edges), edges};
   });
 }
 
@@ -62,7 +62,7 @@ DegreeRange Relation::degree_range(Queue& queue, End end) const {
     if (num_edges() == 0) return {0, 0};
     const Values values{degrees(queue, end).buffer(), Scalar::int32};
     const ImportedIds seen = import_ids(queue, values, max_count, "degree");
-    return {seen.least, seen.bound - 1};
+    return {seen.min_id, seen.bound - 1};
   });
 }
 
@@ -72,7 +72,7 @@ void Relation::set_degree_range(End end, DegreeRange known) const {
 
 u32 Relation::degree_bound(End end) const {
   const DegreeRange* known = side(end).degree_range.find();
-  return known != nullptr ? known->most : num_edges();
+  return known != nullptr ? known->max : num_edges();
 }
 
 Relation Relation::reversed() const {

@@ -21,11 +21,11 @@ struct Adjacency {
 };
 
 struct DegreeRange {
-  u32 least;
-  u32 most;
+  u32 min;
+  u32 max;
 };
 
-/// What the maker of a relation knows. A sorted end needs no sort for its adjacency.
+/// Which ends are known to be sorted. A sorted end needs no sort for its adjacency.
 struct EdgeOrder {
   bool sorted_by_src = false;
   bool sorted_by_dst = false;
@@ -33,8 +33,8 @@ struct EdgeOrder {
 
 struct PlanCache;
 
-/// The edges from one set of nodes to another, on one device. It never changes, and copies share
-/// its arrays and all that is derived from them.
+/// A bipartite graph on one device, in COO form, with CSR and CSC built on first use. It is
+/// immutable, and copies share its arrays and caches.
 class Relation {
  public:
   /// The ids must be valid, and nothing may write to them afterwards.
@@ -53,27 +53,27 @@ class Relation {
 
   const Adjacency& adjacency(Queue& queue, End end) const;
   [[nodiscard]] bool has_adjacency(End end) const { return side(end).adjacency.find() != nullptr; }
-  /// Spares the sort, for a maker that has the very arrays that it would give.
+  /// Skips the sort, for a caller that already has exactly the arrays that it would give.
   void set_adjacency(End end, Adjacency known) const;
 
   /// Each edge's source and id, in order of source, then of destination and then of id.
   [[nodiscard]] SortedPairs sorted_by_ends(Queue& queue) const;
   /// The adjacency of the sources, but with each row in order of destination and then of edge id.
-  const Adjacency& searchable(Queue& queue) const;
+  const Adjacency& sorted_csr(Queue& queue) const;
 
   const Array<u32>& degrees(Queue& queue, End end) const;
   /// Zeros without nodes. The first call waits for the device.
   DegreeRange degree_range(Queue& queue, End end) const;
-  /// Spares that wait, for a maker that knows the answer.
+  /// Skips that wait, for a caller that knows the answer.
   void set_degree_range(End end, DegreeRange known) const;
-  /// No degree is larger. It is the largest one if that is known already.
+  /// An upper bound on the degrees, which is exact if their range is cached.
   [[nodiscard]] u32 degree_bound(End end) const;
 
   [[nodiscard]] Relation reversed() const;
   /// The same edges among as many nodes or more.
   [[nodiscard]] Relation resized(u32 num_src, u32 num_dst) const;
 
-  /// Where ops keep what they derive for the rows at this end.
+  /// The cached plan for the rows at this end.
   [[nodiscard]] const Cached<std::shared_ptr<PlanCache>>& plans(End end) const {
     return side(end).plans;
   }
@@ -87,7 +87,7 @@ class Relation {
     Array<u32> ids;
     bool sorted;
     Cached<Adjacency> adjacency;
-    Cached<Adjacency> searchable;
+    Cached<Adjacency> sorted_csr;
     Cached<Array<u32>> degrees;
     Cached<DegreeRange> degree_range;
     Cached<std::shared_ptr<PlanCache>> plans;

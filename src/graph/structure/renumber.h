@@ -10,22 +10,23 @@ namespace tanglewood::graph {
 
 struct Renumbered {
   Array<u32> distinct;
-  Array<u32> places;  // of each id among the distinct ones
+  Array<u32> new_ids;  // for each id, its index in `distinct`
 };
 
-/// Ids lie below `bound`. The first `kept` keep their places even if they repeat. It waits for the
-/// device.
+/// Ids lie below `bound`. The first `kept` keep their positions even if they repeat. It waits for
+/// the device.
 Renumbered renumber(Queue& queue, Span<const u32> ids, u32 bound, u32 kept = 0);
 
-/// Gives each word of `table` the first place of that id among `ids`, or `no_id`, inverted.
-void find_inverted_places(Queue& queue, Span<const u32> ids, Span<u32> table);
+/// table[id] = ~(the first position of id in `ids`), or 0 if it does not occur.
+void inverted_first_positions(Queue& queue, Span<const u32> ids, Span<u32> table);
 
 struct CompactSources {
   Array<u32> nodes;  // the old id of each source
   std::vector<Relation> relations;
 };
 
-/// Relations from one set of `bound` nodes, whose sources become `first` and then those that occur.
+/// Renumbers the sources of relations that share `bound` source nodes: `first` comes first, then
+/// the other nodes that occur.
 CompactSources compact_sources(Queue& queue, std::span<const Relation* const> relations,
                                Span<const u32> first, u32 bound);
 

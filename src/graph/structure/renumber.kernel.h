@@ -1,6 +1,6 @@
-// Each id has a word in a table, where its occurrences compete: the earliest has the largest
-// inverted position. Only the words of ids that occur are touched, so a small sample of a large
-// graph costs what the sample does.
+// A table has a word for each id, where an atomic max over inverted positions finds the id's first
+// occurrence. Only the words of ids that occur are touched, so the cost depends on the size of the
+// sample and not on that of the graph.
 #pragma once
 
 #include "kernel/dialect.kernel.h"
@@ -8,7 +8,7 @@
 namespace tanglewood {
 namespace graph {
 
-struct ClaimIds {
+struct FindFirstPositions {
   TW_KERNEL(256)
   struct Params {
     u64 count;
@@ -23,30 +23,30 @@ struct ClaimIds {
   }
 };
 
-struct FindOrigins {
+struct MarkFirstOccurrences {
   TW_KERNEL(256)
   struct Params {
     u64 count;
     u32 kept;
   };
-  static TW_FN void item(u64 i, Params p, In<u32> ids, In<u32> table, Out<u32> origins,
+  static TW_FN void item(u64 i, Params p, In<u32> ids, In<u32> table, Out<u32> first_positions,
                          Out<u32> is_new) {
-    const u32 origin = i < p.kept ? u32(i) : ~table[ids[i]];
-    origins[i] = origin;
-    is_new[i] = origin == i ? 1 : 0;
+    const u32 first_position = i < p.kept ? u32(i) : ~table[ids[i]];
+    first_positions[i] = first_position;
+    is_new[i] = first_position == i ? 1 : 0;
   }
 };
 
-struct PlaceIds {
+struct AssignNewIds {
   TW_KERNEL(256)
   struct Params {
     u64 count;
   };
-  static TW_FN void item(u64 i, Params /*p*/, In<u32> ids, In<u32> origins, In<u32> new_before,
-                         Out<u32> distinct, Out<u32> places) {
-    const u32 place = new_before[origins[i]];
-    places[i] = place;
-    if (origins[i] == i) distinct[place] = ids[i];
+  static TW_FN void item(u64 i, Params /*p*/, In<u32> ids, In<u32> first_positions,
+                         In<u32> new_before, Out<u32> distinct, Out<u32> new_ids) {
+    const u32 new_id = new_before[first_positions[i]];
+    new_ids[i] = new_id;
+    if (first_positions[i] == i) distinct[new_id] = ids[i];
   }
 };
 

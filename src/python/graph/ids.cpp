@@ -1,7 +1,7 @@
 // Sorting, grouping and searching ids. torch has such ops, but on `mps` some versions lack them,
 // narrow their integers or run them on the CPU.
-#include "graph/structure/distinct.h"
 #include "graph/structure/renumber.h"
+#include "graph/structure/unique.h"
 #include "python/graph/relation.h"
 #include "runtime/counters.h"
 
@@ -31,7 +31,7 @@ nb::tuple distinct_ids(nb::handle tensor) {
   TorchQueue queue(device_of(tensor));
   const Tensor given = queue.view(tensor);
   const auto found = any_ids(queue, given);
-  const auto [firsts, places] = graph::group_ids(queue, found.ids, found.bound);
+  const auto [firsts, places] = graph::unique_ids(queue, found.ids, found.bound);
   return nb::make_tuple(ids_tensor(queue, graph::gather(queue, found.ids, firsts), given.type),
                         ids_tensor(queue, places, given.type));
 }
@@ -40,7 +40,7 @@ nb::tuple distinct_ids(nb::handle tensor) {
 nb::tuple distinct_edges(const TorchRelation& self) {
   TorchQueue queue(*self.device);
   const Relation& old = self.relation;
-  const auto [firsts, places] = graph::group_edges(queue, old);
+  const auto [firsts, places] = graph::unique_edges(queue, old);
   const auto kept = [&, &edges = firsts](End end) {
     return graph::gather(queue, old.ids(end), edges);
   };
@@ -60,8 +60,8 @@ nb::object inverted_places(nb::handle tensor, i64 bound) {
   TorchQueue queue(device_of(tensor));
   const u32 count = graph::checked_count(bound, "ids");
   const Tensor places = queue.empty({count}, Scalar::int32);
-  graph::find_inverted_places(queue, checked_ids(queue, tensor, count, "node or edge"),
-                              places.span<u32>());
+  graph::inverted_first_positions(queue, checked_ids(queue, tensor, count, "node or edge"),
+                                  places.span<u32>());
   return places.object;
 }
 
@@ -69,7 +69,7 @@ nb::object inverted_places(nb::handle tensor, i64 bound) {
 nb::object where_set(nb::handle flags, nb::handle dtype) {
   TorchQueue queue(device_of(flags));
   const Tensor given = queue.view(flags);
-  return ids_tensor(queue, graph::where_set(queue, given.span<const u32>()), scalar_of(dtype));
+  return ids_tensor(queue, graph::nonzero(queue, given.span<const u32>()), scalar_of(dtype));
 }
 
 /// For a wait that torch makes on our behalf.

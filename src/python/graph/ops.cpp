@@ -3,9 +3,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "graph/ops/attention/attention.h"
-#include "graph/ops/messages.h"
 #include "graph/ops/sddmm/sddmm_dot.h"
+#include "graph/ops/sddmm/sddmm_elementwise.h"
 #include "graph/ops/softmax/softmax.h"
+#include "graph/ops/spmm/spmm_generic.h"
 #include "graph/ops/spmm/spmm_sum.h"
 #include "graph/ops/typed/typed.h"
 #include "python/graph/relation.h"
@@ -155,10 +156,10 @@ nb::object find_normalisers(Self self, nb::handle given, nb::handle own_scores, 
   const Matrix scores = call.in(given);
   const Matrix own = call.in(own_scores);
   const Matrix out =
-      call.out(destinations(self), {scores.width, graph::normaliser_width}, scores.type);
+      call.out(destinations(self), {scores.width, graph::softmax_stats_width}, scores.type);
   call.run([&, attends = !own_scores.is_none()](Queue& queue) {
-    if (attends) return graph::find_normalisers(queue, self.relation, scores, own, slope, out);
-    graph::find_normalisers(queue, self.relation, scores, out);
+    if (attends) return graph::softmax_stats(queue, self.relation, scores, own, slope, out);
+    graph::softmax_stats(queue, self.relation, scores, out);
   });
   return out.object();
 }
@@ -168,7 +169,7 @@ nb::object normalise_edges(Self self, nb::handle given, nb::handle found) {
   const Matrix scores = call.in(given);
   const Matrix rows = call.in(found);
   const Matrix out = call.like(scores);
-  call.run([&](Queue& queue) { graph::normalise_edges(queue, self.relation, scores, rows, out); });
+  call.run([&](Queue& queue) { graph::edge_softmax(queue, self.relation, scores, rows, out); });
   return out.object();
 }
 

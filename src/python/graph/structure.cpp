@@ -52,7 +52,7 @@ TorchRelation batch(const nb::list& parts) {
 TorchRelation join(const nb::list& parts, const std::vector<u32>& first_src,
                    const std::vector<u32>& first_dst, i64 num_src, i64 num_dst) {
   TorchQueue queue(*nb::cast<Self>(parts[0]).device);
-  std::vector<graph::Placed> placed;
+  std::vector<graph::ShiftedRelation> placed;
   for (const Relation* part : unwrap(parts, queue.device())) {
     placed.push_back({part, first_src.at(placed.size()), first_dst.at(placed.size())});
   }
@@ -114,7 +114,7 @@ nb::tuple renumber(nb::handle ids, i64 bound) {
   Call call(device_of(ids), ids);
   const u32 nodes = checked_count(bound, "nodes");
   const auto found = graph::renumber(call, checked_ids(call, ids, nodes, "node"), nodes);
-  return nb::make_tuple(call.tensor(found.distinct), call.tensor(found.places));
+  return nb::make_tuple(call.tensor(found.distinct), call.tensor(found.new_ids));
 }
 
 nb::tuple compact_sources(const nb::list& relations, nb::handle first, i64 bound) {

@@ -1,64 +1,12 @@
 #include "graph/ops/attention/attention.h"
 
-#include <array>
-#include <vector>
-
-#include "graph/ops/attention/attention.kernel.h"
+#include "graph/ops/attention/attention.cpu.h"
 #include "graph/ops/costs.h"
 #include "graph/ops/plan/subwarp.h"
-#include "graph/ops/rows.cpu.h"
 #include "graph/ops/softmax/softmax.h"
 #include "graph/ops/spmm/merge.h"
 
 namespace tanglewood::graph {
-
-// With a task's rows in cache, a dot product for each edge is cheaper than the kernel's two sums.
-template <class T, bool Whole>
-static void run_on_cpu(CpuLaunch<AttentionGradient<T, Whole>> launch, const Task* tasks,
-                       const u32* neighbors, const u32* edges, const T* gathered, const T* own,
-                       const Wide<T>* scores, const Normaliser<Wide<T>>* normalisers,
-                       const u64* seed, T* out, Wide<T>* parts, Wide<T>* totals,
-                       Wide<T>* total_parts) {
-  using A = Wide<T>;
-  using K = AttentionGradient<T, Whole>;
-  const auto p = launch.params;
-  const Teams teams = p.teams;
-  const u64 width = u64{teams.heads} * teams.head_width;
-  for_runs(launch.thread_pool, tasks, teams.tasks, width, [&](std::span<const Task> run) {
-    std::array<A, longest_task> weights;
-    std::array<A, longest_task> dots;
-    std::vector<A> sums(teams.head_width);
-    for_tasks(run, neighbors, [&](const Task& task, const u32* ids) {
-      for (u32 head = 0; head < teams.heads; ++head) {
-        const u64 start = u64{head} * teams.head_width;
-        const Gathered<T> rows{gathered + head * teams.pitch, u64{teams.heads} * teams.pitch,
-                               teams.head_width, ids, task.end - task.begin};
-        dot_gathered<T>(rows, own + task.row * width + start, dots.data());
-        A plain = 0;
-        A sloped = 0;
-        A scalar = 0;
-        for (u32 i = 0; i < rows.count; ++i) {
-          const auto terms = K::terms_of(p, task.row, task.begin + i, rows.ids[i], head, edges,
-                                         scores, normalisers, seed);
-          weights[i] = K::plain_weight(terms.weight);
-          plain += weights[i] * dots[i];
-          sloped += K::sloped_weight(terms.weight, p.slope) * dots[i];
-          scalar += terms.scalar;
-        }
-        K::store_totals(p, task, head, plain, sloped, scalar, totals, total_parts);
-        if (p.by_source == 0) continue;
-        if (task.slot != no_id) {
-          sum_gathered<T>(rows, weights.data(), parts + task.slot * width + start);
-        } else {
-          sum_gathered<T>(rows, weights.data(), sums.data());
-          std::ranges::transform(sums, out + task.row * width + start,
-                                 [](A sum) { return narrow<T>(sum); });
-        }
-      }
-    });
-  });
-}
-
 namespace {
 
 void expect_dropout(double dropout, Span<const u64> seed) {
@@ -67,25 +15,27 @@ void expect_dropout(double dropout, Span<const u64> seed) {
 }
 
 /// One pass over the in-edges of `relation`, which is reversed for the pass by source.
-void gather_pass(Queue& queue, const Relation& relation, bool by_source, const Attention& attention,
-                 const Features& gathered, const Features& own, Values out, Values totals) {
-  const Source source = staged(queue, relation, gathered, attention.src_scores.width);
+void backward_pass(Queue& queue, const Relation& relation, bool by_source,
+                   const Attention& attention, const Features& gathered,
+                   const Features& row_features, Values out, Values totals) {
+  const DenseOperand dense =
+      padded_if_reused(queue, relation, gathered, attention.src_scores.width);
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
-  Teams teams = teams_for(queue, plan, source, true);
-  teams.slabs_per_head = 1;
-  with_layout(queue, source, [&]<class T>(T, auto whole) {
+  SubwarpGrid grid = subwarp_grid(queue, plan, dense, true);
+  grid.tiles_per_head = 1;
+  with_layout(queue, dense, [&]<class T>(T, auto vectorised) {
     using A = Wide<T>;
-    const Parts<T> parts(queue, plan, by_source ? own.width : 0);
-    const Parts<A> total_parts(queue, plan, teams.heads * (by_source ? 1 : 3));
-    launch<AttentionGradient<T, whole>>(
-        queue, cost_of_gathering(relation, gathered.type, gathered.width), groups_of(teams),
-        {teams, by_source, A(attention.slope), dropout_of<A>(attention.dropout)}, plan.tasks,
-        rows.neighbors, rows.edges, source.values.span<const T>(), own.span<const T>(),
-        attention.src_scores.span<const A>(), attention.normalisers.span<const Normaliser<A>>(),
-        attention.seed, out.span<T>(), parts.values, totals.span<A>(), total_parts.values);
-    if (by_source) parts.merge(queue, rows, out.span<T>());
-    total_parts.merge(queue, rows, totals.span<A>());
+    const Partials<T> partials(queue, plan, by_source ? row_features.width : 0);
+    const Partials<A> partial_totals(queue, plan, grid.heads * (by_source ? 1 : 3));
+    launch<AttentionBackward<T, vectorised>>(
+        queue, cost_of_gathering(relation, gathered.type, gathered.width), groups_of(grid),
+        {grid, by_source, A(attention.slope), dropout_of<A>(attention.dropout)}, plan.tasks,
+        rows.neighbors, rows.edges, dense.values.span<const T>(), row_features.span<const T>(),
+        attention.src_scores.span<const A>(), attention.stats.span<const SoftmaxStats<A>>(),
+        attention.seed, out.span<T>(), partials.values, totals.span<A>(), partial_totals.values);
+    if (by_source) partials.merge(queue, rows, out.span<T>());
+    partial_totals.merge(queue, rows, totals.span<A>());
   });
 }
 
@@ -94,7 +44,7 @@ void gather_pass(Queue& queue, const Relation& relation, bool by_source, const A
 void expect_attention(const Attention& attention, const Relation& relation, Scalar type) {
   const Features& scores = attention.src_scores;
   expect_shape(scores, wide_type(type), relation.num_nodes(End::src), scores.width, "the scores");
-  expect_normalisers(attention.normalisers, relation, scores);
+  expect_softmax_stats(attention.stats, relation, scores);
   expect_dropout(attention.dropout, attention.seed);
 }
 
@@ -116,14 +66,14 @@ void attention_backward(Queue& queue, const Relation& relation, const Attention&
   with_wide(queue, wide, [&]<class A>(A) {
     const u64 count = u64{destinations} * heads;
     const auto totals = queue.allocate<A>(3 * count);
-    gather_pass(queue, relation, false, attention, x, gradient, {}, {totals.buffer(), wide});
-    const auto normalisers = queue.allocate<Normaliser<A>>(count);
-    launch<FinishDestinations<A>>(queue, {count}, totals,
-                                  attention.normalisers.span<const Normaliser<A>>(), normalisers,
-                                  out.dst_scores.span<A>());
+    backward_pass(queue, relation, false, attention, x, gradient, {}, {totals.buffer(), wide});
+    const auto stats = queue.allocate<SoftmaxStats<A>>(count);
+    launch<AttentionDstGradient<A>>(queue, {count}, totals,
+                                    attention.stats.span<const SoftmaxStats<A>>(), stats,
+                                    out.dst_scores.span<A>());
     Attention completed = attention;
-    completed.normalisers.buffer = normalisers.buffer();
-    gather_pass(queue, relation.reversed(), true, completed, gradient, x, out.x, out.src_scores);
+    completed.stats.buffer = stats.buffer();
+    backward_pass(queue, relation.reversed(), true, completed, gradient, x, out.x, out.src_scores);
   });
 }
 
@@ -131,7 +81,7 @@ void draw_dropout(Queue& queue, double dropout, Span<const u64> seed, const Feat
   expect_dropout(dropout, seed);
   if (seed.empty()) fail<GraphError>("there is no dropout to draw");
   with_wide(queue, factors.type, [&]<class A>(A) {
-    launch<DrawDropout<A>>(queue, {factors.size(), dropout_of<A>(dropout)}, seed,
+    launch<DropoutMask<A>>(queue, {factors.size(), dropout_of<A>(dropout)}, seed,
                            factors.span<A>());
   });
 }

@@ -4,8 +4,8 @@
 
 namespace tanglewood::graph {
 
-/// For each node, the id of a node that stands for its cluster. Nodes of one cluster share many
-/// neighbours, so visiting them together finds those neighbours in cache.
+/// Each node's cluster, as the id of a representative node. The nodes of a cluster share many
+/// neighbours, so visiting them together improves the cache hit rate.
 Array<u32> find_clusters(Queue& queue, const Adjacency& adjacency);
 
 }  // namespace tanglewood::graph

@@ -6,16 +6,16 @@
 namespace tanglewood {
 namespace graph {
 
-/// Each node takes the commonest label among 32 of its neighbours, and the largest in a tie. A
-/// label is the id of the node it began at, below that node's degree, so hubs seed the clusters. A
-/// warp owns a node.
-struct SpreadLabels {
+/// Each node takes the most frequent label among 32 of its neighbours, and the largest in a tie. A
+/// label has the degree of its first node in the high bits and that node's id in the low bits, so
+/// hubs seed the clusters. One warp per node.
+struct PropagateLabels {
   TW_KERNEL(256)
   struct Params {
     u32 nodes;
     u32 id_bits;
     u32 round;
-    u32 last;  // the labels lose their degrees
+    u32 last;  // the last round strips the degrees from the labels
   };
   using Shared = NoShared;
 
@@ -32,7 +32,7 @@ struct SpreadLabels {
     return (u32(u64(voter) * degree / warp_size) + p.round) % degree;
   }
 
-  static TW_FN u32 finished(u32 label, Params p) {
+  static TW_FN u32 output_label(u32 label, Params p) {
     return p.last != 0 ? label & ((1U << p.id_bits) - 1) : label;
   }
 
@@ -49,7 +49,7 @@ struct SpreadLabels {
       votes += shuffle(t, label, lane) == label ? 1U : 0U;
     }
     const u32 winner = warp_max(t, votes == warp_max(t, votes) ? label : 0U);
-    if (t.lane == 0) next[node] = finished(winner, p);
+    if (t.lane == 0) next[node] = output_label(winner, p);
   }
 };
 

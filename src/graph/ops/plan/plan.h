@@ -5,13 +5,14 @@
 
 namespace tanglewood::graph {
 
-/// The tasks that reduce the rows at one end of a relation, in the order in which to start them.
+/// A load-balanced schedule for reducing the CSR rows at one end of a relation. Tasks are in launch
+/// order.
 struct Plan {
   Array<Task> tasks;
-  Array<Cut> cuts;
-  u32 slots = 0;
-  bool packed = false;  // no task, cut or slot is idle
-  Array<u32> clusters;  // of each row, if the order follows them
+  Array<SplitRow> split_rows;
+  u32 num_partials = 0;
+  bool compacted = false;  // there are no idle tasks, split rows or partials
+  Array<u32> clusters;     // of each row, if tasks are sorted by cluster
 };
 
 struct PlanCache {
@@ -19,17 +20,17 @@ struct PlanCache {
 };
 
 /// No task of `plan_of` has more edges.
-constexpr u32 longest_task = 512;
+constexpr u32 max_task_edges = 512;
 
-/// Rows in their own order, cut at `chunk` edges, which is even. No row is longer than `longest`.
-/// It is one launch, and no wait.
-Plan cut_rows(Queue& queue, const Adjacency& adjacency, u32 chunk, u32 longest = no_id);
+/// Tasks in row order, with rows split every `chunk` edges, an even number. `max_degree` bounds the
+/// rows. One launch, with no wait.
+Plan split_long_rows(Queue& queue, const Adjacency& adjacency, u32 chunk, u32 max_degree = no_id);
 
-/// The same tasks, cluster by cluster if there are `clusters`. On a GPU, tasks that share a warp
-/// are also of like length. It waits for the device.
-Plan ordered_plan(Queue& queue, const Adjacency& adjacency, u32 chunk, Array<u32> clusters);
+/// The same tasks, sorted by cluster if there are `clusters`. On a GPU, tasks that share a warp
+/// also have similar lengths. It waits for the device.
+Plan sorted_plan(Queue& queue, const Adjacency& adjacency, u32 chunk, Array<u32> clusters);
 
-/// The plan that the size of the relation repays, made on first use.
+/// The relation's cached plan, built on first use. It is sorted only if the relation is large.
 const Plan& plan_of(Queue& queue, const Relation& relation, End end);
 
 }  // namespace tanglewood::graph

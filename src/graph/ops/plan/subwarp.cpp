@@ -12,90 +12,94 @@ namespace {
 constexpr u32 sector_bytes = 32;
 constexpr u32 line_bytes = 128;
 
-u32 pieces_in_head(const Source& source) {
-  return u32(divide_up<u64>(source.head_width * bytes_of(source.values.type), 16));
+u32 vectors_per_head(const DenseOperand& dense) {
+  return u32(divide_up<u64>(dense.head_width * bytes_of(dense.values.type), 16));
 }
 
-/// Copies the source to rows whose heads are whole numbers of `unit` bytes, and applies its
-/// divisor.
-Source copied(Queue& queue, const Features& x, Source source, u64 unit, Span<const u32> offsets) {
-  const u64 head_bytes = source.head_width * bytes_of(x.type);
-  source.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
+/// Copies the rows, padding each head to a multiple of `unit` bytes and applying the divisor.
+DenseOperand padded_copy(Queue& queue, const Features& x, DenseOperand dense, u64 unit,
+                         Span<const u32> offsets) {
+  const u64 head_bytes = dense.head_width * bytes_of(x.type);
+  dense.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
   with_element(queue, x.type, [&]<class T>(T) {
-    const auto copy = queue.allocate<T>(x.rows * source.heads * source.pitch);
-    launch<StageRows<T>>(queue,
-                         {copy.size() / Sums<T>::size, source.heads, source.head_width,
-                          source.pitch, source.divisor},
-                         offsets, x.span<const T>(), copy);
-    source.values.buffer = copy.buffer();
-    source.copy = copy.owner();
+    const auto copy = queue.allocate<T>(x.rows * dense.heads * dense.pitch);
+    launch<PadRows<T>>(queue,
+                       {copy.size() / Accumulator<T>::size, dense.heads, dense.head_width,
+                        dense.pitch, dense.divisor},
+                       offsets, x.span<const T>(), copy);
+    dense.values.buffer = copy.buffer();
+    dense.copy = copy.owner();
   });
-  source.divisor = Divisor::one;
-  return source;
+  dense.divisor = Divisor::one;
+  return dense;
 }
 
 }  // namespace
 
-Source in_place(const Features& x, u32 heads) {
+DenseOperand in_place(const Features& x, u32 heads) {
   if (heads == 0 || x.width % heads != 0) {
     fail<GraphError>("rows of ", x.width, " values cannot be cut into ", heads, " heads");
   }
   // Kernels count a row's bytes in 32 bits, and padding may double them.
-  if (x.width * bytes_of(x.type) >> 31 != 0)
+  if (x.width * bytes_of(x.type) >> 31 != 0) {
     fail<GraphError>("a row of features must be under 2 GB");
+  }
   return {x, heads, x.width / heads, x.width / heads};
 }
 
-Source staged(Queue& queue, const Relation& relation, const Features& x, u32 heads,
-              Divisor divisor) {
-  Source source = in_place(x, heads);
-  source.divisor = divisor;
-  if (x.empty()) return source;
+DenseOperand padded_if_reused(Queue& queue, const Relation& relation, const Features& x, u32 heads,
+                              Divisor divisor) {
+  DenseOperand dense = in_place(x, heads);
+  dense.divisor = divisor;
+  if (x.empty()) return dense;
   const u64 reads = relation.num_edges() / x.rows;
-  const u64 head_bytes = source.head_width * bytes_of(x.type);
+  const u64 head_bytes = dense.head_width * bytes_of(x.type);
   const bool pads =
-      !queue.capabilities().runs_cpu_loops && !source.whole() && head_bytes > 8 && reads >= 8;
-  // A divisor costs each edge a scattered read, and the copy costs each node its whole row twice.
-  const bool repays =
+      !queue.capabilities().runs_cpu_loops && !dense.vectorised() && head_bytes > 8 && reads >= 8;
+  // Dividing in the kernel costs a scattered read per edge; the copy costs a read and a write of
+  // each row.
+  const bool scaling_pays =
       reads * 8 >= head_bytes || (reads >= 24 && !queue.capabilities().runs_cpu_loops);
-  const bool scales = divisor != Divisor::one && repays;
-  if (!pads && !scales) return source;
+  const bool scales = divisor != Divisor::one && scaling_pays;
+  if (!pads && !scales) return dense;
 
   Span<const u32> offsets;
   if (divisor != Divisor::one) offsets = relation.adjacency(queue, End::src).offsets;
-  return copied(queue, x, source, pads && head_bytes > 16 ? sector_bytes : 16, offsets);
+  return padded_copy(queue, x, dense, pads && head_bytes > 16 ? sector_bytes : 16, offsets);
 }
 
-Source widened_with_zeros(Queue& queue, const Features& x, u32 heads) {
-  Source source = copied(queue, x, in_place(x, heads), 16, {});
-  source.head_width = source.pitch;
-  return source;
+DenseOperand zero_padded(Queue& queue, const Features& x, u32 heads) {
+  DenseOperand dense = padded_copy(queue, x, in_place(x, heads), 16, {});
+  dense.head_width = dense.pitch;
+  return dense;
 }
 
-Teams teams_for(const Plan& plan, const Source& source, u32 lane_bits) {
+SubwarpGrid subwarp_grid(const Plan& plan, const DenseOperand& dense, u32 lane_bits) {
   const auto tasks = u32(plan.tasks.size());
   return {.tasks = tasks,
-          .groups_per_slab = divide_up<u32>(tasks, team_group_size >> lane_bits),
+          .groups_per_tile = divide_up<u32>(tasks, subwarp_kernel_group_size >> lane_bits),
           .lane_bits = lane_bits,
-          .heads = source.heads,
-          .head_width = source.head_width,
-          .slabs_per_head = divide_up(pieces_in_head(source), 1U << lane_bits),
-          .pitch = source.pitch};
+          .heads = dense.heads,
+          .head_width = dense.head_width,
+          .tiles_per_head = divide_up(vectors_per_head(dense), 1U << lane_bits),
+          .pitch = dense.pitch};
 }
 
-Teams teams_for(const Queue& queue, const Plan& plan, const Source& source, bool weighted) {
-  // Measured on an H100. Slabs of two lines suit most rows, but neighbours would both fetch a line
-  // that they share: at a width of 100, one slab is 1.3 times as fast as two.
-  const u64 head_bytes = source.pitch * bytes_of(source.values.type);
-  u32 most = head_bytes % line_bytes != 0 ? warp_size : warp_size / 2;
-  if (head_bytes % line_bytes == 0 && !weighted && !source.values.empty()) {
-    // Each slab works out the weights again, so only without them does it pay to fit the cache.
-    const u64 one_line_each = source.values.buffer.bytes / head_bytes / source.heads * line_bytes;
+SubwarpGrid subwarp_grid(const Queue& queue, const Plan& plan, const DenseOperand& dense,
+                         bool weighted) {
+  // Measured on an H100. Tiles of two cache lines suit most rows, but adjacent tiles would both
+  // fetch a line that they share: at a width of 100, one tile is 1.3 times as fast as two.
+  const u64 head_bytes = dense.pitch * bytes_of(dense.values.type);
+  u32 max_lanes = head_bytes % line_bytes != 0 ? warp_size : warp_size / 2;
+  if (head_bytes % line_bytes == 0 && !weighted && !dense.values.empty()) {
+    // Each tile recomputes the weights, so narrowing tiles to fit the cache pays only without them.
+    const u64 one_line_each = dense.values.buffer.bytes / head_bytes / dense.heads * line_bytes;
     const u64 cache = queue.capabilities().cache_bytes;
-    if (one_line_each <= cache && 2 * one_line_each > cache) most /= 2;
+    if (one_line_each <= cache && 2 * one_line_each > cache) max_lanes /= 2;
   }
-  const u32 lanes = std::clamp<u32>(std::bit_ceil(pieces_in_head(source)), least_lanes, most);
-  return teams_for(plan, source, std::countr_zero(lanes));
+  const u32 lanes =
+      std::clamp<u32>(std::bit_ceil(vectors_per_head(dense)), min_subwarp_size, max_lanes);
+  return subwarp_grid(plan, dense, std::countr_zero(lanes));
 }
 
 }  // namespace tanglewood::graph

@@ -1,4 +1,4 @@
-// Lays teams over a plan, and readies the rows that they gather.
+// The launch grid of the subwarp kernels, and the layout of the dense matrix that they gather from.
 #pragma once
 
 #include "graph/ops/features.h"
@@ -8,44 +8,47 @@
 
 namespace tanglewood::graph {
 
-/// Rows as teams will read them: the caller's own, or a copy that is quicker to gather.
-struct Source {
+/// The dense operand of an SpMM or SDDMM: the caller's matrix, or a padded copy that is faster to
+/// gather.
+struct DenseOperand {
   Values values;
   u32 heads;
   u32 head_width;
   u32 pitch;
-  Divisor divisor = Divisor::one;  // what is still to be applied to each
+  Divisor divisor = Divisor::one;  // not yet applied to the rows
   Allocation copy{};
 
-  /// Whether every head is made of aligned pieces.
-  [[nodiscard]] bool whole() const { return pitch * bytes_of(values.type) % 16 == 0; }
+  /// Whether every head starts on a 16-byte boundary, which vectorised loads need.
+  [[nodiscard]] bool vectorised() const { return pitch * bytes_of(values.type) % 16 == 0; }
 };
 
-/// For rows that are read once, or that must stay as they are.
-Source in_place(const Features& x, u32 heads);
+/// Without a copy: for rows that are read once, or that must not be scaled.
+DenseOperand in_place(const Features& x, u32 heads);
 
-/// For the rows of a relation's sources. They are copied if each is gathered often enough.
-Source staged(Queue& queue, const Relation& relation, const Features& x, u32 heads,
-              Divisor divisor = Divisor::one);
+/// For the rows of a relation's sources. They are copied if each is gathered often enough to repay
+/// it.
+DenseOperand padded_if_reused(Queue& queue, const Relation& relation, const Features& x, u32 heads,
+                              Divisor divisor = Divisor::one);
 
-/// A copy whose heads are filled up to whole pieces with zeros, which count as columns.
-Source widened_with_zeros(Queue& queue, const Features& x, u32 heads);
+/// A copy whose heads are padded with zeros to a multiple of 16 bytes. The zeros count as columns.
+DenseOperand zero_padded(Queue& queue, const Features& x, u32 heads);
 
-/// Teams of `2^lane_bits` lanes, each with one task and one slab of one head.
-Teams teams_for(const Plan& plan, const Source& source, u32 lane_bits);
+/// Subwarps of `2^lane_bits` lanes, each with one task and one column tile of one head.
+SubwarpGrid subwarp_grid(const Plan& plan, const DenseOperand& dense, u32 lane_bits);
 
-/// The same, of the size that suits the rows.
-Teams teams_for(const Queue& queue, const Plan& plan, const Source& source, bool weighted);
+/// The same, with the subwarp size chosen from the row width.
+SubwarpGrid subwarp_grid(const Queue& queue, const Plan& plan, const DenseOperand& dense,
+                         bool weighted);
 
-inline u64 groups_of(const Teams& teams) {
-  return u64{teams.groups_per_slab} * teams.heads * teams.slabs_per_head;
+inline u64 groups_of(const SubwarpGrid& grid) {
+  return u64{grid.groups_per_tile} * grid.heads * grid.tiles_per_head;
 }
 
-/// Calls `body(T{}, std::bool_constant<whole>{})`.
+/// Calls `body(T{}, std::bool_constant<vectorised>{})`.
 template <class Body>
-void with_layout(const Queue& queue, const Source& source, const Body& body) {
-  with_element(queue, source.values.type, [&](auto element) {
-    if (source.whole()) return body(element, std::true_type{});
+void with_layout(const Queue& queue, const DenseOperand& dense, const Body& body) {
+  with_element(queue, dense.values.type, [&](auto element) {
+    if (dense.vectorised()) return body(element, std::true_type{});
     body(element, std::false_type{});
   });
 }

@@ -1,8 +1,9 @@
-// A team is 4 to 32 lanes of a warp that own one task and one slab of columns, 16 bytes a lane.
+// Building blocks of the SpMM and SDDMM kernels. A subwarp is 4 to 32 lanes of a warp. It owns one
+// task and one tile of columns, a 16-byte vector per lane.
 //
-// In each round a lane posts the indices and weights of two edges in local memory, and then the
-// team takes those edges in order, a batch of loads at a time. All tasks of a slab start before any
-// of the next, so the cache holds one slab of the gathered rows and not their whole width.
+// In each round every lane stages the indices and weights of two edges in local memory. The subwarp
+// then takes those edges in order, a batch of loads at a time. All tasks of one tile start before
+// any of the next, so the cache holds one tile of the gathered rows and not their whole width.
 #pragma once
 
 #include "graph/ops/element.kernel.h"
@@ -11,126 +12,129 @@
 namespace tanglewood {
 namespace graph {
 
-enum : u32 { team_group_size = 128, least_lanes = 4, posts = 2 };
+enum : u32 { subwarp_kernel_group_size = 128, min_subwarp_size = 4, edges_per_lane = 2 };
 
-/// Whole pieces of float32 have the `resident_groups` that was fastest on an H100. Other variants
-/// take as few as spills no register.
-enum : u32 { roomy_groups = 3 };
+/// Vectorised float32 variants have the `resident_groups` that was fastest on an H100. The others
+/// use this one, which leaves enough registers to avoid spills.
+enum : u32 { default_resident_groups = 3 };
 
-/// A row is `heads` runs of `head_width` columns, and no slab spans two.
-struct Teams {
+/// How subwarps cover the work. A row is `heads` heads of `head_width` columns; no tile spans two.
+struct SubwarpGrid {
   u32 tasks;
-  u32 groups_per_slab;
+  u32 groups_per_tile;
   u32 lane_bits;
   u32 heads;
   u32 head_width;
-  u32 slabs_per_head;
-  u32 pitch;  // from one head to the next in the gathered rows, which may be padded
+  u32 tiles_per_head;
+  u32 pitch;  // the stride between heads in the gathered rows, which may be padded
 };
 
-struct Member {
+/// What one lane knows of its subwarp and its task.
+struct SubwarpLane {
   Task task;
   u32 length;
-  u32 longest;  // in the warp, whose teams must keep in step
+  u32 max_length;  // in the warp, whose subwarps must run the same number of rounds
   u32 lanes;
-  u32 rank;
-  u32 first_lane;
+  u32 lane;  // within the subwarp
   u32 head;
-  u32 slab;  // within the head
+  u32 tile;  // within the head
 };
 
-TW_FN Member member_of(Thread t, Teams teams, In<Task> tasks) {
-  const u32 slab = t.group / teams.groups_per_slab;
-  const u32 group = t.group - slab * teams.groups_per_slab;
-  const u32 index = group * (team_group_size >> teams.lane_bits) + (t.index >> teams.lane_bits);
-  Member m;
-  m.task = idle_task();
-  if (index < teams.tasks) m.task = tasks[index];
-  m.length = m.task.end - m.task.begin;
-  m.lanes = 1U << teams.lane_bits;
-  m.longest = m.length;
-  for (u32 step = m.lanes; step < warp_size; step *= 2) {
-    m.longest = max_of(m.longest, shuffle(t, m.longest, t.lane ^ step));
+TW_FN SubwarpLane subwarp_lane(Thread t, SubwarpGrid grid, In<Task> tasks) {
+  const u32 tile = t.group / grid.groups_per_tile;
+  const u32 group = t.group - tile * grid.groups_per_tile;
+  const u32 index =
+      group * (subwarp_kernel_group_size >> grid.lane_bits) + (t.index >> grid.lane_bits);
+  SubwarpLane sub;
+  sub.task = idle_task();
+  if (index < grid.tasks) sub.task = tasks[index];
+  sub.length = sub.task.end - sub.task.begin;
+  sub.lanes = 1U << grid.lane_bits;
+  sub.max_length = sub.length;
+  for (u32 step = sub.lanes; step < warp_size; step *= 2) {
+    sub.max_length = max_of(sub.max_length, shuffle(t, sub.max_length, t.lane ^ step));
   }
-  m.rank = t.lane & (m.lanes - 1);
-  m.first_lane = t.lane - m.rank;
-  m.head = slab / teams.slabs_per_head;
-  m.slab = slab - m.head * teams.slabs_per_head;
-  return m;
+  sub.lane = t.lane & (sub.lanes - 1);
+  sub.head = tile / grid.tiles_per_head;
+  sub.tile = tile - sub.head * grid.tiles_per_head;
+  return sub;
 }
 
-/// This lane's entry of `indices` among those that follow `done` edges. Past the task's end it is
-/// 0, a row that exists if any task has an edge: loads without conditions take a third of the code.
-TW_FN u32 round_index(Member m, u32 done, In<u32> indices) {
-  return done + m.rank < m.length ? indices[m.task.begin + done + m.rank] : 0;
+/// This lane's entry of `indices`, after the task's first `done` edges. Past the task's end it is
+/// 0, a valid row if any task has an edge: unconditional loads take a third of the code.
+TW_FN u32 load_index(SubwarpLane sub, u32 done, In<u32> indices) {
+  return done + sub.lane < sub.length ? indices[sub.task.begin + done + sub.lane] : 0;
 }
 
 template <class T>
-struct alignas(16) Four {
+struct alignas(16) Quad {
   T at[4];
 };
 
-/// The edges of a round, for all teams of a group.
+/// Local memory that holds one round of edges for every subwarp of a group.
 template <class A>
-struct Board {
-  Four<u32> ids[posts * team_group_size / 4];
-  Four<A> weights[posts * team_group_size / 4];
+struct EdgeStage {
+  Quad<u32> ids[edges_per_lane * subwarp_kernel_group_size / 4];
+  Quad<A> weights[edges_per_lane * subwarp_kernel_group_size / 4];
 };
 
-TW_FN u32 board_start(Thread t, Member m) { return posts * (t.index - m.rank); }
+TW_FN u32 stage_start(Thread t, SubwarpLane sub) { return edges_per_lane * (t.index - sub.lane); }
 
 template <class A>
-TW_FN void post(Thread t, Member m, TW_LOCAL Board<A>& board, u32 number, u32 id, A weight) {
-  const u32 place = board_start(t, m) + number * m.lanes + m.rank;
-  board.ids[place / 4].at[place % 4] = id;
-  board.weights[place / 4].at[place % 4] = weight;
+TW_FN void stage_edge(Thread t, SubwarpLane sub, TW_LOCAL EdgeStage<A>& stage, u32 number, u32 id,
+                      A weight) {
+  const u32 at = stage_start(t, sub) + number * sub.lanes + sub.lane;
+  stage.ids[at / 4].at[at % 4] = id;
+  stage.weights[at / 4].at[at % 4] = weight;
 }
 
-/// A lane's piece of a row. If pieces are whole, it must lie within the row.
-template <bool Whole, class T>
-TW_FN Piece<T> load_gathered(In<T> rows, u32 id, u32 row_bytes, Columns columns) {
-  if (Whole) return *In<Piece<T>>(In<u8>(rows + columns.first) + u64(id) * row_bytes);
-  return load_piece<false>(In<T>(In<u8>(rows) + u64(id) * row_bytes), columns, true);
+/// A lane's vector of row `id`. A vectorised load must lie within the row.
+template <bool Vectorised, class T>
+TW_FN Vector<T> load_gathered(In<T> rows, u32 id, u32 row_bytes, Columns columns) {
+  if (Vectorised) return *In<Vector<T>>(In<u8>(rows + columns.first) + u64(id) * row_bytes);
+  return load_vector<false>(In<T>(In<u8>(rows) + u64(id) * row_bytes), columns, true);
 }
 
-/// `Size` edges of a round.
+/// The gathered vectors and the weights of `Size` staged edges.
 template <class T, u32 Size>
-struct Batch {
-  Piece<T> pieces[Size];
-  Four<Wide<T>> weights[Size / 4];
+struct EdgeBatch {
+  Vector<T> vectors[Size];
+  Quad<Wide<T>> weights[Size / 4];
 };
 
-/// From edge `first` of the round on. A lane past the end of the head reads its start, in vain.
-template <bool Whole, u32 Size, class T>
-TW_FN Batch<T, Size> load_batch(Thread t, Member m, Teams teams, TW_LOCAL Board<Wide<T>>& board,
-                                u32 first, In<T> rows, Columns columns) {
-  if (Whole && columns.first >= columns.end) columns.first = 0;
-  const u32 row_bytes = teams.heads * teams.pitch * u32(sizeof(T));
-  const u32 start = (board_start(t, m) + first) / 4;
-  Batch<T, Size> batch;
+/// Loads from staged edge `first` on. A lane past the end of the head reads the head's start, and
+/// its result is discarded.
+template <bool Vectorised, u32 Size, class T>
+TW_FN EdgeBatch<T, Size> load_batch(Thread t, SubwarpLane sub, SubwarpGrid grid,
+                                    TW_LOCAL EdgeStage<Wide<T>>& stage, u32 first, In<T> rows,
+                                    Columns columns) {
+  if (Vectorised && columns.first >= columns.end) columns.first = 0;
+  const u32 row_bytes = grid.heads * grid.pitch * u32(sizeof(T));
+  const u32 start = (stage_start(t, sub) + first) / 4;
+  EdgeBatch<T, Size> batch;
   TW_UNROLL
-  for (u32 four = 0; four < Size / 4; ++four) {
-    const Four<u32> ids = board.ids[start + four];
-    batch.weights[four] = board.weights[start + four];
+  for (u32 quad = 0; quad < Size / 4; ++quad) {
+    const Quad<u32> ids = stage.ids[start + quad];
+    batch.weights[quad] = stage.weights[start + quad];
     TW_UNROLL
     for (u32 k = 0; k < 4; ++k) {
-      batch.pieces[4 * four + k] =
-          load_gathered<Whole>(rows + m.head * teams.pitch, ids.at[k], row_bytes, columns);
+      batch.vectors[4 * quad + k] =
+          load_gathered<Vectorised>(rows + sub.head * grid.pitch, ids.at[k], row_bytes, columns);
     }
   }
   return batch;
 }
 
 template <class A>
-TW_FN A team_sum(Thread t, Member m, A value) {
-  for (u32 step = 1; step < m.lanes; step *= 2) value += shuffle(t, value, t.lane ^ step);
+TW_FN A subwarp_sum(Thread t, SubwarpLane sub, A value) {
+  for (u32 step = 1; step < sub.lanes; step *= 2) value += shuffle(t, value, t.lane ^ step);
   return value;
 }
 
-/// For each of `2^LaneBits` neighbouring lanes, their sum of `values[rank]`. Each step halves the
-/// values that a lane is responsible for.
+/// A reduce-scatter over `2^LaneBits` adjacent lanes: lane i gets their sum of `values[i]`. Each
+/// step halves the values that a lane holds.
 template <u32 LaneBits, class A>
-TW_FN A transposed_sum(Thread t, TW_THREAD A* values) {
+TW_FN A reduce_scatter(Thread t, TW_THREAD A* values) {
   TW_UNROLL
   for (u32 bit = 1; bit <= LaneBits; ++bit) {
     const u32 step = 1U << (LaneBits - bit);
@@ -148,49 +152,52 @@ TW_FN A transposed_sum(Thread t, TW_THREAD A* values) {
 
 /// A lane's running sums.
 template <class T>
-struct Sums {
+struct Accumulator {
   enum : u32 { size = 16 / sizeof(T) };
   Wide<T> at[size];
 };
 
-/// A weight of 0 cannot stand in for `wanted`, since the piece may hold an infinity.
+/// Adds `weight * vector` if `wanted`. A weight of 0 would not do: the vector may hold an infinity.
 template <class T>
-TW_FN void add_piece(TW_THREAD Sums<T>& sums, Wide<T> weight, Piece<T> piece, bool wanted) {
+TW_FN void accumulate(TW_THREAD Accumulator<T>& sums, Wide<T> weight, Vector<T> vector,
+                      bool wanted) {
   TW_UNROLL
-  for (u32 k = 0; k < Sums<T>::size; ++k) {
-    const Wide<T> sum = multiply_add(weight, widen(piece.at[k]), sums.at[k]);
+  for (u32 k = 0; k < Accumulator<T>::size; ++k) {
+    const Wide<T> sum = multiply_add(weight, widen(vector.at[k]), sums.at[k]);
     sums.at[k] = wanted ? sum : sums.at[k];
   }
 }
 
-/// A lane's piece of one head of a row that has no padding.
-template <bool Whole, class T>
-TW_FN Piece<T> load_unpadded(In<T> head, Columns columns) {
-  if (Whole && columns.end % Sums<T>::size == 0) return load_piece<true>(head, columns, true);
-  return load_piece<false>(head, columns, true);
+/// A lane's vector of one head of an unpadded row.
+template <bool Vectorised, class T>
+TW_FN Vector<T> load_unpadded(In<T> head, Columns columns) {
+  if (Vectorised && columns.end % Accumulator<T>::size == 0) {
+    return load_vector<true>(head, columns, true);
+  }
+  return load_vector<false>(head, columns, true);
 }
 
-/// Writes a task's sums to its row of `out`, or to its slot of `parts`.
-template <bool Whole, class T>
-TW_FN void store_sums(Sums<T> sums, Member m, Teams teams, Columns columns, Out<T> out,
-                      Out<Wide<T>> parts) {
-  const Task task = m.task;
-  const u64 row = task.slot != no_id ? task.slot : task.row;
-  const u64 start = (row * teams.heads + m.head) * teams.head_width;
-  if (task.slot != no_id) {
+/// Writes a task's sums to its row of `out`, or to its row of `partials`.
+template <bool Vectorised, class T>
+TW_FN void store_sums(Accumulator<T> sums, SubwarpLane sub, SubwarpGrid grid, Columns columns,
+                      Out<T> out, Out<Wide<T>> partials) {
+  const Task task = sub.task;
+  const u64 row = task.partial != no_id ? task.partial : task.row;
+  const u64 start = (row * grid.heads + sub.head) * grid.head_width;
+  if (task.partial != no_id) {
     TW_UNROLL
-    for (u32 k = 0; k < Sums<T>::size; ++k) {
+    for (u32 k = 0; k < Accumulator<T>::size; ++k) {
       const u32 column = columns.first + k * columns.step;
-      if (column < columns.end) parts[start + column] = sums.at[k];
+      if (column < columns.end) partials[start + column] = sums.at[k];
     }
   } else if (task.row != no_id) {
-    Piece<T> piece;
+    Vector<T> vector;
     TW_UNROLL
-    for (u32 k = 0; k < Sums<T>::size; ++k) piece.at[k] = narrow<T>(sums.at[k]);
-    if (Whole && columns.end % Sums<T>::size == 0) {
-      store_piece<true>(out + start, columns, piece);
+    for (u32 k = 0; k < Accumulator<T>::size; ++k) vector.at[k] = narrow<T>(sums.at[k]);
+    if (Vectorised && columns.end % Accumulator<T>::size == 0) {
+      store_vector<true>(out + start, columns, vector);
     } else {
-      store_piece<false>(out + start, columns, piece);
+      store_vector<false>(out + start, columns, vector);
     }
   }
 }

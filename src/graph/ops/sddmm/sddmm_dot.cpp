@@ -1,65 +1,42 @@
 #include "graph/ops/sddmm/sddmm_dot.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "graph/ops/costs.h"
 #include "graph/ops/plan/subwarp.h"
-#include "graph/ops/rows.cpu.h"
-#include "graph/ops/sddmm/sddmm_dot.kernel.h"
+#include "graph/ops/sddmm/sddmm_dot.cpu.h"
 #include "kernel/fill.h"
-#include "runtime/launch.h"
 
 namespace tanglewood::graph {
-
-template <class T, bool Whole, u32 LaneBits>
-static void run_on_cpu(CpuLaunch<DotEdges<T, Whole, LaneBits>> launch, const Task* tasks,
-                       const u32* indices, const u32* edges, const T* gathered, const T* own,
-                       T* out) {
-  const Teams teams = launch.params.teams;
-  const u64 width = u64{teams.heads} * teams.head_width;
-  for_runs(launch.thread_pool, tasks, teams.tasks, width, [&](std::span<const Task> run) {
-    std::array<Wide<T>, longest_task> dots;
-    for_tasks(run, indices, [&](const Task& task, const u32* ids) {
-      for (u64 head = 0; head < teams.heads && task.begin < task.end; ++head) {
-        const u64 start = head * teams.head_width;
-        dot_gathered<T>({gathered + start, width, teams.head_width, ids, task.end - task.begin},
-                        own + task.row * width + start, dots.data());
-        for (u32 at = task.begin; at < task.end; ++at) {
-          out[u64{edges[at]} * teams.heads + head] = narrow<T>(dots[at - task.begin]);
-        }
-      }
-    });
-  });
-}
-
 namespace {
 
-/// The columns of a head that one launch covers. Slabs keep the gathered rows in cache, but each
-/// reads and writes the results again, which is cheap only if those are in order and not rounded.
-u32 slab_width(const Queue& queue, const Relation& relation, const Source& source) {
-  const Scalar type = source.values.type;
-  const bool pays = !queue.capabilities().runs_cpu_loops && relation.sorted_by(End::dst) &&
-                    type == wide_type(type) && source.heads == 1 &&
-                    source.values.buffer.bytes > queue.capabilities().cache_bytes;
-  return pays ? u32(512 / bytes_of(type)) : source.head_width;
+/// The columns of a head that one launch covers. Tiling keeps the gathered rows in cache, but each
+/// tile reads and writes the results again, which is cheap only if they are in edge order and not
+/// rounded.
+u32 tile_width(const Queue& queue, const Relation& relation, const DenseOperand& dense) {
+  const Scalar type = dense.values.type;
+  const bool tiling_pays = !queue.capabilities().runs_cpu_loops && relation.sorted_by(End::dst) &&
+                           type == wide_type(type) && dense.heads == 1 &&
+                           dense.values.buffer.bytes > queue.capabilities().cache_bytes;
+  return tiling_pays ? u32(512 / bytes_of(type)) : dense.head_width;
 }
 
-template <class T, bool Whole, u32 LaneBits>
-void launch_dots(Queue& queue, const Relation& relation, const Source& src, const Source& dst,
-                 const Features& out) {
+template <class T, bool Vectorised, u32 LaneBits>
+void launch_sddmm(Queue& queue, const Relation& relation, const DenseOperand& src,
+                  const DenseOperand& dst, const Features& out) {
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
-  // On long rows several squads share a task, so that ids and results move in whole lines.
+  // On long rows several lane groups share a task, so that accesses to ids and results coalesce.
   const u32 degree = relation.num_edges() / relation.num_nodes(End::dst);
-  const Teams teams = teams_for(plan, src, std::clamp<u32>(std::bit_width(degree / 4), 3, 5));
-  const u32 slab = slab_width(queue, relation, src);
-  for (u32 first = 0; first < src.head_width; first += slab) {
-    launch<DotEdges<T, Whole, LaneBits>>(
-        queue, cost_of_gathering(relation, src.values.type, u64{src.heads} * slab),
-        teams.groups_per_slab,
-        {teams, first, std::min(first + slab, src.head_width), relation.sorted_by(End::dst)},
+  const SubwarpGrid grid =
+      subwarp_grid(plan, src, std::clamp<u32>(std::bit_width(degree / 4), 3, 5));
+  const u32 tile = tile_width(queue, relation, src);
+  for (u32 first = 0; first < src.head_width; first += tile) {
+    launch<SddmmDot<T, Vectorised, LaneBits>>(
+        queue, cost_of_gathering(relation, src.values.type, u64{src.heads} * tile),
+        grid.groups_per_tile,
+        {grid, first, std::min(first + tile, src.head_width), relation.sorted_by(End::dst)},
         plan.tasks, rows.neighbors, rows.edges, src.values.span<const T>(),
         dst.values.span<const T>(), out.span<T>());
   }
@@ -79,18 +56,18 @@ void sddmm_dot(Queue& queue, const Relation& relation, const Features& src, cons
   if (relation.sorted_by(End::src) && !relation.sorted_by(End::dst)) {
     return sddmm_dot(queue, relation.reversed(), dst, src, out);
   }
-  Source source = in_place(src, out.width);
-  Source own = in_place(dst, out.width);
-  if (!source.whole() && !queue.capabilities().runs_cpu_loops &&
+  DenseOperand src_operand = in_place(src, out.width);
+  DenseOperand dst_operand = in_place(dst, out.width);
+  if (!src_operand.vectorised() && !queue.capabilities().runs_cpu_loops &&
       relation.num_edges() >= 4 * (src.rows + dst.rows)) {
-    source = widened_with_zeros(queue, src, out.width);
-    own = widened_with_zeros(queue, dst, out.width);
+    src_operand = zero_padded(queue, src, out.width);
+    dst_operand = zero_padded(queue, dst, out.width);
   }
-  with_layout(queue, source, [&]<class T>(T, auto whole) {
-    if (whole && source.head_width <= 4 * Sums<T>::size) {
-      return launch_dots<T, true, 2>(queue, relation, source, own, out);
+  with_layout(queue, src_operand, [&]<class T>(T, auto vectorised) {
+    if (vectorised && src_operand.head_width <= 4 * Accumulator<T>::size) {
+      return launch_sddmm<T, true, 2>(queue, relation, src_operand, dst_operand, out);
     }
-    launch_dots<T, whole, 3>(queue, relation, source, own, out);
+    launch_sddmm<T, vectorised, 3>(queue, relation, src_operand, dst_operand, out);
   });
 }
 

@@ -4,7 +4,7 @@
 
 namespace tanglewood::graph {
 
-/// For each edge u→v, src[u] · dst[v] over each of `out.width` equal runs of columns.
+/// SDDMM: out[edge, head] = src[u, head] · dst[v, head] for each edge u→v, with `out.width` heads.
 void sddmm_dot(Queue& queue, const Relation& relation, const Features& src, const Features& dst,
                const Features& out);
 

@@ -1,4 +1,5 @@
-// The sampled dense-dense product: for each edge and head, a gathered row times the row's own.
+// SDDMM, the sampled dense-dense product: for each edge and head, the dot product of the rows at
+// its two ends.
 #pragma once
 
 #include "graph/ops/plan/subwarp.kernel.h"
@@ -6,19 +7,20 @@
 namespace tanglewood {
 namespace graph {
 
-/// A team takes as many edges at a time as it has lanes. It is made of squads of `2^LaneBits`
-/// lanes, which each multiply their own edges. One launch covers `[first, end)` of each head.
-template <class T, bool Whole, u32 LaneBits>
-struct DotEdges {
-  TW_KERNEL(team_group_size)
+/// A subwarp takes as many edges at a time as it has lanes. It is divided into lane groups of
+/// `2^LaneBits` lanes, each with its own edges. One launch covers columns `[first, end)` of each
+/// head.
+template <class T, bool Vectorised, u32 LaneBits>
+struct SddmmDot {
+  TW_KERNEL(subwarp_kernel_group_size)
   enum : u32 {
     lane_bits = LaneBits,
     lanes = 1U << lane_bits,
-    resident_groups = Whole && sizeof(T) == 4 ? 6 : u32(roomy_groups)
+    resident_groups = Vectorised && sizeof(T) == 4 ? 6 : u32(default_resident_groups)
   };
   using A = Wide<T>;
   struct Params {
-    Teams teams;
+    SubwarpGrid grid;
     u32 first;  // if not 0, the launch adds to `out`
     u32 end;
     u32 edges_in_order;
@@ -26,42 +28,43 @@ struct DotEdges {
   using Shared = NoShared;
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*s*/, In<Task> tasks, In<u32> indices,
-                        In<u32> edges, In<T> gathered, In<T> own, Out<T> out) {
-    const Member m = member_of(t, p.teams, tasks);
-    const u32 row_bytes = p.teams.heads * p.teams.head_width * u32(sizeof(T));
-    const u32 own_row = m.length > 0 ? m.task.row : 0;
-    const u32 rank = t.lane % lanes;
-    u32 next = round_index(m, 0, indices);
-    for (u32 done = 0; done < m.longest; done += m.lanes) {
+                        In<u32> edges, In<T> src, In<T> dst, Out<T> out) {
+    const SubwarpLane sub = subwarp_lane(t, p.grid, tasks);
+    const u32 row_bytes = p.grid.heads * p.grid.head_width * u32(sizeof(T));
+    const u32 dst_row = sub.length > 0 ? sub.task.row : 0;
+    const u32 group_lane = t.lane % lanes;
+    u32 next = load_index(sub, 0, indices);
+    for (u32 done = 0; done < sub.max_length; done += sub.lanes) {
       u32 rows[lanes];
       TW_UNROLL
-      for (u32 k = 0; k < lanes; ++k) rows[k] = shuffle(t, next, t.lane - rank + k);
-      next = round_index(m, done + m.lanes, indices);
+      for (u32 k = 0; k < lanes; ++k) rows[k] = shuffle(t, next, t.lane - group_lane + k);
+      next = load_index(sub, done + sub.lanes, indices);
       const u64 edge =
-          p.edges_in_order != 0 ? m.task.begin + done + m.rank : round_index(m, done, edges);
-      for (u32 head = 0; head < p.teams.heads; ++head) {
-        const u32 start = head * p.teams.head_width;
+          p.edges_in_order != 0 ? sub.task.begin + done + sub.lane : load_index(sub, done, edges);
+      for (u32 head = 0; head < p.grid.heads; ++head) {
+        const u32 start = head * p.grid.head_width;
         A dots[lanes] = {};
-        for (u32 first = p.first; first < p.end; first += lanes * Sums<T>::size) {
-          const Columns columns = columns_of<T, Whole>(rank, lanes, start + first, start + p.end);
+        for (u32 first = p.first; first < p.end; first += lanes * Accumulator<T>::size) {
+          const Columns columns =
+              columns_of<T, Vectorised>(group_lane, lanes, start + first, start + p.end);
           if (columns.first >= columns.end) break;
-          const Piece<T> mine = load_gathered<Whole>(own, own_row, row_bytes, columns);
-          Piece<T> pieces[lanes];
+          const Vector<T> dst_vector = load_gathered<Vectorised>(dst, dst_row, row_bytes, columns);
+          Vector<T> vectors[lanes];
           TW_UNROLL
           for (u32 k = 0; k < lanes; ++k) {
-            pieces[k] = load_gathered<Whole>(gathered, rows[k], row_bytes, columns);
+            vectors[k] = load_gathered<Vectorised>(src, rows[k], row_bytes, columns);
           }
           TW_UNROLL
           for (u32 k = 0; k < lanes; ++k) {
             TW_UNROLL
-            for (u32 c = 0; c < Sums<T>::size; ++c) {
-              dots[k] = multiply_add(widen(mine.at[c]), widen(pieces[k].at[c]), dots[k]);
+            for (u32 c = 0; c < Accumulator<T>::size; ++c) {
+              dots[k] = multiply_add(widen(dst_vector.at[c]), widen(vectors[k].at[c]), dots[k]);
             }
           }
         }
-        const A dot = transposed_sum<lane_bits>(t, dots);
-        if (done + m.rank >= m.length) continue;
-        const Out<T> to = out + edge * p.teams.heads + head;
+        const A dot = reduce_scatter<lane_bits>(t, dots);
+        if (done + sub.lane >= sub.length) continue;
+        const Out<T> to = out + edge * p.grid.heads + head;
         *to = narrow<T>(p.first == 0 ? dot : widen(*to) + dot);
       }
     }

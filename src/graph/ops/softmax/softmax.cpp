@@ -8,58 +8,58 @@
 namespace tanglewood::graph {
 namespace {
 
-static_assert(sizeof(Normaliser<f32>) == normaliser_width * sizeof(f32));
+static_assert(sizeof(SoftmaxStats<f32>) == softmax_stats_width * sizeof(f32));
 
-/// `own_scores` is null unless this is attention.
-void find(Queue& queue, const Relation& relation, const Features& scores,
-          const Features* own_scores, double slope, const Features& normalisers) {
-  expect_normalisers(normalisers, relation, scores);
+/// `dst_scores` is null unless this is attention.
+void compute_stats(Queue& queue, const Relation& relation, const Features& scores,
+                   const Features* dst_scores, double slope, const Features& stats) {
+  expect_softmax_stats(stats, relation, scores);
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
   const u32 heads = scores.width;
   with_wide(queue, scores.type, [&]<class A>(A) {
-    const auto parts = queue.allocate<Normaliser<A>>(u64{plan.slots} * heads);
-    const auto out = normalisers.span<Normaliser<A>>();
-    launch<FindNormalisers<A>>(
+    const auto partials = queue.allocate<SoftmaxStats<A>>(u64{plan.num_partials} * heads);
+    const auto out = stats.span<SoftmaxStats<A>>();
+    launch<OnlineSoftmax<A>>(
         queue, cost_of_gathering(relation, scores.type, heads),
-        {plan.tasks.size() * heads, A(slope), heads, own_scores != nullptr}, plan.tasks,
-        own_scores ? rows.neighbors : rows.edges, scores.span<const A>(),
-        own_scores ? own_scores->span<const A>() : Span<const A>(), out, parts);
-    launch<MergeNormalisers<A>>(queue, {plan.cuts.size() * heads, heads}, plan.cuts, parts, out);
+        {plan.tasks.size() * heads, A(slope), heads, dst_scores != nullptr}, plan.tasks,
+        dst_scores ? rows.neighbors : rows.edges, scores.span<const A>(),
+        dst_scores ? dst_scores->span<const A>() : Span<const A>(), out, partials);
+    launch<MergeSoftmaxStats<A>>(queue, {plan.split_rows.size() * heads, heads}, plan.split_rows,
+                                 partials, out);
   });
 }
 
 }  // namespace
 
-void expect_normalisers(const Features& normalisers, const Relation& relation,
-                        const Features& scores) {
-  expect_shape(normalisers, scores.type, relation.num_nodes(End::dst),
-               u64{scores.width} * normaliser_width, "the normalisers");
+void expect_softmax_stats(const Features& stats, const Relation& relation, const Features& scores) {
+  expect_shape(stats, scores.type, relation.num_nodes(End::dst),
+               u64{scores.width} * softmax_stats_width, "the softmax statistics");
 }
 
-void find_normalisers(Queue& queue, const Relation& relation, const Features& scores,
-                      const Features& normalisers) {
+void softmax_stats(Queue& queue, const Relation& relation, const Features& scores,
+                   const Features& stats) {
   expect_rows(scores, relation, Target::edge, "scores");
-  find(queue, relation, scores, nullptr, 1, normalisers);
+  compute_stats(queue, relation, scores, nullptr, 1, stats);
 }
 
-void find_normalisers(Queue& queue, const Relation& relation, const Features& src_scores,
-                      const Features& dst_scores, double slope, const Features& normalisers) {
+void softmax_stats(Queue& queue, const Relation& relation, const Features& src_scores,
+                   const Features& dst_scores, double slope, const Features& stats) {
   expect_rows(src_scores, relation, Target::src, "features");
   expect_rows(dst_scores, relation, Target::dst, "features");
   expect_shape(dst_scores, src_scores.type, dst_scores.rows, src_scores.width, "the scores");
-  find(queue, relation, src_scores, &dst_scores, slope, normalisers);
+  compute_stats(queue, relation, src_scores, &dst_scores, slope, stats);
 }
 
-void normalise_edges(Queue& queue, const Relation& relation, const Features& scores,
-                     const Features& normalisers, const Features& out) {
+void edge_softmax(Queue& queue, const Relation& relation, const Features& scores,
+                  const Features& stats, const Features& out) {
   expect_rows(scores, relation, Target::edge, "scores");
-  expect_normalisers(normalisers, relation, scores);
-  expect_shape(out, scores.type, scores.rows, scores.width, "the shares");
+  expect_softmax_stats(stats, relation, scores);
+  expect_shape(out, scores.type, scores.rows, scores.width, "the softmax");
   with_wide(queue, scores.type, [&]<class A>(A) {
-    launch<NormaliseEdges<A>>(queue, {out.size(), scores.width}, relation.ids(End::dst),
-                              scores.span<const A>(), normalisers.span<const Normaliser<A>>(),
-                              out.span<A>());
+    launch<EdgeSoftmax<A>>(queue, {out.size(), scores.width}, relation.ids(End::dst),
+                           scores.span<const A>(), stats.span<const SoftmaxStats<A>>(),
+                           out.span<A>());
   });
 }
 

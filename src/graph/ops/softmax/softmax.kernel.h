@@ -8,48 +8,50 @@
 namespace tanglewood {
 namespace graph {
 
-/// All that an edge needs to know of its row, for one head, in one load.
+/// The softmax statistics of one row and head: all that an edge needs, in one load. The log-sum-exp
+/// is `max_score + log(sum_exp)`.
 template <class A>
-struct alignas(16) Normaliser {
-  A own_score;  // the row's share of each attention score
-  A top;
-  A total;          // of exp(score - top)
-  A mean_gradient;  // in a backward pass: of the edges' weights, by those weights
+struct alignas(16) SoftmaxStats {
+  A dst_score;  // the destination's term of each attention score
+  A max_score;
+  A sum_exp;  // of exp(score - max_score)
+  A delta;    // backward pass only: Σ weight · its gradient, FlashAttention's D
 };
-static_assert(sizeof(Normaliser<f32>) == 16, "one load");
+static_assert(sizeof(SoftmaxStats<f32>) == 16, "one load");
 
 template <class A>
-TW_FN A probability(A score, Normaliser<A> row) {
-  return exponential(score - row.top) / row.total;
+TW_FN A probability(A score, SoftmaxStats<A> row) {
+  return exponential(score - row.max_score) / row.sum_exp;
 }
 
-/// exp(score - top), which is 0 for a score of minus infinity even if no score is greater.
+/// exp(score - max_score), which is 0 for a score of minus infinity even if that is the maximum.
 template <class A>
-TW_FN A raised(A score, A top) {
-  return exponential(score - (top == minus_infinity<A>() ? A(0) : top));
+TW_FN A shifted_exp(A score, A max_score) {
+  return exponential(score - (max_score == minus_infinity<A>() ? A(0) : max_score));
 }
 
 template <class A>
-TW_FN A leaky(A x, A slope) {
+TW_FN A leaky_relu(A x, A slope) {
   return x > 0 ? x : x * slope;
 }
 
-/// An entry is dropped if its draw is below `threshold`, and else multiplied by `gain`.
+/// An entry is dropped if its draw is below `threshold`, and else multiplied by `scale`.
 template <class A>
 struct Dropout {
-  A gain;
+  A scale;
   u32 threshold;
 };
 
 template <class A>
 TW_FN A dropout_factor(Dropout<A> dropout, u64 seed, u64 entry) {
-  return u32(random_bits(seed, entry) >> 32) < dropout.threshold ? A(0) : dropout.gain;
+  return u32(random_bits(seed, entry) >> 32) < dropout.threshold ? A(0) : dropout.scale;
 }
 
-/// An item is a task and a head. Its scores are `scores[index]`, or for attention
-/// `leaky(scores[index] + own_scores[row])`.
+/// Online softmax (Milakov and Gimelshein, 2018): a running max and a rescaled sum in one pass. An
+/// item is a task and a head. Its scores are `scores[index]`, or for attention
+/// `leaky_relu(scores[index] + dst_scores[row])`.
 template <class A>
-struct FindNormalisers {
+struct OnlineSoftmax {
   TW_KERNEL(128)
   enum : u32 { cpu_grain = 512, batch = 8 };
   struct Params {
@@ -59,85 +61,88 @@ struct FindNormalisers {
     u32 attention;
   };
   static TW_FN void item(u64 i, Params p, In<Task> tasks, In<u32> indices, In<A> scores,
-                         In<A> own_scores, Out<Normaliser<A>> rows, Out<Normaliser<A>> parts) {
+                         In<A> dst_scores, Out<SoftmaxStats<A>> rows,
+                         Out<SoftmaxStats<A>> partials) {
     const Task task = tasks[i / p.heads];
     if (task.row == no_id) return;
     const u32 head = u32(i % p.heads);
-    const A own = p.attention != 0 ? own_scores[u64(task.row) * p.heads + head] : A(0);
-    Normaliser<A> row = {own, minus_infinity<A>(), 0, 0};
+    const A dst_term = p.attention != 0 ? dst_scores[u64(task.row) * p.heads + head] : A(0);
+    SoftmaxStats<A> row = {dst_term, minus_infinity<A>(), 0, 0};
     for (u32 at = task.begin; at < task.end; at += batch) {
-      A seen[batch];
-      A top = row.top;
+      A loaded[batch];
+      A max_score = row.max_score;
       TW_UNROLL
       for (u32 k = 0; k < batch; ++k) {
         const A score = scores[u64(indices[min_of(at + k, task.end - 1)]) * p.heads + head];
-        seen[k] = leaky(score + own, p.slope);
-        top = max_of(top, seen[k]);
+        loaded[k] = leaky_relu(score + dst_term, p.slope);
+        max_score = max_of(max_score, loaded[k]);
       }
-      if (at > task.begin) row.total *= raised(row.top, top);
-      row.top = top;
+      if (at > task.begin) row.sum_exp *= shifted_exp(row.max_score, max_score);
+      row.max_score = max_score;
       TW_UNROLL
       for (u32 k = 0; k < batch; ++k) {
-        if (at + k < task.end) row.total += raised(seen[k], top);
+        if (at + k < task.end) row.sum_exp += shifted_exp(loaded[k], max_score);
       }
     }
-    if (task.slot == no_id) {
+    if (task.partial == no_id) {
       rows[u64(task.row) * p.heads + head] = row;
     } else {
-      parts[u64(task.slot) * p.heads + head] = row;
+      partials[u64(task.partial) * p.heads + head] = row;
     }
   }
 };
 
 template <class A>
-struct MergeNormalisers {
+struct MergeSoftmaxStats {
   TW_KERNEL(128)
   enum : u32 { needs_f64 = sizeof(A) == 8, batch = 8 };
   struct Params {
     u64 count;
     u32 heads;
   };
-  static TW_FN void item(u64 i, Params p, In<Cut> cuts, In<Normaliser<A>> parts,
-                         Out<Normaliser<A>> rows) {
-    const Cut cut = cuts[i / p.heads];
-    if (cut.slots == 0) return;
+  static TW_FN void item(u64 i, Params p, In<SplitRow> split_rows, In<SoftmaxStats<A>> partials,
+                         Out<SoftmaxStats<A>> rows) {
+    const SplitRow split = split_rows[i / p.heads];
+    if (split.num_partials == 0) return;
     const u32 head = u32(i % p.heads);
-    const In<Normaliser<A>> first = parts + u64(cut.first_slot) * p.heads + head;
-    Normaliser<A> row = {first->own_score, minus_infinity<A>(), 0, 0};
-    for (u32 done = 0; done < cut.slots; done += batch) {
-      Normaliser<A> seen[batch];
-      A top = row.top;
+    const In<SoftmaxStats<A>> first = partials + u64(split.first_partial) * p.heads + head;
+    SoftmaxStats<A> row = {first->dst_score, minus_infinity<A>(), 0, 0};
+    for (u32 done = 0; done < split.num_partials; done += batch) {
+      SoftmaxStats<A> loaded[batch];
+      A max_score = row.max_score;
       TW_UNROLL
       for (u32 k = 0; k < batch; ++k) {
-        seen[k] = first[u64(min_of(done + k, cut.slots - 1)) * p.heads];
-        top = max_of(top, seen[k].top);
+        loaded[k] = first[u64(min_of(done + k, split.num_partials - 1)) * p.heads];
+        max_score = max_of(max_score, loaded[k].max_score);
       }
-      row.total *= raised(row.top, top);
-      row.top = top;
+      row.sum_exp *= shifted_exp(row.max_score, max_score);
+      row.max_score = max_score;
       TW_UNROLL
       for (u32 k = 0; k < batch; ++k) {
-        if (done + k < cut.slots) row.total += seen[k].total * raised(seen[k].top, top);
+        if (done + k < split.num_partials) {
+          row.sum_exp += loaded[k].sum_exp * shifted_exp(loaded[k].max_score, max_score);
+        }
       }
     }
-    rows[u64(cut.row) * p.heads + head] = row;
+    rows[u64(split.row) * p.heads + head] = row;
   }
 };
 
 template <class A>
-struct NormaliseEdges {
+struct EdgeSoftmax {
   TW_KERNEL(256)
   struct Params {
     u64 count;
     u32 heads;
   };
-  static TW_FN void item(u64 i, Params p, In<u32> row_of_edge, In<A> scores, In<Normaliser<A>> rows,
-                         Out<A> out) {
+  static TW_FN void item(u64 i, Params p, In<u32> row_of_edge, In<A> scores,
+                         In<SoftmaxStats<A>> rows, Out<A> out) {
     out[i] = probability(scores[i], rows[u64(row_of_edge[i / p.heads]) * p.heads + i % p.heads]);
   }
 };
 
 template <class A>
-struct DrawDropout {
+struct DropoutMask {
   TW_KERNEL(256)
   struct Params {
     u64 count;

@@ -1,4 +1,4 @@
-// How a row's reduction ends, and the launch that ends it for rows that were cut.
+// The reducers and the epilogue of SpMM, and the kernel that merges the partials of split rows.
 #pragma once
 
 #include "graph/ops/element.kernel.h"
@@ -9,7 +9,7 @@ namespace graph {
 
 enum class Reducer : u32 { sum, max, min };
 
-/// What a node's row is divided by. A degree of 0 counts as 1.
+/// Degree normalisation: what a node's row is divided by. A degree of 0 counts as 1.
 enum class Divisor : u32 { one, root_of_degree, degree };
 
 template <class A>
@@ -18,21 +18,23 @@ TW_FN A divisor_of(Divisor kind, u32 degree) {
   return kind == Divisor::degree ? count : kind == Divisor::one ? A(1) : square_root(count);
 }
 
-/// Whether `value` displaces the extreme so far. The first of equals wins, as does the first NaN.
+/// Whether `value` replaces the running max or min. The first of equal values is kept, as is the
+/// first NaN.
 template <class A>
-TW_FN bool beats(Reducer reducer, A value, A best) {
+TW_FN bool is_better(Reducer reducer, A value, A best) {
   // NOLINTNEXTLINE(misc-redundant-expression): false for a NaN
   return best == best && !(reducer == Reducer::max ? value <= best : value >= best);
 }
 
-struct Finish {
+/// What follows the sum of a row.
+struct Epilogue {
   Divisor divisor;
   u32 has_bias;
 };
 
-/// Item i takes every `lanes`-th column of one cut row.
+/// Item i takes every `lanes`-th column of one split row.
 template <class T>
-struct MergeCuts {
+struct MergePartials {
   TW_KERNEL(256)
   enum : u32 { cpu_grain = 1024, batch = 16 };
   using A = Wide<T>;
@@ -41,45 +43,48 @@ struct MergeCuts {
     u32 lanes;
     u32 width;
     Reducer reducer;
-    Finish finish;
+    Epilogue epilogue;
   };
 
-  static TW_FN A sum_of(In<A> column, u32 slots, u64 width) {
+  static TW_FN A sum_of(In<A> column, u32 num_partials, u64 width) {
     A sum = 0;
-    for (u32 done = 0; done < slots; done += batch) {
-      A parts[batch];
+    for (u32 done = 0; done < num_partials; done += batch) {
+      A loaded[batch];
       TW_UNROLL
-      for (u32 k = 0; k < batch; ++k) parts[k] = done + k < slots ? column[(done + k) * width] : 0;
+      for (u32 k = 0; k < batch; ++k) {
+        loaded[k] = done + k < num_partials ? column[(done + k) * width] : 0;
+      }
       TW_UNROLL
-      for (u32 k = 0; k < batch; ++k) sum += parts[k];
+      for (u32 k = 0; k < batch; ++k) sum += loaded[k];
     }
     return sum;
   }
 
-  static TW_FN void item(u64 i, Params p, In<Cut> cuts, In<u32> offsets, In<A> parts,
-                         In<u32> part_winners, In<T> bias, Out<T> out, Out<u32> winners) {
-    const Cut cut = cuts[i / p.lanes];
-    if (cut.slots == 0) return;
+  static TW_FN void item(u64 i, Params p, In<SplitRow> split_rows, In<u32> offsets, In<A> partials,
+                         In<u32> partial_arg_edges, In<T> bias, Out<T> out, Out<u32> arg_edges) {
+    const SplitRow split = split_rows[i / p.lanes];
+    if (split.num_partials == 0) return;
     for (u32 column = u32(i % p.lanes); column < p.width; column += p.lanes) {
-      const u64 first = u64(cut.first_slot) * p.width + column;
-      const u64 to = u64(cut.row) * p.width + column;
+      const u64 first = u64(split.first_partial) * p.width + column;
+      const u64 to = u64(split.row) * p.width + column;
       if (p.reducer == Reducer::sum) {
-        const A sum = sum_of(parts + first, cut.slots, p.width) /
-                      divisor_of<A>(p.finish.divisor, offsets[cut.row + 1] - offsets[cut.row]);
-        out[to] = narrow<T>(p.finish.has_bias != 0 ? sum + widen(bias[column]) : sum);
+        const A sum =
+            sum_of(partials + first, split.num_partials, p.width) /
+            divisor_of<A>(p.epilogue.divisor, offsets[split.row + 1] - offsets[split.row]);
+        out[to] = narrow<T>(p.epilogue.has_bias != 0 ? sum + widen(bias[column]) : sum);
         continue;
       }
-      A best = parts[first];
-      u32 best_slot = 0;
-      for (u32 slot = 1; slot < cut.slots; ++slot) {
-        const A value = parts[first + u64(slot) * p.width];
-        if (beats(p.reducer, value, best)) {
+      A best = partials[first];
+      u32 best_partial = 0;
+      for (u32 partial = 1; partial < split.num_partials; ++partial) {
+        const A value = partials[first + u64(partial) * p.width];
+        if (is_better(p.reducer, value, best)) {
           best = value;
-          best_slot = slot;
+          best_partial = partial;
         }
       }
       out[to] = narrow<T>(best);
-      winners[to] = part_winners[first + u64(best_slot) * p.width];
+      arg_edges[to] = partial_arg_edges[first + u64(best_partial) * p.width];
     }
   }
 };

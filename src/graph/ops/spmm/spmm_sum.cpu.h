@@ -1,77 +1,66 @@
-// The CPU's sum of gathered rows, for loops that have already chosen their vectors.
+// The CPU loops of spmm_sum.kernel.h.
 #pragma once
 
-#include "graph/ops/rows.cpu.h"
-#include "runtime/simd.h"
+#include <array>
+#include <bit>
+#include <span>
+#include <vector>
+
+#include "graph/ops/gather_sum.cpu.h"
+#include "graph/ops/spmm/merge.cpu.h"
+#include "graph/ops/spmm/spmm_sum.kernel.h"
+#include "runtime/launch.h"
 
 namespace tanglewood::graph {
 
-/// Stands for weights that are all 1.
-struct Unweighted {
-  constexpr int operator[](u32 /*row*/) const { return 1; }
-};
-
-/// Sums `Count` vectors of columns in registers. Those that would pass the end of the row overlap
-/// the ones before, and get the same sums again.
-template <class T, std::size_t Bytes, u32 Count, class Weights>
-void sum_columns(const Gathered<T>& rows, u32 first, Weights weights, Wide<T>* out) {
-  using L = Lanes<T, Bytes>;
-  using Sums = typename L::Vector[Count];
-  constexpr u32 vectors_per_line = std::max<u32>(1, cpu_line_bytes / (L::size * sizeof(T)));
-  constexpr u32 distance = rows_ahead(Count * L::size * sizeof(T));
-  const bool straddles =
-      (std::uintptr_t(rows.first) | rows.stride * sizeof(T)) % cpu_line_bytes != 0;
-  u32 columns[Count];
-  for (u32 k = 0; k < Count; ++k) columns[k] = std::min(first + k * L::size, rows.width - L::size);
-  const auto add = [&](Sums& sums, u32 i) {
-    const T* row = rows.first + rows.ids[i] * rows.stride;
-    const T* ahead = rows.first + rows.ids[u64{i} + distance] * rows.stride;
-#pragma GCC unroll 8
-    for (u32 k = 0; k < Count; ++k) {
-      if (k % vectors_per_line == 0) __builtin_prefetch(ahead + columns[k]);
-      sums[k] += Wide<T>(weights[i]) * L::load(row + columns[k]);
-    }
-    if (straddles) __builtin_prefetch(ahead + columns[Count - 1] + L::size - 1);
-  };
-  Sums sums = {};
-  u32 i = 0;
-  if constexpr (Count == 1) {
-    // One running sum would wait for each addition in turn.
-    Sums others[3] = {};
-    for (; i + 4 <= rows.count; i += 4) {
-      add(sums, i);
-      add(others[0], i + 1);
-      add(others[1], i + 2);
-      add(others[2], i + 3);
-    }
-    sums[0] = (sums[0] + others[0][0]) + (others[1][0] + others[2][0]);
-  }
-  for (; i < rows.count; ++i) add(sums, i);
-#pragma GCC unroll 8
-  for (u32 k = 0; k < Count; ++k) L::store(out + columns[k], sums[k]);
+template <class T, class A = Wide<T>>
+static void run_on_cpu(CpuLaunch<SpmmSum<T, true>> launch, const Task* tasks, const u32* indices,
+                       const u32* edges, const u32* gathered_offsets, const T* x, const T* weights,
+                       const Wide<T>* scores, const SoftmaxStats<Wide<T>>* stats, const u64* seed,
+                       const T* bias, T* out, Wide<T>* partials) {
+  const auto p = launch.params;
+  const SubwarpGrid grid = p.grid;
+  const u64 width = u64{grid.heads} * grid.head_width;
+  const bool weighted = p.weighting != Weighting::none || p.gathered_divisor != Divisor::one;
+  const bool plain = p.epilogue.divisor == Divisor::one && p.epilogue.has_bias == 0;
+  parallel_for_tasks(launch.thread_pool, tasks, grid.tasks, width, [&](std::span<const Task> run) {
+    std::array<A, max_task_edges> factors;
+    std::vector<A> scratch(width);
+    const auto sum = [&](auto simd, const Task& task, const u32* ids) {
+      const u32 length = task.end - task.begin;
+      A* sums = task.partial != no_id ? partials + task.partial * width : scratch.data();
+      if constexpr (std::is_same_v<T, A>) {
+        if (plain && task.partial == no_id) sums = out + task.row * width;
+      }
+      for (u32 head = 0; head < grid.heads; ++head) {
+        const GatheredRows<T> rows{x + head * grid.pitch, u64{grid.heads} * grid.pitch,
+                                   grid.head_width, ids, length};
+        if (!weighted) {
+          sum_gathered(simd, rows, Unweighted{}, sums + head * grid.head_width);
+          continue;
+        }
+        for (u32 at = task.begin; at < task.end; ++at) {
+          factors[at - task.begin] =
+              SpmmSum<T, true>::weight_of(p, task.row, at, indices[at], head, edges,
+                                          gathered_offsets, weights, scores, stats, seed);
+        }
+        sum_gathered<T>(rows, factors.data(), sums + head * grid.head_width);
+      }
+      if (sums != scratch.data()) return;
+      apply_epilogue<T>(scratch, p.epilogue, length, bias, out + task.row * width);
+    };
+    with_simd([&](auto simd) {
+      for_each_task(run, indices, [&](const Task& task, const u32* ids) { sum(simd, task, ids); });
+    });
+  });
 }
 
-/// sums = Σ weights[i] · row i.
-template <std::size_t Bytes, class T, class Weights>
-void sum_gathered(Simd<Bytes> /*simd*/, const Gathered<T> rows, Weights weights, Wide<T>* sums) {
-  constexpr u32 size = Lanes<T, Bytes>::size;
-  if (rows.width == 1) return sum_columns<T, sizeof(Wide<T>), 1>(rows, 0, weights, sums);
-  if (rows.width < Lanes<T, 16>::size) {
-    return sum_columns<T, sizeof(Wide<T>), 3>(rows, 0, weights, sums);
-  }
-  if (rows.width < size) return sum_columns<T, 16, Bytes / 16>(rows, 0, weights, sums);
-  for (u32 first = 0; first < rows.width; first += 8 * size) {
-    const u32 left = rows.width - first;
-    if (left > 4 * size) {
-      sum_columns<T, Bytes, 8>(rows, first, weights, sums);
-    } else if (left > 2 * size) {
-      sum_columns<T, Bytes, 4>(rows, first, weights, sums);
-    } else if (left > size) {
-      sum_columns<T, Bytes, 2>(rows, first, weights, sums);
-    } else {
-      sum_columns<T, Bytes, 1>(rows, first, weights, sums);
-    }
-  }
+/// `Vectorised` means nothing to the CPU loop, so one copy of it serves both variants.
+template <class T, class... Items>
+static void run_on_cpu(CpuLaunch<SpmmSum<T, false>> launch, Items*... buffers) {
+  using K = SpmmSum<T, true>;
+  const auto params = std::bit_cast<typename K::Params>(launch.params);
+  run_on_cpu(CpuLaunch<K>{params, launch.groups, launch.thread_pool}, buffers...);
 }
 
 }  // namespace tanglewood::graph

@@ -10,16 +10,16 @@ struct Attention;
 struct SumOptions {
   /// Whether `x` has a row for each source or for each edge.
   Target target = Target::src;
-  /// A row for each edge. Each of its values multiplies an equal run of the columns of `x`.
+  /// [edges, heads]. Each weight multiplies one head of `x`.
   Features weights{};
-  /// Gives the weights instead.
+  /// Computes the weights in place of `weights`.
   const Attention* attention = nullptr;
   Divisor src_divisor = Divisor::one;
   Divisor dst_divisor = Divisor::one;
   Features bias{};
 };
 
-/// out[v] = bias + Σ weight · x[u] / src_divisor(u) / dst_divisor(v), over the edges u→v.
+/// SpMM: out[v] = bias + Σ weight · x[u] / src_divisor(u) / dst_divisor(v), over the edges u→v.
 void spmm_sum(Queue& queue, const Relation& relation, const Features& x, const SumOptions& options,
               const Features& out);
 

@@ -1,5 +1,5 @@
-// Products in which each edge has the matrix of its type, with no copy of a matrix or of a node's
-// row for each edge. Features are float32 or float64.
+// Typed linear maps, as in R-GCN and DGL's `gather_mm`: each edge uses the matrix of its type. No
+// matrix or node row is copied per edge. Features are float32 or float64.
 #pragma once
 
 #include "graph/ops/features.h"
@@ -7,7 +7,12 @@
 
 namespace tanglewood::graph {
 
-/// Edges in order of type, and the rows at their ends.
+/// The stored values of one matrix.
+inline u64 matrix_width(TypedShape shape) {
+  return u64{shape.blocks} * shape.inputs * shape.outputs;
+}
+
+/// Edges sorted by type, and the rows at their ends.
 struct TypedEdges {
   /// Each of `types` is below `count`. Without a relation, edge i leads from row i to row i.
   TypedEdges(Queue& queue, const Relation* relation, const Array<u32>& types, u32 count);

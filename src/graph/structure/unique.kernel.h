@@ -1,4 +1,4 @@
-// Equal keys are neighbours once sorted, so each run of them is a group. A key is two words.
+// Equal keys are adjacent once sorted, so each run is one distinct key. A key is two words.
 #pragma once
 
 #include "kernel/dialect.kernel.h"
@@ -22,10 +22,10 @@ struct NumberRuns {
     u64 count;
   };
   static TW_FN void item(u64 i, Params /*p*/, In<u32> order, In<u32> starts_before, Out<u32> firsts,
-                         Out<u32> places) {
-    const u32 place = starts_before[i + 1] - 1;
-    places[order[i]] = place;
-    if (starts_before[i] == place) firsts[place] = order[i];
+                         Out<u32> inverse) {
+    const u32 index = starts_before[i + 1] - 1;
+    inverse[order[i]] = index;
+    if (starts_before[i] == index) firsts[index] = order[i];
   }
 };
 

@@ -1,4 +1,5 @@
-// What the CPU loops of the ops share: dealing tasks to threads, and the vectorised gathers.
+// What the CPU loops of the ops share: scheduling tasks on threads, and SIMD loops over gathered
+// rows.
 #pragma once
 
 #include <algorithm>
@@ -13,36 +14,37 @@
 
 namespace tanglewood::graph {
 
-/// Calls `body` with runs of tasks, many more than there are threads, since their lengths vary.
+/// Calls `body` with ranges of tasks. There are many more ranges than threads, since tasks vary in
+/// length.
 template <class Body>
-void for_runs(const ThreadPool& thread_pool, const Task* tasks, u64 count, u64 width,
-              const Body& body) {
-  const u64 least = std::max<u64>(1, 8192 / std::max<u64>(width, 8));
-  const u64 run = std::max(least, count / (u64{64} * thread_pool.size()));
+void parallel_for_tasks(const ThreadPool& thread_pool, const Task* tasks, u64 count, u64 width,
+                        const Body& body) {
+  const u64 min_tasks = std::max<u64>(1, 8192 / std::max<u64>(width, 8));
+  const u64 run = std::max(min_tasks, count / (u64{64} * thread_pool.size()));
   thread_pool.run(divide_up(count, run), [&](u64 i, unsigned) {
     body(std::span(tasks + i * run, std::min(run, count - i * run)));
   });
 }
 
-/// So many ids follow those of a task, so that the rows of the next tasks can be fetched early.
+/// This many valid ids follow a task's own, so that the next tasks' rows can be prefetched.
 constexpr u32 ids_ahead = 96;
 constexpr u32 cpu_line_bytes = 64;
 
-/// Enough lines are asked for early to cover the latency of memory, and no more.
-constexpr u32 rows_ahead(u64 row_bytes) {
+/// The prefetch distance: enough cache lines to cover the latency of memory, and no more.
+constexpr u32 prefetch_distance(u64 row_bytes) {
   return u32(std::clamp<u64>(u64{ids_ahead} * cpu_line_bytes / row_bytes, 6, ids_ahead));
 }
 
-/// Calls `body(task, ids)` for each task that is not idle. Tasks need not follow one another in
-/// `indices`, so the ids of several are first copied side by side.
+/// Calls `body(task, ids)` for each task that is not idle. Tasks need not be adjacent in `indices`,
+/// so the ids of several are first copied to one contiguous buffer.
 template <class Body>
-void for_tasks(std::span<const Task> run, const u32* indices, const Body& body) {
-  constexpr u32 room = 8 * longest_task;
-  std::array<u32, room + ids_ahead> ids;
+void for_each_task(std::span<const Task> run, const u32* indices, const Body& body) {
+  constexpr u32 capacity = 8 * max_task_edges;
+  std::array<u32, capacity + ids_ahead> ids;
   while (!run.empty()) {
     u32 used = 0;
     std::size_t taken = 0;
-    for (; taken < run.size() && used + longest_task <= room; ++taken) {
+    for (; taken < run.size() && used + max_task_edges <= capacity; ++taken) {
       std::copy(indices + run[taken].begin, indices + run[taken].end, ids.begin() + used);
       used += run[taken].end - run[taken].begin;
     }
@@ -59,9 +61,9 @@ void for_tasks(std::span<const Task> run, const u32* indices, const Body& body) 
 }
 
 /// Some rows of a matrix: `width` values at `first + ids[i] * stride`, for i below `count`. The ids
-/// come from `for_tasks`.
+/// come from `for_each_task`.
 template <class T>
-struct Gathered {
+struct GatheredRows {
   const T* first;
   u64 stride;
   u32 width;
@@ -71,20 +73,20 @@ struct Gathered {
 
 /// sums = Σ weights[i] · row i.
 template <class T>
-void sum_gathered(const Gathered<T>& rows, const Wide<T>* weights, Wide<T>* sums);
+void sum_gathered(const GatheredRows<T>& rows, const Wide<T>* weights, Wide<T>* sums);
 
-/// dots[i] = own · row i.
+/// dots[i] = row_features · row i.
 template <class T>
-void dot_gathered(const Gathered<T>& rows, const T* own, Wide<T>* dots);
+void dot_gathered(const GatheredRows<T>& rows, const T* row_features, Wide<T>* dots);
 
-/// `Bytes` of arithmetic on values stored as T.
+/// A SIMD vector of `Bytes` bytes of `Wide<T>`, loaded from values stored as T.
 template <class T, std::size_t Bytes>
-struct Lanes {
+struct SimdVector {
   static constexpr u32 size = Bytes / sizeof(Wide<T>);
-  using Vector [[gnu::vector_size(Bytes)]] = Wide<T>;
+  using Type [[gnu::vector_size(Bytes)]] = Wide<T>;
 
-  static Vector load(const T* from) {
-    Vector vector;
+  static Type load(const T* from) {
+    Type vector;
     if constexpr (std::is_same_v<T, Wide<T>>) {
       std::memcpy(&vector, from, Bytes);
     } else {
@@ -95,7 +97,7 @@ struct Lanes {
     return vector;
   }
 
-  static void store(Wide<T>* to, Vector vector) { std::memcpy(to, &vector, Bytes); }
+  static void store(Wide<T>* to, Type vector) { std::memcpy(to, &vector, Bytes); }
 };
 
 }  // namespace tanglewood::graph
