@@ -82,7 +82,7 @@ test-install: build-tests
 	$(BIN)/cmake --install build/dev --component cpp --prefix build/install/prefix >/dev/null
 	$(CONFIGURE) -S examples/cpp -B build/install -DCMAKE_PREFIX_PATH=$(CURDIR)/build/install/prefix
 	$(COMPILE) build/install
-	build/install/example
+	for source in examples/cpp/*.cpp; do build/install/$$(basename $$source .cpp) || exit 1; done
 
 test-python: build-tests
 	$(TEST_PYTHON) $(PYTEST) $(TESTS)

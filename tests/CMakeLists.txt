@@ -14,8 +14,18 @@ add_test(NAME tanglewood_tests COMMAND tanglewood_tests)
 # These see what a user's program sees: the public headers, and the library's exported symbols.
 file(GLOB sources CONFIGURE_DEPENDS cpp/api/*.cpp)
 add_executable(api_tests ${sources})
-target_link_libraries(api_tests PRIVATE tanglewood GTest::gtest_main)
+target_link_libraries(api_tests PRIVATE tanglewood GTest::gtest_main ${CMAKE_DL_LIBS})
 add_test(NAME api_tests COMMAND api_tests)
+
+# A release's example, which is never edited.
+add_executable(released_example cpp/released/9c96b79/main.cpp)
+target_link_libraries(released_example PRIVATE tanglewood)
+add_test(NAME released_example COMMAND released_example)
+
+add_test(NAME exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DSYSTEM=${CMAKE_SYSTEM_NAME}
+  -DHEADERS=${PROJECT_SOURCE_DIR}/include/tanglewood -DLIBRARY=$<TARGET_FILE:tanglewood>
+  -DMODULE=$<$<BOOL:${TANGLEWOOD_PYTHON}>:$<TARGET_FILE:_core>>
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.cmake)
 
 # The emulator compiles kernels as it runs, for the machine that built it.
 include(CMakeDependentOption)

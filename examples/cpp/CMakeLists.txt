@@ -1,6 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
-project(tanglewood_example LANGUAGES CXX)
+project(tanglewood_examples LANGUAGES CXX)
 
 find_package(tanglewood REQUIRED)
-add_executable(example main.cpp)
-target_link_libraries(example PRIVATE tanglewood::tanglewood)
+
+# Each source file is a program.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE tanglewood::tanglewood)
+endforeach()

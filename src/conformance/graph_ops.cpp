@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "graph/ops/attention/attention.h"
+#include "graph/ops/cast.h"
 #include "graph/ops/plan/cluster.h"
 #include "graph/ops/plan/plan.h"
 #include "graph/ops/sddmm/sddmm_dot.h"
@@ -302,6 +303,19 @@ const Conformance messages("graph/messages", &in_every_form<check_messages>);
 const Conformance attention("graph/attention", &in_every_form<check_attention>);
 const Conformance softmax("graph/softmax", &in_every_form<check_softmax>);
 const Conformance typed("graph/typed", &in_every_form<check_typed>);
+
+const Conformance casts("graph/casts", [](Queue& queue) {
+  for (const auto& [type, ulp] :
+       {std::pair{Scalar::float16, 0x1p-10F}, {Scalar::bfloat16, 0x1p-7F}}) {
+    // Ties round to even.
+    const auto given = queue.upload(
+        std::array{1 + ulp / 2, 1 + 3 * ulp / 2, -1 - 3 * ulp / 4, 0x1p-20F, INFINITY});
+    const OwnedFeatures rounded = allocate_features(queue, type, given.size(), 1);
+    downcast(queue, {{given.buffer(), Scalar::float32}, given.size(), 1}, rounded);
+    expect_equal(name_of(type), queue.download(upcast(queue, rounded).span<f32>()),
+                 std::array{1.0F, 1 + 2 * ulp, -1 - ulp, 0x1p-20F, INFINITY});
+  }
+});
 
 // Two cliques, of the even nodes and of the odd ones, with loops.
 const Conformance plans("graph/plans", [](Queue& queue) {

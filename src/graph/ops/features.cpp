@@ -2,6 +2,19 @@
 
 namespace tanglewood::graph {
 
+std::size_t matrix_bytes(Scalar type, u64 rows, u64 width) {
+  std::ptrdiff_t bytes = 0;
+  if (width > max_count || __builtin_mul_overflow(rows, width * bytes_of(type), &bytes)) {
+    fail<GraphError>(rows, " rows of ", width, " values are too many");
+  }
+  return std::size_t(bytes);
+}
+
+OwnedFeatures allocate_features(Queue& queue, Scalar type, u64 rows, u64 width) {
+  const auto memory = queue.allocate<std::byte>(matrix_bytes(type, rows, width));
+  return {{{memory.buffer(), type}, rows, u32(width)}, memory.owner()};
+}
+
 void expect_rows(const Features& features, const Relation& relation, Target target,
                  std::string_view what) {
   const bool edges = target == Target::edge;

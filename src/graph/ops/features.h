@@ -15,6 +15,16 @@ struct Features : Values {
   u32 width = 0;
 };
 
+/// Features that keep their memory alive.
+struct OwnedFeatures : Features {
+  Allocation owner;
+};
+
+/// Throws if the matrix is too large to describe.
+std::size_t matrix_bytes(Scalar type, u64 rows, u64 width);
+
+OwnedFeatures allocate_features(Queue& queue, Scalar type, u64 rows, u64 width);
+
 /// What an operand has a row for.
 enum class Target : u8 { src, dst, edge };
 

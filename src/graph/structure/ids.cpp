@@ -54,8 +54,12 @@ u32 checked_count(i64 count, std::string_view what) {
 
 Array<u32> gather(Queue& queue, Span<const u32> table, Span<const u32> indices) {
   auto out = queue.allocate<u32>(indices.size());
-  launch<GatherIds>(queue, {out.size()}, table, indices, out);
+  gather(queue, table, indices, out);
   return out;
+}
+
+void gather(Queue& queue, Span<const u32> table, Span<const u32> indices, Span<u32> out) {
+  launch<GatherIds>(queue, {out.size()}, table, indices, out);
 }
 
 Array<u32> iota(Queue& queue, std::size_t count) {

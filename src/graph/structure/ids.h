@@ -29,6 +29,7 @@ u32 checked_count(i64 count, std::string_view what);
 
 /// `table[indices[i]]` for each i.
 Array<u32> gather(Queue& queue, Span<const u32> table, Span<const u32> indices);
+void gather(Queue& queue, Span<const u32> table, Span<const u32> indices, Span<u32> out);
 
 /// 0, 1, 2, ...
 Array<u32> iota(Queue& queue, std::size_t count);
