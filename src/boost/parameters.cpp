@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "boost/log.h"
+#include "boost/parameter_stages.h"
 #include "boost/random.h"
 #include "boost/synonyms.h"
 #include "boost/text.h"
@@ -22,7 +23,8 @@ using Texts = Parameters::Texts;
 using Ints = Parameters::Ints;
 using Doubles = Parameters::Doubles;
 using IntLists = Parameters::IntLists;
-using Use = ParameterInfo::Use;
+using Use = gbdt::ParameterInfo::Use;
+using Stage = gbdt::ParameterInfo::Stage;
 
 template <class... Types>
 using MemberOf = std::variant<Types Parameters::*...>;
@@ -30,12 +32,13 @@ using MemberOf = std::variant<Types Parameters::*...>;
 struct Row {
   MemberOf<bool, int, double, Text, Texts, Ints, Doubles, IntLists> member;
   Use use;
+  Stage stage;
   std::string_view type, name, accepted, aliases, description;
 };
 
 constexpr std::array rows{
-#define TW_PARAMETER(use, type, name, initial, ...) \
-  Row{&Parameters::name, Use::use, #type, #name, __VA_ARGS__},
+#define TW_PARAMETER(use, type, name, initial, stage, ...) \
+  Row{&Parameters::name, Use::use, Stage::stage, #type, #name, __VA_ARGS__},
 #include "boost/parameters.def"
 #undef TW_PARAMETER
 };
@@ -123,9 +126,9 @@ void read(const Row& row, std::string_view text, IntLists& lists) {
   }
 }
 
-std::string shown(const Text& value) { return value; }
+std::string as_text(const Text& value) { return value; }
 
-std::string shown(double value) {
+std::string as_text(double value) {
   std::string text;
   // The shortest form of 200000 is 2e+05, which LightGBM does not read as an int.
   if (std::abs(value) < 1e15 && value == std::trunc(value)) {
@@ -137,16 +140,16 @@ std::string shown(double value) {
 }
 
 template <class T>
-std::string shown(const std::vector<T>& values) {
+std::string as_text(const std::vector<T>& values) {
   std::string text;
   append_joined(text, values, ",", [](const T& value) {
-    return std::is_same_v<T, Ints> ? '[' + shown(value) + ']' : shown(value);
+    return std::is_same_v<T, Ints> ? '[' + as_text(value) + ']' : as_text(value);
   });
   return text;
 }
 
-std::string shown(const Parameters& parameters, const Row& row) {
-  return std::visit([&](auto member) { return shown(parameters.*member); }, row.member);
+std::string as_text(const Parameters& parameters, const Row& row) {
+  return std::visit([&](auto member) { return as_text(parameters.*member); }, row.member);
 }
 
 using Setting = Settings::value_type;
@@ -170,7 +173,7 @@ Chosen choose(const Settings& settings) {
 void apply(Parameters& parameters, const Row& row, const Setting& setting) {
   std::visit([&](auto member) { read(row, trimmed(setting.second), parameters.*member); },
              row.member);
-  if (row.use == Use::refused && shown(parameters, row) != shown(Parameters(), row)) {
+  if (row.use == Use::refused && as_text(parameters, row) != as_text(Parameters(), row)) {
     fail("Parameter ", setting.first, "=", setting.second, " is not supported by tanglewood");
   }
 }
@@ -195,8 +198,7 @@ void derive_seeds(Parameters& p) {
   }
 }
 
-/// Gives the values that others imply.
-void settle(Parameters& p) {
+void derive_implied_values(Parameters& p) {
   if (p.metric.empty()) p.metric = {canonical_value("metric", p.objective).value()};
   Texts distinct;
   for (const Text& name : p.metric) {
@@ -244,7 +246,7 @@ void Parameters::update(const Settings& settings) {
   if (apply_if_given("max_depth") && !apply_if_given("num_leaves") && next.max_depth > 0) {
     next.num_leaves = std::min(next.num_leaves, 1 << std::min(next.max_depth, 30));
   }
-  settle(next);
+  derive_implied_values(next);
   *this = std::move(next);
 }
 
@@ -273,9 +275,10 @@ void Parameters::check_for_training() const {
 Settings Parameters::saved(bool with_unsaved) const {
   Settings settings;
   for (const Row& row : rows) {
-    const bool is_idle = row.use == Use::extra && shown(*this, row) == shown(Parameters(), row);
-    if (with_unsaved || (row.use != Use::unsaved && !is_idle))
-      settings.emplace_back(row.name, shown(*this, row));
+    const bool is_unset =
+        row.use == Use::extra && as_text(*this, row) == as_text(Parameters(), row);
+    if (with_unsaved || (row.use != Use::unsaved && !is_unset))
+      settings.emplace_back(row.name, as_text(*this, row));
   }
   return settings;
 }
@@ -286,22 +289,30 @@ Parameters parse_parameters(const Settings& settings) {
   return parameters;
 }
 
-std::string_view canonical_name(std::string_view name) {
-  const Row* row = row_named(name);
-  return row == nullptr ? std::string_view() : row->name;
+std::string value_text(const Parameters& parameters, const gbdt::ParameterInfo& info) {
+  return as_text(parameters, rows[&info - gbdt::parameter_table().data()]);
 }
+
+}  // namespace tanglewood::boost
+
+namespace tanglewood::gbdt {
 
 std::span<const ParameterInfo> parameter_table() {
   static const auto table = [] {
-    const Parameters initial;
+    const boost::Parameters defaults;
     std::vector<ParameterInfo> all;
-    for (const Row& row : rows) {
-      all.push_back({row.use, row.type, row.name, shown(initial, row), row.accepted,
-                     split(row.aliases, ' '), row.description});
+    for (const boost::Row& row : boost::rows) {
+      all.push_back({row.name, row.type, boost::as_text(defaults, row), row.accepted,
+                     boost::split(row.aliases, ' '), row.use, row.stage, row.description});
     }
     return all;
   }();
   return table;
 }
 
-}  // namespace tanglewood::boost
+const ParameterInfo* find_parameter(std::string_view name) {
+  const boost::Row* row = boost::row_named(name);
+  return row == nullptr ? nullptr : &parameter_table()[row - boost::rows.data()];
+}
+
+}  // namespace tanglewood::gbdt

@@ -66,7 +66,7 @@ double seconds_of(const std::function<void()>& run, double rival) {
 TrialResult run_trial(const std::string& gpu, unsigned threads, Workload workload,
                       std::uint64_t cells) {
   const auto restore = [](const int* level) { set_verbosity(*level); };
-  const int users_level = verbosity();
+  const int users_level = gbdt::verbosity();
   const std::unique_ptr<const int, decltype(restore)> quiet(&users_level, restore);
   const auto on = [&](const std::string& device) {
     return parse_parameters({{"objective", "binary"},

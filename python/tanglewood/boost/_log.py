@@ -62,5 +62,7 @@ def native(level: Any, message: bytes) -> None:
     text = message.decode(errors="replace")
     if level == _core.boost.LogLevel.alert:
         warning(text)
+    elif level == _core.boost.LogLevel.report:
+        info(text)
     else:
         info(f"[tanglewood] [{level.name.title()}] {text}")

@@ -20,10 +20,20 @@ class Parameter(NamedTuple):
     aliases: list[str]
     use: str
     description: str
+    is_fixed_by_dataset: bool
 
 
 TABLE = {
-    row[0]: Parameter._make((*row[:5], row[5].name, row[6]))
+    row.name: Parameter(
+        row.name,
+        row.type,
+        row.default_value,
+        row.accepted,
+        row.aliases,
+        row.use.name,
+        row.description,
+        row.is_fixed_by_dataset,
+    )
     for row in _core.boost.parameter_table()
 }
 # Each parameter's names in the order in which they win over each other.
@@ -40,6 +50,7 @@ def aliases(*names: str) -> set[str]:
 
 
 CATEGORICAL = aliases("categorical_feature")
+FIXED_BY_DATASET = aliases(*(name for name, row in TABLE.items() if row.is_fixed_by_dataset))
 
 
 def value_of(name: str, params: Mapping[str, Any], default: Any = None) -> Any:
@@ -49,7 +60,7 @@ def value_of(name: str, params: Mapping[str, Any], default: Any = None) -> Any:
 
 def resolved(params: Mapping[str, Any]) -> dict[str, str]:
     """Return each parameter as the core reads it, under its main name."""
-    return dict(_core.boost.resolve_parameters(settings(params)))
+    return dict(parsed(params).all())
 
 
 def flag(name: str, params: Mapping[str, Any], default: bool) -> bool:
@@ -96,6 +107,16 @@ def _text(name: str, value: Any) -> str:
 def settings(params: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     """Return names and values as the core takes them. None leaves a parameter at its default."""
     return [(str(k), _text(k, v)) for k, v in params.items() if v is not None] if params else []
+
+
+def known_settings(params: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    """Return the settings without unknown names, and without a function such as an objective."""
+    return settings({k: v for k, v in (params or {}).items() if k in CANONICAL and not callable(v)})
+
+
+def parsed(params: Mapping[str, Any] | None) -> Any:
+    """Return the core's `Parameters`."""
+    return _core.boost.Parameters(settings(params))
 
 
 def warn_of_misspellings(params: Iterable[str]) -> None:

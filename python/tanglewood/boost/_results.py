@@ -4,6 +4,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from tanglewood import _core
+
 
 class EvalResult(NamedTuple):
     """One metric on one data set. It unpacks as four values, or in `cv` as five.
@@ -47,9 +49,24 @@ def by_name(results: Iterable[Any]) -> dict[str, dict[str, float]]:
     return scores
 
 
-def describe(results: Iterable[EvalResult], show_stdv: bool = True) -> str:
-    return "\t".join(
-        f"{r.dataset_name}'s {r.metric_name}: {r.metric_value:g}"
-        + (f" + {r.metric_std_dev:g}" if show_stdv and r.is_cv_result() else "")
+def to_core(results: Iterable[EvalResult]) -> list[Any]:
+    return [
+        _core.boost.EvalResult(
+            str(r.dataset_name),
+            str(r.metric_name),
+            float(r.metric_value),
+            bool(r.maximize),
+            None if r.metric_std_dev is None else float(r.metric_std_dev),
+        )
         for r in results
-    )
+    ]
+
+
+def from_core(results: Iterable[Any]) -> list[EvalResult]:
+    return [
+        EvalResult(r.dataset, r.metric, r.value, r.higher_is_better, r.std_dev) for r in results
+    ]
+
+
+def describe(results: Iterable[EvalResult], show_stdv: bool) -> str:
+    return str(_core.boost.to_string(to_core(results), bool(show_stdv)))

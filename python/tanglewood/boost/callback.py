@@ -9,10 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from tanglewood import _core
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _log, _parameters, _storage
+from tanglewood.boost import _log, _parameters
 from tanglewood.boost._model.booster import Booster
-from tanglewood.boost._results import EvalResult, as_results, describe
+from tanglewood.boost._results import EvalResult, as_results, describe, to_core
 
 __all__ = [
     "CallbackEnv",
@@ -184,10 +185,8 @@ def reset_parameter(**kwargs: Any) -> Callable[[CallbackEnv], None]:
     return _ResetParameterCallback(kwargs)
 
 
-@dataclass
 class _Best:
-    iteration: int
-    results: list[EvalResult]
+    """Pickles of release 0.1.0 name this class."""
 
 
 @dataclass(eq=False)
@@ -198,76 +197,43 @@ class _EarlyStoppingCallback(_Callback):
     min_delta: float | list[float]
     order: int = field(init=False, default=30)
     enabled: bool = field(init=False, default=True)
-    _bests: list[_Best] = field(init=False, default_factory=list)
-    _deltas: list[float] = field(init=False, default_factory=list)
+    _rule: Any = field(init=False, default=None, repr=False)
+    # By round. The best round's list is handed back as the metrics and callbacks made it.
+    _results: dict[int, list[EvalResult]] = field(init=False, default_factory=dict, repr=False)
     _replays_history = True
 
     def __post_init__(self) -> None:
         self.enabled = self.stopping_rounds > 0
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_rule": None, "_results": {}}
+
     def __call__(self, env: CallbackEnv) -> None:
-        results = as_results(env.evaluation_result_list)
-        if env.iteration == env.begin_iteration or not self._bests:
-            self._start(env, results)
-        if not self.enabled:
+        if env.iteration == env.begin_iteration or self._rule is None:
+            self._rule, self._results = self._new_rule(env), {}
+        elif not self.enabled:
             return
-        for i, result in enumerate(results):
-            best = self._bests[i]
-            value, old = result.metric_value, best.results[i].metric_value
-            if value > old + self._deltas[i] if result.maximize else value < old - self._deltas[i]:
-                best = self._bests[i] = _Best(env.iteration, results)
-            is_watched = not self.first_metric_only or result.metric_name == results[0].metric_name
-            if not is_watched or _is_training_set(result, env):
-                continue
-            if env.iteration - best.iteration >= self.stopping_rounds:
-                self._stop("Early stopping, best iteration is:", best, result)
-            if env.iteration == env.end_iteration - 1:
-                self._stop("Did not meet early stopping. Best iteration is:", best, result)
+        results = self._results[env.iteration] = as_results(env.evaluation_result_list)
+        try:
+            best = self._rule.update(env.iteration, env.end_iteration, to_core(results))
+        except _log.LightGBMError as error:
+            raise ValueError(str(error)) from None
+        self.enabled = self._rule.is_enabled
+        if best is not None:
+            raise EarlyStopException(best, self._results[best])
 
-    def _start(self, env: CallbackEnv, results: list[EvalResult]) -> None:
-        self._bests = [_Best(env.iteration, results)] * max(len(results), 1)
-        self.enabled = False
-        if self.stopping_rounds <= 0:
-            return
-        if not results:
-            raise ValueError(
-                "For early stopping, at least one dataset and eval metric "
-                "is required for evaluation"
-            )
-        if any(env.params.get(name) == "dart" for name in _parameters.aliases("boosting")):
-            _log.warning("Early stopping is not available in dart mode")
-        elif isinstance(env.model, Booster) and all(_is_training_set(r, env) for r in results):
-            _log.warning("Only training set found, disabling early stopping.")
-        else:
-            self.enabled = True
-            self._log_if_verbose(
-                f"Training until validation scores don't improve for {self.stopping_rounds} rounds"
-            )
-            self._deltas = self._delta_of_each(results)
-
-    def _delta_of_each(self, results: list[EvalResult]) -> list[float]:
-        metrics = list(dict.fromkeys(result.metric_name for result in results))
-        deltas = (self.min_delta if isinstance(self.min_delta, list) else [self.min_delta]) or [0.0]
-        if min(deltas) < 0:
-            raise ValueError(f"Early stopping min_delta must be non-negative, got {self.min_delta}")
-        if len(deltas) not in (1, len(metrics)):
-            raise ValueError("Must provide a single value for min_delta or as many as metrics.")
-        return [deltas[metrics.index(result.metric_name) % len(deltas)] for result in results]
-
-    def _log_if_verbose(self, message: str) -> None:
-        if self.verbose:
-            _log.info(message)
-
-    def _stop(self, reason: str, best: _Best, watched: EvalResult) -> None:
-        self._log_if_verbose(f"{reason}\n[{best.iteration + 1}]\t{describe(best.results)}")
-        if self.first_metric_only:
-            self._log_if_verbose(f"Evaluated only: {watched.metric_name}")
-        raise EarlyStopException(best.iteration, best.results)
-
-
-def _is_training_set(result: EvalResult, env: CallbackEnv) -> bool:
-    name = env.model._train_data_name if isinstance(env.model, Booster) else "train"
-    return result.dataset_name == name
+    def _new_rule(self, env: CallbackEnv) -> Any:
+        deltas = self.min_delta if isinstance(self.min_delta, list) else [self.min_delta]
+        return _core.boost.EarlyStopping(
+            rounds=int(self.stopping_rounds),
+            first_metric_only=bool(self.first_metric_only),
+            min_delta=deltas if self.stopping_rounds > 0 else [],
+            verbose=bool(self.verbose),
+            training_set=(
+                str(env.model._train_data_name) if isinstance(env.model, Booster) else "train"
+            ),
+            is_dart=any(env.params.get(name) == "dart" for name in _parameters.aliases("boosting")),
+        )
 
 
 def early_stopping(
@@ -319,9 +285,9 @@ class _CheckpointCallback(_Callback):
         self._history.append([list(result) for result in as_results(env.evaluation_result_list)])
         is_replay = env.model.current_iteration() > env.iteration + 1
         if len(self._history) % self.every == 0 and not is_replay:
-            metadata = {"begin_iteration": env.begin_iteration, "results": self._history}
-            state = env.model._handle.state()
-            _storage.write_checkpoint(self.path, env.model._text(0, 0, exact=True), metadata, state)
+            history = [to_core(as_results(results)) for results in self._history]
+            env.model._store_categories()
+            env.model._handle.save_checkpoint(self.path, env.begin_iteration, history)
 
 
 def checkpoint(path: FilePath, every: int) -> Callable[[CallbackEnv], None]:

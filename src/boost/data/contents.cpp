@@ -4,7 +4,7 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "boost/archive.h"
+#include "boost/io/archive.h"
 #include "boost/log.h"
 
 namespace tanglewood::boost {

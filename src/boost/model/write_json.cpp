@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "boost/io/json.h"
 #include "boost/model/formats.h"
 #include "boost/text.h"
 #include "runtime/interrupt.h"
@@ -22,10 +23,7 @@ class Json {
     append_number(start(key), finite, std::chars_format::general, 17);
   }
 
-  void string(std::string_view key, std::string_view value) {
-    start(key);
-    quote(value);
-  }
+  void string(std::string_view key, std::string_view value) { start(key) += json_string(value); }
 
   template <class Items>
   void integers(std::string_view key, const Items& items) {
@@ -40,22 +38,8 @@ class Json {
   /// An item of a list has no key.
   std::string& start(std::string_view key) {
     if (!text_.empty() && text_.back() != '{' && text_.back() != '[') text_ += ',';
-    if (!key.empty()) quote(key) += ':';
+    if (!key.empty()) (text_ += json_string(key)) += ':';
     return text_;
-  }
-
-  std::string& quote(std::string_view value) {
-    text_ += '"';
-    for (const char c : value) {
-      if (u8(c) < ' ') {
-        text_ += c < 16 ? "\\u000" : "\\u00";
-        append_number(text_, int(c), 16);
-        continue;
-      }
-      if (c == '"' || c == '\\') text_ += '\\';
-      text_ += c;
-    }
-    return text_ += '"';
   }
 
   std::string text_;

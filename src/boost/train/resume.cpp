@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "boost/archive.h"
+#include "boost/io/archive.h"
 #include "boost/train/trainer.h"
 #include "kernel/fill.h"
 

@@ -4,6 +4,7 @@
 #include "boost/device.h"
 #include "boost/log.h"
 #include "boost/objective/target_checks.h"
+#include "boost/parameter_stages.h"
 #include "boost/text.h"
 #include "boost/train/trainer.h"
 #include "runtime/interrupt.h"
@@ -54,23 +55,6 @@ void warn_of_idle_settings(const Parameters& p) {
   if (p.data_sample_strategy == "bagging" && p.bagging_freq <= 0 &&
       std::min({p.bagging_fraction, p.pos_bagging_fraction, p.neg_bagging_fraction}) < 1) {
     warn("bagging_fraction does nothing unless bagging_freq is above 0");
-  }
-}
-
-void check_may_change(const Parameters& now, const Parameters& next) {
-  const auto fixed = [&](std::string_view name, auto member) {
-    if (now.*member != next.*member) fail("Cannot change ", name, " during training");
-  };
-#define TW_FIXED(name) fixed(#name, &Parameters::name)
-  TW_FIXED(num_class), TW_FIXED(boosting), TW_FIXED(metric), TW_FIXED(device_type);
-  TW_FIXED(gpu_device_id), TW_FIXED(data_sample_strategy), TW_FIXED(max_bin);
-  TW_FIXED(max_bin_by_feature), TW_FIXED(min_data_in_bin), TW_FIXED(bin_construct_sample_cnt);
-  TW_FIXED(use_missing), TW_FIXED(zero_as_missing), TW_FIXED(categorical_feature);
-  TW_FIXED(feature_pre_filter), TW_FIXED(is_enable_sparse), TW_FIXED(enable_bundle);
-#undef TW_FIXED
-  if (next.min_data_in_leaf < now.min_data_in_leaf && now.feature_pre_filter) {
-    fail("Reducing `min_data_in_leaf` with `feature_pre_filter=true` would not bring back the ",
-         "features that were filtered out: set feature_pre_filter=false");
   }
 }
 
@@ -188,8 +172,9 @@ void Trainer::reset_parameters(const Settings& settings) {
   unmeasured.metric.clear();
   unmeasured.check_for_training();
 
-  const bool names_objective = std::ranges::any_of(
-      settings, [](const auto& setting) { return canonical_name(setting.first) == "objective"; });
+  const bool names_objective = std::ranges::any_of(settings, [](const auto& setting) {
+    return gbdt::find_parameter(setting.first) == gbdt::find_parameter("objective");
+  });
   const Dataset& data = training().data();
   auto objective = names_objective ? make_objective(*queue_, next, data.targets()) : nullptr;
   check_fit(next, data, names_objective ? objective.get() : objective_.get());

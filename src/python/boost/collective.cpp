@@ -1,17 +1,14 @@
-#include "python/boost/collective.h"
-
-#include "boost/data/matrix.h"
-#include "python/boost/arrays.h"
+#include "python/boost/bindings.h"
 
 namespace tanglewood::python {
 namespace {
 
-class PythonCollective final : public boost::Collective {
+class PythonCollective final : public gbdt::Collective {
  public:
   explicit PythonCollective(nb::handle workers)
       : workers_(nb::borrow(workers)),
-        rank_(nb::cast<u32>(workers.attr("rank"))),
-        size_(nb::cast<u32>(workers.attr("size"))),
+        rank_(nb::cast<std::size_t>(workers.attr("rank"))),
+        size_(nb::cast<std::size_t>(workers.attr("size"))),
         takes_cuda_(nb::cast<bool>(workers.attr("takes_cuda"))) {}
 
   ~PythonCollective() override {
@@ -19,25 +16,22 @@ class PythonCollective final : public boost::Collective {
     workers_.reset();
   }
 
-  [[nodiscard]] u32 rank() const override { return rank_; }
-  [[nodiscard]] u32 size() const override { return size_; }
+  [[nodiscard]] std::size_t rank() const override { return rank_; }
+  [[nodiscard]] std::size_t size() const override { return size_; }
 
-  void sum(Queue& queue, Span<i64> values) override {
-    if (values.empty()) return;
-    if (takes_cuda_ && queue.device().backend == "cuda") {
-      queue.wait();
-      return sum_at(boost::host_address(values), values.size(), nb::device::cuda::value,
-                    queue.device().index);
-    }
-    std::vector<i64> own = queue.download(values);
-    sum_at(own.data(), own.size(), nb::device::cpu::value, 0);
-    queue.write(values, own.data());
+  void all_reduce(std::span<std::int64_t> values) override {
+    sum(values.data(), values.size(), nb::device::cpu::value, 0);
   }
 
-  std::vector<std::string> gather(std::string_view bytes) override {
+  bool all_reduce_cuda(std::int64_t* values, std::size_t count, int device) override {
+    if (takes_cuda_) sum(values, count, nb::device::cuda::value, device);
+    return takes_cuda_;
+  }
+
+  std::vector<std::string> all_gather(std::string_view bytes) override {
     const nb::gil_scoped_acquire gil;
     std::vector<std::string> parts;
-    for (const nb::handle part : workers_.attr("gather")(to_bytes(bytes))) {
+    for (const nb::handle part : workers_.attr("gather")(nb::bytes(bytes.data(), bytes.size()))) {
       const auto theirs = nb::cast<nb::bytes>(part);
       parts.emplace_back(theirs.c_str(), theirs.size());
     }
@@ -45,22 +39,22 @@ class PythonCollective final : public boost::Collective {
   }
 
  private:
-  void sum_at(i64* values, std::size_t count, int device_type, int device_index) const {
+  void sum(std::int64_t* values, std::size_t count, int device_type, int device_index) const {
     const nb::gil_scoped_acquire gil;
-    nb::ndarray<nb::pytorch, i64> view(values, {count}, {}, {}, nb::dtype<i64>(), device_type,
-                                       device_index);
+    nb::ndarray<nb::pytorch, std::int64_t> view(values, {count}, {}, {}, nb::dtype<std::int64_t>(),
+                                                device_type, device_index);
     workers_.attr("sum")(view.cast(nb::rv_policy::reference));
   }
 
   nb::object workers_;
-  u32 rank_;
-  u32 size_;
+  std::size_t rank_;
+  std::size_t size_;
   bool takes_cuda_;
 };
 
 }  // namespace
 
-std::shared_ptr<boost::Collective> collective_of(nb::handle workers) {
+std::shared_ptr<gbdt::Collective> collective_of(nb::handle workers) {
   return workers.is_none() ? nullptr : std::make_shared<PythonCollective>(workers);
 }
 

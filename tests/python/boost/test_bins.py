@@ -43,7 +43,8 @@ def awkward_table(rng, rows, dtype):
 
 
 def bins_of(dataset, values, feature):
-    count, bounds, categories, _, _ = dataset._handle.bins(feature)
+    bins = dataset._handle.bins(feature)
+    count, bounds, categories = bins.count, bins.upper_bounds, bins.categories
     if categories:
         number = {category: i for i, category in enumerate(categories)}
         return np.array([0 if np.isnan(x) else number.get(int(x), 0) for x in values])
@@ -94,6 +95,7 @@ def test_thresholds_and_ranges_of_a_lightgbm_model_are_our_bounds():
 
     assert len(words("threshold")) == 5 * 254
     for feature, threshold in zip(words("split_feature"), words("threshold")):
-        assert float(threshold) in ours.bins(int(feature))[1]
+        assert float(threshold) in ours.bins(int(feature)).upper_bounds
     for feature, info in enumerate(words("feature_infos")):
-        assert ours.bins(feature)[3:] == tuple(map(float, info.strip("[]").split(":")))
+        bins = ours.bins(feature)
+        assert (bins.min, bins.max) == tuple(map(float, info.strip("[]").split(":")))

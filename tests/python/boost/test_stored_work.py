@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -122,18 +123,18 @@ def test_a_damaged_data_set_is_refused(tmp_path):
                 boost.Dataset(tmp_path / "d.bin").construct()
 
 
-def test_a_data_set_with_a_true_checksum_is_still_checked():
-    from tanglewood import _core
-
-    whole = stored_table().construct()._handle.to_bytes()
+def test_a_data_set_with_a_true_checksum_is_still_checked(tmp_path):
+    stored_table().save_binary(path := tmp_path / "d.bin")
+    whole = path.read_bytes()
     rng = np.random.default_rng(0)
     trained = 0
     for _ in range(TRIALS):
         body = bytearray(whole)
-        body[rng.integers(len(body))] = rng.choice([0, 1, 2, 127, 255])
+        body[rng.integers(32, len(body))] = rng.choice([0, 1, 2, 127, 255])
+        body[20:24] = zlib.crc32(body[32:]).to_bytes(4, "little")
+        path.write_bytes(body)
         with contextlib.suppress(LightGBMError, UnicodeDecodeError):
-            data = boost.Dataset(None)
-            data._handle = _core.boost.Dataset(bytes(body))
+            data = boost.Dataset(path)
             boost.Booster(PARAMS, data).update()
             trained += 1
     assert 0 < trained < TRIALS

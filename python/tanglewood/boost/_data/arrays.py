@@ -105,10 +105,10 @@ def _sparse(data: Any) -> Any:
     if not data.has_canonical_format:
         data = data.copy()
         data.sum_duplicates()
-    return _core.boost.Matrix.sparse(
+    return _core.boost.Matrix.csr(
         np.ascontiguousarray(as_floats(data.data)),
         np.ascontiguousarray(data.indptr, np.int64),
-        np.ascontiguousarray(data.indices, np.int32).view(np.uint32),
+        np.ascontiguousarray(data.indices, np.int32),
         data.shape[1],
     )
 

@@ -1,5 +1,6 @@
 """Training data."""
 
+import json
 from copy import deepcopy
 from functools import partial
 from typing import Any, Self
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from tanglewood import _core
 from tanglewood._atomic import FilePath
 from tanglewood.boost import _log, _parameters, _storage
-from tanglewood.boost._data import arrays, binning, categorical, fields, inputs, raw
+from tanglewood.boost._data import arrays, categorical, fields, inputs, raw
 from tanglewood.boost._data.table import Categories, Table
 from tanglewood.boost._log import LightGBMError
 
@@ -31,6 +32,13 @@ def _is_auto(value: Any) -> bool:
 def _listed(value: Any) -> Any:
     """Return an index, array or tuple as a list, which compares as one value."""
     return value if value is None or isinstance(value, str | list) else list(value)
+
+
+def _is_dataset_file(path: FilePath) -> bool:
+    try:
+        return bool(_core.boost.Dataset.is_dataset_file(path))
+    except OSError as error:
+        raise LightGBMError(f"Cannot open data file {path}: {error.strerror}") from None
 
 
 class Dataset:
@@ -142,8 +150,8 @@ class Dataset:
             self.pandas_categorical = reference.pandas_categorical
             self._collective = reference._collective
         if inputs.is_path(self.data):
-            if saved := _storage.read_dataset(self.data):
-                return self._construct_from_file(saved, params)
+            if _is_dataset_file(self.data):
+                return self._construct_from_file(params)
         else:
             for key in params.keys() & _ARGUMENTS:
                 _log.warning(
@@ -161,31 +169,26 @@ class Dataset:
         if reference is None:
             columns = self._categorical_columns(table, names, params)
             self._handle = _core.boost.Dataset(
-                table.matrix, columns, _parameters.settings(params), self._collective
+                table.matrix, _parameters.parsed(params), columns, self._collective
             )
         else:
-            self._handle = _core.boost.Dataset(
-                table.matrix, reference._handle, _parameters.settings(params)
-            )
+            self._handle = reference._handle.create_valid(table.matrix, _parameters.parsed(params))
         for name, values in (table.fields or {}).items():
             if getattr(self, name) is None:
                 self.set_field(name, values)
         self._finish(names)
 
-    def _construct_from_file(self, saved: _storage.Envelope, params: dict[str, Any]) -> None:
-        try:
-            self._handle = _core.boost.Dataset(saved.payload)
-        except LightGBMError as error:
-            raise LightGBMError(f"The data set {self.data} is damaged: {error}") from None
-        found_with = saved.metadata["params"]
-        if refusal := binning.refusal_to_change(
-            found_with, {k: params[k] for k in params.keys() & binning.SAVED_ALIASES}
-        ):
-            raise LightGBMError(f"{self.data} is already binned. {refusal}")
+    def _construct_from_file(self, params: dict[str, Any]) -> None:
+        self._handle = _core.boost.Dataset.load(self.data, _parameters.known_settings(params))
         if self.reference is not None and not self._handle.has_bins_of(self.reference._handle):
             raise LightGBMError(f"{self.data} was saved with other bins than its reference has")
-        self.params = {**found_with, **params}
-        self.pandas_categorical = saved.metadata["pandas_categorical"]
+        binned_with = {
+            alias: value
+            for alias, text in self._handle.binning_parameters
+            for value in _parameters.from_saved([(_parameters.CANONICAL[alias], text)]).values()
+        }
+        self.params = {**binned_with, **params}
+        self.pandas_categorical = json.loads(self._handle.pandas_categorical)
         self._finish(None if _is_auto(self.feature_name) else self.feature_name)
 
     def save_binary(self, filename: FilePath) -> Self:
@@ -204,10 +207,13 @@ class Dataset:
             >>> lgb.Dataset("train.bin").construct().num_data()
             100
         """
-        payload = self.construct()._handle.to_bytes()
-        params = {k: v for k, v in (self.params or {}).items() if k in binning.SAVED_ALIASES}
-        metadata = {"params": params, "pandas_categorical": self.pandas_categorical}
-        _storage.write_dataset(filename, metadata, payload)
+        handle = self.construct()._handle
+        handle.pandas_categorical = _storage.to_json(self.pandas_categorical)
+        try:
+            handle.save(filename)
+        except OSError as error:
+            message = f"Cannot write binary data to {filename}: {error.strerror}"
+            raise LightGBMError(message) from error
         return self
 
     def add_features_from(self, other: "Dataset") -> Self:
@@ -226,7 +232,7 @@ class Dataset:
             raise ValueError(
                 "Both source and target Datasets must be constructed before adding features"
             )
-        self._handle = _core.boost.Dataset(self._handle, other._handle)
+        self._handle = self._handle.with_features_from(other._handle)
         self.feature_name = self.get_feature_name()
         self.data = raw.side_by_side(self.data, other.data)
         self.categorical_feature, self.pandas_categorical = "auto", None
@@ -280,7 +286,7 @@ class Dataset:
             raise LightGBMError(
                 f"used_indices has {bad[0]}, but the data set has {whole.num_data()} rows"
             )
-        self._handle = _core.boost.Dataset(whole._handle, rows.astype(np.uint32))
+        self._handle = whole._handle.subset(rows.astype(np.uint32))
         self.pandas_categorical = whole.pandas_categorical
         if not self.free_raw_data:
             self.get_data()
@@ -299,11 +305,17 @@ class Dataset:
             if self.init_score is not None:
                 self.set_init_score(np.zeros_like(self.init_score, np.float64))
             return
-        header = _parameters.value_of("header", self.params or {})
-        scores = self._predictor.predict(data, raw_score=True, num_iteration=-1, header=header)
-        if self.used_indices is not None and inputs.is_path(data):
-            scores = scores[self.used_indices]
-        self.set_init_score(scores)
+        header = {"header": _parameters.value_of("header", self.params or {})}
+        # The raw data of a file's subset is the whole file.
+        rows = self.used_indices if inputs.is_path(data) else None
+        self._handle.set_init_scores(
+            self._predictor._handle,
+            self._predictor._matrix(data, False, header),
+            self._predictor._prediction_parameters(header),
+            [int(row) for row in rows or []],
+        )
+        self.init_score = self.get_field("init_score")
+        self.version += 1
 
     def _set_predictor(self, predictor: Any) -> Self:
         """Start from a model's scores, or no longer."""
@@ -332,17 +344,19 @@ class Dataset:
 
     def get_params(self) -> dict[str, Any]:
         """Return those of the given parameters that decide the bins or how a file is read."""
-        return {k: v for k, v in (self.params or {}).items() if k in binning.FIXED_ALIASES}
+        return {k: v for k, v in (self.params or {}).items() if k in _parameters.FIXED_BY_DATASET}
 
     def _update_params(self, params: dict[str, Any] | None) -> Self:
         if not params:
             return self
         if self._handle is not None:
-            refusal = binning.refusal_to_change(self.params or {}, params)
-            if refusal is None:
+            conflict = _core.boost.dataset_conflict(
+                _parameters.known_settings(self.params), _parameters.known_settings(params)
+            )
+            if conflict is None:
                 return self
             if self.data is None:
-                raise LightGBMError(refusal)
+                raise LightGBMError(conflict)
             self._free_handle()
         self._params_back_up = deepcopy(self.params)
         self.params = {**(self.params or {}), **deepcopy(params)}
@@ -681,4 +695,4 @@ class Dataset:
                 f"Tried to retrieve number of bins for feature index {index}, "
                 f"but the valid feature indices are [0, {handle.features - 1}]."
             )
-        return int(handle.bins(int(index))[0])
+        return int(handle.bins(int(index)).count)

@@ -25,13 +25,13 @@ Metrics = Metric | list[Metric] | None
 _TRAINING_ATTRIBUTES = ("train_set", "valid_sets", "name_valid_sets")
 
 
-_PredictType = _core.boost.Answer
+_PredictType = _core.boost.PredictType
 
 
-def _is_by_gain(importance_type: str) -> bool:
+def _importance(importance_type: str) -> Any:
     if importance_type not in ("split", "gain"):
         raise ValueError(f"importance_type must be 'split' or 'gain', not {importance_type!r}")
-    return importance_type == "gain"
+    return _core.boost.Importance[importance_type]
 
 
 _FILE_LAYOUT = (
@@ -102,7 +102,12 @@ class Booster:
         self._placement = {}
         if train_set is not None:
             _require_dataset(train_set, "Training")
-            self._start(deepcopy(params or {}), train_set, train_set._predictor)
+            init_model = [] if train_set._predictor is None else [train_set._predictor._handle]
+            self._start(
+                deepcopy(params or {}),
+                train_set,
+                lambda data, parameters: _core.boost.Booster(data, parameters, *init_model),
+            )
             return
         if model_file is None and model_str is None:
             raise TypeError(
@@ -115,14 +120,15 @@ class Booster:
             _log.warning(f"Ignoring params argument, using parameters from model {source}.")
         self.params = self._saved_params()
 
-    def _start(self, params: dict[str, Any], data: Dataset, inherited: "Booster | None") -> None:
+    def _start(
+        self, params: dict[str, Any], data: Dataset, make: Callable[[Any, Any], Any]
+    ) -> None:
+        """Start training, on the booster that `make` gives for the core's data and parameters."""
         _parameters.warn_of_misspellings(params)
         self.params = {**params, **data.construct().get_params()}
         if data._collective is not None:
             data._collective.require_same_parameters(self.params)
-        self._handle = _core.boost.Booster(
-            _parameters.settings(self.params), data._handle, inherited and inherited._handle
-        )
+        self._handle = make(data._handle, _parameters.parsed(self.params))
         self._placement = prediction.placement(params)
         self.train_set = data
         self.valid_sets: list[Dataset] = []
@@ -132,7 +138,7 @@ class Booster:
     def _snapshot(self, rounds: int | None = None) -> "Booster":
         """Return a copy of the model, or of its first rounds, that later training leaves alone."""
         copy = Booster.__new__(Booster)
-        vars(copy).update(vars(self), _handle=_core.boost.Booster(self._handle))
+        vars(copy).update(vars(self), _handle=self._handle.clone())
         return copy._end_training(rounds or 0)
 
     def _end_training(self, kept_rounds: int) -> Self:
@@ -229,7 +235,7 @@ class Booster:
             This booster.
         """
         self._check_same_start(data, "Validation")
-        self._handle.add_validation_set(data.construct()._handle)
+        self._handle.add_validation_set(data.construct()._handle, str(name))
         self.valid_sets.append(data)
         self.name_valid_sets.append(name)
         return self
@@ -271,14 +277,14 @@ class Booster:
         """
         if train_set is not None and train_set is not self._training_set():
             self._check_same_start(train_set, "Training")
-            self._handle.replace_training_set(train_set.construct()._handle)
+            self._handle.set_training_set(train_set.construct()._handle)
             self.train_set = train_set
         if fobj is None:
             return not self._handle.train_round()
         if self._handle.objective() != "custom":
             self.reset_parameter({"objective": "none"})
         data = self._training_set()
-        gradients, hessians = fobj(self._by_row(self._handle.scores_for_objective()), data)
+        gradients, hessians = fobj(self._by_row(self._handle.objective_scores()), data)
         shape = data.num_data(), self.num_model_per_iteration()
         return not self._handle.train_round(
             _derivatives("gradient", gradients, *shape), _derivatives("hessian", hessians, *shape)
@@ -292,7 +298,7 @@ class Booster:
         Returns:
             This booster.
         """
-        self._handle.roll_back()
+        self._handle.rollback_round()
         return self
 
     def _by_row(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -300,12 +306,15 @@ class Booster:
         return values if outputs == 1 else values.reshape(outputs, len(values) // outputs).T
 
     def _evaluate(self, name: str, index: int, feval: Metrics) -> list[EvalResult]:
-        results = [EvalResult(name, *measured) for measured in self._handle.measure(index)]
+        results = [
+            EvalResult(name, r.metric, r.value, r.higher_is_better)
+            for r in self._handle.evaluate(index)
+        ]
         for metric in filter(None, [feval] if callable(feval) else feval or []):
             data = self.valid_sets[index - 1] if index > 0 else self.train_set
             if data._collective is not None:
                 raise LightGBMError("feval cannot run across workers: each would see only its rows")
-            answer = metric(self._by_row(self._handle.predictions(index)), data)
+            answer = metric(self._by_row(self._handle.dataset_predictions(index)), data)
             results += [
                 EvalResult(name, *a) for a in (answer if type(answer) is list else [answer])
             ]
@@ -395,11 +404,7 @@ class Booster:
             >>> flipped.predict(X[[0, 99]]).round().tolist()
             [1.0, 0.0]
         """
-        if self._handle.objective() == "custom":
-            raise LightGBMError("Cannot refit due to null objective function.")
-        leaves = self.predict(
-            data, num_iteration=-1, pred_leaf=True, validate_features=validate_features, **kwargs
-        )
+        header = kwargs.pop("data_has_header", False) or None
         where = {**self._placement, **prediction.placement(kwargs)}
         params = {**prediction.placed(self.params, where), **(dataset_params or {})}
         trained_with = _parameters.value_of("categorical_feature", params)
@@ -419,16 +424,22 @@ class Booster:
             params, free_raw_data,
         )  # fmt: skip
         fresh.pandas_categorical = self.pandas_categorical
+
+        def refit(binned: Any, parameters: Any) -> Any:
+            matrix = self._matrix(data, validate_features, {"header": header, **kwargs})
+            return self._handle.refit(
+                matrix, binned, parameters, self._prediction_parameters(kwargs)
+            )
+
         refitted = self._snapshot()
         refitted.best_iteration, refitted.best_score = -1, {}
-        refitted._start({**params, "refit_decay_rate": decay_rate}, fresh, self)
-        refitted._handle.refit(leaves.ravel())
+        refitted._start({**params, "refit_decay_rate": decay_rate}, fresh, refit)
         return refitted
 
     def _load(self, text: str) -> None:
-        handle = _core.boost.Booster(text)
+        handle = _core.boost.Booster.from_text(text)
         try:
-            categories = json.loads(handle.categories())
+            categories = json.loads(handle.pandas_categorical())
             if not all(isinstance(column, list) for column in categories or []):
                 raise ValueError("it is no list of lists")
         except (ValueError, TypeError) as error:
@@ -440,9 +451,8 @@ class Booster:
     def _rounds(self, num_iteration: int | None) -> int:
         return self.best_iteration if num_iteration is None else num_iteration
 
-    def _text(self, first: int, count: int, by_gain: bool = False, exact: bool = False) -> str:
-        self._handle.set_categories(_storage.to_json(self.pandas_categorical))
-        return str(self._handle.to_text(first, count, by_gain, exact))
+    def _store_categories(self) -> None:
+        self._handle.set_pandas_categorical(_storage.to_json(self.pandas_categorical))
 
     def predict(
         self,
@@ -494,19 +504,24 @@ class Booster:
         if num_iteration is None:
             num_iteration = self.best_iteration if start_iteration <= 0 else -1
         kind = _PredictType.raw_score if raw_score else _PredictType.prediction
-        if pred_leaf or pred_contrib:
-            kind = _PredictType.contribution if pred_contrib else _PredictType.leaf
+        if pred_contrib:
+            kind = _PredictType.contribution
         options = prediction.options(self._placement, kwargs)
 
         def run(rows: Any) -> Any:
             matrix = self._matrix(
                 rows, validate_features, {"header": data_has_header or None, **kwargs}
             )
+            if pred_leaf and not pred_contrib:
+                return self._handle.predict_leaves(matrix, start_iteration, num_iteration, options)
             return self._handle.predict(matrix, kind, start_iteration, num_iteration, options)
 
         if pred_contrib and arrays.is_sparse(data):
             return prediction.sparse_contributions(data, self.num_model_per_iteration(), run)
         return run(data)
+
+    def _prediction_parameters(self, given: dict[str, Any]) -> Any:
+        return prediction.options(self._placement, given)
 
     def _matrix(self, data: Any, validate_features: bool, params: dict[str, Any]) -> Any:
         if isinstance(data, np.ndarray):
@@ -547,9 +562,9 @@ class Booster:
             >>> lgb.Booster(model_str=model.model_to_string(num_iteration=3)).num_trees()
             3
         """
-        return self._text(
-            start_iteration, self._rounds(num_iteration), _is_by_gain(importance_type)
-        )
+        importance = _importance(importance_type)
+        self._store_categories()
+        return str(self._handle.to_text(start_iteration, self._rounds(num_iteration), importance))
 
     def save_model(
         self,
@@ -609,7 +624,7 @@ class Booster:
             (0, 100)
         """
         text = self._handle.to_json(
-            start_iteration, self._rounds(num_iteration), _is_by_gain(importance_type)
+            start_iteration, self._rounds(num_iteration), _importance(importance_type)
         )
         dump: dict[str, Any] = json.loads(text, object_hook=object_hook)
         dump["pandas_categorical"] = json.loads(_storage.to_json(self.pandas_categorical))
@@ -668,9 +683,9 @@ class Booster:
             >>> int(model.feature_importance("gain").argmax())
             0
         """
-        by_gain = _is_by_gain(importance_type)
-        totals: NDArray[Any] = self._handle.importances(by_gain, self._rounds(iteration))
-        return totals if by_gain else totals.astype(np.int32)
+        importance = _importance(importance_type)
+        totals: NDArray[Any] = self._handle.feature_importances(importance, self._rounds(iteration))
+        return totals if importance_type == "gain" else totals.astype(np.int32)
 
     def feature_name(self) -> list[str]:
         """Return the names of the features."""
@@ -737,5 +752,5 @@ class Booster:
         Returns:
             This booster.
         """
-        self._handle.shuffle(start_iteration, end_iteration)
+        self._handle.shuffle_rounds(start_iteration, end_iteration)
         return self

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tanglewood import _core
 from tanglewood.boost import _log, _parameters
 from tanglewood.boost._data.table import Categories, stored_name
 
@@ -30,7 +29,7 @@ def placed(params: Mapping[str, Any], where: Mapping[str, Any]) -> dict[str, Any
 @functools.lru_cache(maxsize=64)
 def _parsed(defaults: tuple[tuple[str, str], ...], given: tuple[tuple[str, str], ...]) -> Any:
     where = dict(defaults) | placement(dict(given))
-    return _core.boost.Parameters(_parameters.settings(placed(dict(given), where)))
+    return _parameters.parsed(placed(dict(given), where))
 
 
 def options(default_placement: Mapping[str, Any], given: Mapping[str, Any]) -> Any:

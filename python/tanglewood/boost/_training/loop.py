@@ -1,4 +1,4 @@
-"""What `train` and `cv` share: their settings, and the loop over rounds."""
+"""What `train` and `cv` share: their settings, and their use of the core's training loop."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +13,7 @@ from tanglewood.boost._data import inputs
 from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._model import prediction
 from tanglewood.boost._model.booster import Booster, Objective
-from tanglewood.boost._results import EvalResult, as_results
+from tanglewood.boost._results import EvalResult, from_core
 from tanglewood.boost.callback import CallbackEnv
 
 Callback = Callable[[CallbackEnv], None]
@@ -53,6 +53,14 @@ def _progress(rounds: int) -> Iterator[Callable[[list[EvalResult]], None]]:
         yield advance
 
 
+def _when(function: Callback) -> Any:
+    if getattr(function, "before_iteration", False):
+        return _core.boost.When.before_round
+    if getattr(function, "_replays_history", False):
+        return _core.boost.When.after_round_or_replay
+    return _core.boost.When.after_round
+
+
 class TrainingRun:
     """One call of `train` or `cv`."""
 
@@ -82,7 +90,7 @@ class TrainingRun:
         self.params = params
         self.callbacks = self._with_early_stopping(list(callbacks or []))
         self.start: Booster | None = None
-        self.checkpoint: tuple[str, _storage.Envelope] | None = None
+        self.checkpoint: Any = None
         self._load(init_model, resumes=caller == "train")
         self.begin = 0 if self.start is None or caller == "cv" else self.start.current_iteration()
         train_set._update_params(params)._set_predictor(self.start)
@@ -109,9 +117,10 @@ class TrainingRun:
         elif inputs.is_path(init_model):
             text = _storage.read_text(init_model)
             self.start = Booster(model_str=text)
-            if resumes and (envelope := _storage.checkpoint_in(text, init_model)):
-                self.checkpoint = text, envelope
-                inherited = envelope.metadata["begin_iteration"]
+            if resumes:
+                self.checkpoint = _core.boost.Checkpoint.from_text(text, str(init_model))
+            if self.checkpoint is not None:
+                inherited = self.checkpoint.begin
                 self.start = self.start._snapshot(inherited) if inherited > 0 else None
         elif init_model is not None:
             raise TypeError(
@@ -122,31 +131,27 @@ class TrainingRun:
 
     def loop(self, model: Any, step: Callable[[], list[EvalResult]]) -> list[EvalResult]:
         """Run `step` for each round, with the callbacks around it, and return its last results."""
-        past: list[list[Any]] = []
         if self.checkpoint is not None:
-            text, envelope = self.checkpoint
-            model._handle.resume(text, envelope.payload)
-            past = envelope.metadata["results"]
-        first = self.begin + len(past)
-        end = first + int(self.params["num_iterations"])
-
-        def call(callbacks: list[Callback], iteration: int, results: Any) -> None:
-            for function in callbacks:
-                function(CallbackEnv(model, self.params, iteration, self.begin, end, results))
-
-        before = [c for c in self.callbacks if getattr(c, "before_iteration", False)]
-        after = [c for c in self.callbacks if not getattr(c, "before_iteration", False)]
-        for iteration, recorded in enumerate(past, self.begin):
-            call(
-                [c for c in after if getattr(c, "_replays_history", False)],
-                iteration,
-                as_results(recorded),
-            )
+            model._handle.resume(self.checkpoint)
+        history = [] if self.checkpoint is None else self.checkpoint.history
+        rounds = int(self.params["num_iterations"])
         results: list[EvalResult] = []
-        with _progress(end - first) as advance:
-            for iteration in range(first, end):
-                call(before, iteration, None)
-                results = step()
-                advance(results)
-                call(after, iteration, results)
+
+        def adapted(function: Callback) -> Any:
+            when = _when(function)
+            is_before = when == _core.boost.When.before_round
+
+            def call(at: Any) -> None:
+                shown = from_core(at.results) if at.is_replay else None if is_before else results
+                function(CallbackEnv(model, self.params, at.index, at.begin, at.end, shown))
+
+            return _core.boost.Callback(call, when)
+
+        def advance() -> None:
+            nonlocal results
+            show_progress(results := step())
+
+        callbacks = [adapted(function) for function in self.callbacks]
+        with _progress(rounds) as show_progress:
+            _core.boost.run_training_loop(advance, rounds, self.begin, history, callbacks)
         return results

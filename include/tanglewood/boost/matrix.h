@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "tanglewood/export.h"
+
+namespace tanglewood::gbdt {
+
+/// A view of feature values, of shape (rows, columns). NaN is missing. The values must outlive the
+/// calls that get the view, and no call keeps it.
+class TANGLEWOOD_API Matrix {
+ public:
+  using Values = std::variant<std::span<const float>, std::span<const double>>;
+  using Pointer = std::variant<const float*, const double*>;
+
+  /// Values on the host, row after row.
+  static Matrix dense(Values values, std::size_t columns);
+
+  /// Cell (r, c) is `first[r * row_stride + c * column_stride]`; a stride may be 0 or negative.
+  /// `device` is empty for host memory. For "cuda:N" the work runs on that GPU without a copy, and
+  /// all writes to the values must have finished.
+  static Matrix strided(Pointer first, std::size_t rows, std::size_t columns,
+                        std::ptrdiff_t row_stride, std::ptrdiff_t column_stride,
+                        std::string_view device = {});
+
+  /// Compressed sparse rows on the host, in which absent cells are 0. `offsets` is (rows + 1,), and
+  /// `indices` has each value's column, rising within a row.
+  static Matrix csr(Values values, std::span<const std::int64_t> offsets,
+                    std::span<const std::int32_t> indices, std::size_t columns);
+
+  /// Compressed sparse columns: `offsets` is (columns + 1,), and `indices` has each value's row.
+  /// This alone is no view, since it makes and owns a copy in CSR.
+  static Matrix csc(Values values, std::span<const std::int64_t> offsets,
+                    std::span<const std::int32_t> indices, std::size_t rows);
+
+  [[nodiscard]] std::size_t rows() const;
+  [[nodiscard]] std::size_t columns() const;
+  [[nodiscard]] bool is_sparse() const;
+
+ private:
+  friend class Booster;
+  friend class Dataset;
+  struct Impl;
+  explicit Matrix(std::shared_ptr<const Impl> impl);
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace tanglewood::gbdt

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/cpp/boost/impl.h"
+#include "boost/booster.h"
+#include "tanglewood/boost/booster.h"
+
+namespace tanglewood::gbdt {
+
+struct Booster::Impl {
+  struct NamedSet {
+    std::string name;
+    Dataset data;
+  };
+
+  explicit Impl(boost::Model model) : engine(std::move(model)) {}
+  Impl(boost::Model inherited, const Parameters& parameters, const Dataset& data);
+
+  static std::shared_ptr<const boost::Dataset> engine_of(const Dataset& data) {
+    return {data.impl_, &data.impl_->engine};
+  }
+
+  [[nodiscard]] boost::Model model() const { return engine.read(std::identity{}); }
+
+  boost::Booster engine;
+  /// The trainer's data sets, in its order. The engine's lock guards them.
+  std::vector<NamedSet> sets;
+  /// Whether every data set must start from the scores of an initial model.
+  bool needs_init_scores = false;
+};
+
+}  // namespace tanglewood::gbdt

@@ -1,0 +1,202 @@
+// What a booster does with its data sets. The user's functions run without the engine's lock.
+#include <algorithm>
+#include <functional>
+#include <iterator>
+
+#include "api/cpp/boost/booster_impl.h"
+#include "boost/io/file.h"
+#include "boost/model/formats.h"
+
+namespace tanglewood::gbdt {
+namespace {
+
+using boost::Model;
+using boost::Trainer;
+
+/// Without them, training would learn the initial model's part all over again.
+void require_init_scores(const Dataset& data) {
+  if (data.rows() > 0 && data.init_scores().empty()) {
+    fail("a data set must start from the scores of init_model: call its set_init_scores first");
+  }
+}
+
+EarlyStoppingOptions early_stopping_of(const boost::Parameters& p) {
+  return {
+      p.early_stopping_round, p.first_metric_only, {p.early_stopping_min_delta}, p.verbosity > 0};
+}
+
+}  // namespace
+
+Booster::Impl::Impl(Model inherited, const Parameters& parameters, const Dataset& data)
+    : engine(std::move(inherited), parameters.impl_->parsed, engine_of(data)),
+      sets{{"training", data}} {
+  if (data.pandas_categorical() == "null") return;
+  engine.edit([&](Model& model) { model.pandas_categorical = data.pandas_categorical(); });
+}
+
+Booster::Booster(const Dataset& training_set, const Parameters& parameters)
+    : impl_(std::make_unique<Impl>(Model(), parameters, training_set)) {}
+
+Booster::Booster(const Dataset& training_set, const Parameters& parameters,
+                 const Booster& init_model)
+    : impl_(std::make_unique<Impl>(init_model.impl_->model(), parameters, training_set)) {
+  impl_->needs_init_scores = rounds() > 0;
+  if (impl_->needs_init_scores) require_init_scores(training_set);
+}
+
+void Booster::add_validation_set(const Dataset& data, std::string name) {
+  if (impl_->needs_init_scores) require_init_scores(data);
+  impl_->engine.train([&](Trainer& trainer) {
+    trainer.add_validation_set(Impl::engine_of(data));
+    if (name.empty()) name = "valid_" + std::to_string(impl_->sets.size() - 1);
+    impl_->sets.push_back({std::move(name), data});
+  });
+}
+
+void Booster::set_training_set(const Dataset& data) {
+  if (impl_->needs_init_scores) require_init_scores(data);
+  impl_->engine.train([&](Trainer& trainer) {
+    trainer.replace_training_set(Impl::engine_of(data));
+    impl_->sets.front().data = data;
+  });
+}
+
+void Booster::reset_parameters(const Settings& changes) {
+  impl_->engine.train([&](Trainer& trainer) { trainer.reset_parameters(changes); });
+}
+
+TrainResult Booster::train(const TrainOptions& options) {
+  const boost::Parameters p = impl_->engine.train(std::mem_fn(&Trainer::parameters));
+  LoopOptions loop{.rounds = options.rounds.value_or(p.num_iterations),
+                   .begin = std::int64_t(rounds()),
+                   .callbacks = options.callbacks};
+
+  EarlyStopping rule(options.early_stopping.value_or(early_stopping_of(p)), "training",
+                     p.boosting == "dart");
+  loop.callbacks.push_back({[&](Round& round) { round.stop = rule.update(round); },
+                            Callback::When::after_round_or_replay});
+
+  std::vector<EvalResults> history;
+  const auto save = [&](const Round& round) {
+    history.push_back(round.results);
+    if (!round.is_replay && std::ssize(history) % options.checkpoint_period == 0) {
+      save_checkpoint(options.checkpoint_path, round.begin, history);
+    }
+  };
+  if (!options.checkpoint_path.empty()) {
+    if (options.checkpoint_period < 1) {
+      fail("checkpoint_period must be at least 1, but is ", options.checkpoint_period);
+    }
+    loop.callbacks.push_back({save, Callback::When::after_round_or_replay});
+  }
+  if (options.resume) {
+    resume(*options.resume);
+    loop.history = options.resume->history();
+  }
+
+  const auto step = [&] {
+    options.objective ? train_round(options.objective) : train_round();
+    const std::size_t sets = impl_->engine.train([&](Trainer&) { return impl_->sets.size(); });
+    EvalResults results;
+    for (std::size_t set = options.evaluate_training_set ? 0 : 1; set < sets; ++set) {
+      std::ranges::move(evaluate(set, options.metrics), std::back_inserter(results));
+    }
+    return results;
+  };
+  TrainResult result = run_training_loop(step, std::move(loop));
+  if (!options.keep_training_booster) end_training(result.best_iteration);
+  return result;
+}
+
+bool Booster::train_round() {
+  return impl_->engine.train([](Trainer& trainer) { return trainer.train_round(std::nullopt); });
+}
+
+bool Booster::train_round(const Objective& objective) {
+  if (this->objective() != "custom") reset_parameters({{"objective", "custom"}});
+  const std::vector<double> scores = objective_scores();
+  std::vector<float> gradients(scores.size());
+  std::vector<float> hessians(scores.size());
+  objective(scores, gradients, hessians);
+  return train_round(gradients, hessians);
+}
+
+bool Booster::train_round(std::span<const float> gradients, std::span<const float> hessians) {
+  return impl_->engine.train(
+      [&](Trainer& trainer) { return trainer.train_round({{gradients, hessians}}); });
+}
+
+std::vector<double> Booster::objective_scores() {
+  return impl_->engine.train(std::mem_fn(&Trainer::scores_for_objective));
+}
+
+void Booster::rollback_round() { impl_->engine.train(std::mem_fn(&Trainer::roll_back)); }
+
+EvalResults Booster::evaluate(std::size_t set, std::span<const Metric> metrics) {
+  EvalResults results;
+  const auto [name, data] = impl_->engine.train([&](Trainer& trainer) {
+    for (const auto& [metric, value] : trainer.measure(set)) {
+      results.push_back({impl_->sets[set].name, metric.name, value, metric.higher_is_better});
+    }
+    return impl_->sets[set];
+  });
+  if (metrics.empty()) return results;
+  if (data.impl_->engine.targets().shard.collective) {
+    fail("a custom metric cannot run across workers: each would see only its rows");
+  }
+  const std::vector<double> predictions = dataset_predictions(set);
+  for (const Metric& metric : metrics) {
+    results.push_back(
+        {name, metric.name, metric.evaluate(predictions, data), metric.higher_is_better});
+  }
+  return results;
+}
+
+std::vector<double> Booster::dataset_predictions(std::size_t set) {
+  return impl_->engine.train([&](Trainer& trainer) { return trainer.predictions(set); });
+}
+
+void Booster::save_checkpoint(const std::filesystem::path& path, std::int64_t begin,
+                              std::span<const EvalResults> history) {
+  boost::CheckpointFile file{{}, begin, {history.begin(), history.end()}, {}};
+  impl_->engine.train([&](Trainer& trainer) {
+    file.trainer_state = trainer.state();
+    file.model = impl_->engine.read(
+        [](const Model& model) { return boost::to_text(model, {.exact = true}); });
+  });
+  boost::write_atomically(path, {file.to_text()});
+}
+
+void Booster::resume(const Checkpoint& checkpoint) {
+  impl_->engine.train([&](Trainer& trainer) {
+    if (std::int64_t(rounds()) != checkpoint.begin()) {
+      fail("the checkpoint's run began with ", checkpoint.begin(), " rounds, and this Booster has ",
+           rounds());
+    }
+    trainer.resume(boost::parse_model(checkpoint.impl_->model), checkpoint.impl_->trainer_state);
+  });
+}
+
+void Booster::end_training(std::int64_t rounds) {
+  impl_->engine.edit([&](Model& model) {
+    impl_->engine.end_training();
+    impl_->sets.clear();
+    model.trees.resize(model.trees_of({0, rounds}).size());
+  });
+}
+
+Booster Booster::refit(const Matrix& features, const Dataset& data, const Parameters& parameters,
+                       const Parameters& prediction) const {
+  const auto leaves = predict_leaves(features, {}, prediction);
+  return refit(leaves.values(), data, parameters);
+}
+
+Booster Booster::refit(std::span<const std::int32_t> leaves, const Dataset& data,
+                       const Parameters& parameters) const {
+  if (objective() == "custom") fail("Cannot refit due to null objective function.");
+  Booster refitted(std::make_unique<Impl>(impl_->model(), parameters, data));
+  refitted.impl_->engine.train([&](Trainer& trainer) { trainer.refit(leaves); });
+  return refitted;
+}
+
+}  // namespace tanglewood::gbdt

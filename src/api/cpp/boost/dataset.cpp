@@ -1,0 +1,156 @@
+#include "tanglewood/boost/dataset.h"
+
+#include <algorithm>
+
+#include "api/cpp/boost/impl.h"
+#include "boost/io/dataset_file.h"
+#include "boost/io/json.h"
+#include "boost/parameter_stages.h"
+#include "boost/text.h"
+#include "tanglewood/boost/booster.h"
+
+namespace tanglewood::gbdt {
+
+void check_pandas_categorical(std::string_view json) {
+  const boost::JsonView value(json);
+  const auto is_list = [](boost::JsonView item) { return item.is_array(); };
+  if (json.find_first_of("\r\n") != std::string_view::npos ||
+      !(value.is_null() || (value.is_array() && std::ranges::all_of(value.items(), is_list)))) {
+    fail("pandas_categorical must be null or a list of lists, on one line, but is ",
+         boost::excerpt(json));
+  }
+}
+
+Dataset::Dataset(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+Dataset::Dataset(const Matrix& features, const Parameters& parameters,
+                 const DatasetOptions& options) {
+  const auto& [given, parsed] = *parameters.impl_;
+  const std::vector<u32> categorical =
+      options.categorical
+          ? *options.categorical
+          : categorical_columns(parse_categorical_feature(parsed.categorical_feature),
+                                options.feature_names, features.columns());
+  impl_ = std::make_shared<Impl>(boost::spelled_as_parsed(boost::binning_settings(given), parsed),
+                                 "null", features.impl_->view, categorical, parsed,
+                                 engine_collective(options.collective));
+  if (!options.feature_names.empty()) set_feature_names(options.feature_names);
+}
+
+Dataset Dataset::create_valid(const Matrix& features, const Parameters& parameters) const {
+  return Dataset(std::make_shared<Impl>(impl_->binning, impl_->pandas_categorical,
+                                        features.impl_->view, impl_->engine,
+                                        parameters.impl_->parsed));
+}
+
+Dataset Dataset::subset(std::span<const std::uint32_t> rows) const {
+  return Dataset(
+      std::make_shared<Impl>(impl_->binning, impl_->pandas_categorical, impl_->engine, rows));
+}
+
+Dataset Dataset::with_features_from(const Dataset& other) const {
+  boost::Contents contents = impl_->engine.contents();
+  contents.append_features(other.impl_->engine.contents());
+  return Dataset(std::make_shared<Impl>(impl_->binning, "null", contents));
+}
+
+void Dataset::save(const std::filesystem::path& path) const {
+  boost::DatasetFile{impl_->engine.contents(), impl_->binning, impl_->pandas_categorical}.write(
+      path);
+}
+
+Dataset Dataset::load(const std::filesystem::path& path, const Settings& requested) {
+  const boost::DatasetFile file = boost::DatasetFile::read(path);
+  std::shared_ptr<Impl> impl;
+  try {
+    check_pandas_categorical(file.pandas_categorical);
+    const Settings binning = boost::binning_settings(file.parameters);
+    impl =
+        std::make_shared<Impl>(boost::spelled_as_parsed(binning, boost::parse_parameters(binning)),
+                               file.pandas_categorical, file.contents);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    fail("The data set ", path.string(), " is damaged: ", error.what());
+  }
+  if (const auto conflict = dataset_conflict(impl->binning, boost::binning_settings(requested))) {
+    fail(path.string(), " is already binned. ", *conflict);
+  }
+  return Dataset(std::move(impl));
+}
+
+bool Dataset::is_dataset_file(const std::filesystem::path& path) {
+  return boost::DatasetFile::is_at(path);
+}
+
+std::size_t Dataset::rows() const { return impl_->engine.rows(); }
+std::size_t Dataset::features() const { return impl_->engine.features().size(); }
+
+FeatureBins Dataset::bins(std::size_t feature) const {
+  if (feature >= features()) fail("there is no feature ", feature, " among ", features());
+  const boost::FeatureBins& bins = impl_->engine.features()[feature];
+  return {bins.usable ? bins.count : 0, bins.bounds, bins.categories, bins.min, bins.max};
+}
+
+bool Dataset::has_bins_of(const Dataset& other) const {
+  return impl_->engine.has_bins_of(other.impl_->engine);
+}
+
+const Settings& Dataset::binning_parameters() const { return impl_->binning; }
+
+void Dataset::set_labels(std::span<const float> labels) { impl_->engine.set_labels(labels); }
+std::span<const float> Dataset::labels() const { return impl_->engine.targets().labels; }
+
+void Dataset::set_weights(std::span<const float> weights) { impl_->engine.set_weights(weights); }
+std::span<const float> Dataset::weights() const { return impl_->engine.targets().weights; }
+
+void Dataset::set_query_sizes(std::span<const std::int64_t> sizes) {
+  impl_->engine.set_query_sizes(view_as<i64>(sizes));
+}
+
+std::span<const std::uint32_t> Dataset::query_offsets() const {
+  return impl_->engine.targets().query_offsets;
+}
+
+void Dataset::set_init_scores(std::span<const double> scores) {
+  impl_->engine.set_init_scores(scores);
+}
+
+void Dataset::set_init_scores(const Booster& model, const Matrix& features,
+                              const Parameters& parameters, std::span<const std::uint32_t> rows) {
+  const std::size_t count = rows.empty() ? features.rows() : rows.size();
+  if (count != this->rows()) {
+    fail("the data set has ", this->rows(), " rows, and the features for its scores ", count);
+  }
+  if (!rows.empty() && std::ranges::max(rows) >= features.rows()) {
+    fail("there is no row ", std::ranges::max(rows), " among ", features.rows());
+  }
+  const auto raw = model.predict(features, {PredictType::raw_score}, parameters);
+  if (rows.empty() && raw.columns == 1) return set_init_scores(raw.values());
+  std::vector<double> scores(raw.columns * count);
+  for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t output = 0; output < raw.columns; ++output) {
+      scores[output * count + i] = raw(rows.empty() ? i : rows[i], output);
+    }
+  }
+  set_init_scores(scores);
+}
+
+std::span<const double> Dataset::init_scores() const { return impl_->engine.targets().init_scores; }
+
+void Dataset::set_feature_names(std::vector<std::string> names) {
+  impl_->engine.set_feature_names(std::move(names));
+}
+
+const std::vector<std::string>& Dataset::feature_names() const {
+  return impl_->engine.feature_names();
+}
+
+void Dataset::set_pandas_categorical(std::string json) {
+  check_pandas_categorical(json);
+  impl_->pandas_categorical = std::move(json);
+}
+
+const std::string& Dataset::pandas_categorical() const { return impl_->pandas_categorical; }
+
+}  // namespace tanglewood::gbdt

@@ -1,0 +1,24 @@
+// Saved data sets. docs/formats.md gives the layout.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "boost/data/contents.h"
+#include "boost/parameters.h"
+
+namespace tanglewood::boost {
+
+struct DatasetFile {
+  Contents contents;
+  /// Those that decided the bins, each with its value in the usual spelling.
+  Settings parameters;
+  std::string pandas_categorical;  // JSON
+
+  /// Whether the file starts as one of these. Throws if it is LightGBM's own kind.
+  static bool is_at(const std::filesystem::path& path);
+  static DatasetFile read(const std::filesystem::path& path);
+  void write(const std::filesystem::path& path) &&;
+};
+
+}  // namespace tanglewood::boost
