@@ -15,12 +15,12 @@
 namespace tanglewood::boost {
 namespace {
 
-/// Smaller jobs take a CPU milliseconds, and stay there untried.
+/// Smaller jobs take a CPU milliseconds, so they stay there without a trial.
 constexpr std::uint64_t smallest_trial = std::uint64_t{1} << 16;
 /// 256 MB of values.
 constexpr std::uint64_t largest_trial = std::uint64_t{1} << 26;
 
-void say_once(const std::string& reasons) {
+void warn_once(const std::string& reasons) {
   static std::atomic_flag said;
   if (reasons.empty() || said.test_and_set()) return;
   log_message(
@@ -61,8 +61,8 @@ std::string unusable_gpus() {
   return reasons;
 }
 
-/// All that the outcome of a trial depends on. The kernels' text stands for the library's version.
-std::string describe(const Queue& gpu) {
+/// The cache key of a trial on this machine. The kernels' text stands for the library's version.
+std::string trial_key(const Queue& gpu) {
   static const std::size_t kernels = [] {
     std::size_t hash = 0;
     for (const EmbeddedFile& file : embedded_files())
@@ -77,8 +77,8 @@ std::string describe(const Queue& gpu) {
 }
 
 /// Kept in memory too, for a cache that cannot be written. No lock is held over `trial`, which may
-/// need Python's.
-TrialResult remembered(const std::string& key, const std::function<TrialResult()>& trial) {
+/// need the GIL.
+TrialResult cached_trial(const std::string& key, const std::function<TrialResult()>& trial) {
   static auto& mutex = *new ForkSafeMutex;
   static auto& results = *new std::map<std::string, TrialResult>;
   {
@@ -93,10 +93,10 @@ TrialResult remembered(const std::string& key, const std::function<TrialResult()
 
 bool is_faster(const std::string& gpu, const ThreadPool& thread_pool, Workload workload,
                std::uint64_t cells) {
-  const std::string machine = describe(*open_queue(gpu, {.thread_pool = thread_pool}));
+  const std::string machine = trial_key(*open_queue(gpu, {.thread_pool = thread_pool}));
   return wins_a_trial(cells, [&](std::uint64_t size) {
-    return remembered(concat(machine, ' ', int(workload), ' ', size), [&] {
-      inform("device=\"auto\" is timing the GPU against the CPU on ", size, " values, once");
+    return cached_trial(concat(machine, ' ', int(workload), ' ', size), [&] {
+      log_info("device=\"auto\" is timing the GPU against the CPU on ", size, " values, once");
       return run_trial(gpu, thread_pool.size(), workload, size);
     });
   });
@@ -124,7 +124,7 @@ std::string auto_device(const std::string& gpu, const ThreadPool& thread_pool, W
   } catch (const Error& reason) {
     failure = concat("\n  ", reason.what());
   }
-  say_once(failure + unusable_gpus());
+  warn_once(failure + unusable_gpus());
   return "cpu";
 }
 

@@ -6,8 +6,9 @@
 
 namespace tanglewood::boost {
 
-Booster::Booster(Model inherited, const Parameters& parameters, std::shared_ptr<const Dataset> data)
-    : model_(std::move(inherited)),
+Booster::Booster(Model init_model, const Parameters& parameters,
+                 std::shared_ptr<const Dataset> data)
+    : model_(std::move(init_model)),
       trainer_(std::make_unique<Trainer>(model_, parameters, std::move(data))) {}
 
 Trainer& Booster::trainer() {
@@ -17,20 +18,20 @@ Trainer& Booster::trainer() {
   return *trainer_;
 }
 
-void Booster::refuse_if_torn() const {
+void Booster::check_not_forked_during_edit() const {
   if (edit_ && edit_->forked()) fail("this process was forked while the Booster was being changed");
 }
 
 void Booster::end_training() {
   const std::lock_guard lock(mutex_);
-  refuse_if_torn();
+  check_not_forked_during_edit();
   trainer_.reset();
 }
 
-Predictions Booster::predict(const Matrix& matrix, PredictType answer, Rounds rounds,
+Predictions Booster::predict(const Matrix& matrix, PredictType type, Rounds rounds,
                              const Parameters& parameters) const {
   const Workload workload =
-      answer == PredictType::contribution ? Workload::contributions : Workload::prediction;
+      type == PredictType::contribution ? Workload::contributions : Workload::prediction;
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix, workload);
   EarlyStop stop;
   const auto predictor = read([&](const Model& model) {
@@ -48,7 +49,7 @@ Predictions Booster::predict(const Matrix& matrix, PredictType answer, Rounds ro
     return predictor_;
   });
   const Interruptible interruptible;
-  return predictor->predict(*queue, matrix, answer, stop);
+  return predictor->predict(*queue, matrix, type, stop);
 }
 
 }  // namespace tanglewood::boost

@@ -10,25 +10,25 @@
 
 namespace tanglewood::boost {
 
-/// A model, with its trainer while it has one. Threads may share it: predictions run side by side,
-/// and everything else takes turns.
+/// A model, with its trainer while it has one. Threads may share it: predictions run concurrently,
+/// and a mutex serialises everything else.
 class Booster {
  public:
   explicit Booster(Model model) : model_(std::move(model)) {}
-  /// Starts training, on top of the trees of `inherited`.
-  Booster(Model inherited, const Parameters& parameters, std::shared_ptr<const Dataset> data);
+  /// Starts training, on top of the trees of `init_model`.
+  Booster(Model init_model, const Parameters& parameters, std::shared_ptr<const Dataset> data);
 
   /// Returns `use(model)`.
   auto read(const auto& use) const {
     const std::lock_guard lock(mutex_);
-    refuse_if_torn();
+    check_not_forked_during_edit();
     return use(model_);
   }
 
   /// Returns `change(model)`.
   auto edit(const auto& change) {
     const std::lock_guard lock(mutex_);
-    refuse_if_torn();
+    check_not_forked_during_edit();
     const auto leave = [outer = edit_](std::optional<ForkGuard>* edit) { *edit = outer; };
     const std::unique_ptr<std::optional<ForkGuard>, decltype(leave)> editing(&edit_, leave);
     edit_.emplace();
@@ -41,16 +41,16 @@ class Booster {
     return edit([&](Model&) { return use(trainer()); });
   }
 
-  /// Lets go of the data sets and the device's memory.
+  /// Frees the data sets and the device's memory.
   void end_training();
 
   /// Of the parameters, only the device, the threads and those for prediction count.
-  Predictions predict(const Matrix& matrix, PredictType answer, Rounds rounds,
+  Predictions predict(const Matrix& matrix, PredictType type, Rounds rounds,
                       const Parameters& parameters) const;
 
  private:
   Trainer& trainer();
-  void refuse_if_torn() const;
+  void check_not_forked_during_edit() const;
 
   // Recursive, since a log sink or a signal handler may call back.
   mutable ForkSafeMutex mutex_;

@@ -15,8 +15,8 @@
 
 namespace tanglewood::boost {
 
-/// What workers do together. All make the same calls in the same order, whether or not they hold
-/// any rows. A call throws if a worker has died.
+/// The collective operations of the engine. All workers make the same calls in the same order,
+/// whether or not they hold any rows. A call throws if a worker has died.
 class Collective {
  public:
   Collective() = default;
@@ -28,10 +28,10 @@ class Collective {
   [[nodiscard]] virtual u32 size() const = 0;
 
   /// Replaces each value by its sum over the workers, in order with the queue's other work.
-  virtual void sum(Queue& queue, Span<i64> values) = 0;
+  virtual void all_reduce(Queue& queue, Span<i64> values) = 0;
 
   /// Every worker's bytes, by rank. Their lengths may differ.
-  virtual std::vector<std::string> gather(std::string_view bytes) = 0;
+  virtual std::vector<std::string> all_gather(std::string_view bytes) = 0;
 };
 
 /// Where a worker's rows lie in the whole table. A table that is not shared has the default.
@@ -49,13 +49,13 @@ struct Shard {
 /// Whether something holds for some worker's rows. A worker without rows cannot tell by itself.
 bool on_any_worker(Collective* collective, bool here);
 
-/// Every worker's values, end to end by rank.
+/// Every worker's values, concatenated by rank.
 template <class T>
-std::vector<T> gather_all(Collective* collective, std::vector<T> values) {
+std::vector<T> all_gather_values(Collective* collective, std::vector<T> values) {
   static_assert(std::is_trivially_copyable_v<T>);
   if (collective == nullptr) return values;
-  const auto parts =
-      collective->gather({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+  const auto parts = collective->all_gather(
+      {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
   values.clear();
   for (const std::string& part : parts) {
     const std::size_t count = part.size() / sizeof(T);
@@ -66,10 +66,10 @@ std::vector<T> gather_all(Collective* collective, std::vector<T> values) {
   return values;
 }
 
-/// Replaces each of a few values on the host by its sum over the workers.
-void sum_over_workers(Collective* collective, std::span<i64> values);
+/// Sums a few values on the host over the workers, in place.
+void all_reduce_on_host(Collective* collective, std::span<i64> values);
 
 /// Runs a check that makes no collective call. If it throws on any worker, it throws on all.
-void check_together(Collective* collective, const std::function<void()>& check);
+void check_on_all_workers(Collective* collective, const std::function<void()>& check);
 
 }  // namespace tanglewood::boost

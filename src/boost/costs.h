@@ -5,7 +5,7 @@
 
 namespace tanglewood::boost {
 
-/// Of so many objectives, links or losses, each with an exponential and a logarithm at most.
+/// The cost of `count` evaluations of an objective, link or loss: at most an exp and a log each.
 inline Cost cost_of_formulas(std::uint64_t count) {
   return {.real_operations = 60 * double(count)};
 }

@@ -11,7 +11,7 @@ namespace tanglewood::boost {
 class Matrix;
 struct Parameters;
 
-/// A queue on the device that `device_type` and `gpu_device_id` name, with `num_threads` workers.
+/// A queue on the device that `device_type` and `gpu_device_id` name, with `num_threads` threads.
 /// `cells` is the size of the job, as the values that its table stores, by which "auto" chooses.
 std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t cells = UINT64_MAX,
                                   Workload workload = Workload::training);

@@ -21,7 +21,7 @@ void warn(const Parts&... parts) {
 }
 
 template <class... Parts>
-void inform(const Parts&... parts) {
+void log_info(const Parts&... parts) {
   log_message(LogLevel::info, concat(parts...));
 }
 

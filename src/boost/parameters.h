@@ -1,8 +1,6 @@
 #pragma once
 
-#include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -39,28 +37,5 @@ struct Parameters {
 };
 
 Parameters parse_parameters(const Settings& settings);
-
-/// The parameter that a name or an alias stands for, or nothing.
-std::string_view canonical_name(std::string_view name);
-
-struct ParameterInfo {
-  enum class Use : unsigned char {
-    training,
-    extra,     // unknown to LightGBM, which warns of it, so model files have it only when set
-    harmless,  // accepted, and without effect
-    refused,   // an error unless it has its default
-    unsaved,   // for prediction or the command line, and left out of model files
-  };
-
-  Use use;
-  std::string_view type;
-  std::string_view name;
-  std::string initial;
-  std::string_view accepted;
-  std::vector<std::string_view> aliases;
-  std::string_view description;
-};
-
-std::span<const ParameterInfo> parameter_table();
 
 }  // namespace tanglewood::boost

@@ -87,9 +87,9 @@ TrialResult run_trial(const std::string& gpu, unsigned threads, Workload workloa
       const std::unique_ptr<Booster> booster = table.booster(parameters);
       return seconds_of([&] { train_round(*booster); }, rival);
     }
-    const PredictType answer =
+    const PredictType type =
         workload == Workload::prediction ? PredictType::prediction : PredictType::contribution;
-    return seconds_of([&] { (void)model->predict(table.matrix(), answer, {}, parameters); }, rival);
+    return seconds_of([&] { (void)model->predict(table.matrix(), type, {}, parameters); }, rival);
   };
   const double on_cpu = time_on(on("cpu"), std::numeric_limits<double>::infinity());
   const double on_gpu = time_on(on(gpu), on_cpu);

@@ -120,7 +120,7 @@ void check(const Queue& queue, u32 classes, u32 expected, Settings settings) {
     for (u32 round = 0; round < 3; ++round) {
       if (!trainer.train_round({})) fail("round ", round, " found no split");
     }
-    for (const Measurement& measured : trainer.measure(1)) numbers.push_back(measured.value);
+    for (const MetricValue& measured : trainer.evaluate(1)) numbers.push_back(measured.value);
   });
   check_predictions(booster, sample, parameters);
   const Predictions linked =

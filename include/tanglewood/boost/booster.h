@@ -94,8 +94,8 @@ struct TrainOptions {
 /// An ensemble of trees, with its data sets while it trains. A round has a tree for each output,
 /// and there is an output for each class, or else one.
 ///
-/// Threads may share a booster: predictions run side by side, and other calls take turns. One that
-/// was moved from can only be assigned to or destroyed.
+/// Threads may share a booster: predictions run concurrently, and other calls are serialised. One
+/// that was moved from can only be assigned to or destroyed.
 class TANGLEWOOD_API Booster {
  public:
   /// Starts training, with no rounds yet.

@@ -23,10 +23,10 @@ class TANGLEWOOD_API Checkpoint {
   static std::optional<Checkpoint> from_text(std::string_view text, std::string_view name = "text");
 
   /// The run's first round: the number of rounds of the model that it continued.
-  [[nodiscard]] std::int64_t begin() const;
+  [[nodiscard]] std::int64_t begin_round() const;
   /// That model, if there was one. A booster that resumes must start from it too.
   [[nodiscard]] std::optional<Booster> init_model() const;
-  /// The results of each round from `begin`.
+  /// The results of each round from `begin_round`.
   [[nodiscard]] const std::vector<EvalResults>& history() const;
 
  private:

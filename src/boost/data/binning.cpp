@@ -207,7 +207,7 @@ BinnedTable bin_rows(Queue& queue, const Matrix& matrix, std::shared_ptr<const L
                      Collective* collective) {
   while (true) {
     Binner binner(queue, matrix, layout);
-    std::vector<u32> conflicting = gather_all(collective, binner.write_codes());
+    std::vector<u32> conflicting = all_gather_values(collective, binner.write_codes());
     if (conflicting.empty()) return binner.with_entries();
     std::ranges::sort(conflicting);
     conflicting.erase(std::ranges::unique(conflicting).begin(), conflicting.end());

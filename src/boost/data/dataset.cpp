@@ -22,7 +22,7 @@ namespace {
 
 Shard checked_shard(const Matrix& matrix, std::shared_ptr<Collective> collective) {
   const u32 columns = matrix.columns();
-  for (const u32 theirs : gather_all<u32>(collective.get(), {columns})) {
+  for (const u32 theirs : all_gather_values<u32>(collective.get(), {columns})) {
     if (theirs != columns)
       fail("data has ", columns, " columns here, and ", theirs, " on another worker");
   }
@@ -37,7 +37,7 @@ Shard checked_shard(const Matrix& matrix, std::shared_ptr<Collective> collective
 
 /// Shares, or copies in pieces so that the host never holds a third copy.
 template <class T>
-Array<T> moved(Queue& from, Queue& to, const Array<T>& array) {
+Array<T> transferred(Queue& from, Queue& to, const Array<T>& array) {
   if (from.capabilities().runs_cpu_loops) {
     if (auto shared = to.share(array)) return *std::move(shared);
     return to.upload(std::span(host_address(array), array.size()));
@@ -53,7 +53,7 @@ Array<T> moved(Queue& from, Queue& to, const Array<T>& array) {
 
 /// The chosen rows of a field that is laid out as [output][row].
 template <class T>
-std::vector<T> take(const std::vector<T>& field, u32 whole_rows, std::span<const u32> rows) {
+std::vector<T> gather_rows(const std::vector<T>& field, u32 whole_rows, std::span<const u32> rows) {
   std::vector<T> part;
   for (std::size_t first = 0; first < field.size(); first += whole_rows) {
     for (const u32 row : rows) part.push_back(field[first + row]);
@@ -61,8 +61,8 @@ std::vector<T> take(const std::vector<T>& field, u32 whole_rows, std::span<const
   return part;
 }
 
-/// Neighbours that come from one query make one query.
-std::vector<u32> take_queries(const std::vector<u32>& offsets, std::span<const u32> rows) {
+/// Consecutive rows from one query form one query.
+std::vector<u32> gather_queries(const std::vector<u32>& offsets, std::span<const u32> rows) {
   std::vector<u32> part;
   if (offsets.empty()) return part;
   auto query_end = offsets.begin();
@@ -106,7 +106,7 @@ Dataset::Dataset(const Matrix& matrix, std::span<const u32> categorical,
         "No feature can be split: each is constant, or has too few rows for min_data_in_bin and "
         "min_data_in_leaf.");
   }
-  settle(queue, bin_rows(*queue, matrix, layout, sample.collective));
+  adopt_table(queue, bin_rows(*queue, matrix, layout, sample.collective));
   names_.reserve(matrix.columns());
   for (u32 i = 0; i < matrix.columns(); ++i) names_.push_back("Column_" + std::to_string(i));
 }
@@ -119,7 +119,7 @@ Dataset::Dataset(const Matrix& matrix, const Dataset& reference, const Parameter
   const Interruptible interruptible;
   targets_.shard = checked_shard(matrix, reference.targets_.shard.collective);
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
-  settle(queue, bin_rows(*queue, matrix, reference.bins_));
+  adopt_table(queue, bin_rows(*queue, matrix, reference.bins_));
 }
 
 Dataset::Dataset(const Dataset& whole, std::span<const u32> rows) : names_(whole.names_) {
@@ -130,21 +130,22 @@ Dataset::Dataset(const Dataset& whole, std::span<const u32> rows) : names_(whole
     fail("used_indices has ", last, ", but the data set has ", whole.rows_, " rows");
   }
   {
-    const std::lock_guard lock(whole.home_mutex_);
-    const std::shared_ptr<Queue> queue = open_beside(*whole.home_.queue);
-    settle(queue, take_rows(*queue, *whole.home_.table, rows));
+    const std::lock_guard lock(whole.resident_mutex_);
+    const std::shared_ptr<Queue> queue = open_beside(*whole.resident_.queue);
+    adopt_table(queue, take_rows(*queue, *whole.resident_.table, rows));
   }
   const Targets& all = whole.targets_;
-  targets_ = {take(all.labels, whole.rows_, rows), take(all.weights, whole.rows_, rows),
-              take(all.init_scores, whole.rows_, rows), take_queries(all.query_offsets, rows),
-              Shard::of(all.shard.collective, rows_)};
+  targets_ = {gather_rows(all.labels, whole.rows_, rows),
+              gather_rows(all.weights, whole.rows_, rows),
+              gather_rows(all.init_scores, whole.rows_, rows),
+              gather_queries(all.query_offsets, rows), Shard::of(all.shard.collective, rows_)};
 }
 
-Dataset::Dataset(const Contents& contents) {
+Dataset::Dataset(const HostDataset& contents) {
   const std::shared_ptr<Queue> queue = open_queue(Parameters());
-  settle(queue, {std::make_shared<Layout>(contents.checked_layout()), contents.rows,
-                 queue->upload(contents.codes), queue->upload(contents.entry_offsets),
-                 queue->upload(contents.entries)});
+  adopt_table(queue, {std::make_shared<Layout>(contents.checked_layout()), contents.rows,
+                      queue->upload(contents.codes), queue->upload(contents.entry_offsets),
+                      queue->upload(contents.entries)});
   set_feature_names(contents.names);
   set_labels(contents.targets.labels);
   set_weights(contents.targets.weights);
@@ -156,11 +157,11 @@ Dataset::Dataset(const Contents& contents) {
   set_query_sizes(sizes);
 }
 
-Contents Dataset::contents() const {
+HostDataset Dataset::to_host() const {
   if (targets_.shard.collective) fail("a data set that workers share cannot be saved or widened");
-  const std::lock_guard lock(home_mutex_);
-  Queue& queue = *home_.queue;
-  const BinnedTable& table = *home_.table;
+  const std::lock_guard lock(resident_mutex_);
+  Queue& queue = *resident_.queue;
+  const BinnedTable& table = *resident_.table;
   return {rows_,
           names_,
           features(),
@@ -171,13 +172,13 @@ Contents Dataset::contents() const {
           targets_};
 }
 
-void Dataset::settle(std::shared_ptr<Queue> queue, BinnedTable table) {
+void Dataset::adopt_table(std::shared_ptr<Queue> queue, BinnedTable table) {
   queue->wait();
   rows_ = table.rows;
   cells_ = table.codes.size() + table.entries.size();
   bins_ = table.layout;
   targets_.labels.resize(rows_);
-  home_ = {std::move(queue), std::make_shared<BinnedTable>(std::move(table))};
+  resident_ = {std::move(queue), std::make_shared<BinnedTable>(std::move(table))};
 }
 
 bool Dataset::has_bins_of(const Dataset& other) const {
@@ -189,20 +190,20 @@ bool Dataset::has_bins_of(const Dataset& other) const {
 }
 
 std::shared_ptr<const BinnedTable> Dataset::table(Queue& queue) const {
-  const std::lock_guard lock(home_mutex_);
-  Queue& from = *home_.queue;
+  const std::lock_guard lock(resident_mutex_);
+  Queue& from = *resident_.queue;
   const Device& device = queue.device();
   if (from.device().backend != device.backend || from.device().index != device.index) {
     const std::shared_ptr<Queue> to = open_beside(queue);
-    const BinnedTable& old = *home_.table;
-    auto table = std::make_shared<BinnedTable>(
-        BinnedTable{old.layout, old.rows, moved(from, *to, old.codes),
-                    moved(from, *to, old.entry_offsets), moved(from, *to, old.entries)});
+    const BinnedTable& old = *resident_.table;
+    auto table = std::make_shared<BinnedTable>(BinnedTable{
+        old.layout, old.rows, transferred(from, *to, old.codes),
+        transferred(from, *to, old.entry_offsets), transferred(from, *to, old.entries)});
     to->wait();
-    home_.table = std::move(table);
-    home_.queue = to;
+    resident_.table = std::move(table);
+    resident_.queue = to;
   }
-  return home_.table;
+  return resident_.table;
 }
 
 void Dataset::set_feature_names(std::vector<std::string> names) {

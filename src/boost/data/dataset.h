@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "boost/data/binned_table.h"
-#include "boost/data/contents.h"
+#include "boost/data/host_dataset.h"
 #include "boost/data/matrix.h"
 #include "boost/data/targets.h"
 #include "runtime/fork_safe_mutex.h"
@@ -31,9 +31,9 @@ class Dataset {
   /// Some rows of `whole`, with their targets.
   Dataset(const Dataset& whole, std::span<const u32> rows);
   /// Throws unless the contents are consistent.
-  explicit Dataset(const Contents& contents);
+  explicit Dataset(const HostDataset& contents);
 
-  [[nodiscard]] Contents contents() const;
+  [[nodiscard]] HostDataset to_host() const;
 
   [[nodiscard]] u32 rows() const { return rows_; }
   /// One for each column of the user's table.
@@ -63,12 +63,12 @@ class Dataset {
 
  private:
   /// A table and a queue on its device.
-  struct Home {
+  struct DeviceTable {
     std::shared_ptr<Queue> queue;
     std::shared_ptr<const BinnedTable> table;
   };
 
-  void settle(std::shared_ptr<Queue> queue, BinnedTable table);
+  void adopt_table(std::shared_ptr<Queue> queue, BinnedTable table);
 
   u32 rows_ = 0;
   u64 cells_ = 0;
@@ -76,8 +76,8 @@ class Dataset {
   std::vector<std::string> names_;
   Targets targets_;
   u64 revision_ = 0;
-  mutable ForkSafeMutex home_mutex_;
-  mutable Home home_;
+  mutable ForkSafeMutex resident_mutex_;
+  mutable DeviceTable resident_;
 };
 
 }  // namespace tanglewood::boost

@@ -105,7 +105,7 @@ void upload_sparse(Queue& queue, const MatrixChunk& whole, const Body& body) {
 /// Runs `body` on the host's own memory, if the device can read that.
 bool run_in_place(Queue& queue, const MatrixChunk& whole, const Body& body) {
   const MatrixShape& shape = whole.shape;
-  // A thin view of a large array would hold all of it in memory.
+  // A narrow strided view of a large array would hold all of it in memory.
   const u64 words = u64{shape.rows} * shape.columns * words_per_value(shape);
   if (shape.is_sparse == 0 && whole.values.size() / 4 > words) return false;
   const auto values = queue.share(Array(nullptr, whole.values));
@@ -115,7 +115,7 @@ bool run_in_place(Queue& queue, const MatrixChunk& whole, const Body& body) {
     const Array<T> copy = queue.upload(std::span(host_address(span), span.size()));
     return Array<const T>(copy.owner(), copy);
   };
-  // The matrix is lent only for this call.
+  // The matrix is valid only for this call.
   try {
     body({0, shape, *values, reachable(whole.offsets), reachable(whole.indices)});
   } catch (...) {

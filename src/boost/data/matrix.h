@@ -10,7 +10,7 @@
 
 namespace tanglewood::boost {
 
-/// Neighbouring rows of a matrix, on a queue's device: the arguments of `value_at`.
+/// Consecutive rows of a matrix, on a queue's device: the arguments of `value_at`.
 struct MatrixChunk {
   u32 first_row = 0;  // in the whole matrix; the shape counts rows from here
   MatrixShape shape{};
@@ -35,8 +35,8 @@ class Matrix {
   static Matrix dense(Values values, u64 rows, u64 columns, i64 row_stride, i64 column_stride,
                       std::string device = {});
 
-  /// Compressed rows in host memory, with a value for each index. Throws unless the offsets lie
-  /// among the indices and each row's indices rise and lie below `columns`.
+  /// CSR in host memory, with a value for each index. Throws unless the offsets lie
+  /// among the indices and each row's indices increase and lie below `columns`.
   static Matrix sparse(Values values, std::span<const i64> offsets, std::span<const u32> indices,
                        u64 columns);
 

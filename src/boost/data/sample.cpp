@@ -164,7 +164,7 @@ void visit_shared(Queue& queue, const Matrix& matrix, const RowSample& sample, c
       }
     });
   }
-  sum_over_workers(sample.collective, counts);
+  all_reduce_on_host(sample.collective, counts);
 
   for (u32 first = 0, end = 0; first < own.size(); first = end) {
     std::vector<Cell> batch;
@@ -175,7 +175,7 @@ void visit_shared(Queue& queue, const Matrix& matrix, const RowSample& sample, c
     }
     std::vector<std::vector<u32>> positions(end - first);
     std::vector<std::vector<f64>> values(end - first);
-    for (const Cell& cell : gather_all(sample.collective, std::move(batch))) {
+    for (const Cell& cell : all_gather_values(sample.collective, std::move(batch))) {
       positions.at(cell.feature - first).push_back(cell.position);
       values[cell.feature - first].push_back(cell.value);
     }

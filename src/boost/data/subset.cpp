@@ -5,7 +5,7 @@
 
 namespace tanglewood::boost {
 
-/// The items' own arithmetic would divide for each byte.
+/// The kernel's own indexing would cost a division for each byte.
 static void run_on_cpu(CpuLaunch<GatherCodes> launch, const u8* whole, const u32* rows, u8* codes) {
   const GatherCodes::Params p = launch.params;
   launch.thread_pool.run(p.count / p.rows, [=](u64 column, unsigned) {

@@ -6,7 +6,7 @@
 
 namespace tanglewood::boost {
 
-/// What a data set knows of its rows besides their features, on the host. Absent fields are empty.
+/// A data set's labels and other per-row metadata, on the host. Absent fields are empty.
 struct Targets {
   std::vector<f32> labels;
   std::vector<f32> weights;

@@ -83,14 +83,14 @@ class Archive {
 };
 
 template <class T>
-std::string packed(T value) {
+std::string serialize(T value) {
   Archive<false> archive;
   archive(value);
   return archive.take_written();
 }
 
 template <class T>
-T unpacked(std::string_view bytes) {
+T deserialize(std::string_view bytes) {
   Archive<true> archive(bytes);
   T value{};
   archive(value);

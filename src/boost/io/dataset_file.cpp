@@ -52,7 +52,7 @@ DatasetFile DatasetFile::read(const std::filesystem::path& path) {
   const Envelope envelope = Envelope::open(std::string_view(bytes).substr(magic.size()), what);
   try {
     const JsonView metadata(envelope.metadata);
-    return {Contents::from_bytes(envelope.payload), settings_of(metadata.at("params")),
+    return {HostDataset::from_bytes(envelope.payload), settings_of(metadata.at("params")),
             std::string(metadata.at("pandas_categorical").text())};
   } catch (const Error& error) {
     fail(what, " is damaged: ", error.what());

@@ -4,13 +4,13 @@
 #include <filesystem>
 #include <string>
 
-#include "boost/data/contents.h"
+#include "boost/data/host_dataset.h"
 #include "boost/parameters.h"
 
 namespace tanglewood::boost {
 
 struct DatasetFile {
-  Contents contents;
+  HostDataset contents;
   /// Those that decided the bins, each with its value in the usual spelling.
   Settings parameters;
   std::string pandas_categorical;  // JSON

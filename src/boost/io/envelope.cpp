@@ -52,7 +52,7 @@ u32 crc32(std::string_view bytes, u32 before) {
 
 Envelope Envelope::open(std::string_view bytes, std::string_view what) {
   if (bytes.size() < sizeof(Header)) fail(what, " is cut short");
-  const auto header = unpacked<Header>(bytes.substr(0, sizeof(Header)));
+  const auto header = deserialize<Header>(bytes.substr(0, sizeof(Header)));
   if (header.version != current_version) {
     fail(what, " has version ", header.version, ", and this release reads ", current_version);
   }
@@ -64,7 +64,7 @@ Envelope Envelope::open(std::string_view bytes, std::string_view what) {
 }
 
 std::string Envelope::header() const {
-  return packed(Header{current_version, crc32(payload, crc32(metadata)), metadata.size()});
+  return serialize(Header{current_version, crc32(payload, crc32(metadata)), metadata.size()});
 }
 
 }  // namespace tanglewood::boost

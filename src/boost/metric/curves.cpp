@@ -53,8 +53,8 @@ class CurveMetric : public Metric {
         targets_(in.on_device) {
     in.check.weights_are_not_negative();
     (void)in.check.total_weight();
-    labels_ = gather_all(collective_.get(), in.targets.labels);
-    const auto weights = gather_all(collective_.get(), in.targets.weights);
+    labels_ = all_gather_values(collective_.get(), in.targets.labels);
+    const auto weights = all_gather_values(collective_.get(), in.targets.weights);
     if (collective_) targets_ = {queue_.upload(labels_), queue_.upload(weights)};
     std::vector<ExactSum> sums(classes);
     for (u64 i = 0; i < labels_.size(); ++i) {
@@ -71,7 +71,8 @@ class CurveMetric : public Metric {
     for (u64 k = 0; k < outputs; ++k) {
       queue_.write(
           all.subspan(k * targets_.rows(), targets_.rows()),
-          gather_all(collective_.get(), queue_.download(scores.subspan(k * own, own))).data());
+          all_gather_values(collective_.get(), queue_.download(scores.subspan(k * own, own)))
+              .data());
     }
     return {all.owner(), all};
   }

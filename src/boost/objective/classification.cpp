@@ -26,7 +26,7 @@ ClassCounts count_classes(const ObjectiveInputs& in, u32 classes, const ClassOf&
   }
   for (u64 i = 0; i < weights.size(); ++i)
     sums[class_of(labels[i])].add(window_of(real(weights[i])));
-  sum_over_workers(in.check.collective(), counts.rows);
+  all_reduce_on_host(in.check.collective(), counts.rows);
   counts.shares = rounded(in.check.collective(), std::move(sums));
   const double total = in.check.total_weight();
   for (double& share : counts.shares) share /= total;
@@ -64,7 +64,7 @@ class OneVsAll : public Objective {
       const i64 negatives = rows - positives;
       const bool mixed = positives != 0 && negatives != 0;
       if (!mixed) warn("Contains only one class");
-      inform("Number of positive: ", positives, ", number of negative: ", negatives);
+      log_info("Number of positive: ", positives, ", number of negative: ", negatives);
       const auto weight_of = [&](i64 count) {
         if (!mixed) return 0.0;
         return p.is_unbalance ? double(std::max(positives, negatives)) / double(count) : 1.0;

@@ -100,7 +100,7 @@ std::vector<double> Percentiles::of_leaves(u32 leaves, Span<const u32> leaves_of
     launch<SumDigitWeights>(queue, {rows, leaves, copies, shift, has_weights, scale}, keys,
                             bag_leaves, weights, searches, copied.as<Atomic>());
     launch<MergeDigitSums>(queue, {cells, copies}, copied, digit_sums);
-    if (collective != nullptr) collective->sum(queue, digit_sums);
+    if (collective != nullptr) collective->all_reduce(queue, digit_sums);
     launch<SelectDigit>(queue, {leaves, shift, has_weights, real(alpha)}, digit_sums, searches);
   }
 
@@ -110,7 +110,7 @@ std::vector<double> Percentiles::of_leaves(u32 leaves, Span<const u32> leaves_of
                            words.as<Atomic>());
   }
   std::vector<Neighbours> neighbours(leaves);
-  const auto all_words = gather_all(collective, queue.download(words));
+  const auto all_words = all_gather_values(collective, queue.download(words));
   for (u64 i = 0; i < all_words.size(); ++i) neighbours[i % leaves].add(all_words[i]);
 
   std::vector<double> values;

@@ -8,7 +8,7 @@ namespace tanglewood::boost {
 void TargetChecks::require(std::string_view field, const std::vector<f32>& values,
                            std::vector<f32>::const_iterator refused,
                            std::string_view wanted) const {
-  check_together(collective(), [&] {
+  check_on_all_workers(collective(), [&] {
     if (refused == values.end()) return;
     fail(user_, " needs each ", field, " to be ", wanted, ", but ", field, "[",
          refused - values.begin(), "] is ", *refused);
@@ -31,7 +31,8 @@ void TargetChecks::classes_do_not_merge() const {
   const bool has_positives = on_any_worker(collective(), std::ranges::any_of(own, is_positive));
   const bool has_negatives = on_any_worker(collective(), !std::ranges::all_of(own, is_positive));
   if (has_positives && has_negatives) return;
-  const auto firsts = gather_all<f32>(collective(), {own.begin(), own.begin() + !own.empty()});
+  const auto firsts =
+      all_gather_values<f32>(collective(), {own.begin(), own.begin() + !own.empty()});
   labels("0 or 1, since all those above 0 make one class",
          [&](f32 label) { return label == firsts[0]; });
 }
@@ -57,7 +58,7 @@ void TargetChecks::weights_are_not_negative() const {
 }
 
 void TargetChecks::has_queries() const {
-  check_together(collective(), [&] {
+  check_on_all_workers(collective(), [&] {
     if (targets_.query_offsets.empty() && !targets_.labels.empty()) {
       fail("Ranking tasks require query information: ", user_, " needs the data set's `group`");
     }

@@ -165,7 +165,7 @@ struct RowSampler::State {
                           {rows, u32(shift), prefix}, marks, counted.as<Atomic>());
       const std::vector<u32> own = queue.download(counted);
       std::vector<i64> counts(own.begin(), own.end());
-      sum_over_workers(collective, counts);
+      all_reduce_on_host(collective, counts);
       u32 digit = counts.size() - 1;
       for (; digit > 0 && counts[digit] < rank; --digit) rank -= counts[digit];
       prefix |= digit << shift;

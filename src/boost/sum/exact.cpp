@@ -55,7 +55,7 @@ static void run_on_cpu(CpuLaunch<SumExactly> launch, const Real* terms, Atomic* 
 std::vector<double> rounded(Collective* collective, std::vector<ExactSum> sums) {
   if (sums.empty()) return {};
   std::ranges::for_each(sums, carry);
-  sum_over_workers(collective, {reinterpret_cast<i64*>(sums.data()), sums.size() * exact_words});
+  all_reduce_on_host(collective, {reinterpret_cast<i64*>(sums.data()), sums.size() * exact_words});
   std::vector<double> values(sums.size());
   std::ranges::transform(sums, values.begin(), nearest);
   return values;

@@ -49,7 +49,7 @@ void Dart::commit(const Parameters& p, const Choice& choice) {
   total_weight += choice.rate;
 }
 
-void Dart::forget_last_round() {
+void Dart::pop_round() {
   total_weight -= weights.back();
   weights.pop_back();
 }

@@ -8,7 +8,7 @@ namespace tanglewood::boost {
 
 struct Parameters;
 
-/// DART's bookkeeping: which earlier rounds a round leaves out, and how all are then weighed.
+/// DART's state: which earlier rounds a round drops, and how the trees are then normalised.
 struct Dart {
   /// One round's choice. The factors apply one after the other, as they do in LightGBM.
   struct Choice {
@@ -23,7 +23,7 @@ struct Dart {
   Choice choose(const Parameters& parameters);
   /// Records that the round was trained.
   void commit(const Parameters& parameters, const Choice& choice);
-  void forget_last_round();
+  void pop_round();
 
   Random random;
   std::vector<double> weights{};  // of each round

@@ -76,7 +76,7 @@ void Trainer::refit(std::span<const i32> leaves) {
       poll_interrupt();
     }
     // The trees of a forest do not build on each other.
-    if (!is_forest()) queue_->write(training().scores().as<double>(), scores.data());
+    if (!is_random_forest()) queue_->write(training().scores().as<double>(), scores.data());
   }
 }
 

@@ -1,4 +1,4 @@
-// Stopping a run, and taking it up again to the same bits.
+// Saving a trainer's state for a checkpoint, and resuming from it to the same bits.
 #include <algorithm>
 #include <cmath>
 
@@ -11,18 +11,18 @@ namespace tanglewood::boost {
 namespace {
 
 struct TrainingState {
-  std::vector<u32> draws;
+  std::vector<u32> sampled_rounds;
   std::vector<std::pair<u64, Settings>> changes;
   Learner::RandomState learner_random{};
-  u32 dropout_random = 0;
-  std::vector<double> dropout_weights;
-  double dropout_total = 0;
+  u32 dart_random = 0;
+  std::vector<double> dart_weights;
+  double dart_total_weight = 0;
   std::vector<double> scores;  // of the training set, unless its trees add up to the same bits
 };
 
 void fields(auto& archive, TrainingState& s) {
-  archive(s.draws, s.changes, s.learner_random[0], s.learner_random[1], s.dropout_random,
-          s.dropout_weights, s.dropout_total, s.scores);
+  archive(s.sampled_rounds, s.changes, s.learner_random[0], s.learner_random[1], s.dart_random,
+          s.dart_weights, s.dart_total_weight, s.scores);
 }
 
 bool differ_by_rounding(const std::vector<double>& scores, const std::vector<double>& others) {
@@ -44,18 +44,19 @@ std::string Trainer::state() {
     }
     scores = queue_->download(training().scores().as<double>());
   }
-  return packed(TrainingState{draws_, changes_, learner_->random_state(), dart_.random.state(),
-                              dart_.weights, dart_.total_weight, std::move(scores)});
+  return serialize(TrainingState{sampled_rounds_, changes_, learner_->random_state(),
+                                 dart_.random.state(), dart_.weights, dart_.total_weight,
+                                 std::move(scores)});
 }
 
-void Trainer::resume(const Model& reached, std::string_view packed_state) {
-  const auto state = unpacked<TrainingState>(packed_state);
-  if (!draws_.empty()) fail("a checkpoint can be resumed only before the first round");
-  const u32 own = reached.rounds() - inherited_rounds_;
-  if (reached.loss.outputs != outputs() || reached.feature_infos != model_.feature_infos ||
-      reached.rounds() < inherited_rounds_ ||
+void Trainer::resume(const Model& checkpoint, std::string_view packed_state) {
+  const auto state = deserialize<TrainingState>(packed_state);
+  if (!sampled_rounds_.empty()) fail("a checkpoint can be resumed only before the first round");
+  const u32 own = checkpoint.rounds() - init_rounds_;
+  if (checkpoint.loss.outputs != outputs() || checkpoint.feature_infos != model_.feature_infos ||
+      checkpoint.rounds() < init_rounds_ ||
       (!state.scores.empty() && state.scores.size() != training().scores().size()) ||
-      state.dropout_weights.size() != (parameters_.boosting == "dart" ? own : 0)) {
+      state.dart_weights.size() != (parameters_.boosting == "dart" ? own : 0)) {
     fail("the checkpoint was made with other data or parameters");
   }
 
@@ -66,16 +67,16 @@ void Trainer::resume(const Model& reached, std::string_view packed_state) {
     for (; change != state.changes.end() && change->first <= draw; ++change) {
       reset_parameters(change->second);
     }
-    if (draw == state.draws.size()) break;
-    draw_bag(state.draws[draw]);
+    if (draw == state.sampled_rounds.size()) break;
+    sample_rows(state.sampled_rounds[draw]);
   }
   learner_->set_random_state(state.learner_random);
-  dart_ = {Random(int(state.dropout_random)), state.dropout_weights, state.dropout_total};
+  dart_ = {Random(int(state.dart_random)), state.dart_weights, state.dart_total_weight};
 
-  model_.trees = reached.trees;
-  for (ScoredSet& set : sets_) {
-    if (is_forest()) rescale(*queue_, set.scores(), inherited_rounds_, 0);
-    catch_up(set);
+  model_.trees = checkpoint.trees;
+  for (ScoreUpdater& set : sets_) {
+    if (is_random_forest()) rescale(*queue_, set.scores(), init_rounds_, 0);
+    add_trained_rounds(set);
   }
   // The stored scores are of no use for other rows, or for the same ones in another order.
   const Span<double> scores = training().scores().as<double>();

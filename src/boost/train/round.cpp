@@ -15,7 +15,9 @@ Tree shrunk(Tree tree, double factor) {
   return tree;
 }
 
-bool has_usable_feature(const ScoredSet& set) { return !set.table().layout->used_features.empty(); }
+bool has_usable_feature(const ScoreUpdater& set) {
+  return !set.table().layout->used_features.empty();
+}
 
 void check_derivatives(const char* name, std::span<const f32> values, u64 rows, u32 outputs) {
   if (values.size() != rows * outputs) {
@@ -29,52 +31,53 @@ void check_derivatives(const char* name, std::span<const f32> values, u64 rows, 
 
 }  // namespace
 
-Tree& Trainer::own_tree(u32 round, u32 output) {
-  return model_.trees[(u64{inherited_rounds_} + round) * outputs() + output];
+Tree& Trainer::trained_tree(u32 round, u32 output) {
+  return model_.trees[(u64{init_rounds_} + round) * outputs() + output];
 }
 
-void Trainer::add_everywhere(const Tree& tree, u32 output) {
-  for (ScoredSet& set : sets_) set.add(tree, output);
+void Trainer::add_to_all_scores(const Tree& tree, u32 output) {
+  for (ScoreUpdater& set : sets_) set.add(tree, output);
 }
 
-void Trainer::rescale_everywhere(double factor) {
-  for (const ScoredSet& set : sets_) rescale(*queue_, set.scores(), factor, 0);
+void Trainer::rescale_all_scores(double factor) {
+  for (const ScoreUpdater& set : sets_) rescale(*queue_, set.scores(), factor, 0);
 }
 
-/// What the trees of this round start from, and take into their leaves.
+/// The constant score that this round's trees start from, and add to their leaves as a bias.
 std::vector<double> Trainer::starting_scores() {
   if (!forest_starts_.empty()) return forest_starts_;
   std::vector<double> starts(outputs());
   const bool is_first = model_.trees.empty() && !training().data().targets().has_init_scores();
-  if (objective_ && (is_first || is_forest()) &&
+  if (objective_ && (is_first || is_random_forest()) &&
       (parameters_.boost_from_average || !has_usable_feature(training()))) {
     for (u32 output = 0; output < outputs(); ++output) {
       const double start = objective_->starting_score(output);
       if (std::abs(start) <= epsilon().value) continue;
-      inform("Start training from score ", std::to_string(start));
+      log_info("Start training from score ", std::to_string(start));
       starts[output] = start;
     }
   }
-  if (!is_forest()) return starts;
+  if (!is_random_forest()) return starts;
   for (u32 output = 0; output < outputs(); ++output) {
-    fill(*queue_, part<Real>(forest_scores_, output), real(starts[output]));
+    fill(*queue_, output_slice<Real>(forest_scores_, output), real(starts[output]));
   }
   return forest_starts_ = starts;
 }
 
-void Trainer::derive(const std::optional<GivenDerivatives>& custom) {
+void Trainer::compute_gradients(const std::optional<CustomGradients>& custom) {
   if (custom) {
     queue_->write(gradients_, custom->gradients.data());
     queue_->write(hessians_, custom->hessians.data());
     return;
   }
   const Interruptible interruptible;
-  objective_->set_round(u32(draws_.size()));
-  objective_->gradients(is_forest() ? forest_scores_ : training().scores(), gradients_, hessians_);
+  objective_->set_round(u32(sampled_rounds_.size()));
+  objective_->gradients(is_random_forest() ? forest_scores_ : training().scores(), gradients_,
+                        hessians_);
 }
 
-Bag Trainer::draw_bag(u32 round) {
-  draws_.push_back(round);
+Bag Trainer::sample_rows(u32 round) {
+  sampled_rounds_.push_back(round);
   return sampler_->sample(round, gradients_, hessians_);
 }
 
@@ -84,60 +87,61 @@ Tree Trainer::grow(u32 output, const Bag& bag, double start) {
   Tree tree;
   if (learns && has_usable_feature(training())) {
     const Interruptible interruptible;
-    tree = learner_->grow(part<f32>(gradients_, output), part<f32>(hessians_, output), bag);
+    tree = learner_->grow(output_slice<f32>(gradients_, output),
+                          output_slice<f32>(hessians_, output), bag);
   }
   if (tree.splits.empty()) {
     const Dataset& data = training().data();
-    const bool takes_best_constant = objective_ && model_.trees.empty() &&
-                                     !data.targets().has_init_scores() &&
-                                     (is_forest() ? !learns : !parameters_.boost_from_average);
-    const double counted = is_forest() ? 0 : start;
+    const bool takes_best_constant =
+        objective_ && model_.trees.empty() && !data.targets().has_init_scores() &&
+        (is_random_forest() ? !learns : !parameters_.boost_from_average);
+    const double counted = is_random_forest() ? 0 : start;
     tree = constant_tree(takes_best_constant ? objective_->starting_score(output) : counted,
                          i64(data.rows() + data.targets().shard.rows_elsewhere));
-    add_everywhere(constant_tree(tree.leaves.front().value - counted, 0), output);
+    add_to_all_scores(constant_tree(tree.leaves.front().value - counted, 0), output);
     return tree;
   }
 
   if (objective_ && objective_->renews_leaves()) {
     const Interruptible interruptible;
-    objective_->renew_leaves(
-        tree, learner_->leaves_of_rows(), bag,
-        is_forest() ? part<Real>(forest_scores_, output) : training().scores(output));
+    objective_->renew_leaves(tree, learner_->leaves_of_rows(), bag,
+                             is_random_forest() ? output_slice<Real>(forest_scores_, output)
+                                                : training().scores(output));
   }
-  if (!is_forest()) shrink(tree, dropped_ ? dropped_->rate : parameters_.learning_rate);
-  if (is_forest() && start != 0) add_bias(tree, start);
+  if (!is_random_forest()) shrink(tree, dropped_ ? dropped_->rate : parameters_.learning_rate);
+  if (is_random_forest() && start != 0) add_bias(tree, start);
   learner_->add_to_scores(tree, training().scores(output));
-  for (ScoredSet& set : std::span(sets_).subspan(1)) set.add(tree, output);
-  if (!is_forest() && start != 0) add_bias(tree, start);
+  for (ScoreUpdater& set : std::span(sets_).subspan(1)) set.add(tree, output);
+  if (!is_random_forest() && start != 0) add_bias(tree, start);
   return tree;
 }
 
-bool Trainer::train_round(const std::optional<GivenDerivatives>& custom) {
+bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
   if (custom.has_value() == (objective_ != nullptr)) {
     fail(custom ? "gradients can be given only with objective=custom"
                 : "No objective function provided: objective=custom needs gradients");
   }
   if (custom) {
-    check_together(training().data().targets().shard.collective.get(), [&] {
+    check_on_all_workers(training().data().targets().shard.collective.get(), [&] {
       check_derivatives("gradient", custom->gradients, training().data().rows(), outputs());
       check_derivatives("hessian", custom->hessians, training().data().rows(), outputs());
     });
   }
-  follow_targets();
+  refresh_objective();
   const std::vector<double> starts = starting_scores();
-  const auto counted = [&](u32 output) { return is_forest() ? 0 : starts[output]; };
+  const auto counted = [&](u32 output) { return is_random_forest() ? 0 : starts[output]; };
   const u32 rounds = model_.rounds();
   for (u32 output = 0; output < outputs(); ++output) {
-    add_everywhere(constant_tree(counted(output), 0), output);
+    add_to_all_scores(constant_tree(counted(output), 0), output);
   }
   // A forest's scores are means, and are sums while a round adds to them.
-  if (is_forest()) rescale_everywhere(rounds);
+  if (is_random_forest()) rescale_all_scores(rounds);
   drop_rounds();
 
   std::vector<Tree> trees;
   try {
-    derive(custom);
-    const Bag bag = draw_bag(own_rounds());
+    compute_gradients(custom);
+    const Bag bag = sample_rows(trained_rounds());
     for (u32 output = 0; output < outputs(); ++output) {
       trees.push_back(grow(output, bag, starts[output]));
     }
@@ -145,19 +149,19 @@ bool Trainer::train_round(const std::optional<GivenDerivatives>& custom) {
     scores_have_drifted_ = true;
     for (u32 output = 0; output < outputs(); ++output) {
       const Tree added = output < trees.size() ? trees[output] : constant_tree(counted(output), 0);
-      add_everywhere(shrunk(added, -1), output);
+      add_to_all_scores(shrunk(added, -1), output);
     }
-    if (is_forest() && rounds > 0) rescale_everywhere(1.0 / rounds);
+    if (is_random_forest() && rounds > 0) rescale_all_scores(1.0 / rounds);
     restore_dropped_rounds();
     throw;
   }
 
-  const bool found = is_forest() || std::ranges::any_of(trees, [](const Tree& tree) {
+  const bool found = is_random_forest() || std::ranges::any_of(trees, [](const Tree& tree) {
                        return !tree.splits.empty();
                      });
   if (found || model_.trees.empty()) {
-    if (is_forest()) rescale_everywhere(1.0 / (rounds + 1));
-    reweigh_dropped_rounds();
+    if (is_random_forest()) rescale_all_scores(1.0 / (rounds + 1));
+    normalize_dropped_rounds();
     std::ranges::move(trees, std::back_inserter(model_.trees));
   }
   restore_dropped_rounds();
@@ -166,20 +170,20 @@ bool Trainer::train_round(const std::optional<GivenDerivatives>& custom) {
   return found;
 }
 
-void Trainer::roll_back() {
-  if (own_rounds() == 0) return;
+void Trainer::rollback_round() {
+  if (trained_rounds() == 0) return;
   scores_have_drifted_ = true;
   restore_dropped_rounds();
-  if (is_forest()) rescale_everywhere(model_.rounds());
+  if (is_random_forest()) rescale_all_scores(model_.rounds());
   for (u32 output = 0; output < outputs(); ++output) {
-    add_everywhere(shrunk(own_tree(own_rounds() - 1, output), -1), output);
+    add_to_all_scores(shrunk(trained_tree(trained_rounds() - 1, output), -1), output);
   }
   model_.trees.resize(model_.trees.size() - outputs());
-  if (is_forest()) rescale_everywhere(model_.trees.empty() ? 0 : 1.0 / model_.rounds());
-  if (parameters_.boosting == "dart") dart_.forget_last_round();
+  if (is_random_forest()) rescale_all_scores(model_.trees.empty() ? 0 : 1.0 / model_.rounds());
+  if (parameters_.boosting == "dart") dart_.pop_round();
 }
 
-std::vector<double> Trainer::scores_for_objective() {
+std::vector<double> Trainer::objective_scores() {
   drop_rounds();
   return queue_->download(training().scores().as<double>());
 }
@@ -189,7 +193,7 @@ void Trainer::drop_rounds() {
   dropped_ = dart_.choose(parameters_);
   for (const u32 round : dropped_->rounds) {
     for (u32 output = 0; output < outputs(); ++output) {
-      training().add(shrunk(own_tree(round, output), -1), output);
+      training().add(shrunk(trained_tree(round, output), -1), output);
     }
   }
 }
@@ -198,19 +202,19 @@ void Trainer::restore_dropped_rounds() {
   if (!dropped_) return;
   for (const u32 round : dropped_->rounds) {
     for (u32 output = 0; output < outputs(); ++output)
-      training().add(own_tree(round, output), output);
+      training().add(trained_tree(round, output), output);
   }
   dropped_.reset();
 }
 
-void Trainer::reweigh_dropped_rounds() {
+void Trainer::normalize_dropped_rounds() {
   if (!dropped_) return;
   for (const u32 round : dropped_->rounds) {
     for (u32 output = 0; output < outputs(); ++output) {
-      Tree& tree = own_tree(round, output);
+      Tree& tree = trained_tree(round, output);
       shrink(tree, -1);
       shrink(tree, dropped_->to_change);
-      for (ScoredSet& set : std::span(sets_).subspan(1)) set.add(tree, output);
+      for (ScoreUpdater& set : std::span(sets_).subspan(1)) set.add(tree, output);
       shrink(tree, dropped_->to_remainder);
       training().add(tree, output);
     }

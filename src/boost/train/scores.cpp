@@ -12,7 +12,7 @@ void rescale(Queue& queue, Span<Real> scores, double factor, double shift) {
   launch<Rescale>(queue, {scores.size(), real(factor), real(shift)}, scores);
 }
 
-ScoredSet::ScoredSet(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs)
+ScoreUpdater::ScoreUpdater(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs)
     : queue_(&queue),
       data_(std::move(data)),
       table_(data_->table(queue)),
@@ -28,31 +28,31 @@ ScoredSet::ScoredSet(Queue& queue, std::shared_ptr<const Dataset> data, u32 outp
   }
 }
 
-Span<Real> ScoredSet::scores(u32 output) const {
+Span<Real> ScoreUpdater::scores(u32 output) const {
   return scores_.subspan(u64{output} * data_->rows(), data_->rows());
 }
 
-void ScoredSet::add(const Tree& tree, u32 output) {
+void ScoreUpdater::add(const Tree& tree, u32 output) {
   if (tree.splits.empty()) return rescale(*queue_, scores(output), 1, tree.leaves.front().value);
   add_to_scores(*queue_, *table_, tree, scores(output));
 }
 
-void ScoredSet::prepare_metrics(const Parameters& parameters) {
+void ScoreUpdater::prepare_metrics(const Parameters& parameters) {
   if (metrics_ && metrics_revision_ == data_->revision()) return;
   metrics_ = Metrics(*queue_, parameters, data_->targets());
   metrics_revision_ = data_->revision();
 }
 
-std::vector<Measurement> ScoredSet::measure(const Parameters& parameters, Link link) {
+std::vector<MetricValue> ScoreUpdater::evaluate(const Parameters& parameters, Link link) {
   prepare_metrics(parameters);
-  std::vector<Measurement> measurements;
+  std::vector<MetricValue> results;
   for (const double value : metrics_->evaluate(scores_, link)) {
-    measurements.push_back({metrics_->names()[measurements.size()], value});
+    results.push_back({metrics_->names()[results.size()], value});
   }
-  return measurements;
+  return results;
 }
 
-std::vector<double> ScoredSet::predictions(Link link) const {
+std::vector<double> ScoreUpdater::predictions(Link link) const {
   if (link.kind == link_identity) return queue_->download(scores_.as<double>());
   const Array<Real> linked = queue_->allocate<Real>(scores_.size());
   copy(*queue_, scores_, linked);

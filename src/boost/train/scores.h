@@ -14,16 +14,16 @@ namespace tanglewood::boost {
 /// Multiplies each score, and then adds to it.
 void rescale(Queue& queue, Span<Real> scores, double factor, double shift);
 
-struct Measurement {
+struct MetricValue {
   MetricName metric;
   double value = 0;
 };
 
 /// A data set in training, with the raw score of each of its rows on the device.
-class ScoredSet {
+class ScoreUpdater {
  public:
   /// Starts from the data set's initial scores. The queue must outlive it.
-  ScoredSet(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs);
+  ScoreUpdater(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs);
 
   [[nodiscard]] const Dataset& data() const { return *data_; }
   [[nodiscard]] const BinnedTable& table() const { return *table_; }
@@ -35,7 +35,7 @@ class ScoredSet {
 
   /// Binds the metrics to the targets as they now are, and throws if they do not suit.
   void prepare_metrics(const Parameters& parameters);
-  std::vector<Measurement> measure(const Parameters& parameters, Link link);
+  std::vector<MetricValue> evaluate(const Parameters& parameters, Link link);
   /// [output][row], on the host.
   [[nodiscard]] std::vector<double> predictions(Link link) const;
 

@@ -24,7 +24,7 @@ std::string feature_info(const FeatureBins& bins) {
   return text + ']';
 }
 
-void check_fit(const Parameters& p, const Dataset& data, const Objective* objective) {
+void check_compatible(const Parameters& p, const Dataset& data, const Objective* objective) {
   const auto check_length = [&](const char* name, std::size_t length) {
     if (length == 0 || length == data.features().size()) return;
     fail(name, " has ", length, " values, and the data has ", data.features().size(), " features");
@@ -37,21 +37,21 @@ void check_fit(const Parameters& p, const Dataset& data, const Objective* object
   if (objective == nullptr && p.boosting == "rf") fail("boosting=rf cannot use a custom objective");
 }
 
-/// Labels 1 and 2 cannot measure a model of 0 and 1, though they may measure one of counts.
+/// Labels 1 and 2 cannot evaluate a model of 0 and 1, though they may evaluate one of counts.
 void check_validation_labels(const ThreadPool& thread_pool, const Parameters& p,
                              const Dataset& training, const Dataset& validation) {
   const auto is_built_in = [](const std::string& metric) { return metric != "custom"; };
   if (p.objective != "binary" || std::ranges::none_of(p.metric, is_built_in)) return;
-  const Targets& learnt = training.targets();
-  if (on_any_worker(learnt.shard.collective.get(),
-                    !std::ranges::all_of(learnt.labels, is_binary_label))) {
+  const Targets& training_targets = training.targets();
+  if (on_any_worker(training_targets.shard.collective.get(),
+                    !std::ranges::all_of(training_targets.labels, is_binary_label))) {
     return;
   }
   TargetChecks(thread_pool, validation.targets(), "a validation set for objective=binary")
       .classes_do_not_merge();
 }
 
-void warn_of_idle_settings(const Parameters& p) {
+void warn_of_ignored_settings(const Parameters& p) {
   if (p.data_sample_strategy == "bagging" && p.bagging_freq <= 0 &&
       std::min({p.bagging_fraction, p.pos_bagging_fraction, p.neg_bagging_fraction}) < 1) {
     warn("bagging_fraction does nothing unless bagging_freq is above 0");
@@ -64,57 +64,58 @@ Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<const Data
     : model_(model),
       parameters_(std::move(parameters)),
       queue_(open_queue(parameters_, data->cells())),
-      inherited_rounds_(model.rounds()),
+      init_rounds_(model.rounds()),
       dart_{Random(parameters_.drop_seed)} {
   parameters_.check_for_training();
-  warn_of_idle_settings(parameters_);
+  warn_of_ignored_settings(parameters_);
   const Loss loss = Loss::of(parameters_);
-  if (inherited_rounds_ > 0 && loss.outputs != model.loss.outputs) {
+  if (init_rounds_ > 0 && loss.outputs != model.loss.outputs) {
     fail("init_model has ", model.loss.outputs, " trees in a round, and num_class=", loss.outputs);
   }
-  if (inherited_rounds_ > 0 && model.features() > data->features().size()) {
+  if (init_rounds_ > 0 && model.features() > data->features().size()) {
     fail("init_model has ", model.features(), " features, and the data ", data->features().size());
   }
-  if (is_forest() && inherited_rounds_ == 0 && data->targets().has_init_scores()) {
+  if (is_random_forest() && init_rounds_ == 0 && data->targets().has_init_scores()) {
     fail("boosting=rf cannot use init_score");
   }
   model.loss = loss;
-  model.averages = is_forest();
+  model.averages = is_random_forest();
   model.label_index = parse_number<i32>(parameters_.label_column).value_or(0);
   model.monotone_constraints = parameters_.monotone_constraints;
   model.parameters = parameters_.saved();
-  bind(scored(std::move(data)));
+  bind_training_set(make_score_updater(std::move(data)));
 }
 
 /// A set whose scores include the rounds so far.
-ScoredSet Trainer::scored(std::shared_ptr<const Dataset> data) {
+ScoreUpdater Trainer::make_score_updater(std::shared_ptr<const Dataset> data) {
   const Interruptible interruptible;
-  ScoredSet set(*queue_, std::move(data), outputs());
-  catch_up(set);
+  ScoreUpdater set(*queue_, std::move(data), outputs());
+  add_trained_rounds(set);
   return set;
 }
 
 /// Adds this run's rounds to a set that has only its initial scores.
-void Trainer::catch_up(ScoredSet& set) {
-  for (u32 round = 0; round < own_rounds(); ++round) {
-    for (u32 output = 0; output < outputs(); ++output) set.add(own_tree(round, output), output);
+void Trainer::add_trained_rounds(ScoreUpdater& set) {
+  for (u32 round = 0; round < trained_rounds(); ++round) {
+    for (u32 output = 0; output < outputs(); ++output) set.add(trained_tree(round, output), output);
   }
-  if (is_forest() && model_.rounds() > 0) rescale(*queue_, set.scores(), 1.0 / model_.rounds(), 0);
+  if (is_random_forest() && model_.rounds() > 0)
+    rescale(*queue_, set.scores(), 1.0 / model_.rounds(), 0);
 }
 
 /// Makes it the training set, or throws and changes nothing.
-void Trainer::bind(ScoredSet set) {
+void Trainer::bind_training_set(ScoreUpdater set) {
   const Interruptible interruptible;
   const Dataset& data = set.data();
   auto objective = make_objective(*queue_, parameters_, data.targets());
-  check_fit(parameters_, data, objective.get());
+  check_compatible(parameters_, data, objective.get());
   auto sampler = std::make_unique<RowSampler>(*queue_, data.rows(), data.targets(), parameters_,
                                               parameters_.objective == "binary");
   const std::size_t count = set.scores().size();
   const Array<f32> derivatives = queue_->allocate<f32>(2 * count);
   auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_, derivatives.as<u32>(),
                                            data.targets().shard.collective.get());
-  if (is_forest()) forest_scores_ = queue_->allocate<Real>(count);
+  if (is_random_forest()) forest_scores_ = queue_->allocate<Real>(count);
 
   objective_ = std::move(objective);
   targets_revision_ = data.revision();
@@ -136,7 +137,7 @@ void Trainer::bind(ScoredSet set) {
   }
 }
 
-void Trainer::follow_targets() {
+void Trainer::refresh_objective() {
   const Dataset& data = training().data();
   if (targets_revision_ == data.revision()) return;
   objective_ = make_objective(*queue_, parameters_, data.targets());
@@ -150,34 +151,34 @@ void Trainer::add_validation_set(std::shared_ptr<const Dataset> data) {
          "create it with reference=train_set");
   }
   check_validation_labels(queue_->thread_pool(), parameters_, training().data(), *data);
-  ScoredSet set = scored(std::move(data));
+  ScoreUpdater set = make_score_updater(std::move(data));
   set.prepare_metrics(parameters_);
   sets_.push_back(std::move(set));
 }
 
-void Trainer::replace_training_set(std::shared_ptr<const Dataset> data) {
+void Trainer::set_training_set(std::shared_ptr<const Dataset> data) {
   if (data.get() == &training().data()) return;
   if (!data->has_bins_of(training().data())) {
     fail("Cannot reset training data, since new training data has different bin mappers: ",
          "create it with reference=train_set");
   }
-  bind(scored(std::move(data)));
+  bind_training_set(make_score_updater(std::move(data)));
 }
 
 void Trainer::reset_parameters(const Settings& settings) {
   Parameters next = parameters_;
   next.update(settings);
   check_may_change(parameters_, next);
-  Parameters unmeasured = next;
-  unmeasured.metric.clear();
-  unmeasured.check_for_training();
+  Parameters without_metrics = next;
+  without_metrics.metric.clear();
+  without_metrics.check_for_training();
 
   const bool names_objective = std::ranges::any_of(settings, [](const auto& setting) {
     return gbdt::find_parameter(setting.first) == gbdt::find_parameter("objective");
   });
   const Dataset& data = training().data();
   auto objective = names_objective ? make_objective(*queue_, next, data.targets()) : nullptr;
-  check_fit(next, data, names_objective ? objective.get() : objective_.get());
+  check_compatible(next, data, names_objective ? objective.get() : objective_.get());
   sampler_->reset_parameters(next);
   learner_->reset_parameters(next);
   if (names_objective) {
@@ -186,17 +187,17 @@ void Trainer::reset_parameters(const Settings& settings) {
   }
   parameters_ = std::move(next);
   model_.parameters = parameters_.saved();
-  changes_.emplace_back(draws_.size(), settings);
+  changes_.emplace_back(sampled_rounds_.size(), settings);
 }
 
-ScoredSet& Trainer::set_at(std::size_t set) {
+ScoreUpdater& Trainer::set_at(std::size_t set) {
   if (set >= sets_.size()) fail("there is no data set ", set, " among ", sets_.size());
   return sets_[set];
 }
 
-std::vector<Measurement> Trainer::measure(std::size_t set) {
+std::vector<MetricValue> Trainer::evaluate(std::size_t set) {
   const Interruptible interruptible;
-  return set_at(set).measure(parameters_, model_.loss.link());
+  return set_at(set).evaluate(parameters_, model_.loss.link());
 }
 
 std::vector<double> Trainer::predictions(std::size_t set) {

@@ -15,13 +15,13 @@
 namespace tanglewood::boost {
 
 /// A custom objective's derivatives, each [output][row].
-struct GivenDerivatives {
+struct CustomGradients {
   std::span<const f32> gradients;
   std::span<const f32> hessians;
 };
 
 /// Adds rounds to a model. Scores and derivatives stay on the device, and only growing a tree and
-/// measuring wait for it.
+/// evaluating metrics wait for it.
 class Trainer {
  public:
   /// Trees that the model already has must be counted in the initial scores of every data set. The
@@ -32,60 +32,60 @@ class Trainer {
   [[nodiscard]] const Queue& queue() const { return *queue_; }
 
   void add_validation_set(std::shared_ptr<const Dataset> data);
-  void replace_training_set(std::shared_ptr<const Dataset> data);
+  void set_training_set(std::shared_ptr<const Dataset> data);
   void reset_parameters(const Settings& settings);
 
   /// Trains a round, and says whether it found any split. A round that found none is not kept,
   /// unless it is the first.
-  bool train_round(const std::optional<GivenDerivatives>& custom);
-  void roll_back();
-  /// The raw scores at which a custom objective is to be derived, as [output][row].
-  std::vector<double> scores_for_objective();
+  bool train_round(const std::optional<CustomGradients>& custom);
+  void rollback_round();
+  /// The raw scores at which a custom objective's gradients are taken, as [output][row].
+  std::vector<double> objective_scores();
 
   /// Set 0 is the training set, and the validation sets follow.
-  std::vector<Measurement> measure(std::size_t set);
+  std::vector<MetricValue> evaluate(std::size_t set);
   std::vector<double> predictions(std::size_t set);
 
   /// Moves the leaf values of the model toward what suits the training set. `leaves` is
   /// [row][tree]. If it throws, only some trees have moved.
   void refit(std::span<const i32> leaves);
 
-  /// What, besides its model, lets a run go on as if it had never stopped.
+  /// The state that a checkpoint holds besides the model.
   std::string state();
-  /// Takes up a run that had the same parameters and data, and had reached `reached`.
-  void resume(const Model& reached, std::string_view packed_state);
+  /// Resumes a run that had the same parameters and data, and had reached `checkpoint`.
+  void resume(const Model& checkpoint, std::string_view packed_state);
 
  private:
   [[nodiscard]] u32 outputs() const { return model_.loss.outputs; }
-  [[nodiscard]] u32 own_rounds() const { return model_.rounds() - inherited_rounds_; }
-  [[nodiscard]] bool is_forest() const { return parameters_.boosting == "rf"; }
-  ScoredSet& training() { return sets_.front(); }
-  ScoredSet& set_at(std::size_t set);
-  Tree& own_tree(u32 round, u32 output);
+  [[nodiscard]] u32 trained_rounds() const { return model_.rounds() - init_rounds_; }
+  [[nodiscard]] bool is_random_forest() const { return parameters_.boosting == "rf"; }
+  ScoreUpdater& training() { return sets_.front(); }
+  ScoreUpdater& set_at(std::size_t set);
+  Tree& trained_tree(u32 round, u32 output);
   template <class T>
-  Span<T> part(Span<T> all, u32 output) const {
+  Span<T> output_slice(Span<T> all, u32 output) const {
     return all.subspan(output * (all.size() / outputs()), all.size() / outputs());
   }
 
-  ScoredSet scored(std::shared_ptr<const Dataset> data);
-  void catch_up(ScoredSet& set);
-  void bind(ScoredSet set);
-  void follow_targets();
+  ScoreUpdater make_score_updater(std::shared_ptr<const Dataset> data);
+  void add_trained_rounds(ScoreUpdater& set);
+  void bind_training_set(ScoreUpdater set);
+  void refresh_objective();
   std::vector<double> starting_scores();
-  void derive(const std::optional<GivenDerivatives>& custom);
-  Bag draw_bag(u32 round);
+  void compute_gradients(const std::optional<CustomGradients>& custom);
+  Bag sample_rows(u32 round);
   Tree grow(u32 output, const Bag& bag, double start);
-  void add_everywhere(const Tree& tree, u32 output);
-  void rescale_everywhere(double factor);
+  void add_to_all_scores(const Tree& tree, u32 output);
+  void rescale_all_scores(double factor);
   void drop_rounds();
   void restore_dropped_rounds();
-  void reweigh_dropped_rounds();
+  void normalize_dropped_rounds();
 
   Model& model_;
   Parameters parameters_;
   std::shared_ptr<Queue> queue_;
-  u32 inherited_rounds_;
-  std::vector<ScoredSet> sets_;
+  u32 init_rounds_;
+  std::vector<ScoreUpdater> sets_;
   std::unique_ptr<Objective> objective_;  // null if custom
   u64 targets_revision_ = 0;
   std::unique_ptr<RowSampler> sampler_;
@@ -95,17 +95,17 @@ class Trainer {
   Array<f32> derivatives_;
   Span<f32> gradients_;
   Span<f32> hessians_;
-  /// A random forest derives every round at these constant scores, and starts each tree from them.
+  /// A random forest takes every gradient at these constant scores, and starts each tree from them.
   Array<Real> forest_scores_;
   std::vector<double> forest_starts_;
   Dart dart_;
-  /// The rounds that are now left out of the training scores.
+  /// The rounds that are now dropped from the training scores.
   std::optional<Dart::Choice> dropped_;
   /// Whether undoing a round has left the scores a rounding error from the sum of the trees.
   bool scores_have_drifted_ = false;
-  /// The `round` of each call to the row sampler, whose generators are brought back by replay.
-  std::vector<u32> draws_;
-  /// Each change of parameters, and how many draws came before it.
+  /// The `round` of each call to the row sampler, whose generators are restored by replay.
+  std::vector<u32> sampled_rounds_;
+  /// Each change of parameters, and how many calls to the row sampler came before it.
   std::vector<std::pair<u64, Settings>> changes_;
 };
 

@@ -42,7 +42,7 @@ void define_results(nb::module_& module) {
 
   nb::class_<Checkpoint>(module, "Checkpoint")
       .def_static("from_text", &Checkpoint::from_text, "text"_a, "name"_a, WithoutGil())
-      .def_prop_ro("begin", &Checkpoint::begin)
+      .def_prop_ro("begin_round", &Checkpoint::begin_round)
       .def_prop_ro("history", &Checkpoint::history, nb::rv_policy::copy);
 }
 

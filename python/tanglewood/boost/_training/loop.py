@@ -120,7 +120,7 @@ class TrainingRun:
             if resumes:
                 self.checkpoint = _core.boost.Checkpoint.from_text(text, str(init_model))
             if self.checkpoint is not None:
-                inherited = self.checkpoint.begin
+                inherited = self.checkpoint.begin_round
                 self.start = self.start._snapshot(inherited) if inherited > 0 else None
         elif init_model is not None:
             raise TypeError(

@@ -17,7 +17,9 @@ struct Booster::Impl {
   };
 
   explicit Impl(boost::Model model) : engine(std::move(model)) {}
-  Impl(boost::Model inherited, const Parameters& parameters, const Dataset& data);
+  // A nested class is exported with the one around it, unless it says otherwise.
+  [[gnu::visibility("hidden")]] Impl(boost::Model init_model, const Parameters& parameters,
+                                     const Dataset& data);
 
   static std::shared_ptr<const boost::Dataset> engine_of(const Dataset& data) {
     return {data.impl_, &data.impl_->engine};

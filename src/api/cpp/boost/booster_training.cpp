@@ -27,8 +27,8 @@ EarlyStoppingOptions early_stopping_of(const boost::Parameters& p) {
 
 }  // namespace
 
-Booster::Impl::Impl(Model inherited, const Parameters& parameters, const Dataset& data)
-    : engine(std::move(inherited), parameters.impl_->parsed, engine_of(data)),
+Booster::Impl::Impl(Model init_model, const Parameters& parameters, const Dataset& data)
+    : engine(std::move(init_model), parameters.impl_->parsed, engine_of(data)),
       sets{{"training", data}} {
   if (data.pandas_categorical() == "null") return;
   engine.edit([&](Model& model) { model.pandas_categorical = data.pandas_categorical(); });
@@ -56,7 +56,7 @@ void Booster::add_validation_set(const Dataset& data, std::string name) {
 void Booster::set_training_set(const Dataset& data) {
   if (impl_->needs_init_scores) require_init_scores(data);
   impl_->engine.train([&](Trainer& trainer) {
-    trainer.replace_training_set(Impl::engine_of(data));
+    trainer.set_training_set(Impl::engine_of(data));
     impl_->sets.front().data = data;
   });
 }
@@ -127,15 +127,15 @@ bool Booster::train_round(std::span<const float> gradients, std::span<const floa
 }
 
 std::vector<double> Booster::objective_scores() {
-  return impl_->engine.train(std::mem_fn(&Trainer::scores_for_objective));
+  return impl_->engine.train(std::mem_fn(&Trainer::objective_scores));
 }
 
-void Booster::rollback_round() { impl_->engine.train(std::mem_fn(&Trainer::roll_back)); }
+void Booster::rollback_round() { impl_->engine.train(std::mem_fn(&Trainer::rollback_round)); }
 
 EvalResults Booster::evaluate(std::size_t set, std::span<const Metric> metrics) {
   EvalResults results;
   const auto [name, data] = impl_->engine.train([&](Trainer& trainer) {
-    for (const auto& [metric, value] : trainer.measure(set)) {
+    for (const auto& [metric, value] : trainer.evaluate(set)) {
       results.push_back({impl_->sets[set].name, metric.name, value, metric.higher_is_better});
     }
     return impl_->sets[set];
@@ -169,9 +169,9 @@ void Booster::save_checkpoint(const std::filesystem::path& path, std::int64_t be
 
 void Booster::resume(const Checkpoint& checkpoint) {
   impl_->engine.train([&](Trainer& trainer) {
-    if (std::int64_t(rounds()) != checkpoint.begin()) {
-      fail("the checkpoint's run began with ", checkpoint.begin(), " rounds, and this Booster has ",
-           rounds());
+    if (std::int64_t(rounds()) != checkpoint.begin_round()) {
+      fail("the checkpoint's run began with ", checkpoint.begin_round(),
+           " rounds, and this Booster has ", rounds());
     }
     trainer.resume(boost::parse_model(checkpoint.impl_->model), checkpoint.impl_->trainer_state);
   });

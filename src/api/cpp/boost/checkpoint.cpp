@@ -20,7 +20,7 @@ std::optional<Checkpoint> Checkpoint::from_text(std::string_view text, std::stri
   return Checkpoint(std::make_shared<Impl>(Impl{*std::move(file)}));
 }
 
-std::int64_t Checkpoint::begin() const { return impl_->begin; }
+std::int64_t Checkpoint::begin_round() const { return impl_->begin; }
 
 std::optional<Booster> Checkpoint::init_model() const {
   if (impl_->begin == 0) return std::nullopt;

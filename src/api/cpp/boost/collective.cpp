@@ -16,7 +16,7 @@ class EngineCollective final : public boost::Collective {
   [[nodiscard]] u32 rank() const override { return u32(users_->rank()); }
   [[nodiscard]] u32 size() const override { return u32(users_->size()); }
 
-  void sum(Queue& queue, Span<i64> values) override {
+  void all_reduce(Queue& queue, Span<i64> values) override {
     if (values.empty()) return;
     if (queue.device().backend == "cuda") {
       queue.wait();
@@ -28,7 +28,7 @@ class EngineCollective final : public boost::Collective {
     queue.write(values, own.data());
   }
 
-  std::vector<std::string> gather(std::string_view bytes) override {
+  std::vector<std::string> all_gather(std::string_view bytes) override {
     std::vector<std::string> parts = users_->all_gather(bytes);
     if (parts.size() != size()) {
       fail("all_gather gave ", parts.size(), " parts for ", size(), " workers");

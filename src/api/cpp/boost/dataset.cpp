@@ -49,13 +49,13 @@ Dataset Dataset::subset(std::span<const std::uint32_t> rows) const {
 }
 
 Dataset Dataset::with_features_from(const Dataset& other) const {
-  boost::Contents contents = impl_->engine.contents();
-  contents.append_features(other.impl_->engine.contents());
+  boost::HostDataset contents = impl_->engine.to_host();
+  contents.append_features(other.impl_->engine.to_host());
   return Dataset(std::make_shared<Impl>(impl_->binning, "null", contents));
 }
 
 void Dataset::save(const std::filesystem::path& path) const {
-  boost::DatasetFile{impl_->engine.contents(), impl_->binning, impl_->pandas_categorical}.write(
+  boost::DatasetFile{impl_->engine.to_host(), impl_->binning, impl_->pandas_categorical}.write(
       path);
 }
 

@@ -115,7 +115,7 @@ void WaveExecutor::allreduce_histograms(const Wave& wave) {
   for (std::size_t i = 0; i < built.size(); ++i) {
     copy<HistogramBin>(queue_, built[i], all.subspan(i * total_bins, total_bins));
   }
-  collective_->sum(queue_, all.as<i64>());
+  collective_->all_reduce(queue_, all.as<i64>());
   for (std::size_t i = 0; i < built.size(); ++i) {
     copy<HistogramBin>(queue_, all.subspan(i * total_bins, total_bins), built[i]);
   }
@@ -132,7 +132,7 @@ void WaveExecutor::run(Wave& wave, u32 tree_features) {
   if (sharded) {
     // Both counts stay below 2^31, so they add as one number.
     copy<ChildCounts>(queue_, buffers.worker_counts, buffers.total_counts);
-    collective_->sum(queue_, buffers.total_counts.as<i64>());
+    collective_->all_reduce(queue_, buffers.total_counts.as<i64>());
     // Bins that no kernel writes are sent too.
     for (const Job& job : wave.jobs) {
       if (job.built_histogram != absent) fill_zero(queue_, built_bins(job));

@@ -104,7 +104,7 @@ RootStats Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, co
   launch<FindExtremes>(queue_, groups, {rows, threads}, gradients.as<u32>(), hessians.as<u32>(),
                        extremes.as<Atomic>());
   if (collective_ != nullptr) {
-    const auto all = gather_all(collective_, queue_.download(extremes));
+    const auto all = all_gather_values(collective_, queue_.download(extremes));
     Extremes maximum{};
     for (std::size_t i = 0; i < all.size(); ++i) {
       maximum[i % extreme_count] = std::max(maximum[i % extreme_count], all[i]);
@@ -116,7 +116,7 @@ RootStats Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, co
   Summary summary{};
   queue_.read(summary_.as<Summary>(), &summary);
   std::array<i64, 3> sums{summary.totals.gradient, summary.totals.hessian, bagged};
-  sum_over_workers(collective_, sums);
+  all_reduce_on_host(collective_, sums);
   if (sums[2] >> 31 != 0) fail("a tree can be grown on fewer than 2^31 rows, not ", sums[2]);
 
   const Extremes& maximum = summary.extremes;

@@ -9,7 +9,7 @@
 namespace tanglewood::boost {
 
 /// All of a data set, on the host. It need not be consistent until a `Dataset` is made of it.
-struct Contents {
+struct HostDataset {
   u32 rows = 0;
   std::vector<std::string> names;
   std::vector<FeatureBins> features;
@@ -20,14 +20,14 @@ struct Contents {
   Targets targets;
 
   /// The body of a data set file. docs/formats.md gives its layout.
-  static Contents from_bytes(std::string_view bytes);
+  static HostDataset from_bytes(std::string_view bytes);
   std::string to_bytes() &&;
 
   /// The layout of the bins. Throws unless every code and entry names one of its global bins.
   [[nodiscard]] Layout checked_layout() const;
 
   /// Puts the features of the same rows of another table after these.
-  void append_features(const Contents& other);
+  void append_features(const HostDataset& other);
 };
 
 }  // namespace tanglewood::boost

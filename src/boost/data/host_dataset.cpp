@@ -1,4 +1,4 @@
-#include "boost/data/contents.h"
+#include "boost/data/host_dataset.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,7 @@ static void fields(auto& archive, FeatureBins& f) {
           f.categories, f.min, f.max);
 }
 
-static void fields(auto& archive, Contents& c) {
+static void fields(auto& archive, HostDataset& c) {
   archive(c.rows, c.names, c.features, c.columns, c.codes, c.entry_offsets, c.entries);
   archive(c.targets.labels, c.targets.weights, c.targets.init_scores, c.targets.query_offsets);
 }
@@ -22,7 +22,7 @@ static void fields(auto& archive, Contents& c) {
 namespace {
 
 template <class Values>
-bool rises(const Values& values) {
+bool is_strictly_increasing(const Values& values) {
   return std::ranges::adjacent_find(values, [](auto a, auto b) { return !(a < b); }) ==
          values.end();
 }
@@ -36,14 +36,14 @@ bool is_consistent(const FeatureBins& bins) {
   if (bins.categorical) {
     std::vector<i32> sorted = bins.categories;
     std::ranges::sort(sorted);
-    return sorted.size() == bins.count && rises(sorted) && sorted[0] == -1 &&
+    return sorted.size() == bins.count && is_strictly_increasing(sorted) && sorted[0] == -1 &&
            bins.categories[0] == -1;
   }
   return bins.bounds.size() + u32(bins.missing == missing_nan) == bins.count &&
-         rises(bins.bounds) && bins.bounds.back() == INFINITY;
+         is_strictly_increasing(bins.bounds) && bins.bounds.back() == INFINITY;
 }
 
-void check_codes(const Contents& contents, const Layout& layout) {
+void check_codes(const HostDataset& contents, const Layout& layout) {
   if (contents.codes.size() != u64{contents.rows} * layout.columns()) fail("it lacks some rows");
   for (u32 column = 0; column < layout.columns(); ++column) {
     const auto codes =
@@ -55,7 +55,7 @@ void check_codes(const Contents& contents, const Layout& layout) {
   }
 }
 
-void check_entries(const Contents& contents, const Layout& layout) {
+void check_entries(const HostDataset& contents, const Layout& layout) {
   const std::vector<u64>& offsets = contents.entry_offsets;
   const u32 first = layout.column_bin_offsets.back();
   if (first == layout.total_bins && offsets.empty() && contents.entries.empty()) return;
@@ -66,7 +66,8 @@ void check_entries(const Contents& contents, const Layout& layout) {
   for (u32 row = 0; row < contents.rows; ++row) {
     const auto bins =
         std::span(contents.entries).subspan(offsets[row], offsets[row + 1] - offsets[row]);
-    if (!bins.empty() && !(rises(bins) && bins[0] >= first && bins.back() < layout.total_bins)) {
+    if (!bins.empty() &&
+        !(is_strictly_increasing(bins) && bins[0] >= first && bins.back() < layout.total_bins)) {
       fail("row ", row, " names a bin that does not exist");
     }
   }
@@ -74,11 +75,13 @@ void check_entries(const Contents& contents, const Layout& layout) {
 
 }  // namespace
 
-Contents Contents::from_bytes(std::string_view bytes) { return unpacked<Contents>(bytes); }
+HostDataset HostDataset::from_bytes(std::string_view bytes) {
+  return deserialize<HostDataset>(bytes);
+}
 
-std::string Contents::to_bytes() && { return packed(std::move(*this)); }
+std::string HostDataset::to_bytes() && { return serialize(std::move(*this)); }
 
-Layout Contents::checked_layout() const {
+Layout HostDataset::checked_layout() const {
   if (rows == 0 || rows > Matrix::max_rows || targets.labels.size() != rows) {
     fail("it has ", targets.labels.size(), " labels for ", rows, " rows");
   }
@@ -91,7 +94,7 @@ Layout Contents::checked_layout() const {
   return layout;
 }
 
-void Contents::append_features(const Contents& other) {
+void HostDataset::append_features(const HostDataset& other) {
   if (other.rows != rows) {
     fail("Cannot add features from other Dataset with a different number of rows: ", other.rows,
          " against ", rows);
@@ -117,7 +120,7 @@ void Contents::append_features(const Contents& other) {
   // The global bins are now those of our columns, their columns, our entries and their entries.
   std::vector<u64> joint_offsets{0};
   std::vector<u32> joint;
-  const auto append_row = [&](const Contents& from, u32 row, u32 shift) {
+  const auto append_row = [&](const HostDataset& from, u32 row, u32 shift) {
     if (from.entry_offsets.empty()) return;
     for (u64 i = from.entry_offsets[row]; i < from.entry_offsets[row + 1]; ++i) {
       joint.push_back(from.entries[i] + shift);
