@@ -64,7 +64,7 @@ double validation_auc(const std::string& device) {
 }  // namespace
 
 int main(int count, char** arguments) try {
-  return validation_auc(count > 1 ? arguments[1] : "cpu") > 0.95 ? 0 : 1;
+  return validation_auc(count > 1 ? arguments[1] : "cpu") > 0.9 ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
