@@ -12,13 +12,14 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._sparse.mps import Uploads
+from tanglewood._sparse.tracing import is_tracing
 
 _MAX_STAGED_BYTES = 1 << 28  # bytes; a second copy of more would strain a Mac's memory
 
 
 def moved(tensor: Tensor, device: torch.device, **options: Any) -> Tensor:
     """`tensor.to(device, **options)`. On `mps` the tensor may change or go at once."""
-    if (device.type == "mps") == tensor.is_mps:
+    if (device.type == "mps") == tensor.is_mps or is_tracing(tensor):
         return tensor.to(device, **options)
     options.pop("non_blocking", None)  # torch would go on reading a source that may be dropped
     if tensor.is_mps:
@@ -40,7 +41,7 @@ def uploaded(numbers: Sequence[float], prototype: Tensor) -> Tensor:
 
 def read(tensor: Tensor) -> Any:
     """The values as a list, or as a number if the tensor has no dimensions."""
-    _core.graph.count_wait(tensor.device, tensor.nbytes)
+    _core.graph.count_wait(tensor.device, tensor.numel() * tensor.element_size())
     return tensor.tolist()
 
 

@@ -23,6 +23,7 @@ from tanglewood.graph import sampling as sampling
 from tanglewood.graph import transforms as transforms
 from tanglewood.graph._compat import _pickles  # noqa: F401
 from tanglewood.graph._compat._missing import not_provided as _not_provided
+from tanglewood.graph._graph import pytree as _pytree  # noqa: F401
 from tanglewood.graph.backend import backend_name as backend_name
 from tanglewood.graph.base import *  # noqa: F403
 from tanglewood.graph.batch import *  # noqa: F403

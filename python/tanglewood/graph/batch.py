@@ -136,8 +136,8 @@ def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
 class _Members:
     def __init__(self, g: DGLGraph) -> None:
         self._whole = g
-        self._nodes = [self._bounds(g._node_split(i), f) for i, f in enumerate(g._node_frames)]
-        self._edges = [self._bounds(g._edge_split(i), f) for i, f in enumerate(g._edge_frames)]
+        self._nodes = [self._bounds(g._node_sizes(i), f) for i, f in enumerate(g._node_frames)]
+        self._edges = [self._bounds(g._edge_sizes(i), f) for i, f in enumerate(g._edge_frames)]
         self._ends = [g._graph.ends(i) for i in range(len(self._edges))]
 
     def _bounds(self, split: BatchSizes, frame: Frame) -> list[int]:

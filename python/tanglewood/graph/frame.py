@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
+from tanglewood._sparse.tracing import (
+    break_for_new_mapping,
+    define_input,
+    is_concrete,
+    is_tracing,
+    untraced,
+)
 from tanglewood._sparse.transfer import moved
 from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph.base import DGLError
@@ -37,7 +45,10 @@ class _Column:
     A sampled block inherits every feature of a large graph, and most are never read.
     """
 
-    __slots__ = ("state",)  # one value, so that a thread never sees half of another's read
+    # `state` is one value, so that a thread never sees half of another's read. `deferred` never
+    # changes, so compiled code is the same before and after the first read.
+    __slots__ = ("deferred", "state")
+    value: Tensor
 
     def __init__(
         self,
@@ -45,6 +56,10 @@ class _Column:
         selections: tuple[Tensor, ...] = (),
         move: dict[str, Any] | None = None,
     ) -> None:
+        self.deferred = bool(selections or move)
+        if self.deferred and is_dynamo_compiling():  # only a column from outside has a `value`
+            storage, selections, move = _gathered(storage, selections, move), (), None
+            self.deferred = False
         self.state = storage, selections, move
 
     @property
@@ -52,14 +67,18 @@ class _Column:
         return self.state[0]
 
     def read(self) -> Tensor:
+        if not self.deferred:
+            return self.state[0]
+        if is_dynamo_compiling():
+            return self.value
         value, selections, move = self.state
         if selections or move:
+            traced = is_tracing(value)
+            if traced and not all(map(is_concrete, (value, *selections))):
+                return _gathered(value, selections, move)
             # The result is kept, so it must not depend on the mode of whoever reads it first.
-            with torch.inference_mode(False), torch.enable_grad():
-                if selections:
-                    rows = reduce(_select, [moved(rows, value.device) for rows in selections])
-                    value = _select(value, rows)
-                value = moved(value, **move) if move else value
+            with untraced() if traced else torch.inference_mode(False), torch.enable_grad():
+                value = _gathered(value, selections, move)
             self.state = value, (), None
         return value
 
@@ -69,6 +88,9 @@ class _Column:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Column, (self.read(),)
+
+
+define_input(_Column, "value", _Column.read)
 
 
 class Frame(MutableMapping[str, Tensor]):
@@ -82,8 +104,10 @@ class Frame(MutableMapping[str, Tensor]):
     __slots__ = ("_columns", "_initializers", "num_rows")
 
     def __init__(self, data: Mapping[str, Tensor] | None = None, num_rows: int | None = None):
+        if is_dynamo_compiling():
+            break_for_new_mapping()
         if num_rows is None:
-            num_rows = len(next(iter(data.values()))) if data else 0
+            num_rows = next(iter(data.values())).shape[0] if data else 0
         self.num_rows = num_rows
         self._columns: dict[str, _Column] = {}
         self._initializers: dict[str | None, Initializer] = {}  # replaced, never changed
@@ -168,7 +192,7 @@ class Frame(MutableMapping[str, Tensor]):
         return self._with(columns, self.num_rows)
 
     def _with(self, columns: dict[str, _Column], num_rows: int) -> Frame:
-        frame = Frame.__new__(Frame)
+        frame = Frame(None, 0) if is_dynamo_compiling() else Frame.__new__(Frame)
         frame.num_rows, frame._columns, frame._initializers = num_rows, columns, self._initializers
         return frame
 
@@ -202,6 +226,12 @@ class Frame(MutableMapping[str, Tensor]):
             _check_alike(name, old, new)
             frame[name] = torch.cat([old, new])
         return frame
+
+
+def _gathered(value: Tensor, selections: tuple[Tensor, ...], move: dict[str, Any] | None) -> Tensor:
+    if selections:
+        value = _select(value, reduce(_select, [moved(rows, value.device) for rows in selections]))
+    return moved(value, **move) if move else value
 
 
 def _select(value: Tensor, rows: Tensor) -> Tensor:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from tanglewood._sparse.ops.operands import eager, upcast
-from tanglewood._sparse.ops.sddmm import gather
+from tanglewood._sparse.ops.degrees import degrees
+from tanglewood._sparse.ops.operands import upcast
+from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.ops.softmax import softmax as _softmax
 from tanglewood._sparse.ops.spmm import spmm
-from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.relation import Relation, ids_at, is_traced
 from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import DGLError
@@ -312,17 +313,18 @@ def _reduce(segments: Relation, values: Tensor, reducer: str) -> Tensor:
 
 
 def _broadcast(segments: Relation, rows: Tensor) -> Tensor:
-    if segments.num_dst == 1 and rows.shape[:1] != (1,):
+    if segments.num_dst == 1 and (rows.dim() == 0 or rows.shape[0] != 1):
         rows = rows.unsqueeze(0)
-    return gather(segments, "v", rows)
+    return sddmm_copy(segments, "v", rows)
 
 
-@eager
 def _topk(
     segments: Relation, values: Tensor, k: int, descending: bool, sortby: int | None
 ) -> tuple[Tensor, Tensor]:
     if values.dim() != 2:
         raise DGLError(f"topk needs features of two dimensions, not {tuple(values.shape)}")
+    if is_traced(segments, values):
+        return _topk_by_sorting(segments, values, k, descending, sortby)
     offsets, rows, _ = segments.adjacency("dst", torch.int64)
     members = segments.ids("dst", torch.int64)
     shape = segments.num_dst, max(k, segments.degree_range("dst")[1]), values.shape[1]
@@ -335,4 +337,24 @@ def _topk(
     # On mps, a sort may reorder ties in 16 bits, and be wrong along any dimension but the last.
     order = upcast(keys).mT.contiguous().argsort(descending=descending, stable=True).mT[:, :k]
     chosen = padded.gather(1, order.expand(-1, -1, shape[2]))
+    return chosen, order if sortby is None else order.squeeze(2)
+
+
+def _topk_by_sorting(
+    segments: Relation, values: Tensor, k: int, descending: bool, sortby: int | None
+) -> tuple[Tensor, Tensor]:
+    """No shape depends on the largest member, so this can be traced. It sorts all rows twice."""
+    keys = upcast(values.detach() if sortby is None else values.detach()[:, sortby].unsqueeze(1)).mT
+    by_value = keys.contiguous().argsort(descending=descending, stable=True)
+    ranked = by_value.gather(1, ids_at(segments, "dst", torch.int32)[by_value].argsort(stable=True))
+    sizes = degrees(segments, "dst", torch.int64).view(-1, 1, 1)
+    starts, ranks = sizes.cumsum(0) - sizes, torch.arange(k, device=values.device).view(1, k, 1)
+    # A last row of zeros stands for those that a small member lacks.
+    present, total = ranks < sizes, values.shape[0]
+    places = torch.where(present, starts + ranks, total).squeeze(2)
+    rows = torch.nn.functional.pad(ranked, (0, 1)).mT[places]
+    padded = torch.nn.functional.pad(values, (0, 0, 0, 1))
+    wanted = torch.where(present, rows, total).expand(-1, -1, values.shape[1])
+    chosen = padded.gather(0, wanted.flatten(0, 1)).view(wanted.shape)
+    order = torch.where(present, rows - starts, ranks)
     return chosen, order if sortby is None else order.squeeze(2)

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
+from tanglewood._sparse.tracing import break_for_new_mapping
 from tanglewood.graph._graph.ids import arange_like
 from tanglewood.graph.base import DGLError
 
@@ -39,6 +41,8 @@ class FeatureView(MutableMapping[str, Any]):
     __slots__ = ("_edges", "_graph", "_rows", "_type")
 
     def __init__(self, graph: GraphBase, edges: bool, type_id: int, rows: Tensor | None = None):
+        if is_dynamo_compiling():
+            break_for_new_mapping()
         self._graph = graph
         self._edges = edges
         self._type = type_id
@@ -107,6 +111,8 @@ class TypedFeatureView(MutableMapping[str, Any]):
     """
 
     def __init__(self, views: Mapping[Any, FeatureView], canonical: Callable[[Any], Any]) -> None:
+        if is_dynamo_compiling():
+            break_for_new_mapping()
         self._views = views
         self._canonical = canonical
 

@@ -20,6 +20,7 @@ namespace {
 namespace files = graph::files;
 using graph::End;
 using File = nb::ndarray<const u8, nb::ndim<1>, nb::c_contig>;
+using Tensors = nb::typed<nb::dict, nb::str, TensorResult>;
 
 std::string_view bytes_in(const File& file) {
   return {reinterpret_cast<const char*>(file.data()), file.size()};
@@ -37,7 +38,7 @@ nb::object name_from(std::string_view bytes) {
 }
 
 /// `empty(kind, bits, shape)` makes a tensor on the CPU.
-nb::dict loaded(const files::Fields& fields, nb::handle empty) {
+Tensors loaded(const files::Fields& fields, const nb::callable& empty) {
   nb::dict tensors;
   for (const files::Field& field : fields) {
     const nb::object tensor = empty(field.kind, field.bits, field.shape);
@@ -47,7 +48,8 @@ nb::dict loaded(const files::Fields& fields, nb::handle empty) {
   return tensors;
 }
 
-nb::tuple loaded(const files::StoredGraph& graph, const TorchDevice& cpu, nb::handle empty) {
+nb::tuple loaded(const files::StoredGraph& graph, const TorchDevice& cpu,
+                 const nb::callable& empty) {
   nb::list nodes;
   for (const files::NodeType& type : graph.node_types) {
     nodes.append(nb::make_tuple(name_from(type.name), type.count, loaded(type.fields, empty)));
@@ -73,8 +75,9 @@ nb::tuple loaded(const files::StoredGraph& graph, const TorchDevice& cpu, nb::ha
   return nb::make_tuple(graph.id_bits, graph.stored, graph.allowed, nodes, edges);
 }
 
-nb::tuple read_graphs(const File& file, const std::optional<std::vector<i64>>& chosen,
-                      nb::handle empty) {
+Tuple<nb::list, Tensors> read_graphs(const File& file,
+                                     const std::optional<std::vector<i64>>& chosen,
+                                     const nb::callable& empty) {
   const files::GraphReader reader(bytes_in(file));
   const TorchDevice& cpu = torch_device(nb::str("cpu"));
   nb::list graphs;
@@ -130,22 +133,29 @@ files::Sink sink_to(nb::handle write) {
   };
 }
 
-void write_graphs(nb::handle write, nb::handle labels, std::size_t count, nb::handle graph_at) {
+void write_graphs(const nb::callable& write, const nb::iterable& labels, std::size_t count,
+                  const nb::callable& graph_at) {
   nb::object current;  // the stored graph points into it
   files::write_graphs(sink_to(write), stored_fields(labels), count,
                       [&](std::size_t index) { return stored_graph(current = graph_at(index)); });
 }
 
 void define(nb::module_& module) {
-  module.def("read_graphs", &read_graphs, nb::arg("file"), nb::arg("chosen").none(),
-             nb::arg("empty"));
-  module.def("write_graphs", &write_graphs);
-  module.def("read_tensors", [](const File& file, nb::handle empty) {
-    return loaded(files::read_tensors(bytes_in(file)), empty);
-  });
-  module.def("write_tensors", [](nb::handle write, nb::handle tensors) {
-    files::write_tensors(sink_to(write), stored_fields(tensors));
-  });
+  using namespace nb::literals;
+  module.def("read_graphs", &read_graphs, "file"_a, "chosen"_a.none(), "empty"_a);
+  module.def("write_graphs", &write_graphs, "write"_a, "labels"_a, "count"_a, "graph_at"_a);
+  module.def(
+      "read_tensors",
+      [](const File& file, const nb::callable& empty) {
+        return loaded(files::read_tensors(bytes_in(file)), empty);
+      },
+      "file"_a, "empty"_a);
+  module.def(
+      "write_tensors",
+      [](const nb::callable& write, const nb::iterable& tensors) {
+        files::write_tensors(sink_to(write), stored_fields(tensors));
+      },
+      "write"_a, "tensors"_a);
 }
 
 const Bindings bindings("graph", &define);

@@ -15,19 +15,19 @@ graph::ImportedIds any_ids(TorchQueue& queue, const Tensor& ids) {
   return graph::import_ids(queue, ids, graph::max_count, "id");
 }
 
-u32 id_bound(nb::handle tensor) {
+u32 id_bound(TensorArg tensor) {
   TorchQueue queue(device_of(tensor));
   return any_ids(queue, queue.view(tensor)).bound;
 }
 
-nb::object ascending_order(nb::handle tensor) {
+TensorResult ascending_order(TensorArg tensor) {
   TorchQueue queue(device_of(tensor));
   const Tensor given = queue.view(tensor);
   const auto found = any_ids(queue, given);
   return ids_tensor(queue, sort_pairs(queue, found.ids, {}, found.bound).values, given.type);
 }
 
-nb::tuple distinct_ids(nb::handle tensor) {
+Tuple<TensorResult, TensorResult> distinct_ids(TensorArg tensor) {
   TorchQueue queue(device_of(tensor));
   const Tensor given = queue.view(tensor);
   const auto found = any_ids(queue, given);
@@ -37,7 +37,7 @@ nb::tuple distinct_ids(nb::handle tensor) {
 }
 
 /// The relation without parallel edges, and a relation from each old edge to its new one.
-nb::tuple distinct_edges(const TorchRelation& self) {
+Tuple<TorchRelation, TorchRelation> distinct_edges(const TorchRelation& self) {
   TorchQueue queue(*self.device);
   const Relation& old = self.relation;
   const auto [firsts, places] = graph::unique_edges(queue, old);
@@ -51,12 +51,12 @@ nb::tuple distinct_edges(const TorchRelation& self) {
   return nb::make_tuple(TorchRelation{simple, self.device}, TorchRelation{merging, self.device});
 }
 
-nb::object edges_by_ends(const TorchRelation& self, nb::handle dtype) {
+TensorResult edges_by_ends(const TorchRelation& self, DtypeArg dtype) {
   TorchQueue queue(*self.device);
   return ids_tensor(queue, self.relation.sorted_by_ends(queue).values, scalar_of(dtype));
 }
 
-nb::object inverted_places(nb::handle tensor, i64 bound) {
+TensorResult inverted_places(TensorArg tensor, i64 bound) {
   TorchQueue queue(device_of(tensor));
   const u32 count = graph::checked_count(bound, "ids");
   const Tensor places = queue.empty({count}, Scalar::int32);
@@ -66,14 +66,14 @@ nb::object inverted_places(nb::handle tensor, i64 bound) {
 }
 
 /// `flags` are int32, and 0 or 1.
-nb::object where_set(nb::handle flags, nb::handle dtype) {
+TensorResult where_set(TensorArg flags, DtypeArg dtype) {
   TorchQueue queue(device_of(flags));
   const Tensor given = queue.view(flags);
   return ids_tensor(queue, graph::nonzero(queue, given.span<const u32>()), scalar_of(dtype));
 }
 
 /// For a wait that torch makes on our behalf.
-void count_wait(nb::handle device, u64 bytes_to_host) {
+void count_wait(DeviceArg device, u64 bytes_to_host) {
   const Device& waited = torch_device(device).description;
   if (waited.capabilities.runs_cpu_loops) return;
   Counters& counters = counters_of(waited.backend);
@@ -82,14 +82,15 @@ void count_wait(nb::handle device, u64 bytes_to_host) {
 }
 
 void define(nb::module_& module) {
-  module.def("id_bound", &id_bound);
-  module.def("ascending_order", &ascending_order);
-  module.def("distinct_ids", &distinct_ids);
-  module.def("distinct_edges", &distinct_edges);
-  module.def("edges_by_ends", &edges_by_ends);
-  module.def("inverted_places", &inverted_places);
-  module.def("where_set", &where_set);
-  module.def("count_wait", &count_wait);
+  using namespace nb::literals;
+  module.def("id_bound", &id_bound, "ids"_a);
+  module.def("ascending_order", &ascending_order, "ids"_a);
+  module.def("distinct_ids", &distinct_ids, "ids"_a);
+  module.def("distinct_edges", &distinct_edges, "relation"_a);
+  module.def("edges_by_ends", &edges_by_ends, "relation"_a, "dtype"_a);
+  module.def("inverted_places", &inverted_places, "ids"_a, "bound"_a);
+  module.def("where_set", &where_set, "flags"_a, "dtype"_a);
+  module.def("count_wait", &count_wait, "device"_a, "bytes_to_host"_a);
 }
 
 const Bindings bindings("graph", &define);

@@ -1,5 +1,5 @@
 // The kernels of message passing, on tensors. `tanglewood._sparse.ops` gives them gradients.
-#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
 #include "graph/ops/attention/attention.h"
@@ -23,18 +23,6 @@ using graph::Reducer;
 using graph::Target;
 using Self = const TorchRelation&;
 using Shape = std::vector<std::size_t>;
-using Name = std::string_view;
-
-template <class Enum>
-Enum named(Name name, std::initializer_list<Name> names) {
-  const auto* found = std::ranges::find(names, name);
-  if (found == names.end()) fail<GraphError>("'", name, "' is not supported here");
-  return Enum(found - names.begin());
-}
-
-Target target_named(Name name) { return named<Target>(name, {"u", "v", "e"}); }
-Binary op_named(Name name) { return named<Binary>(name, {"copy", "add", "sub", "mul", "div"}); }
-Divisor divisor_named(Name name) { return named<Divisor>(name, {"one", "root", "degree"}); }
 
 /// A tensor as a matrix, with all dimensions after the first taken as one.
 struct Matrix : Features {
@@ -53,13 +41,13 @@ struct Matrix : Features {
     if (tensor.shape.empty()) fail<GraphError>("expected a tensor of features, not None");
     return {tensor.shape.begin() + 1, tensor.shape.end()};
   }
-  [[nodiscard]] const nb::object& object() const { return tensor.object; }
+  [[nodiscard]] TensorResult object() const { return tensor.object; }
 
   Tensor tensor;
 };
 
 struct Call : TorchQueue {
-  using TorchQueue::TorchQueue;
+  explicit Call(const TorchDevice& device) : TorchQueue(device, {}) {}
 
   Matrix in(nb::handle tensor) { return Matrix(view(tensor)); }
   Matrix out(std::size_t rows, Shape shape, Scalar type) {
@@ -84,22 +72,20 @@ struct Call : TorchQueue {
 
 u32 destinations(Self self) { return self.relation.num_nodes(End::dst); }
 
-nb::object spmm_sum(Self self, nb::handle features, Name target, nb::handle edge_weights,
-                    Name src_divisor, Name dst_divisor, nb::handle row_bias) {
+TensorResult spmm_sum(Self self, TensorArg features, Target target, TensorArg edge_weights,
+                      Divisor src_divisor, Divisor dst_divisor, TensorArg row_bias) {
   Call call(*self.device);
   const Matrix x = call.in(features);
   const Matrix weights = call.in(edge_weights);
   const Matrix bias = call.as_one_row(row_bias);
   const Matrix out = call.out(destinations(self), x.row_shape(), x.type);
-  const graph::SumOptions options{
-      target_named(target),       weights, nullptr, divisor_named(src_divisor),
-      divisor_named(dst_divisor), bias};
+  const graph::SumOptions options{target, weights, nullptr, src_divisor, dst_divisor, bias};
   call.run([&](Queue& queue) { graph::spmm_sum(queue, self.relation, x, options, out); });
   return out.object();
 }
 
-nb::object sddmm_dot(Self self, nb::handle src_features, nb::handle dst_features,
-                     const Shape& shape) {
+TensorResult sddmm_dot(Self self, TensorArg src_features, TensorArg dst_features,
+                       const Shape& shape) {
   Call call(*self.device);
   const Matrix src = call.in(src_features);
   const Matrix dst = call.in(dst_features);
@@ -108,50 +94,41 @@ nb::object sddmm_dot(Self self, nb::handle src_features, nb::handle dst_features
   return out.object();
 }
 
-/// From a tuple of tensor, target and repeat.
-struct Operand : graph::Operand {
-  Operand(Call& call, const nb::tuple& parts) : matrix(call.in(parts[0])) {
-    features = matrix;
-    target = target_named(nb::cast<Name>(parts[1]));
-    repeat = nb::cast<u32>(parts[2]);
-  }
-  Matrix matrix;
-};
-
-nb::object sddmm_elementwise(Self self, Name op_name, const nb::tuple& left, const nb::tuple& right,
-                             const Shape& shape) {
+TensorResult sddmm_elementwise(Self self, Binary op, TensorArg lhs, Target lhs_target,
+                               u32 lhs_repeat, TensorArg rhs, Target rhs_target, u32 rhs_repeat,
+                               const Shape& shape) {
   Call call(*self.device);
-  const Operand lhs(call, left);
-  const Operand rhs(call, right);
-  const Matrix out = call.out(self.relation.num_edges(), shape, lhs.features.type);
-  const Binary op = op_named(op_name);
-  call.run(
-      [&](Queue& queue) { graph::sddmm_elementwise(queue, self.relation, op, lhs, rhs, out); });
+  const Matrix left = call.in(lhs);
+  const Matrix right = call.in(rhs);
+  const Matrix out = call.out(self.relation.num_edges(), shape, left.type);
+  call.run([&](Queue& queue) {
+    graph::sddmm_elementwise(queue, self.relation, op, {left, lhs_target, lhs_repeat},
+                             {right, rhs_target, rhs_repeat}, out);
+  });
   return out.object();
 }
 
-/// Returns the results, and their winners if they are extremes.
-nb::tuple spmm_generic(Self self, Name op_name, Name reducer_name, const nb::tuple& left,
-                       const nb::tuple& right, const Shape& shape, nb::handle won) {
+/// Returns the results, and for a maximum or a minimum the edge that gave each.
+Tuple<TensorResult, std::optional<TensorResult>> spmm_generic(
+    Self self, Binary op, Reducer reducer, TensorArg lhs, Target lhs_target, u32 lhs_repeat,
+    TensorArg rhs, Target rhs_target, u32 rhs_repeat, const Shape& shape, TensorArg only_edges) {
   Call call(*self.device);
-  const Operand lhs(call, left);
-  const Operand rhs(call, right);
-  const Tensor mask = call.view(won);
-  const bool mean = reducer_name == "mean";
-  const Reducer reducer = mean ? Reducer::sum : named<Reducer>(reducer_name, {"sum", "max", "min"});
-  const Matrix out = call.out(destinations(self), shape, lhs.features.type);
-  const Tensor winners =
+  const Matrix left = call.in(lhs);
+  const Matrix right = call.in(rhs);
+  const Tensor mask = call.view(only_edges);
+  const Matrix out = call.out(destinations(self), shape, left.type);
+  const Tensor arg_edges =
       reducer == Reducer::sum ? Tensor{} : call.empty(out.tensor.shape, Scalar::int32);
-  const graph::Reduction how{reducer, mean ? Divisor::degree : Divisor::one, winners.span<u32>(),
-                             mask.span<const u32>()};
-  const Binary op = op_named(op_name);
-  call.run(
-      [&](Queue& queue) { graph::spmm_generic(queue, self.relation, op, lhs, rhs, how, out); });
-  return nb::make_tuple(out.object(), reducer == Reducer::sum ? nb::none() : winners.object);
+  const graph::Reduction how{reducer, Divisor::one, arg_edges.span<u32>(), mask.span<const u32>()};
+  call.run([&](Queue& queue) {
+    graph::spmm_generic(queue, self.relation, op, {left, lhs_target, lhs_repeat},
+                        {right, rhs_target, rhs_repeat}, how, out);
+  });
+  return nb::make_tuple(out.object(), reducer == Reducer::sum ? nb::none() : arg_edges.object);
 }
 
 /// Of the edges' scores; or, given `own_scores`, of the sources' and the destinations'.
-nb::object find_normalisers(Self self, nb::handle given, nb::handle own_scores, double slope) {
+TensorResult softmax_stats(Self self, TensorArg given, TensorArg own_scores, double slope) {
   Call call(*self.device);
   const Matrix scores = call.in(given);
   const Matrix own = call.in(own_scores);
@@ -164,7 +141,7 @@ nb::object find_normalisers(Self self, nb::handle given, nb::handle own_scores, 
   return out.object();
 }
 
-nb::object normalise_edges(Self self, nb::handle given, nb::handle found) {
+TensorResult edge_softmax(Self self, TensorArg given, TensorArg found) {
   Call call(*self.device);
   const Matrix scores = call.in(given);
   const Matrix rows = call.in(found);
@@ -173,46 +150,51 @@ nb::object normalise_edges(Self self, nb::handle given, nb::handle found) {
   return out.object();
 }
 
-/// From a tuple of the sources' scores, the normalisers, the slope, the dropout and its seed.
+/// It keeps alive the tensors that the kernels' view points into.
 struct Attention : graph::Attention {
-  Attention(Call& call, const nb::tuple& parts)
-      : scores(call.in(parts[0])), rows(call.in(parts[1])), word(call.view(parts[4])) {
-    static_cast<graph::Attention&>(*this) = {scores, rows, nb::cast<double>(parts[2]),
-                                             nb::cast<double>(parts[3]), word.span<const u64>()};
+  Attention(Call& call, TensorArg given, TensorArg found, double negative_slope, double chance,
+            TensorArg drawn)
+      : scores(call.in(given)), rows(call.in(found)), word(call.view(drawn)) {
+    static_cast<graph::Attention&>(*this) = {scores, rows, negative_slope, chance,
+                                             word.span<const u64>()};
   }
   Matrix scores;
   Matrix rows;
   Tensor word;
 };
 
-nb::object attend(Self self, const nb::tuple& parts, nb::handle features, nb::handle row_bias) {
+TensorResult attention(Self self, TensorArg src_scores, TensorArg stats, double slope,
+                       double dropout, TensorArg seed, TensorArg features, TensorArg row_bias) {
   Call call(*self.device);
-  const Attention attention(call, parts);
+  const Attention weights(call, src_scores, stats, slope, dropout, seed);
   const Matrix x = call.in(features);
   const Matrix bias = call.as_one_row(row_bias);
   const Matrix out = call.out(destinations(self), x.row_shape(), x.type);
   call.run([&](Queue& queue) {
-    graph::spmm_sum(queue, self.relation, x, {.attention = &attention, .bias = bias}, out);
+    graph::spmm_sum(queue, self.relation, x, {.attention = &weights, .bias = bias}, out);
   });
   return out.object();
 }
 
-nb::tuple attend_backward(Self self, const nb::tuple& parts, nb::handle features,
-                          nb::handle of_sums) {
+Tuple<TensorResult, TensorResult, TensorResult> attention_backward(Self self, TensorArg src_scores,
+                                                                   TensorArg stats, double slope,
+                                                                   double dropout, TensorArg seed,
+                                                                   TensorArg features,
+                                                                   TensorArg of_sums) {
   Call call(*self.device);
-  const Attention attention(call, parts);
+  const Attention weights(call, src_scores, stats, slope, dropout, seed);
   const Matrix x = call.in(features);
   const Matrix gradient = call.in(of_sums);
   const Matrix of_x = call.like(x);
-  const Matrix of_src = call.like(attention.scores);
+  const Matrix of_src = call.like(weights.scores);
   const Matrix of_dst = call.out(destinations(self), of_src.row_shape(), of_src.type);
   call.run([&](Queue& queue) {
-    graph::attention_backward(queue, self.relation, attention, x, gradient, {of_x, of_src, of_dst});
+    graph::attention_backward(queue, self.relation, weights, x, gradient, {of_x, of_src, of_dst});
   });
   return nb::make_tuple(of_x.object(), of_src.object(), of_dst.object());
 }
 
-nb::object draw_dropout(nb::handle model, double dropout, nb::handle seed) {
+TensorResult draw_dropout(TensorArg model, double dropout, TensorArg seed) {
   Call call(device_of(model));
   const Tensor word = call.view(seed);
   const Matrix out = call.like(call.in(model));
@@ -222,19 +204,25 @@ nb::object draw_dropout(nb::handle model, double dropout, nb::handle seed) {
 
 struct TorchTypedEdges {
   graph::TypedEdges edges;
+  Array<u32> types;  // as they were given, for the cache to compare
   const TorchDevice* device;
 };
 
-void group_by_type(TorchTypedEdges* self, const TorchRelation* relation, nb::handle types,
+void group_by_type(TorchTypedEdges* self, const TorchRelation* relation, TensorArg types,
                    i64 count) {
   TorchQueue queue(relation ? *relation->device : device_of(types));
   const u32 bound = graph::checked_count(count, "types");
-  new (self) TorchTypedEdges{{queue, relation ? &relation->relation : nullptr,
-                              checked_ids(queue, types, bound, "type"), bound},
-                             &queue.device()};
+  const Array<u32> ids = checked_ids(queue, types, bound, "type");
+  new (self) TorchTypedEdges{
+      {queue, relation ? &relation->relation : nullptr, ids, bound}, ids, &queue.device()};
 }
 
-nb::object typed_product(const TorchTypedEdges& self, nb::handle features, nb::handle weights) {
+bool has_types(const TorchTypedEdges& self, TensorArg types) {
+  Call queue(*self.device);
+  return same_ids(queue, self.types, types);
+}
+
+TensorResult typed_product(const TorchTypedEdges& self, TensorArg features, TensorArg weights) {
   Call call(*self.device);
   const Matrix x = call.in(features);
   const Matrix matrices = call.in(weights);
@@ -246,8 +234,8 @@ nb::object typed_product(const TorchTypedEdges& self, nb::handle features, nb::h
   return out.object();
 }
 
-nb::object typed_outer_sum(const TorchTypedEdges& self, nb::handle src_features,
-                           nb::handle dst_features, nb::handle norm, u32 blocks) {
+TensorResult typed_outer_sum(const TorchTypedEdges& self, TensorArg src_features,
+                             TensorArg dst_features, TensorArg norm, u32 blocks) {
   Call call(*self.device);
   const Matrix x = call.in(src_features);
   const Matrix y = call.in(dst_features);
@@ -262,25 +250,52 @@ nb::object typed_outer_sum(const TorchTypedEdges& self, nb::handle src_features,
 }
 
 void define(nb::module_& module) {
-  const auto given = nb::arg();
-  const auto optional = nb::arg().none();
-  module.def("spmm_sum", &spmm_sum, given, given, given, optional, given, given, optional);
-  module.def("sddmm_dot", &sddmm_dot);
-  module.def("sddmm_elementwise", &sddmm_elementwise);
-  module.def("spmm_generic", &spmm_generic, given, given, given, given, given, given, optional);
-  module.def("find_normalisers", &find_normalisers, given, given, optional, given);
-  module.def("normalise_edges", &normalise_edges);
-  module.def("attend", &attend, given, given, given, optional);
-  module.def("attend_backward", &attend_backward);
-  module.def("draw_dropout", &draw_dropout);
+  using namespace nb::literals;
+  nb::enum_<Target>(module, "Target")
+      .value("u", Target::src)
+      .value("v", Target::dst)
+      .value("e", Target::edge);
+  nb::enum_<Binary>(module, "Binary")
+      .value("copy", Binary::copy)
+      .value("add", Binary::add)
+      .value("sub", Binary::sub)
+      .value("mul", Binary::mul)
+      .value("div", Binary::div);
+  nb::enum_<Reducer>(module, "Reducer")
+      .value("sum", Reducer::sum)
+      .value("max", Reducer::max)
+      .value("min", Reducer::min);
+  nb::enum_<Divisor>(module, "Divisor")
+      .value("one", Divisor::one)
+      .value("root", Divisor::root_of_degree)
+      .value("degree", Divisor::degree);
+
+  module.def("spmm_sum", &spmm_sum, "relation"_a, "x"_a, "target"_a, "weight"_a.none(),
+             "src_divisor"_a, "dst_divisor"_a, "bias"_a.none());
+  module.def("sddmm_dot", &sddmm_dot, "relation"_a, "src"_a, "dst"_a, "shape"_a);
+  module.def("sddmm_elementwise", &sddmm_elementwise, "relation"_a, "op"_a, "lhs"_a, "lhs_target"_a,
+             "lhs_repeat"_a, "rhs"_a.none(), "rhs_target"_a, "rhs_repeat"_a, "shape"_a);
+  module.def("spmm_generic", &spmm_generic, "relation"_a, "op"_a, "reducer"_a, "lhs"_a,
+             "lhs_target"_a, "lhs_repeat"_a, "rhs"_a.none(), "rhs_target"_a, "rhs_repeat"_a,
+             "shape"_a, "only_edges"_a.none());
+  module.def("softmax_stats", &softmax_stats, "relation"_a, "scores"_a, "dst_scores"_a.none(),
+             "slope"_a);
+  module.def("edge_softmax", &edge_softmax, "relation"_a, "scores"_a, "stats"_a);
+  module.attr("softmax_stats_width") = graph::softmax_stats_width;
+  module.def("attention", &attention, "relation"_a, "src_scores"_a, "stats"_a, "slope"_a,
+             "dropout"_a, "seed"_a.none(), "x"_a, "bias"_a.none());
+  module.def("attention_backward", &attention_backward, "relation"_a, "src_scores"_a, "stats"_a,
+             "slope"_a, "dropout"_a, "seed"_a.none(), "x"_a, "gradient"_a);
+  module.def("draw_dropout", &draw_dropout, "prototype"_a, "dropout"_a, "seed"_a);
   nb::class_<TorchTypedEdges>(module, "TypedEdges")
-      .def("__init__", &group_by_type, optional, given, given)
+      .def("__init__", &group_by_type, "relation"_a.none(), "types"_a, "num_types"_a)
+      .def("has_types", &has_types, "types"_a)
       .def("reversed",
            [](const TorchTypedEdges& self) {
-             return TorchTypedEdges{self.edges.reversed(), self.device};
+             return TorchTypedEdges{self.edges.reversed(), self.types, self.device};
            })
-      .def("product", &typed_product)
-      .def("outer_sum", &typed_outer_sum, given, given, optional, given);
+      .def("product", &typed_product, "x"_a, "matrices"_a)
+      .def("outer_sum", &typed_outer_sum, "x"_a, "y"_a, "norm"_a.none(), "blocks"_a);
 }
 
 const Bindings bindings("graph", &define);

@@ -19,7 +19,7 @@ constexpr End ends[] = {End::src, End::dst};
 std::size_t padded(std::size_t words) { return (words + 3) / 4 * 4; }
 
 /// Returns the arguments of `relation_over`.
-nb::tuple flatten_relation(const TorchRelation& self) {
+Tuple<TensorResult, u32, Pair, Pair, Pair> flatten_relation(const TorchRelation& self) {
   TorchQueue queue(*self.device);
   const Relation& relation = self.relation;
   std::vector<Span<const u32>> parts{relation.ids(End::src), relation.ids(End::dst)};
@@ -45,7 +45,7 @@ nb::tuple flatten_relation(const TorchRelation& self) {
 }
 
 /// Neither copies nor checks the ids, so it takes only what `flatten_relation` gave.
-TorchRelation relation_over(nb::handle tensor, u32 edges, Pair nodes, Pair sorted, Pair indexed) {
+TorchRelation relation_over(TensorArg tensor, u32 edges, Pair nodes, Pair sorted, Pair indexed) {
   TorchQueue queue(device_of(tensor));
   const Tensor words = queue.view(tensor);
   std::size_t at = 0;
@@ -86,7 +86,7 @@ TorchRelation moved_with_adjacency(const TorchRelation& self, const TorchDevice&
   return result;
 }
 
-TorchRelation moved(const TorchRelation& self, nb::handle device) {
+TorchRelation moved(const TorchRelation& self, DeviceArg device) {
   constexpr u32 small = 1U << 15;
   const TorchDevice& target = torch_device(device);
   if (&target == self.device) return self;
@@ -107,9 +107,11 @@ TorchRelation moved(const TorchRelation& self, nb::handle device) {
 }
 
 void define(nb::module_& module) {
-  module.def("flatten_relation", &flatten_relation);
-  module.def("relation_over", &relation_over);
-  module.def("moved", &moved);
+  using namespace nb::literals;
+  module.def("flatten_relation", &flatten_relation, "relation"_a);
+  module.def("relation_over", &relation_over, "words"_a, "num_edges"_a, "num_nodes"_a, "sorted"_a,
+             "indexed"_a);
+  module.def("moved", &moved, "relation"_a, "device"_a);
 }
 
 const Bindings bindings("graph", &define);

@@ -4,6 +4,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
+
 namespace tanglewood::python {
 
 using graph::End;
@@ -22,7 +24,7 @@ graph::ImportedIds imported(TorchQueue& queue, nb::handle tensor, u64 bound,
   return graph::import_ids(queue, ids, bound, what);
 }
 
-void from_tensors(TorchRelation* self, nb::handle src, nb::handle dst, std::optional<i64> num_src,
+void from_tensors(TorchRelation* self, TensorArg src, TensorArg dst, std::optional<i64> num_src,
                   std::optional<i64> num_dst) {
   TorchQueue queue(device_of(src));
   const auto side = [&](nb::handle ids, std::optional<i64> nodes, std::string_view what) {
@@ -37,7 +39,7 @@ void from_tensors(TorchRelation* self, nb::handle src, nb::handle dst, std::opti
                            &queue.device()};
 }
 
-TorchRelation of_segments(nb::handle lengths, i64 total) {
+TorchRelation of_segments(TensorArg lengths, i64 total) {
   TorchQueue queue(device_of(lengths));
   const u32 items = graph::checked_count(total, "rows");
   const auto checked = imported(queue, lengths, u64{items} + 1, "segment length").ids;
@@ -49,12 +51,13 @@ TorchRelation of_segments(nb::handle lengths, i64 total) {
   return {segments, &queue.device()};
 }
 
-nb::object ids(const TorchRelation& self, std::string_view end, nb::handle dtype) {
+TensorResult ids(const TorchRelation& self, std::string_view end, DtypeArg dtype) {
   TorchQueue queue(*self.device);
   return ids_tensor(queue, self.relation.ids(end_named(end)), scalar_of(dtype));
 }
 
-nb::tuple adjacency(const TorchRelation& self, std::string_view end, nb::handle dtype) {
+Tuple<TensorResult, TensorResult, TensorResult> adjacency(const TorchRelation& self,
+                                                          std::string_view end, DtypeArg dtype) {
   TorchQueue queue(*self.device);
   const Scalar type = scalar_of(dtype);
   const graph::Adjacency& rows = self.relation.adjacency(queue, end_named(end));
@@ -63,7 +66,7 @@ nb::tuple adjacency(const TorchRelation& self, std::string_view end, nb::handle 
                         ids_tensor(queue, rows.edges, type));
 }
 
-nb::object degrees(const TorchRelation& self, std::string_view end, nb::handle dtype) {
+TensorResult degrees(const TorchRelation& self, std::string_view end, DtypeArg dtype) {
   TorchQueue queue(*self.device);
   return ids_tensor(queue, self.relation.degrees(queue, end_named(end)), scalar_of(dtype));
 }
@@ -78,38 +81,52 @@ nb::object narrow_ids(const TorchRelation& self, End end) {
   return ids_tensor(queue, self.relation.ids(end), Scalar::int32);
 }
 
+bool has_ids(const TorchRelation& self, TensorArg src, TensorArg dst) {
+  TorchQueue queue(*self.device);
+  return same_ids(queue, self.relation.ids(End::src), src) &&
+         same_ids(queue, self.relation.ids(End::dst), dst);
+}
+
 void define(nb::module_& module) {
+  using namespace nb::literals;
   using Self = const TorchRelation&;
   nb::set_leak_warnings(false);  // the bridge keeps its backends for good
   const nb::exception<GraphError> error(module, "DGLError");
   nb::class_<TorchRelation>(module, "Relation", nb::is_weak_referenceable())
-      .def("__init__", &from_tensors, nb::arg("src"), nb::arg("dst"),
-           nb::arg("num_src") = nb::none(), nb::arg("num_dst") = nb::none())
-      .def_static("of_segments", &of_segments)
+      .def("__init__", &from_tensors, "src"_a, "dst"_a, "num_src"_a = nb::none(),
+           "num_dst"_a = nb::none())
+      .def_static("of_segments", &of_segments, "lengths"_a, "total"_a)
       .def_prop_ro("num_src", [](Self self) { return self.relation.num_nodes(End::src); })
       .def_prop_ro("num_dst", [](Self self) { return self.relation.num_nodes(End::dst); })
       .def_prop_ro("num_edges", [](Self self) { return self.relation.num_edges(); })
-      .def_prop_ro("device", [](Self self) { return self.device->device; })
-      .def("ids", &ids)
-      .def("adjacency", &adjacency)
-      .def("has_adjacency",
-           [](Self self, std::string_view end) {
-             return self.relation.has_adjacency(end_named(end));
-           })
-      .def("build_adjacency",
-           [](Self self, std::string_view end) {
-             self.relation.adjacency(TorchQueue(*self.device), end_named(end));
-           })
-      .def("degrees", &degrees)
-      .def("degree_range", &degree_range)
+      .def_prop_ro("device", [](Self self) -> DeviceResult { return self.device->device; })
+      .def("ids", &ids, "end"_a, "dtype"_a)
+      .def("has_ids", &has_ids, "src"_a, "dst"_a)
+      .def("adjacency", &adjacency, "end"_a, "dtype"_a)
+      .def(
+          "has_adjacency",
+          [](Self self, std::string_view end) {
+            return self.relation.has_adjacency(end_named(end));
+          },
+          "end"_a)
+      .def(
+          "build_adjacency",
+          [](Self self, std::string_view end) {
+            self.relation.adjacency(TorchQueue(*self.device), end_named(end));
+          },
+          "end"_a)
+      .def("degrees", &degrees, "end"_a, "dtype"_a)
+      .def("degree_range", &degree_range, "end"_a)
       .def("reversed",
            [](Self self) { return TorchRelation{self.relation.reversed(), self.device}; })
-      .def("resized",
-           [](Self self, i64 num_src, i64 num_dst) {
-             return TorchRelation{self.relation.resized(graph::checked_count(num_src, "nodes"),
-                                                        graph::checked_count(num_dst, "nodes")),
-                                  self.device};
-           })
+      .def(
+          "resized",
+          [](Self self, i64 num_src, i64 num_dst) {
+            return TorchRelation{self.relation.resized(graph::checked_count(num_src, "nodes"),
+                                                       graph::checked_count(num_dst, "nodes")),
+                                 self.device};
+          },
+          "num_src"_a, "num_dst"_a)
       .def("__getstate__",
            [](Self self) {
              return nb::make_tuple(narrow_ids(self, End::src), narrow_ids(self, End::dst),
@@ -117,7 +134,8 @@ void define(nb::module_& module) {
                                    self.relation.num_nodes(End::dst));
            })
       .def("__setstate__", [](TorchRelation& self, const nb::tuple& state) {
-        from_tensors(&self, state[0], state[1], nb::cast<i64>(state[2]), nb::cast<i64>(state[3]));
+        from_tensors(&self, nb::handle(state[0]), nb::handle(state[1]), nb::cast<i64>(state[2]),
+                     nb::cast<i64>(state[3]));
       });
 }
 
@@ -136,10 +154,32 @@ Array<u32> checked_ids(TorchQueue& queue, nb::handle tensor, u64 bound, std::str
   return imported(queue, tensor, bound, std::string(what) + " id").ids;
 }
 
-nb::object ids_tensor(TorchQueue& queue, Span<const u32> ids, Scalar type) {
+TensorResult ids_tensor(TorchQueue& queue, Span<const u32> ids, Scalar type) {
   const Tensor tensor = queue.empty({ids.size()}, type);
   graph::export_ids(queue, ids, tensor);
   return tensor.object;
+}
+
+bool same_ids(TorchQueue& queue, Span<const u32> ids, nb::handle tensor) {
+  const Tensor given = queue.view(tensor);
+  const bool wide = given.type == Scalar::int64;
+  if (given.shape != std::vector{ids.size()} || (!wide && given.type != Scalar::int32))
+    return false;
+  if (ids.empty()) return true;
+  if (!queue->capabilities().runs_cpu_loops) {
+    const nb::object own = ids_tensor(queue, ids, given.type);
+    // A queue outside torch's order must finish before torch reads what it wrote.
+    if (queue.device().stream.is_none() && !queue.device().tensor_handles) queue->wait();
+    const nb::object read = nb::module_::import_("tanglewood._sparse.transfer").attr("read");
+    return !nb::cast<bool>(read(own.attr("ne")(tensor).attr("any")()));
+  }
+  const auto on_host = []<class T>(Span<T> values) {
+    const Buffer memory = values.buffer();
+    const char* first = static_cast<const char*>(memory.handle) + memory.offset;
+    return std::span(reinterpret_cast<const T*>(first), values.size());
+  };
+  return wide ? std::ranges::equal(on_host(ids), on_host(given.span<const i64>()))
+              : std::ranges::equal(on_host(ids), on_host(given.span<const u32>()));
 }
 
 }  // namespace tanglewood::python

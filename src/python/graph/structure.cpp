@@ -18,6 +18,8 @@ using graph::End;
 using graph::GraphError;
 using graph::Relation;
 using Self = const TorchRelation&;
+using Relations = nb::typed<nb::list, TorchRelation>;
+using Ids = std::vector<u32>;
 
 /// One call's queue, with conversions of ids both ways.
 struct Call : TorchQueue {
@@ -44,13 +46,13 @@ std::vector<const Relation*> unwrap(const nb::list& list, const TorchDevice& dev
   return relations;
 }
 
-TorchRelation batch(const nb::list& parts) {
+TorchRelation batch(const Relations& parts) {
   TorchQueue queue(*nb::cast<Self>(parts[0]).device);
   return {graph::batch(queue, unwrap(parts, queue.device())), &queue.device()};
 }
 
-TorchRelation join(const nb::list& parts, const std::vector<u32>& first_src,
-                   const std::vector<u32>& first_dst, i64 num_src, i64 num_dst) {
+TorchRelation join(const Relations& parts, const Ids& first_src, const Ids& first_dst, i64 num_src,
+                   i64 num_dst) {
   TorchQueue queue(*nb::cast<Self>(parts[0]).device);
   std::vector<graph::ShiftedRelation> placed;
   for (const Relation* part : unwrap(parts, queue.device())) {
@@ -62,7 +64,7 @@ TorchRelation join(const nb::list& parts, const std::vector<u32>& first_src,
 }
 
 /// The lengths are known on the host, so nothing is read back. Their upload is only queued.
-TorchRelation segments(const std::vector<u32>& lengths, nb::handle device) {
+TorchRelation segments(const Ids& lengths, DeviceArg device) {
   TorchQueue queue(torch_device(device));
   const u32 total = checked_count(std::accumulate(lengths.begin(), lengths.end(), i64{0}), "rows");
   const Relation made = Relation::of_segments(queue, queue->upload(lengths), total);
@@ -77,27 +79,28 @@ TorchRelation with_self_loops(Self self) {
   return {graph::with_self_loops(TorchQueue(*self.device), self.relation), self.device};
 }
 
-TorchRelation select_edges(Self self, nb::handle edges) {
+TorchRelation select_edges(Self self, TensorArg edges) {
   TorchQueue queue(*self.device);
   const auto ids = checked_ids(queue, edges, self.relation.num_edges(), "edge");
   return {graph::select_edges(queue, self.relation, ids), self.device};
 }
 
-nb::object degrees_at(Self self, std::string_view end_name, nb::handle nodes) {
+TensorResult degrees_at(Self self, std::string_view end_name, TensorArg nodes) {
   Call call(*self.device, nodes);
   const End end = end_named(end_name);
   return call.tensor(graph::degrees_at(call, self.relation, end, call.nodes(nodes, self, end)));
 }
 
 template <auto search>
-nb::object between(Self self, nb::handle src, nb::handle dst) {
+TensorResult between(Self self, TensorArg src, TensorArg dst) {
   Call call(*self.device, src);
   return call.tensor(search(call, self.relation, call.nodes(src, self, End::src),
                             call.nodes(dst, self, End::dst)));
 }
 
-nb::tuple sample_edges(Self self, std::string_view end_name, nb::handle nodes, i64 fanout,
-                       bool replace, u64 seed, nb::handle weights, nb::handle excluded) {
+Tuple<TorchRelation, TensorResult> sample_edges(Self self, std::string_view end_name,
+                                                TensorArg nodes, i64 fanout, bool replace, u64 seed,
+                                                TensorArg weights, TensorArg excluded) {
   Call call(*self.device, nodes);
   const End end = end_named(end_name);
   const Tensor chances = call.view(weights);
@@ -110,14 +113,15 @@ nb::tuple sample_edges(Self self, std::string_view end_name, nb::handle nodes, i
   return nb::make_tuple(call.wrap(found.relation), call.tensor(found.edges));
 }
 
-nb::tuple renumber(nb::handle ids, i64 bound) {
+Tuple<TensorResult, TensorResult> renumber(TensorArg ids, i64 bound) {
   Call call(device_of(ids), ids);
   const u32 nodes = checked_count(bound, "nodes");
   const auto found = graph::renumber(call, checked_ids(call, ids, nodes, "node"), nodes);
   return nb::make_tuple(call.tensor(found.distinct), call.tensor(found.new_ids));
 }
 
-nb::tuple compact_sources(const nb::list& relations, nb::handle first, i64 bound) {
+Tuple<Relations, TensorResult> compact_sources(const Relations& relations, TensorArg first,
+                                               i64 bound) {
   Call call(device_of(first), first);
   const u32 nodes = checked_count(bound, "nodes");
   const auto found = graph::compact_sources(call, unwrap(relations, call.device()),
@@ -128,35 +132,36 @@ nb::tuple compact_sources(const nb::list& relations, nb::handle first, i64 bound
 }
 
 /// Read through the queue, so that `counters()` shows a search that works on the host.
-nb::tuple adjacency_lists(Self self, std::string_view end) {
+Tuple<Ids, Ids, Ids> adjacency_lists(Self self, std::string_view end) {
   TorchQueue queue(*self.device);
   const auto& [offsets, neighbors, edges] = self.relation.adjacency(queue, end_named(end));
   return nb::make_tuple(queue->download(offsets), queue->download(neighbors),
                         queue->download(edges));
 }
 
-nb::object random_ids(i64 count, i64 bound, u64 seed, nb::handle model) {
+TensorResult random_ids(i64 count, i64 bound, u64 seed, TensorArg model) {
   Call call(device_of(model), model);
   return call.tensor(
       graph::random_ids(call, checked_count(count, "draws"), checked_count(bound, "nodes"), seed));
 }
 
 void define(nb::module_& module) {
-  module.def("batch", &batch);
-  module.def("join", &join);
-  module.def("segments", &segments);
-  module.def("with_self_loops", &with_self_loops);
-  module.def("select_edges", &select_edges);
-  module.def("degrees_at", &degrees_at);
-  module.def("first_edges", &between<graph::first_edges>);
-  module.def("edges_between", &between<graph::edges_between>);
-  module.def("sample_edges", &sample_edges, nb::arg("relation"), nb::arg("end"), nb::arg("nodes"),
-             nb::arg("fanout") = -1, nb::arg("replace") = false, nb::arg("seed") = 0,
-             nb::arg("weights") = nb::none(), nb::arg("excluded") = nb::none());
-  module.def("renumber", &renumber);
-  module.def("compact_sources", &compact_sources);
-  module.def("adjacency_lists", &adjacency_lists);
-  module.def("random_ids", &random_ids);
+  using namespace nb::literals;
+  module.def("batch", &batch, "parts"_a);
+  module.def("join", &join, "parts"_a, "first_src"_a, "first_dst"_a, "num_src"_a, "num_dst"_a);
+  module.def("segments", &segments, "lengths"_a, "device"_a);
+  module.def("with_self_loops", &with_self_loops, "relation"_a);
+  module.def("select_edges", &select_edges, "relation"_a, "edges"_a);
+  module.def("degrees_at", &degrees_at, "relation"_a, "end"_a, "nodes"_a);
+  module.def("first_edges", &between<graph::first_edges>, "relation"_a, "src"_a, "dst"_a);
+  module.def("edges_between", &between<graph::edges_between>, "relation"_a, "src"_a, "dst"_a);
+  module.def("sample_edges", &sample_edges, "relation"_a, "end"_a, "nodes"_a, "fanout"_a = -1,
+             "replace"_a = false, "seed"_a = 0, "weights"_a = nb::none(),
+             "excluded"_a = nb::none());
+  module.def("renumber", &renumber, "ids"_a, "bound"_a);
+  module.def("compact_sources", &compact_sources, "relations"_a, "first"_a, "bound"_a);
+  module.def("adjacency_lists", &adjacency_lists, "relation"_a, "end"_a);
+  module.def("random_ids", &random_ids, "count"_a, "bound"_a, "seed"_a, "prototype"_a);
 }
 
 const Bindings bindings("graph", &define);

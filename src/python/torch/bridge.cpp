@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <deque>
 #include <exception>
+#include <string>
 
 #include "graph/error.h"
+#include "python/torch/tracing.h"
 
 namespace tanglewood::python {
 namespace {
@@ -58,6 +60,7 @@ void expect_tensor(nb::handle value) {
   if (!nb::isinstance(value, torch().tensor)) {
     fail<GraphError>("expected a torch.Tensor, not ", nb::inst_name(value).c_str());
   }
+  if (is_fake(value)) fail_untraceable();
 }
 
 /// Fills in the buffer, and says whether kernels can use it as it lies.
@@ -86,6 +89,11 @@ void ask_for_huge_pages([[maybe_unused]] Buffer memory) {
 #endif
 }
 
+const TorchDevice& untraced(const TorchDevice& device) {
+  if (is_tracing()) fail_untraceable();
+  return device;
+}
+
 Allocation host_memory(std::size_t bytes) {
   constexpr std::align_val_t line{64};
   return {operator new(bytes, line), [](void* memory) { operator delete(memory, line); }};
@@ -95,6 +103,7 @@ Allocation host_memory(std::size_t bytes) {
 
 const TorchDevice& torch_device(nb::handle device) {
   if (const TorchDevice* known = known_device(device)) return *known;
+  if (is_tracing()) fail_untraceable();
   // A name such as "cuda" means the current device, which torch alone knows.
   const nb::object exact = torch().empty(0, nb::arg("device") = device).attr("device");
   if (const TorchDevice* known = known_device(exact)) return *known;
@@ -107,8 +116,17 @@ const TorchDevice& torch_device(nb::handle device) {
     fail<DeviceUnavailable>(backend->name(), " has ", devices.size(),
                             " devices, and torch asks for ", nb::str(exact).c_str());
   }
-  TorchDevice found{exact, backend, devices[index], route.attr("stream"),
-                    nb::cast<bool>(route.attr("tensor_handles"))};
+  TorchDevice found{exact,
+                    backend,
+                    devices[index],
+                    route.attr("stream"),
+                    nb::cast<bool>(route.attr("tensor_handles")),
+                    {}};
+  for (const nb::object& dtype : torch().dtypes) {
+    const nb::dict& options = found.options.emplace_back();
+    options[torch().dtype] = dtype;
+    options[torch().device] = exact;
+  }
   route.release();  // it may own the backend
   if (const TorchDevice* known = known_device(exact)) return *known;
   return torch().devices.emplace_back(std::move(found));
@@ -122,7 +140,12 @@ const TorchDevice& device_of(nb::handle tensor) {
 Scalar scalar_of(nb::handle dtype) {
   const auto& dtypes = torch().dtypes;
   const auto found = std::ranges::find_if(dtypes, [&](nb::handle one) { return one.is(dtype); });
-  if (found == dtypes.end()) fail<GraphError>(nb::str(dtype).c_str(), " is not supported here");
+  if (found == dtypes.end()) {
+    std::string known;
+    for (const ScalarInfo& type : scalars)
+      known.append(known.empty() ? "" : ", ").append(type.name);
+    fail<GraphError>(nb::str(dtype).c_str(), " is not supported: kernels take ", known);
+  }
   return Scalar(found - dtypes.begin());
 }
 
@@ -134,7 +157,9 @@ Allocation Tensor::owner() const {
           }};
 }
 
-TorchQueue::TorchQueue(const TorchDevice& device) : device_(device) {
+TorchQueue::TorchQueue(const TorchDevice& device) : TorchQueue(untraced(device), {}) {}
+
+TorchQueue::TorchQueue(const TorchDevice& device, Untraced /*known*/) : device_(device) {
   const bool on_cpu = device.description.capabilities.runs_cpu_loops;
   QueueOptions options{.thread_pool = ThreadPool(on_cpu ? nb::cast<unsigned>(torch().threads()) : 1,
                                                  torch().omp_parallel),
@@ -187,12 +212,14 @@ Tensor TorchQueue::view(nb::handle tensor) {
 Tensor TorchQueue::empty(std::vector<std::size_t> shape, Scalar type) {
   nb::list extents;
   for (const std::size_t extent : shape) extents.append(extent);
+  const nb::tuple sizes = nb::make_tuple(extents);
   Tensor made;
-  made.object = torch().empty(extents, nb::arg("dtype") = torch().dtypes[std::size_t(type)],
-                              nb::arg("device") = device_.device);
+  made.object = nb::steal(
+      PyObject_Call(torch().empty.ptr(), sizes.ptr(), device_.options[std::size_t(type)].ptr()));
+  if (!made.object.is_valid()) throw nb::python_error();
   made.type = type;
   made.shape = std::move(shape);
-  if (!locate(made, device_)) fail<GraphError>("graph ops need real tensors, not traced ones");
+  if (!locate(made, device_)) fail_untraceable();
   if (device_.description.capabilities.runs_cpu_loops) ask_for_huge_pages(made.buffer);
   keep(made);
   return made;

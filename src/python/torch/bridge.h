@@ -15,13 +15,34 @@
 
 namespace tanglewood::python {
 
+// These name torch's types in signatures. They check nothing: the bridge has the better messages.
+
+// NOLINTBEGIN(readability-identifier-naming, google-explicit-constructor): nanobind's protocol
+template <class Base, auto name>
+struct Annotated : Base {
+  static constexpr auto Name = name;
+  using Base::Base;
+  Annotated(Base given) : Base(std::move(given)) {}
+  static bool check_(nb::handle /*given*/) { return true; }
+};
+// NOLINTEND(readability-identifier-naming, google-explicit-constructor)
+
+using TensorArg = Annotated<nb::handle, nb::detail::const_name("torch.Tensor")>;
+using DtypeArg = Annotated<nb::handle, nb::detail::const_name("torch.dtype")>;
+using DeviceArg = Annotated<nb::handle, nb::detail::const_name("torch.device")>;
+using TensorResult = Annotated<nb::object, nb::detail::const_name("torch.Tensor")>;
+using DeviceResult = Annotated<nb::object, nb::detail::const_name("torch.device")>;
+template <class... Items>
+using Tuple = nb::typed<nb::tuple, Items...>;
+
 /// How work reaches one torch device. These last as long as the process.
 struct TorchDevice {
   nb::object device;  // the torch.device
   Backend* backend;
   Device description;
-  nb::object stream;    // returns torch's current stream as an int; or None
-  bool tensor_handles;  // a buffer's handle is the tensor's PyObject, and not an address
+  nb::object stream;              // returns torch's current stream as an int; or None
+  bool tensor_handles;            // a buffer's handle is the tensor's PyObject, and not an address
+  std::vector<nb::dict> options;  // the keyword arguments of `torch.empty`, for each `Scalar`
 };
 
 /// For a `torch.device` or its name.
@@ -45,10 +66,15 @@ struct Tensor : Values {
 };
 
 /// A queue for the length of one call from Python. Its work is in order with torch's own, and torch
-/// allocates its memory. It is made and used with the GIL; the `Queue` itself does without.
+/// allocates its memory. It is made and used with the GIL; the `Queue` itself does without. Making
+/// one under a tracer throws.
 class TorchQueue {
  public:
+  /// For an operator's kernel, whose caller has made sure that nothing traces.
+  struct Untraced {};
+
   explicit TorchQueue(const TorchDevice& device);
+  TorchQueue(const TorchDevice& device, Untraced /*known*/);
   TorchQueue(const TorchQueue&) = delete;
   TorchQueue& operator=(const TorchQueue&) = delete;
   ~TorchQueue() noexcept(false);

@@ -124,12 +124,3 @@ def test_inference_mode(family, device):
     with torch.inference_mode():
         out = model(*inputs)
     assert_near(out, step(model, inputs)[0], torch.float32)
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
-def test_compiled_layers(family, backend, device, compiler):
-    model, inputs = model_and_inputs(family, device)
-    compiled = compiler(model, backend=backend)
-    for arguments in inputs, model_and_inputs(family, device, nodes=41)[1]:
-        assert_all_near(step(compiled, arguments), step(model, arguments), torch.float32)

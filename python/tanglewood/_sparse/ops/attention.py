@@ -6,21 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu, linear
 
-from tanglewood._sparse.ops.operands import (
-    Differentiable,
-    autocast,
-    column_sums,
-    eager,
-    kernels,
-    upcast,
-)
-from tanglewood._sparse.ops.sddmm import sddmm
-from tanglewood._sparse.ops.softmax import softmax
-from tanglewood._sparse.ops.spmm import spmm
-from tanglewood._sparse.relation import GraphError, Relation
+from tanglewood._sparse.library import NO_STRUCTURE, Needs, Operator
+from tanglewood._sparse.ops.autograd import SddmmDot, SddmmElementwise, segment_sum
+from tanglewood._sparse.ops.operands import autocast, column_sums, kernels, upcast
+from tanglewood._sparse.ops.softmax import empty_stats, softmax, softmax_gradient
+from tanglewood._sparse.relation import GraphError, Relation, is_traced
 
 
-@eager
 def fused_attention(
     relation: Relation,
     src: Tensor,
@@ -36,8 +28,8 @@ def fused_attention(
     Features are (nodes, heads, width), and no `dst` means the first rows of `src`.
     """
     src = autocast(src)
-    if dst is None and len(src) < relation.num_dst:
-        raise GraphError(f"there are {relation.num_dst} destinations, but only {len(src)} rows")
+    if dst is None and src.shape[0] < relation.num_dst:
+        raise GraphError(f"there are {relation.num_dst} destinations, but only {src.shape[0]} rows")
     if dst is None:
         projection, dst_scores = _by_head(torch.cat([attn_src, attn_dst])), None
     else:
@@ -46,9 +38,8 @@ def fused_attention(
     # On mps older versions of torch draw 32 bits, whatever the range.
     seed = torch.randint(2**31 - 1, (1,), device=src.device) if dropout else None
     offsets = None if bias is None else bias.to(src.dtype)
-    options = slope, dropout, seed
     return _FusedAttention.call(
-        relation, src, projection.to(src.dtype), dst_scores, offsets, options
+        relation, src, projection.to(src.dtype), dst_scores, offsets, slope, dropout, seed
     )
 
 
@@ -67,51 +58,113 @@ def _scores(
     return scores, upcast(dst_scores)
 
 
-class _FusedAttention(Differentiable):
+class _FusedAttention(Operator):
+    name, extras = "attention", 2
+    operands = (
+        "Tensor x, Tensor projection, Tensor? dst_scores, Tensor? bias, "
+        "float slope, float dropout, Tensor? seed"
+    )
+
     @staticmethod
-    def forward(
-        ctx: Any,
-        relation: Relation,
-        x: Tensor,
-        projection: Tensor,
-        dst_scores: Tensor | None,
-        bias: Tensor | None,
-        options: tuple[Any, ...],
+    def run(
+        relation: Relation, x: Tensor, projection: Tensor, dst_scores: Any, bias: Any, *options: Any
     ) -> Any:
         left, right = _scores(relation, x, projection, dst_scores)
-        normalisers = kernels.find_normalisers(relation, left, right, options[0])
-        ctx.relation, ctx.options = relation, options
-        ctx.save_for_backward(x, projection, dst_scores, left, normalisers)
-        return kernels.attend(relation, (left, normalisers, *options), x, bias)
+        stats = kernels.softmax_stats(relation, left, right, options[0])
+        return kernels.attention(relation, left, stats, *options, x, bias), left, stats
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (x, projection, dst_scores, left, normalisers) = gradients, ctx.saved_tensors
-        grad_bias = column_sums(g) if ctx.needs_input_grad[4] else None
-        if torch.is_grad_enabled():
-            return None, *_composed_gradients(ctx, g, x, projection, dst_scores), grad_bias, None
-        attention = (left, normalisers, *ctx.options)
-        grad_x, grad_scores, grad_dst = kernels.attend_backward(ctx.relation, attention, x, g)
+    def fake(relation: Relation, x: Tensor, *rest: Any) -> Any:
+        left = upcast(x.new_empty(x.shape[:2]))
+        out = x.new_empty((relation.num_dst, *x.shape[1:]))
+        return out, left, empty_stats(relation, left)
+
+    @staticmethod
+    def save(
+        ctx: Any, needs: Needs, x: Tensor, projection: Tensor, dst_scores: Any, *rest: Any
+    ) -> Any:
+        _, slope, dropout, seed, left, stats = rest
+        ctx.form = slope, dropout
+        return x, projection, dst_scores, seed, left, stats
+
+    @staticmethod
+    def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
+        x, projection, dst_scores, seed, left, stats = saved
+        slope, dropout = ctx.form
+        options, differentiable = (slope, dropout, seed), torch.is_grad_enabled()
+        found: Any
+        if differentiable:
+            scores = _scores(relation, x, projection, dst_scores)
+            found = _unfused_gradients(relation, *scores, *options, x, g)
+        elif is_traced(relation, g):
+            found = _AttentionBackward.call_registered(relation, left, stats, *options, x, g)
+        else:
+            found = _AttentionBackward.run(relation, left, stats, *options, x, g)
+        grad_x, grad_scores, grad_dst = found
         if dst_scores is None:
-            padded = torch.nn.functional.pad(grad_dst, (0, 0, 0, len(x) - len(grad_dst)))
+            padded = torch.nn.functional.pad(grad_dst, (0, 0, 0, x.shape[0] - grad_dst.shape[0]))
             grad_scores, grad_dst = torch.cat([grad_scores, padded], 1), None
         grad_scores = grad_scores.to(x.dtype)
-        grad_x.flatten(1).addmm_(grad_scores, projection)
-        return None, grad_x, grad_scores.t() @ x.flatten(1), grad_dst, grad_bias, None
+        if differentiable or is_traced(relation, g):
+            grad_x = grad_x + (grad_scores @ projection).view(x.shape)
+        else:
+            grad_x.flatten(1).addmm_(grad_scores, projection)
+        grad_bias = column_sums(g) if needs[3] else None
+        return grad_x, grad_scores.t() @ x.flatten(1), grad_dst, grad_bias, None, None, None
 
 
-def _composed_gradients(ctx: Any, g: Tensor, *inputs: Any) -> list[Tensor | None]:
-    """The same gradients from the unfused operators, which can be differentiated again."""
-    relation, (slope, dropout, seed) = ctx.relation, ctx.options
-    # Aliases, or the path from one input to another would be counted here and by the caller too.
-    x, *rest = aliases = [None if value is None else value.view_as(value) for value in inputs]
-    assert x is not None
-    left, right = _scores(relation, x, *rest)  # type: ignore[arg-type]
-    weights = softmax(relation, leaky_relu(sddmm(relation, "add", left, right), slope))
+class _AttentionBackward(Operator):
+    """The gradients of `x`, of the sources' scores and of the destinations'."""
+
+    name, extras = "attention_backward", 2
+    operands = (
+        "Tensor src_scores, Tensor stats, float slope, float dropout, Tensor? seed, "
+        "Tensor x, Tensor gradient"
+    )
+
+    @staticmethod
+    def run(relation: Relation, *operands: Any) -> Any:
+        return kernels.attention_backward(relation, *operands)
+
+    @staticmethod
+    def fake(relation: Relation, left: Tensor, *rest: Any) -> Any:
+        x, of_dst = rest[-2], left.new_empty((relation.num_dst, left.shape[1]))
+        return x.new_empty(x.shape), left.new_empty(left.shape), of_dst
+
+
+class _AttentionDropout(Operator):
+    """The factors by which the fused kernels multiply weights of this shape and type."""
+
+    name, layout = "attention_dropout", NO_STRUCTURE
+    operands = "Tensor prototype, float dropout, Tensor seed"
+
+    @staticmethod
+    def run(_: None, prototype: Tensor, dropout: float, seed: Tensor) -> Any:
+        return kernels.draw_dropout(prototype, dropout, seed)
+
+    @staticmethod
+    def fake(_: None, prototype: Tensor, dropout: float, seed: Tensor) -> Any:
+        return prototype.new_empty(prototype.shape)
+
+
+def _unfused_gradients(
+    relation: Relation,
+    left: Tensor,
+    right: Tensor,
+    slope: float,
+    dropout: float,
+    seed: Tensor | None,
+    x: Tensor,
+    g: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """What `_AttentionBackward` gives, from operators that can be differentiated again."""
+    sums = SddmmElementwise.call(relation, "add", left, "u", right, "v")
+    weights = kept = softmax(relation, leaky_relu(sums, slope))
+    grad_weights = upcast(SddmmDot.call(relation, x, g, (x.shape[1], 1))).squeeze(-1)
     if dropout:
-        weights = weights * kernels.draw_dropout(weights, dropout, seed)
-    out = spmm(relation, "mul", "sum", x, weights.to(x.dtype).unsqueeze(-1))
-    needed = ctx.needs_input_grad[1:4]
-    wanted: list[Any] = [value for value, need in zip(aliases, needed) if need]
-    found = iter(torch.autograd.grad(out, wanted, g, create_graph=True) if wanted else ())
-    return [next(found) if need else None for need in needed]
+        factors = _AttentionDropout.call(None, weights.detach(), dropout, seed)
+        kept, grad_weights = weights * factors, grad_weights * factors
+    grad_sums = softmax_gradient(relation, weights, grad_weights)
+    grad_sums = torch.where(sums > 0, grad_sums, grad_sums * slope)
+    grad_x = segment_sum(relation, "u", kept.to(x.dtype).unsqueeze(-1), g, "v")
+    return grad_x, segment_sum(relation, "u", grad_sums), segment_sum(relation, "v", grad_sums)

@@ -1,14 +1,19 @@
-"""The autograd functions of SpMM and SDDMM. Each one's gradient is made of the other."""
+"""The operators of SpMM and SDDMM. Each one's gradient is made of the other."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from tanglewood._sparse.library import Needs, Operator
 from tanglewood._sparse.ops.degrees import divide_by_degree
 from tanglewood._sparse.ops.operands import (
-    Differentiable,
+    BINARIES,
+    DIVISORS,
+    REDUCERS,
+    TARGETS,
     aligned,
     broadcast_shape,
     column_sums,
@@ -17,13 +22,7 @@ from tanglewood._sparse.ops.operands import (
     sum_to_shape,
     upcast,
 )
-from tanglewood._sparse.relation import Relation
-
-_ABSENT = (None, "e", 1)
-
-
-def _gather(relation: Relation, target: str, x: Tensor) -> Tensor:
-    return SddmmElementwise.call(relation, "copy", x, target, None, "e")
+from tanglewood._sparse.relation import GraphError, Relation, is_traced
 
 
 def reciprocal(x: Tensor) -> Tensor:
@@ -39,24 +38,34 @@ def is_weight_per_head(x: Tensor, weight: Tensor) -> bool:
     return heads * repeat == math.prod(shape) and (heads == 1 or repeat >= 4)
 
 
-def spmm_weighted(relation: Relation, x: Tensor, weight: Tensor, divisor: str) -> Tensor:
+def spmm_weighted(
+    relation: Relation, x: Tensor, weight: Tensor, src_divisor: str, dst_divisor: str
+) -> Tensor:
     x, weight = aligned(x, weight)
     if is_weight_per_head(x, weight):
-        return SpmmSum.call(relation, x, "u", weight, "one", divisor, None)
-    return divide_by_degree(relation, "dst", divisor, _SpmmProduct.call(relation, x, weight))
+        return SpmmSum.call(relation, x, "u", weight, src_divisor, dst_divisor, None)
+    sums = _SpmmProduct.call(relation, divide_by_degree(relation, "src", src_divisor, x), weight)
+    return divide_by_degree(relation, "dst", dst_divisor, sums)
 
 
 def _operands(lhs: Tensor, lhs_target: str, rhs: Tensor | None, rhs_target: str) -> tuple[Any, ...]:
+    """Each operand with its target and its repeat, and then the shape of a message."""
     if rhs is None:
-        return (lhs, lhs_target, 1), _ABSENT, lhs.shape[1:]
-    shape = broadcast_shape(lhs.shape[1:], rhs.shape[1:])
-    left, right = repeat_of(lhs.shape[1:], shape), repeat_of(rhs.shape[1:], shape)
-    return (lhs, lhs_target, left), (rhs, rhs_target, right), shape
+        return lhs, TARGETS[lhs_target], 1, None, TARGETS["e"], 1, lhs.shape[1:]
+    own, other = lhs.shape[1:], rhs.shape[1:]
+    shape = broadcast_shape(own, other)
+    left, right = repeat_of(own, shape), repeat_of(other, shape)
+    if not (left and right and len(own) == len(other)):
+        raise GraphError(f"operands of shape {lhs.shape} and {rhs.shape} must be aligned first")
+    return lhs, TARGETS[lhs_target], left, rhs, TARGETS[rhs_target], right, shape
 
 
 def spmm_generic(relation: Relation, op: str, reducer: str, lhs: Tensor, rhs: Tensor) -> Tensor:
+    """The kernel alone, which has no gradient and cannot be traced."""
     operands = _operands(lhs, "u", rhs, "e")
-    out: Tensor = kernels.spmm_generic(relation, op, reducer, *operands, None)[0]
+    out: Tensor = kernels.spmm_generic(relation, BINARIES[op], REDUCERS[reducer], *operands, None)[
+        0
+    ]
     return out
 
 
@@ -67,32 +76,48 @@ def segment_sum(
     oriented = relation.reversed() if target == "u" else relation
     if factor is not None:
         if {target, at} == {"u", "v"}:
-            return spmm_weighted(oriented, factor, x, "one")
+            return spmm_weighted(oriented, factor, x, "one", "one")
         x, factor = aligned(x, factor)
         x = SddmmElementwise.call(relation, "mul", x, "e", factor, at)
     return x if target == "e" else SpmmSum.call(oriented, x, "e", None, "one", "one", None)
 
 
-class SddmmElementwise(Differentiable):
-    @staticmethod
-    def forward(
-        ctx: Any, relation: Relation, op: str, lhs: Tensor, left: str, rhs: Any, right: str
-    ) -> Any:
-        ctx.form = relation, op, left, right, lhs.shape, None if rhs is None else rhs.shape
-        if op in ("mul", "div"):
-            ctx.save_for_backward(lhs, rhs)
-        return kernels.sddmm_elementwise(relation, op, *_operands(lhs, left, rhs, right))
+def _copy(relation: Relation, target: str, x: Tensor) -> Tensor:
+    return SddmmElementwise.call(relation, "copy", x, target, None, "e")
+
+
+class SddmmElementwise(Operator):
+    name = "sddmm_elementwise"
+    operands = "str op, Tensor lhs, str lhs_target, Tensor? rhs, str rhs_target"
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (relation, op, left, right, lhs_shape, rhs_shape) = gradients, ctx.form
-        saved: Any = ctx.saved_tensors or (None, None)
-        lhs, rhs = saved
+    def run(relation: Relation, op: str, lhs: Tensor, left: str, rhs: Any, right: str) -> Any:
+        return kernels.sddmm_elementwise(relation, BINARIES[op], *_operands(lhs, left, rhs, right))
+
+    @staticmethod
+    def fake(relation: Relation, op: str, lhs: Tensor, left: str, rhs: Any, right: str) -> Any:
+        shape = lhs.shape[1:] if rhs is None else broadcast_shape(lhs.shape[1:], rhs.shape[1:])
+        return lhs.new_empty((relation.num_edges, *shape))
+
+    @staticmethod
+    def batched(relation: Relation, op: str, lhs: Tensor, left: str, rhs: Any, right: str) -> Any:
+        if rhs is not None:
+            lhs, rhs = aligned(lhs, rhs)
+        return SddmmElementwise.call(relation, op, lhs, left, rhs, right)
+
+    @staticmethod
+    def save(ctx: Any, needs: Needs, op: str, lhs: Tensor, left: str, rhs: Any, right: str) -> Any:
+        ctx.form = op, left, right, lhs.shape, None if rhs is None else rhs.shape
+        return (lhs, rhs) if op in ("mul", "div") else (None, None)
+
+    @staticmethod
+    def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
+        (lhs, rhs), (op, left, right, lhs_shape, rhs_shape) = saved, ctx.form
         grad_lhs = grad_rhs = None
-        if ctx.needs_input_grad[2]:
+        if needs[1]:
             factor = reciprocal(rhs) if op == "div" else rhs
             grad_lhs = sum_to_shape(segment_sum(relation, left, g, factor, right), lhs_shape)
-        if ctx.needs_input_grad[4]:
+        if needs[3]:
             grad_rhs = sum_to_shape(segment_sum(relation, right, g, lhs, left), rhs_shape)
             if op == "div":
                 # A node without edges gets no gradient, even if its divisor is 0.
@@ -100,117 +125,184 @@ class SddmmElementwise(Differentiable):
                 grad_rhs = -grad_rhs / safe / safe
             elif op == "sub":
                 grad_rhs = -grad_rhs
-        return None, None, grad_lhs, None, grad_rhs, None
+        return None, grad_lhs, None, grad_rhs, None
 
 
-class SddmmDot(Differentiable):
+class SddmmDot(Operator):
+    name, operands = "sddmm_dot", "Tensor x_src, Tensor x_dst, SymInt[] shape"
+
     @staticmethod
-    def forward(ctx: Any, relation: Relation, src: Tensor, dst: Tensor, shape: Any) -> Any:
-        ctx.relation = relation
-        ctx.save_for_backward(src, dst)
+    def run(relation: Relation, src: Tensor, dst: Tensor, shape: Sequence[int]) -> Any:
         return kernels.sddmm_dot(relation, src, dst, shape)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (src, dst), relation = gradients, ctx.saved_tensors, ctx.relation
-        grad_src = segment_sum(relation, "u", g, dst, "v") if ctx.needs_input_grad[1] else None
-        grad_dst = segment_sum(relation, "v", g, src, "u") if ctx.needs_input_grad[2] else None
-        return None, grad_src, grad_dst, None
+    def fake(relation: Relation, src: Tensor, dst: Tensor, shape: Sequence[int]) -> Any:
+        return src.new_empty((relation.num_edges, *shape))
+
+    @staticmethod
+    def batched(relation: Relation, src: Tensor, dst: Tensor, shape: Sequence[int]) -> Any:
+        return SddmmDot.call(relation, src, dst, (src.shape[1], *shape))
+
+    @staticmethod
+    def save(ctx: Any, needs: Needs, src: Tensor, dst: Tensor, shape: Sequence[int]) -> Any:
+        return src, dst
+
+    @staticmethod
+    def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
+        src, dst = saved
+        grad_src = segment_sum(relation, "u", g, dst, "v") if needs[0] else None
+        grad_dst = segment_sum(relation, "v", g, src, "u") if needs[1] else None
+        return grad_src, grad_dst, None
 
 
-class SpmmSum(Differentiable):
+class SpmmSum(Operator):
     """Weights and a divisor of the sources need features of the sources."""
 
-    @staticmethod
-    def forward(
-        ctx: Any,
-        relation: Relation,
-        x: Tensor,
-        target: str,
-        weight: Tensor | None,
-        src_divisor: str,
-        dst_divisor: str,
-        bias: Tensor | None,
-    ) -> Any:
-        ctx.form = relation, target, src_divisor, dst_divisor, None if bias is None else bias.shape
-        ctx.save_for_backward(x if ctx.needs_input_grad[3] else None, weight)
-        return kernels.spmm_sum(relation, x, target, weight, src_divisor, dst_divisor, bias)
+    name = "spmm_sum"
+    operands = (
+        "Tensor x, str target, Tensor? weight, str src_divisor, str dst_divisor, Tensor? bias"
+    )
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (x, weight) = gradients, ctx.saved_tensors
-        relation, target, src_divisor, dst_divisor, bias_shape = ctx.form
+    def run(
+        relation: Relation, x: Tensor, target: str, weight: Any, src: str, dst: str, bias: Any
+    ) -> Any:
+        return kernels.spmm_sum(
+            relation, x, TARGETS[target], weight, DIVISORS[src], DIVISORS[dst], bias
+        )
+
+    @staticmethod
+    def fake(relation: Relation, x: Tensor, *rest: Any) -> Any:
+        return x.new_empty((relation.num_dst, *x.shape[1:]))
+
+    @staticmethod
+    def batched(
+        relation: Relation, x: Tensor, target: str, weight: Any, src: str, dst: str, bias: Any
+    ) -> Any:
+        if weight is None:
+            out = SpmmSum.call(relation, x, target, None, src, dst, None)
+        else:
+            out = spmm_weighted(relation, x, weight, src, dst)
+        return out if bias is None else out + bias.movedim(1, 0).reshape(out.shape[1:])
+
+    @staticmethod
+    def save(
+        ctx: Any, needs: Needs, x: Tensor, target: str, weight: Any, src: str, dst: str, bias: Any
+    ) -> Any:
+        ctx.form = target, src, dst, None if bias is None else bias.shape
+        return x if needs[2] else None, weight
+
+    @staticmethod
+    def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
+        (x, weight), (target, src_divisor, dst_divisor, bias_shape) = saved, ctx.form
         grad_x = grad_weight = grad_bias = None
-        if ctx.needs_input_grad[1] and target == "u":
+        if needs[0] and target == "u":
             grad_x = SpmmSum.call(
                 relation.reversed(), g, "u", weight, dst_divisor, src_divisor, None
             )
-        elif ctx.needs_input_grad[1]:
-            grad_x = _gather(relation, "v", divide_by_degree(relation, "dst", dst_divisor, g))
-        if ctx.needs_input_grad[3]:
+        elif needs[0]:
+            grad_x = _copy(relation, "v", divide_by_degree(relation, "dst", dst_divisor, g))
+        if needs[2]:
             src = divide_by_degree(relation, "src", src_divisor, x)
             dst = divide_by_degree(relation, "dst", dst_divisor, g)
             grad_weight = SddmmDot.call(relation, src, dst, weight.shape[1:])
-        if ctx.needs_input_grad[6]:
+        if needs[5]:
             grad_bias = column_sums(g).view(bias_shape)
-        return None, grad_x, None, grad_weight, None, None, grad_bias
+        return grad_x, None, grad_weight, None, None, grad_bias
 
 
-class _SpmmProduct(Differentiable):
+class _SpmmProduct(Operator):
     """For weights that broadcast in any other way."""
 
+    name, operands = "spmm_product", "Tensor x, Tensor weight"
+
     @staticmethod
-    def forward(ctx: Any, relation: Relation, x: Tensor, weight: Tensor) -> Any:
-        ctx.relation = relation
-        ctx.save_for_backward(x, weight)
+    def run(relation: Relation, x: Tensor, weight: Tensor) -> Any:
         return spmm_generic(relation, "mul", "sum", x, weight)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (x, weight), relation = gradients, ctx.saved_tensors, ctx.relation
+    def fake(relation: Relation, x: Tensor, weight: Tensor) -> Any:
+        return x.new_empty((relation.num_dst, *broadcast_shape(x.shape[1:], weight.shape[1:])))
+
+    @staticmethod
+    def batched(relation: Relation, x: Tensor, weight: Tensor) -> Any:
+        return spmm_weighted(relation, x, weight, "one", "one")
+
+    @staticmethod
+    def save(ctx: Any, needs: Needs, x: Tensor, weight: Tensor) -> Any:
+        return x, weight
+
+    @staticmethod
+    def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
+        x, weight = saved
         grad_x = grad_weight = None
-        if ctx.needs_input_grad[1]:
-            grad_x = sum_to_shape(spmm_weighted(relation.reversed(), g, weight, "one"), x.shape)
-        if ctx.needs_input_grad[2]:
-            grad_weight = sum_to_shape(
-                SddmmElementwise.call(relation, "mul", x, "u", g, "v"), weight.shape
-            )
-        return None, grad_x, grad_weight
+        if needs[0]:
+            sums = spmm_weighted(relation.reversed(), g, weight, "one", "one")
+            grad_x = sum_to_shape(sums, x.shape)
+        if needs[1]:
+            products = SddmmElementwise.call(relation, "mul", x, "u", g, "v")
+            grad_weight = sum_to_shape(products, weight.shape)
+        return grad_x, grad_weight
 
 
-class SpmmMinMax(Differentiable):
+class SpmmMinMax(Operator):
     """The whole gradient goes to the argmax or argmin edge: among ties, that of lowest id."""
 
+    name, operands, extras = "spmm_min_max", "str reducer, Tensor x, str target", 1
+
     @staticmethod
-    def forward(ctx: Any, relation: Relation, reducer: str, x: Tensor, target: str) -> Any:
+    def run(relation: Relation, reducer: str, x: Tensor, target: str) -> Any:
         operands = _operands(x, target, None, "e")
-        out, arg_edges = kernels.spmm_generic(relation, "copy", reducer, *operands, None)
-        ctx.form = relation, target
-        ctx.save_for_backward(arg_edges)
-        return out
+        return kernels.spmm_generic(relation, BINARIES["copy"], REDUCERS[reducer], *operands, None)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (arg_edges,), (relation, target) = gradients, ctx.saved_tensors, ctx.form
-        if target == "u":
-            return None, None, _SpmmMinMaxBackward.call(relation, g, arg_edges), None
+    def fake(relation: Relation, reducer: str, x: Tensor, target: str) -> Any:
+        shape = relation.num_dst, *x.shape[1:]
+        return x.new_empty(shape), x.new_empty(shape, dtype=torch.int32)
+
+    @staticmethod
+    def batched(relation: Relation, *operands: Any) -> Any:
+        return SpmmMinMax.call_registered(relation, *operands)
+
+    @staticmethod
+    def save(ctx: Any, needs: Needs, reducer: str, x: Tensor, target: str, arg_edges: Any) -> Any:
+        ctx.form = target
+        return (arg_edges,)
+
+    @staticmethod
+    def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
+        (arg_edges,) = saved
+        if ctx.form == "u":
+            return None, _SpmmMinMaxBackward.call(relation, g, arg_edges), None
         # The first row takes the gradients of nodes without in-edges.
-        rows = g.new_zeros(relation.num_edges + 1, *g.shape[1:])
-        return None, None, rows.scatter_(0, arg_edges.long() + 1, g)[1:], None
+        rows = g.new_zeros((relation.num_edges + 1, *g.shape[1:]))
+        scatter = rows.scatter if is_traced(relation) else rows.scatter_  # vmap lacks the second
+        return None, scatter(0, arg_edges.long() + 1, g)[1:], None
 
 
-class _SpmmMinMaxBackward(Differentiable):
+class _SpmmMinMaxBackward(Operator):
     """Sends each value of a destination to the source of its argmax or argmin edge."""
 
-    @staticmethod
-    def forward(ctx: Any, relation: Relation, g: Tensor, arg_edges: Tensor) -> Any:
-        ctx.relation = relation
-        ctx.save_for_backward(arg_edges)
-        operands = _operands(g, "u", None, "e")
-        return kernels.spmm_generic(relation.reversed(), "copy", "sum", *operands, arg_edges)[0]
+    name, operands = "spmm_min_max_backward", "Tensor gradient, Tensor arg_edges"
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (arg_edges,) = gradients, ctx.saved_tensors
-        rows = torch.cat([g.new_zeros(1, *g.shape[1:]), _gather(ctx.relation, "u", g)])
-        return None, rows.gather(0, arg_edges.long() + 1), None
+    def run(relation: Relation, g: Tensor, arg_edges: Tensor) -> Any:
+        how = BINARIES["copy"], REDUCERS["sum"], *_operands(g, "u", None, "e")
+        return kernels.spmm_generic(relation.reversed(), *how, arg_edges)[0]
+
+    @staticmethod
+    def fake(relation: Relation, g: Tensor, arg_edges: Tensor) -> Any:
+        return g.new_empty((relation.num_src, *g.shape[1:]))
+
+    @staticmethod
+    def batched(relation: Relation, *operands: Any) -> Any:
+        return _SpmmMinMaxBackward.call(relation, *operands)
+
+    @staticmethod
+    def save(ctx: Any, needs: Needs, g: Tensor, arg_edges: Tensor) -> Any:
+        return (arg_edges,)
+
+    @staticmethod
+    def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
+        rows = torch.cat([g.new_zeros((1, *g.shape[1:])), _copy(relation, "u", g)])
+        return rows.gather(0, saved[0].long() + 1), None

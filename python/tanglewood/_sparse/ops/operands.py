@@ -1,47 +1,38 @@
 """What every operator does to its operands before a kernel sees them."""
 
-import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from enum import Enum
 from itertools import zip_longest
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._sparse.relation import GraphError
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from tanglewood._sparse.tracing import is_tracing, memoized
 
 kernels = _core.graph
 
 BINARY_OPS = ("add", "sub", "mul", "div")
 
 
-def eager(function: Callable[P, R]) -> Callable[P, R]:
-    """Keep a function out of `torch.compile`'s traces, since kernels need real memory.
+class _Members(dict[str, Any]):
+    """An enum's members by name, since the schema of an operator can hold only the name."""
 
-    Unlike `torch.compiler.disable`, this does not import the compiler until it is in use.
-    """
+    def __init__(self, what: str, kind: type[Enum]) -> None:
+        super().__init__(kind.__members__)
+        self._what = what
 
-    @functools.wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        run = torch.compiler.disable(function) if torch.compiler.is_compiling() else function
-        result: R = run(*args, **kwargs)
-        return result
-
-    return call
+    def __missing__(self, name: str) -> Any:
+        raise GraphError(f"{self._what} must be one of {list(self)}, not {name!r}")
 
 
-class Differentiable(torch.autograd.Function):
-    """A kernel with a gradient. Backward passes are made of these too, so any order works."""
-
-    @classmethod
-    def call(cls, *args: Any) -> Tensor:
-        result: Tensor = cls.apply(*args)
-        return result
+TARGETS = _Members("a target", kernels.Target)
+BINARIES = _Members("op", kernels.Binary)
+REDUCERS = _Members("the reducer", kernels.Reducer)
+DIVISORS = _Members("a divisor", kernels.Divisor)
 
 
 def checked(x: Any) -> Tensor:
@@ -54,7 +45,7 @@ def checked(x: Any) -> Tensor:
 def autocast(features: Any) -> Tensor:
     """The features, in the type that `torch.autocast` asks for if it is on."""
     x = checked(features)
-    kind = x.device.type
+    kind = "cuda" if x.is_cuda else "cpu" if x.is_cpu else x.device.type  # the last is slow
     if torch.is_autocast_enabled(kind) and x.is_floating_point() and x.dtype != torch.float64:
         return x.to(torch.get_autocast_dtype(kind))
     return x
@@ -67,32 +58,35 @@ def upcast(x: Tensor) -> Tensor:
 
 def per_row(values: Tensor, prototype: Tensor) -> Tensor:
     """One value for each row of `prototype`, shaped to broadcast over it."""
-    return values.view(-1, *[1] * (prototype.dim() - 1))
+    return values.view(values.numel(), *[1] * (prototype.dim() - 1))
 
 
 def aligned(lhs: Tensor, rhs: Tensor) -> tuple[Tensor, Tensor]:
     """Operands of one type and rank, each of which broadcasts in a way that kernels can follow."""
     if lhs.dtype != rhs.dtype:
         raise GraphError(f"the operands must have one type, not {lhs.dtype} and {rhs.dtype}")
-    shape = broadcast_shape(lhs.shape[1:], rhs.shape[1:])
+    left, right = lhs.shape[1:], rhs.shape[1:]
+    if left == right:
+        return lhs, rhs
+    shape = broadcast_shape(left, right)
 
     def align(x: Tensor) -> Tensor:
         if x.dim() <= len(shape):
-            x = x.reshape(len(x), *[1] * (len(shape) + 1 - x.dim()), *x.shape[1:])
-        return x if repeat_of(x.shape[1:], shape) else x.expand(len(x), *shape)
+            x = x.reshape(x.shape[0], *[1] * (len(shape) + 1 - x.dim()), *x.shape[1:])
+        return x if repeat_of(x.shape[1:], shape) else x.expand(x.shape[0], *shape)
 
     return align(lhs), align(rhs)
 
 
-@functools.lru_cache(maxsize=1024)
+@memoized
 def broadcast_shape(lhs: tuple[int, ...], rhs: tuple[int, ...]) -> tuple[int, ...]:
     pairs = list(zip_longest(reversed(lhs), reversed(rhs), fillvalue=1))
-    if any(a != b and 1 not in (a, b) for a, b in pairs):
+    if any(a != b and a != 1 and b != 1 for a, b in pairs):
         raise GraphError(f"rows of shape {tuple(lhs)} and {tuple(rhs)} do not broadcast")
     return tuple(b if a == 1 else a for a, b in reversed(pairs))
 
 
-@functools.lru_cache(maxsize=1024)
+@memoized
 def repeat_of(own: Sequence[int], shape: Sequence[int]) -> int:
     """How many neighbouring values of a message each of an operand's serves.
 
@@ -107,8 +101,10 @@ def repeat_of(own: Sequence[int], shape: Sequence[int]) -> int:
 
 def column_sums(x: Tensor) -> Tensor:
     """`x.sum(0)`, flattened. On an H100 a product sums many rows in half the time."""
-    rows = x.reshape(len(x), math.prod(x.shape[1:]))
-    return rows.new_ones(len(x)) @ rows if len(x) > 2**14 and not x.is_cpu else rows.sum(0)
+    rows = x.reshape(x.shape[0], math.prod(x.shape[1:]))
+    if x.is_cpu or is_tracing(x) or len(x) <= 2**14:  # a trace must hold for any number of rows
+        return rows.sum(0)
+    return rows.new_ones(len(x)) @ rows
 
 
 def sum_to_shape(gradient: Tensor, shape: Sequence[int]) -> Tensor:

@@ -6,12 +6,11 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.ops.autograd import SddmmDot, SddmmElementwise
-from tanglewood._sparse.ops.operands import BINARY_OPS, aligned, autocast, checked, eager
-from tanglewood._sparse.relation import GraphError, Relation
+from tanglewood._sparse.ops.operands import BINARY_OPS, aligned, autocast, checked
+from tanglewood._sparse.relation import GraphError, Relation, ids_at
 
 
-@eager
-def gather(relation: Relation, target: str, x: Tensor) -> Tensor:
+def sddmm_copy(relation: Relation, target: str, x: Tensor) -> Tensor:
     """For each edge, the row of `x` at its target. Any type will do."""
     checked(x)
     if target == "e":
@@ -20,19 +19,20 @@ def gather(relation: Relation, target: str, x: Tensor) -> Tensor:
     if x.is_floating_point():  # torch's own gradient would add with atomics
         return SddmmElementwise.call(relation, "copy", x, target, None, "e")
     count = relation.num_src if target == "u" else relation.num_dst
-    if len(x) != count:
-        raise GraphError(f"expected a row for each of {count} nodes, but there are {len(x)} rows")
-    return x.index_select(0, relation.ids("src" if target == "u" else "dst", torch.int32))
+    if x.shape[0] != count:
+        raise GraphError(
+            f"expected a row for each of {count} nodes, but there are {x.shape[0]} rows"
+        )
+    return x.index_select(0, ids_at(relation, "src" if target == "u" else "dst", torch.int32))
 
 
-@eager
 def sddmm(
     relation: Relation, op: str, lhs: Any, rhs: Any, lhs_target: str = "u", rhs_target: str = "v"
 ) -> Tensor:
     """`op` of two operands for each edge."""
     if op in ("copy_lhs", "copy_rhs"):
         x, target = (lhs, lhs_target) if op == "copy_lhs" else (rhs, rhs_target)
-        return gather(relation, target, autocast(x))
+        return sddmm_copy(relation, target, autocast(x))
     if op != "dot" and op not in BINARY_OPS:
         raise GraphError(
             f"op must be one of {[*BINARY_OPS, 'dot', 'copy_lhs', 'copy_rhs']}, not {op!r}"
@@ -50,7 +50,7 @@ def sddmm(
 
 
 def _check_edges(relation: Relation, x: Tensor) -> None:
-    if len(x) != relation.num_edges:
+    if x.shape[0] != relation.num_edges:
         raise GraphError(
-            f"expected a row for each of {relation.num_edges} edges, not {len(x)} rows"
+            f"expected a row for each of {relation.num_edges} edges, not {x.shape[0]} rows"
         )

@@ -15,12 +15,10 @@ from tanglewood._sparse.ops.autograd import (
     spmm_generic,
     spmm_weighted,
 )
-from tanglewood._sparse.ops.degrees import divide_by_degree
-from tanglewood._sparse.ops.operands import BINARY_OPS, aligned, autocast, eager
-from tanglewood._sparse.relation import GraphError, Relation
+from tanglewood._sparse.ops.operands import BINARY_OPS, aligned, autocast
+from tanglewood._sparse.relation import GraphError, Relation, is_traced
 
 
-@eager
 def spmm(relation: Relation, op: str, reducer: str, lhs: Any, rhs: Any) -> Tensor:
     """Reduce `op(lhs[source], rhs[edge])` over each node's in-edges, or give 0 if it has none."""
     if reducer not in ("sum", "mean", "max", "min"):
@@ -35,7 +33,8 @@ def spmm(relation: Relation, op: str, reducer: str, lhs: Any, rhs: Any) -> Tenso
         raise GraphError(f"op must be one of {[*BINARY_OPS, 'copy_lhs', 'copy_rhs']}, not {op!r}")
     lhs, rhs = aligned(autocast(lhs), autocast(rhs))
     if is_min_max:
-        if torch.is_grad_enabled() and (lhs.requires_grad or rhs.requires_grad):
+        differentiable = torch.is_grad_enabled() and (lhs.requires_grad or rhs.requires_grad)
+        if differentiable or is_traced(relation, lhs, rhs):
             messages = SddmmElementwise.call(relation, op, lhs, "u", rhs, "e")
             return SpmmMinMax.call(relation, reducer, messages, "e")
         return spmm_generic(relation, op, reducer, lhs, rhs)
@@ -43,10 +42,9 @@ def spmm(relation: Relation, op: str, reducer: str, lhs: Any, rhs: Any) -> Tenso
         left = SpmmSum.call(relation, lhs, "u", None, "one", divisor, None)
         right = SpmmSum.call(relation, rhs, "e", None, "one", divisor, None)
         return left + right if op == "add" else left - right
-    return spmm_weighted(relation, lhs, rhs if op == "mul" else reciprocal(rhs), divisor)
+    return spmm_weighted(relation, lhs, rhs if op == "mul" else reciprocal(rhs), "one", divisor)
 
 
-@eager
 def normalized_spmm(
     relation: Relation,
     x: Tensor,
@@ -63,9 +61,7 @@ def normalized_spmm(
     if weight is not None:
         x, weight = aligned(x, autocast(weight))
     if weight is not None and not is_weight_per_head(x, weight):
-        x = divide_by_degree(relation, "src", src_divisor, x)
-        sums = spmm_weighted(relation, x, weight, "one")
-        out = divide_by_degree(relation, "dst", dst_divisor, sums)
+        out = spmm_weighted(relation, x, weight, src_divisor, dst_divisor)
     else:
         if bias is not None and bias.numel() == math.prod(x.shape[1:]):
             bias = bias.to(x.dtype)

@@ -5,51 +5,40 @@ Matrices are (types, in, out), or if block-diagonal (types, blocks, in, out).
 
 from __future__ import annotations
 
-import weakref
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary
 
-from tanglewood._sparse.ops.operands import Differentiable, autocast, eager, kernels, upcast
-from tanglewood._sparse.ops.sddmm import gather
+from tanglewood._sparse.cache import IndexCache
+from tanglewood._sparse.library import RELATION, Layout, Needs, Operator
+from tanglewood._sparse.ops.operands import DIVISORS, TARGETS, autocast, kernels, upcast
+from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.ops.spmm import spmm
-from tanglewood._sparse.relation import GraphError, Relation
+from tanglewood._sparse.relation import GraphError, Relation, TracedRelation, relation_of
+from tanglewood._sparse.tracing import is_tracing
 
 
-class _TypedEdges(NamedTuple):
-    """Edges in order of type. Without a relation, edge i leads from row i to row i."""
-
-    typed: Any
-    relation: Any
-    norm: Tensor | None
-
-    def reversed(self) -> _TypedEdges:
-        relation = None if self.relation is None else self.relation.reversed()
-        return _TypedEdges(self.typed.reversed(), relation, self.norm)
-
-
-@eager
 def typed_linear(x: Tensor, weight: Tensor, types: Tensor) -> Tensor:
     """x[i] @ weight[types[i]]"""
-    return _multiply(_TypedEdges(_grouped(None, types, len(weight)), None, None), x, weight)
+    return _multiply(None, types, x, weight, None)
 
 
-@eager
 def typed_spmm(
     relation: Relation, x: Tensor, weight: Tensor, types: Tensor, norm: Tensor | None = None
 ) -> Tensor:
     """The sum of norm[edge] · x[source] @ weight[types[edge]] over each node's in-edges."""
     if norm is not None and (norm.requires_grad or norm.numel() != relation.num_edges):
-        messages = typed_linear(gather(relation, "u", x), weight, types)
+        messages = typed_linear(sddmm_copy(relation, "u", x), weight, types)
         scales = norm.unsqueeze(1) if norm.dim() == 1 else norm
         return spmm(relation, "copy_rhs", "sum", None, messages * scales)
-    scales_or_none = None if norm is None else norm.reshape(-1).to(upcast(x[:0]).dtype)
-    edges = _TypedEdges(_grouped(relation, types, len(weight)), relation, scales_or_none)
-    return _multiply(edges, x, weight)
+    return _multiply(relation, types, x, weight, norm)
 
 
-def _multiply(edges: _TypedEdges, x: Tensor, weight: Tensor) -> Tensor:
+def _multiply(
+    relation: Relation | None, types: Tensor, x: Tensor, weight: Tensor, norm: Tensor | None
+) -> Tensor:
+    if not isinstance(types, Tensor):
+        raise GraphError(f"the types must be a tensor, not {type(types).__name__}")
     x, weight = autocast(x), autocast(weight)
     if x.dim() != 2 or weight.dim() not in (3, 4) or x.dtype != weight.dtype:
         raise GraphError(
@@ -57,57 +46,128 @@ def _multiply(edges: _TypedEdges, x: Tensor, weight: Tensor) -> Tensor:
             f"by {weight.dtype} matrices of shape {tuple(weight.shape)}"
         )
     blocks = weight if weight.dim() == 4 else weight.unsqueeze(1)
-    return _TypedMatmul.call(edges, upcast(x), upcast(blocks)).to(x.dtype)
+    traced = is_tracing(types, x) or isinstance(relation, TracedRelation)
+    edges = (_TypedEdges if traced else _SortedEdges)(relation, types, weight.shape[0])
+    rows = upcast(x)
+    scales = None if norm is None else norm.reshape(-1).to(rows.dtype)
+    out = _TypedMatmul.call(edges, rows, upcast(blocks), scales, False)
+    return out if rows is x else out.to(x.dtype)
+
+
+class _TypedEdges:
+    """Edges with a type each. Without a relation, edge i leads from row i to row i."""
+
+    def __init__(self, relation: Relation | None, types: Tensor, num_types: int) -> None:
+        self.relation = relation
+        self.types = types
+        self.num_types = num_types
 
 
 # Sorting by type costs more than a product, and a model passes the same tensor at every step.
-_sorted: Any = WeakIdKeyDictionary()
+_sorted: IndexCache[Any] = IndexCache(kernels.TypedEdges.has_types)
 
 
-def _grouped(relation: Any, types: Tensor, count: int) -> Any:
-    if not isinstance(types, Tensor):
-        raise GraphError(f"the types must be a tensor, not {type(types).__name__}")
-    if types.is_inference():  # it has no version, so a write to it would go unseen
-        return kernels.TypedEdges(relation, types, count)
-    key = types._version, count, None if relation is None else weakref.ref(relation)
-    known = _sorted.get(types)
-    if known is None or known[0] != key:
-        known = _sorted[types] = key, kernels.TypedEdges(relation, types, count)
-    return known[1]
+class _SortedEdges(_TypedEdges):
+    """The same in order of type, as kernels take them."""
+
+    def __init__(self, relation: Relation | None, types: Tensor, num_types: int) -> None:
+        self.relation, self.types, self.num_types = relation, types, num_types
+        key = num_types, id(relation)  # the entry goes with the relation, before its id is free
+        self.sorted: Any = _sorted.find((types,), key) or _sorted.add(
+            (types,), key, lambda: kernels.TypedEdges(relation, types, num_types), relation
+        )
 
 
-class _TypedMatmul(Differentiable):
+def _flatten(edges: _TypedEdges) -> tuple[Any, ...]:
+    ends = (None, None, 0, 0) if edges.relation is None else RELATION.flatten(edges.relation)
+    return *ends, edges.types, edges.num_types
+
+
+def _build(src: Any, dst: Any, num_src: int, num_dst: int, *types: Any) -> _SortedEdges:
+    return _SortedEdges(None if src is None else relation_of(src, dst, num_src, num_dst), *types)
+
+
+def _wrap(src: Any, dst: Any, num_src: int, num_dst: int, *types: Any) -> _TypedEdges:
+    return _TypedEdges(None if src is None else TracedRelation(src, dst, num_src, num_dst), *types)
+
+
+_TYPED = Layout(
+    ("Tensor? src", "Tensor? dst", *RELATION.schema[2:], "Tensor types", "SymInt num_types"),
+    _SortedEdges,
+    _flatten,
+    _build,
+    _wrap,
+)
+
+
+def _check_constant(needs: Needs) -> None:
+    if needs[2]:
+        raise GraphError("norm needs a gradient, which it did not when this program was traced")
+
+
+class _TypedMatmul(Operator):
+    """With `reverse`, messages go from the destinations to the sources."""
+
+    name, layout = "typed_matmul", _TYPED
+    operands = "Tensor x, Tensor matrices, Tensor? norm, bool reverse"
+
     @staticmethod
-    def forward(ctx: Any, edges: _TypedEdges, x: Tensor, matrices: Tensor) -> Any:
-        ctx.edges = edges
-        ctx.save_for_backward(x, matrices)
-        messages = edges.typed.product(x, matrices)
+    def run(edges: _SortedEdges, x: Tensor, matrices: Tensor, norm: Any, reverse: bool) -> Any:
+        messages = (edges.sorted.reversed() if reverse else edges.sorted).product(x, matrices)
         if edges.relation is None:
             return messages
-        return kernels.spmm_sum(edges.relation, messages, "e", edges.norm, "one", "one", None)
+        relation, one = edges.relation.reversed() if reverse else edges.relation, DIVISORS["one"]
+        return kernels.spmm_sum(relation, messages, TARGETS["e"], norm, one, one, None)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (x, matrices), edges = gradients, ctx.saved_tensors, ctx.edges
-        g = g.contiguous()
-        grad_x = (
-            _TypedMatmul.call(edges.reversed(), g, matrices.mT) if ctx.needs_input_grad[1] else None
-        )
-        if not ctx.needs_input_grad[2]:
-            return None, grad_x, None
-        return None, grad_x, _TypedOuterProduct.call(edges, x, g, matrices.shape[1])
-
-
-class _TypedOuterProduct(Differentiable):
-    @staticmethod
-    def forward(ctx: Any, edges: _TypedEdges, x: Tensor, y: Tensor, blocks: int) -> Any:
-        ctx.edges = edges
-        ctx.save_for_backward(x, y)
-        return edges.typed.outer_sum(x, y, edges.norm, blocks)
+    def fake(edges: _TypedEdges, x: Tensor, matrices: Tensor, norm: Any, reverse: bool) -> Any:
+        rows = x.shape[0]
+        if edges.relation is not None:
+            rows = edges.relation.num_src if reverse else edges.relation.num_dst
+        return x.new_empty((rows, matrices.shape[1] * matrices.shape[3]))
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        (g,), (x, y), edges = gradients, ctx.saved_tensors, ctx.edges
-        grad_x = _TypedMatmul.call(edges.reversed(), y, g.mT) if ctx.needs_input_grad[1] else None
-        grad_y = _TypedMatmul.call(edges, x, g) if ctx.needs_input_grad[2] else None
-        return None, grad_x, grad_y, None
+    def save(ctx: Any, needs: Needs, x: Tensor, matrices: Tensor, norm: Any, reverse: bool) -> Any:
+        ctx.form = norm, reverse
+        return x, matrices
+
+    @staticmethod
+    def backward(ctx: Any, edges: _TypedEdges, needs: Needs, saved: Any, g: Tensor) -> Any:
+        _check_constant(needs)
+        (x, matrices), (norm, reverse), g = saved, ctx.form, g.contiguous()
+        grad_x = grad_matrices = None
+        if needs[0]:
+            grad_x = _TypedMatmul.call(edges, g, matrices.mT, norm, not reverse)
+        if needs[1]:
+            grad_matrices = _TypedOuterProduct.call(edges, x, g, norm, reverse, matrices.shape[1])
+        return grad_x, grad_matrices, None, None
+
+
+class _TypedOuterProduct(Operator):
+    name, layout = "typed_outer_product", _TYPED
+    operands = "Tensor x, Tensor y, Tensor? norm, bool reverse, SymInt blocks"
+
+    @staticmethod
+    def run(
+        edges: _SortedEdges, x: Tensor, y: Tensor, norm: Any, reverse: bool, blocks: int
+    ) -> Any:
+        return (edges.sorted.reversed() if reverse else edges.sorted).outer_sum(x, y, norm, blocks)
+
+    @staticmethod
+    def fake(
+        edges: _TypedEdges, x: Tensor, y: Tensor, norm: Any, reverse: bool, blocks: int
+    ) -> Any:
+        return x.new_empty((edges.num_types, blocks, x.shape[1] // blocks, y.shape[1] // blocks))
+
+    @staticmethod
+    def save(ctx: Any, needs: Needs, x: Tensor, y: Tensor, norm: Any, reverse: bool, _: int) -> Any:
+        ctx.form = norm, reverse
+        return x, y
+
+    @staticmethod
+    def backward(ctx: Any, edges: _TypedEdges, needs: Needs, saved: Any, g: Tensor) -> Any:
+        _check_constant(needs)
+        (x, y), (norm, reverse) = saved, ctx.form
+        grad_x = _TypedMatmul.call(edges, y, g.mT, norm, not reverse) if needs[0] else None
+        grad_y = _TypedMatmul.call(edges, x, g, norm, reverse) if needs[1] else None
+        return grad_x, grad_y, None, None, None

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from tanglewood import _core
 from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.tracing import define_input, is_tracing, untraced
 from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.ids import id_tensor
 from tanglewood.graph.base import DGLError
@@ -27,11 +30,18 @@ class BatchSizes:
     def __reduce__(self) -> tuple[Any, ...]:
         return BatchSizes, (self.sizes,)
 
-    def segments(self, total: int, device: torch.device) -> Relation:
-        """An edge from each of `total` rows to its member."""
+    def segments_on(self, device: torch.device) -> Relation:
+        """An edge from each row to its member."""
+        if is_dynamo_compiling():  # which would compile anew for each list of sizes
+            return getattr(self, _input_name(device))
         if device not in self._segments:
-            self._segments[device] = _core.graph.segments(self.sizes, device)
-        found = self._segments[device]
+            with untraced() if is_tracing() else nullcontext():
+                self._segments[device] = _core.graph.segments(self.sizes, device)
+        return self._segments[device]
+
+    def segments(self, total: int, device: torch.device) -> Relation:
+        """The same, for `total` rows."""
+        found = self.segments_on(device)
         if found.num_src != total:
             raise DGLError(f"the batch's counts add up to {found.num_src}, but there are {total}")
         return found
@@ -39,6 +49,27 @@ class BatchSizes:
     def keeping(self, rows: Tensor, total: int) -> BatchSizes:
         kept = _core.graph.select_edges(self.segments(total, rows.device), rows)
         return BatchSizes(read(kept.degrees("dst", torch.int32)))
+
+
+class TracedBatchSizes(BatchSizes):
+    """Those of a graph that is the input of a trace. Only tensors hold them."""
+
+    __slots__ = ("_traced",)
+
+    def __init__(self, segments: Relation) -> None:
+        self._traced = segments
+
+    def segments_on(self, device: torch.device) -> Relation:
+        return self._traced
+
+
+def _input_name(device: torch.device) -> str:
+    return f"_segments_on_{device.type}_{device.index}"
+
+
+def define_segments_input(device: torch.device) -> None:
+    """Let compiled code read batches on this device. An input can take no argument."""
+    define_input(BatchSizes, _input_name(device), lambda sizes: sizes.segments_on(device))
 
 
 def batch_sizes_of(

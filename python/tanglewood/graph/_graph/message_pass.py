@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
-from tanglewood._sparse.ops.sddmm import gather, sddmm
+from tanglewood._sparse.ops.sddmm import sddmm, sddmm_copy
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, edges_at
+from tanglewood._sparse.tracing import uncompiled
 from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.ids import arange_like, distinct
 from tanglewood.graph._graph.index_put import index_put
@@ -69,7 +71,8 @@ class MessagePass:
         if isinstance(reduce, _Reduce):
             fields: Fields = {reduce.out_field: self._reduce_builtin(message, reduce)}
         else:
-            fields = self._reduce_by_degree(self.send(message), reduce)
+            by_degree = _uncompiled if is_dynamo_compiling() else MessagePass._reduce_by_degree
+            fields = by_degree(self, self.send(message), reduce)
         if apply is None:
             return fields
         data = self.dst.clone()
@@ -128,6 +131,10 @@ class MessagePass:
         return fields
 
 
+# Its shapes depend on the degrees, so it would be compiled anew for each graph.
+_uncompiled = uncompiled(MessagePass._reduce_by_degree)
+
+
 class _AtEnd(Mapping[str, Tensor]):
     """The features of the node at one end of each edge, gathered when first read."""
 
@@ -139,7 +146,7 @@ class _AtEnd(Mapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._gathered:
-            self._gathered[name] = gather(self._relation, self._target, self._frame[name])
+            self._gathered[name] = sddmm_copy(self._relation, self._target, self._frame[name])
         return self._gathered[name]
 
     def __iter__(self) -> Iterator[str]:

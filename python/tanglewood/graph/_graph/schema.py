@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
+from tanglewood._sparse.tracing import memoized
 from tanglewood.graph.base import DGLError
 
 Triple = tuple[str, str, str]
@@ -91,7 +91,7 @@ def _find(ids: dict[str, int], name: str | None, side: str) -> int:
     return ids[name]
 
 
-@functools.lru_cache(maxsize=1024)
+@memoized
 def schema_of(
     ntypes: tuple[str, ...], links: tuple[tuple[int, str, int], ...], first_dst: int
 ) -> Schema:

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from tanglewood._sparse.ops.degrees import degree_power
 from tanglewood._sparse.relation import Relation, ends_of
+from tanglewood._sparse.tracing import is_tracing, untraced
+from tanglewood.graph._graph.batch_sizes import define_segments_input
 from tanglewood.graph._graph.ids import MAX_IDS, Device, arange_like, check_idtype
 from tanglewood.graph._graph.schema import Schema, schema_of
 from tanglewood.graph.base import DGLError
@@ -31,7 +33,8 @@ def id_prototype(idtype: torch.dtype, device: Device) -> Tensor:
 
 @functools.cache
 def _id_prototype(idtype: torch.dtype, device: torch.device) -> Tensor:
-    with torch.inference_mode(False):
+    define_segments_input(device)
+    with untraced():
         return torch.empty(0, dtype=idtype, device=device)
 
 
@@ -102,7 +105,9 @@ class Structure:
         return self.replace(relations=replaced(self.relations, etype, relation))
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
-        """`make()`, once for this structure."""
+        """`make()`, once for this structure. What a trace makes is not kept."""
+        if is_tracing(self.id_prototype):
+            return make()
         if key not in self._cache:
             with torch.inference_mode(False):  # or training could not use what inference made
                 self._cache[key] = make()
@@ -136,7 +141,8 @@ class Structure:
         return self.node_counts[ntype]
 
     def num_edges(self, etype: int) -> int:
-        return int(self.relations[etype].num_edges)
+        count: int = self.relations[etype].num_edges
+        return count
 
     def edges(self, etype: int) -> tuple[Tensor, Tensor, Tensor]:
         return (*self.ends(etype), arange_like(self.num_edges(etype), self.id_prototype))

@@ -6,17 +6,18 @@ node has `u_{add,sub,mul,div}_e_{sum,mean,max,min}(graph, x, y)` and
 """
 
 from collections.abc import Callable, Mapping
-from itertools import accumulate, permutations, product
+from itertools import permutations, product
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from tanglewood._sparse.ops.sddmm import gather, sddmm
+from tanglewood._sparse.ops.sddmm import sddmm, sddmm_copy
+from tanglewood._sparse.ops.segments import segments_of
 from tanglewood._sparse.ops.softmax import softmax
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.ops.typed import typed_linear
-from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.relation import ends_of, from_ends, ids_at, is_traced
 from tanglewood._sparse.transfer import moved
 from tanglewood.graph.base import DGLError
 
@@ -104,7 +105,7 @@ def copy_u(g: "DGLGraph", x: Tensor) -> Tensor:
         g: A graph with one relation.
         x: Features of shape (sources, ...).
     """
-    return gather(g._relation(), "u", x)
+    return sddmm_copy(g._relation(), "u", x)
 
 
 def copy_v(g: "DGLGraph", x: Tensor) -> Tensor:
@@ -114,7 +115,7 @@ def copy_v(g: "DGLGraph", x: Tensor) -> Tensor:
         g: A graph with one relation.
         x: Features of shape (destinations, ...).
     """
-    return gather(g._relation(), "v", x)
+    return sddmm_copy(g._relation(), "v", x)
 
 
 def copy_e(g: "DGLGraph", x: Tensor) -> Tensor:
@@ -158,28 +159,34 @@ def edge_softmax(
         return _softmax_across_types(graph, logits, norm_by)
     relation = graph._relation()
     if not everywhere:
-        relation = Relation(*graph.find_edges(eids), relation.num_src, relation.num_dst)
+        if is_traced(relation) and isinstance(eids, Tensor):
+            src, dst = (ids.index_select(0, eids) for ids in ends_of(relation, eids))
+        else:
+            src, dst = graph.find_edges(eids)
+        relation = from_ends(src, dst, relation.num_src, relation.num_dst)
     return softmax(relation, logits, norm_by)
 
 
 def _softmax_across_types(
     graph: "DGLGraph", logits: Mapping[Any, Tensor], end: str
 ) -> dict[Any, Tensor]:
-    starts = list(accumulate(graph._graph.node_counts, initial=0))
+    counts = graph._graph.node_counts
     ends, by_type = [], {graph.to_canonical_etype(name): x for name, x in logits.items()}
     for etype, scores in by_type.items():
-        if len(scores) != graph.num_edges(etype):
-            raise DGLError(f"{etype} has {graph.num_edges(etype)} edges, not {len(scores)}")
+        if scores.shape[0] != graph.num_edges(etype):
+            raise DGLError(f"{etype} has {graph.num_edges(etype)} edges, not {scores.shape[0]}")
         ntype = graph._graph.schema.ends[graph.get_etype_id(etype)][end == "dst"]
-        ends.append(graph._relation(etype).ids(end, torch.int64) + starts[ntype])
+        ends.append(ids_at(graph._relation(etype), end, torch.int64) + sum(counts[:ntype]))
     nodes = torch.cat(ends)
-    joined = softmax(Relation(nodes, nodes), torch.cat(list(by_type.values())))
-    parts = joined.split([len(ids) for ids in ends])
+    joined = softmax(
+        from_ends(nodes, nodes, sum(counts), sum(counts)), torch.cat(list(by_type.values()))
+    )
+    parts = joined.split([ids.shape[0] for ids in ends])
     return {etype: part.clone() for etype, part in zip(by_type, parts)}
 
 
 def _segments(seglen: Tensor, value: Tensor) -> Any:
-    return Relation.of_segments(moved(seglen, value.device), len(value))
+    return segments_of(moved(seglen, value.device), value.shape[0])
 
 
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
@@ -222,7 +229,7 @@ def segment_mm(a: Tensor, b: Tensor, seglen_a: Tensor) -> Tensor:
         b: Matrices of shape (types, in, out).
         seglen_a: The length of each run, with shape (types,). They add up to the number of rows.
     """
-    return typed_linear(a, b, _segments(seglen_a, a).ids("dst", torch.int32))
+    return typed_linear(a, b, ids_at(_segments(seglen_a, a), "dst", torch.int32))
 
 
 def gather_mm(a: Tensor, b: Tensor, *, idx_b: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.ops.degrees import degree_power
-from tanglewood._sparse.ops.sddmm import gather
+from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.heterograph import DGLGraph
 
@@ -18,7 +18,7 @@ def norm_by_dst(g: DGLGraph, etype: EdgeType = None) -> Tensor:
             left out if there is only one.
     """
     relation = g._relation(etype)
-    return gather(relation, "v", degree_power(relation, "dst", -1, torch.float32))
+    return sddmm_copy(relation, "v", degree_power(relation, "dst", -1, torch.float32))
 
 
 def to_half(g: DGLGraph) -> DGLGraph:

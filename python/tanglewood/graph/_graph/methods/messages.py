@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood._sparse.ops.degrees import degrees
 from tanglewood._sparse.relation import Relation, edges_at, ends_of
 from tanglewood.graph._graph.ids import Ids, arange_like, distinct, masked
 from tanglewood.graph._graph.message_pass import (
@@ -51,7 +51,9 @@ class MessagePassingMixin(GraphBase):
         return MessagePass(self, schema.triples[etype], relation, *frames, edges)
 
     def _store(self, edges: bool, type_id: int, fields: Fields, rows: Tensor | None = None) -> None:
-        FeatureView(self, edges, type_id, rows).update(fields)
+        view = FeatureView(self, edges, type_id, rows)
+        for name in fields:
+            view[name] = fields[name]
 
     def apply_nodes(self, func: NodeFunction, v: Ids = ALL, ntype: str | None = None) -> None:
         """Compute node features from each node's own, and store them.
@@ -199,7 +201,7 @@ class MessagePassingMixin(GraphBase):
         if cross_reducer == "stack":
             steps.sort(key=lambda item: item[0])
 
-        received: dict[int, dict[str, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
+        received: dict[int, dict[str, list[Tensor]]] = {}
         padded = set()
         for i, step in steps:
             if not isinstance(step, Sequence) or len(step) not in (2, 3):
@@ -210,10 +212,10 @@ class MessagePassingMixin(GraphBase):
                 if extreme and isinstance(step[1], _Reduce) and step[1].name == cross_reducer:
                     # The 0 of a relation that brings a node nothing must not win.
                     worst = -torch.inf if cross_reducer == "max" else torch.inf
-                    silent = message_pass.relation.degrees("dst", torch.int32) == 0
+                    silent = degrees(message_pass.relation, "dst", torch.int32) == 0
                     value = value.masked_fill(silent.view(-1, *[1] * (value.dim() - 1)), worst)
                     padded.add((ntype, name))
-                received[ntype][name].append(value)
+                received.setdefault(ntype, {}).setdefault(name, []).append(value)
 
         for ntype, fields in received.items():
             for name, parts in fields.items():

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood._sparse.ops.degrees import degrees
 from tanglewood._sparse.relation import distinct_edges, edges_at, ends_of
 from tanglewood._sparse.transfer import moved, read
 from tanglewood.graph._graph.ids import Ids, arange_like, broadcast_pair, id_tensor, is_scalar
@@ -204,9 +205,9 @@ class QueryMixin(GraphBase):
 
     def _degrees(self, end: str, nodes: Ids, etype: EdgeType) -> Any:
         if is_all(nodes):
-            return self._relation(etype).degrees(end, self.idtype)
-        degrees = _core.graph.degrees_at(self._relation(etype), end, self._ids(nodes, "nodes"))
-        return read(degrees[0]) if is_scalar(nodes) else degrees
+            return degrees(self._relation(etype), end, self.idtype)
+        found = _core.graph.degrees_at(self._relation(etype), end, self._ids(nodes, "nodes"))
+        return read(found[0]) if is_scalar(nodes) else found
 
 
 def _in_form(form: str, src: Tensor, dst: Tensor, ids: Tensor) -> Any:

@@ -69,9 +69,9 @@ class StorageMixin(GraphBase):
             >>> dgl.graph(([0], [1])).to("cpu").device
             device(type='cpu')
         """
-        prototype = (
-            self._graph.id_prototype if device is None else id_prototype(self.idtype, device)
-        )
+        if device is None or device == self.device:
+            return self
+        prototype = id_prototype(self.idtype, device)
         if prototype is self._graph.id_prototype:
             return self
         other = self._shallow_copy()

@@ -6,7 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tanglewood._sparse.ops.operands import eager, per_row
+from tanglewood._sparse.ops.checks import check_in_degrees
+from tanglewood._sparse.ops.operands import per_row
+from tanglewood._sparse.tracing import is_tracing
 from tanglewood.graph import ops
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
@@ -34,18 +36,15 @@ class NeedsInEdges(nn.Module):
         """
         self._allow_zero_in_degree = set_value
 
-    def _check_in_degrees(self, graph: DGLGraph) -> None:
-        if not self._allow_zero_in_degree and _lacks_in_edges(graph):
-            raise DGLError(
-                f"the graph has 0-in-degree nodes, for which {type(self).__name__} has no output. "
-                "Call add_self_loop on it, or make the layer with allow_zero_in_degree=True."
-            )
-
-
-@eager
-def _lacks_in_edges(graph: DGLGraph) -> bool:
-    relation = graph._relation()
-    return bool(relation.num_dst > 0 and relation.degree_range("dst")[0] == 0)
+    def _check_in_degrees(self, graph: DGLGraph) -> Tensor | None:
+        """Pass the result to `checks.after` with the output, or a trace would lose the check."""
+        if self._allow_zero_in_degree:
+            return None
+        return check_in_degrees(
+            graph._relation(),
+            f"the graph has 0-in-degree nodes, for which {type(self).__name__} has no output. "
+            "Call add_self_loop on it, or make the layer with allow_zero_in_degree=True.",
+        )
 
 
 def check_choice(
@@ -72,6 +71,8 @@ def projects_first(graph: DGLGraph, feat: Tensor, out_feats: int) -> bool:
 
 def are_plain_linear(feat: Tensor, *layers: nn.Module) -> bool:
     """Whether using the layers' weights is all the same as calling them: nothing wraps or casts."""
+    if is_tracing(feat):  # a trace should show the layers, and a compiler fuses for itself
+        return False
     everywhere = nn.modules.module
     hooked = any(getattr(everywhere, f"_global{hooks}") for hooks in _HOOKS)
     return not (hooked or torch.is_autocast_enabled(feat.device.type)) and all(
@@ -83,12 +84,11 @@ def are_plain_linear(feat: Tensor, *layers: nn.Module) -> bool:
     )
 
 
-@eager
 def scale_by_degree(graph: DGLGraph, end: str, power: float, feat: Tensor) -> Tensor:
     """Multiply each row by a power of its node's degree at one end, taken as at least 1."""
     scale = graph._graph.degree_power(end, power, feat.dtype)
-    if len(scale) != len(feat):
-        raise DGLError(f"expected features for {len(scale)} nodes, not {len(feat)}")
+    if scale.shape[0] != feat.shape[0]:
+        raise DGLError(f"expected features for {scale.shape[0]} nodes, not {feat.shape[0]}")
     return feat * per_row(scale, feat)
 
 

@@ -10,6 +10,7 @@ from tanglewood.graph import readout
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch._recurrent import HasLstm
 
 __all__ = [
     "AvgPooling",
@@ -148,7 +149,7 @@ class GlobalAttentionPooling(nn.Module):
         return (pooled, attention) if get_attention else pooled
 
 
-class Set2Set(nn.Module):
+class Set2Set(HasLstm):
     """Pooling by repeated attention (Vinyals, Bengio and Kudlur, 2016). From q* = 0:
 
         q = LSTM(q*),  r = Σ_v softmax_v(h_v · q) h_v,  q* = [q, r]
@@ -182,7 +183,7 @@ class Set2Set(nn.Module):
         segments = graph._node_segments()
         joined, state = feat.new_zeros(graph.batch_size, self.output_dim), None
         for _ in range(self.n_iters):
-            (query,), state = common.recur(self.lstm, joined.unsqueeze(0), state)
+            (query,), state = self._run_lstm(joined.unsqueeze(0), state, 0)
             scores = (feat * readout._broadcast(segments, query)).sum(-1, keepdim=True)
             read = readout._reduce(segments, feat * softmax(segments, scores), "sum")
             joined = torch.cat([query, read], -1)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch._recurrent import HasLstm
 
 __all__ = ["Identity", "JumpingKnowledge", "WeightBasis"]
 
@@ -40,7 +41,7 @@ class WeightBasis(nn.Module):
         return (self.w_comp @ self.weight.flatten(1)).view(self.num_outputs, *self.shape)
 
 
-class JumpingKnowledge(nn.Module):
+class JumpingKnowledge(HasLstm):
     """Combines the outputs h_1, ..., h_L of several layers (Xu et al., 2018).
 
         "cat":  [h_1, ..., h_L]
@@ -86,5 +87,5 @@ class JumpingKnowledge(nn.Module):
         if self.mode == "max":
             return torch.stack(feat_list, -1).max(-1).values
         stacked = torch.stack(feat_list, 1)
-        states = common.recur(self.lstm, stacked)[0]
+        states = self._run_lstm(stacked, None, 1)[0]
         return (stacked * torch.softmax(self.att(states), 1)).sum(1)

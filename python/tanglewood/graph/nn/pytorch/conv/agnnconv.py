@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.checks import after
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -41,8 +42,9 @@ class AGNNConv(common.NeedsInEdges):
         Returns:
             Features of shape (destinations, width).
         """
-        self._check_in_degrees(graph)
+        check = self._check_in_degrees(graph)
         src, dst = expand_as_pair(feat, graph)
         unit = nn.functional.normalize
         cosines = ops.gsddmm(graph, "dot", unit(src, dim=-1), unit(dst, dim=-1))
-        return common.aggregate(graph, "sum", src, ops.edge_softmax(graph, self.beta * cosines))
+        weights = ops.edge_softmax(graph, self.beta * cosines)
+        return after(check, common.aggregate(graph, "sum", src, weights))

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.checks import after
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -50,11 +51,11 @@ class EdgeConv(common.NeedsInEdges):
         Returns:
             Features of shape (destinations, out_feat).
         """
-        self._check_in_degrees(g)
+        check = self._check_in_degrees(g)
         src, dst = expand_as_pair(feat, g)
         # theta is affine, so it is applied once a node in place of once an edge.
         taken = nn.functional.linear(src, self.theta.weight)
         messages = ops.gsddmm(g, "sub", self.theta(dst) + self.phi(dst), taken, "v", "u")
         if self.batch_norm:
             messages = self.bn(messages)
-        return ops.gspmm(g, "copy_rhs", "max", None, messages)
+        return after(check, ops.gspmm(g, "copy_rhs", "max", None, messages))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.attention import fused_attention
+from tanglewood._sparse.ops.checks import after
 from tanglewood._sparse.ops.operands import per_row
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
@@ -112,7 +113,7 @@ class GATConv(common.NeedsInEdges):
             Features of shape (destinations, ..., num_heads, out_feats). With `get_attention`, a
             pair of those and weights of shape (edges, ..., num_heads, 1).
         """
-        self._check_in_degrees(graph)
+        check = self._check_in_degrees(graph)
         heads = (self._num_heads, self._out_feats)
         shared = hasattr(self, "fc")
         if isinstance(feat, tuple):
@@ -135,7 +136,7 @@ class GATConv(common.NeedsInEdges):
             h = h if self.bias is None else h + self.bias.view(heads)
         if self.res_fc is not None:
             h = h + self.res_fc(h_dst).unflatten(-1, heads)
-        h = common.activate(self.activation, h)
+        h = common.activate(self.activation, after(check, h))
         return (h, attention) if get_attention and attention is not None else h
 
     def _is_standard(self) -> bool:

@@ -1,8 +1,14 @@
 """Gated graph convolution (Li et al., 2016)."""
 
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
 from torch import Tensor, nn
 
-from tanglewood._sparse.transfer import read
+from tanglewood._sparse.ops.checks import after, check_none
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.relation import TracedRelation, is_traced
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -59,16 +65,30 @@ class GatedGraphConv(nn.Module):
         """
         if not graph.is_homogeneous:
             raise DGLError("GatedGraphConv needs a homogeneous graph, and its edges' types")
-        parts = [graph]
+        aggregate = self._aggregator(graph, etypes)
+        h = nn.functional.pad(feat, (0, self._out_feats - feat.shape[1]))
+        for _ in range(self._n_steps):
+            h = self.gru(aggregate(linear(h) for linear in self.linears), h)
+        return h
+
+    def _aggregator(
+        self, graph: DGLGraph, etypes: Tensor | None
+    ) -> Callable[[Iterable[Tensor]], Any]:
+        """A function from the sources' features for each edge type to their sum at each node."""
+        relation, parts = graph._relation(), [graph]
         if self._n_etypes > 1:
-            if etypes is None or read(((etypes < 0) | (etypes >= self._n_etypes)).any()):
-                raise DGLError(f"etypes must give each edge a type below {self._n_etypes}")
+            message = f"etypes must give each edge a type below {self._n_etypes}"
+            if etypes is None:
+                raise DGLError(message)
+            check = check_none((etypes < 0) | (etypes >= self._n_etypes), message)
+            if is_traced(relation, etypes):
+                # A subgraph's size depends on the data. Here each type has a copy of the sources.
+                (src, dst), nodes = graph.edges(), graph.num_nodes()
+                src = after(check, src + etypes.to(src.dtype) * nodes)
+                joined = TracedRelation(src, dst, self._n_etypes * nodes, nodes)
+                return lambda xs: spmm(joined, "copy_lhs", "sum", torch.cat(list(xs)), None)
             parts = [
                 graph.edge_subgraph(etypes == kind, relabel_nodes=False)
                 for kind in range(self._n_etypes)
             ]
-        h = nn.functional.pad(feat, (0, self._out_feats - feat.shape[1]))
-        for _ in range(self._n_steps):
-            sums = (common.aggregate(g, "sum", linear(h)) for g, linear in zip(parts, self.linears))
-            h = self.gru(sum(sums), h)
-        return h
+        return lambda xs: sum([common.aggregate(g, "sum", x) for g, x in zip(parts, xs)])

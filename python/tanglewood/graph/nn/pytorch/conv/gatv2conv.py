@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.checks import after
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -93,7 +94,7 @@ class GATv2Conv(common.NeedsInEdges):
             Features of shape (destinations, num_heads, out_feats). With `get_attention`, a pair of
             those and weights of shape (edges, num_heads, 1).
         """
-        self._check_in_degrees(graph)
+        check = self._check_in_degrees(graph)
         heads = (self._num_heads, self._out_feats)
         if isinstance(feat, tuple):
             h_src, h_dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
@@ -110,5 +111,5 @@ class GATv2Conv(common.NeedsInEdges):
 
         if self.res_fc is not None:
             h = h + self.res_fc(h_dst).unflatten(-1, heads)
-        h = common.activate(self.activation, h)
+        h = common.activate(self.activation, after(check, h))
         return (h, attention) if get_attention else h

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.checks import after
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.utils import expand_as_pair
@@ -73,12 +74,12 @@ class GMMConv(common.NeedsInEdges):
         Returns:
             Features of shape (destinations, out_feats).
         """
-        self._check_in_degrees(graph)
+        check = self._check_in_degrees(graph)
         src, dst = expand_as_pair(feat, graph)
         spread = (pseudo.unsqueeze(1) - self.mu) * self.inv_sigma
         weight = torch.exp(-0.5 * spread.square().sum(-1, keepdim=True))
-        projected = self.fc(src).unflatten(-1, (len(self.mu), -1))
-        h = common.aggregate(graph, self._reducer, projected, weight).sum(1)
+        projected = self.fc(src).unflatten(-1, (self.mu.shape[0], -1))
+        h = after(check, common.aggregate(graph, self._reducer, projected, weight).sum(1))
         if self.res_fc is not None:
             h = h + self.res_fc(dst)
         return h if self.bias is None else h + self.bias

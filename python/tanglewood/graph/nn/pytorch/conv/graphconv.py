@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.checks import after, check_none
 from tanglewood._sparse.ops.spmm import normalized_spmm, spmm
-from tanglewood._sparse.transfer import read
+from tanglewood._sparse.relation import reverse
 from tanglewood.graph import ops
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
@@ -98,7 +99,7 @@ class GraphConv(common.NeedsInEdges):
         Returns:
             Features of shape (destinations, ..., out_feats). Without any W, the width is unchanged.
         """
-        self._check_in_degrees(graph)
+        check = self._check_in_degrees(graph)
         if weight is None:
             weight = self.weight
         elif self.weight is not None:
@@ -114,7 +115,7 @@ class GraphConv(common.NeedsInEdges):
                 h = torch.addmm(self.bias, h, weight)
             else:
                 h = h @ weight if self.bias is None else h @ weight + self.bias
-        return common.activate(self._activation, h)
+        return common.activate(self._activation, after(check, h))
 
     def extra_repr(self) -> str:
         """Return the widths and the normalisation, for the layer's `repr`."""
@@ -152,12 +153,11 @@ class EdgeWeightNorm(nn.Module):
         into = ops.gspmm(graph, "copy_rhs", "sum", None, edge_weight) + self._eps
         if self._norm == "right":
             return ops.gsddmm(graph, "div", edge_weight, into, "e", "v")
-        if read((edge_weight <= 0).any()):
-            raise DGLError('with norm="both", every edge weight must be positive')
-        out_of = (
-            spmm(graph._relation().reversed(), "copy_rhs", "sum", None, edge_weight) + self._eps
+        check = check_none(edge_weight <= 0, 'with norm="both", every edge weight must be positive')
+        out_of = spmm(reverse(graph._relation()), "copy_rhs", "sum", None, edge_weight) + self._eps
+        return edge_weight * ops.gsddmm(
+            graph, "mul", after(check, out_of.rsqrt()), into.rsqrt(), "u", "v"
         )
-        return edge_weight * ops.gsddmm(graph, "mul", out_of.rsqrt(), into.rsqrt(), "u", "v")
 
 
 def _hops(graph: DGLGraph, feat: Tensor, k: int, edge_weight: Tensor | None) -> Iterator[Tensor]:

@@ -1,7 +1,10 @@
 """Simplified graph convolution (Wu et al., 2019)."""
 
 from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
 
+from tanglewood._sparse.ops.checks import after
+from tanglewood._sparse.tracing import is_tracing
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.nn.pytorch.conv.graphconv import _hops
@@ -62,12 +65,13 @@ class SGConv(common.NeedsInEdges):
         Returns:
             Features of shape (nodes, out_feats).
         """
-        self._check_in_degrees(graph)
+        check = self._check_in_degrees(graph)
         h = self._cached_h
         if h is None:
             *_, h = _hops(graph, feat, self._k, edge_weight)
             h = common.activate(self.norm, h)
-            if self._cached:
+            # What a tracer or a transform makes must not outlive it. Dynamo stores real tensors.
+            if self._cached and (is_dynamo_compiling() or not is_tracing(h)):
                 self._cached_h = h
         out: Tensor = self.fc(h)
-        return out
+        return after(check, out)
