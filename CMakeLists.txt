@@ -46,6 +46,10 @@ target_compile_options(engine PUBLIC
   $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-deprecated-anon-enum-enum-conversion>
   -Wno-deprecated-enum-enum-conversion)
 
+# Parsing these would be a third of a build. `make tidy` does without, and so finds missing includes.
+target_precompile_headers(engine PRIVATE <algorithm> <array> <atomic> <bit> <chrono> <cmath>
+  <functional> <map> <memory> <mutex> <numeric> <optional> <span> <sstream> <string> <vector>)
+
 foreach(part runtime kernel graph boost conformance api)
   tanglewood_add_sources(src/${part})
 endforeach()

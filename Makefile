@@ -8,6 +8,9 @@ BIN := $(VENV)/bin
 export PATH := $(BIN):$(PATH)
 # Test processes share the cores, so torch's threads must not spin on them.
 export OMP_WAIT_POLICY ?= passive
+# uv compiles no bytecode, and tests import torch in many processes. This keeps it out of the sources.
+unexport PYTHONDONTWRITEBYTECODE
+export PYTHONPYCACHEPREFIX ?= $(CURDIR)/build/pycache
 
 INSTALL := $(BIN)/uv pip install --quiet
 CONFIGURE := $(BIN)/cmake -G Ninja --log-level=WARNING
@@ -21,7 +24,7 @@ files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1
 
 .NOTPARALLEL:
 .PHONY: demo compare build build-tests test test-cpp test-install test-python test-backends \
-  lint format tidy analyze test-all test-slow test-emulator test-sycl test-metal clean
+  test-intel lint format tidy analyze test-all test-slow test-emulator test-sycl test-metal clean
 
 demo: build $(VENV)/demo.group
 	$(BIN)/python examples/demo.py
@@ -98,10 +101,14 @@ if_present = if TANGLEWOOD_BACKEND=$(1) $(BIN)/python tests/has_backend.py; then
 test-backends: build-tests
 	$(call if_present,metal-emulator,$(EVERYWHERE) $(REACH))
 	$(call if_present,sycl,$(EVERYWHERE) $(REACH))
+
+# Intel's compilers take minutes over all the kernels, so CI runs this and `make test` does not.
+test-intel: build-tests
+	$(TEST_PYTHON) $(PYTEST) -m intel tests/python/sycl $(TESTS)
 	export TANGLEWOOD_PORTABLE=1; $(call if_present,sycl,$(EVERYWHERE) tests/python/boost)
 
 # Each file in make/ adds its own.
-test-all: test test-slow test-emulator test-sycl
+test-all: test test-intel test-slow test-emulator test-sycl
 
 test-slow: build-tests $(VENV)/demo.group
 	$(TEST_PYTHON) $(PYTEST) -m slow $(TESTS)
@@ -144,9 +151,10 @@ lint: $(VENV)/lint.group $(VENV)/test.group
 
 SOURCES = $(call files,'*.cpp')
 tidy: $(VENV)/lint.group $(VENV)/test.group
-	$(IN_PLACE) -DTANGLEWOOD_TESTS=ON
+	$(CONFIGURE) -B build/tidy -DPython_EXECUTABLE=$(BIN)/python -DTANGLEWOOD_TESTS=ON \
+	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	@printf '%s\n' $(SOURCES) | xargs -n 1 -P $(CMAKE_BUILD_PARALLEL_LEVEL) \
-	  $(BIN)/clang-tidy --quiet -p build/dev --extra-arg-before=-isystem$(VENV)/include $(TIDY)
+	  $(BIN)/clang-tidy --quiet -p build/tidy --extra-arg-before=-isystem$(VENV)/include $(TIDY)
 
 analyze:
 	$(MAKE) tidy TIDY='--checks=clang-analyzer-*'

@@ -6,16 +6,23 @@ FetchContent_Declare(googletest GIT_REPOSITORY https://github.com/google/googlet
   GIT_TAG v1.15.2 GIT_SHALLOW ON FIND_PACKAGE_ARGS NAMES GTest)
 FetchContent_MakeAvailable(googletest)
 
+# Optimising GoogleTest's macros takes longer than running them.
+function(tanglewood_add_test name)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE -O0)
+  target_precompile_headers(${name} PRIVATE <gtest/gtest.h>)
+  target_link_libraries(${name} PRIVATE GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
 file(GLOB sources CONFIGURE_DEPENDS cpp/*.cpp)
-add_executable(tanglewood_tests ${sources})
-target_link_libraries(tanglewood_tests PRIVATE engine GTest::gtest_main)
-add_test(NAME tanglewood_tests COMMAND tanglewood_tests)
+tanglewood_add_test(tanglewood_tests ${sources})
+target_link_libraries(tanglewood_tests PRIVATE engine)
 
 # These see what a user's program sees: the public headers, and the library's exported symbols.
 file(GLOB sources CONFIGURE_DEPENDS cpp/api/*.cpp)
-add_executable(api_tests ${sources})
-target_link_libraries(api_tests PRIVATE tanglewood GTest::gtest_main ${CMAKE_DL_LIBS})
-add_test(NAME api_tests COMMAND api_tests)
+tanglewood_add_test(api_tests ${sources})
+target_link_libraries(api_tests PRIVATE tanglewood ${CMAKE_DL_LIBS})
 
 # A release's example, which is never edited.
 add_executable(released_example cpp/released/9c96b79/main.cpp)

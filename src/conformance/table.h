@@ -45,19 +45,23 @@ void expect_within(std::string_view what, const Actual& actual, const Expected& 
   }
 }
 
-/// Throws unless each value is within `tolerance` of its reference, relative above 1. Below 1 it is
-/// absolute, so values that may be small need `expect_within`.
+/// Throws unless each value is within `tolerance` of its reference, relative to that or to the
+/// references' mean size, whichever is more: a value far below the mean comes of terms that cancel.
 template <class Actual, class Expected>
 void expect_close(std::string_view what, const Actual& actual, const Expected& expected,
                   double tolerance) {
+  double mean = 0;
+  for (const auto value : expected) {
+    if (std::isfinite(double(value))) mean += std::abs(double(value)) / double(expected.size());
+  }
   expect_within(what, actual, expected, [&](std::size_t i) {
-    return tolerance * std::fmax(1, std::abs(double(expected[i])));
+    return tolerance * std::fmax(mean, std::abs(double(expected[i])));
   });
 }
 
 template <class Actual, class Expected>
 void expect_equal(std::string_view what, const Actual& actual, const Expected& expected) {
-  expect_close(what, actual, expected, 0);
+  expect_within(what, actual, expected, [](std::size_t) { return 0.0; });
 }
 
 }  // namespace tanglewood

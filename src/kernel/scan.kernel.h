@@ -1,5 +1,5 @@
-// Prefix sums. Each group owns one stretch of the input: ScanTotals adds it up, and ScanStretches
-// starts from the totals of the stretches before its own.
+// Prefix sums. Each group owns one chunk of the input: ScanTotals adds it up, and ScanChunks
+// starts from the totals of the chunks before its own.
 #pragma once
 
 #include "kernel/warp.kernel.h"
@@ -8,7 +8,7 @@ namespace tanglewood {
 
 struct ScanShape {
   u64 count;
-  u64 stretch;
+  u64 chunk;
 };
 
 TW_FN u32 saturated(u64 sum) { return u32(min_of(sum, u64{0xffffffff})); }
@@ -21,15 +21,15 @@ struct ScanTotals {
   };
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> values, Out<u64> totals) {
-    const u64 end = min_of(p.count, (t.group + 1) * p.stretch);
+    const u64 end = min_of(p.count, (t.group + 1) * p.chunk);
     u64 sum = 0;
-    for (u64 i = t.group * p.stretch + t.index; i < end; i += group_size) sum += values[i];
+    for (u64 i = t.group * p.chunk + t.index; i < end; i += group_size) sum += values[i];
     const u64 total = group_sums<group_size / warp_size>(t, sum, s.warps).total;
     if (t.index == 0) totals[t.group] = total;
   }
 };
 
-struct ScanStretches {
+struct ScanChunks {
   TW_KERNEL(256)
   enum : u32 { per_thread = 8, tile = per_thread * group_size, warps = group_size / warp_size };
   using Params = ScanShape;
@@ -46,8 +46,8 @@ struct ScanStretches {
     } else if (t.index == 0) {
       sums[0] = 0;
     }
-    const u64 end = min_of(p.count, (t.group + 1) * p.stretch);
-    for (u64 start = t.group * p.stretch; start < end; start += tile) {
+    const u64 end = min_of(p.count, (t.group + 1) * p.chunk);
+    for (u64 start = t.group * p.chunk; start < end; start += tile) {
       const u64 first = start + u64(t.index) * per_thread;
       u32 mine[per_thread];
       u64 sum = 0;

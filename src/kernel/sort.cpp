@@ -29,11 +29,11 @@ static void run_on_cpu(CpuLaunch<CountDigits> launch, const u32* keys, u32* coun
   });
 }
 
-static void run_on_cpu(CpuLaunch<PlaceByDigit> launch, const u32* keys, const u32* values,
-                       const u32* places, u32* sorted_keys, u32* sorted_values) {
+static void run_on_cpu(CpuLaunch<ScatterByDigit> launch, const u32* keys, const u32* values,
+                       const u32* offsets, u32* sorted_keys, u32* sorted_values) {
   launch.thread_pool.run(launch.groups, [=, p = launch.params](u64 tile, unsigned) {
     DigitTable next;
-    for (u64 digit = 0; digit < p.digits; ++digit) next[digit] = places[digit * p.tiles + tile];
+    for (u64 digit = 0; digit < p.digits; ++digit) next[digit] = offsets[digit * p.tiles + tile];
     for (u64 i = tile * p.tile, end = tile_end(p, tile); i < end; ++i) {
       const u32 key = keys[i];
       const u32 to = next[digit_of(key, p)]++;
@@ -53,7 +53,7 @@ SortedPairs sort_pairs(Queue& queue, Span<const u32> keys, Span<const u32> value
       divide_up<u32>(bits, on_cpu ? cpu_digit_bits : std::bit_width(sort_digits - 1));
   const u32 digit_bits = divide_up(bits, passes);
   const u32 tile = on_cpu ? std::max(1U << 15, divide_up(count, queue.thread_pool().size()))
-                          : sort_keys_per_thread * PlaceByDigit::group_size;
+                          : sort_keys_per_thread * ScatterByDigit::group_size;
 
   SortPass pass{count, tile, divide_up(count, tile), 0, 1U << digit_bits, !values.empty()};
   const auto counts = queue.allocate<u32>(u64{pass.digits} * pass.tiles);
@@ -62,8 +62,8 @@ SortedPairs sort_pairs(Queue& queue, Span<const u32> keys, Span<const u32> value
   for (; pass.shift < bits; pass.shift += digit_bits) {
     if (spare.keys.empty()) spare = {queue.allocate<u32>(count), queue.allocate<u32>(count)};
     launch<CountDigits>(queue, pass.tiles, pass, keys, counts);
-    launch<PlaceByDigit>(queue, pass.tiles, pass, keys, values, exclusive_sums(queue, counts),
-                         spare.keys, spare.values);
+    launch<ScatterByDigit>(queue, pass.tiles, pass, keys, values, exclusive_sums(queue, counts),
+                           spare.keys, spare.values);
     std::swap(sorted, spare);
     keys = sorted.keys;
     values = sorted.values;

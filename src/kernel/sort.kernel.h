@@ -1,5 +1,5 @@
 // One pass of a stable radix sort. Each group owns a tile of the keys: CountDigits counts its
-// digits, a prefix sum turns the counts into places, and PlaceByDigit moves the tile there.
+// digits, a prefix sum turns the counts into offsets, and ScatterByDigit moves the tile there.
 #pragma once
 
 #include "kernel/warp.kernel.h"
@@ -39,13 +39,13 @@ struct CountDigits {
 };
 
 /// The tile is sorted in local memory first, so that neighbouring lanes write neighbours.
-struct PlaceByDigit {
+struct ScatterByDigit {
   TW_KERNEL(256)
   enum : u32 { warps = group_size / warp_size, resident_groups = 3 };
   using Params = SortPass;
   struct Shared {
-    u32 places[warps][sort_digits];  // within the tile
-    u32 shifts[sort_digits];         // from there to the result
+    u32 offsets[warps][sort_digits];  // within the tile
+    u32 shifts[sort_digits];          // from there to the result
     u32 staged[sort_keys_per_thread * group_size];
     u32 sums[warps];
   };
@@ -61,8 +61,8 @@ struct PlaceByDigit {
   }
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> keys, In<u32> values,
-                        In<u32> places, Out<u32> sorted_keys, Out<u32> sorted_values) {
-    for (u32 warp = 0; warp < warps; ++warp) s.places[warp][t.index] = 0;
+                        In<u32> offsets, Out<u32> sorted_keys, Out<u32> sorted_values) {
+    for (u32 warp = 0; warp < warps; ++warp) s.offsets[warp][t.index] = 0;
     barrier(t);
 
     // A warp ranks its own run of keys, 32 at a time, among those with the same digit.
@@ -82,21 +82,21 @@ struct PlaceByDigit {
       const u32 digit = digit_of(key[step], p);
       const u32 lanes = lanes_with(t, digit, p.digits, present);
       const u32 below = count_ones(lanes & ((1U << t.lane) - 1));
-      rank[step] = s.places[t.warp][digit] + below;
+      rank[step] = s.offsets[t.warp][digit] + below;
       warp_barrier(t);
-      if (present && below == 0) s.places[t.warp][digit] += count_ones(lanes);
+      if (present && below == 0) s.offsets[t.warp][digit] += count_ones(lanes);
       warp_barrier(t);
     }
     barrier(t);
 
     u32 total = 0;
-    for (u32 warp = 0; warp < warps; ++warp) total += s.places[warp][t.index];
-    u32 place = group_sums<warps>(t, total, s.sums).before;
-    if (t.index < p.digits) s.shifts[t.index] = places[t.index * p.tiles + t.group] - place;
+    for (u32 warp = 0; warp < warps; ++warp) total += s.offsets[warp][t.index];
+    u32 offset = group_sums<warps>(t, total, s.sums).before;
+    if (t.index < p.digits) s.shifts[t.index] = offsets[t.index * p.tiles + t.group] - offset;
     for (u32 warp = 0; warp < warps; ++warp) {
-      const u32 count = s.places[warp][t.index];
-      s.places[warp][t.index] = place;
-      place += count;
+      const u32 count = s.offsets[warp][t.index];
+      s.offsets[warp][t.index] = offset;
+      offset += count;
     }
     barrier(t);
 
@@ -105,7 +105,7 @@ struct PlaceByDigit {
     for (u32 step = 0; step < sort_keys_per_thread; ++step) {
       const u32 i = first + step * warp_size + t.lane;
       value[step] = p.has_values != 0 && i < p.count ? values[i] : i;
-      rank[step] += s.places[t.warp][digit_of(key[step], p)];
+      rank[step] += s.offsets[t.warp][digit_of(key[step], p)];
       if (i < p.count) s.staged[rank[step]] = key[step];
     }
     barrier(t);

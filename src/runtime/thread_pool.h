@@ -24,12 +24,12 @@ class ThreadPool {
 
   [[nodiscard]] unsigned size() const { return threads_; }
 
-  /// Calls `body(task, worker)` for each task, starting them in rising order. Calls that overlap in
-  /// time have different `worker < size()`. Rethrows the first exception.
+  /// Calls `body(task, thread_index)` for each task, starting them in ascending order. Calls that
+  /// overlap in time have different `thread_index < size()`. Rethrows the first exception.
   template <class Body>
   void run(std::size_t tasks, const Body& body) const {
-    run_erased(tasks, &body, [](const void* context, std::size_t task, unsigned worker) {
-      (*static_cast<const Body*>(context))(task, worker);
+    run_erased(tasks, &body, [](const void* context, std::size_t task, unsigned thread_index) {
+      (*static_cast<const Body*>(context))(task, thread_index);
     });
   }
 
@@ -44,7 +44,7 @@ class ThreadPool {
     });
   }
 
-  using Task = void (*)(const void* context, std::size_t task, unsigned worker);
+  using Task = void (*)(const void* context, std::size_t task, unsigned thread_index);
 
  private:
   static constexpr unsigned max_threads = 1024;

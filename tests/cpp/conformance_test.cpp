@@ -24,6 +24,7 @@ TEST(Conformance, AMismatchIsReported) {
   EXPECT_THROW(expect_equal("values", std::vector{1, 2}, std::vector{1, 3}), Error);
   EXPECT_THROW(expect_equal("values", std::vector{1}, std::vector{1, 3}), Error);
   EXPECT_THROW(expect_equal("values", std::vector{1L << 60}, std::vector{(1L << 60) + 1}), Error);
+  EXPECT_THROW(expect_close("values", std::vector{0.0F}, std::vector{1e-9F}, 0.1), Error);
   EXPECT_THROW(expect_close("values", std::vector{NAN}, std::vector{1.0F}, 0.1), Error);
   EXPECT_THROW(expect_close("values", std::vector{1.0F}, std::vector{INFINITY}, 0.1), Error);
   const auto bound = [](std::size_t i) { return i == 0 ? 0.1 : 1e-9; };

@@ -26,12 +26,15 @@ class ExactQueue final : public metal::MetalQueue {
   }
 };
 
-[[maybe_unused]] const Backend* const registered =
-    environment("TANGLEWOOD_BACKEND") == "metal-emulator"
-        ? &register_backend(std::make_unique<EmulatorBackend>())
-        : nullptr;
+[[maybe_unused]] const Backend* const on_request =
+    environment("TANGLEWOOD_BACKEND") == "metal-emulator" ? &registered_backend() : nullptr;
 
 }  // namespace
+
+Backend& registered_backend() {
+  static Backend& backend = register_backend(std::make_unique<EmulatorBackend>());
+  return backend;
+}
 
 EmulatorBackend::EmulatorBackend() : MetalBackend(libraries()) {}
 

@@ -21,4 +21,7 @@ class EmulatorBackend final : public metal::MetalBackend {
                                                   QueueOptions options) const override;
 };
 
+/// The one in the registry of backends, to which the first call adds it.
+Backend& registered_backend();
+
 }  // namespace tanglewood::emulator

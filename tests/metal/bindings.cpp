@@ -13,7 +13,7 @@ namespace {
 
 /// Runs a conformance case through the Metal host, whatever TANGLEWOOD_BACKEND says.
 void run_emulated(const std::string& name) {
-  static Backend& backend = *new emulator::EmulatorBackend;
+  static Backend& backend = emulator::registered_backend();
   const auto test = std::ranges::find(conformance_table(), name, &ConformanceCase::name);
   if (test == conformance_table().end()) fail("there is no case ", name);
   const auto queue = backend.open(backend.devices().front(), {});

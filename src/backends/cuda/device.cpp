@@ -38,7 +38,7 @@ CudaDevice::CudaDevice(int index) {
              driver_major()};
   // Cards before Volta have no more to ask for, and may say that they have none.
   const int local_bytes =
-      std::max(attribute(Attribute::usual_local_bytes), attribute(Attribute::most_local_bytes));
+      std::max(attribute(Attribute::default_local_bytes), attribute(Attribute::max_local_bytes));
   device_ = {
       .backend = "cuda",
       .index = index,

@@ -15,13 +15,13 @@ using Module = struct OpaqueModule*;
 using Stream = struct OpaqueStream*;
 
 enum class Attribute : int {
-  usual_local_bytes = 8,
+  default_local_bytes = 8,
   multiprocessors = 16,
   l2_bytes = 38,
   capability_major = 75,
   capability_minor = 76,
   unit_local_bytes = 81,
-  most_local_bytes = 97,
+  max_local_bytes = 97,
 };
 
 constexpr int dynamic_local_bytes_attribute = 8;

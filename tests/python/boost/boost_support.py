@@ -53,5 +53,7 @@ def trees(model):
 
 
 def assert_agree(ours, theirs, tolerance=5e-6):
+    """Compare relative to each value, or to the mean size if it is less: there, terms cancel."""
     assert ours.shape == theirs.shape
-    assert np.max(np.abs(ours - theirs) / np.maximum(1, np.abs(theirs))) <= tolerance
+    scale = np.maximum(np.abs(theirs), np.abs(theirs).mean())
+    assert np.all(np.abs(ours - theirs) <= tolerance * scale), np.max(np.abs(ours - theirs) / scale)

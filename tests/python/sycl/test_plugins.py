@@ -45,26 +45,27 @@ def backend_names():
     return [backend.name for backend in runtime.backends()]
 
 
-def conform_on_opencl(plugin):
+def conform_on_opencl(plugin, cases):
     assert tanglewood.load_backend(plugin) == "opencl"
-    run_conformance("opencl")
+    run_conformance("opencl", cases)
     return launches(), tanglewood.counters()
 
 
 @needs_sycl
-def test_an_opencl_backend_passes_the_conformance_table(tmp_path):
+@pytest.mark.parametrize("cases", ["dialect/", pytest.param("", marks=pytest.mark.slow, id="all")])
+def test_an_opencl_backend_passes_the_conformance_table(tmp_path, cases):
     source = shutil.copytree(REPOSITORY / "examples/opencl_backend", tmp_path / "source")
     found_in = (f"-DCMAKE_PREFIX_PATH={sys.prefix}", f"-DPython_EXECUTABLE={sys.executable}")
     run("cmake", "-S", source, "-B", tmp_path, *found_in)
     run("cmake", "--build", tmp_path)
     launched, counters = call(
         conform_on_opencl,
-        {"plugin": tmp_path / "libopencl_backend.so"},
+        {"plugin": tmp_path / "libopencl_backend.so", "cases": cases},
         LD_LIBRARY_PATH=CPU_DRIVER.parent,
         OCL_ICD_FILENAMES=CPU_DRIVER,
     )
-    assert counters["opencl"]["launches"] >= len(launched)
-    assert [name for name, count in launched.items() if count == 0] == []
+    assert counters["opencl"]["launches"] >= sum(launched.values()) > 0
+    assert cases or [name for name, count in launched.items() if count == 0] == []
     assert counters["sycl"]["launches"] == 0
 
 

@@ -109,7 +109,11 @@ needs_ocloc = pytest.mark.skipif(not shutil.which(OCLOC[0]), reason="ocloc is no
 
 @needs_ocloc
 @pytest.mark.parametrize(
-    "gpu", [pytest.param(gpu, marks=[] if gpu == "Iris Xe" else pytest.mark.slow) for gpu in GPUS]
+    "gpu",
+    [
+        pytest.param(gpu, marks=pytest.mark.intel if gpu == "Iris Xe" else pytest.mark.slow)
+        for gpu in GPUS
+    ],
 )
 def test_every_variant_compiles_for_intel_gpus(gpu, tmp_path):
     _, has_f64, local_bytes, _ = GPUS[gpu]
