@@ -24,7 +24,7 @@ files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1
 
 .NOTPARALLEL:
 .PHONY: demo compare build build-tests test test-cpp test-install test-python test-backends \
-  test-intel lint format tidy analyze test-all test-slow test-emulator test-sycl test-metal clean
+  test-intel lint stubs format tidy analyze test-all test-slow test-emulator test-sycl test-metal clean
 
 demo: build $(VENV)/demo.group
 	$(BIN)/python examples/demo.py
@@ -158,6 +158,9 @@ tidy: $(VENV)/lint.group $(VENV)/test.group
 
 analyze:
 	$(MAKE) tidy TIDY='--checks=clang-analyzer-*'
+
+stubs: build-tests
+	$(BIN)/python tests/write_stubs.py python/tanglewood
 
 format: $(VENV)/lint.group
 	$(BIN)/ruff check --fix-only
