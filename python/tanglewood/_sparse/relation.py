@@ -7,7 +7,7 @@ and `relation_of` finds the relation again.
 from __future__ import annotations
 
 import weakref
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -21,9 +21,17 @@ from tanglewood._sparse.tracing import define_input, is_tracing, untraced
 Relation: TypeAlias = _core.graph.Relation
 GraphError = _core.graph.DGLError  # what the kernels raise, under the name that C++ gives it
 
+if TYPE_CHECKING:
+    _LikeRelation = Relation
+else:
+    _LikeRelation = object  # Dynamo cannot make an instance of a compiled class
 
-class TracedRelation:
+
+class TracedRelation(_LikeRelation):
     """A relation as index tensors and sizes. Operators take it wherever they take a `Relation`."""
+
+    num_src: int
+    num_dst: int
 
     def __init__(self, src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> None:
         self.tensors = src, dst
@@ -91,6 +99,12 @@ for _size in ("num_src", "num_dst", "num_edges"):  # Dynamo cannot read a proper
     _core.graph.define_getter(Relation, _size, vars(Relation)[_size].fget)
 
 
+def stored_tensors(relation: Relation) -> tuple[Tensor, Tensor]:
+    """The ends of the edges, which tracers take as inputs."""
+    tensors: tuple[Tensor, Tensor] = relation.tensors  # type: ignore[attr-defined]
+    return tensors
+
+
 def is_traced(relation: Relation, *operands: Any) -> bool:
     """Whether work on this relation must go through registered operators."""
     return is_tracing(*operands) or type(relation) is not Relation
@@ -98,7 +112,7 @@ def is_traced(relation: Relation, *operands: Any) -> bool:
 
 def index_tensors(relation: Relation) -> tuple[Tensor, Tensor]:
     """The ends of the edges, for a traced operator. They must not be written to."""
-    src, dst = relation.tensors
+    src, dst = stored_tensors(relation)
     if not is_dynamo_compiling() and type(src) is Tensor:
         fake = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
         if fake is not None and not fake.allow_non_fake_inputs:  # it takes them only as constants
@@ -109,7 +123,7 @@ def index_tensors(relation: Relation) -> tuple[Tensor, Tensor]:
 def reverse(relation: Relation) -> Relation:
     """`relation.reversed()`, in a form that Dynamo can trace."""
     if is_dynamo_compiling():
-        src, dst = relation.tensors
+        src, dst = stored_tensors(relation)
         return TracedRelation(dst, src, relation.num_dst, relation.num_src)
     return relation.reversed()
 

@@ -131,9 +131,11 @@ class DGLGraph(
             )
             for side in sides
         ]
+        first_src, first_dst = ([starts[end][schema.ends[i][end]] for i in etypes] for end in (0, 1))
         relation = _core.graph.join(
             [structure.relations[i] for i in etypes],
-            *([starts[end][schema.ends[i][end]] for i in etypes] for end in (0, 1)),
+            first_src,
+            first_dst,
             *(start[None] for start in starts),
         )
         if sides[0] == sides[1]:

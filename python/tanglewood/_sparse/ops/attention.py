@@ -70,8 +70,9 @@ class _FusedAttention(Operator):
         relation: Relation, x: Tensor, projection: Tensor, dst_scores: Any, bias: Any, *options: Any
     ) -> Any:
         left, right = _scores(relation, x, projection, dst_scores)
-        stats = kernels.softmax_stats(relation, left, right, options[0])
-        return kernels.attention(relation, left, stats, *options, x, bias), left, stats
+        slope, dropout, seed = options
+        stats = kernels.softmax_stats(relation, left, right, slope)
+        return kernels.attention(relation, left, stats, slope, dropout, seed, x, bias), left, stats
 
     @staticmethod
     def fake(relation: Relation, x: Tensor, *rest: Any) -> Any:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.library import NO_STRUCTURE, Operator
-from tanglewood._sparse.relation import GraphError, Relation, is_traced
+from tanglewood._sparse.relation import stored_tensors, GraphError, Relation, is_traced
 from tanglewood._sparse.tracing import is_tracing
 from tanglewood._sparse.transfer import read
 
@@ -46,7 +46,7 @@ class _CheckInDegrees(Operator):
 
     @staticmethod
     def fake(relation: Relation, message: str) -> Tensor:
-        src: Tensor = relation.tensors[0]
+        src = stored_tensors(relation)[0]
         return src.new_empty((), dtype=torch.int32)
 
 

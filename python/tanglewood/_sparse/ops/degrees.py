@@ -5,7 +5,7 @@ from torch import Tensor
 
 from tanglewood._sparse.library import Operator
 from tanglewood._sparse.ops.operands import per_row
-from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.relation import stored_tensors, Relation
 
 _POWERS = {"one": 0.0, "root": -0.5, "degree": -1.0}
 
@@ -20,7 +20,7 @@ class _Degrees(Operator):
 
     @staticmethod
     def fake(relation: Relation, end: str, dtype: torch.dtype) -> Tensor:
-        src: Tensor = relation.tensors[0]
+        src = stored_tensors(relation)[0]
         return src.new_empty(relation.num_src if end == "src" else relation.num_dst, dtype=dtype)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from tanglewood.graph.base import DGLError
 
 
-class NotProvided(DGLError, AttributeError):  # type: ignore[misc]
+class NotProvided(DGLError, AttributeError):
     """An AttributeError too, so that `hasattr` can ask whether a name is there."""
 
 

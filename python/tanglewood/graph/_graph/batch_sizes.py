@@ -33,7 +33,8 @@ class BatchSizes:
     def segments_on(self, device: torch.device) -> Relation:
         """An edge from each row to its member."""
         if is_dynamo_compiling():  # which would compile anew for each list of sizes
-            return getattr(self, _input_name(device))
+            segments: Relation = getattr(self, _input_name(device))
+            return segments
         if device not in self._segments:
             with untraced() if is_tracing() else nullcontext():
                 self._segments[device] = _core.graph.segments(self.sizes, device)

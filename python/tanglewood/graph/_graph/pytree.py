@@ -23,7 +23,7 @@ from torch.fx import _pytree as fx_pytree
 from torch.utils import _pytree as pytree
 
 from tanglewood._sparse.ops.degrees import degrees
-from tanglewood._sparse.relation import Relation, TracedRelation, restored
+from tanglewood._sparse.relation import stored_tensors, Relation, TracedRelation, restored
 from tanglewood._sparse.tracing import is_concrete, untraced
 from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.batch_sizes import BatchSizes, TracedBatchSizes
@@ -57,7 +57,7 @@ def _flatten(g: DGLGraph) -> tuple[list[Any], Context]:
     structure, schema = g._graph, g._graph.schema
     leaves: list[Any] = [_size(structure, i, n) for i, n in enumerate(structure.node_counts)]
     for relation in structure.relations:
-        leaves += relation.tensors
+        leaves += stored_tensors(relation)
     for sizes in (*(g._node_splits or ()), *(g._edge_splits or ())):
         segments = sizes.segments_on(g.device)
         leaves += segments.tensors

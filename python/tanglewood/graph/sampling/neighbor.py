@@ -135,7 +135,8 @@ def _draw(
     drawn = []
     for i, count in enumerate(_for_each_relation(g, fanout, "fanout")):
         nodes = seeds[structure.schema.ends[i][end == "dst"]]
-        options = replace, random._draw(), _weights(g, i, prob), excluded_ids and excluded_ids[i]
+        left_out = excluded_ids[i] if excluded_ids else None
+        options = replace, random._draw(), _weights(g, i, prob), left_out
         drawn.append(_core.graph.sample_edges(structure.relations[i], end, nodes, count, *options))
     return drawn
 
