@@ -43,8 +43,7 @@ def counters() -> dict[str, dict[str, int]]:
         >>> sorted(tanglewood.counters()["cpu"])
         ['bytes_to_host', 'launches', 'waits']
     """
-    counted: dict[str, dict[str, int]] = _core.runtime.counters()
-    return counted
+    return _core.runtime.counters()
 
 
 def get_include() -> str:

@@ -42,7 +42,7 @@ class TracedRelation(_LikeRelation):
     def num_edges(self) -> int:
         return self.tensors[0].shape[0]
 
-    def _untraceable(self, *args: Any) -> Any:
+    def _untraceable(self, *args: Any, **kwargs: Any) -> Any:
         raise GraphError("this call needs a graph's sparse formats, which cannot be traced")
 
     adjacency = build_adjacency = has_adjacency = degree_range = degrees = _untraceable
@@ -150,8 +150,7 @@ def distinct_edges(relation: Relation) -> tuple[Relation, Relation]:
 
     The second relation has an edge from each old edge's id to the new one's.
     """
-    found: tuple[Relation, Relation] = _core.graph.distinct_edges(relation)
-    return found
+    return _core.graph.distinct_edges(relation)
 
 
 def edges_at(relation: Relation, end: str, nodes: Tensor) -> tuple[Relation, Tensor]:
@@ -159,5 +158,4 @@ def edges_at(relation: Relation, end: str, nodes: Tensor) -> tuple[Relation, Ten
 
     At that end the result numbers the nodes by their positions in `nodes`.
     """
-    found: tuple[Relation, Tensor] = _core.graph.sample_edges(relation, end, nodes)
-    return found
+    return _core.graph.sample_edges(relation, end, nodes)

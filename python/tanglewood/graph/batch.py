@@ -163,6 +163,8 @@ class _Members:
         edges = [rows(frame, bounds, EID) for frame, bounds in zip(g._edge_frames, self._edges)]
         counts, relations = [frame.num_rows for frame in nodes], []
         for ends, bounds, types in zip(self._ends, self._edges, structure.schema.ends):
-            src, dst = (e[bounds[i] : bounds[i + 1]] - self._nodes[t][i] for e, t in zip(ends, types))
+            src, dst = (
+                e[bounds[i] : bounds[i + 1]] - self._nodes[t][i] for e, t in zip(ends, types)
+            )
             relations.append(Relation(src, dst, *(counts[t] for t in types)))
         return make_graph(structure.replace(node_counts=counts, relations=relations), nodes, edges)

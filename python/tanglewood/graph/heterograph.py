@@ -131,7 +131,9 @@ class DGLGraph(
             )
             for side in sides
         ]
-        first_src, first_dst = ([starts[end][schema.ends[i][end]] for i in etypes] for end in (0, 1))
+        first_src, first_dst = (
+            [starts[end][schema.ends[i][end]] for i in etypes] for end in (0, 1)
+        )
         relation = _core.graph.join(
             [structure.relations[i] for i in etypes],
             first_src,

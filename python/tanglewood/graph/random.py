@@ -88,8 +88,7 @@ def _stream(key: int) -> Iterator[None]:
 
 def _integers(count: int, bound: int, prototype: Tensor) -> Tensor:
     """Uniform below `bound`, with the type and device of `prototype`."""
-    ids: Tensor = _core.graph.random_ids(count, bound, _draw(), prototype)
-    return ids
+    return _core.graph.random_ids(count, bound, _draw(), prototype)
 
 
 def _permutation(count: int, prototype: Tensor) -> Tensor:

@@ -48,7 +48,9 @@ def spmm_weighted(
     return divide_by_degree(relation, "dst", dst_divisor, sums)
 
 
-def _operands(lhs: Tensor, lhs_target: str, rhs: Tensor | None, rhs_target: str) -> tuple[Any, ...]:
+def _operands(
+    lhs: Tensor, lhs_target: str, rhs: Tensor | None, rhs_target: str
+) -> tuple[Tensor, Any, int, Tensor | None, Any, int, Sequence[int]]:
     """Each operand with its target and its repeat, and then the shape of a message."""
     if rhs is None:
         return lhs, TARGETS[lhs_target], 1, None, TARGETS["e"], 1, lhs.shape[1:]
@@ -63,10 +65,7 @@ def _operands(lhs: Tensor, lhs_target: str, rhs: Tensor | None, rhs_target: str)
 def spmm_generic(relation: Relation, op: str, reducer: str, lhs: Tensor, rhs: Tensor) -> Tensor:
     """The kernel alone, which has no gradient and cannot be traced."""
     operands = _operands(lhs, "u", rhs, "e")
-    out: Tensor = kernels.spmm_generic(relation, BINARIES[op], REDUCERS[reducer], *operands, None)[
-        0
-    ]
-    return out
+    return kernels.spmm_generic(relation, BINARIES[op], REDUCERS[reducer], *operands, None)[0]
 
 
 def segment_sum(

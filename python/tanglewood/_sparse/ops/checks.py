@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.library import NO_STRUCTURE, Operator
-from tanglewood._sparse.relation import stored_tensors, GraphError, Relation, is_traced
+from tanglewood._sparse.relation import GraphError, Relation, is_traced, stored_tensors
 from tanglewood._sparse.tracing import is_tracing
 from tanglewood._sparse.transfer import read
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from tanglewood._sparse.library import Operator
 from tanglewood._sparse.ops.operands import per_row
-from tanglewood._sparse.relation import stored_tensors, Relation
+from tanglewood._sparse.relation import Relation, stored_tensors
 
 _POWERS = {"one": 0.0, "root": -0.5, "degree": -1.0}
 

@@ -109,8 +109,7 @@ def arange_like(count: int, prototype: Tensor) -> Tensor:
 
 def where_true(mask: Tensor, prototype: Tensor) -> Tensor:
     """The positions that a mask of one dimension marks, with the type of `prototype`."""
-    found: Tensor = _core.graph.where_set(mask.to(torch.int32), prototype.dtype)
-    return found
+    return _core.graph.where_set(mask.to(torch.int32), prototype.dtype)
 
 
 def masked(values: Tensor, mask: Tensor) -> Tensor:
@@ -119,23 +118,21 @@ def masked(values: Tensor, mask: Tensor) -> Tensor:
 
 
 def mask_of(ids: Tensor, count: int) -> Tensor:
-    claims: Tensor = _core.graph.inverted_places(ids.long(), count)
+    claims = _core.graph.inverted_places(ids.long(), count)
     return claims != 0
 
 
 def positions_of(ids: Tensor, count: int) -> Tensor:
     """For each of `count` ids, its first position among `ids`, or -1."""
-    claims: Tensor = _core.graph.inverted_places(ids, count)
+    claims = _core.graph.inverted_places(ids, count)
     return claims.bitwise_not_().to(ids.dtype)
 
 
 def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
     """The distinct ids in ascending order, and the position of each of `ids` among them."""
-    found: tuple[Tensor, Tensor] = _core.graph.distinct_ids(ids)
-    return found
+    return _core.graph.distinct_ids(ids)
 
 
 def ascending_order(ids: Tensor) -> Tensor:
     """The positions that sort the ids. Equal ones keep their order."""
-    order: Tensor = _core.graph.ascending_order(ids)
-    return order
+    return _core.graph.ascending_order(ids)

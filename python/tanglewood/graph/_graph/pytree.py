@@ -23,7 +23,7 @@ from torch.fx import _pytree as fx_pytree
 from torch.utils import _pytree as pytree
 
 from tanglewood._sparse.ops.degrees import degrees
-from tanglewood._sparse.relation import stored_tensors, Relation, TracedRelation, restored
+from tanglewood._sparse.relation import Relation, TracedRelation, restored, stored_tensors
 from tanglewood._sparse.tracing import is_concrete, untraced
 from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.batch_sizes import BatchSizes, TracedBatchSizes

@@ -63,7 +63,9 @@ def to_homogeneous(
     structure, schema = G._graph, G._graph.schema
     *starts, total = accumulate(structure.node_counts, initial=0)
     first_src, first_dst = ([starts[ends[side]] for ends in schema.ends] for side in (0, 1))
-    relation = _core.graph.join(list(structure.relations), first_src, first_dst, node_count(total), total)
+    relation = _core.graph.join(
+        list(structure.relations), first_src, first_dst, node_count(total), total
+    )
     nodes, edges = (
         stack_types(G, frames, range(len(frames)), names or [], NTYPE if store_type else None, NID)
         for frames, names in ((G._node_frames, ndata), (G._edge_frames, edata))

@@ -120,7 +120,7 @@ class GraphBase:
 
     def _first_edges(self, u: Ids, v: Ids, etype: EdgeType, required: bool) -> Tensor:
         src, dst = broadcast_pair(self._ids(u, "u"), self._ids(v, "v"))
-        found: Tensor = _core.graph.first_edges(self._relation(etype), src, dst)
+        found = _core.graph.first_edges(self._relation(etype), src, dst)
         if required and len(absent := where_true(found < 0, found)):
             at = read(absent[0])
             raise DGLError(f"there is no edge from node {read(src[at])} to node {read(dst[at])}")
