@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain
+from itertools import chain, pairwise
+
+import torch
+from torch import Tensor
 
 from tanglewood import _core
-from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.relation import Relation, ends_of
+from tanglewood.graph._errors import GraphIndexError
 from tanglewood.graph._graph.batch_sizes import BatchSizes
 from tanglewood.graph._graph.ids import arange_like
 from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import ALL, EID, NID, DGLError, is_all
-from tanglewood.graph.frame import Frame, _concatenate
+from tanglewood.graph.frame import Frame, _concatenate, _select
 from tanglewood.graph.heterograph import DGLGraph, make_graph
 
 __all__ = ["batch", "slice_batch", "unbatch"]
@@ -81,7 +85,7 @@ def _alike(members: list[DGLGraph]) -> list[Structure]:
 def _names(chosen: Names) -> Sequence[str] | None:
     if isinstance(chosen, str) and not is_all(chosen):
         raise DGLError(f"features to batch are named in a list, not as {chosen!r}")
-    return None if is_all(chosen) else chosen or []
+    return None if is_all(chosen) else [] if chosen is None else list(chosen)
 
 
 def _splits(
@@ -116,8 +120,7 @@ def unbatch(g: DGLGraph, node_split: object = None, edge_split: object = None) -
             g.set_batch_num_nodes(node_split)
         if edge_split is not None:
             g.set_batch_num_edges(edge_split)
-    members = _Members(g)
-    return [members.at(i, store_ids=False) for i in range(g.batch_size)]
+    return _members(g, 0, g.batch_size, store_ids=False)
 
 
 def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
@@ -125,46 +128,64 @@ def slice_batch(g: DGLGraph, gid: int, store_ids: bool = False) -> DGLGraph:
 
     Args:
         g: The batch.
-        gid: The member's position.
+        gid: The member's position. A negative one counts from the end.
         store_ids: Whether to keep its ids in the batch in the features `NID` and `EID`.
     """
-    if not 0 <= gid < g.batch_size:
-        raise DGLError(f"there is no graph {gid} in a batch of {g.batch_size}")
-    return _Members(g).at(int(gid), store_ids)
+    if not -g.batch_size <= gid < g.batch_size:
+        raise GraphIndexError(f"there is no graph {gid} in a batch of {g.batch_size}")
+    first = int(gid) % g.batch_size
+    return _members(g, first, first + 1, store_ids)[0]
 
 
-class _Members:
-    def __init__(self, g: DGLGraph) -> None:
-        self._whole = g
-        self._nodes = [self._bounds(g._node_sizes(i), f) for i, f in enumerate(g._node_frames)]
-        self._edges = [self._bounds(g._edge_sizes(i), f) for i, f in enumerate(g._edge_frames)]
-        self._ends = [g._graph.ends(i) for i in range(len(self._edges))]
+def _members(g: DGLGraph, first: int, stop: int, store_ids: bool) -> list[DGLGraph]:
+    """The members from `first` to `stop`, at the cost of those alone."""
+    structure = g._graph
 
-    def _bounds(self, split: BatchSizes, frame: Frame) -> list[int]:
-        bounds = list(accumulate(split.sizes, initial=0))
-        if len(split.sizes) != self._whole.batch_size or bounds[-1] != frame.num_rows:
+    def ids(start: int, end: int) -> Tensor:
+        return arange_like(end - start, structure.id_prototype) + start
+
+    def cut(frame: Frame, split: BatchSizes, id_field: str) -> tuple[list[int], list[Frame]]:
+        offsets = split.offsets()
+        if len(split.sizes) != g.batch_size or offsets[-1] != frame.num_rows:
             raise DGLError(
                 f"the counts {list(split.sizes)} do not cut {frame.num_rows} rows "
-                f"into {self._whole.batch_size} graphs"
+                f"into {g.batch_size} graphs"
             )
-        return bounds
+        bounds = offsets[first : stop + 1]
+        parts = [Frame(None, end - start) for start, end in pairwise(bounds)]
+        for name, value in frame.items():
+            for part, rows in zip(parts, _runs(value, bounds)):
+                part[name] = rows
+        for part, run in zip(parts, pairwise(bounds)) if store_ids else ():
+            part[id_field] = ids(*run)
+        return bounds, parts
 
-    def at(self, i: int, store_ids: bool) -> DGLGraph:
-        g, structure = self._whole, self._whole._graph
-
-        def rows(frame: Frame, bounds: list[int], id_field: str) -> Frame:
-            start, stop = bounds[i : i + 2]
-            part = Frame({name: value[start:stop] for name, value in frame.items()}, stop - start)
-            if store_ids:
-                part[id_field] = arange_like(stop - start, structure.id_prototype) + start
-            return part
-
-        nodes = [rows(frame, bounds, NID) for frame, bounds in zip(g._node_frames, self._nodes)]
-        edges = [rows(frame, bounds, EID) for frame, bounds in zip(g._edge_frames, self._edges)]
-        counts, relations = [frame.num_rows for frame in nodes], []
-        for ends, bounds, types in zip(self._ends, self._edges, structure.schema.ends):
-            src, dst = (
-                e[bounds[i] : bounds[i + 1]] - self._nodes[t][i] for e, t in zip(ends, types)
-            )
+    starts, nodes = zip(*(cut(f, g._node_sizes(i), NID) for i, f in enumerate(g._node_frames)))
+    runs, edges = zip(*(cut(f, g._edge_sizes(i), EID) for i, f in enumerate(g._edge_frames)))
+    ends = []
+    for relation, run in zip(structure.relations, runs):
+        if run[-1] - run[0] < relation.num_edges:
+            relation = _core.graph.select_edges(relation, ids(run[0], run[-1]))
+        ends.append(ends_of(relation, structure.id_prototype))
+    members = []
+    for i in range(stop - first):
+        counts, relations = [parts[i].num_rows for parts in nodes], []
+        for both, run, types in zip(ends, runs, structure.schema.ends):
+            own = slice(run[i] - run[0], run[i + 1] - run[0])
+            src, dst = (end[own] - starts[t][i] for end, t in zip(both, types))
             relations.append(Relation(src, dst, *(counts[t] for t in types)))
-        return make_graph(structure.replace(node_counts=counts, relations=relations), nodes, edges)
+        member = structure.replace(node_counts=counts, relations=relations)
+        members.append(make_graph(member, [p[i] for p in nodes], [p[i] for p in edges]))
+    return members
+
+
+def _runs(value: Tensor, bounds: Sequence[int]) -> list[Tensor]:
+    """The rows between each bound and the next."""
+    if value.layout != torch.strided:
+        rows = (torch.arange(b - a, device=value.device) + a for a, b in pairwise(bounds))
+        return [_select(value, own) for own in rows]
+    if value.grad_fn is None or len(bounds) <= 2:
+        return [value[start:end] for start, end in pairwise(bounds)]
+    # Each slice's gradient would be as large as the batch. A split cannot be written to.
+    sizes = [end - start for start, end in pairwise(bounds)]
+    return [part.clone() for part in value[bounds[0] : bounds[-1]].split(sizes)]

@@ -18,6 +18,7 @@ from tanglewood._sparse.tracing import (
     untraced,
 )
 from tanglewood._sparse.transfer import moved
+from tanglewood.graph._errors import GraphAssertionError, GraphKeyError
 from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.init import zero_initializer
@@ -45,9 +46,9 @@ class _Column:
     A sampled block inherits every feature of a large graph, and most are never read.
     """
 
-    # `state` is one value, so that a thread never sees half of another's read. `deferred` never
-    # changes, so compiled code is the same before and after the first read.
-    __slots__ = ("deferred", "state")
+    # `state` is one value, so that a thread never sees half of another's read. The flags never
+    # change, so compiled code is the same before and after the first read.
+    __slots__ = ("deferred", "learned", "state")
     value: Tensor
 
     def __init__(
@@ -60,6 +61,7 @@ class _Column:
         if self.deferred and is_dynamo_compiling():  # only a column from outside has a `value`
             storage, selections, move = _gathered(storage, selections, move), (), None
             self.deferred = False
+        self.learned = self.deferred and storage.requires_grad
         self.state = storage, selections, move
 
     @property
@@ -85,6 +87,19 @@ class _Column:
     def selected(self, rows: Tensor) -> _Column:
         storage, selections, move = self.state
         return _Column(storage, (*selections, rows), move)
+
+    def to(self, move: dict[str, Any]) -> _Column:
+        storage, selections, earlier = self.state
+        if earlier and "dtype" in earlier:  # a cast loses bits, so a later move cannot replace it
+            return _Column(self.read(), (), move)
+        if earlier and earlier.get("copy"):
+            move = {**move, "copy": True}
+        return _Column(storage, selections, move)
+
+    @property
+    def scheme(self) -> Scheme:
+        storage, _, move = self.state
+        return Scheme(tuple(storage.shape[1:]), (move or {}).get("dtype") or storage.dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Column, (self.read(),)
@@ -162,23 +177,30 @@ class Frame(MutableMapping[str, Tensor]):
     @property
     def schemes(self) -> dict[str, Scheme]:
         """The `Scheme` of each feature, by name."""
-        return {
-            name: Scheme(tuple(column.storage.shape[1:]), column.storage.dtype)
-            for name, column in self._columns.items()
-        }
+        return {name: column.scheme for name, column in self._columns.items()}
 
     def clone(self) -> Frame:
         """Return a new frame of the same tensors."""
-        return self._with(self._columns.copy(), self.num_rows)
+        columns = self._columns.copy()
+        for name, column in self._columns.items():
+            if column.learned:  # rows kept from one `local_scope` would miss the optimizer's step
+                columns[name] = _Column(*column.state)
+        return self._with(columns, self.num_rows)
 
     def subframe(self, rows: Tensor) -> Frame:
         """Return a frame of some rows of each feature, which are gathered when first read.
 
         Args:
-            rows: A tensor of row numbers.
+            rows: A tensor of row numbers, which must not be written to until then.
         """
         columns = {name: column.selected(rows) for name, column in self._columns.items()}
         return self._with(columns, len(rows))
+
+    def _part(self, rows: Tensor, id_field: str) -> Frame:
+        """`subframe`, with `rows` as a feature. A reader gets a copy, and so may write to it."""
+        part = self.subframe(rows)
+        part._columns[id_field] = _Column(rows, (), {"device": rows.device, "copy": True})
+        return part
 
     def to(self, device: torch.device, **kwargs: Any) -> Frame:
         """Return a frame on another device, to which each feature is copied when first read.
@@ -188,7 +210,7 @@ class Frame(MutableMapping[str, Tensor]):
             **kwargs: Options of `Tensor.to`.
         """
         move = {"device": torch.device(device), **kwargs}
-        columns = {name: _Column(*column.state[:2], move) for name, column in self._columns.items()}
+        columns = {name: column.to(move) for name, column in self._columns.items()}
         return self._with(columns, self.num_rows)
 
     def _with(self, columns: dict[str, _Column], num_rows: int) -> Frame:
@@ -214,6 +236,13 @@ class Frame(MutableMapping[str, Tensor]):
     def _extended(self, count: int, values: Mapping[str, Tensor]) -> Frame:
         """A frame of `count` more rows. Initializers fill whatever is missing."""
         start, stop = self.num_rows, self.num_rows + count
+        if not count:  # nothing is appended, but new features come to exist
+            frame = self.clone()
+            for name in values:
+                if name not in self:
+                    _check_rows(name, values[name], 0)
+                    frame[name] = self._initial_rows(name, values[name], 0, start)
+            return frame
         frame = self._with({}, stop)
         for name in {**self._columns, **values}:
             new = (
@@ -222,9 +251,9 @@ class Frame(MutableMapping[str, Tensor]):
                 else self._initial_rows(name, self[name], start, stop)
             )
             _check_rows(name, new, count)
-            old = self[name] if name in self else self._initial_rows(name, new, 0, start)
+            old = self[name] if name in self and start else self._initial_rows(name, new, 0, start)
             _check_alike(name, old, new)
-            frame[name] = torch.cat([old, new])
+            frame[name] = _cat_alike(name, [old, new])
         return frame
 
 
@@ -235,12 +264,20 @@ def _gathered(value: Tensor, selections: tuple[Tensor, ...], move: dict[str, Any
 
 
 def _select(value: Tensor, rows: Tensor) -> Tensor:
-    return value.index_select(0, rows)
+    if value.layout == torch.strided:
+        return value.index_select(0, rows)
+    return _in_layout(
+        _in_layout(value, torch.sparse_coo).index_select(0, rows.long()), value.layout
+    )
+
+
+def _in_layout(value: Tensor, layout: torch.layout) -> Tensor:
+    return value if value.layout == layout else value.to_sparse(layout=layout)
 
 
 def _check_rows(name: str, value: Tensor, count: int) -> None:
     if not isinstance(value, Tensor):
-        raise DGLError(f"feature {name!r} must be a tensor, not {type(value).__name__}")
+        raise GraphAssertionError(f"feature {name!r} must be a tensor, not {type(value).__name__}")
     if value.dim() == 0 or value.shape[0] != count:
         raise DGLError(f"feature {name!r} needs {count} rows, but has shape {tuple(value.shape)}")
 
@@ -269,7 +306,9 @@ def _concatenate(frames: Sequence[Frame], names: Sequence[str] | None = None) ->
         try:
             parts = [columns[name].read() for columns in filled]
         except KeyError:
-            raise DGLError(f"feature {name!r} is missing from some of what is joined") from None
+            raise GraphKeyError(
+                f"feature {name!r} is missing from some of what is joined"
+            ) from None
         parts = parts or [frame[name] for frame in frames if name in frame][:1]
         if not parts:
             continue
@@ -287,7 +326,10 @@ def _cat_alike(name: str, parts: list[Tensor]) -> Tensor:
     except RuntimeError:
         for part in parts:
             _check_alike(name, parts[0], part)
-        raise
+        sparse = [part.layout for part in parts if part.layout != torch.strided]
+        if not sparse:
+            raise
+    return _in_layout(torch.cat([_in_layout(p, torch.sparse_coo) for p in parts]), sparse[0])
 
 
 def combine_frames(
@@ -298,13 +340,17 @@ def combine_frames(
     Args:
         frames: The frames to choose from.
         ids: The positions of those to join, in order.
-        col_names: The features to join; by default those that they all have.
+        col_names: The features to join, which the first frame with rows must have; by default all
+            of its features. One that a later frame with rows lacks is left out.
 
     Returns:
         The joined frame, or None if it would have no features.
     """
     chosen = [frames[i] for i in ids]
-    if col_names is None:
-        filled = [frame for frame in chosen if frame.num_rows] or chosen
-        col_names = [name for name in filled[0] if all(name in frame for frame in filled)]
-    return _concatenate(chosen, col_names) or None
+    filled = [frame for frame in chosen if frame.num_rows] or chosen
+    names = [
+        name
+        for name in (filled[0] if col_names is None else col_names)
+        if name not in filled[0] or all(name in frame for frame in filled)
+    ]
+    return _concatenate(chosen, names) or None

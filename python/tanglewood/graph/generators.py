@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+
 import torch
 from torch import Tensor
 
@@ -70,7 +72,8 @@ def rand_bipartite(
 def _distinct_pairs(
     rows: int, columns: int, count: int, prototype: Tensor
 ) -> tuple[Tensor, Tensor]:
-    pairs = node_count(rows) * node_count(columns)
+    rows, columns, count = node_count(rows), node_count(columns), operator.index(count)
+    pairs = rows * columns
     if count > MAX_IDS:
         raise DGLError(f"a relation can have {MAX_IDS} edges, not {count}")
     if not 0 <= count <= pairs:

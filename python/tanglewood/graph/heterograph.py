@@ -107,14 +107,7 @@ class DGLGraph(
             `EID`.
         """
         schema = self._graph.schema
-        pattern = key if isinstance(key, tuple) else (slice(None), key, slice(None))
-        if len(pattern) != 3 or any(not isinstance(p, str) and p != slice(None) for p in pattern):
-            raise DGLError(f"select relations by a name, or a triple of names and ':', not {key!r}")
-        found = [
-            i
-            for i, triple in enumerate(schema.triples)
-            if all(p == name or not isinstance(p, str) for p, name in zip(pattern, triple))
-        ]
+        found = schema.matching(key)
         if not found:
             raise DGLError(f"there is no edge type {key!r}, only {self.canonical_etypes}")
         if len(found) > 1:

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from random import Random
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,7 +45,7 @@ def choice(a: int | Tensor, size: Any, replace: bool = True, prob: Tensor | None
     """Draw rows of a tensor, or numbers below a bound. The draw is made on the host.
 
     Args:
-        a: The tensor, or the bound.
+        a: The tensor or array, or the bound.
         size: How many to draw, as an int or a shape.
         replace: Whether one may be drawn more than once.
         prob: A weight for each, with shape (len(a),) or (a,). By default they are equal.
@@ -52,23 +53,27 @@ def choice(a: int | Tensor, size: Any, replace: bool = True, prob: Tensor | None
     Returns:
         The rows, with shape (*size, ...), or the int64 numbers, with shape `size`.
     """
-    count, shape = (
-        len(a) if isinstance(a, Tensor) else a,
-        size if isinstance(size, tuple) else (size,),
-    )
+    source = a if isinstance(a, Tensor) or not np.ndim(a) else torch.tensor(np.array(a))
+    rows = source if isinstance(source, Tensor) and source.dim() else None
+    count = int(source) if rows is None else len(rows)
+    shape = tuple(map(int, size)) if isinstance(size, tuple | list) else (int(size),)
     wanted = torch.Size(shape).numel()
     if wanted > count and not replace:
         raise DGLError(f"cannot draw {wanted} of {count} without replacement")
     generator = torch.Generator().manual_seed(_draw())
     if prob is not None:
-        picks = torch.multinomial(
-            moved(prob, torch.device("cpu")), wanted, replace, generator=generator
-        )
+        weights = prob if isinstance(prob, Tensor) else torch.tensor(np.array(prob))
+        if weights.shape != (count,):
+            raise DGLError(f"prob needs {count} weights, but has shape {tuple(weights.shape)}")
+        weights = moved(weights, torch.device("cpu")).double()
+        picks = torch.multinomial(weights, wanted, bool(replace), generator=generator)
     elif replace:
         picks = torch.randint(count, (wanted,), generator=generator)
+    elif 64 * wanted < count:  # too few to pay for shuffling them all
+        picks = torch.tensor(Random(_draw()).sample(range(count), wanted), dtype=torch.int64)
     else:
         picks = torch.randperm(count, generator=generator)[:wanted]
-    return a[moved(picks.view(shape), a.device)] if isinstance(a, Tensor) else picks.view(shape)
+    return picks.view(shape) if rows is None else rows[moved(picks.view(shape), rows.device)]
 
 
 def _draw() -> int:

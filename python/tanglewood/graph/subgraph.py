@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
+from tanglewood import _core
 from tanglewood._sparse.relation import Relation, edges_at, ends_of
 from tanglewood._sparse.transfer import moved
-from tanglewood.graph._graph.ids import Device, distinct, positions_of, where_true
+from tanglewood.graph._graph.ids import Device, distinct, positions_among, where_true
 from tanglewood.graph._graph.induced import (
     compact_nodes,
     edges_by_type,
@@ -18,7 +19,7 @@ from tanglewood.graph._graph.induced import (
     refuse_block,
     with_edges,
 )
-from tanglewood.graph._graph.schema import EdgeType, sorted_schema
+from tanglewood.graph._graph.schema import EdgeType, schema_of
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
 
@@ -65,12 +66,11 @@ def node_subgraph(
     """
     refuse_block(graph)
     structure, chosen = graph._graph, nodes_by_type(graph, nodes)
-    positions = [positions_of(ids, count) for ids, count in zip(chosen, structure.node_counts)]
     relations, edges = [], []
     for relation, (src, dst) in zip(structure.relations, structure.schema.ends):
         leaving, ids = edges_at(relation, "src", chosen[src])
         sources, reached = ends_of(leaving, ids)
-        targets = positions[dst][reached]
+        targets = positions_among(reached, chosen[dst], structure.node_counts[dst])
         kept = where_true(targets >= 0, ids)
         edges.append(ids[kept])
         if relabel_nodes:
@@ -242,13 +242,21 @@ def _khop(
     refuse_block(g)
     structure, far = g._graph, "src" if end == "dst" else "dst"
     seeds = nodes_by_type(g, nodes)
-    reached = [distinct(ids)[0] for ids in seeds]
+    reached = latest = [distinct(ids)[0] for ids in seeds]
     for _ in range(k):
         found = [[ids] for ids in reached]
         for relation, ends in zip(structure.relations, structure.schema.ends):
-            edges = edges_at(relation, end, reached[ends[end == "dst"]])[0]
-            found[ends[far == "dst"]].append(edges.ids(far, g.idtype))
-        reached = [distinct(torch.cat(parts))[0] for parts in found]
+            if len(nearest := latest[ends[end == "dst"]]):
+                edges = edges_at(relation, end, nearest)[0]
+                found[ends[far == "dst"]].append(edges.ids(far, g.idtype))
+        grown = [
+            _core.graph.renumber(torch.cat(parts), count)[0]
+            for parts, count in zip(found, structure.node_counts)
+        ]
+        reached, latest = grown, [new[len(old) :] for new, old in zip(grown, reached)]
+        if not any(map(len, latest)):
+            break
+    reached = [distinct(ids)[0] for ids in reached]
     chosen = dict(zip(g.ntypes, reached))
     part = node_subgraph(
         g, chosen, relabel_nodes=relabel, store_ids=store_ids, output_device=device
@@ -256,7 +264,7 @@ def _khop(
     if not relabel:
         return part
     positions = {
-        name: moved(positions_of(ids, count)[own], part.device)
+        name: moved(positions_among(own, ids, count), part.device)
         for name, ids, count, own in zip(g.ntypes, reached, structure.node_counts, seeds)
     }
     new_ids = (
@@ -276,9 +284,8 @@ def node_type_subgraph(
         ntypes: The names of the types. One that none of those relations touches is left out.
         output_device: Where to move the result. By default it stays where the graph is.
     """
-    for name in ntypes:
-        graph.get_ntype_id(name)
-    triples = [key for key in graph.canonical_etypes if key[0] in ntypes and key[2] in ntypes]
+    names = {graph._graph.schema.ntypes[graph.get_ntype_id(name)] for name in ntypes}
+    triples = [key for key in graph.canonical_etypes if key[0] in names and key[2] in names]
     if not triples:
         raise DGLError(f"no relation joins the node types {list(ntypes)}")
     return edge_type_subgraph(graph, triples, output_device)
@@ -292,14 +299,16 @@ def edge_type_subgraph(
 
     Args:
         graph: The graph.
-        etypes: The edge types, as names or triples.
+        etypes: The edge types, as names or triples, in the order that the result is to have.
         output_device: Where to move the result. By default it stays where the graph is.
     """
     refuse_block(graph)
-    triples = {graph.to_canonical_etype(etype) for etype in etypes}
-    schema = sorted_schema({ntype for src, _, dst in triples for ntype in (src, dst)}, triples)
-    nodes = [graph._node_frames[graph.get_ntype_id(name)] for name in schema.ntypes]
-    kept = [graph.get_etype_id(triple) for triple in schema.triples]
+    old = graph._graph.schema
+    kept = list(dict.fromkeys(graph.get_etype_id(etype) for etype in etypes))
+    ntypes = {t: new for new, t in enumerate(sorted({t for i in kept for t in old.ends[i]}))}
+    links = tuple((ntypes[u], name, ntypes[v]) for u, name, v in (old.links[i] for i in kept))
+    schema = schema_of(tuple(old.ntypes[t] for t in ntypes), links, 0)
+    nodes = [graph._node_frames[t] for t in ntypes]
     relations = [graph._graph.relations[i] for i in kept]
     structure = graph._graph.replace(schema, [frame.num_rows for frame in nodes], relations)
     return make_graph(structure, nodes, [graph._edge_frames[i] for i in kept]).to(output_device)

@@ -9,7 +9,9 @@ from typing import Any
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood._sparse.relation import edges_at
 from tanglewood._sparse.transfer import read, uploaded
+from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph._graph.ids import Ids
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
@@ -61,7 +63,7 @@ def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps
     Raises:
         DGLError: The graph has a cycle.
     """
-    onward = _onward(graph, reverse)
+    onward = _Onward(graph, reverse)
     waiting = read(graph.out_degrees() if reverse else graph.in_degrees())
     levels = [[node for node, count in enumerate(waiting) if not count]]
     while levels[-1]:
@@ -113,7 +115,7 @@ def dfs_labeled_edges_generator(
         A tuple with the edge ids of each step; with `return_labels`, a pair of that and a like
         tuple of labels: 0 going down, 1 coming back, and 2 for an edge to a node already seen.
     """
-    onward = _onward(graph, reverse)
+    onward = _Onward(graph, reverse)
     wanted = True, has_reverse_edge, has_nontree_edge
     searches = [
         [visit for visit in _depth_first(onward, start) if wanted[visit[1]]]
@@ -124,17 +126,33 @@ def dfs_labeled_edges_generator(
     return (edges, labels) if return_labels else edges
 
 
-def _onward(graph: DGLGraph, reverse: bool) -> list[list[tuple[int, int]]]:
-    """For each node, the nodes that it leads to and the edges that do."""
-    if not graph.is_homogeneous:
-        raise DGLError("a search needs a graph with one type of node and of edge")
-    end = "dst" if reverse else "src"
-    offsets, nodes, edges = _core.graph.adjacency_lists(graph._relation(), end)
-    return [list(zip(nodes[start:stop], edges[start:stop])) for start, stop in pairwise(offsets)]
+class _Onward(dict[int, list[tuple[int, int]]]):
+    """For each node, the nodes that it leads to and the edges that do.
+
+    A search may stay within a small part of the graph. So nodes are fetched one by one, until that
+    has cost about as much as fetching them all.
+    """
+
+    def __init__(self, graph: DGLGraph, reverse: bool) -> None:
+        if not graph.is_homogeneous:
+            raise GraphAssertionError("a search needs a graph with one type of node and of edge")
+        self._graph = graph._graph
+        self._relation = graph._relation().reversed() if reverse else graph._relation()
+        self._singles = (graph.num_nodes() + graph.num_edges()) // 1024
+
+    def __missing__(self, node: int) -> list[tuple[int, int]]:
+        if len(self) < self._singles:
+            found, ids = edges_at(self._relation, "src", uploaded([node], self._graph.id_prototype))
+            self[node] = list(zip(read(found.ids("dst", ids.dtype)), read(ids)))
+        else:
+            offsets, nodes, edges = _core.graph.adjacency_lists(self._relation, "src")
+            rows = (list(zip(nodes[a:b], edges[a:b])) for a, b in pairwise(offsets))
+            self.update(enumerate(rows))
+        return self[node]
 
 
 def _breadth_first(graph: DGLGraph, source: Ids, reverse: bool) -> tuple[Any, Any]:
-    onward = _onward(graph, reverse)
+    onward = _Onward(graph, reverse)
     levels: list[list[int]] = [read(graph._node_ids(source, 0))]
     edges: list[list[int]] = []
     seen = set(levels[0])
@@ -150,7 +168,7 @@ def _breadth_first(graph: DGLGraph, source: Ids, reverse: bool) -> tuple[Any, An
     return levels[:-1], edges[:-1]
 
 
-def _depth_first(onward: list[list[tuple[int, int]]], start: int) -> Iterator[tuple[int, int]]:
+def _depth_first(onward: _Onward, start: int) -> Iterator[tuple[int, int]]:
     seen, path = {start}, [(-1, iter(onward[start]))]
     while path:
         node, edge = next(path[-1][1], (None, -1))

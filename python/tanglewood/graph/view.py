@@ -10,12 +10,13 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from tanglewood._sparse.tracing import break_for_new_mapping
+from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph._graph.ids import arange_like
 from tanglewood.graph.base import DGLError
+from tanglewood.graph.frame import Frame, _select
 
 if TYPE_CHECKING:
     from tanglewood.graph._graph.methods.base import GraphBase
-    from tanglewood.graph.frame import Frame
     from tanglewood.graph.heterograph import DGLGraph
 
 __all__ = ["EdgeView", "FeatureView", "NodeView", "TypedFeatureView"]
@@ -59,7 +60,7 @@ class FeatureView(MutableMapping[str, Any]):
             name: The name of the feature.
         """
         value = self._frame[name]
-        return value if self._rows is None else value.index_select(0, self._rows)
+        return value if self._rows is None else _select(value, self._rows)
 
     def __setitem__(self, name: str, value: Tensor) -> None:
         """Set a feature, or only its rows that are in view.
@@ -132,7 +133,9 @@ class TypedFeatureView(MutableMapping[str, Any]):
             values: A tensor of shape (rows of that type, ...) for each of those types.
         """
         if not isinstance(values, Mapping):
-            raise DGLError(f"with several types, feature {name!r} must be a dict by type")
+            raise GraphAssertionError(
+                f"with several types, feature {name!r} must be a dict by type"
+            )
         for key, value in values.items():
             view = self._views.get(self._canonical(key))
             if view is None:

@@ -105,6 +105,29 @@ def test_a_mistake_is_named(device, cause, mistake):
     assert contents(g) == contents(small(device))
 
 
+CAUGHT_BY_TYPE = [
+    (KeyError, "'absent' is missing", lambda: dgl.to_homogeneous(social(), ["absent"])),
+    (KeyError, "'no' is missing", lambda: dgl.batch([small()], ["no"])),
+    (KeyError, "no node feature 'absent'", lambda: small().to_networkx(["absent"])),
+    (KeyError, "no feature 'absent'", lambda: dgl.FeatMask(0.5, ["absent"])(small())),
+    (IndexError, "no graph 1", lambda: dgl.slice_batch(small(), 1)),
+    (ValueError, "between 0 and 1", lambda: dgl.DropEdge(2)),
+    (ValueError, "a length", lambda: sampling.random_walk(small(), [0])),
+    (ValueError, "always_preserve", lambda: dgl.compact_graphs(social(), [0])),
+    (AssertionError, "two node types", lambda: dgl.to_bidirected(social())),
+    (AssertionError, "dict by type", lambda: social().subgraph([0])),
+    (AssertionError, "the id 7", lambda: small().remove_edges([7])),
+    (AssertionError, "'x' is a feature's", lambda: social().to_networkx(["x"], ntype_attr="x")),
+]
+
+
+@pytest.mark.parametrize(("kind", "cause", "mistake"), CAUGHT_BY_TYPE)
+def test_an_error_has_the_type_that_dgl_gives_it_too(kind, cause, mistake):
+    with pytest.raises(kind, match=cause) as raised:
+        mistake()
+    assert isinstance(raised.value, dgl.DGLError)
+
+
 @pytest.mark.hardware
 def test_mixed_devices_are_named(device):
     if device == "cpu":

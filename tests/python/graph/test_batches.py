@@ -27,7 +27,8 @@ def test_members_come_back_from_a_batch(device, idtype):
         first += g.num_nodes()
     assert pairs(whole) == expected
     assert [contents(g) for g in dgl.unbatch(whole)] == [contents(g) for g in members]
-    assert contents(dgl.slice_batch(whole, 33)) == contents(members[33])
+    for i in (33, 0, -1):
+        assert contents(dgl.slice_batch(whole, i)) == contents(members[i])
 
 
 def test_batches_of_several_types(device):

@@ -72,6 +72,9 @@ def test_edges_as_lists_and_as_matrices(device):
     assert g.all_edges("eid").tolist() == list(range(len(EDGES)))
     src, dst = torch.eye(6)[torch.tensor(EDGES).T]
     assert g.adjacency_matrix().to_dense().tolist() == (src.T @ dst).tolist()
+    assert pairs(dgl.from_scipy(g.adj_external(scipy_fmt="csr"))) == sorted(
+        EDGES, key=lambda e: e[0]
+    )
     assert g.incidence_matrix("both").to_dense().tolist() == (dst - src).T.tolist()
 
 
@@ -185,5 +188,6 @@ def test_frames_join_on_the_features_that_they_share():
     assert (joined.num_rows, lists(dict(joined))) == (3, {"x": [0, 1, 1]})
     assert joined.schemes == {"x": Scheme((), torch.float32)}
     assert combine_frames([a, Frame(None, 1)], [0, 1]) is None
+    assert combine_frames([a, b], [0, 1], ["y"]) is None
     with pytest.raises(dgl.DGLError, match="'y' is missing"):
-        combine_frames([a, b], [0, 1], ["y"])
+        combine_frames([a, b], [1, 0], ["y"])

@@ -104,10 +104,27 @@ def test_removing_a_node_removes_its_edges_of_every_type(device, idtype):
     assert g.nodes["user"].data["x"].tolist() == [2, 3]
 
 
+def test_a_feature_that_a_later_type_lacks_is_left_out(device):
+    g = social(device)
+    del g.nodes["user"].data["x"]
+    assert "x" not in dgl.to_homogeneous(g, ndata=["x"]).ndata
+
+
+def test_networkx_gets_whole_rows_and_one_run_of_edge_ids():
+    g = social()
+    g.nodes["game"].data["x"] = torch.ones(3, 1)
+    theirs = g.to_networkx(["x"])
+    assert theirs.nodes[0]["x"].shape == (1,)
+    numbered = sorted((i, u, v) for u, v, i in theirs.edges(data="id"))
+    assert numbered == [(i, *ends) for i, ends in enumerate(pairs(dgl.to_homogeneous(g)))]
+
+
 def test_subgraphs_by_type(device):
     g = social(device)
     assert g.node_type_subgraph(["user", "game"]).canonical_etypes == [FOLLOWS, PLAYS]
     assert g.edge_type_subgraph(["makes"]).ntypes == ["game", "maker"]
+    asked = g.edge_type_subgraph(["plays", "makes", "follows"])
+    assert (asked.canonical_etypes, contents(asked)) == ([PLAYS, MAKES, FOLLOWS], contents(g))
     part = g.subgraph({"user": [2, 1], "game": [1]})
     assert lists(part.edata[dgl.EID]) == {MAKES: [], FOLLOWS: [1], PLAYS: [3, 2]}
     reach = dgl.metapath_reachable_graph(g, ["follows", "plays"])

@@ -82,6 +82,28 @@ def test_draws_follow_their_weights(device, fanout, prob, replace):
     assert chisquare([seen[i] for i in range(40)], expected.numpy()).pvalue > 1e-3
 
 
+@pytest.mark.everywhere
+@pytest.mark.parametrize("direction", ["in", "out"])
+def test_weights_of_any_type_give_the_sample_of_float32(device, direction):
+    g, counts = graph_of(EDGES, 61, device), torch.arange(900, device=device) % 4
+    strided = torch.stack([counts, counts], 1).float()[:, :1]
+    for weights in (counts, counts.half(), counts > 0, strided):
+        samples = []
+        for g.edata["p"] in (weights, weights.float().contiguous()):
+            dgl.seed(1)
+            samples.append(drawn(g, [7, 0, 60, 7], 3, direction, "p", exclude_edges=range(300)))
+        assert samples[0] == samples[1]
+
+
+def test_float64_weights_keep_their_range(device, float64):
+    g = graph_of([(1, 0), (2, 0), (3, 0), (0, 1), (2, 1), (3, 1)], 4, device)
+    weights = [1e-300, 1e-200, 1e300, 1e250, 0, 1e100]
+    g.edata["p"] = torch.tensor(weights, dtype=float64, device=device)
+    assert drawn(g, [0, 1], 1, prob="p") == [2, 3]
+    assert drawn(g, [0] * 20, 1, prob="p", exclude_edges=[2]) == [1] * 20
+    assert drawn(g, [0, 1], -1, prob="p") == [0, 1, 2, 3, 5]
+
+
 def test_excluded_edges_do_not_use_up_the_fanout(device):
     assert drawn(star(4, device), [0] * 50, 2, exclude_edges=[0, 1]) == [2, 3] * 50
 
@@ -127,6 +149,17 @@ def test_node2vec_weighs_steps_back_near_and_away(device):
     back, _, near, away = traces[traces[:, 1] == 1, 2].bincount().tolist()
     total = back + near + away
     assert chisquare([back, near, away], [total * w / 5.5 for w in (4, 1, 0.5)]).pvalue > 1e-3
+
+
+def test_node2vec_keeps_its_odds_where_few_proposals_pass(device):
+    g = graph_of([(0, 1), (1, 2), (1, 3), (1, 4), (2, 0)], 5, device)
+    traces = sampling.node2vec_random_walk(g, [0] * 6000, 1e-9, 2, 2, "w")
+    assert (
+        chisquare(
+            traces[:, 2].bincount()[2:].tolist(), [6000 * w / 55 for w in (20, 15, 20)]
+        ).pvalue
+        > 1e-3
+    )
 
 
 def test_negative_pairs_are_distinct_and_absent(device):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -21,14 +22,21 @@ from tanglewood.graph.base import DGLError
 class BatchSizes:
     """How many of the nodes or edges of one type belong to each member of a batch."""
 
-    __slots__ = ("_segments", "sizes")
+    __slots__ = ("_offsets", "_segments", "sizes")
 
     def __init__(self, sizes: Sequence[int]) -> None:
         self.sizes = sizes
+        self._offsets: list[int] | None = None
         self._segments: dict[torch.device, Relation] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BatchSizes, (self.sizes,)
+
+    def offsets(self) -> list[int]:
+        """Each member's first row, and then the number of rows."""
+        if self._offsets is None:
+            self._offsets = list(accumulate(self.sizes, initial=0))
+        return self._offsets
 
     def segments_on(self, device: torch.device) -> Relation:
         """An edge from each row to its member."""

@@ -9,6 +9,7 @@ import torch
 
 from tanglewood._sparse.relation import Relation
 from tanglewood._sparse.transfer import moved
+from tanglewood.graph._errors import GraphValueError
 from tanglewood.graph._graph.edge_lists import networkx_ends, numbered_digraph, read_edges
 from tanglewood.graph._graph.ids import Device
 from tanglewood.graph._graph.schema import HOMOGENEOUS, Schema, Triple, block_schema, sorted_schema
@@ -32,7 +33,7 @@ def heterogeneous(
     device: Device | None = None,
 ) -> Structure:
     _check_triples(data_dict)
-    counts = num_nodes_dict or {}
+    counts = {} if num_nodes_dict is None else dict(num_nodes_dict)
     ntypes = {*counts, *(ntype for src, _, dst in data_dict for ntype in (src, dst))}
     schema = sorted_schema(ntypes, data_dict)
     edges = [data_dict[triple] for triple in schema.triples]
@@ -68,7 +69,9 @@ def from_any(data: Any) -> Structure:
 def _check_triples(edges: Mapping[Any, Any]) -> None:
     for key in edges:
         if not isinstance(key, tuple) or len(key) != 3:
-            raise DGLError(f"a relation is (source type, name, destination type), not {key!r}")
+            raise GraphValueError(
+                f"a relation is (source type, name, destination type), not {key!r}"
+            )
     if not edges:
         raise DGLError("a graph needs at least one relation, even if that has no edges")
 
@@ -80,7 +83,7 @@ def _assemble(
     idtype: torch.dtype | None,
     device: Device | None,
 ) -> Structure:
-    lists = [read_edges(each) for each in data]
+    lists = [read_edges(each, idtype) for each in data]
     if idtype is None and len({each.src.dtype for each in lists if each.typed}) > 1:
         raise DGLError("the relations have ids of different types: pass idtype")
     first = next((each.src for each in lists if each.typed), lists[0].src)

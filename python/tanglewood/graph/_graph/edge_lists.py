@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from tanglewood._sparse.relation import Relation
 from tanglewood._sparse.transfer import moved, read
-from tanglewood.graph._graph.ids import id_tensor, positions_of
+from tanglewood.graph._graph.ids import ID_TYPES, id_tensor, positions_of
 from tanglewood.graph.base import DGLError
 
 
@@ -19,7 +20,8 @@ class EdgeList(NamedTuple):
     layout: str = "coo"
 
 
-def read_edges(data: Any) -> EdgeList:
+def read_edges(data: Any, idtype: torch.dtype | None) -> EdgeList:
+    """Given an `idtype`, tensors of any types serve, if their values are whole."""
     if hasattr(data, "tocoo"):
         matrix = data.tocoo()
         return _pair(matrix.row, matrix.col)._replace(shape=matrix.shape)
@@ -29,12 +31,19 @@ def read_edges(data: Any) -> EdgeList:
         return _pair([int(src) for src, _ in data], [int(dst) for _, dst in data])
     if not isinstance(data, tuple) or len(data) != 2:
         raise DGLError(f"edges must be a tuple (sources, destinations), not {type(data).__name__}")
-    if not isinstance(data[0], str):
-        return _pair(*data)
-    layout, arrays = data
+    layout, arrays = data if isinstance(data[0], str) else ("coo", data)
     if len(arrays) != {"coo": 2, "csr": 3, "csc": 3}.get(layout):
         raise DGLError(f"{layout!r} with {len(arrays)} arrays is not a sparse format")
+    types = {each.dtype for each in arrays if isinstance(each, Tensor)}
+    if idtype is not None and types not in ({torch.int32}, {torch.int64}):
+        arrays = [_widened(each) if isinstance(each, Tensor) else each for each in arrays]
     return _pair(*arrays) if layout == "coo" else _compressed(layout, *arrays)
+
+
+def _widened(ids: Tensor) -> Tensor:
+    if ids.dtype in ID_TYPES:
+        return ids.long()
+    return moved(id_tensor(moved(ids, torch.device("cpu")).numpy(), "an edge list"), ids.device)
 
 
 def _pair(sources: Any, destinations: Any) -> EdgeList:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from tanglewood.graph._errors import GraphAssertionError, GraphKeyError
 from tanglewood.graph._graph import build
 from tanglewood.graph._graph.edge_lists import networkx_ends, numbered_digraph
 from tanglewood.graph._graph.ids import Device
 from tanglewood.graph._graph.retype import to_homogeneous
-from tanglewood.graph.base import EID, ETYPE, NTYPE, DGLError
+from tanglewood.graph.base import ETYPE, NTYPE, DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
 
 Names = Sequence[str] | None
@@ -170,9 +171,9 @@ def _edges_in_order(nx_graph: Any, id_name: str | None) -> list[Any]:
 
 def _stacked(items: Sequence[Mapping[str, Any]], names: Names) -> dict[str, Tensor]:
     features = {}
-    for name in names or () if items else ():
+    for name in names if names is not None and items else ():
         if any(name not in item for item in items):
-            raise DGLError(f"the attribute {name!r} is missing from some node or edge")
+            raise GraphKeyError(f"the attribute {name!r} is missing from some node or edge")
         values = [item[name] for item in items]
         if isinstance(values[0], Tensor | np.ndarray):
             features[name] = torch.stack([torch.as_tensor(value) for value in values])
@@ -198,7 +199,7 @@ def to_networkx(
         edge_attrs: The same for edges.
         ntype_attr: The attribute for a node's type, if the graph has several types.
         etype_attr: The attribute for an edge's canonical type, likewise.
-        eid_attr: The attribute for an edge's id within its type.
+        eid_attr: The attribute for an edge's id, which runs on from one type to the next.
     """
     import networkx
 
@@ -207,26 +208,29 @@ def to_networkx(
     whole = g if g.is_homogeneous else to_homogeneous(g)
     nodes = _rows(g._node_frames, node_attrs, "node")
     edges = _rows(g._edge_frames, edge_attrs, "edge")
-    ids: Iterable[int] = range(len(edges))
     if whole is not g:
-        ids = whole.edata[EID].tolist()
+        for own, rows in (({ntype_attr}, nodes), ({etype_attr, eid_attr}, edges)):
+            if taken := next((own & row.keys() for row in rows if own & row.keys()), None):
+                raise GraphAssertionError(f"the attribute {min(taken)!r} is a feature's name too")
+        schema = g._graph.schema
         for row, i in zip(nodes, whole.ndata[NTYPE].tolist()):
-            row[ntype_attr] = g.ntypes[i]
+            row[ntype_attr] = schema.ntypes[i]
         for row, i in zip(edges, whole.edata[ETYPE].tolist()):
-            row[etype_attr] = g.canonical_etypes[i]
+            row[etype_attr] = schema.triples[i]
     result = networkx.MultiDiGraph()
     result.add_nodes_from(enumerate(nodes))
-    for src, dst, i, row in zip(*(end.tolist() for end in whole.edges()), ids, edges):
+    for src, dst, i, row in zip(*(ids.tolist() for ids in whole.edges("all")), edges):
         result.edges[src, dst, result.add_edge(src, dst)].update({eid_attr: i, **row})
     return result
 
 
 def _rows(frames: Sequence[Any], names: Names, kind: str) -> list[dict[str, Any]]:
-    for name in names or ():
-        if not any(name in frame for frame in frames):
-            raise DGLError(f"there is no {kind} feature {name!r}")
+    names = [] if names is None else list(names)
+    for name in names:
+        if len(frames) == 1 and name not in frames[0]:
+            raise GraphKeyError(f"there is no {kind} feature {name!r}")
     return [
-        {name: frame[name][i].squeeze(0) for name in names or () if name in frame}
+        {name: frame[name][i] for name in names if name in frame}
         for frame in frames
         for i in range(frame.num_rows)
     ]

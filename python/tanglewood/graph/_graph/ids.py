@@ -1,5 +1,6 @@
 """Node and edge ids as users pass them: numbers, sequences, arrays or tensors."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._sparse.transfer import moved, read
+from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph.base import DGLError
 
 Ids = Any
@@ -33,6 +35,18 @@ def is_scalar(ids: Ids) -> bool:
     return isinstance(ids, int | np.integer)
 
 
+def host_array(values: Any) -> NDArray[Any]:
+    """Numbers from anything but a tensor: an array or a column, a collection, or an iterator."""
+    indexed = hasattr(values, "__getitem__") or hasattr(values, "__array__")
+    if isinstance(values, Iterable) and not indexed:
+        values = list(values)
+    if isinstance(values, list | tuple) and values and isinstance(values[0], Tensor):
+        single = all(isinstance(item, Tensor) and item.numel() == 1 for item in values)
+        values = read(torch.cat([item.view(1) for item in values])) if single else values
+    array = np.asarray(values)
+    return np.array(array.tolist()) if array.dtype == object else array
+
+
 def id_tensor(ids: Ids, name: str) -> Tensor:
     """One dimension of integers. A tensor keeps its type and device; all else becomes int64."""
     if isinstance(ids, Tensor):
@@ -41,7 +55,7 @@ def id_tensor(ids: Ids, name: str) -> Tensor:
                 raise DGLError(f"{name} must hold int32 or int64 ids, not {ids.dtype}")
             ids = ids.long()
     else:
-        array = np.asarray(ids if hasattr(ids, "__len__") or np.isscalar(ids) else list(ids))
+        array = host_array(ids)
         whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and (array % 1 == 0).all())
         if array.size and not whole:
             raise DGLError(f"{name} must hold integer ids, not {array.dtype}")
@@ -67,7 +81,7 @@ def _check_on_host(ids: NDArray[np.int64], limit: int, name: str) -> None:
     if ids.size and ids.min() < 0:
         raise DGLError(f"{name} holds the negative id {ids.min()}")
     if ids.size and ids.max() >= limit:
-        raise DGLError(f"{name} holds the id {ids.max()}, but ids must be below {limit}")
+        raise GraphAssertionError(f"{name} holds the id {ids.max()}, but ids must be below {limit}")
 
 
 def ids_like(prototype: Tensor, ids: Ids, name: str, limit: int | None = None) -> Tensor:
@@ -96,7 +110,7 @@ def broadcast_pair(u: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         return u.repeat(len(v)), v
     if len(v) == 1:
         return u, v.repeat(len(u))
-    raise DGLError(f"there are {len(u)} sources and {len(v)} destinations")
+    raise GraphAssertionError(f"there are {len(u)} sources and {len(v)} destinations")
 
 
 def arange_like(count: int, prototype: Tensor) -> Tensor:
@@ -126,6 +140,17 @@ def positions_of(ids: Tensor, count: int) -> Tensor:
     """For each of `count` ids, its first position among `ids`, or -1."""
     claims = _core.graph.inverted_places(ids, count)
     return claims.bitwise_not_().to(ids.dtype)
+
+
+def positions_among(ids: Tensor, among: Tensor, count: int) -> Tensor:
+    """The first position of each of `ids` in `among`, or -1. All are below `count`."""
+    total = len(among) + len(ids)
+    if count > 16 * total + 4096:  # a table of all the ids would cost more than these do
+        among, ids = _core.graph.renumber(torch.cat([among, ids]), count)[1].split(
+            [len(among), len(ids)]
+        )
+        count = total
+    return positions_of(among, count)[ids]
 
 
 def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._sparse.relation import Relation
 from tanglewood._sparse.transfer import moved
-from tanglewood.graph._graph.ids import ids_like, where_true
+from tanglewood.graph._errors import GraphAssertionError
+from tanglewood.graph._graph.ids import host_array, ids_like, where_true
 from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.frame import Frame
@@ -35,15 +35,21 @@ def edges_by_type(g: DGLGraph, edges: Any) -> list[Tensor]:
 def _by_type(
     g: DGLGraph, given: Any, find_type: Callable[[Any], int], frames: list[Frame], name: str
 ) -> list[Tensor]:
-    """Valid ids for each type, from ids or a mask or a dict of those."""
+    """Valid ids for each type, from ids or a mask or a dict of those. The caller holds none."""
     prototype = g._graph.id_prototype
+    if len(frames) > 1 and not isinstance(given, Mapping):
+        raise GraphAssertionError(f"the graph has several types, so {name} must be a dict by type")
     chosen = [prototype] * len(frames)
     for key, ids in given.items() if isinstance(given, Mapping) else [(None, given)]:
         i = find_type(key)
-        if getattr(ids, "dtype", None) in (torch.bool, np.dtype(bool)):
-            if len(ids.shape) != 1:
+        if not isinstance(ids, Tensor) and (ids := host_array(ids)).dtype == bool:
+            ids = torch.from_numpy(ids.copy())
+        if ids.dtype is torch.bool:
+            if ids.dim() != 1:
                 raise DGLError(f"a mask of {name} has one dimension, not shape {tuple(ids.shape)}")
-            ids = where_true(moved(torch.as_tensor(ids), prototype.device), prototype)
+            ids = where_true(moved(ids, prototype.device), prototype)
+        elif isinstance(ids, Tensor):
+            ids = ids.clone()  # features are gathered later, when a buffer may hold other ids
         chosen[i] = ids_like(prototype, ids, name, frames[i].num_rows)
     return chosen
 
@@ -53,11 +59,9 @@ def subframes(
 ) -> list[Frame]:
     if ids is None:
         return [frame.clone() for frame in frames]
-    parts = [frame.subframe(rows) for frame, rows in zip(frames, ids)]
-    if id_field is not None:
-        for part, rows in zip(parts, ids):
-            part[id_field] = rows
-    return parts
+    if id_field is None:
+        return [frame.subframe(rows) for frame, rows in zip(frames, ids)]
+    return [frame._part(rows, id_field) for frame, rows in zip(frames, ids)]
 
 
 def make_subgraph(

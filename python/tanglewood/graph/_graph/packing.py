@@ -81,9 +81,15 @@ class _Packer(ForkingPickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is Relation and value.device.type == "cpu":
             return _relation_over, _flattened(value)
-        if type(value) is _Column and id(value.storage) in self._known:
+        if type(value) is _Column and (id(value.storage) in self._known or _awaits_copy(value)):
             return _Column, value.state
         return NotImplemented
+
+
+def _awaits_copy(column: _Column) -> bool:
+    """Whether these are a part's old ids, which go once for all the features that they select."""
+    storage, selections, move = column.state
+    return not selections and move == {"device": storage.device, "copy": True}
 
 
 def _is_plain(tensor: Tensor) -> bool:

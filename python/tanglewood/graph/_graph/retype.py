@@ -13,7 +13,7 @@ from tanglewood import _core
 from tanglewood._sparse.relation import Relation, distinct_edges, ends_of
 from tanglewood._sparse.transfer import read, uploaded
 from tanglewood.graph._graph import build
-from tanglewood.graph._graph.ids import arange_like, check_range, where_true
+from tanglewood.graph._graph.ids import arange_like, check_range
 from tanglewood.graph._graph.schema import HOMOGENEOUS, schema_of
 from tanglewood.graph._graph.structure import Structure, node_count
 from tanglewood.graph.base import EID, ETYPE, NID, NTYPE, DGLError
@@ -44,7 +44,8 @@ def to_homogeneous(
 
     Args:
         G: The graph.
-        ndata: The node features to keep. Every type must have them, with rows of one shape.
+        ndata: The node features to keep, whose rows must have one shape in every type. The first
+            type that has nodes must have them; one that a later type lacks is left out.
         edata: The same for edges.
         store_type: Whether to keep each node's and edge's old type, as a position in `G.ntypes` or
             `G.canonical_etypes`, in `NTYPE` and `ETYPE`.
@@ -66,8 +67,9 @@ def to_homogeneous(
     relation = _core.graph.join(
         list(structure.relations), first_src, first_dst, node_count(total), total
     )
+    type_field = NTYPE if store_type else None
     nodes, edges = (
-        stack_types(G, frames, range(len(frames)), names or [], NTYPE if store_type else None, NID)
+        stack_types(G, frames, range(len(frames)), [] if names is None else names, type_field, NID)
         for frames, names in ((G._node_frames, ndata), (G._edge_frames, edata))
     )
     whole = make_graph(
@@ -110,21 +112,26 @@ def to_heterogeneous(
     node_types, edge_types = node_types.long(), edge_types.long()
     check_range(node_types, len(ntypes), ntype_field)
     check_range(edge_types, len(etypes), etype_field)
-    members = {name: where_true(node_types == i, prototype) for i, name in enumerate(ntypes)}
+    ntypes, etypes = list(ntypes), list(etypes)
+    by_type = Relation(arange_like(G.num_nodes(), node_types), node_types, None, len(ntypes))
+    members = dict(zip(ntypes, _groups(by_type, G.idtype)))
     positions = prototype.new_empty(G.num_nodes())
     for ids in members.values():
         positions[ids] = arange_like(len(ids), prototype)
 
     src, dst = G.edges()
     # Relations that share a name are one kind of edge.
-    names = uploaded([etypes.index(name) for name in etypes], edge_types)[edge_types]
+    numbers = {name: i for i, name in enumerate(etypes)}
+    names = uploaded([numbers[name] for name in etypes], edge_types)[edge_types]
     starts, by_start = distinct_edges(Relation(node_types[src], names))
     kinds, by_kind = distinct_edges(Relation(by_start.ids("dst", torch.int64), node_types[dst]))
     firsts, labels = map(read, ends_of(starts, prototype))
-    kind_of_edge, found = by_kind.ids("dst", torch.int32), {}
-    for kind, (start, last) in enumerate(zip(*map(read, ends_of(kinds, prototype)))):
-        triple = ntypes[firsts[start]], etypes[labels[start]], ntypes[last]
-        found[triple] = where_true(kind_of_edge == kind, prototype)
+    found = {
+        (ntypes[firsts[start]], etypes[labels[start]], ntypes[last]): ids
+        for start, last, ids in zip(
+            *map(read, ends_of(kinds, prototype)), _groups(by_kind, G.idtype)
+        )
+    }
     if metagraph is not None:
         found = {
             (u, e, v): found.get((u, e, v), prototype) for u, v, e in metagraph.edges(keys=True)
@@ -134,12 +141,18 @@ def to_heterogeneous(
     split = make_graph(build.heterogeneous(data, counts, G.idtype))
 
     def part(frame: Frame, ids: Tensor, type_field: str, id_field: str) -> Frame:
-        rows = frame.subframe(ids)
-        del rows[type_field]
-        rows[id_field] = ids
+        rows = frame._part(ids, id_field)
+        if type_field != id_field:
+            del rows[type_field]
         return rows
 
     nodes, edges = G._node_frames[0], G._edge_frames[0]
     split._node_frames = [part(nodes, members[t], ntype_field, NID) for t in split.ntypes]
     split._edge_frames = [part(edges, found[t], etype_field, EID) for t in split.canonical_etypes]
     return split
+
+
+def _groups(membership: Relation, idtype: torch.dtype) -> Sequence[Tensor]:
+    """The sources of each destination, in ascending order."""
+    sizes = read(membership.degrees("dst", torch.int32))
+    return membership.adjacency("dst", idtype)[1].split(sizes) if sizes else ()

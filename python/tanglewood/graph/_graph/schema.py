@@ -71,6 +71,22 @@ class Schema:
     def dst_id(self, name: str | None) -> int:
         return _find(self.dst_ids, name, "destination")
 
+    def matching(self, key: Any) -> list[int]:
+        """The relations that a name picks, or a triple in which `:` stands for any name."""
+        pattern = key if isinstance(key, tuple) else (slice(None), key, slice(None))
+        if len(pattern) != 3 or any(isinstance(p, slice) and p != slice(None) for p in pattern):
+            raise DGLError(f"select relations by a name, or a triple of names and ':', not {key!r}")
+        given = [i for i in range(3) if not isinstance(pattern[i], slice)]
+        if given in ([1], [0, 1, 2]) and all(isinstance(pattern[i], str) for i in given):
+            only = self._etype_ids.get(pattern if len(given) == 3 else pattern[1])
+            if only is not None:
+                return [only]
+        return [
+            i
+            for i, triple in enumerate(self.triples)
+            if all(pattern[k] == triple[k] for k in given)
+        ]
+
     def etype_id(self, etype: EdgeType) -> int:
         if etype not in self._etype_ids:
             raise DGLError(f"there is no edge type {etype!r}, only {list(self.triples)}")

@@ -190,6 +190,9 @@ class Structure:
                 for relation in self.relations:
                     relation.build_adjacency(end)
         self.created = self.allowed
+        for value in self._cache.values():
+            if isinstance(value, Structure):
+                value.created = self.allowed
 
     def pin_memory(self) -> Structure:
         if self.id_prototype.device.type != "cpu":

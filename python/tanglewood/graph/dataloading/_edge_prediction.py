@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.transfer import moved
-from tanglewood.graph._graph.ids import Device
+from tanglewood.graph._graph.ids import Device, id_tensor
 from tanglewood.graph._graph.schema import Triple
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.convert import heterograph
@@ -56,7 +56,7 @@ class EdgePredictionSampler(Sampler):
             raise TypeError(f"{name}.sample needs a third argument: the edges to exclude") from None
         self.sampler = sampler
         self.exclude = exclude
-        self.reverse_eids = reverse_eids
+        self.reverse_eids = None if reverse_eids is None else _tensors(reverse_eids, "reverse_eids")
         self.reverse_etypes = reverse_etypes
         self.negative_sampler = negative_sampler
         self.prefetch_labels = prefetch_labels or []
@@ -170,7 +170,7 @@ def find_exclude_eids(
     if callable(exclude):
         found = exclude(seed_edges)
     elif not isinstance(exclude, str):
-        found = apply_each(exclude, moved, g.device, dtype=g.idtype)
+        found = apply_each(_tensors(exclude, "exclude"), moved, g.device, dtype=g.idtype)
     elif exclude == "self":
         found = seed_edges
     elif exclude == "reverse_id":
@@ -182,6 +182,12 @@ def find_exclude_eids(
     return found if output_device is None else apply_each(found, moved, torch.device(output_device))
 
 
+def _tensors(ids: Any, name: str) -> Any:
+    if isinstance(ids, Mapping):
+        return {key: _tensors(each, name) for key, each in ids.items()}
+    return ids if isinstance(ids, Tensor) else id_tensor(ids, name)
+
+
 def _by_triple(g: DGLGraph, values: Any) -> dict[Triple, Any]:
     typed = values if isinstance(values, Mapping) else {None: values}
     return {g.to_canonical_etype(etype): value for etype, value in typed.items()}
@@ -190,10 +196,11 @@ def _by_triple(g: DGLGraph, values: Any) -> dict[Triple, Any]:
 def _with_reverse_ids(g: DGLGraph, edges: Any, reverse_eids: Any) -> Any:
     if reverse_eids is None:
         raise DGLError("exclude='reverse_id' needs reverse_eids")
-    reverses, found = _by_triple(g, reverse_eids), {}
+    reverses, found = _by_triple(g, _tensors(reverse_eids, "reverse_eids")), {}
     for etype, ids in _by_triple(g, edges).items():
         if etype not in reverses:
             raise DGLError(f"reverse_eids has no entry for the edge type {etype}")
+        ids = g._ids(ids, "the seed edges")
         theirs = reverses[etype][moved(ids, reverses[etype].device)]
         found[etype] = torch.cat([ids, moved(theirs, ids.device, dtype=ids.dtype)])
     return found if isinstance(edges, Mapping) else found.popitem()[1]
@@ -204,7 +211,7 @@ def _with_reverse_types(
 ) -> dict[Triple, Tensor]:
     if reverse_etypes is None:
         raise DGLError("exclude='reverse_types' needs reverse_etypes")
-    seeds = _by_triple(g, edges)
+    seeds = {etype: g._ids(ids, "the seed edges") for etype, ids in _by_triple(g, edges).items()}
     found = dict(seeds)
     for etype, reverse in _by_triple(g, reverse_etypes).items():
         if etype in seeds:

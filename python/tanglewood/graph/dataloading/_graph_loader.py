@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -64,6 +65,8 @@ class GraphDataLoader(torch.utils.data.DataLoader[Any]):
     ) -> None:
         self.use_ddp = use_ddp
         batched = kwargs.get("batch_size", 1) is not None
+        if batched and "batch_size" in kwargs:
+            kwargs["batch_size"] = operator.index(kwargs["batch_size"])  # torch takes only an int
         if use_ddp:
             if not batched or kwargs.get("sampler") or kwargs.get("batch_sampler"):
                 raise DGLError("use_ddp needs a batch_size, and takes no sampler or batch_sampler")

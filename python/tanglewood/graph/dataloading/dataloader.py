@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +17,7 @@ from torch import Tensor
 from tanglewood._sparse.transfer import moved, read
 from tanglewood.graph import random
 from tanglewood.graph._compat._missing import missing
-from tanglewood.graph._graph.ids import ID_TYPES, Device
+from tanglewood.graph._graph.ids import Device, host_array, id_tensor
 from tanglewood.graph._graph.packing import PackedBatch, pack, unpack
 from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import DGLError
@@ -38,7 +39,8 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
 
     Args:
         graph: The graph to sample from.
-        indices: Node or edge ids, or a dict of those by type; or an iterable of ready batches.
+        indices: Node or edge ids in a tensor, an array, a column or a list, or a dict of those by
+            type; or an iterable of ready batches.
         graph_sampler: A `Sampler`, such as `NeighborSampler`.
         device: Where the batches go; by default where the graph is, or with `use_uva` the GPU.
         use_ddp: Whether each seed goes to one process of `torch.distributed`, once an epoch. All
@@ -71,6 +73,8 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         torch.Size([4, 2])
         torch.Size([2, 2])
     """
+
+    _workers_saw: tuple[list[Any], list[Any]] = [], []
 
     def __init__(
         self,
@@ -114,7 +118,7 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
 
         seeds: Iterable[Any] = indices
         self._schedule: Schedule | None = None
-        if isinstance(indices, Tensor | np.ndarray | Sequence | Mapping):
+        if _are_ids(indices):
             convert = partial(_seed_tensor, idtype=graph.idtype, device=place)
             ids = apply_each(indices, convert) if isinstance(indices, Mapping) else convert(indices)
             count = sum(map(len, ids.values())) if isinstance(ids, Mapping) else len(ids)
@@ -170,13 +174,23 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         end = "src" if getattr(self.graph_sampler, "edge_dir", "in") == "out" else "dst"
         for relation in self.graph._graph.relations:
             relation.build_adjacency(end)  # once, and not in every worker
-        # Persistent workers may still name a feature that has since been deleted.
-        earlier = self._features if self.persistent_workers else {}
-        self._features = earlier | _features_of(self.graph)
+        self._features = _features_of(self.graph)
+        if self.persistent_workers:
+            self._restart_stale_workers()
         # A tensor would need a file of shared memory, where an array goes down the pipe.
         self._tasks.epoch = ((_leaves(seeds, Tensor, _Seeds), key) for seeds, key in tasks)
         self._pool.worker_init_fn = self.worker_init_fn
         return map(partial(unpack, known=self._features), self._pool)
+
+    def _restart_stale_workers(self) -> None:
+        """Workers keep the graph as it was when they started, apart from shared memory."""
+        tensors = self._features.values()
+        objects = [self.graph._graph, self.graph_sampler, *tensors]
+        facts = [list(self._features), [_writes(tensor) for tensor in tensors]]
+        seen, known = self._workers_saw
+        if facts != known or not all(map(operator.is_, objects, seen)):
+            self._pool._iterator = None
+        self._workers_saw = objects, facts
 
     def _gathered(self, sampled: Sampled) -> Any:
         batch, wanted = sampled
@@ -274,11 +288,23 @@ class _Tasks:
         return self.epoch
 
 
+def _are_ids(indices: Any) -> bool:
+    if isinstance(indices, list | tuple) and indices:
+        first = indices[0]
+        return not (isinstance(first, Mapping) or (isinstance(first, Tensor) and first.numel() > 1))
+    return isinstance(indices, Sequence | Mapping | Set) or hasattr(indices, "__array__")
+
+
 def _seed_tensor(ids: Any, idtype: torch.dtype, device: torch.device) -> Tensor:
-    seeds = torch.as_tensor(ids)
+    if isinstance(ids, Tensor | Sequence):
+        seeds = torch.as_tensor(ids)
+    elif (array := host_array(ids)).dtype.kind in "bf" and not np.isnan(array).any():
+        seeds = torch.from_numpy(array.copy())
+    else:
+        seeds = id_tensor(array.ravel(), "indices").view(array.shape)
     if seeds.dtype == torch.bool:
         raise DGLError("indices are ids, not a mask: pass mask.nonzero().view(-1)")
-    if seeds.dtype not in ID_TYPES and seeds.numel():
+    if seeds.is_floating_point() and seeds.numel():
         return moved(seeds, device)  # a sampler of the user's own knows what they mean
     cast = seeds.to(idtype)
     if cast.dtype != seeds.dtype and read((cast.to(seeds.dtype) != seeds).any()):
@@ -289,6 +315,12 @@ def _seed_tensor(ids: Any, idtype: torch.dtype, device: torch.device) -> Tensor:
 def _features_of(graph: DGLGraph) -> dict[Hashable, Tensor]:
     frames = graph._node_frames + graph._edge_frames
     return {(i, name): frame[name] for i, frame in enumerate(frames) for name in frame}
+
+
+def _writes(tensor: Tensor) -> int:
+    """How often a feature has been written to, if workers would miss that and might read it."""
+    unseen = tensor.layout == torch.strided and not tensor.is_shared()
+    return tensor._version if unseen and not (tensor.requires_grad or tensor.is_inference()) else 0
 
 
 def _leaves(value: Any, kinds: Any, change: Callable[[Any], Any]) -> Any:

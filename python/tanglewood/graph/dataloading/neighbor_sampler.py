@@ -9,7 +9,7 @@ from tanglewood.graph._graph.ids import Device
 from tanglewood.graph.base import NID
 from tanglewood.graph.dataloading.base import Blocks, BlockSampler, FeatureNames
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.sampling.neighbor import _sample_block
+from tanglewood.graph.sampling.neighbor import _sample_block, _seeds
 
 
 class NeighborSampler(BlockSampler):
@@ -70,14 +70,14 @@ class NeighborSampler(BlockSampler):
             (input nodes, `seed_nodes`, blocks), with the input layer's block first. The blocks
             inherit the features, and their `NID` and `EID` hold ids of `g`.
         """
-        nodes, blocks = seed_nodes, []
+        # Copies, since features are gathered later, when a buffer may hold other seeds.
+        nodes, blocks = [ids.clone() if len(ids) else ids for ids in _seeds(g, seed_nodes)], []
         for fanout in reversed(self.fanouts):
-            block = _sample_block(
+            block, nodes = _sample_block(
                 g, nodes, fanout, self.edge_dir, self.prob, self.replace, exclude_eids
             )
-            nodes = block.srcdata[NID]
             blocks.append(block if self.output_device is None else block.to(self.output_device))
-        return (blocks[-1].srcdata[NID] if blocks else nodes), seed_nodes, blocks[::-1]
+        return (blocks[-1].srcdata[NID] if blocks else seed_nodes), seed_nodes, blocks[::-1]
 
 
 MultiLayerNeighborSampler = NeighborSampler

@@ -7,6 +7,7 @@ from tanglewood._sparse.relation import Relation, distinct_edges, ends_of
 from tanglewood.graph import random
 from tanglewood.graph._graph.ids import where_true
 from tanglewood.graph._graph.schema import EdgeType
+from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method
 
 _ROUNDS = 3
@@ -41,6 +42,9 @@ def global_uniform_negative_sampling(
     rows, columns = relation.num_src, relation.num_dst
     if not rows or not columns:
         return prototype.clone(), prototype.clone()
+    num_samples = int(num_samples)
+    if num_samples < 0:
+        raise DGLError(f"cannot draw {num_samples} pairs")
     if redundancy is None:
         redundancy = 0.2 + min(relation.num_edges / max(rows * columns - relation.num_edges, 1), 8)
     sources = destinations = prototype

@@ -8,15 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tanglewood import _core
 from tanglewood._sparse.ops.operands import upcast
 from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.transfer import read
-from tanglewood.graph import random
 from tanglewood.graph._graph.ids import Device, arange_like, ascending_order, masked
-from tanglewood.graph._graph.induced import edges_by_type, with_edges
-from tanglewood.graph.base import DGLError
+from tanglewood.graph._graph.induced import edges_by_type, subframes, with_edges
+from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
+from tanglewood.graph.sampling._weighted import draw_edges, edge_weights
 from tanglewood.graph.transforms._compact import _block, _with_compact_sources, to_block
 
 
@@ -67,23 +66,25 @@ def sample_neighbors(
 
 def _sample_block(
     g: DGLGraph,
-    nodes: Any,
+    seeds: Sequence[Tensor],
     fanout: Any,
     edge_dir: str,
     prob: str | None,
     replace: bool,
     excluded: Any,
-) -> DGLGraph:
-    """`to_block` of `sample_neighbors`, with the ids of `g` and without the graph in between."""
-    seeds = _seeds(g, nodes)
+) -> tuple[DGLGraph, list[Tensor]]:
+    """`to_block` of `sample_neighbors`, with the ids of `g`; and its sources by type.
+
+    The block's features await `seeds` and the sources, so nothing may write to either.
+    """
     relations, edges = zip(*_draw(g, seeds, fanout, edge_dir, prob, replace, excluded))
     if edge_dir == "in":
         compact, sources = _with_compact_sources(g._graph, relations, seeds)
-        return _block(g, compact, sources, seeds, edges)
-    frontier = with_edges(g, edges, store_ids=True)
-    block = to_block(frontier, nodes)
-    block._edge_frames = frontier._edge_frames
-    return block
+        return _block(g, compact, sources, seeds, edges), sources
+    block = to_block(with_edges(g, edges, store_ids=False), dict(zip(g.ntypes, seeds)))
+    kept = [ids[: relation.num_edges] for ids, relation in zip(edges, block._graph.relations)]
+    block._edge_frames = subframes(g._edge_frames, kept, EID)
+    return block, [frame[NID].clone() for frame in block._node_frames[: len(seeds)]]
 
 
 def _seeds(g: DGLGraph, nodes: Any) -> list[Tensor]:
@@ -106,19 +107,9 @@ def _for_each_relation(g: DGLGraph, counts: Any, name: str) -> list[int]:
         if len(by_type) != relations:
             raise DGLError(f"{name} needs a number for each of {g.canonical_etypes}")
         return [by_type[i] for i in range(relations)]
-    if isinstance(counts, Tensor) and counts.shape == (relations,):
-        return list(read(counts))
+    if getattr(counts, "shape", None) == (relations,):
+        return [int(count) for count in (read(counts) if isinstance(counts, Tensor) else counts)]
     return [int(counts)] * relations
-
-
-def _weights(g: DGLGraph, etype: int, name: str | None) -> Tensor | None:
-    """A relation without the feature is drawn from uniformly."""
-    if name is None:
-        return None
-    if not any(name in frame for frame in g._edge_frames):
-        raise DGLError(f"there is no edge feature {name!r} to weight the draw")
-    frame = g._edge_frames[etype]
-    return frame[name].detach().to(torch.float32) if name in frame else None
 
 
 def _draw(
@@ -132,12 +123,12 @@ def _draw(
 ) -> list[tuple[Relation, Tensor]]:
     end, structure = _end(edge_dir), g._graph
     excluded_ids = None if excluded is None else edges_by_type(g, excluded)
-    drawn = []
+    weights, drawn = edge_weights(g, prob), []
     for i, count in enumerate(_for_each_relation(g, fanout, "fanout")):
         nodes = seeds[structure.schema.ends[i][end == "dst"]]
         left_out = excluded_ids[i] if excluded_ids else None
-        options = replace, random._draw(), _weights(g, i, prob), left_out
-        drawn.append(_core.graph.sample_edges(structure.relations[i], end, nodes, count, *options))
+        relation = structure.relations[i]
+        drawn.append(draw_edges(relation, end, nodes, count, replace, weights[i], left_out))
     return drawn
 
 

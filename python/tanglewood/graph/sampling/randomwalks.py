@@ -6,18 +6,24 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood._sparse.relation import ends_of
+from tanglewood._sparse.relation import Relation, edges_at, ends_of
 from tanglewood._sparse.transfer import read, uploaded
 from tanglewood.graph import random
+from tanglewood.graph._errors import GraphValueError
 from tanglewood.graph._graph.ids import Ids, arange_like, masked, where_true
 from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.sampling.neighbor import _weights
+from tanglewood.graph.sampling._weighted import draw_edges, edge_weights, relative
+
+_ROUND_COST = 4096  # what the calls of one round of proposals cost, in edges visited
+_EDGES_AT_ONCE = 1 << 22
+_MAX_BIAS = 1e18  # beyond this a ratio changes no draw, and its square still fits in float32
 
 
 def random_walk(
@@ -55,8 +61,8 @@ def random_walk(
     """
     if metapath is None:
         if length is None:
-            raise DGLError("a random walk needs a length or a metapath")
-        metapath = [None] * length
+            raise GraphValueError("a random walk needs a length or a metapath")
+        metapath = [None] * int(length)
     path = [g.get_etype_id(etype) for etype in metapath]
     ends = [g._graph.schema.ends[etype] for etype in path]
     if any(before[1] != after[0] for before, after in pairwise(ends)):
@@ -64,12 +70,17 @@ def random_walk(
     types = [ends[0][0] if ends else 0, *(dst for _, dst in ends)]
     traces, edges = _start(g._node_ids(nodes, types[0]), len(path))
     alive = arange_like(len(traces), traces)
-    chances: Any
-    chances = read(restart_prob) if isinstance(restart_prob, Tensor) else [restart_prob] * len(path)
+    given: Any = read(restart_prob) if isinstance(restart_prob, Tensor) else restart_prob
+    chances = list(given) if np.ndim(given) else [given] * len(path)
+    if len(chances) < len(path):
+        raise DGLError(f"restart_prob has {len(chances)} numbers for {len(path)} steps")
+    weights = edge_weights(g, prob)
     for step, etype in enumerate(path):
         if restart_prob is not None:
-            alive = masked(alive, random._fractions(len(alive), alive) >= chances[step])
-        moved, reached, taken = _step(g, etype, traces[alive, step], prob)
+            alive = masked(alive, random._fractions(len(alive), alive) >= float(chances[step]))
+        moved, reached, taken = _step(
+            g._graph.relations[etype], traces[alive, step], weights[etype]
+        )
         alive = alive[moved]
         traces[alive, step + 1], edges[alive, step] = reached, taken
     kinds = uploaded(types, traces)
@@ -105,20 +116,42 @@ def node2vec_random_walk(
         raise DGLError(
             f"node2vec needs one type of node and edge and positive p and q, not {p}, {q}"
         )
-    traces, edges = _start(g._node_ids(nodes, 0), walk_length)
-    most = max(1, 1 / p, 1 / q)
-    for step in range(walk_length):
-        waiting = where_true(traces[:, step] >= 0, traces)
+    traces, edges = _start(g._node_ids(nodes, 0), int(walk_length))
+    relation, (weights,) = g._relation(), edge_weights(g, prob)
+    back, away = (min(max(1 / float(x), 1 / _MAX_BIAS), _MAX_BIAS) for x in (p, q))
+
+    def bias(last: Tensor, reached: Tensor) -> Tensor:
+        onward = torch.where(g.has_edges_between(reached, last), 1.0, away)
+        return torch.where(reached == last, back, onward).float()
+
+    def draw_exactly(walks: Tensor, step: int) -> None:
+        near, ids = edges_at(relation, "src", traces[walks, step])
+        rows, reached = ends_of(near, ids)
+        chances = bias(traces[walks, step - 1][rows], reached)
+        if weights is not None:
+            chances = chances * relative(near, "src", weights[ids])
+        moved, reached, picks = _step(near, arange_like(len(walks), ids), chances)
+        traces[walks[moved], step + 1], edges[walks[moved], step] = reached, ids[picks]
+
+    for step in range(edges.shape[1]):
+        waiting, spent = where_true(traces[:, step] >= 0, traces), 0
         while len(waiting):  # each proposes a step, until one is accepted
-            moved, reached, taken = _step(g, 0, traces[waiting, step], prob)
+            moved, reached, taken = _step(relation, traces[waiting, step], weights)
             waiting = waiting[moved]
             traces[waiting, step + 1], edges[waiting, step] = reached, taken
             if step == 0:
                 break
-            last = traces[waiting, step - 1]
-            onward = torch.where(g.has_edges_between(reached, last), 1.0, 1 / q)
-            weight = torch.where(reached == last, 1 / p, onward)
-            waiting = masked(waiting, random._fractions(len(waiting), traces) * most >= weight)
+            bars = random._fractions(len(waiting), traces) * max(1, back, away)
+            waiting = masked(waiting, bars >= bias(traces[waiting, step - 1], reached))
+            if not len(waiting):
+                break
+            # Once proposals have cost as much as weighing every edge would, do that instead.
+            cost = read(_core.graph.degrees_at(relation, "src", traces[waiting, step]).sum(0))
+            spent += _ROUND_COST + (len(moved) if weights is None else cost)
+            if cost <= spent:
+                for walks in waiting.split(max(1, len(waiting) * _EDGES_AT_ONCE // cost)):
+                    draw_exactly(walks, step)
+                break
     return (traces, edges) if return_eids else traces
 
 
@@ -147,12 +180,8 @@ def _start(nodes: Tensor, steps: int) -> tuple[Tensor, Tensor]:
 
 
 def _step(
-    g: DGLGraph, etype: int, nodes: Tensor, prob: str | None
+    relation: Relation, nodes: Tensor, weights: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The positions of the nodes that can move, the nodes that they reach, and the edges."""
-    weights = _weights(g, etype, prob)
-    if weights is not None and weights.dim() != 1:
-        raise DGLError(f"{prob!r} must hold a number an edge, not shape {tuple(weights.shape)}")
-    options = True, random._draw(), weights
-    found, edges = _core.graph.sample_edges(g._graph.relations[etype], "src", nodes, 1, *options)
+    found, edges = draw_edges(relation, "src", nodes, 1, True, weights)
     return *ends_of(found, nodes), edges

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,8 @@ from torch import Tensor
 from tanglewood import _core
 from tanglewood._sparse.relation import Relation
 from tanglewood._sparse.transfer import read
-from tanglewood.graph._graph.ids import arange_like, distinct, masked, positions_of
+from tanglewood.graph._errors import GraphAssertionError, GraphValueError
+from tanglewood.graph._graph.ids import arange_like, distinct, masked, positions_among
 from tanglewood.graph._graph.induced import (
     compact_nodes,
     make_subgraph,
@@ -53,7 +54,9 @@ def compact_graphs(
         refuse_block(g)
         alike = g.ntypes == first.ntypes and g._graph.node_counts == first._graph.node_counts
         if not alike or g._graph.id_prototype is not first._graph.id_prototype:
-            raise DGLError("the graphs must have the same nodes, type of id and device")
+            raise GraphAssertionError("the graphs must have the same nodes, type of id and device")
+    if len(first.ntypes) > 1 and not isinstance(always_preserve, Mapping | None):
+        raise GraphValueError("the graph has several types, so always_preserve must be a dict")
     kept = nodes_by_type(first, {} if always_preserve is None else always_preserve)
     relations, nodes = compact_nodes([g._graph for g in members], kept)
     results = []
@@ -82,7 +85,8 @@ def to_block(
         A `DGLBlock` that inherits the features, and whose `NID` and `EID` hold ids of `g`.
 
     Raises:
-        DGLError: An end of an edge is not among the nodes given.
+        DGLError: An end of an edge is not among the nodes given, or a node that has in-edges is
+            listed twice in `dst_nodes`.
 
     Example:
         >>> import tanglewood.graph as dgl
@@ -100,6 +104,7 @@ def to_block(
         targets = [distinct(torch.cat(parts))[0] for parts in reached]
     else:
         targets = nodes_by_type(g, dst_nodes)
+        _refuse_repeats(structure, targets, ends)
     sources = None if src_nodes is None else nodes_by_type(g, src_nodes)
 
     relations = []
@@ -121,8 +126,27 @@ def to_block(
     return _block(g, relations, sources, targets, edges)
 
 
+def _refuse_repeats(
+    structure: Structure, targets: Sequence[Tensor], ends: Sequence[tuple[Tensor, Tensor]]
+) -> None:
+    """Nothing tells which of a node's places an edge belongs to."""
+    repeats = {}
+    for ntype, (ids, count) in enumerate(zip(targets, structure.node_counts)):
+        if len(ids) > 1 and len(_core.graph.renumber(ids, count)[0]) < len(ids):
+            later = positions_among(ids, ids, count) != arange_like(len(ids), ids)
+            repeats[ntype] = masked(ids, later)
+    for (_, dst), (_, ntype) in zip(ends, structure.schema.ends):
+        if ntype in repeats:
+            places = positions_among(dst, repeats[ntype], structure.node_counts[ntype])
+            if len(found := masked(dst, places >= 0)):
+                raise DGLError(
+                    f"dst_nodes lists the node {read(found[0])} more than once, and only one of "
+                    "its places could get its edges: make the seeds unique before sampling"
+                )
+
+
 def _positions(ids: Tensor, among: Tensor, count: int, name: str) -> Tensor:
-    positions = positions_of(among, count)[ids]
+    positions = positions_among(ids, among, count)
     if len(absent := masked(ids, positions < 0)):
         raise DGLError(f"an edge has the node {read(absent[0])}, which is not among {name}")
     return positions
@@ -133,8 +157,10 @@ def _with_compact_sources(
 ) -> tuple[list[Relation], list[Tensor]]:
     """The relations with only the sources in `first` and those that occur; and those sources."""
     compact, sources = list(relations), []
-    for ntype, count in enumerate(structure.node_counts):
-        leaving = [i for i, (src, _) in enumerate(structure.schema.ends) if src == ntype]
+    by_source: list[list[int]] = [[] for _ in first]
+    for i, (src, _) in enumerate(structure.schema.ends):
+        by_source[src].append(i)
+    for ntype, (count, leaving) in enumerate(zip(structure.node_counts, by_source)):
         made, ids = _core.graph.compact_sources(
             [relations[i] for i in leaving], first[ntype], count
         )

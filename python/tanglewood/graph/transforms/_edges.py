@@ -10,6 +10,7 @@ import torch
 from tanglewood import _core
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, distinct_edges, edges_at, ends_of
+from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph._graph.ids import where_true
 from tanglewood.graph._graph.schema import HOMOGENEOUS, EdgeType, sorted_schema
 from tanglewood.graph._graph.structure import Structure
@@ -70,10 +71,11 @@ def add_reverse_edges(
             relation = _core.graph.join(parts, [0, 0], [0, 0], relation.num_src, relation.num_dst)
             ids = torch.cat([ids, turned])
         elif not ignore_bipartite:
-            raise DGLError(f"{g.canonical_etypes[etype]} joins two node types: see AddReverse")
+            raise GraphAssertionError(
+                f"{g.canonical_etypes[etype]} joins two node types: see AddReverse"
+            )
         relations.append(relation)
-        frames.append(frame.subframe(ids))
-        frames[-1][EID] = ids
+        frames.append(frame._part(ids, EID))
     nodes, edges = _copies(g._node_frames, copy_ndata), _copies(frames, copy_edata)
     return make_graph(structure.replace(relations=relations), nodes, edges)
 
@@ -146,10 +148,7 @@ def to_simple(
 def _merged(frame: Frame, merging: Relation, aggregator: str, idtype: torch.dtype) -> Frame:
     if aggregator == "arbitrary":
         offsets, _, edges = merging.adjacency("dst", idtype)
-        firsts = edges[offsets[:-1]]
-        chosen = frame.subframe(firsts)
-        chosen[EID] = firsts
-        return chosen
+        return frame._part(edges[offsets[:-1]], EID)
     merged = Frame(None, merging.num_dst)
     for name, value in frame.items():
         if value.is_floating_point():
@@ -174,7 +173,7 @@ def line_graph(g: DGLGraph, backtracking: bool = True, shared: bool = False) -> 
         shared: Whether the edge features become the node features.
     """
     if not g.is_homogeneous:
-        raise DGLError("a line graph needs a graph with one type of node and of edge")
+        raise GraphAssertionError("a line graph needs a graph with one type of node and of edge")
     (src, dst), count = g._graph.ends(0), g.num_edges()
     onward, second = edges_at(g._relation(), "src", dst)
     first, reached = ends_of(onward, src)

@@ -9,11 +9,14 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.ids import Ids, where_true
 from tanglewood.graph._graph.methods.editing import NewRows
 from tanglewood.graph._graph.schema import EdgeType
+from tanglewood.graph._graph.structure import replaced
 from tanglewood.graph.base import DGLError
-from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
+from tanglewood.graph.heterograph import DGLGraph, graph_method
 
 
 def add_nodes(g: DGLGraph, num: int, data: NewRows = None, ntype: str | None = None) -> DGLGraph:
@@ -52,13 +55,16 @@ def add_edges(
 def remove_nodes(
     g: DGLGraph, nids: Ids, ntype: str | None = None, store_ids: bool = False
 ) -> DGLGraph:
-    """Return a copy without some nodes and their edges. The rest are numbered anew, in order.
+    """Return a copy without some nodes and their edges. The rest are numbered anew.
+
+    Nodes keep their order. If any is removed, the edges of every relation are listed as by
+    `node_subgraph`: by source, and then by old id.
 
     Args:
         g: The graph.
         nids: The ids of the nodes.
         ntype: The node type. It may be left out if there is only one.
-        store_ids: Whether to keep the old ids in `NID` and `EID`, if any node is removed.
+        store_ids: Whether to keep the old ids in `NID` and `EID`.
     """
     g = g.clone()
     g.remove_nodes(nids, ntype, store_ids)
@@ -75,7 +81,7 @@ def remove_edges(
         eids: The ids of the edges.
         etype: The edge type, as a name or a (source type, name, destination type) triple. It may be
             left out if there is only one.
-        store_ids: Whether to keep the old ids in the feature `EID`, if any edge is removed.
+        store_ids: Whether to keep the old ids in the feature `EID`.
     """
     g = g.clone()
     g.remove_edges(eids, etype, store_ids)
@@ -106,20 +112,43 @@ def add_self_loop(
         >>> dgl.add_self_loop(dgl.graph(([0], [1]))).edges()
         (tensor([0, 0, 1]), tensor([1, 0, 1]))
     """
+    g = g.clone()
+    _add_loops(g, edge_feat_names, fill_data, etype)
+    return g
+
+
+def _add_loops(
+    g: DGLGraph,
+    edge_feat_names: Sequence[str] | None,
+    fill_data: float | str | None,
+    etype: EdgeType,
+) -> None:
     i = _within_one_type(g, etype)
     relation, frame = g._graph.relations[i], g._edge_frames[i]
     loops: dict[str, Tensor] = {}
     for name in frame if edge_feat_names is None else edge_feat_names:
         old = frame[name]
         if isinstance(fill_data, str):
-            exact = old if old.is_floating_point() else old.to(torch.float32)
-            loops[name] = spmm(relation, "copy_rhs", fill_data, None, exact).to(old.dtype)
+            loops[name] = _reduced(relation, fill_data, name, old)
         elif fill_data is not None:
             loops[name] = old.new_full((relation.num_dst, *old.shape[1:]), fill_data)
-    edges = [each.clone() for each in g._edge_frames]
-    edges[i] = frame._extended(relation.num_dst, loops)
-    structure = g._graph.with_relation(i, _core.graph.with_self_loops(relation))
-    return make_graph(structure, [each.clone() for each in g._node_frames], edges)
+    g._edge_frames = replaced(g._edge_frames, i, frame._extended(relation.num_dst, loops))
+    g._graph = g._graph.with_relation(i, _core.graph.with_self_loops(relation))
+    g._node_splits = g._edge_splits = None
+
+
+def _reduced(relation: Relation, reducer: str, name: str, values: Tensor) -> Tensor:
+    """Over each node's in-edges, in the type of `values`. No integer is rounded on the way."""
+    if values.is_floating_point():
+        return spmm(relation, "copy_rhs", reducer, None, values).to(values.dtype)
+    if reducer == "sum" and values.dtype != torch.bool:
+        zeros = values.new_zeros(relation.num_dst, *values.shape[1:])
+        return zeros.index_put_((relation.ids("dst", torch.int64),), values, accumulate=True)
+    for dtype in (torch.float32, torch.float64):
+        exact = values.to(dtype)
+        if not read((exact.to(values.dtype) != values).any()):
+            return spmm(relation, "copy_rhs", reducer, None, exact).to(values.dtype)
+    raise DGLError(f"feature {name!r} has integers beyond 2^53, too large to take their {reducer}")
 
 
 @graph_method
@@ -135,8 +164,14 @@ def remove_self_loop(g: DGLGraph, etype: EdgeType = None) -> DGLGraph:
         >>> dgl.remove_self_loop(dgl.graph(([0, 0], [0, 1]))).edges()
         (tensor([0]), tensor([1]))
     """
+    g = g.clone()
+    _remove_loops(g, etype)
+    return g
+
+
+def _remove_loops(g: DGLGraph, etype: EdgeType) -> None:
     src, dst = g._graph.ends(_within_one_type(g, etype))
-    return remove_edges(g, where_true(src == dst, src), etype)
+    g.remove_edges(where_true(src == dst, src), etype)
 
 
 def _within_one_type(g: DGLGraph, etype: EdgeType) -> int:

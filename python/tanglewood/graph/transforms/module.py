@@ -8,11 +8,13 @@ from typing import Any
 import torch
 
 from tanglewood._sparse.relation import Relation
+from tanglewood.graph._errors import GraphKeyError, GraphValueError
 from tanglewood.graph._graph.ids import where_true
 from tanglewood.graph._graph.schema import sorted_schema
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph
 from tanglewood.graph.transforms import functional
+from tanglewood.graph.transforms._editing import _add_loops, _remove_loops
 
 __all__ = [
     "AddReverse",
@@ -83,9 +85,10 @@ class RemoveSelfLoop(BaseTransform):
         Args:
             g: The graph.
         """
+        g = g.clone()
         for triple in g.canonical_etypes:
             if triple[0] == triple[2]:
-                g = functional.remove_self_loop(g, triple)
+                _remove_loops(g, triple)
         return g
 
 
@@ -118,15 +121,15 @@ class AddSelfLoop(BaseTransform):
         Args:
             g: The graph.
         """
-        if not self.allow_duplicate:
-            g = RemoveSelfLoop()(g)
+        g = g.clone() if self.allow_duplicate else RemoveSelfLoop()(g)
         for triple in g.canonical_etypes:
             if triple[0] == triple[2]:
-                g = functional.add_self_loop(g, self.edge_feat_names, self.fill_data, triple)
+                _add_loops(g, self.edge_feat_names, self.fill_data, triple)
         if not self.new_etypes:
             return g
 
-        loops = {(t, "self", t): (Relation(g.nodes(t), g.nodes(t)), None) for t in g.ntypes}
+        new = {(t, "self", t) for t in g.ntypes}.difference(g.canonical_etypes)
+        loops = {key: (Relation(g.nodes(key[0]), g.nodes(key[0])), None) for key in new}
         return _with_relations(g, loops)
 
 
@@ -151,7 +154,7 @@ class AddReverse(BaseTransform):
         Args:
             g: The graph.
         """
-        added = {}
+        g, added = g.clone(), {}
         for triple, relation, frame in zip(g.canonical_etypes, g._graph.relations, g._edge_frames):
             src, name, dst = triple
             if src != dst or self.sym_new_etype:
@@ -159,12 +162,11 @@ class AddReverse(BaseTransform):
                 added[dst, f"rev_{name}", src] = relation.reversed(), features
             else:
                 u, v = g.edges(etype=triple)
-                g = functional.add_edges(g, v, u, frame if self.copy_edata else None, triple)
+                g.add_edges(v, u, frame if self.copy_edata else None, triple)
         return _with_relations(g, added)
 
 
 def _with_relations(g: DGLGraph, added: Mapping[Any, tuple[Any, Frame | None]]) -> DGLGraph:
-    g = g.clone()
     parts = {**dict(zip(g.canonical_etypes, zip(g._graph.relations, g._edge_frames))), **added}
     schema = sorted_schema(g.ntypes, parts)
     relations, frames = zip(*(parts[triple] for triple in schema.triples))
@@ -206,7 +208,7 @@ class DropEdge(BaseTransform):
     """
 
     def __init__(self, p: float = 0.5) -> None:
-        self.p = p
+        self.p = _probability(p)
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """Return a copy with the edges that remain.
@@ -233,9 +235,9 @@ class FeatMask(BaseTransform):
     def __init__(
         self, p: float = 0.5, node_feat_names: Names = None, edge_feat_names: Names = None
     ) -> None:
-        self.p = p
-        self.node_feat_names = node_feat_names or []
-        self.edge_feat_names = edge_feat_names or []
+        self.p = _probability(p)
+        self.node_feat_names = [] if node_feat_names is None else node_feat_names
+        self.edge_feat_names = [] if edge_feat_names is None else edge_feat_names
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """Return the same graph, after replacing its features.
@@ -265,8 +267,8 @@ class RowFeatNormalizer(BaseTransform):
         edge_feat_names: Names = None,
     ) -> None:
         self.subtract_min = subtract_min
-        self.node_feat_names = node_feat_names or []
-        self.edge_feat_names = edge_feat_names or []
+        self.node_feat_names = [] if node_feat_names is None else node_feat_names
+        self.edge_feat_names = [] if edge_feat_names is None else edge_feat_names
 
     def __call__(self, g: DGLGraph) -> DGLGraph:
         """Return the same graph, after replacing its features.
@@ -280,6 +282,15 @@ class RowFeatNormalizer(BaseTransform):
         return g
 
 
+def _probability(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise GraphValueError(f"p must lie between 0 and 1, not {p}")
+    return p
+
+
 def _named(g: DGLGraph, nodes: Sequence[str], edges: Sequence[str]) -> Iterator[tuple[Frame, str]]:
     for frames, names in ((g._node_frames, nodes), (g._edge_frames, edges)):
-        yield from ((frame, name) for frame in frames for name in names if name in frame)
+        for name in names:
+            if len(frames) == 1 and name not in frames[0]:
+                raise GraphKeyError(f"there is no feature {name!r}, only {list(frames[0])}")
+            yield from ((frame, name) for frame in frames if name in frame)

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.relation import Relation, edges_at, ends_of
+from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph._graph.ids import (
     Ids,
     arange_like,
@@ -19,7 +20,7 @@ from tanglewood.graph._graph.ids import (
 from tanglewood.graph._graph.methods.base import GraphBase
 from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph._graph.structure import node_count, replaced
-from tanglewood.graph.base import NID, DGLError
+from tanglewood.graph.base import NID
 from tanglewood.graph.view import check_device
 
 NewRows = Mapping[str, Tensor] | None
@@ -36,10 +37,13 @@ class EditingMixin(GraphBase):
             ntype: The node type. It may be left out if there is only one.
         """
         if num < 0:
-            raise DGLError(f"cannot add {num} nodes")
+            raise GraphAssertionError(f"cannot add {num} nodes")
         i = self.get_ntype_id(ntype)
         if num:
-            self._grow(i, self._graph.node_counts[i] + num, data)
+            self._grow(i, self._graph.node_counts[i] + node_count(num), data)
+        elif data:
+            frame = self._node_frames[i]._extended(0, self._on_device(data))
+            self._node_frames = replaced(self._node_frames, i, frame)
 
     def _grow(self, ntype: int, count: int, data: NewRows = None) -> None:
         structure, frame = self._graph, self._node_frames[ntype]
@@ -78,9 +82,11 @@ class EditingMixin(GraphBase):
         """
         i = self.get_etype_id(etype)
         added = Relation(*broadcast_pair(self._ids(u, "u"), self._ids(v, "v")))
-        if not added.num_edges:
-            return
         frame = self._edge_frames[i]._extended(added.num_edges, self._on_device(data))
+        if not added.num_edges:
+            if data:
+                self._edge_frames = replaced(self._edge_frames, i, frame)
+            return
         for ntype, needed in zip(self._graph.schema.ends[i], (added.num_src, added.num_dst)):
             if needed > self._graph.node_counts[ntype]:
                 self._grow(ntype, needed)
@@ -97,15 +103,15 @@ class EditingMixin(GraphBase):
             eids: The ids of the edges.
             etype: The edge type, as a name or a (source type, name, destination type) triple. It
                 may be left out if there is only one.
-            store_ids: Whether to keep the old ids in the feature `EID`, if any edge is removed.
+            store_ids: Whether to keep the old ids in the feature `EID`.
         """
         i = self.get_etype_id(etype)
         relation = self._graph.relations[i]
         gone = self._edge_ids(list(eids) if isinstance(eids, tuple) else eids, i)
-        if not len(gone):
-            return
         if store_ids:
             self._store_ids(nodes=False)
+        if not len(gone):
+            return
         kept = where_true(~mask_of(gone, relation.num_edges), gone)
         self._keep_edges(i, kept)
         self._graph = self._graph.with_relation(i, _core.graph.select_edges(relation, kept))
@@ -123,19 +129,22 @@ class EditingMixin(GraphBase):
         self._edge_frames = replaced(self._edge_frames, etype, frame.subframe(kept))
 
     def remove_nodes(self, nids: Ids, ntype: str | None = None, store_ids: bool = False) -> None:
-        """Remove nodes and their edges, in place. The rest keep their order, and are numbered anew.
+        """Remove nodes and their edges, in place. The rest are numbered anew.
+
+        Nodes keep their order. If any is removed, the edges of every relation are listed as by
+        `subgraph`: by source, and then by old id.
 
         Args:
             nids: The ids of the nodes.
             ntype: The node type. It may be left out if there is only one.
-            store_ids: Whether to keep the old ids in `NID` and `EID`, if any node is removed.
+            store_ids: Whether to keep the old ids in `NID` and `EID`.
         """
         i = self.get_ntype_id(ntype)
         structure, gone = self._graph, self._node_ids(nids, i)
-        if not len(gone):
-            return
         if store_ids:
             self._store_ids(nodes=True)
+        if not len(gone):
+            return
         before = structure.node_counts[i]
         kept = where_true(~mask_of(gone, before), gone)
         positions = positions_of(kept, before)
@@ -146,13 +155,15 @@ class EditingMixin(GraphBase):
             self._node_splits = replaced(self._node_splits, i, split)
         self._node_frames = replaced(self._node_frames, i, self._node_frames[i].subframe(kept))
 
-        relations = list(structure.relations)
-        for etype, types in enumerate(structure.schema.ends):
-            if i in types:
-                src, dst = (
-                    positions[e] if t == i else e for t, e in zip(types, structure.ends(etype))
-                )
-                edges = where_true((src >= 0) & (dst >= 0), gone)
-                relations[etype] = Relation(src[edges], dst[edges], *(counts[t] for t in types))
-                self._keep_edges(etype, edges)
+        relations = []
+        for etype, (relation, (u, v)) in enumerate(zip(structure.relations, structure.schema.ends)):
+            sources = kept if u == i else arange_like(counts[u], kept)
+            leaving, edges = edges_at(relation, "src", sources)
+            src, dst = ends_of(leaving, kept)
+            if v == i:
+                dst = positions[dst]
+                inside = where_true(dst >= 0, kept)
+                src, dst, edges = src[inside], dst[inside], edges[inside]
+            relations.append(Relation(src, dst, counts[u], counts[v]))
+            self._keep_edges(etype, edges)
         self._graph = structure.replace(node_counts=counts, relations=relations)

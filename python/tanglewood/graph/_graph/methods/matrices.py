@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tanglewood._sparse.relation import ends_of
 from tanglewood._sparse.transfer import moved, read
+from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph._graph.ids import arange_like, where_true
 from tanglewood.graph._graph.matrix import SparseMatrix
 from tanglewood.graph._graph.methods.base import GraphBase
@@ -93,6 +94,10 @@ class MatrixMixin(GraphBase):
         import scipy.sparse
 
         ones = torch.ones(relation.num_edges, dtype=torch.int64, device="cpu").numpy()
+        if scipy_fmt == "csr":  # SciPy's own conversion would merge parallel edges
+            offsets, others, _ = relation.adjacency("src", self.idtype)
+            arrays = [moved(ids, torch.device("cpu")).numpy() for ids in (others, offsets)]
+            return scipy.sparse.csr_matrix((ones, *arrays), shape)
         on_host = moved(ends, torch.device("cpu")).numpy()
         return scipy.sparse.coo_matrix((ones, tuple(on_host)), shape).asformat(scipy_fmt)
 
@@ -113,7 +118,7 @@ class MatrixMixin(GraphBase):
         src, dst, ids = self._graph.edges(self.get_etype_id(etype))
         if typestr == "both":
             if relation.num_src != relation.num_dst:
-                raise DGLError("'both' needs as many sources as destinations")
+                raise GraphAssertionError("'both' needs as many sources as destinations")
             proper = where_true(src != dst, ids)
             nodes, ids = torch.cat([src[proper], dst[proper]]), ids[proper].repeat(2)
         elif typestr in ("in", "out"):

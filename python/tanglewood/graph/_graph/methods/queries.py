@@ -20,7 +20,8 @@ class QueryMixin(GraphBase):
     @property
     def is_multigraph(self) -> bool:
         """Whether some relation has parallel edges."""
-        return any(distinct_edges(r)[0].num_edges < r.num_edges for r in self._graph.relations)
+        parallel = (distinct_edges(r)[0].num_edges < r.num_edges for r in self._graph.relations)
+        return self._graph.cached("multigraph", lambda: any(parallel))
 
     def has_nodes(self, vid: Ids, ntype: str | None = None) -> Any:
         """Tell which ids are those of nodes.

@@ -62,30 +62,32 @@ class StorageMixin(GraphBase):
             **kwargs: Options of `Tensor.to` for the features, such as `non_blocking`.
 
         Returns:
-            A new graph, or this one if it is already there.
+            A new graph. Only given None, or a `torch.device` equal to its own, and no options, it
+            is this graph itself.
 
         Example:
             >>> import tanglewood.graph as dgl
             >>> dgl.graph(([0], [1])).to("cpu").device
             device(type='cpu')
         """
-        if device is None or device == self.device:
+        converts = any(option != "non_blocking" for option in kwargs)
+        if (device is None or device == self.device) and not converts:
             return self
-        prototype = id_prototype(self.idtype, device)
-        if prototype is self._graph.id_prototype:
-            return self
+        prototype = id_prototype(self.idtype, self.device if device is None else device)
         other = self._shallow_copy()
-        relations = [
-            _core.graph.moved(relation, prototype.device) for relation in self._graph.relations
-        ]
-        other._graph = self._graph.replace(relations=relations, prototype=prototype)
+        if prototype is not self._graph.id_prototype:
+            relations = [_core.graph.moved(r, prototype.device) for r in self._graph.relations]
+            other._graph = self._graph.replace(relations=relations, prototype=prototype)
+        elif not converts:
+            other._clone_frames()
+            return other
         other._node_frames = [frame.to(prototype.device, **kwargs) for frame in self._node_frames]
         other._edge_frames = [frame.to(prototype.device, **kwargs) for frame in self._edge_frames]
         return other
 
     def cpu(self) -> Self:
-        """Return the graph on the CPU, as `to("cpu")` does."""
-        return self.to("cpu")
+        """Return the graph on the CPU, which is this one if it is there already."""
+        return self.to(torch.device("cpu"))
 
     def astype(self, idtype: torch.dtype | None) -> Self:
         """Return the graph with another type of id. It shares its features with this one.
