@@ -3,7 +3,8 @@
 Each name has a folder under `shims`, with package metadata and a module that calls `answer`. That
 folder is on the path only in a program that asked for the alias and in its children, so the real
 packages are never shadowed. Within a process, a finder gives each of our modules its second name,
-and then calls the module's `_when_aliased`, if it has one.
+and then calls the module's `_when_aliased`, if it has one. The folder of `dgl` also holds the
+stand-in for `torch.jit.script`, and a `sitecustomize` that installs it as a child process starts.
 """
 
 import importlib
@@ -23,7 +24,8 @@ PACKAGES = {"dgl": "tanglewood.graph", "lightgbm": "tanglewood.boost"}
 def alias(*names: str) -> None:
     """Answer `import dgl` and `import lightgbm` with tanglewood, here and in child processes.
 
-    Call this before either is imported. It lasts as long as the process.
+    Call this before either is imported. It lasts as long as the process. With `dgl` comes a
+    stand-in for `torch.jit.script` if torch has none: it returns its argument uncompiled.
 
     Args:
         *names: "dgl" or "lightgbm", to replace that one alone. With none, both are replaced.
@@ -77,6 +79,8 @@ def _install(name: str) -> None:
         finder = _Finder(name)
         sys.meta_path.insert(0, finder)
         finder.mirror(finder.ours)
+        if name == "dgl":
+            importlib.import_module("_tanglewood_torchscript").install()
 
 
 class _Finder:

@@ -147,3 +147,50 @@ def test_alias_refuses_to_mix_with_the_real_package(python, tmp_path):
 def test_alias_refuses_other_names(python):
     code = "import tanglewood; tanglewood.alias('xgboost')"
     assert "not 'xgboost'" in python("-c", code, status=1).stderr
+
+
+@pytest.fixture
+def small_torch(tmp_path):
+    """A package that stands for torch, as it imports much faster. Gives the file of `torch.jit`."""
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch/__init__.py").write_text("from torch import jit")
+    (tmp_path / "torch/jit.py").touch()
+    return tmp_path / "torch/jit.py"
+
+
+@pytest.mark.parametrize(
+    ("runner", "start"),
+    [
+        (["-m", "tanglewood", "run"], ""),
+        ([], "import tanglewood; tanglewood.alias(); assert 'torch' not in sys.modules"),
+        ([], "import torch, tanglewood; tanglewood.alias('dgl')"),
+    ],
+)
+def test_a_missing_jit_script_gets_a_stand_in_that_says_so_once(python, small_torch, runner, start):
+    code = f"""
+        import subprocess, sys
+        {start}
+        use = "from torch.jit import script; assert script(len) is len and script(int, 1) is int"
+        exec(use)
+        subprocess.run([sys.executable, "-c", use], check=True)
+    """
+    assert python(*runner, "-c", code).stderr.count("no torch.jit.script") == 1
+
+
+def test_torchs_own_jit_script_and_the_users_sitecustomize_stay(python, small_torch, tmp_path):
+    small_torch.write_text("script = 'real'")
+    (tmp_path / "sitecustomize.py").write_text("mark = 'mine'")
+    code = "import sitecustomize, torch; print(torch.jit.script, sitecustomize.mark)"
+    result = python("-m", "tanglewood", "run", "-c", code, PYTHONPATH=str(tmp_path))
+    assert (result.stdout, result.stderr) == ("real mine\n", "")
+
+
+def test_scripted_code_runs_with_the_installed_torch(python, tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import torch\n"
+        "@torch.jit.script\n"
+        "def double(x):\n"
+        "    return 2 * x\n"
+        "print(torch.jit.script(torch.nn.ReLU())(double(torch.ones(1))).item())"
+    )
+    assert python("-m", "tanglewood", "run", "program.py").stdout == "2.0\n"
