@@ -78,6 +78,8 @@ class Operator:
     layout: ClassVar[Layout] = RELATION
     extras: ClassVar[int] = 0
     """How many tensors follow the result, for the backward pass alone."""
+    saves_result: ClassVar[bool] = False
+    """Whether `save` takes the result, as an operator without extras may ask."""
 
     run: ClassVar[Callable[..., Any]]
     """Calls the kernel, and returns new contiguous tensors."""
@@ -149,13 +151,15 @@ def _function_class(base: type, op: type[Operator], forward: Any, backward: Any)
 
 
 def _eager_function(op: type[Operator]) -> Any:
-    run, save, extras = op.run, op.save, op.extras
+    run, save, extras, saves_result = op.run, op.save, op.extras, op.saves_result
     gradients: Any = op.backward
 
     def forward(ctx: Any, structure: Any, *operands: Any) -> Any:
         out = run(structure, *operands)
         if extras:
             out, operands = out[0], operands + out[1:]
+        elif saves_result:
+            operands += (out,)
         ctx.structure = structure
         ctx.save_for_backward(*save(ctx, ctx.needs_input_grad[1:], *operands))
         return out
@@ -185,7 +189,8 @@ def _autograd_kernel(op: type[Operator]) -> Callable[..., Any]:
             return out
         extras = out[1:] if op.extras else ()
         ctx.mark_non_differentiable(*extras)
-        saved = op.save(ctx, ctx.needs_input_grad[1 + first :], *args[first:], *extras)
+        results = (out,) if op.saves_result else extras
+        saved = op.save(ctx, ctx.needs_input_grad[1 + first :], *args[first:], *results)
         ctx.sizes = [None if isinstance(arg, Tensor) else arg for arg in args[:first]]
         ctx.save_for_backward(*[a if isinstance(a, Tensor) else None for a in args[:first]], *saved)
         return out

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.ops.degrees import degrees
-from tanglewood._sparse.ops.operands import upcast
+from tanglewood._sparse.ops.operands import checked, in_type, operand, upcast, without_infinities
 from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.ops.softmax import softmax as _softmax
 from tanglewood._sparse.ops.spmm import spmm
@@ -14,7 +14,6 @@ from tanglewood._sparse.relation import Relation, ids_at, is_traced
 from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import DGLError
-from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph
 
 __all__ = [
@@ -54,10 +53,12 @@ def readout_nodes(
         ntype: The node type. It may be left out if there is only one.
 
     Returns:
-        A tensor of shape (batch_size, ...), with 0 for a graph without nodes.
+        A tensor of shape (batch_size, ...), with 0 for a graph without nodes, and in place of an
+        infinite maximum or minimum.
     """
-    values = _weighted(graph._node_frames[graph.get_ntype_id(ntype)], feat, weight)
-    return _reduce(graph._node_segments(ntype), values, op)
+    frame = graph._node_frames[graph.get_ntype_id(ntype)]
+    factors = None if weight is None else frame[weight]
+    return _reduce(graph._node_segments(ntype), frame[feat], op, factors)
 
 
 def readout_edges(
@@ -80,10 +81,12 @@ def readout_edges(
             left out if there is only one.
 
     Returns:
-        A tensor of shape (batch_size, ...), with 0 for a graph without edges.
+        A tensor of shape (batch_size, ...), with 0 for a graph without edges, and in place of an
+        infinite maximum or minimum.
     """
-    values = _weighted(graph._edge_frames[graph.get_etype_id(etype)], feat, weight)
-    return _reduce(graph._edge_segments(etype), values, op)
+    frame = graph._edge_frames[graph.get_etype_id(etype)]
+    factors = None if weight is None else frame[weight]
+    return _reduce(graph._edge_segments(etype), frame[feat], op, factors)
 
 
 def sum_nodes(
@@ -262,7 +265,7 @@ def topk_nodes(
 
     Args:
         graph: A graph, or a batch of them.
-        feat: The name of a floating-point node feature, of shape (nodes, width).
+        feat: The name of a node feature, of shape (nodes, width). Infinities come back as 0.
         k: How many to keep. A graph with fewer is padded with zeros, whose ids lie beyond its own.
         descending: Whether the largest come first.
         sortby: The column by which whole rows are ranked. By default each column is ranked alone.
@@ -289,7 +292,7 @@ def topk_edges(
 
     Args:
         graph: A graph, or a batch of them.
-        feat: The name of a floating-point edge feature, of shape (edges, width).
+        feat: The name of an edge feature, of shape (edges, width). Infinities come back as 0.
         k: How many to keep. A graph with fewer is padded with zeros, whose ids lie beyond its own.
         descending: Whether the largest come first.
         sortby: The column by which whole rows are ranked. By default each column is ranked alone.
@@ -304,12 +307,17 @@ def topk_edges(
     return _topk(graph._edge_segments(etype), values, k, descending, sortby)
 
 
-def _weighted(frame: Frame, feat: str, weight: str | None) -> Tensor:
-    return frame[feat] if weight is None else frame[feat] * frame[weight]
-
-
-def _reduce(segments: Relation, values: Tensor, reducer: str) -> Tensor:
-    return spmm(segments, "copy_rhs", reducer, None, values)
+def _reduce(
+    segments: Relation, values: Tensor, reducer: str, weight: Tensor | None = None
+) -> Tensor:
+    if weight is None:
+        out = spmm(segments, "copy_rhs", reducer, None, values)
+    else:
+        # In 16 bits the products could overflow or vanish, though their sum does not.
+        products = upcast(checked(values)) * upcast(weight)
+        out = spmm(segments, "copy_rhs", reducer, None, products, cast=False)
+        out = operand(in_type(out, torch.promote_types(values.dtype, weight.dtype)))
+    return without_infinities(out) if reducer in ("max", "min") else out
 
 
 def _broadcast(segments: Relation, rows: Tensor) -> Tensor:
@@ -323,21 +331,28 @@ def _topk(
 ) -> tuple[Tensor, Tensor]:
     if values.dim() != 2:
         raise DGLError(f"topk needs features of two dimensions, not {tuple(values.shape)}")
-    if is_traced(segments, values):
-        return _topk_by_sorting(segments, values, k, descending, sortby)
+    select = _topk_by_sorting if is_traced(segments, values) else _topk_by_padding
+    chosen, order = select(segments, checked(values), k, descending, sortby)
+    return without_infinities(chosen), order if sortby is None else order.squeeze(2)
+
+
+def _topk_by_padding(
+    segments: Relation, values: Tensor, k: int, descending: bool, sortby: int | None
+) -> tuple[Tensor, Tensor]:
     offsets, rows, _ = segments.adjacency("dst", torch.int64)
     members = segments.ids("dst", torch.int64)
     shape = segments.num_dst, max(k, segments.degree_range("dst")[1]), values.shape[1]
     positions = members, rows - offsets[members]
     padded = index_put(values.new_zeros(shape), positions, values)
     last = -torch.inf if descending else torch.inf
+    if not values.is_floating_point():
+        last = torch.iinfo(values.dtype).min if descending else torch.iinfo(values.dtype).max
     keys = values.new_full(shape, last).index_put_(positions, values.detach())
     if sortby is not None:
         keys = keys[:, :, sortby].unsqueeze(2)
     # On mps, a sort may reorder ties in 16 bits, and be wrong along any dimension but the last.
     order = upcast(keys).mT.contiguous().argsort(descending=descending, stable=True).mT[:, :k]
-    chosen = padded.gather(1, order.expand(-1, -1, shape[2]))
-    return chosen, order if sortby is None else order.squeeze(2)
+    return padded.gather(1, order.expand(-1, -1, shape[2])), order
 
 
 def _topk_by_sorting(
@@ -356,5 +371,4 @@ def _topk_by_sorting(
     padded = torch.nn.functional.pad(values, (0, 0, 0, 1))
     wanted = torch.where(present, rows, total).expand(-1, -1, values.shape[1])
     chosen = padded.gather(0, wanted.flatten(0, 1)).view(wanted.shape)
-    order = torch.where(present, rows - starts, ranks)
-    return chosen, order if sortby is None else order.squeeze(2)
+    return chosen, torch.where(present, rows - starts, ranks)

@@ -101,3 +101,24 @@ def test_readout_has_second_derivatives(device, float64, read):
     h = torch.randn(5, 2, dtype=float64, device=device, requires_grad=True)
     assert torch.autograd.gradcheck(there_and_back, h)
     assert torch.autograd.gradgradcheck(there_and_back, h)
+
+
+def test_readouts_of_masked_values_are_zero(device):
+    g = dgl.batch([dgl.graph(([0], [1]), device=device)] * 2)
+    x = torch.tensor([[-torch.inf], [-torch.inf], [-torch.inf], [-2]], device=device)
+    g.ndata["x"], g.ndata["negated"] = x, -x
+    for found in (
+        dgl.max_nodes(g, "x"),
+        -dgl.readout_nodes(g, "negated", op="min"),
+        dgl.ops.segment_reduce([2, 2], x, "max"),
+        dgl.nn.MaxPooling()(g, x),
+        dgl.topk_nodes(g, "x", 1)[0][:, 0],
+    ):
+        assert found.tolist() == [[0], [-2]]
+    assert dgl.nn.GINConv(None, "max").to(device)(g, x)[3] == -2
+
+
+def test_the_top_of_integers(device, float64):
+    g = dgl.graph(([0], [1]), device=device)
+    g.ndata["x"] = torch.tensor([[-(2**60)], [-1]], device=device)
+    assert dgl.topk_nodes(g, "x", 3)[0].flatten().tolist() == [-1, -(2**60), 0]

@@ -5,7 +5,7 @@ import os
 
 import pytest
 import torch
-from graph_support import EDGES, REDUCERS, graph_of, lists, random_edges, small
+from graph_support import EDGES, REDUCERS, graph_of, lists, random_edges, small, social
 from torch.testing import assert_close
 
 import tanglewood
@@ -174,3 +174,19 @@ def test_the_counters_show_that_a_search_reads_the_graph_back(device):
     dgl.bfs_nodes_generator(g, 0)
     on_host = device == "cpu" and not os.environ.get("TANGLEWOOD_BACKEND")
     assert (bytes_read() - before >= 8000) != on_host
+
+
+@pytest.mark.parametrize(("reducer", "sign"), [("max", 1), ("min", -1)])
+def test_masked_values_lose_across_relations_and_alone_give_zero(reducer, sign, device):
+    g = dgl.heterograph({(t, t, "v"): ([0, 1], [0, 1]) for t in "ab"}, device=device)
+    for ntype, values in ("a", [-torch.inf, -torch.inf]), ("b", [-3, -torch.inf]):
+        g.nodes[ntype].data["x"] = sign * torch.tensor(values, device=device)
+    g.update_all(fn.copy_u("x", "m"), getattr(fn, reducer)("m", "y"))
+    assert g.nodes["v"].data["y"].tolist() == [-3 * sign, 0]
+
+
+def test_a_python_cross_reducer_is_for_types_that_several_relations_reach(device):
+    g = social(device)
+    steps = dict.fromkeys(g.etypes, (fn.copy_u("x", "m"), fn.sum("m", "y")))
+    g.multi_update_all(steps, lambda parts: parts[0] + parts[1])
+    assert lists(g.ndata["y"]) == {"game": [103, 205, 0], "user": [0, 1, 2]}

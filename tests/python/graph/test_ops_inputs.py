@@ -64,6 +64,19 @@ def test_a_result_may_be_overwritten(op, device):
     assert all(map(torch.equal, actual, expected))
 
 
+@pytest.mark.parametrize("op", [*OPS, "product", "columns"])
+def test_an_operand_that_no_gradient_reads_may_be_overwritten(op, device):
+    others = {"product": (ops.u_mul_v, "uv"), "columns": (ops.u_div_e_sum, "ue")}
+    function, targets = {**OPS, **others}[op]
+    g, (first, *rest) = DENSE.on(device), operands(targets, device)
+    rest = [x.detach() for x in rest]
+    expected = with_gradients(function(g, first, *rest), [first])
+    given = first.clone()
+    out = function(g, given, *rest)
+    given.zero_()
+    assert all(map(torch.equal, with_gradients(out, [first]), expected))
+
+
 @pytest.mark.parametrize("op", OPS)
 def test_bad_operands_are_refused(op, device):
     function, targets = OPS[op]

@@ -8,7 +8,7 @@ from torch.nn.functional import leaky_relu, linear
 
 from tanglewood._sparse.library import NO_STRUCTURE, Needs, Operator
 from tanglewood._sparse.ops.autograd import SddmmDot, SddmmElementwise, segment_sum
-from tanglewood._sparse.ops.operands import autocast, column_sums, kernels, upcast
+from tanglewood._sparse.ops.operands import autocast, checked, column_sums, kernels, upcast
 from tanglewood._sparse.ops.softmax import empty_stats, softmax, softmax_gradient
 from tanglewood._sparse.relation import GraphError, Relation, is_traced
 
@@ -27,7 +27,7 @@ def fused_attention(
 
     Features are (nodes, heads, width), and no `dst` means the first rows of `src`.
     """
-    src = autocast(src)
+    src = autocast(checked(src))
     if dst is None and src.shape[0] < relation.num_dst:
         raise GraphError(f"there are {relation.num_dst} destinations, but only {src.shape[0]} rows")
     if dst is None:

@@ -17,16 +17,13 @@ from tanglewood._sparse.ops.operands import (
     aligned,
     broadcast_shape,
     column_sums,
+    in_type,
     kernels,
     repeat_of,
     sum_to_shape,
     upcast,
 )
 from tanglewood._sparse.relation import GraphError, Relation, is_traced
-
-
-def reciprocal(x: Tensor) -> Tensor:
-    return upcast(x).reciprocal().to(x.dtype)
 
 
 def is_weight_per_head(x: Tensor, weight: Tensor) -> bool:
@@ -44,8 +41,19 @@ def spmm_weighted(
     x, weight = aligned(x, weight)
     if is_weight_per_head(x, weight):
         return SpmmSum.call(relation, x, "u", weight, src_divisor, dst_divisor, None)
-    sums = _SpmmProduct.call(relation, divide_by_degree(relation, "src", src_divisor, x), weight)
-    return divide_by_degree(relation, "dst", dst_divisor, sums)
+    return spmm_binary(relation, "mul", x, weight, src_divisor, dst_divisor)
+
+
+def spmm_binary(
+    relation: Relation, op: str, x: Tensor, weight: Tensor, src_divisor: str, dst_divisor: str
+) -> Tensor:
+    """The normalised sum of `op(x[source], weight[edge])`, for aligned operands."""
+    if src_divisor == dst_divisor == "one":
+        return _SpmmBinary.call(relation, op, x, "u", weight)
+    # In 16 bits a sum could overflow before it is divided.
+    sent = divide_by_degree(relation, "src", src_divisor, upcast(x))
+    sums = _SpmmBinary.call(relation, op, sent, "u", upcast(weight))
+    return in_type(divide_by_degree(relation, "dst", dst_divisor, sums), x.dtype)
 
 
 def _operands(
@@ -62,9 +70,11 @@ def _operands(
     return lhs, TARGETS[lhs_target], left, rhs, TARGETS[rhs_target], right, shape
 
 
-def spmm_generic(relation: Relation, op: str, reducer: str, lhs: Tensor, rhs: Tensor) -> Tensor:
+def spmm_generic(
+    relation: Relation, op: str, reducer: str, lhs: Tensor, rhs: Tensor, lhs_target: str = "u"
+) -> Tensor:
     """The kernel alone, which has no gradient and cannot be traced."""
-    operands = _operands(lhs, "u", rhs, "e")
+    operands = _operands(lhs, lhs_target, rhs, "e")
     return kernels.spmm_generic(relation, BINARIES[op], REDUCERS[reducer], *operands, None)[0]
 
 
@@ -77,12 +87,35 @@ def segment_sum(
         if {target, at} == {"u", "v"}:
             return spmm_weighted(oriented, factor, x, "one", "one")
         x, factor = aligned(x, factor)
+        if at == "e" != target:
+            return _SpmmBinary.call(oriented, "mul", x, "e", factor)
         x = SddmmElementwise.call(relation, "mul", x, "e", factor, at)
     return x if target == "e" else SpmmSum.call(oriented, x, "e", None, "one", "one", None)
 
 
 def _copy(relation: Relation, target: str, x: Tensor) -> Tensor:
     return SddmmElementwise.call(relation, "copy", x, target, None, "e")
+
+
+def _factors(op: str, lhs: Tensor, rhs: Any, needs_lhs: bool, needs_rhs: bool) -> Any:
+    """The operands that the gradients read. The caller may overwrite the others."""
+    if op not in ("mul", "div"):
+        return None, None
+    return lhs if needs_rhs else None, rhs if needs_lhs or op == "div" else None
+
+
+def _widened(is_partial: bool, g: Tensor, factor: Any) -> Any:
+    """Both in at least float32, if what a kernel makes of them is not yet the gradient."""
+    if not is_partial:
+        return g, factor
+    return upcast(g), None if factor is None else upcast(factor)
+
+
+def _divisor_gradient(of_product: Tensor, divisor: Tensor) -> Tensor:
+    """The gradient of a divisor, given the one that it would have as a factor."""
+    # A node without edges gets no gradient, even if its divisor is 0.
+    safe = torch.where((divisor == 0) & (of_product == 0), 1, divisor)
+    return -of_product / safe / safe
 
 
 class SddmmElementwise(Operator):
@@ -107,21 +140,21 @@ class SddmmElementwise(Operator):
     @staticmethod
     def save(ctx: Any, needs: Needs, op: str, lhs: Tensor, left: str, rhs: Any, right: str) -> Any:
         ctx.form = op, left, right, lhs.shape, None if rhs is None else rhs.shape
-        return (lhs, rhs) if op in ("mul", "div") else (None, None)
+        return _factors(op, lhs, rhs, needs[1], needs[3])
 
     @staticmethod
     def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
         (lhs, rhs), (op, left, right, lhs_shape, rhs_shape) = saved, ctx.form
         grad_lhs = grad_rhs = None
         if needs[1]:
-            factor = reciprocal(rhs) if op == "div" else rhs
-            grad_lhs = sum_to_shape(segment_sum(relation, left, g, factor, right), lhs_shape)
+            terms, factor = _widened(op == "div" or lhs_shape[1:] != g.shape[1:], g, rhs)
+            factor = factor.reciprocal() if op == "div" else factor
+            grad_lhs = sum_to_shape(segment_sum(relation, left, terms, factor, right), lhs_shape)
         if needs[3]:
-            grad_rhs = sum_to_shape(segment_sum(relation, right, g, lhs, left), rhs_shape)
+            terms, factor = _widened(op == "div" or rhs_shape[1:] != g.shape[1:], g, lhs)
+            grad_rhs = sum_to_shape(segment_sum(relation, right, terms, factor, left), rhs_shape)
             if op == "div":
-                # A node without edges gets no gradient, even if its divisor is 0.
-                safe = torch.where((rhs == 0) & (grad_rhs == 0), 1, rhs)
-                grad_rhs = -grad_rhs / safe / safe
+                grad_rhs = _divisor_gradient(grad_rhs, rhs)
             elif op == "sub":
                 grad_rhs = -grad_rhs
         return None, grad_lhs, None, grad_rhs, None
@@ -144,7 +177,7 @@ class SddmmDot(Operator):
 
     @staticmethod
     def save(ctx: Any, needs: Needs, src: Tensor, dst: Tensor, shape: Sequence[int]) -> Any:
-        return src, dst
+        return _factors("mul", src, dst, needs[0], needs[1])
 
     @staticmethod
     def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
@@ -188,12 +221,15 @@ class SpmmSum(Operator):
     def save(
         ctx: Any, needs: Needs, x: Tensor, target: str, weight: Any, src: str, dst: str, bias: Any
     ) -> Any:
-        ctx.form = target, src, dst, None if bias is None else bias.shape
-        return x if needs[2] else None, weight
+        ctx.form = target, src, dst, [None if t is None else t.shape for t in (weight, bias)]
+        return _factors("mul", x, weight, needs[0], needs[2])
 
     @staticmethod
     def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
-        (x, weight), (target, src_divisor, dst_divisor, bias_shape) = saved, ctx.form
+        (x, weight), (target, src_divisor, dst_divisor, (weight_shape, bias_shape)) = (
+            saved,
+            ctx.form,
+        )
         grad_x = grad_weight = grad_bias = None
         if needs[0] and target == "u":
             grad_x = SpmmSum.call(
@@ -202,46 +238,66 @@ class SpmmSum(Operator):
         elif needs[0]:
             grad_x = _copy(relation, "v", divide_by_degree(relation, "dst", dst_divisor, g))
         if needs[2]:
-            src = divide_by_degree(relation, "src", src_divisor, x)
-            dst = divide_by_degree(relation, "dst", dst_divisor, g)
-            grad_weight = SddmmDot.call(relation, src, dst, weight.shape[1:])
+            dst, src = _widened(src_divisor != "one" or dst_divisor != "one", g, x)
+            src = divide_by_degree(relation, "src", src_divisor, src)
+            dst = divide_by_degree(relation, "dst", dst_divisor, dst)
+            grad_weight = SddmmDot.call(relation, src, dst, weight_shape[1:])
         if needs[5]:
             grad_bias = column_sums(g).view(bias_shape)
         return grad_x, None, grad_weight, None, None, grad_bias
 
 
-class _SpmmProduct(Operator):
-    """For weights that broadcast in any other way."""
+class _SpmmBinary(Operator):
+    """Sums `op(x, weight)`, with any broadcasting. Only "mul" takes an `x` of the edges."""
 
-    name, operands = "spmm_product", "Tensor x, Tensor weight"
-
-    @staticmethod
-    def run(relation: Relation, x: Tensor, weight: Tensor) -> Any:
-        return spmm_generic(relation, "mul", "sum", x, weight)
+    name, operands = "spmm_binary", "str op, Tensor x, str target, Tensor weight"
 
     @staticmethod
-    def fake(relation: Relation, x: Tensor, weight: Tensor) -> Any:
+    def run(relation: Relation, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
+        return spmm_generic(relation, op, "sum", x, weight, target)
+
+    @staticmethod
+    def fake(relation: Relation, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
         return x.new_empty((relation.num_dst, *broadcast_shape(x.shape[1:], weight.shape[1:])))
 
     @staticmethod
-    def batched(relation: Relation, x: Tensor, weight: Tensor) -> Any:
-        return spmm_weighted(relation, x, weight, "one", "one")
+    def batched(relation: Relation, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
+        x, weight = aligned(x, weight)
+        return _SpmmBinary.call(relation, op, x, target, weight)
 
     @staticmethod
-    def save(ctx: Any, needs: Needs, x: Tensor, weight: Tensor) -> Any:
-        return x, weight
+    def save(ctx: Any, needs: Needs, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
+        ctx.form = op, target, x.shape, weight.shape
+        return _factors(op, x, weight, needs[1], needs[3])
 
     @staticmethod
     def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
-        x, weight = saved
+        (x, weight), (op, target, x_shape, weight_shape) = saved, ctx.form
         grad_x = grad_weight = None
-        if needs[0]:
-            sums = spmm_weighted(relation.reversed(), g, weight, "one", "one")
-            grad_x = sum_to_shape(sums, x.shape)
         if needs[1]:
-            products = SddmmElementwise.call(relation, "mul", x, "u", g, "v")
-            grad_weight = sum_to_shape(products, weight.shape)
-        return grad_x, grad_weight
+            terms, factor = _widened(x_shape[1:] != g.shape[1:], g, weight)
+            if target == "e":
+                sums = SddmmElementwise.call(relation, op, terms, "v", factor, "e")
+            elif op == "div":
+                sums = _SpmmBinary.call(relation.reversed(), op, terms, "u", factor)
+            elif op == "mul":
+                sums = spmm_weighted(relation.reversed(), terms, factor, "one", "one")
+            else:
+                sums = SpmmSum.call(relation.reversed(), terms, "u", None, "one", "one", None)
+            grad_x = sum_to_shape(sums, x_shape)
+        if needs[3] and op in ("add", "sub"):
+            rows = sum_to_shape(g, (g.shape[0], *weight_shape[1:]))
+            grad_weight = _copy(relation, "v", rows if op == "add" else -rows)
+        elif needs[3]:
+            terms, factor = _widened(op == "div" or weight_shape[1:] != g.shape[1:], g, x)
+            if op == "div" and is_weight_per_head(x, weight):
+                products = SddmmDot.call(relation, factor, terms, weight_shape[1:])
+            else:
+                products = SddmmElementwise.call(relation, "mul", factor, target, terms, "v")
+            grad_weight = sum_to_shape(products, weight_shape)
+            if op == "div":
+                grad_weight = _divisor_gradient(grad_weight, weight)
+        return None, grad_x, None, grad_weight
 
 
 class SpmmMinMax(Operator):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.library import Operator
-from tanglewood._sparse.ops.operands import per_row
+from tanglewood._sparse.ops.operands import in_type, per_row, upcast
 from tanglewood._sparse.relation import Relation, stored_tensors
 
 _POWERS = {"one": 0.0, "root": -0.5, "degree": -1.0}
@@ -38,4 +38,6 @@ def degree_power(relation: Relation, end: str, power: float, dtype: torch.dtype)
 def divide_by_degree(relation: Relation, end: str, divisor: str, x: Tensor) -> Tensor:
     if divisor == "one":
         return x
-    return x * per_row(degree_power(relation, end, _POWERS[divisor], x.dtype), x)
+    wide = upcast(x)  # float16 cannot hold the inverse of a large degree
+    scales = degree_power(relation, end, _POWERS[divisor], wide.dtype)
+    return in_type(wide * per_row(scales, x), x.dtype)

@@ -16,6 +16,7 @@ from tanglewood._sparse.tracing import is_tracing, memoized
 kernels = _core.graph
 
 BINARY_OPS = ("add", "sub", "mul", "div")
+_NARROW = torch.float16, torch.bfloat16
 
 
 class _Members(dict[str, Any]):
@@ -36,24 +37,62 @@ DIVISORS = _Members("a divisor", kernels.Divisor)
 
 
 def checked(x: Any) -> Tensor:
+    """Features as a dense tensor."""
     if not isinstance(x, Tensor) or x.dim() == 0:
         given = x if isinstance(x, Tensor) else type(x).__name__
         raise GraphError(f"features must be a tensor with a row for each node or edge, not {given}")
-    return x
+    return x if x.layout is torch.strided else x.to_dense()
 
 
-def autocast(features: Any) -> Tensor:
-    """The features, in the type that `torch.autocast` asks for if it is on."""
-    x = checked(features)
-    kind = "cuda" if x.is_cuda else "cpu" if x.is_cpu else x.device.type  # the last is slow
+def autocast(x: Tensor) -> Tensor:
+    """An operand of a matrix product, in the type that `torch.autocast` asks for if it is on."""
+    kind = _device_type(x)
     if torch.is_autocast_enabled(kind) and x.is_floating_point() and x.dtype != torch.float64:
         return x.to(torch.get_autocast_dtype(kind))
     return x
 
 
+def _device_type(x: Tensor) -> str:
+    return "cuda" if x.is_cuda else "cpu" if x.is_cpu else x.device.type  # the last is slow
+
+
+def operand(features: Any, cast: bool = True) -> Tensor:
+    """An operand of a message. It may hold coordinates, so only CUDA's autocast narrows it."""
+    x = checked(features)
+    return autocast(x) if cast and x.is_cuda else x
+
+
+def operand_pair(left: Any, right: Any, cast: bool = True) -> tuple[Tensor, Tensor]:
+    """Both operands, aligned. Integers are promoted, as are the types that autocast has mixed."""
+    lhs, rhs = operand(left, cast), operand(right, cast)
+    if lhs.dtype != rhs.dtype:
+        floating = lhs.is_floating_point() and rhs.is_floating_point()
+        if not floating or torch.is_autocast_enabled(_device_type(lhs)):
+            common = torch.promote_types(lhs.dtype, rhs.dtype)
+            lhs, rhs = lhs.to(common), rhs.to(common)
+    return aligned(lhs, rhs)
+
+
 def upcast(x: Tensor) -> Tensor:
     """`x` in the type in which kernels do its arithmetic."""
-    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
+    return x.float() if x.dtype in _NARROW else x
+
+
+def in_type(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`x.to(dtype)`, which costs a microsecond even when it does nothing."""
+    return x if x.dtype == dtype else x.to(dtype)
+
+
+def add_up(parts: Sequence[Tensor]) -> Tensor:
+    """The sum of some tensors. In 16 bits it is rounded once."""
+    first, *rest = parts
+    if len(parts) > 2 and all(part.dtype == first.dtype for part in rest):
+        return in_type(sum(rest, upcast(first)), first.dtype)
+    return sum(rest, first)
+
+
+def without_infinities(x: Tensor) -> Tensor:
+    return x.masked_fill(x.isinf(), 0)
 
 
 def per_row(values: Tensor, prototype: Tensor) -> Tensor:

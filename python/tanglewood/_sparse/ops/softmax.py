@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from tanglewood._sparse.library import Needs, Operator
 from tanglewood._sparse.ops.autograd import SddmmElementwise, segment_sum
 from tanglewood._sparse.ops.operands import kernels, upcast
-from tanglewood._sparse.relation import GraphError, Relation, is_traced, reverse
+from tanglewood._sparse.relation import GraphError, Relation, reverse
 
 
 def softmax(relation: Relation, scores: Tensor, end: str = "dst") -> Tensor:
@@ -17,9 +16,9 @@ def softmax(relation: Relation, scores: Tensor, end: str = "dst") -> Tensor:
     if not isinstance(scores, Tensor):
         raise GraphError(f"the scores must be a tensor, not {type(scores).__name__}")
     oriented = relation if end == "dst" else reverse(relation)
-    wide = upcast(scores)
-    weights = _EdgeSoftmax.call(oriented, wide)
-    return weights if wide is scores else weights.to(scores.dtype)
+    weights = _EdgeSoftmax.call(oriented, upcast(scores))
+    # The backward pass reads `weights`. The caller may overwrite both the scores and this copy.
+    return weights.to(scores.dtype, copy=weights.requires_grad)
 
 
 def softmax_gradient(relation: Relation, weights: Tensor, g: Tensor) -> Tensor:
@@ -34,33 +33,25 @@ def empty_stats(relation: Relation, scores: Tensor) -> Tensor:
 
 
 class _EdgeSoftmax(Operator):
-    """It recomputes its result in the backward pass, so the caller may overwrite that."""
-
-    name, operands, extras = "edge_softmax", "Tensor scores", 1
+    name, operands, saves_result = "edge_softmax", "Tensor scores", True
 
     @staticmethod
     def run(relation: Relation, scores: Tensor) -> Any:
         stats = kernels.softmax_stats(relation, scores, None, 1.0)
-        return kernels.edge_softmax(relation, scores, stats), stats
+        return kernels.edge_softmax(relation, scores, stats)
 
     @staticmethod
     def fake(relation: Relation, scores: Tensor) -> Any:
-        return scores.new_empty(scores.shape), empty_stats(relation, scores)
+        return scores.new_empty(scores.shape)
 
     @staticmethod
     def batched(relation: Relation, scores: Tensor) -> Any:
-        weights, stats = _EdgeSoftmax.call_registered(relation, scores)
-        return weights, stats.unflatten(1, (scores.shape[1], math.prod(scores.shape[2:])))
+        return _EdgeSoftmax.call(relation, scores)
 
     @staticmethod
-    def save(ctx: Any, needs: Needs, scores: Tensor, stats: Tensor) -> Any:
-        return scores, stats
+    def save(ctx: Any, needs: Needs, scores: Tensor, weights: Tensor) -> Any:
+        return (weights,)
 
     @staticmethod
     def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
-        scores, stats = saved
-        if torch.is_grad_enabled() or is_traced(relation):
-            weights = _EdgeSoftmax.call(relation, scores)
-        else:
-            weights = kernels.edge_softmax(relation, scores, stats)
-        return (softmax_gradient(relation, weights, g),)
+        return (softmax_gradient(relation, saved[0], g),)

@@ -11,7 +11,15 @@ from torch import Tensor
 
 from tanglewood._sparse.cache import IndexCache
 from tanglewood._sparse.library import RELATION, Layout, Needs, Operator
-from tanglewood._sparse.ops.operands import DIVISORS, TARGETS, autocast, kernels, upcast
+from tanglewood._sparse.ops.operands import (
+    DIVISORS,
+    TARGETS,
+    autocast,
+    checked,
+    in_type,
+    kernels,
+    upcast,
+)
 from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import GraphError, Relation, TracedRelation, relation_of
@@ -20,38 +28,46 @@ from tanglewood._sparse.tracing import is_tracing
 
 def typed_linear(x: Tensor, weight: Tensor, types: Tensor) -> Tensor:
     """x[i] @ weight[types[i]]"""
-    return _multiply(None, types, x, weight, None)
+    x, weight = _checked(x, weight, types)
+    return in_type(_multiply(None, types, x, weight, None), x.dtype)
 
 
 def typed_spmm(
     relation: Relation, x: Tensor, weight: Tensor, types: Tensor, norm: Tensor | None = None
 ) -> Tensor:
     """The sum of norm[edge] · x[source] @ weight[types[edge]] over each node's in-edges."""
+    x, weight = _checked(x, weight, types)
     if norm is not None and (norm.requires_grad or norm.numel() != relation.num_edges):
-        messages = typed_linear(sddmm_copy(relation, "u", x), weight, types)
+        messages = _multiply(None, types, sddmm_copy(relation, "u", upcast(x)), weight, None)
         scales = norm.unsqueeze(1) if norm.dim() == 1 else norm
-        return spmm(relation, "copy_rhs", "sum", None, messages * scales)
-    return _multiply(relation, types, x, weight, norm)
+        sums = spmm(relation, "copy_rhs", "sum", None, messages * scales, cast=False)
+    else:
+        sums = _multiply(relation, types, x, weight, norm)
+    return in_type(sums, x.dtype)
 
 
-def _multiply(
-    relation: Relation | None, types: Tensor, x: Tensor, weight: Tensor, norm: Tensor | None
-) -> Tensor:
+def _checked(x: Tensor, weight: Tensor, types: Tensor) -> tuple[Tensor, Tensor]:
     if not isinstance(types, Tensor):
         raise GraphError(f"the types must be a tensor, not {type(types).__name__}")
-    x, weight = autocast(x), autocast(weight)
+    x, weight = autocast(checked(x)), autocast(checked(weight))
     if x.dim() != 2 or weight.dim() not in (3, 4) or x.dtype != weight.dtype:
         raise GraphError(
             f"cannot multiply {x.dtype} rows of shape {tuple(x.shape)} "
             f"by {weight.dtype} matrices of shape {tuple(weight.shape)}"
         )
+    return x, weight
+
+
+def _multiply(
+    relation: Relation | None, types: Tensor, x: Tensor, weight: Tensor, norm: Tensor | None
+) -> Tensor:
+    """The result is in at least float32."""
     blocks = weight if weight.dim() == 4 else weight.unsqueeze(1)
     traced = is_tracing(types, x) or isinstance(relation, TracedRelation)
     edges = (_TypedEdges if traced else _SortedEdges)(relation, types, weight.shape[0])
     rows = upcast(x)
     scales = None if norm is None else norm.reshape(-1).to(rows.dtype)
-    out = _TypedMatmul.call(edges, rows, upcast(blocks), scales, False)
-    return out if rows is x else out.to(x.dtype)
+    return _TypedMatmul.call(edges, rows, upcast(blocks), scales, False)
 
 
 class _TypedEdges:
@@ -128,13 +144,13 @@ class _TypedMatmul(Operator):
 
     @staticmethod
     def save(ctx: Any, needs: Needs, x: Tensor, matrices: Tensor, norm: Any, reverse: bool) -> Any:
-        ctx.form = norm, reverse
-        return x, matrices
+        ctx.form = reverse
+        return x, matrices, norm
 
     @staticmethod
     def backward(ctx: Any, edges: _TypedEdges, needs: Needs, saved: Any, g: Tensor) -> Any:
         _check_constant(needs)
-        (x, matrices), (norm, reverse), g = saved, ctx.form, g.contiguous()
+        (x, matrices, norm), reverse, g = saved, ctx.form, g.contiguous()
         grad_x = grad_matrices = None
         if needs[0]:
             grad_x = _TypedMatmul.call(edges, g, matrices.mT, norm, not reverse)
@@ -161,13 +177,13 @@ class _TypedOuterProduct(Operator):
 
     @staticmethod
     def save(ctx: Any, needs: Needs, x: Tensor, y: Tensor, norm: Any, reverse: bool, _: int) -> Any:
-        ctx.form = norm, reverse
-        return x, y
+        ctx.form = reverse
+        return x, y, norm
 
     @staticmethod
     def backward(ctx: Any, edges: _TypedEdges, needs: Needs, saved: Any, g: Tensor) -> Any:
         _check_constant(needs)
-        (x, y), (norm, reverse) = saved, ctx.form
+        (x, y, norm), reverse = saved, ctx.form
         grad_x = _TypedMatmul.call(edges, y, g.mT, norm, not reverse) if needs[0] else None
         grad_y = _TypedMatmul.call(edges, x, g, norm, reverse) if needs[1] else None
         return grad_x, grad_y, None, None, None

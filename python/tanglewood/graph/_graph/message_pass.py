@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
+from tanglewood._sparse.ops.operands import without_infinities
 from tanglewood._sparse.ops.sddmm import sddmm, sddmm_copy
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, edges_at
@@ -69,7 +70,9 @@ class MessagePass:
     ) -> Fields:
         """The new features of the destinations."""
         if isinstance(reduce, _Reduce):
-            fields: Fields = {reduce.out_field: self._reduce_builtin(message, reduce)}
+            value = self.reduce_builtin(message, reduce)
+            is_min_max = reduce.name in ("max", "min")
+            fields: Fields = {reduce.out_field: without_infinities(value) if is_min_max else value}
         else:
             by_degree = _uncompiled if is_dynamo_compiling() else MessagePass._reduce_by_degree
             fields = by_degree(self, self.send(message), reduce)
@@ -84,7 +87,8 @@ class MessagePass:
             return arange_like(self.relation.num_dst, self.graph._graph.id_prototype)
         return self.nodes
 
-    def _reduce_builtin(self, message: MessageFunction, reduce: _Reduce) -> Tensor:
+    def reduce_builtin(self, message: MessageFunction, reduce: _Reduce) -> Tensor:
+        """The reduced messages, of which a maximum or a minimum may still be infinite."""
         if isinstance(message, _Message) and message.fused_op:
             _check_field(reduce, [message.out_field])
             operands = {target: self.frame(target)[field] for target, field in message.operands}
@@ -93,8 +97,7 @@ class MessagePass:
             sent = self.send(message)
             _check_field(reduce, list(sent))
             op, lhs, rhs = "copy_rhs", None, sent[reduce.msg_field]
-        reduced = spmm(self.relation, op, reduce.name, lhs, rhs)
-        return without_infinities(reduced) if reduce.name in ("max", "min") else reduced
+        return spmm(self.relation, op, reduce.name, lhs, rhs)
 
     def _reduce_by_degree(self, sent: Fields, reduce: NodeFunction) -> Fields:
         """Call `reduce` once for each in-degree but 0, in ascending order."""
@@ -149,15 +152,14 @@ class _AtEnd(Mapping[str, Tensor]):
             self._gathered[name] = sddmm_copy(self._relation, self._target, self._frame[name])
         return self._gathered[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._frame
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._frame)
 
     def __len__(self) -> int:
         return len(self._frame)
-
-
-def without_infinities(value: Tensor) -> Tensor:
-    return value.masked_fill(value.isinf(), 0)
 
 
 def checked_fields(result: Any) -> Fields:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from tanglewood._sparse.ops.operands import checked, without_infinities
 from tanglewood._sparse.ops.sddmm import sddmm, sddmm_copy
 from tanglewood._sparse.ops.segments import segments_of
 from tanglewood._sparse.ops.softmax import softmax
@@ -186,7 +187,8 @@ def _softmax_across_types(
 
 
 def _segments(seglen: Tensor, value: Tensor) -> Any:
-    return segments_of(moved(seglen, value.device), value.shape[0])
+    rows, lengths = checked(value), seglen if isinstance(seglen, Tensor) else torch.tensor(seglen)
+    return segments_of(moved(lengths, rows.device), rows.shape[0])
 
 
 def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tensor:
@@ -199,7 +201,8 @@ def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tenso
         reducer: "sum", "mean", "max" or "min".
 
     Returns:
-        A tensor of shape (segments, ...), with 0 for an empty run.
+        A tensor of shape (segments, ...), with 0 for an empty run, and in place of an infinite
+        maximum or minimum.
 
     Example:
         >>> import torch
@@ -207,7 +210,8 @@ def segment_reduce(seglen: Tensor, value: Tensor, reducer: str = "sum") -> Tenso
         >>> dgl.ops.segment_reduce(torch.tensor([2, 0, 1]), torch.tensor([1.0, 2, 4]))
         tensor([3., 0., 4.])
     """
-    return spmm(_segments(seglen, value), "copy_rhs", reducer, None, value)
+    out = spmm(_segments(seglen, value), "copy_rhs", reducer, None, value)
+    return without_infinities(out) if reducer in ("max", "min") else out
 
 
 def segment_softmax(seglen: Tensor, value: Tensor) -> Tensor:

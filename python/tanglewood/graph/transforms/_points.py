@@ -1,10 +1,12 @@
 """Graphs that join points which lie near one another. Every pair's distance is worked out."""
 
+import operator
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from tanglewood._sparse.ops.operands import in_type, upcast
 from tanglewood.graph._graph.batch_sizes import BatchSizes
 from tanglewood.graph._graph.ids import where_true
 from tanglewood.graph.base import DGLError
@@ -13,6 +15,7 @@ from tanglewood.graph.heterograph import DGLGraph
 
 _ALGORITHMS = ("bruteforce-blas", "bruteforce", "bruteforce-sharemem", "kd-tree", "nn-descent")
 _DISTANCES_AT_ONCE = 1 << 26
+_SPARE_CANDIDATES = 8  # beyond the k wanted, so that few points need the slow search
 
 
 def knn_graph(
@@ -45,24 +48,81 @@ def knn_graph(
         raise DGLError(f"there is no algorithm {algorithm!r} for the distance {dist!r}")
     if k <= 0 or x.dim() not in (2, 3) or 0 in x.shape[:-1]:
         raise DGLError(f"cannot find {k} neighbours among points of shape {tuple(x.shape)}")
-    sets = x.detach() if x.dim() == 3 else x.detach().unsqueeze(0)
-    if dist == "cosine":
-        sets = torch.nn.functional.normalize(sets, dim=-1)
+    sets = _coordinates(x if x.dim() == 3 else x.unsqueeze(0))
     members, points = sets.shape[:2]
-    k = min(k, points - exclude_self)
-    step, nearest = max(1, _DISTANCES_AT_ONCE // (members * points)), []
-    for first in range(0, points, step):
-        distances = torch.cdist(sets[:, first : first + step], sets)
-        distances.diagonal(first, 1, 2).fill_(torch.inf if exclude_self else -1)
-        nearest.append(distances.topk(k, largest=False).indices)
+    k, skipped = min(operator.index(k), points - bool(exclude_self)), int(bool(exclude_self))
     ids = torch.arange(members * points, device=x.device)
-    src = torch.cat(nearest, 1) + ids[::points, None, None]
+    with torch.autocast(x.device.type, enabled=False):
+        if dist == "cosine":
+            sets = torch.nn.functional.normalize(sets, dim=-1)
+        src = _nearest(sets, ids.view(members, points), skipped + k)[:, skipped:]
     g = graph((src.flatten(), ids.repeat_interleave(k)), num_nodes=len(ids))
     g._node_splits, g._edge_splits = (
         [BatchSizes([points] * members)],
         [BatchSizes([points * k] * members)],
     )
     return g
+
+
+def _coordinates(x: Tensor) -> Tensor:
+    """The points, in a type that can hold their distances."""
+    if x.is_floating_point():
+        return upcast(x.detach())
+    return x.to(torch.float32 if x.is_mps else torch.float64)
+
+
+def _nearest(sets: Tensor, ids: Tensor, k: int) -> Tensor:
+    """The ids of each point's k nearest in its set, itself first, with shape (all points, k).
+
+    |a|² + |b|² - 2 a·b is fast, but it cancels. So it only bounds the distances from below, and the
+    points with the least bounds are measured by their differences.
+    """
+    members, points, width = sets.shape
+    flat, count = sets.flatten(0, 1), min(k + _SPARE_CANDIDATES, points)
+    centered = sets - sets.mean(1, keepdim=True)
+    squares = centered.square().sum(-1, keepdim=True) * (1 - _product_error(sets))
+    left = torch.cat([-2 * centered, squares, squares.new_full(squares.shape, 1)], -1)
+    right = torch.cat([centered, left[..., -1:], squares], -1)
+    step, found, settled = (
+        max(1, _DISTANCES_AT_ONCE // (members * max(points, count * width))),
+        [],
+        [],
+    )
+    for first in range(0, points, step):
+        own, bounds = ids[:, first : first + step], left[:, first : first + step] @ right.mT
+        bounds.diagonal(first, 1, 2).fill_(-torch.inf)
+        least, places = bounds.topk(count, largest=False)
+        candidates = places + ids[:, :1, None]
+        near, radius = _measure(flat, own.flatten(), candidates.flatten(0, 1), k)
+        others = least[..., -1].clamp(min=0)  # no other point's squared distance is less
+        found.append(near.view(*own.shape, k))
+        settled.append((others >= radius.view(own.shape).square()) & (others < torch.inf))
+    nearest = torch.cat(found, 1).flatten(0, 1)
+    if count < points:
+        unsettled = where_true(~torch.cat(settled, 1).flatten(), ids)
+        starts = ids[:, :1].expand(-1, points).flatten()
+        for rows in unsettled.split(max(1, _DISTANCES_AT_ONCE // (points * (width + 4)))):
+            nearest[rows] = _measure(flat, rows, starts[rows, None] + ids[0], k)[0]
+    return nearest
+
+
+def _measure(points: Tensor, own: Tensor, candidates: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """For each point in `own`, the k nearest of its `candidates`, and the last one's distance."""
+    others = points.index_select(0, candidates.flatten()).unflatten(0, candidates.shape)
+    distances = torch.linalg.vector_norm(others.add_(points[own, None], alpha=-1), dim=-1)
+    least, places = distances.masked_fill_(candidates == own[:, None], -1).topk(k, largest=False)
+    rows = torch.arange(len(own), device=own.device)
+    return candidates[rows[:, None], places], least[:, -1].clamp(min=0)
+
+
+def _product_error(x: Tensor) -> float:
+    """The greatest error of |a|² + |b|² - 2 a·b, as a share of |a|² + |b|²."""
+    try:
+        precision = torch.get_float32_matmul_precision() if x.dtype == torch.float32 else "highest"
+    except RuntimeError:  # it has been set for one backend alone
+        precision = "medium"
+    inputs = {"highest": 0, "high": 2**-8, "medium": 2**-5}[precision]  # TF32 and bfloat16
+    return inputs + 2 * (x.shape[-1] + 4) * torch.finfo(x.dtype).eps
 
 
 def radius_graph(
@@ -89,7 +149,7 @@ def radius_graph(
     """
     if r <= 0 or p <= 0 or x.dim() != 2 or not len(x):
         raise DGLError(f"cannot join points of shape {tuple(x.shape)} within {r} by the {p}-norm")
-    points, ids = x.detach(), torch.arange(len(x), dtype=torch.int32, device=x.device)
+    points, ids = _coordinates(x), torch.arange(len(x), dtype=torch.int32, device=x.device)
     step, sources, destinations = max(1, _DISTANCES_AT_ONCE // len(x)), [], []
     for first in range(0, len(x), step):
         rows, columns = torch.meshgrid(ids[first : first + step], ids, indexing="ij")
@@ -102,5 +162,7 @@ def radius_graph(
     g = graph((src, dst), num_nodes=len(x))
     if not get_distances:
         return g
+    ends = x if x.is_floating_point() else points
     # Not from cdist, whose gradient older versions of torch lack on mps.
-    return g, torch.linalg.vector_norm(x[src] - x[dst], p, dim=1, keepdim=True)
+    lengths = torch.linalg.vector_norm(upcast(ends[src]) - ends[dst], p, dim=1, keepdim=True)
+    return g, in_type(lengths, x.dtype if x.is_floating_point() else torch.get_default_dtype())

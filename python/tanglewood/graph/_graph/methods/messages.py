@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._sparse.ops.degrees import degrees
+from tanglewood._sparse.ops.operands import add_up, per_row, without_infinities
 from tanglewood._sparse.relation import Relation, edges_at, ends_of
 from tanglewood.graph._graph.ids import Ids, arange_like, distinct, masked
 from tanglewood.graph._graph.message_pass import (
@@ -19,7 +20,6 @@ from tanglewood.graph._graph.message_pass import (
     NodeFunction,
     ReduceFunction,
     checked_fields,
-    without_infinities,
 )
 from tanglewood.graph._graph.methods.base import GraphBase
 from tanglewood.graph._graph.schema import EdgeType
@@ -31,7 +31,7 @@ from tanglewood.graph.view import FeatureView
 CrossReducer = str | Callable[[list[Tensor]], Tensor]
 
 CROSS_REDUCERS: dict[str, Callable[[list[Tensor]], Tensor]] = {
-    "sum": lambda parts: sum(parts[1:], parts[0]),
+    "sum": add_up,
     "mean": lambda parts: torch.stack(parts).mean(0),
     "max": lambda parts: torch.stack(parts).max(0).values,
     "min": lambda parts: torch.stack(parts).min(0).values,
@@ -177,7 +177,8 @@ class MessagePassingMixin(GraphBase):
             etype_dict: For each edge type, (message_func, reduce_func), or those and an
                 apply_node_func, as `update_all` takes them.
             cross_reducer: "sum", "mean", "max" or "min"; "stack", which gives the shape
-                (nodes, relations, ...); or a function of a list of tensors.
+                (nodes, relations, ...); or a function of a list of tensors, which is not called for
+                a node type that only one relation reaches.
             apply_node_func: A function from a `NodeBatch` to a dict of further features, called for
                 each receiving type after the combined ones are stored.
 
@@ -202,24 +203,28 @@ class MessagePassingMixin(GraphBase):
             steps.sort(key=lambda item: item[0])
 
         received: dict[int, dict[str, list[Tensor]]] = {}
-        padded = set()
+        padded, senders = set(), [self._graph.schema.ends[i][1] for i, _ in steps]
         for i, step in steps:
             if not isinstance(step, Sequence) or len(step) not in (2, 3):
                 raise DGLError("each relation needs (message_func, reduce_func[, apply_node_func])")
             message_pass, ntype = self._message_pass(i), self._graph.schema.ends[i][1]
             extreme = cross_reducer in ("max", "min") and not any(step[2:])
-            for name, value in message_pass.run(*step).items():
-                if extreme and isinstance(step[1], _Reduce) and step[1].name == cross_reducer:
-                    # The 0 of a relation that brings a node nothing must not win.
-                    worst = -torch.inf if cross_reducer == "max" else torch.inf
-                    silent = degrees(message_pass.relation, "dst", torch.int32) == 0
-                    value = value.masked_fill(silent.view(-1, *[1] * (value.dim() - 1)), worst)
-                    padded.add((ntype, name))
+            if extreme and isinstance(step[1], _Reduce) and step[1].name == cross_reducer:
+                # A relation that brings a node nothing, or only masked values, must not win with 0.
+                worst = -torch.inf if cross_reducer == "max" else torch.inf
+                value = message_pass.reduce_builtin(step[0], step[1])
+                silent = per_row(degrees(message_pass.relation, "dst", torch.int32) == 0, value)
+                results: Fields = {step[1].out_field: value.masked_fill(silent, worst)}
+                padded.add((ntype, step[1].out_field))
+            else:
+                results = message_pass.run(*step)
+            for name, value in results.items():
                 received.setdefault(ntype, {}).setdefault(name, []).append(value)
 
         for ntype, fields in received.items():
+            alone = callable(cross_reducer) and senders.count(ntype) == 1
             for name, parts in fields.items():
-                value = combine(parts)
+                value = parts[0] if alone else combine(parts)
                 if (ntype, name) in padded:
                     value = without_infinities(value)
                 self._store(False, ntype, {name: value})

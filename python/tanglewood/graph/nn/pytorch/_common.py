@@ -7,18 +7,19 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.checks import check_in_degrees
-from tanglewood._sparse.ops.operands import per_row
+from tanglewood._sparse.ops.operands import autocast, checked, in_type, per_row
+from tanglewood._sparse.ops.spmm import normalized_spmm
 from tanglewood._sparse.tracing import is_tracing
 from tanglewood.graph import ops
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.utils import expand_as_pair
 
 Activation = Callable[[Tensor], Tensor] | None
 Features = Tensor | tuple[Tensor, Tensor]
 Width = int | tuple[int, int]
 
 RELU_GAIN = 2**0.5
-_HOOKS = "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"
 
 
 class NeedsInEdges(nn.Module):
@@ -54,13 +55,60 @@ def check_choice(
         raise error(f"{name} must be one of {list(choices)}, not {value!r}")
 
 
+def floating(layer: nn.Module, feat: Tensor) -> Tensor:
+    """Integers and booleans take the type of the layer's weights, or else the default one."""
+    if not isinstance(feat, Tensor) or feat.is_floating_point() or feat.is_complex():
+        return feat
+    types = [weight.dtype for weight in layer.parameters() if weight.is_floating_point()]
+    return feat.to(types[0] if types else torch.get_default_dtype())
+
+
+def dense(layer: nn.Module, feat: Any) -> Any:
+    """Features, or a pair of them, as dense floating-point tensors."""
+    if isinstance(feat, tuple):
+        return dense(layer, feat[0]), dense(layer, feat[1])
+    return checked(floating(layer, feat))
+
+
+def after_dropout(layer: Any, graph: DGLGraph, feat: Features) -> tuple[Tensor, Tensor]:
+    """The sources' and the destinations' features, after the layer's `feat_drop`."""
+
+    def drop(x: Tensor) -> Any:
+        x, dropout = floating(layer, x), layer.feat_drop
+        # A bag of words stays sparse if it can, but torch neither slices nor drops from one.
+        if is_sparse(x) and (graph.is_block or (dropout.training and getattr(dropout, "p", 0))):
+            x = x.to_dense()
+        return dropout(x)
+
+    if isinstance(feat, tuple):
+        return drop(feat[0]), drop(feat[1])
+    return expand_as_pair(drop(feat), graph)
+
+
+def is_sparse(feat: Any) -> bool:
+    return isinstance(feat, Tensor) and feat.layout is not torch.strided
+
+
 def aggregate(graph: DGLGraph, reducer: str, feat: Tensor, weight: Tensor | None = None) -> Tensor:
     """Reduce the features of each node's in-neighbours, times the edges' weights if given."""
     return ops.gspmm(graph, "copy_lhs" if weight is None else "mul", reducer, feat, weight)
 
 
-def projects_first(graph: DGLGraph, feat: Tensor, out_feats: int) -> bool:
-    """Whether fewer values travel along edges if a linear map comes before the aggregation."""
+def dense_aggregate(adj: Tensor, feat: Tensor, divisors: Tensor) -> Tensor:
+    """adj @ feat / divisors, which have shape (destinations, 1) and at least 32 bits."""
+    if autocast(feat).dtype == torch.float16:  # the product could overflow before it is divided
+        return in_type(adj / divisors, feat.dtype) @ feat
+    return in_type(adj @ feat / divisors, feat.dtype)
+
+
+def projects_first(
+    graph: DGLGraph, feat: Tensor, out_feats: int, edge_weight: Tensor | None
+) -> bool:
+    """Whether a linear map comes before the aggregation: if it must, or fewer values travel."""
+    if isinstance(edge_weight, Tensor) and edge_weight.dim() > 1 and edge_weight.shape[-1] > 1:
+        return edge_weight.shape[-1] != feat.shape[-1]  # a weight for each column of one width
+    if is_sparse(feat):
+        return True
     # A block has far more sources than destinations, so there the map itself would cost more.
     if graph.is_block:
         return False
@@ -69,18 +117,30 @@ def projects_first(graph: DGLGraph, feat: Tensor, out_feats: int) -> bool:
     return feat.shape[-1] > (2 * out_feats if once else out_feats)
 
 
+def is_plain(part: Any, kind: type[nn.Module]) -> bool:
+    """Whether a layer's part does just what this class does. Users replace and hook them."""
+    everywhere = nn.modules.module
+    return (
+        type(part) is kind
+        and "forward" not in part.__dict__
+        and not (part._forward_pre_hooks or part._forward_hooks)
+        and not (part._backward_pre_hooks or part._backward_hooks)
+        and not (everywhere._global_forward_pre_hooks or everywhere._global_forward_hooks)
+        and not (everywhere._global_backward_pre_hooks or everywhere._global_backward_hooks)
+    )
+
+
+def has_own_message(layer: Any, original: Callable[..., Any]) -> bool:
+    """Whether a subclass or an assignment has replaced the layer's `message`."""
+    return type(layer).message is not original or "message" in layer.__dict__
+
+
 def are_plain_linear(feat: Tensor, *layers: nn.Module) -> bool:
     """Whether using the layers' weights is all the same as calling them: nothing wraps or casts."""
     if is_tracing(feat):  # a trace should show the layers, and a compiler fuses for itself
         return False
-    everywhere = nn.modules.module
-    hooked = any(getattr(everywhere, f"_global{hooks}") for hooks in _HOOKS)
-    return not (hooked or torch.is_autocast_enabled(feat.device.type)) and all(
-        type(layer) is nn.Linear
-        and type(layer.weight) is nn.Parameter
-        and "forward" not in vars(layer)
-        and not any(getattr(layer, hooks) for hooks in _HOOKS)
-        for layer in layers
+    return not torch.is_autocast_enabled(feat.device.type) and all(
+        is_plain(layer, nn.Linear) and type(layer.weight) is nn.Parameter for layer in layers
     )
 
 
@@ -94,8 +154,8 @@ def scale_by_degree(graph: DGLGraph, end: str, power: float, feat: Tensor) -> Te
 
 def propagate_symmetric(graph: DGLGraph, feat: Tensor) -> Tensor:
     """D^-1/2 A D^-1/2 feat, where D holds the in-degrees."""
-    summed = aggregate(graph, "sum", scale_by_degree(graph, "dst", -0.5, feat))
-    return scale_by_degree(graph, "dst", -0.5, summed)
+    sent = scale_by_degree(graph, "dst", -0.5, feat)
+    return normalized_spmm(graph._relation(), sent, "one", "root")
 
 
 def activate(activation: Activation, feat: Tensor) -> Tensor:

@@ -5,7 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.operands import in_type, operand, upcast
 from tanglewood._sparse.ops.softmax import softmax
+from tanglewood._sparse.ops.spmm import spmm
+from tanglewood._sparse.relation import Relation
 from tanglewood.graph import readout
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
@@ -144,9 +147,16 @@ class GlobalAttentionPooling(nn.Module):
         if gate.shape[-1] != 1:
             raise DGLError(f"gate_nn must give one number a node, not {gate.shape[-1]}")
         segments = graph._node_segments()
-        attention = softmax(segments, gate)
-        pooled = readout._reduce(segments, common.activate(self.feat_nn, feat) * attention, "sum")
-        return (pooled, attention) if get_attention else pooled
+        values = common.activate(self.feat_nn, feat)
+        attention = softmax(segments, upcast(gate))  # a large graph's weights vanish in float16
+        pooled = _weighted_sum(segments, values, attention, gate.dtype)
+        return (pooled, in_type(attention, gate.dtype)) if get_attention else pooled
+
+
+def _weighted_sum(segments: Relation, values: Tensor, weights: Tensor, of: torch.dtype) -> Tensor:
+    """The result has the type that weights of the type `of` would give."""
+    sums = spmm(segments, "copy_rhs", "sum", None, values * weights, cast=False)
+    return operand(in_type(sums, torch.promote_types(values.dtype, of)))
 
 
 class Set2Set(HasLstm):
@@ -184,8 +194,8 @@ class Set2Set(HasLstm):
         joined, state = feat.new_zeros(graph.batch_size, self.output_dim), None
         for _ in range(self.n_iters):
             (query,), state = self._run_lstm(joined.unsqueeze(0), state, 0)
-            scores = (feat * readout._broadcast(segments, query)).sum(-1, keepdim=True)
-            read = readout._reduce(segments, feat * softmax(segments, scores), "sum")
+            scores = (feat * readout._broadcast(segments, upcast(query))).sum(-1, keepdim=True)
+            read = _weighted_sum(segments, feat, softmax(segments, scores), query.dtype)
             joined = torch.cat([query, read], -1)
         return joined
 
@@ -211,4 +221,4 @@ class WeightAndSum(nn.Module):
             g: A graph of one node type, or a batch of them.
             feats: Features of shape (nodes, in_feats).
         """
-        return readout._reduce(g._node_segments(), feats * self.atom_weighting(feats), "sum")
+        return readout._reduce(g._node_segments(), feats, "sum", self.atom_weighting(feats))

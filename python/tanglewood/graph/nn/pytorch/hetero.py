@@ -1,7 +1,8 @@
 """Layers with a module for each type."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from torch import Tensor, nn
 
@@ -12,6 +13,26 @@ from tanglewood.graph.utils import expand_as_pair
 
 __all__ = ["HeteroEmbedding", "HeteroGraphConv", "HeteroLinear"]
 
+_RESERVED = frozenset(["", *dir(nn.ModuleDict())])
+
+
+def _key(name: Any) -> str:
+    """A type's key in a `ModuleDict`, which refuses dots and the names of its own attributes."""
+    text = str(name)
+    if text in _RESERVED or "." in text:
+        return "<" + text.replace("%", "%25").replace(".", "%2E") + ">"
+    return text
+
+
+def _combine(how: str, parts: list[Tensor], ntype: str) -> Tensor:
+    return CROSS_REDUCERS[how](parts)
+
+
+def _of_relation(
+    given: Mapping[Any, Any] | None, triple: tuple[str, str, str], default: Any
+) -> Any:
+    return given.get(triple, given.get(triple[1], default)) if given else default
+
 
 class HeteroGraphConv(nn.Module):
     """Runs a layer on each relation, and combines what each node type receives.
@@ -20,7 +41,8 @@ class HeteroGraphConv(nn.Module):
 
     Args:
         mods: A layer for each relation, by name or by triple. Each is set to accept nodes without
-            in-edges.
+            in-edges. A name that torch refuses as a key, such as "type" or "a.b", is stored as
+            "<type>" or "<a%2Eb>".
         aggregate: "sum", "mean", "max" or "min"; "stack", which gives the shape
             (nodes, relations, ...); or a function of a list of tensors and the type t.
 
@@ -41,16 +63,30 @@ class HeteroGraphConv(nn.Module):
         super().__init__()
         if isinstance(aggregate, str):
             common.check_choice("aggregate", aggregate, CROSS_REDUCERS)
-        self.mods = nn.ModuleDict({str(key): module for key, module in mods.items()})
-        self._aggregate = aggregate
+        self.mods = nn.ModuleDict({_key(key): module for key, module in mods.items()})
+        self.agg_fn = partial(_combine, aggregate) if isinstance(aggregate, str) else aggregate
         # A node need not have in-edges of every relation.
         for module in mods.values():
             allow = getattr(module, "set_allow_zero_in_degree", None)
             if callable(allow):
                 allow(True)
 
+    # Release 0.1.0 stored `agg_fn` as `_aggregate`, in pickles and, if it had weights, with those.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if (how := getattr(self, "_aggregate", None)) is not None:
+            del self._aggregate
+            self.agg_fn = partial(_combine, how) if isinstance(how, str) else how
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        old = f"{prefix}_aggregate."
+        for key in [key for key in state_dict if key.startswith(old)]:
+            state_dict[f"{prefix}agg_fn.{key.removeprefix(old)}"] = state_dict.pop(key)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
     def _module(self, triple: tuple[str, str, str]) -> nn.Module:
-        for key in (str(triple), triple[1]):
+        for key in (_key(triple), _key(triple[1])):
             if key in self.mods:
                 return self.mods[key]
         raise KeyError(f"there is no module for the edge type {triple}")
@@ -59,8 +95,8 @@ class HeteroGraphConv(nn.Module):
         self,
         g: DGLGraph,
         inputs: Mapping[str, Tensor] | tuple[Mapping[str, Tensor], Mapping[str, Tensor]],
-        mod_args: Mapping[str, Sequence[Any]] | None = None,
-        mod_kwargs: Mapping[str, Mapping[str, Any]] | None = None,
+        mod_args: Mapping[Any, Sequence[Any]] | None = None,
+        mod_kwargs: Mapping[Any, Mapping[str, Any]] | None = None,
     ) -> dict[str, Tensor]:
         """Run the layer of each relation that has inputs at both ends.
 
@@ -68,7 +104,7 @@ class HeteroGraphConv(nn.Module):
             g: A graph or a block.
             inputs: Features of shape (nodes, ...) by node type, or a pair of such dicts: the
                 sources' and the destinations'.
-            mod_args: Further arguments of the layers, by the relation's name.
+            mod_args: Further arguments of the layers, by the relation's name or triple.
             mod_kwargs: The same for arguments by name.
 
         Returns:
@@ -78,17 +114,15 @@ class HeteroGraphConv(nn.Module):
         sources, targets = expand_as_pair(inputs, g)
         received: dict[str, list[Tensor]] = {ntype: [] for ntype in g.dsttypes}
         for triple in g.canonical_etypes:
-            src, name, dst = triple
+            src, _, dst = triple
             if src in sources and dst in targets:
-                args, kwargs = (mod_args or {}).get(name, ()), (mod_kwargs or {}).get(name, {})
+                args, kwargs = (
+                    _of_relation(mod_args, triple, ()),
+                    _of_relation(mod_kwargs, triple, {}),
+                )
                 ends = (sources[src], targets[dst])
                 received[dst].append(self._module(triple)(g[triple], ends, *args, **kwargs))
-        how = self._aggregate
-        return {
-            ntype: CROSS_REDUCERS[how](parts) if isinstance(how, str) else how(parts, ntype)
-            for ntype, parts in received.items()
-            if parts
-        }
+        return {ntype: self.agg_fn(parts, ntype) for ntype, parts in received.items() if parts}
 
 
 class HeteroLinear(nn.Module):
@@ -105,7 +139,7 @@ class HeteroLinear(nn.Module):
     def __init__(self, in_size: Mapping[Any, int], out_size: int, bias: bool = True) -> None:
         super().__init__()
         self.linears = nn.ModuleDict(
-            {str(key): nn.Linear(width, out_size, bias=bias) for key, width in in_size.items()}
+            {_key(key): nn.Linear(width, out_size, bias=bias) for key, width in in_size.items()}
         )
 
     def forward(self, feat: Mapping[Any, Tensor]) -> dict[Any, Tensor]:
@@ -114,7 +148,7 @@ class HeteroLinear(nn.Module):
         Args:
             feat: Tensors of shape (..., in_size[type]), by type.
         """
-        return {key: self.linears[str(key)](x) for key, x in feat.items()}
+        return {key: self.linears[_key(key)](x) for key, x in feat.items()}
 
 
 class HeteroEmbedding(nn.Module):
@@ -130,16 +164,14 @@ class HeteroEmbedding(nn.Module):
     def __init__(self, num_embeddings: Mapping[Any, int], embedding_dim: int) -> None:
         super().__init__()
         self.embeds = nn.ModuleDict(
-            {str(key): nn.Embedding(rows, embedding_dim) for key, rows in num_embeddings.items()}
+            {_key(key): nn.Embedding(rows, embedding_dim) for key, rows in num_embeddings.items()}
         )
-        self.raw_keys = {str(key): key for key in num_embeddings}
+        self.raw_keys = {_key(key): key for key in num_embeddings}
 
     @property
     def weight(self) -> dict[Any, Tensor]:
         """The table of each type, with shape (num_embeddings[type], embedding_dim)."""
-        return {
-            key: self.embeds[name].get_parameter("weight") for name, key in self.raw_keys.items()
-        }
+        return {key: cast(Tensor, self.embeds[name].weight) for name, key in self.raw_keys.items()}
 
     def reset_parameters(self) -> None:
         """Draw the tables anew, Glorot uniform."""
@@ -152,4 +184,4 @@ class HeteroEmbedding(nn.Module):
         Args:
             input_ids: Row numbers of any shape, by type.
         """
-        return {key: self.embeds[str(key)](ids) for key, ids in input_ids.items()}
+        return {key: self.embeds[_key(key)](ids) for key, ids in input_ids.items()}

@@ -72,9 +72,10 @@ class TypedLinear(nn.Module):
         return self.W
 
     def _matrices(self) -> Tensor:
+        weight = self.get_weight()
         if self.regularizer == "bdd":
-            return self.W.view(self.num_types, -1, self.submat_in, self.submat_out)
-        return self.get_weight()
+            return weight.reshape(self.num_types, -1, self.submat_in, self.submat_out)
+        return weight
 
     def forward(self, x: Tensor, x_type: Tensor, sorted_by_type: bool = False) -> Tensor:
         """Return each row times the matrix of its type, with shape (rows, out_size).
@@ -84,7 +85,7 @@ class TypedLinear(nn.Module):
             x_type: The type of each row, below `num_types`, with shape (rows,).
             sorted_by_type: Ignored: the rows are sorted by type once for each `x_type` tensor.
         """
-        return typed_linear(x, self._matrices(), x_type)
+        return typed_linear(common.floating(self, x), self._matrices(), x_type)
 
     def extra_repr(self) -> str:
         """Return the sizes and the regularizer, for the layer's `repr`."""

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.checks import after
+from tanglewood._sparse.ops.operands import in_type, upcast
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -43,8 +44,12 @@ class AGNNConv(common.NeedsInEdges):
             Features of shape (destinations, width).
         """
         check = self._check_in_degrees(graph)
-        src, dst = expand_as_pair(feat, graph)
-        unit = nn.functional.normalize
-        cosines = ops.gsddmm(graph, "dot", unit(src, dim=-1), unit(dst, dim=-1))
+        src, dst = expand_as_pair(common.dense(self, feat), graph)
+        cosines = ops.gsddmm(graph, "dot", _unit(src), _unit(dst))
         weights = ops.edge_softmax(graph, self.beta * cosines)
         return after(check, common.aggregate(graph, "sum", src, weights))
+
+
+def _unit(x: Tensor) -> Tensor:
+    """float16 holds neither a long row's length nor the epsilon that guards a row of zeros."""
+    return in_type(nn.functional.normalize(upcast(x), dim=-1), x.dtype)

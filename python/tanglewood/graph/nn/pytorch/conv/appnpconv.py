@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
-from tanglewood.graph.nn.pytorch.conv.graphconv import EdgeWeightNorm
+from tanglewood.graph.nn.pytorch.conv.graphconv import _normalized
 
 __all__ = ["APPNPConv"]
 
@@ -42,12 +42,13 @@ class APPNPConv(nn.Module):
         Returns:
             Features with the shape of `feat`.
         """
+        feat = common.dense(self, feat)
         if edge_weight is None:
             src, dst = (graph._graph.degree_power(end, -0.5, feat.dtype) for end in ("src", "dst"))
             weight = ops.gsddmm(graph, "mul", src, dst)
         else:
-            weight = EdgeWeightNorm()(graph, edge_weight)
-        h = feat
+            weight = _normalized(graph, edge_weight, feat)
+        h: Tensor = feat
         for _ in range(self._k):
             spread = common.aggregate(graph, "sum", h, self.edge_drop(weight))
             h = torch.add(self._alpha * feat, spread, alpha=1 - self._alpha)

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.operands import checked
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 
@@ -38,7 +39,7 @@ class RadialPooling(nn.Module):
         """
         bump = torch.exp(-self.rbf_kernel_scaling * (distances - self.rbf_kernel_means).square())
         fade = (torch.cos(math.pi * distances / self.interaction_cutoffs) + 1) / 2
-        return bump * fade * (distances <= self.interaction_cutoffs)
+        return torch.where(distances <= self.interaction_cutoffs, bump * fade, 0)
 
 
 class AtomicConv(nn.Module):
@@ -83,7 +84,9 @@ class AtomicConv(nn.Module):
         Returns:
             Features of shape (destinations, types * filters).
         """
-        filters = self.radial_pooling(distances).permute(1, 2, 0)
+        feat, filters = checked(feat), self.radial_pooling(distances).permute(1, 2, 0)
         if self.features_to_use is not None:
-            feat = (feat == self.features_to_use).to(filters.dtype)
-        return common.aggregate(graph, "sum", feat.unsqueeze(2), filters).flatten(1)
+            feat = feat == self.features_to_use
+        return common.aggregate(graph, "sum", feat.to(filters.dtype).unsqueeze(2), filters).flatten(
+            1
+        )

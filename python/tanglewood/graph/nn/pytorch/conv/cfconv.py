@@ -77,6 +77,7 @@ class CFConv(nn.Module):
         Returns:
             Features of shape (destinations, out_feats).
         """
-        src = self.project_node(expand_as_pair(node_feats)[0])
-        h: Tensor = self.project_out(common.aggregate(g, "sum", src, self.project_edge(edge_feats)))
+        src = self.project_node(common.floating(self, expand_as_pair(node_feats)[0]))
+        filters = self.project_edge(common.floating(self, edge_feats))
+        h: Tensor = self.project_out(common.aggregate(g, "sum", src, filters))
         return h

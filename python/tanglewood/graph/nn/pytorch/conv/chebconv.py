@@ -55,13 +55,16 @@ class ChebConv(nn.Module):
         Returns:
             Features of shape (nodes, out_feats).
         """
-        scale: Tensor | float = 1.0
+        feat, factors = common.dense(self, feat), None
         if lambda_max is not None:
-            largest = moved(torch.as_tensor(lambda_max, dtype=feat.dtype), feat.device)
-            scale = readout.broadcast_nodes(graph, 2 / largest.view(-1, 1))
+            wide = torch.promote_types(feat.dtype, torch.float32)
+            scale = 2 / moved(torch.as_tensor(lambda_max, dtype=wide), feat.device).view(-1, 1)
+            factors = [readout.broadcast_nodes(graph, f.to(feat.dtype)) for f in (scale - 1, scale)]
 
         def rescaled_laplacian(x: Tensor) -> Tensor:
-            return scale * (x - common.propagate_symmetric(graph, x)) - x
+            # Subtracting x from a multiple of L x would lose small neighbours of a large node.
+            spread = common.propagate_symmetric(graph, x)
+            return -spread if factors is None else factors[0] * x - factors[1] * spread
 
         terms = [feat]
         for i in range(1, self._k):

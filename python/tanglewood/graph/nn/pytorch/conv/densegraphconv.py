@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.operands import checked
 from tanglewood._sparse.transfer import moved
 from tanglewood.graph.nn.pytorch import _common as common
 
@@ -59,11 +60,17 @@ class DenseGraphConv(nn.Module):
         Returns:
             Features of shape (destinations, out_feats).
         """
-        adj = moved(adj, feat.device, dtype=feat.dtype)
+        feat = common.dense(self, feat)
+        adj = moved(checked(adj), feat.device, dtype=feat.dtype)
+        wide = torch.promote_types(feat.dtype, torch.float32)
         if self._norm == "both":
-            feat = feat * adj.sum(0).clamp(min=1).rsqrt().unsqueeze(1)
+            feat = feat * adj.sum(0, dtype=wide).clamp(min=1).rsqrt().to(feat.dtype).unsqueeze(1)
         narrows = self._in_feats > self._out_feats
-        h = adj @ (feat @ self.weight) if narrows else adj @ feat @ self.weight
-        if self._norm != "none":
-            h = h * adj.sum(1, keepdim=True).clamp(min=1).pow(-0.5 if self._norm == "both" else -1)
+        h = feat @ self.weight if narrows else feat
+        if self._norm == "none":
+            h = adj @ h
+        else:
+            degrees = adj.sum(1, keepdim=True, dtype=wide).clamp(min=1)
+            h = common.dense_aggregate(adj, h, degrees.pow(0.5 if self._norm == "both" else 1))
+        h = h if narrows else h @ self.weight
         return common.activate(self._activation, h if self.bias is None else h + self.bias)

@@ -1,7 +1,9 @@
 """GraphSAGE on a dense adjacency matrix."""
 
+import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.operands import checked, in_type
 from tanglewood._sparse.transfer import moved
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.utils import check_eq_shape
@@ -54,11 +56,13 @@ class DenseSAGEConv(nn.Module):
         Returns:
             Features of shape (destinations, out_feats).
         """
+        feat = common.dense(self, feat)
         check_eq_shape(feat)
         if isinstance(feat, tuple):
             src, dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
         else:
             src = dst = self.feat_drop(feat)
-        adj = moved(adj, src.device, dtype=src.dtype)
-        h = self.fc((adj @ src + dst) / (adj.sum(1, keepdim=True) + 1))
+        adj = moved(checked(adj), src.device, dtype=src.dtype)
+        counts = adj.sum(1, keepdim=True, dtype=torch.promote_types(src.dtype, torch.float32)) + 1
+        h = self.fc(in_type(common.dense_aggregate(adj, src, counts) + dst / counts, src.dtype))
         return common.activate(self._norm, common.activate(self.activation, h))

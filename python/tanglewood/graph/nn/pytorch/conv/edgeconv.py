@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.checks import after
+from tanglewood._sparse.ops.sddmm import sddmm
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -52,10 +53,12 @@ class EdgeConv(common.NeedsInEdges):
             Features of shape (destinations, out_feat).
         """
         check = self._check_in_degrees(g)
-        src, dst = expand_as_pair(feat, g)
-        # theta is affine, so it is applied once a node in place of once an edge.
-        taken = nn.functional.linear(src, self.theta.weight)
-        messages = ops.gsddmm(g, "sub", self.theta(dst) + self.phi(dst), taken, "v", "u")
+        src, dst = expand_as_pair(common.dense(self, feat), g)
+        # The difference comes first: far from the origin, theta(h_v) - theta(h_u) would cancel.
+        messages = self.theta(sddmm(g._relation(), "sub", dst, src, "v", "u", cast=False))
+        if not (self.batch_norm or self._allow_zero_in_degree):
+            return after(check, ops.gspmm(g, "copy_rhs", "max", None, messages) + self.phi(dst))
+        messages = ops.gsddmm(g, "add", messages, self.phi(dst), "e", "v")
         if self.batch_norm:
             messages = self.bn(messages)
         return after(check, ops.gspmm(g, "copy_rhs", "max", None, messages))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from tanglewood._sparse.ops.attention import fused_attention
 from tanglewood._sparse.ops.checks import after
-from tanglewood._sparse.ops.operands import per_row
+from tanglewood._sparse.ops.operands import checked, per_row
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -116,10 +116,7 @@ class GATConv(common.NeedsInEdges):
         check = self._check_in_degrees(graph)
         heads = (self._num_heads, self._out_feats)
         shared = hasattr(self, "fc")
-        if isinstance(feat, tuple):
-            h_src, h_dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
-        else:
-            h_src, h_dst = expand_as_pair(self.feat_drop(feat), graph)
+        h_src, h_dst = common.after_dropout(self, graph, feat)
         src = (self.fc if shared else self.fc_src)(h_src).unflatten(-1, heads)
         dst = None
         if not shared or isinstance(feat, tuple):
@@ -135,15 +132,15 @@ class GATConv(common.NeedsInEdges):
             h = common.aggregate(graph, "sum", src, attention)
             h = h if self.bias is None else h + self.bias.view(heads)
         if self.res_fc is not None:
-            h = h + self.res_fc(h_dst).unflatten(-1, heads)
+            h = h + checked(self.res_fc(h_dst)).unflatten(-1, heads)
         h = common.activate(self.activation, after(check, h))
         return (h, attention) if get_attention and attention is not None else h
 
     def _is_standard(self) -> bool:
         """Whether the fused kernels compute what this layer's parts do: users replace those."""
-        parts = self.leaky_relu, self.attn_drop
-        observed = any(part._forward_hooks or part._forward_pre_hooks for part in parts)
-        return not observed and tuple(map(type, parts)) == (nn.LeakyReLU, nn.Dropout)
+        return common.is_plain(self.leaky_relu, nn.LeakyReLU) and common.is_plain(
+            self.attn_drop, nn.Dropout
+        )
 
     def _attention(
         self, graph: DGLGraph, src: Tensor, dst: Tensor | None, edge_weight: Tensor | None

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.checks import after, check_none
+from tanglewood._sparse.ops.operands import add_up
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import TracedRelation, is_traced
 from tanglewood.graph.base import DGLError
@@ -58,7 +59,7 @@ class GatedGraphConv(nn.Module):
             graph: A homogeneous graph.
             feat: Features of shape (nodes, in_feats).
             etypes: The type of each edge, below `n_etypes`, with shape (edges,). One type needs
-                none.
+                none; given them, only its edges of type 0 send.
 
         Returns:
             Features of shape (nodes, out_feats).
@@ -66,7 +67,7 @@ class GatedGraphConv(nn.Module):
         if not graph.is_homogeneous:
             raise DGLError("GatedGraphConv needs a homogeneous graph, and its edges' types")
         aggregate = self._aggregator(graph, etypes)
-        h = nn.functional.pad(feat, (0, self._out_feats - feat.shape[1]))
+        h = nn.functional.pad(common.dense(self, feat), (0, self._out_feats - feat.shape[1]))
         for _ in range(self._n_steps):
             h = self.gru(aggregate(linear(h) for linear in self.linears), h)
         return h
@@ -75,7 +76,7 @@ class GatedGraphConv(nn.Module):
         self, graph: DGLGraph, etypes: Tensor | None
     ) -> Callable[[Iterable[Tensor]], Any]:
         """A function from the sources' features for each edge type to their sum at each node."""
-        relation, parts = graph._relation(), [graph]
+        relation, parts, mask = graph._relation(), [graph], None
         if self._n_etypes > 1:
             message = f"etypes must give each edge a type below {self._n_etypes}"
             if etypes is None:
@@ -91,4 +92,6 @@ class GatedGraphConv(nn.Module):
                 graph.edge_subgraph(etypes == kind, relabel_nodes=False)
                 for kind in range(self._n_etypes)
             ]
-        return lambda xs: sum([common.aggregate(g, "sum", x) for g, x in zip(parts, xs)])
+        elif etypes is not None:
+            mask = etypes == 0
+        return lambda xs: add_up([common.aggregate(g, "sum", x, mask) for g, x in zip(parts, xs)])

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.checks import after
+from tanglewood._sparse.ops.operands import checked
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -96,10 +97,7 @@ class GATv2Conv(common.NeedsInEdges):
         """
         check = self._check_in_degrees(graph)
         heads = (self._num_heads, self._out_feats)
-        if isinstance(feat, tuple):
-            h_src, h_dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
-        else:
-            h_src, h_dst = expand_as_pair(self.feat_drop(feat), graph)
+        h_src, h_dst = common.after_dropout(self, graph, feat)
         src = self.fc_src(h_src).unflatten(-1, heads)
         shared = self.fc_dst is self.fc_src and h_dst is h_src
         dst = src if shared else self.fc_dst(h_dst).unflatten(-1, heads)
@@ -110,6 +108,6 @@ class GATv2Conv(common.NeedsInEdges):
         h = common.aggregate(graph, "sum", src, attention)
 
         if self.res_fc is not None:
-            h = h + self.res_fc(h_dst).unflatten(-1, heads)
+            h = h + checked(self.res_fc(h_dst)).unflatten(-1, heads)
         h = common.activate(self.activation, after(check, h))
         return (h, attention) if get_attention else h

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from tanglewood._sparse.ops.operands import without_infinities
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.utils import expand_as_pair
@@ -16,7 +17,7 @@ class GINConv(nn.Module):
 
     Args:
         apply_func: A module, usually an MLP, applied to the sum; or None.
-        aggregator_type: "sum", "mean" or "max".
+        aggregator_type: "sum", "mean" or "max". An infinite maximum counts as 0.
         init_eps: The first value of eps.
         learn_eps: Whether eps is learned.
         activation: A function applied to the output, or None.
@@ -59,6 +60,7 @@ class GINConv(nn.Module):
         Returns:
             What `apply_func` makes of features of shape (destinations, width).
         """
-        src, dst = expand_as_pair(feat, graph)
-        h = (1 + self.eps) * dst + common.aggregate(graph, self._aggregator_type, src, edge_weight)
+        src, dst = expand_as_pair(common.dense(self, feat), graph)
+        h = common.aggregate(graph, self._aggregator_type, src, edge_weight)
+        h = (1 + self.eps) * dst + (without_infinities(h) if self._aggregator_type == "max" else h)
         return common.activate(self.activation, common.activate(self.apply_func, h))

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.checks import after, check_none
+from tanglewood._sparse.ops.operands import in_type, upcast
+from tanglewood._sparse.ops.sddmm import sddmm
 from tanglewood._sparse.ops.spmm import normalized_spmm, spmm
 from tanglewood._sparse.relation import reverse
-from tanglewood.graph import ops
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -93,6 +94,7 @@ class GraphConv(common.NeedsInEdges):
         Args:
             graph: A graph with one relation, or a block of one.
             feat: Features of shape (sources, ..., in_feats), or a pair whose first item is those.
+                They may be integers, or sparse.
             weight: W, of shape (in_feats, out_feats), for a layer made with `weight=False`.
             edge_weight: The weights e_uv, with shape (edges,). By default they are 1.
 
@@ -104,9 +106,9 @@ class GraphConv(common.NeedsInEdges):
             weight = self.weight
         elif self.weight is not None:
             raise DGLError("this GraphConv has its own weight: make it with weight=False")
-        h = expand_as_pair(feat, graph)[0]
+        h = common.floating(self, expand_as_pair(feat)[0])
         relation, divisors = graph._relation(), _DIVISORS[self._norm]
-        if weight is None or common.projects_first(graph, h, self._out_feats):
+        if weight is None or common.projects_first(graph, h, self._out_feats, edge_weight):
             h = h if weight is None else h @ weight
             h = normalized_spmm(relation, h, *divisors, edge_weight, self.bias)
         else:
@@ -150,19 +152,26 @@ class EdgeWeightNorm(nn.Module):
             raise DGLError(f"edge_weight must be one number an edge, not {edge_weight.shape}")
         if self._norm == "none":
             return edge_weight
-        into = ops.gspmm(graph, "copy_rhs", "sum", None, edge_weight) + self._eps
+        # In 16 bits a weighted degree could overflow, so autocast is kept out too.
+        relation, given = graph._relation(), common.floating(self, edge_weight)
+        weight = upcast(given)
+        into = spmm(relation, "copy_rhs", "sum", None, weight, cast=False) + self._eps
         if self._norm == "right":
-            return ops.gsddmm(graph, "div", edge_weight, into, "e", "v")
-        check = check_none(edge_weight <= 0, 'with norm="both", every edge weight must be positive')
-        out_of = spmm(reverse(graph._relation()), "copy_rhs", "sum", None, edge_weight) + self._eps
-        return edge_weight * ops.gsddmm(
-            graph, "mul", after(check, out_of.rsqrt()), into.rsqrt(), "u", "v"
-        )
+            return in_type(sddmm(relation, "div", weight, into, "e", "v", cast=False), given.dtype)
+        check = check_none(weight <= 0, 'with norm="both", every edge weight must be positive')
+        out_of = spmm(reverse(relation), "copy_rhs", "sum", None, weight, cast=False) + self._eps
+        scales = sddmm(relation, "mul", after(check, out_of.rsqrt()), into.rsqrt(), cast=False)
+        return in_type(weight * scales, given.dtype)
+
+
+def _normalized(graph: DGLGraph, edge_weight: Tensor, feat: Tensor) -> Tensor:
+    """What `EdgeWeightNorm` gives, in the type of the features."""
+    return in_type(EdgeWeightNorm()(graph, edge_weight), feat.dtype)
 
 
 def _hops(graph: DGLGraph, feat: Tensor, k: int, edge_weight: Tensor | None) -> Iterator[Tensor]:
     """(D^-1/2 A D^-1/2)^i feat for i from 0 to k."""
-    weight = None if edge_weight is None else EdgeWeightNorm()(graph, edge_weight)
+    weight = None if edge_weight is None else _normalized(graph, edge_weight, feat)
     yield feat
     for _ in range(k):
         if weight is None:

@@ -67,7 +67,7 @@ class NNConv(nn.Module):
         Returns:
             Features of shape (destinations, out_feats).
         """
-        src, dst = expand_as_pair(feat, graph)
+        src, dst = expand_as_pair(common.dense(self, feat), graph)
         matrices = self.edge_func(efeat).view(-1, self._in_src_feats, self._out_feats)
         if self._aggre_type == "max":
             # The maximum is of each term of the product, before they are summed.

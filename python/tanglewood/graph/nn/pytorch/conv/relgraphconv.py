@@ -4,9 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.typed import typed_spmm
+from tanglewood.graph import function as fn
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.nn.pytorch.linear import TypedLinear
+from tanglewood.graph.udf import EdgeBatch
 
 __all__ = ["RelGraphConv"]
 
@@ -35,6 +37,8 @@ class RelGraphConv(nn.Module):
         >>> layer(dgl.graph(([0, 1], [1, 2])), torch.randn(3, 4), torch.tensor([0, 2])).shape
         torch.Size([3, 2])
     """
+
+    presorted = False
 
     def __init__(
         self,
@@ -66,6 +70,16 @@ class RelGraphConv(nn.Module):
             nn.init.xavier_uniform_(self.loop_weight, gain=common.RELU_GAIN)
         self.dropout = nn.Dropout(dropout)
 
+    def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
+        """Return the messages as "m", with shape (edges, out_feat). A subclass may override this.
+
+        Args:
+            edges: The edges, with the sources' features as "h", their types as "etype", and any
+                factors as "norm".
+        """
+        sent = self.linear_r(edges.src["h"], edges.data["etype"], self.presorted)
+        return {"m": sent * _column(edges.data["norm"]) if "norm" in edges.data else sent}
+
     def forward(
         self,
         g: DGLGraph,
@@ -81,13 +95,27 @@ class RelGraphConv(nn.Module):
             g: A graph with one relation, such as `to_homogeneous` gives, or a block of one.
             feat: Features of shape (sources, in_feat).
             etypes: The type of each edge, below `num_rels`, with shape (edges,).
-            norm: The factors norm_uv, with shape (edges,) or (edges, 1). By default they are 1.
-            presorted: Ignored: the edges are sorted by type once for each `etypes` tensor.
+            norm: The factors norm_uv, with shape (edges,) or (edges, 1). By default they are the
+                edge feature "norm" if the graph has one, and else 1.
+            presorted: Whether the edges are in order of type. Only a custom `message` may care.
 
         Returns:
             Features of shape (destinations, out_feat).
         """
-        h = typed_spmm(g._relation(), feat, self.linear_r._matrices(), etypes, norm)
+        relation, feat = g._relation(), common.dense(self, feat)
+        if norm is None and "norm" in g._edge_frames[0]:
+            norm = g._edge_frames[0]["norm"]
+        if common.is_plain(self.linear_r, TypedLinear) and not common.has_own_message(
+            self, _MESSAGE
+        ):
+            h = typed_spmm(relation, feat, self.linear_r._matrices(), etypes, norm)
+        else:
+            self.presorted, g = presorted, g.local_var()
+            g.srcdata["h"], g.edata["etype"] = feat, etypes
+            if norm is not None:
+                g.edata["norm"] = norm
+            g.update_all(self.message, fn.sum("m", "h"))
+            h = g.dstdata["h"]
         if self.layer_norm:
             h = self.layer_norm_weight(h)
         if self.bias:
@@ -96,3 +124,10 @@ class RelGraphConv(nn.Module):
             h = h + feat[: g.num_dst_nodes()] @ self.loop_weight
         dropped: Tensor = self.dropout(common.activate(self.activation, h))
         return dropped
+
+
+_MESSAGE = RelGraphConv.message
+
+
+def _column(values: Tensor) -> Tensor:
+    return values.unsqueeze(1) if values.dim() == 1 else values

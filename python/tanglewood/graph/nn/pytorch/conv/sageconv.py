@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tanglewood._sparse.ops.operands import per_row
-from tanglewood._sparse.ops.spmm import normalized_spmm
+from tanglewood._sparse.ops.operands import checked, in_type, per_row, upcast
+from tanglewood._sparse.ops.spmm import normalized_spmm, spmm
 from tanglewood.graph import function as fn
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -93,27 +93,32 @@ class SAGEConv(nn.Module):
         Returns:
             Features of shape (destinations, out_feats).
         """
-        if isinstance(feat, tuple):
-            src, dst = self.feat_drop(feat[0]), self.feat_drop(feat[1])
-        else:
-            src, dst = expand_as_pair(self.feat_drop(feat), graph)
+        src, dst = common.after_dropout(self, graph, feat)
         if self._aggre_type == "gcn":
             h = self._mean_with_self(graph, src, dst, edge_weight)
         else:
             h = self._sum_of_projections(graph, src, dst, edge_weight)
         return common.activate(self.norm, common.activate(self.activation, h))
 
+    def _projects_first(self, graph: DGLGraph, src: Tensor, edge_weight: Tensor | None) -> bool:
+        if common.is_plain(self.fc_neigh, nn.Linear) and self.fc_neigh.bias is None:
+            return common.projects_first(graph, src, self._out_feats, edge_weight)
+        # Any other map may not commute with a mean, so the widths alone decide, as in DGL.
+        return bool(self._in_src_feats > self._out_feats)
+
     def _mean_with_self(
         self, graph: DGLGraph, src: Tensor, dst: Tensor, edge_weight: Tensor | None
     ) -> Tensor:
         check_eq_shape((src, dst))
-        h: Tensor
-        if src is dst and common.projects_first(graph, src, self._out_feats):
-            src = self.fc_neigh(src)
-            h = common.aggregate(graph, "sum", src, edge_weight) + src
-        else:
-            h = self.fc_neigh(common.aggregate(graph, "sum", src, edge_weight) + dst)
-        h = h / per_row(graph.in_degrees() + 1, h)
+        first = self._projects_first(graph, src, edge_weight)
+        if first:
+            sent = self.fc_neigh(src)
+            src, dst = sent, sent if dst is src else self.fc_neigh(dst)
+        # In 16 bits the sum could overflow before it is divided.
+        op, weight = ("copy_lhs", None) if edge_weight is None else ("mul", upcast(edge_weight))
+        h = spmm(graph._relation(), op, "sum", upcast(src), weight, cast=False) + checked(dst)
+        h = in_type(h / per_row(graph.in_degrees() + 1, h), src.dtype)
+        h = h if first else self.fc_neigh(h)
         return h if self.bias is None else torch.add(h, self.bias)
 
     def _sum_of_projections(
@@ -122,7 +127,7 @@ class SAGEConv(nn.Module):
         own, other = self.fc_self, self.fc_neigh
         # Each product that is folded into another spares a pass over the nodes' rows.
         folds = src.dim() == dst.dim() == 2 and common.are_plain_linear(src, own, other)
-        if self._aggre_type != "mean" or not common.projects_first(graph, src, self._out_feats):
+        if self._aggre_type != "mean" or not self._projects_first(graph, src, edge_weight):
             h = self._neighbours(graph, src, edge_weight)
             if folds and h.shape == (len(dst), other.in_features) and other.bias is None:
                 return own(dst).addmm_(h, other.weight.T)
@@ -147,8 +152,8 @@ class SAGEConv(nn.Module):
             return {"state": common.recur(self.lstm, nodes.mailbox["m"])[1][0][0]}
 
         if not graph.num_edges():
-            return src.new_zeros(graph.num_dst_nodes(), self._in_src_feats)
-        graph.srcdata["h"] = src
+            return checked(src).new_zeros(graph.num_dst_nodes(), self._in_src_feats)
+        graph.srcdata["h"] = checked(src)
         if edge_weight is None:
             graph.update_all(fn.copy_u("h", "m"), last_state)
         else:

@@ -68,7 +68,7 @@ class SGConv(common.NeedsInEdges):
         check = self._check_in_degrees(graph)
         h = self._cached_h
         if h is None:
-            *_, h = _hops(graph, feat, self._k, edge_weight)
+            *_, h = _hops(graph, common.dense(self, feat), self._k, edge_weight)
             h = common.activate(self.norm, h)
             # What a tracer or a transform makes must not outlive it. Dynamo stores real tensors.
             if self._cached and (is_dynamo_compiling() or not is_tracing(h)):

@@ -55,5 +55,6 @@ class TAGConv(nn.Module):
         Returns:
             Features of shape (nodes, out_feats).
         """
+        feat = common.dense(self, feat)
         stacked = torch.cat(list(_hops(graph, feat, self._k, edge_weight)), -1)
         return common.activate(self._activation, self.lin(stacked))
