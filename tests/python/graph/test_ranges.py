@@ -144,7 +144,7 @@ LAYERS = {
     "EdgeWeightNorm": (
         lambda: gnn.EdgeWeightNorm("right"),
         1,
-        lambda layer, g, x: layer(g, x.new_full((g.num_edges(),), 500)),
+        lambda layer, g, x: 1 / layer(g, x.new_full((g.num_edges(),), 500)),
     ),
     "DenseGraphConv": (lambda: gnn.DenseGraphConv(4, 4, "right"), 1000, on_matrix),
     "DenseSAGEConv": (lambda: gnn.DenseSAGEConv(4, 4), 1000, on_matrix),

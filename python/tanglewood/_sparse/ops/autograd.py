@@ -87,7 +87,7 @@ def segment_sum(
         if {target, at} == {"u", "v"}:
             return spmm_weighted(oriented, factor, x, "one", "one")
         x, factor = aligned(x, factor)
-        if at == "e" != target:
+        if at == "e" != target and x.element_size() == 2:  # stored products would be rounded
             return _SpmmBinary.call(oriented, "mul", x, "e", factor)
         x = SddmmElementwise.call(relation, "mul", x, "e", factor, at)
     return x if target == "e" else SpmmSum.call(oriented, x, "e", None, "one", "one", None)
@@ -254,6 +254,9 @@ class _SpmmBinary(Operator):
 
     @staticmethod
     def run(relation: Relation, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
+        shared = op == "div" and x.shape[1:] != weight.shape[1:] and is_weight_per_head(x, weight)
+        if shared and x.element_size() > 2:  # a far faster kernel; only 1 / subnormal overflows
+            return SpmmSum.run(relation, x, target, weight.reciprocal(), "one", "one", None)
         return spmm_generic(relation, op, "sum", x, weight, target)
 
     @staticmethod

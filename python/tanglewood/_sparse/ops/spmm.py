@@ -45,7 +45,7 @@ def spmm(
         return spmm_generic(relation, op, reducer, lhs, rhs)
     if op == "mul":
         return spmm_weighted(relation, lhs, rhs, "one", divisor)
-    # Edge by edge: two sums would cancel, and a divisor's inverse could overflow.
+    # Edge by edge: the sums of the two operands would cancel.
     return spmm_binary(relation, op, lhs, rhs, "one", divisor)
 
 
