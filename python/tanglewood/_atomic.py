@@ -1,8 +1,10 @@
 """Files that are whole or absent, whatever interrupts their writing."""
 
+import errno
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,14 +18,38 @@ def beside(path: Path) -> Path:
     return path.with_name(f".{path.name[:40]}.{secrets.token_hex(6)}.part")
 
 
+def _mode(path: FilePath) -> int | None:
+    try:
+        return os.stat(path).st_mode
+    except FileNotFoundError:
+        return None
+
+
+def check_writable(path: FilePath) -> None:
+    """Raise the `OSError` that `replacing` would meet at the start, and change nothing."""
+
+    def require(holds: bool, code: int) -> None:
+        if not holds:
+            raise OSError(code, os.strerror(code), os.fspath(path))
+
+    mode = _mode(path)
+    require(os.path.basename(path) != "" and not stat.S_ISDIR(mode or 0), errno.EISDIR)
+    # A rename asks only the folder's leave, and so would replace a read-only file.
+    require(mode is None or os.access(path, os.W_OK, effective_ids=True), errno.EACCES)
+    if mode is None or stat.S_ISREG(mode):
+        folder = next(parent for parent in Path(path).resolve().parents if parent.exists())
+        require(os.access(folder, os.W_OK | os.X_OK, effective_ids=True), errno.EACCES)
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block succeeds. Its folders are made."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        with target.open("wb") as file:  # a pipe or a device has no content to protect
+    check_writable(path)
+    if not stat.S_ISREG(_mode(path) or stat.S_IFREG):
+        with open(path, "wb") as file:  # a pipe or a device has no content to protect
             yield file
         return
+    target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = beside(target)
     try:

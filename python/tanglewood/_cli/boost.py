@@ -1,8 +1,9 @@
 """`tanglewood boost`: LightGBM's command line."""
 
 import argparse
+import codecs
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from tanglewood import boost
 from tanglewood._atomic import replacing
-from tanglewood.boost import _parameters
+from tanglewood.boost import _parameters, _storage
 from tanglewood.boost._data import arrays
 from tanglewood.boost._log import LightGBMError
 from tanglewood.boost.callback import CallbackEnv
@@ -34,6 +35,7 @@ _NUMBERS = (
     "num_iteration_predict",
     "num_iterations",
     "refit_decay_rate",
+    "saved_feature_importance_type",
     "snapshot_freq",
     "start_iteration_predict",
     "verbosity",
@@ -57,13 +59,23 @@ def _settings(lines: Iterable[tuple[str, str]]) -> _Params:
     return params
 
 
+def _config_lines(path: str) -> Iterator[tuple[str, str]]:
+    """Yield each line's place, and the line without its comment, which may be in any encoding."""
+    content = Path(path).read_bytes()
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", "replace").encode()
+    for number, line in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+        where = f"line {number} of {path}"
+        try:
+            yield where, line.partition(b"#")[0].decode()
+        except UnicodeDecodeError:
+            raise ValueError(f"{where} is not UTF-8 text: save the file as UTF-8") from None
+
+
 def _params(arguments: list[str]) -> _Params:
     params = _settings(("an argument", argument) for argument in arguments)
     if config := params.pop("config", None):
-        lines = enumerate(Path(config).read_text("utf-8-sig").splitlines(), 1)
-        params = (
-            _settings((f"line {n} of {config}", s.partition("#")[0]) for n, s in lines) | params
-        )
+        params = _settings(_config_lines(config)) | params
     return params
 
 
@@ -74,10 +86,22 @@ def _take(params: _Params, name: str, needed: bool = False) -> str:
     return value
 
 
-def _snapshots(path: str, every: int) -> Callable[[CallbackEnv], None]:
+def _output(params: _Params, name: str) -> str:
+    """Return the path of a result, once it is known that it can be written."""
+    _storage.check_output(path := _take(params, name, needed=True))
+    return path
+
+
+def _importance(params: _Params) -> str:
+    return "gain" if float(params.get("saved_feature_importance_type") or 0) else "split"
+
+
+def _snapshots(path: str, every: int, importance: str) -> Callable[[CallbackEnv], None]:
     def save(env: CallbackEnv) -> None:
         if every > 0 and (env.iteration + 1) % every == 0:
-            env.model.save_model(f"{path}.snapshot_iter_{env.iteration + 1}")
+            env.model.save_model(
+                f"{path}.snapshot_iter_{env.iteration + 1}", importance_type=importance
+            )
 
     return save
 
@@ -90,19 +114,22 @@ def _datasets(params: _Params) -> tuple[boost.Dataset, dict[str, boost.Dataset]]
 
 def _save_binary(params: _Params) -> None:
     training, others = _datasets(params)
-    for path, data in {training.data: training, **others}.items():
-        data.save_binary(f"{path}.bin")
+    outputs = {f"{path}.bin": data for path, data in {**others, training.data: training}.items()}
+    for output in outputs:
+        _storage.check_output(output)
+    for output, data in outputs.items():
+        data.save_binary(output)
 
 
 def _train(params: _Params) -> None:
+    output, start = _output(params, "output_model"), _take(params, "input_model") or None
     if _parameters.flag("save_binary", params, False):
         _save_binary(dict(params))
-    output, start = _take(params, "output_model"), _take(params, "input_model") or None
     training, others = _datasets(params)
     sets = {f"valid_{i}": data for i, data in enumerate(others.values(), 1)}
     if _parameters.flag("is_provide_training_metric", params, False):
         sets = {"training": training, **sets}
-    callbacks = [_snapshots(output, int(_take(params, "snapshot_freq")))]
+    callbacks = [_snapshots(output, int(_take(params, "snapshot_freq")), _importance(params))]
     if int(params.get("verbosity", 1)) > 0:
         callbacks.append(boost.log_evaluation(int(params.get("metric_freq", 1))))
     typed: dict[str, Any] = params | _parameters.from_saved(
@@ -112,11 +139,11 @@ def _train(params: _Params) -> None:
     )
     boost.train(
         typed, training, 100, list(sets.values()), list(sets), None, start, callbacks=callbacks
-    ).save_model(output)
+    ).save_model(output, importance_type=_importance(params))
 
 
 def _predict(params: _Params) -> None:
-    data, output = _take(params, "data", needed=True), _take(params, "output_result")
+    data, output = _take(params, "data", needed=True), _output(params, "output_result")
     model = boost.Booster(model_file=_take(params, "input_model", needed=True))
     options: dict[str, Any] = {
         "raw_score": _parameters.flag("predict_raw_score", params, False),
@@ -135,10 +162,11 @@ def _predict(params: _Params) -> None:
 
 
 def _refit(params: _Params) -> None:
-    data, output = _take(params, "data", needed=True), _take(params, "output_model")
+    data, output = _take(params, "data", needed=True), _output(params, "output_model")
     model = boost.Booster(model_file=_take(params, "input_model", needed=True))
     decay = float(_take(params, "refit_decay_rate"))
-    model.refit(data, None, decay, dataset_params=dict(params), **params).save_model(output)
+    refitted = model.refit(data, None, decay, dataset_params=dict(params), **params)
+    refitted.save_model(output, importance_type=_importance(params))
 
 
 _TASKS = {

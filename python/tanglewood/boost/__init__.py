@@ -4,7 +4,7 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from tanglewood.boost import _as_lightgbm
+from tanglewood.boost import _as_lightgbm, _log
 from tanglewood.boost import distributed as distributed
 from tanglewood.boost.basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from tanglewood.boost.callback import (
@@ -76,4 +76,5 @@ def __dir__() -> list[str]:
 
 def _when_aliased() -> None:
     _as_lightgbm.rename(Booster)
+    _log.LightGBMError.__name__ = "LightGBMError"  # pickles go by __qualname__, which stays
     sys.modules[__name__].__class__ = _as_lightgbm.Package

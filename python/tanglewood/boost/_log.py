@@ -1,5 +1,6 @@
 """Messages and errors."""
 
+import inspect
 import sys
 import warnings
 from collections.abc import Callable
@@ -19,8 +20,12 @@ class LGBMDeprecationWarning(FutureWarning):
     """A use that LightGBM has deprecated."""
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=4)
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """Issue a Python warning at the line that called into this package."""
+    level, frame = 1, inspect.currentframe()
+    while frame and str(frame.f_globals.get("__name__")).startswith(("tanglewood.", "contextlib")):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
 
 
 def _print(message: str) -> None:
@@ -28,7 +33,7 @@ def _print(message: str) -> None:
     (print if bars is None else bars.tqdm.write)(message)  # which keeps a progress bar whole
 
 
-_methods: dict[str, Callable[[str], object]] = {"info": _print, "warning": _warn}
+_methods: dict[str, Callable[[str], object]] = {"info": _print, "warning": warn_caller}
 
 
 def register_logger(

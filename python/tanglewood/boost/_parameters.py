@@ -55,7 +55,17 @@ FIXED_BY_DATASET = aliases(*(name for name, row in TABLE.items() if row.is_fixed
 
 def value_of(name: str, params: Mapping[str, Any], default: Any = None) -> Any:
     """Return the value of a parameter, under whichever of its names wins."""
-    return next((params[alias] for alias in _NAMES.get(name, [name]) if alias in params), default)
+    values = [params[alias] for alias in _NAMES.get(name, [name]) if alias in params]
+    return next((value for value in values if value is not None), None) if values else default
+
+
+def overridden(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return `params | changes`, in which no other name of a parameter keeps its old value."""
+    merged = dict(params)
+    for name in {CANONICAL[alias] for alias in changes if alias in CANONICAL}:
+        if (value := value_of(name, changes)) is not None:
+            merged |= {alias: value for alias in _NAMES[name] if alias in params}
+    return merged | dict(changes)
 
 
 def resolved(params: Mapping[str, Any]) -> dict[str, str]:
@@ -101,7 +111,7 @@ def _text(name: str, value: Any) -> str:
         float(value)
     except (TypeError, ValueError):
         raise TypeError(f"Unknown type of parameter:{name}, got:{type(value).__name__}") from None
-    return str(value)
+    return str(value if isinstance(value, np.generic | np.ndarray) else float(value))
 
 
 def settings(params: Mapping[str, Any] | None) -> list[tuple[str, str]]:

@@ -7,11 +7,12 @@ a true `before_iteration`.
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, ClassVar
 
 from tanglewood import _core
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _log, _parameters
+from tanglewood.boost import _errors, _log, _parameters
 from tanglewood.boost._model.booster import Booster
 from tanglewood.boost._results import EvalResult, as_results, describe, to_core
 
@@ -59,6 +60,16 @@ class EarlyStopException(Exception):
         super().__init__()
         self.best_iteration = best_iteration
         self.best_score = best_score
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.best_iteration, self.best_score)
+
+
+def _listed(value: Any) -> Any:
+    """Return an array, a series or a tuple as a list, and anything else as it is."""
+    return (
+        list(value) if isinstance(value, tuple | range) or getattr(value, "ndim", 0) > 0 else value
+    )
 
 
 @dataclass(eq=False)
@@ -164,7 +175,7 @@ class _ResetParameterCallback(_Callback):
                 changes[name] = value
         if changes:
             env.model.reset_parameter(changes)
-            env.params.update(changes)
+            env.params.update(_parameters.overridden(env.params, changes))
 
 
 def reset_parameter(**kwargs: Any) -> Callable[[CallbackEnv], None]:
@@ -182,7 +193,7 @@ def reset_parameter(**kwargs: Any) -> Callable[[CallbackEnv], None]:
         >>> model.params["learning_rate"]
         0.25
     """
-    return _ResetParameterCallback(kwargs)
+    return _ResetParameterCallback({name: _listed(value) for name, value in kwargs.items()})
 
 
 class _Best:
@@ -263,11 +274,13 @@ def early_stopping(
         >>> lgb.train(params, data, 100, [valid], callbacks=[stop]).best_iteration
         1
     """
-    if not isinstance(stopping_rounds, int):
+    if not isinstance(stopping_rounds, Integral):
         raise TypeError(
             f"early_stopping_round should be an integer. Got '{type(stopping_rounds).__name__}'"
         )
-    return _EarlyStoppingCallback(stopping_rounds, first_metric_only, verbose, min_delta)
+    return _EarlyStoppingCallback(
+        int(stopping_rounds), first_metric_only, verbose, _listed(min_delta)
+    )
 
 
 @dataclass(eq=False)
@@ -287,7 +300,8 @@ class _CheckpointCallback(_Callback):
         if len(self._history) % self.every == 0 and not is_replay:
             history = [to_core(as_results(results)) for results in self._history]
             env.model._store_categories()
-            env.model._handle.save_checkpoint(self.path, env.begin_iteration, history)
+            with _errors.on_file("Cannot write"):
+                env.model._handle.save_checkpoint(self.path, env.begin_iteration, history)
 
 
 def checkpoint(path: FilePath, every: int) -> Callable[[CallbackEnv], None]:
@@ -308,6 +322,6 @@ def checkpoint(path: FilePath, every: int) -> Callable[[CallbackEnv], None]:
         >>> lgb.train(params, lgb.Dataset(X, y), 6, init_model="run.txt").current_iteration()
         10
     """
-    if not isinstance(every, int) or every < 1:
+    if not isinstance(every, Integral) or every < 1:
         raise ValueError(f"every must be a whole number of rounds, at least 1, not {every!r}")
     return _CheckpointCallback(path, every)

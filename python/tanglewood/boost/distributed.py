@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tanglewood.boost import _log, _parameters, _storage
-from tanglewood.boost._data import dataset
+from tanglewood.boost import _log, _parameters
+from tanglewood.boost._data import categories, dataset
 from tanglewood.boost._data.table import Categories, Table
 
 __all__ = ["Dataset"]
@@ -63,7 +63,7 @@ class _Collective:
         return [part[:size].tobytes() for part, size in zip(self._gather_equal(padded), sizes)]
 
     def _gather_json(self, own: Any) -> list[Any]:
-        return [json.loads(text) for text in self.gather(_storage.to_json(own).encode())]
+        return [json.loads(text) for text in self.gather(json.dumps(own).encode())]
 
     def require_same_parameters(self, params: Mapping[str, Any]) -> None:
         plain = {name: value for name, value in params.items() if not callable(value)}
@@ -83,12 +83,13 @@ class _Collective:
         """Return this worker's rows, with the codes that the whole table's categories would get."""
         self.require_same_parameters(params)
         table = read(known, may_be_empty=True)
-        names, categories = zip(*self._gather_json([table.names, table.pandas_categorical or []]))
-        if any(theirs != names[0] for theirs in names) or len(set(map(len, categories))) > 1:
+        own = json.loads(categories.to_json(table.pandas_categorical or []))
+        names, everyones = zip(*self._gather_json([table.names, own]))
+        if any(theirs != names[0] for theirs in names) or len(set(map(len, everyones))) > 1:
             raise _log.LightGBMError("The workers' columns must have the same names and kinds")
-        if all(theirs == categories[0] for theirs in categories):
+        if all(theirs == everyones[0] for theirs in everyones):
             return table
-        return read([_merged_categories(lists) for lists in zip(*categories)], may_be_empty=True)
+        return read([_merged_categories(lists) for lists in zip(*everyones)], may_be_empty=True)
 
 
 def _merged_categories(lists: tuple[list[Any], ...]) -> list[Any]:

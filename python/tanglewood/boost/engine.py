@@ -43,7 +43,8 @@ def train(
         feval: More metrics: a function of `(predictions, data)`, or a list of them. It gets an
             array of shape (rows,) or (rows, classes) and the `Dataset`, and returns `(name, value,
             higher_is_better)` or a list of such. With a custom objective it gets raw scores.
-        init_model: A model or a model file to add rounds to, or a checkpoint to resume.
+        init_model: A model or a model file to add rounds to, or a checkpoint to resume. Its raw
+            scores take the place of `init_score`, and its categories keep their codes.
         keep_training_booster: Whether the result keeps its data, so that `update` can go on, and
             the rounds after the best.
         callbacks: Functions of a `CallbackEnv` to call at each round, such as `early_stopping(10)`.
@@ -65,21 +66,19 @@ def train(
                 "Every item in valid_sets must be a Dataset object. "
                 f"Item {i} has type '{type(data).__name__}'."
             )
-    run = TrainingRun("train", params, train_set, num_boost_round, init_model, callbacks)
-    names = dict(enumerate([valid_names] if isinstance(valid_names, str) else valid_names or []))
     others = [data for data in sets if data is not train_set]
-    try:
+    run = TrainingRun("train", params, train_set, num_boost_round, init_model, callbacks, others)
+    listed = [] if valid_names is None else valid_names
+    names = dict(enumerate([listed] if isinstance(listed, str) else listed))
+    with run.constructing():
         for data in others:
-            data._update_params(run.params).set_reference(train_set)
-        booster = Booster(run.params, train_set)
+            data.set_reference(train_set)
+        booster = Booster._continuing(run.continuation, run.params, train_set)
         for i, data in enumerate(sets):
             if data is train_set:
                 booster.set_train_data_name(names.get(i, "training"))
             else:
                 booster.add_valid(data, names.get(i, f"valid_{i}"))
-    finally:
-        for data in (train_set, *others):
-            data._reverse_update_params()
 
     def step() -> list[EvalResult]:
         booster.update(fobj=run.objective)
@@ -236,15 +235,18 @@ def cv(
     if metrics is not None:
         params = {**_parameters.choose("metric", params, None), "metric": metrics}
     run = TrainingRun("cv", params, train_set, num_boost_round, init_model, callbacks)
-    data = train_set.construct()
+    with run.constructing():
+        if run.continuation is not None:
+            run.continuation.prepare(train_set)
+        data = train_set.construct()
     if folds is None:
         folds = make_folds(data, run.params, nfold, stratified, shuffle, seed)
     model = CVBooster()
     for train_rows, test_rows in row_numbers(data, folds):
         fold = data.subset(train_rows), data.subset(test_rows), run.params.copy()
         own, held_out, own_params = fold if fpreproc is None else fpreproc(*fold)
-        booster = Booster(own_params, own).set_train_data_name("train")
-        model.boosters.append(booster.add_valid(held_out, "valid"))
+        booster = Booster._continuing(run.continuation, own_params, own)
+        model.boosters.append(booster.set_train_data_name("train").add_valid(held_out, "valid"))
 
     history: dict[str, Any] = defaultdict(list)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood.boost import _as_lightgbm, _log, _parameters, compat
-from tanglewood.boost._data import arrays, frames
+from tanglewood.boost._data import arrays
 from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._docstrings import with_arguments
 from tanglewood.boost._estimators import docs, support
@@ -34,6 +34,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
     """Boosted trees as an estimator, for any `objective`. The other estimators build on it."""
 
     _shard: support.Shard | None = None
+    _feature_names_in: list[str] | None = None  # as given, where the model has `_` for a space
 
     def __init__(
         self,
@@ -87,6 +88,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         self._best_iteration = -1
         self._other_params: dict[str, Any] = {}
         self._objective = objective
+        self._class_weight = self._class_map = None  # which LightGBM's own `fit` reads
         self._fitted_with_feature_names = False
         self._n_features = -1
         self._n_features_in = -1
@@ -126,7 +128,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         params: dict[str, Any] = super().get_params(deep=deep)
         for name in _constructor_arguments(LGBMModel):
             params.setdefault(name, getattr(self, name))
-        return params | self._other_params
+        return params | {name: getattr(self, name, old) for name, old in self._other_params.items()}
 
     def set_params(self, **params: Any) -> Self:
         """Change arguments of the constructor, for the next `fit`.
@@ -141,7 +143,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         for name, value in params.items():
             setattr(self, name, value)
             if name not in named:
-                self._other_params[name] = value
+                self._other_params = self._other_params | {name: value}  # a copy shares the old
         return self
 
     def _default_objective(self) -> str:
@@ -170,24 +172,21 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
     def _metric_names(self, names: list[str]) -> list[str]:
         return names
 
-    def _learn_labels(self, y: Any) -> None:
+    def _learn_labels(self, y: Any, init_model: Any) -> None:
         """Take note of the training labels, before any are encoded."""
 
     def _encoded(self, y: Any) -> Any:
         return y
 
     def _weights(self, y: Any, weight: Any, class_weight: Any) -> Any:
-        from sklearn.utils.class_weight import compute_class_weight
-
         if class_weight is None:
             return weight
         labels, counts = support.label_counts(y, self._shard)
-        if class_weight == "balanced":
-            weights = counts.sum() / (len(labels) * counts)
-        else:
-            weights = compute_class_weight(class_weight, classes=labels, y=labels)
+        weights = support.class_weights(class_weight, labels, counts, self._classes)
         of_class = weights[np.searchsorted(labels, np.ravel(arrays.on_host(y)))]
-        return of_class if weight is None or len(weight) == 0 else of_class * np.asarray(weight)
+        if weight is None or len(weight) == 0:
+            return of_class
+        return of_class * np.ravel(arrays.on_host(weight))
 
     def _checked(self, X: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
         from sklearn.utils import validation
@@ -232,57 +231,68 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
             This estimator.
         """
         pairs = support.validation_pairs(eval_set, eval_X, eval_y)
-        features, labels, weight = self._checked(X, y, sample_weight)
-        self._learn_labels(labels)
-        params = self._booster_params()
-        metrics = eval_metric if isinstance(eval_metric, list) else [eval_metric]
-        own = params["metric"]
-        own = [own] if own is None or isinstance(own, str) else list(own)
-        added = self._metric_names([name for name in metrics if isinstance(name, str)])
-        params["metric"] = [m for m in [*(m for m in added if m not in own), *own] if m is not None]
-
-        train_set = (Dataset if self._shard is None else self._shard.dataset)(
-            data=features,
-            label=self._encoded(labels),
-            weight=self._weights(labels, weight, self.class_weight),
-            group=group,
-            init_score=init_score,
-            categorical_feature=categorical_feature,
-            feature_name=feature_name,
-            params=params,
-        )
-        valid_sets = []
-        for i, (valid_X, valid_y) in enumerate(pairs):
-            if valid_X is X and valid_y is y:
-                valid_sets.append(train_set)
-                continue
-            weight = support.item_for_set(eval_sample_weight, "eval_sample_weight", i)
-            class_weight = support.item_for_set(eval_class_weight, "eval_class_weight", i)
-            valid_set = Dataset(
-                data=valid_X,
-                label=self._encoded(valid_y),
-                weight=self._weights(valid_y, weight, class_weight),
-                group=support.item_for_set(eval_group, "eval_group", i),
-                init_score=support.item_for_set(eval_init_score, "eval_init_score", i),
-                params=params,
-            )
-            valid_sets.append(valid_set)
-
         history: dict[str, Any] = {}
-        booster = train(
-            params=params,
-            train_set=train_set,
-            num_boost_round=self.n_estimators,
-            valid_sets=valid_sets,
-            valid_names=eval_names,
-            feval=[support.LabelsFirst(metric) for metric in metrics if callable(metric)],
-            init_model=init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
-            callbacks=[*(callbacks or []), record_evaluation(history)],
-        )
+        with support.unchanged_on_failure(self):
+            features, labels, weight = self._checked(X, y, sample_weight)
+            self._learn_labels(labels, init_model)
+            params = self._booster_params()
+            metrics = eval_metric if isinstance(eval_metric, list | tuple | set) else [eval_metric]
+            own = params["metric"]
+            own = [own] if own is None or isinstance(own, str) else list(own)
+            added = self._metric_names([name for name in metrics if isinstance(name, str)])
+            params["metric"] = [
+                m for m in [*(m for m in added if m not in own), *own] if m is not None
+            ]
+
+            train_fields = {
+                "weight": self._weights(labels, weight, self.class_weight),
+                "group": group,
+                "init_score": init_score,
+            }
+            train_set = (Dataset if self._shard is None else self._shard.dataset)(
+                data=features,
+                label=self._encoded(labels),
+                categorical_feature=categorical_feature,
+                feature_name=feature_name,
+                params=params,
+                **train_fields,
+            )
+            valid_sets, names = [], []
+            for i, (valid_X, valid_y) in enumerate(pairs):
+                weight = support.item_for_set(eval_sample_weight, "eval_sample_weight", i)
+                class_weight = support.item_for_set(eval_class_weight, "eval_class_weight", i)
+                fields = {
+                    "weight": self._weights(valid_y, weight, class_weight),
+                    "group": support.item_for_set(eval_group, "eval_group", i),
+                    "init_score": support.item_for_set(eval_init_score, "eval_init_score", i),
+                }
+                is_training = valid_X is X and valid_y is y
+                names.append("training" if is_training else f"valid_{i}")
+                if is_training:
+                    fields = {k: train_fields[k] if v is None else v for k, v in fields.items()}
+                    if all(support.same_field(k, v, train_fields[k]) for k, v in fields.items()):
+                        valid_sets.append(train_set)
+                        continue
+                    valid_X, valid_y = features, labels
+                valid_sets.append(Dataset(valid_X, self._encoded(valid_y), params=params, **fields))
+            if eval_names is not None:
+                given = [eval_names] if isinstance(eval_names, str) else list(eval_names)
+                names[: len(given)] = given
+
+            booster = train(
+                params=params,
+                train_set=train_set,
+                num_boost_round=self.n_estimators,
+                valid_sets=valid_sets,
+                valid_names=names,
+                feval=[support.LabelsFirst(metric) for metric in metrics if callable(metric)],
+                init_model=init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
+                callbacks=[*(callbacks or []), record_evaluation(history)],
+            )
         self._Booster = booster.free_dataset()
         self._n_features = self._n_features_in = booster.num_feature()
-        is_auto = isinstance(feature_name, str) and feature_name == "auto"
-        self._fitted_with_feature_names = frames.is_frame(X) or not is_auto
+        self._feature_names_in = support.given_names(X, feature_name)
+        self._fitted_with_feature_names = self._feature_names_in is not None
         self._evals_result = history
         self._best_iteration = booster.best_iteration
         self._best_score = booster.best_score
@@ -315,7 +325,9 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
                 f"{self._n_features_in} features as input."
             )
         overruled = _parameters.aliases("data", "objective", *kwargs)
-        params = {k: v for k, v in self._other_params.items() if k not in overruled}
+        params = {
+            k: getattr(self, k, v) for k, v in self._other_params.items() if k not in overruled
+        }
         params = _parameters.choose("num_threads", params | kwargs, self.n_jobs)
         params["num_threads"] = support.thread_count(params["num_threads"])
         arguments = {
@@ -401,7 +413,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         names = self.feature_name_
         if not getattr(self, "_fitted_with_feature_names", True):
             raise AttributeError("The training data did not have feature names.")
-        return np.array(names)
+        return np.array(self._feature_names_in or names)
 
     @feature_names_in_.deleter
     def feature_names_in_(self) -> None:
@@ -482,7 +494,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         loose = {f"{p}{m}": f"{kind}_{m}" for p in ("", f"{other}_") for m in ("logloss", "error")}
         return [loose.get(name, name) for name in names]
 
-    def _learn_labels(self, y: Any) -> None:
+    def _learn_labels(self, y: Any, init_model: Any) -> None:
         from sklearn.preprocessing import LabelEncoder
         from sklearn.utils import assert_all_finite
         from sklearn.utils.multiclass import check_classification_targets
@@ -490,7 +502,10 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         y = np.asarray(arrays.on_host(y))
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
-        self._le = LabelEncoder().fit(support.label_counts(y, self._shard)[0])
+        classes = support.label_counts(y, self._shard)[0]
+        if isinstance(init_model, LGBMClassifier):
+            classes = support.continued_classes(classes, init_model.classes_)
+        self._le = LabelEncoder().fit(classes)
         self._classes = self._le.classes_
         self._n_classes = len(self._le.classes_)
 

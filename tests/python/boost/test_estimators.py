@@ -1,8 +1,11 @@
 """The scikit-learn estimators, and the plots."""
 
+import copy
+
 import lightgbm
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from boost_support import assert_agree, table
 from sklearn.model_selection import GridSearchCV
@@ -35,6 +38,78 @@ def test_a_classifier_equals_lightgbms(class_weight):
     )
     assert_agree(ours.predict_proba(X), theirs.predict_proba(X))
     assert np.array_equal(ours.predict(X), theirs.predict(X))
+
+
+SMALL = {"n_estimators": 3, "n_jobs": 1, "verbose": -1}
+
+
+@pytest.mark.parametrize("key", [str, int])
+def test_class_weights_go_by_labels_that_are_digits_in_text(key):
+    X, y = table(0, 300, "multiclass")
+    by_number = boost.LGBMClassifier(class_weight={1: 5, 2: 2}, **SMALL).fit(X, y + 1)
+    by_text = boost.LGBMClassifier(class_weight={key(1): 5, key(2): 2}, **SMALL)
+    labels = (y + 1).astype(int).astype(str)
+    rest = labels != "1"  # a validation set need not have each class that is weighted
+    by_text.fit(X, labels, eval_X=X[rest], eval_y=labels[rest], eval_class_weight=[{"1": 3}])
+    assert np.array_equal(by_text.predict_proba(X), by_number.predict_proba(X))
+    with pytest.raises(ValueError, match=r"\['4'\] are not classes"):
+        by_text.set_params(class_weight={"4": 2}).fit(X, labels)
+
+
+@pytest.mark.parametrize(
+    ("kind", "argument"),
+    [
+        (boost.LGBMRegressor, {"eval_sample_weight": [np.arange(300) % 5]}),
+        (boost.LGBMRegressor, {"eval_init_score": [np.arange(300) % 5]}),
+        (boost.LGBMClassifier, {"eval_class_weight": [{1: 9}]}),
+        (boost.LGBMRanker, {"eval_group": [[3] * 100]}),
+    ],
+)
+def test_the_training_rows_are_measured_with_their_own_arguments(kind, argument):
+    X, y = table(0, 300, "binary")
+    group = {"group": [100] * 3} if kind is boost.LGBMRanker else {}
+    same, copied = (
+        kind(**SMALL).fit(X, y, eval_X=rows, eval_y=y, **group, **argument).evals_result_
+        for rows in (X, X.copy())
+    )
+    assert same["training"] == copied["valid_0"]
+
+
+def test_a_classifier_that_continues_keeps_its_classes():
+    X, y = table(0, 300, "multiclass")
+    labels = np.array([*"abc"])[y.astype(int)]
+    first = boost.LGBMClassifier(**SMALL).fit(X, labels)
+    second = boost.LGBMClassifier(**SMALL).fit(X[y > 0], labels[y > 0], init_model=first)
+    assert np.array_equal(second.predict(X, num_iteration=3), first.predict(X))
+    with pytest.raises(ValueError, match=r"\['d'\], which init_model lacks"):
+        second.fit(X, np.where(y == 0, "d", labels), init_model=first)
+
+
+def test_a_failed_fit_and_a_changed_copy_leave_the_estimator():
+    X, y = table(0, 300, "binary")
+    model = boost.LGBMClassifier(**SMALL).fit(X, y)
+    before = model.predict(X).tolist(), model.get_params()
+    with pytest.raises(ValueError, match="unseen"):
+        model.fit(X, y + 5, eval_X=X[:9], eval_y=y[:9])
+    copy.copy(model).set_params(max_bin=3)
+    assert (model.predict(X).tolist(), model.get_params()) == before
+
+
+def test_no_argument_of_an_estimator_is_dropped():
+    X, y = table(0, 300)
+    model = boost.LGBMRegressor(n_estimators=1, nthread=1, max_bin=9, verbose=-1)
+    model.max_bin = 5
+    model.fit(X, y, eval_X=X[:9], eval_y=y[:9], eval_metric=("l1", "huber"))
+    assert list(model.evals_result_["valid_0"]) == ["l1", "huber", "l2"]
+    assert [model.booster_.params[name] for name in ("num_threads", "max_bin")] == [1, 5]
+
+
+def test_feature_names_in_are_as_given():
+    X, y = table(0, 100, columns=4)
+    names = ["wind speed", *"abc"]
+    model = boost.LGBMRegressor(**SMALL).fit(pd.DataFrame(X, columns=names), y)
+    assert (list(model.feature_names_in_), model.feature_name_[0]) == (names, "wind_speed")
+    assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
 def test_a_search_over_a_pipeline_finds_the_better_model():

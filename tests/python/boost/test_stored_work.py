@@ -150,3 +150,34 @@ def test_a_failed_save_leaves_the_old_file(model_and_rows, tmp_path, monkeypatch
     with pytest.raises(OSError, match="No space"):
         model_and_rows[0].save_model(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_output_is_checked_before_the_work(tmp_path):
+    data = boost.Dataset(*table(0, 100))
+    with pytest.raises(IsADirectoryError):
+        data.save_binary(tmp_path)
+    with pytest.raises(IsADirectoryError):
+        boost.train(QUIET, data, 9, callbacks=[boost.checkpoint(tmp_path, every=9)])
+    assert data.data is not None
+
+
+def test_a_read_only_file_is_kept_and_a_pipe_is_written(python):
+    code = """
+        import os, tempfile, numpy as np
+        from tanglewood import boost
+        data = boost.Dataset(np.eye(9), np.arange(9))
+        model = boost.train({"verbosity": -1}, data, 1)
+        if os.getuid() == 0:  # who may write anything
+            os.seteuid(65534)
+        source, sink = os.pipe()
+        model.save_model(f"/dev/fd/{sink}")
+        print(os.read(source, 4).decode())
+        with tempfile.NamedTemporaryFile() as file:
+            os.chmod(file.name, 0o444)
+            for save in model.save_model, data.save_binary:
+                try:
+                    save(file.name)
+                except PermissionError:
+                    print(os.path.getsize(file.name))
+    """
+    assert python("-c", code).stdout.split() == ["tree", "0", "0"]

@@ -15,6 +15,7 @@ from boost_support import QUIET, fit, trees
 from sklearn.datasets import dump_svmlight_file
 
 from tanglewood import boost
+from tanglewood._cli.boost import main
 from tanglewood.boost.basic import LightGBMError
 
 
@@ -236,6 +237,59 @@ def test_libsvm(frame, tmp_path):
     path.write_text("1 0:1\n\n0 1:x\n")
     with pytest.raises(LightGBMError, match="line 3 has '1:x'"):
         from_file(path)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "libsvm"])
+def test_ids_keep_64_bits(form, tmp_path):
+    ids, path = 2**62 + np.arange(200) // 50, tmp_path / "table"
+    rows = pd.DataFrame({"y": ids % 4, "query": ids, "user": ids})
+    if form == "libsvm":
+        path.write_text("".join(f"1 qid:{query} 0:1\n" for query in ids))
+        data = boost.Dataset(path, params=QUIET)
+    else:
+        getattr(rows, f"to_{form}")(path, index=False)
+        data = boost.Dataset(path, categorical_feature=["user"], params={"query": "name:query"})
+        model = boost.train({**QUIET, "min_data_per_group": 1, "learning_rate": 1}, data, 3)
+        assert model.predict(path) == pytest.approx(rows.y, abs=0.1)
+    assert data.construct().get_group().tolist() == [50] * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"), [("true,red\nfalse,blue\n" * 9, 18), ("true,guess\n" + "1,2\n" * 9, 9)]
+)
+def test_a_first_row_of_truths_and_categories_is_no_header(text, rows, tmp_path):
+    (tmp_path / "table").write_text(text)
+    assert boost.Dataset(tmp_path / "table", params=QUIET).construct().num_data() == rows
+
+
+@pytest.mark.parametrize("output", ["folder", "file/model", "new/", "x" * 300])
+@pytest.mark.parametrize("task", ["train", "predict", "refit"])
+def test_the_command_checks_its_output_before_its_input(
+    task, output, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("folder")
+    (tmp_path / "file").touch()
+    name = "output_result" if task == "predict" else "output_model"
+    assert main([f"task={task}", "data=absent", "input_model=absent", f"{name}={output}"]) == 1
+    said = capsys.readouterr().err
+    assert "Cannot write" in said and output in said
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16"])
+def test_a_config_file_as_windows_saves_it(frame, encoding, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame.to_csv("t.csv", index=False)
+    lines = "# données… x\ndata=t.csv # été\nnum_trees=2\nsaved_feature_importance_type=1\n"
+    (tmp_path / "c").write_text(lines, encoding, newline="\r\n")
+    assert main(["config=c", "verbosity=-1"]) == 0
+    model = boost.Booster(model_file="LightGBM_model.txt")
+    gain = model.feature_importance("gain")[0]
+    assert model.num_trees() == 2
+    assert f"size={int(gain)}\n" in (tmp_path / "LightGBM_model.txt").read_text()
+    (tmp_path / "c").write_text("\ndata=données.csv", "cp1252")
+    assert main(["config=c"]) == 1
+    assert "line 2 of c is not UTF-8" in capsys.readouterr().err
 
 
 def command(folder, *arguments):

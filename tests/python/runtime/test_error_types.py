@@ -31,6 +31,10 @@ def absent_device():
     tanglewood._core.runtime.find_backend("abacus")
 
 
+def absent_file():
+    tanglewood._core.boost.Dataset.load(REPOSITORY / "absent", [])
+
+
 def too_many_contributions():
     rows = np.broadcast_to(np.zeros(2**15), (2**31 - 1, 2**15))
     train(2**15).predict(rows, pred_contrib=True)
@@ -45,6 +49,7 @@ ERRORS = {
     "Error": (too_many_leaves, boost.basic.LightGBMError, "131072"),
     "DeviceUnavailable": (absent_device, tanglewood.DeviceUnavailable, "has no device 'abacus'"),
     "OutOfMemory": (too_many_contributions, tanglewood.OutOfMemory, "cannot hold predictions"),
+    "FileError": (absent_file, FileNotFoundError, "absent"),
     "GraphError": (edge_to_no_node, graph.DGLError, "it must be at least 0 and less than 2"),
 }
 

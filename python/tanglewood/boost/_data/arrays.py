@@ -113,6 +113,13 @@ def _sparse(data: Any) -> Any:
     )
 
 
+def _from_sparse_tensor(tensor: Any) -> Any:
+    from scipy import sparse
+
+    entries = tensor.detach().cpu().to_sparse_coo().coalesce()
+    return sparse.coo_array((on_host(entries.values()), entries.indices().numpy()), entries.shape)
+
+
 def _on_cuda(array: Any) -> Any:
     """Return a view of a CUDA array, once the work that its library has queued is done."""
     if array.ndim != 2:
@@ -154,6 +161,8 @@ def to_matrix(data: Any) -> Any:
         return dense(data)
     if is_sparse(data):
         return _sparse(data)
+    if is_a(data, "torch", "Tensor") and data.layout != sys.modules["torch"].strided:
+        return _sparse(_from_sparse_tensor(data))
     if is_a(data, "cupy", "ndarray") or (is_a(data, "torch", "Tensor") and data.is_cuda):
         return _on_cuda(data)
     if isinstance(data, Sequence) or is_in_parts(data):

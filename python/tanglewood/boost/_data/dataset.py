@@ -1,8 +1,11 @@
 """Training data."""
 
 import json
+import tempfile
+import weakref
 from copy import deepcopy
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +13,9 @@ from numpy.typing import NDArray
 
 from tanglewood import _core
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _log, _parameters, _storage
-from tanglewood.boost._data import arrays, categorical, fields, inputs, raw
-from tanglewood.boost._data.table import Categories, Table
+from tanglewood.boost import _errors, _log, _parameters, _storage
+from tanglewood.boost._data import arrays, categorical, categories, fields, inputs, raw
+from tanglewood.boost._data.table import Categories, Table, stored_name
 from tanglewood.boost._log import LightGBMError
 
 _ARGUMENTS = ("label", "weight", "group", "init_score", "feature_name", "categorical_feature")
@@ -35,10 +38,8 @@ def _listed(value: Any) -> Any:
 
 
 def _is_dataset_file(path: FilePath) -> bool:
-    try:
+    with _errors.on_file(f"Cannot open data file {path}"):
         return bool(_core.boost.Dataset.is_dataset_file(path))
-    except OSError as error:
-        raise LightGBMError(f"Cannot open data file {path}: {error.strerror}") from None
 
 
 class Dataset:
@@ -73,6 +74,11 @@ class Dataset:
         (100, ['a', 'b'])
     """
 
+    # A pickle of LightGBM's, or an older one of ours, may lack these.
+    _collective: Any = None
+    _given_fields: frozenset[str] = frozenset()  # not those from a file or from the whole data set
+    _continuation: "weakref.ref[Any] | None" = None  # the training that continues on this set
+
     def __init__(
         self,
         data: Any,
@@ -102,9 +108,28 @@ class Dataset:
         self.pandas_categorical: Categories | None = None
         self.version = 0
         self._handle: Any = None
-        self._predictor: Any = None
-        self._collective: Any = None
-        self._params_back_up: dict[str, Any] | None = None
+
+    def __copy__(self) -> Self:
+        copy = type(self).__new__(type(self))
+        vars(copy).update(vars(self), params=self.params and dict(self.params))
+        if self._handle is not None and self._collective is None:
+            copy._handle = self._handle.subset(np.arange(self.num_data(), dtype=np.uint32))
+        return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "_continuation"}
+        if self._handle is not None:
+            with tempfile.TemporaryDirectory() as folder:
+                self._handle.save(path := Path(folder, "data"))
+                state["_handle"] = path.read_bytes()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._handle is not None:
+            with tempfile.TemporaryDirectory() as folder:
+                (path := Path(folder, "data")).write_bytes(self._handle)
+                self._handle = _core.boost.Dataset.load(path, [])
 
     def construct(self) -> Self:
         """Read the data, find the bins and bin every row, unless that is done.
@@ -112,23 +137,44 @@ class Dataset:
         Returns:
             This data set.
         """
-        if self._handle is not None:
-            return self
-        self.set_position(self.position)
-        if self.reference is not None:
-            self._adopt_params(self.reference)
-        try:
-            if self.used_indices is None:
-                self._construct_from_data()
-            else:
-                self._construct_subset()
-        except BaseException:
-            self._handle = None
-            raise
-        if self.free_raw_data:
-            self.data = None
-        self.feature_name = self.get_feature_name()
+        if self._handle is None:
+            self._construct()
+            # Training that continues from a model may yet need this set's rows for their scores.
+            link = getattr(self.reference, "_continuation", None)
+            if self.free_raw_data and not (link and link()):
+                self.data = None
         return self
+
+    def _construct(
+        self, model_names: list[str] | None = None, may_hold_text: list[int] | None = None
+    ) -> Table | None:
+        """Bin the rows, or change nothing. Return them as they were read, if they were.
+
+        A model may say how to read a file: by its names, or with text among these columns' numbers.
+        """
+        self.set_position(self.position)
+        before = dict(vars(self))
+        self.params = dict(self.params or {})
+        try:
+            if self.reference is not None:
+                self._adopt_params(self.reference)
+            given = frozenset(name for name in fields.DTYPES if getattr(self, name) is not None)
+            table = None
+            if self.used_indices is not None:
+                self._construct_subset()
+            elif self._is_binned_file():
+                self._construct_from_file(self.params)
+            else:
+                table = self._construct_from_data(self.params, model_names, may_hold_text)
+        except BaseException:
+            vars(self).update(before)
+            raise
+        self._given_fields = given
+        self.feature_name = self.get_feature_name()
+        return table
+
+    def _is_binned_file(self) -> bool:
+        return inputs.is_path(self.data) and _is_dataset_file(self.data)
 
     def _adopt_params(self, reference: "Dataset") -> None:
         if not isinstance(reference, Dataset):
@@ -141,25 +187,29 @@ class Dataset:
             _log.warning("Overriding the parameters from Reference Dataset.")
         self._update_params(reference.get_params())
 
-    def _construct_from_data(self) -> None:
+    def _construct_from_data(
+        self, params: dict[str, Any], model_names: list[str] | None, may_hold_text: list[int] | None
+    ) -> Table:
         if self.data is None:
             raise LightGBMError("Cannot construct a Dataset whose data is None")
-        self.params = params = self.params or {}
         reference = self.reference
         if reference is not None:
             self.pandas_categorical = reference.pandas_categorical
             self._collective = reference._collective
+        layout = params
         if inputs.is_path(self.data):
-            if _is_dataset_file(self.data):
-                return self._construct_from_file(params)
+            given = None if _is_auto(self.categorical_feature) else self.categorical_feature
+            lists = given, _parameters.value_of("categorical_feature", params), may_hold_text
+            named = [column for own in lists for column in categorical.listed_in(own)]
+            layout = {**params, "categorical_feature": named}
         else:
             for key in params.keys() & _ARGUMENTS:
                 _log.warning(
                     f"{key} keyword has been found in `params` and will be ignored.\n"
                     f"Please use {key} argument of the Dataset constructor to pass this parameter."
                 )
-        known_names = None if reference is None else reference.get_feature_name()
-        read = partial(inputs.to_table, self.data, params=params, feature_names=known_names)
+        known_names = model_names if reference is None else reference.get_feature_name()
+        read = partial(inputs.to_table, self.data, params=layout, feature_names=known_names)
         if self._collective is None:
             table = read(self.pandas_categorical)
         else:
@@ -177,6 +227,7 @@ class Dataset:
             if getattr(self, name) is None:
                 self.set_field(name, values)
         self._finish(names)
+        return table
 
     def _construct_from_file(self, params: dict[str, Any]) -> None:
         self._handle = _core.boost.Dataset.load(self.data, _parameters.known_settings(params))
@@ -207,13 +258,11 @@ class Dataset:
             >>> lgb.Dataset("train.bin").construct().num_data()
             100
         """
+        _storage.check_output(filename)
         handle = self.construct()._handle
-        handle.pandas_categorical = _storage.to_json(self.pandas_categorical)
-        try:
+        handle.pandas_categorical = categories.to_json(self.pandas_categorical)
+        with _errors.on_file(f"Cannot write binary data to {filename}"):
             handle.save(filename)
-        except OSError as error:
-            message = f"Cannot write binary data to {filename}: {error.strerror}"
-            raise LightGBMError(message) from error
         return self
 
     def add_features_from(self, other: "Dataset") -> Self:
@@ -243,11 +292,7 @@ class Dataset:
         if self.label is not None:
             self.set_label(self.label)
         self.get_label()
-        self.set_weight(self.weight).set_group(self.group)
-        if self._predictor is None:
-            self.set_init_score(self.init_score)
-        else:
-            self._start_from_predictor(self.data)
+        self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
         self.set_feature_name(names)
 
     def _categorical_columns(
@@ -293,45 +338,13 @@ class Dataset:
         if self.label is not None:
             self.set_label(self.label)
         self.get_label()
-        if whole.get_group() is not None:
-            self.group = None
-            self.get_group()
+        self.get_group()
         self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
-        if self._predictor is not None and self._predictor is not whole._predictor:
-            self._start_from_predictor(self.get_data())
-
-    def _start_from_predictor(self, data: Any) -> None:
-        if self._predictor is None:
-            if self.init_score is not None:
-                self.set_init_score(np.zeros_like(self.init_score, np.float64))
-            return
-        header = {"header": _parameters.value_of("header", self.params or {})}
-        # The raw data of a file's subset is the whole file.
-        rows = self.used_indices if inputs.is_path(data) else None
-        self._handle.set_init_scores(
-            self._predictor._handle,
-            self._predictor._matrix(data, False, header),
-            self._predictor._prediction_parameters(header),
-            [int(row) for row in rows or []],
-        )
-        self.init_score = self.get_field("init_score")
-        self.version += 1
-
-    def _set_predictor(self, predictor: Any) -> Self:
-        """Start from a model's scores, or no longer."""
-        if predictor is self._predictor:
-            return self
-        if self._handle is None:
-            self._predictor = predictor
-            return self
-        whole = None if self.used_indices is None else self.reference
-        if self.data is None and (whole is None or whole.data is None):
-            raise _freed("set predictor")
-        self._predictor = predictor
-        self._start_from_predictor(self.get_data())
-        return self
 
     def _free_handle(self) -> Self:
+        if self._handle is not None:
+            for name in fields.DTYPES:
+                setattr(self, name, self._get(name) if name in self._given_fields else None)
         self._handle = None
         if self.used_indices is not None:
             self.data = None
@@ -358,13 +371,7 @@ class Dataset:
             if self.data is None:
                 raise LightGBMError(conflict)
             self._free_handle()
-        self._params_back_up = deepcopy(self.params)
-        self.params = {**(self.params or {}), **deepcopy(params)}
-        return self
-
-    def _reverse_update_params(self) -> Self:
-        if self._handle is None:
-            self.params, self._params_back_up = self._params_back_up, None
+        self.params = _parameters.overridden(self.params or {}, deepcopy(params))
         return self
 
     def create_valid(
@@ -433,7 +440,7 @@ class Dataset:
 
     def _derived(self, data: Any, **arguments: Any) -> "Dataset":
         other = Dataset(data, reference=self, free_raw_data=self.free_raw_data, **arguments)
-        other._predictor, other._collective = self._predictor, self._collective
+        other._collective = self._collective
         other.pandas_categorical = self.pandas_categorical
         return other
 
@@ -450,13 +457,13 @@ class Dataset:
         handle = self._constructed(f"set {field_name} before construct dataset")
         if field_name == "position":
             return self.set_position(data)
-        if field_name not in fields.DTYPES:
-            raise LightGBMError(f"{field_name!r} is not one of the fields {list(fields.DTYPES)}")
+        fields.check_name(field_name)
         values = fields.to_field(field_name, data)
         if data is not None and values.size == 0 and handle.rows > 0:
             raise LightGBMError(f"{field_name} is empty, but data has {handle.rows} rows")
         setattr(handle, field_name, values)
         setattr(self, field_name, None)  # to be read back when it is asked for
+        self._given_fields |= {field_name}
         self.version += 1
         return self
 
@@ -474,8 +481,7 @@ class Dataset:
         handle = self._constructed(f"get {field_name} before construct Dataset")
         if field_name == "position":
             return None
-        if field_name not in fields.DTYPES:
-            raise LightGBMError(f"{field_name!r} is not one of the fields {list(fields.DTYPES)}")
+        fields.check_name(field_name)
         values: NDArray[Any] = getattr(handle, field_name)
         if values.size == 0 and field_name != "label":
             return None
@@ -640,6 +646,8 @@ class Dataset:
                 f"New categorical_feature is {features}"
             )
         self.categorical_feature = features
+        if self._handle is not None and self.params:
+            self.params.pop("categorical_column", None)  # where construction noted the old ones
         return self._free_handle()
 
     def set_reference(self, reference: "Dataset") -> Self:
@@ -653,13 +661,23 @@ class Dataset:
             This data set.
         """
         self.set_categorical_feature(reference.categorical_feature)
-        self.set_feature_name(reference.feature_name)._set_predictor(reference._predictor)
+        self.set_feature_name(reference.feature_name)
         if self.get_ref_chain() & reference.get_ref_chain():
             return self
-        if self.data is None:
+        if self.data is not None:
+            self._free_handle()
+        elif not self._is_binned_like(reference):  # as it is if its reference is a copy of this one
             raise _freed("set reference")
         self.reference = reference
-        return self._free_handle()
+        return self
+
+    def _is_binned_like(self, other: "Dataset") -> bool:
+        return bool(
+            self._handle is not None
+            and other._handle is not None
+            and self._handle.has_bins_of(other._handle)
+            and self.pandas_categorical == other.pandas_categorical
+        )
 
     def get_ref_chain(self, ref_limit: int = 100) -> set["Dataset"]:
         """Return the set of this data set, its reference, that one's reference and so on.
@@ -689,7 +707,9 @@ class Dataset:
             feature: The column's number or name.
         """
         handle = self._constructed("get feature_num_bin before construct dataset")
-        index = self.feature_name.index(feature) if isinstance(feature, str) else feature
+        index = feature
+        if isinstance(index, str):
+            index = self.get_feature_name().index(stored_name(index))
         if not 0 <= index < handle.features:
             raise LightGBMError(
                 f"Tried to retrieve number of bins for feature index {index}, "

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tanglewood.boost import _log
+from tanglewood.boost import _errors, _log
 from tanglewood.boost._data import arrays, frames
 
 DTYPES: dict[str, Any] = {
@@ -16,11 +16,29 @@ DTYPES: dict[str, Any] = {
 }
 
 
+def check_name(name: str) -> None:
+    if name not in DTYPES:
+        message = f"{name!r} is not one of the fields {list(DTYPES)}"
+        raise _errors.both(_log.LightGBMError, KeyError, message)
+
+
+def _values(name: str, column: frames.Column) -> NDArray[Any]:
+    """Return a column's numbers. Categories and text give their values, never their codes."""
+    if column.categories is None:
+        return column.read()
+    try:
+        values: NDArray[Any] = np.array([*column.categories, np.nan], np.float64)[column.read()]
+    except (TypeError, ValueError) as error:
+        message = f"{name} must hold numbers: {error}"
+        raise _errors.both(ValueError, _log.LightGBMError, message) from None
+    return values
+
+
 def _numbers(name: str, data: Any) -> NDArray[Any]:
     if frames.is_frame(data) or frames.is_series(data):
         is_series = frames.is_series(data)
         named = [(getattr(data, "name", 0) or 0, data)] if is_series else frames.named_series(data)
-        columns = [column.read() for column in frames.columns_of(named, categories_allowed=False)]
+        columns = [_values(name, column) for column in frames.columns_of(named, text_allowed=True)]
         if len(columns) > 1 and name != "init_score":
             raise ValueError(f"DataFrame for {name} cannot have multiple columns")
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
@@ -38,13 +56,14 @@ def _numbers(name: str, data: Any) -> NDArray[Any]:
             raise TypeError(f"its dtype is {values.dtype}")
         return values if values.dtype.kind in "biuf" else values.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"{name} must hold numbers: {error}") from None
+        raise _errors.both(ValueError, TypeError, f"{name} must hold numbers: {error}") from None
 
 
 def _check_rounding(name: str, values: NDArray[Any], rounded: NDArray[Any]) -> None:
     if name == "group":
         if (wrong := values[values != rounded]).size > 0:
-            raise ValueError(f"group must hold whole numbers, but has {wrong[0]}")
+            message = f"group must hold whole numbers, but has {wrong[0]}"
+            raise _errors.both(ValueError, _log.LightGBMError, message)
         return
     low, high = float(values.min()), float(values.max())
     largest = max(low, high, key=abs)

@@ -1,5 +1,6 @@
 """The columns of pandas, Arrow and polars tables, as numbers. None of the three is imported."""
 
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,7 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tanglewood.boost import _errors
+from tanglewood.boost._data import categories
 from tanglewood.boost._data.table import Categories
+from tanglewood.boost._log import LightGBMError
+
+_OBJECTS_THAT_ARE_NUMBERS = (
+    "integer",
+    "floating",
+    "mixed-integer-float",
+    "decimal",
+    "boolean",
+    "empty",
+)
 
 
 class Column(NamedTuple):
@@ -17,6 +30,7 @@ class Column(NamedTuple):
     read: Callable[[], NDArray[Any]]  # numbers with NaN for missing, or codes with -1
     categories: list[Any] | None = None
     ordered: bool = False
+    is_text: bool = False  # whose categories are only the distinct values that it happens to hold
 
 
 class Frame(NamedTuple):
@@ -62,30 +76,57 @@ def _is_number(dtype: Any) -> bool:
     return issubclass(dtype.type, kinds) and dtype.type not in (np.timedelta64, np.longdouble)
 
 
-def _coded(read: Callable[[], NDArray[Any]], categories: list[Any], ordered: bool) -> Column:
-    return Column(_exact_float(np.min_scalar_type(len(categories))), read, categories, ordered)
+def _coded(
+    read: Callable[[], NDArray[Any]], values: list[Any], ordered: bool, is_text: bool = False
+) -> Column:
+    return Column(_exact_float(np.min_scalar_type(len(values))), read, values, ordered, is_text)
 
 
 def _pandas_column(series: Any) -> Column | None:
+    pandas = sys.modules["pandas"]
     if series.dtype.name == "category":
         values = series.array
         return _coded(lambda: values.codes, list(values.categories), values.ordered)
+    if hasattr(series.dtype, "pyarrow_dtype"):
+        return _arrow_column(series.array.__arrow_array__())
     dtype = getattr(series.dtype, "numpy_dtype", series.dtype)
     if not _is_number(dtype):
-        return None
+        content = pandas.api.types.infer_dtype(series)
+        if content == "string":
+            codes, texts = pandas.factorize(series)
+            return _coded(lambda: codes, list(texts), ordered=False, is_text=True)
+        if dtype.kind != "O" or not (content in _OBJECTS_THAT_ARE_NUMBERS or series.isna().all()):
+            return None
+        return Column(np.dtype(float), lambda: series.to_numpy(na_value=np.nan).astype(float))
     exact = _exact_float(dtype.type)
     if isinstance(series.dtype, np.dtype):
         return Column(exact, series.to_numpy)
     return Column(exact, lambda: series.to_numpy(dtype=exact, na_value=np.nan))
 
 
+def _arrow_categories(array: Any, is_text: bool) -> Column:
+    whole = array.combine_chunks() if hasattr(array, "chunks") else array
+    # A dictionary may hold a null, or one value twice.
+    values = whole.dictionary.to_pylist()
+    distinct = [value for value in dict.fromkeys(values) if value is not None]
+    codes = np.nan_to_num([*categories.codes_of(values, distinct), -1], nan=-1).astype(np.int64)
+    indices = whole.indices.cast("int64").fill_null(-1)
+    return _coded(lambda: codes[indices.to_numpy()], distinct, whole.type.ordered, is_text)
+
+
 def _arrow_column(array: Any) -> Column | None:
     arrow = sys.modules["pyarrow"]
     kind = array.type
     if arrow.types.is_dictionary(kind):
-        whole = arrow.chunked_array(array).combine_chunks() if hasattr(array, "chunks") else array
-        codes = whole.indices.cast("int64").fill_null(-1)
-        return _coded(codes.to_numpy, whole.dictionary.to_pylist(), kind.ordered)
+        return _arrow_categories(array, is_text=False)
+    if str(kind) in ("string", "large_string", "string_view"):
+        return _arrow_categories(array.cast("large_string").dictionary_encode(), is_text=True)
+    if arrow.types.is_run_end_encoded(kind):
+        return _arrow_column(importlib.import_module("pyarrow.compute").run_end_decode(array))
+    if getattr(kind, "extension_name", None) == "arrow.bool8":
+        return _arrow_column(array.cast(kind.storage_type).cast("bool"))
+    if arrow.types.is_decimal(kind):  # a direct cast can miss the nearest double
+        return _arrow_column(array.cast("string").cast("float64"))
     exact: np.dtype[Any]
     if arrow.types.is_boolean(kind) or arrow.types.is_null(kind):
         exact = np.dtype(np.float32)
@@ -100,11 +141,11 @@ def _arrow_column(array: Any) -> Column | None:
 def _polars_column(series: Any) -> Column | None:
     polars = sys.modules["polars"]
     kind = series.dtype
-    if kind in (polars.Categorical, polars.Enum):
+    if kind in (polars.Categorical, polars.Enum, polars.String):
         text = series.cast(polars.String)
-        categories = kind.categories if kind == polars.Enum else text.drop_nulls().unique().sort()
-        codes = text.cast(polars.Enum(categories)).to_physical().cast(polars.Int64).fill_null(-1)
-        return _coded(codes.to_numpy, categories.to_list(), ordered=False)
+        values = kind.categories if kind == polars.Enum else text.drop_nulls().unique().sort()
+        codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int64).fill_null(-1)
+        return _coded(codes.to_numpy, values.to_list(), False, is_text=kind == polars.String)
     if kind in (polars.Boolean, polars.Null, polars.Float32):
         return Column(np.dtype(np.float32), lambda: series.cast(polars.Float32).to_numpy())
     if kind.is_numeric():
@@ -112,22 +153,25 @@ def _polars_column(series: Any) -> Column | None:
     return None
 
 
-def columns_of(named: Sequence[tuple[Any, Any]], categories_allowed: bool = True) -> list[Column]:
+def columns_of(named: Sequence[tuple[Any, Any]], text_allowed: bool) -> list[Column]:
     """Return each series as a column, or raise an error that names all that are of a bad type."""
     columns, bad = [], []
     for name, series in named:
         library = type(series).__module__.partition(".")[0]
         read = {"pyarrow": _arrow_column, "polars": _polars_column}.get(library, _pandas_column)
         column = read(series)
-        if column is None or (column.categories is not None and not categories_allowed):
+        if column is None or (column.is_text and not text_allowed):
             bad.append(f"{name}: {series.type if library == 'pyarrow' else series.dtype}")
             kind = library if read is not _pandas_column else "pandas"
         else:
             columns.append(column)
     if bad:
-        raise ValueError(
+        raise _errors.both(
+            ValueError,
+            LightGBMError,
             f"{kind} dtypes must be int, float or bool.\n"
-            f"Fields with bad {kind} dtypes: {', '.join(bad)}"
+            f"Fields with bad {kind} dtypes: {', '.join(bad)}\n"
+            "Convert text to categories, and dates and times to numbers.",
         )
     return columns
 
@@ -147,6 +191,8 @@ def assemble(
     coded = {i: c.categories for i, c in enumerate(columns) if c.categories is not None}
     if known is None:
         known = list(coded.values())
+        for i, own in coded.items():
+            categories.check_storable(own, names[i])
     elif len(known) != len(coded):
         raise ValueError(
             "train and valid dataset categorical_feature do not match. The training data had "
@@ -157,9 +203,10 @@ def assemble(
     values = np.empty((rows, len(columns)), dtype, order="F")
     for i, column in enumerate(columns):
         if i in coded:
-            code_of = {category: code for code, category in enumerate(known_of[i])}
-            codes = [code_of.get(category, np.nan) for category in coded[i]]
-            values[:, i] = np.array([*codes, np.nan], dtype)[column.read()]
+            codes = categories.codes_of(coded[i], known_of[i])
+            if np.isnan(codes).all():
+                categories.warn_of_other_type(coded[i], known_of[i], names[i])
+            values[:, i] = np.append(codes, np.nan).astype(dtype)[column.read()]
         else:
             values[:, i] = column.read()
     return Frame(values, names, [i for i in coded if not columns[i].ordered], known)
@@ -172,7 +219,20 @@ def read_frame(frame: Any, known: Categories | None) -> Frame:
             values = frame.to_numpy(np.result_type(np.float32, *dtypes))  # often a view
             return Frame(values, [str(name) for name in frame.columns], [], [])
     named = named_series(frame)
-    return assemble(columns_of(named), [str(name) for name, _ in named], len(frame), known)
+    columns = columns_of(named, text_allowed=bool(known))
+    return assemble(columns, [str(name) for name, _ in named], len(frame), known)
+
+
+def as_row(series: Any, categorical: Sequence[int]) -> Any:
+    """Return a pandas series as a frame of one row, with categories in these columns."""
+    pandas = sys.modules["pandas"]
+    if not categorical and _is_number(series.dtype):
+        return series.to_frame().T
+    cells = {
+        i: pandas.Categorical([cell]) if i in categorical else [np.nan if cell is None else cell]
+        for i, cell in enumerate(series.array)
+    }
+    return pandas.DataFrame(cells).set_axis(series.index, axis=1)
 
 
 def take_rows(frame: Any, rows: Sequence[int]) -> Any:

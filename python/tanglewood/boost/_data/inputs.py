@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tanglewood.boost import _log
+from tanglewood.boost import _errors, _log
 from tanglewood.boost._data import arrays, frames
 from tanglewood.boost._data.table import Categories, Table, stored_name
 
@@ -16,7 +16,7 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _warn_of_other_order(names: list[str], expected: list[str]) -> None:
+def warn_of_other_order(names: list[str], expected: list[str]) -> None:
     if names == expected:
         return
     names = [stored_name(name) for name in names]
@@ -41,10 +41,13 @@ def to_table(
     `pandas_categorical` and `feature_names` are those of training, if it is over. `params` say how
     to read a file, which may lack its labels unless `labelled`.
     """
+    if frames.is_a(data, "pandas", "Series"):
+        data = data.to_frame()
     if is_path(data):
         from tanglewood.boost._data.files import read_table  # only files need DuckDB
 
-        table = read_table(data, pandas_categorical, params or {}, feature_names, labelled)
+        with _errors.also_lightgbms(OSError, ValueError):
+            table = read_table(data, pandas_categorical, params or {}, feature_names, labelled)
     elif frames.is_frame(data):
         if frames.is_pandas(data) and len(data) == 0 and not may_be_empty:
             raise ValueError("Input data must be 2 dimensional and non empty.")
@@ -53,7 +56,7 @@ def to_table(
     else:
         table = Table(arrays.to_matrix(data), pandas_categorical=pandas_categorical)
     if table.names is not None and feature_names is not None:
-        _warn_of_other_order(table.names, feature_names)
+        warn_of_other_order(table.names, feature_names)
     return table
 
 

@@ -3,15 +3,15 @@
 import functools
 import inspect
 import pickle
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tanglewood.boost import _log, compat
-from tanglewood.boost._data import arrays, frames
+from tanglewood.boost import _errors, _log, compat
+from tanglewood.boost._data import arrays, fields, frames
 from tanglewood.boost._data.dataset import Dataset
 
 if TYPE_CHECKING or compat.SKLEARN_INSTALLED:
@@ -65,9 +65,69 @@ def label_counts(y: Any, shard: Shard | None) -> tuple[NDArray[Any], NDArray[Any
     return distinct, np.bincount(place, np.concatenate(counts))
 
 
+def class_weights(
+    class_weight: Any, labels: NDArray[Any], counts: NDArray[Any], classes: NDArray[Any] | None
+) -> NDArray[Any]:
+    """Return the weight of each of a set's distinct labels, which may be only some `classes`."""
+    if not hasattr(class_weight, "keys"):
+        if not isinstance(class_weight, str) or class_weight != "balanced":
+            raise ValueError(f'class_weight must be a dict or "balanced", not {class_weight!r}')
+        balanced: NDArray[Any] = counts.sum() / (len(labels) * counts)
+        return balanced
+    every = set((labels if classes is None else classes).tolist())
+    given = {k if k in every else str(k): weight for k, weight in dict(class_weight).items()}
+    if (unknown := given.keys() - every) and every - given.keys():
+        raise _errors.both(
+            ValueError,
+            KeyError,
+            f"The classes, {sorted(every - given.keys())}, are not in class_weight, "
+            f"and its {sorted(unknown)} are not classes",
+        )
+    return np.array([given.get(label, 1) for label in labels.tolist()], np.float64)
+
+
+def continued_classes(own: NDArray[Any], known: NDArray[Any]) -> NDArray[Any]:
+    """Return the classes of a model that continues from one with the `known` classes."""
+    new = set(own.tolist()) - set(known.tolist())
+    if 0 < len(new) < len(own):
+        raise ValueError(
+            f"y has the labels {sorted(new)}, which init_model lacks. It has {known.tolist()}."
+        )
+    return own if new else known  # if all are new, they are other names for the same classes
+
+
+def same_field(name: str, one: Any, other: Any) -> bool:
+    return one is other or np.array_equal(fields.to_field(name, one), fields.to_field(name, other))
+
+
+@contextmanager
+def unchanged_on_failure(estimator: Any) -> Iterator[None]:
+    """Keep a failed fit from leaving its classes with the trees of the fit before."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
 def is_native(X: Any) -> bool:
     """Tell whether scikit-learn's checks would cost `X` its column types or its device."""
     return frames.is_frame(X) or hasattr(X, "__cuda_array_interface__")
+
+
+def given_names(X: Any, feature_name: Any) -> list[str] | None:
+    if feature_name is not None and not isinstance(feature_name, str):
+        return [str(name) for name in feature_name]
+    if not frames.is_frame(X):
+        return None
+    return [
+        str(name)
+        for name in (
+            X.column_names if frames.is_a(X, "pyarrow", "Table", "RecordBatch") else X.columns
+        )
+    ]
 
 
 def checked_features(X: Any, least_rows: int) -> Any:
@@ -93,10 +153,11 @@ def checked_weights(weight: Any, rows: int) -> Any:
 def validation_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
     if eval_set is not None:
         message = "The argument 'eval_set' is deprecated, use 'eval_X' and 'eval_y' instead."
-        warnings.warn(message, _log.LGBMDeprecationWarning, stacklevel=4)
+        _log.warn_caller(message, _log.LGBMDeprecationWarning)
         if eval_X is not None or eval_y is not None:
             raise ValueError("Specify either 'eval_set' or 'eval_X' and 'eval_y', but not both.")
-        return [eval_set] if isinstance(eval_set, tuple) else list(eval_set)
+        is_pair = isinstance(eval_set, tuple) and not all(isinstance(x, tuple) for x in eval_set)
+        return [eval_set] if is_pair else list(eval_set)
     if (eval_X is None) != (eval_y is None):
         raise ValueError("You must specify eval_X and eval_y, not just one of them.")
     if not isinstance(eval_X, tuple) and not isinstance(eval_y, tuple):
@@ -114,7 +175,7 @@ def item_for_set(collection: Any, name: str, i: int) -> Any:
         return None
     if isinstance(collection, Mapping):
         return collection.get(i)
-    if isinstance(collection, list | tuple):
+    if isinstance(collection, list | tuple) or getattr(collection, "ndim", 0) > 1:
         return collection[i] if i < len(collection) else None
     raise TypeError(f"{name} should be dict or list, got {type(collection).__name__}")
 

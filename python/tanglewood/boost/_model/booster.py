@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from typing import Any, NoReturn, Self
 
@@ -10,19 +11,20 @@ from numpy.typing import NDArray
 
 from tanglewood import _core
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _log, _parameters, _storage
-from tanglewood.boost._data import arrays, inputs
+from tanglewood.boost import _errors, _log, _parameters, _storage
+from tanglewood.boost._data import arrays, categorical, categories, frames, inputs
 from tanglewood.boost._data.dataset import Dataset
-from tanglewood.boost._data.table import Categories
+from tanglewood.boost._data.table import Categories, stored_name
 from tanglewood.boost._log import LightGBMError
 from tanglewood.boost._model import prediction, reports
+from tanglewood.boost._model.continuation import Continuation
 from tanglewood.boost._results import EvalResult
 
 Objective = Callable[[NDArray[Any], Dataset], tuple[Any, Any]]
 Metric = Callable[[NDArray[Any], Dataset], Any]
 Metrics = Metric | list[Metric] | None
 
-_TRAINING_ATTRIBUTES = ("train_set", "valid_sets", "name_valid_sets")
+_TRAINING_ATTRIBUTES = ("train_set", "valid_sets", "name_valid_sets", "_continuation")
 
 
 _PredictType = _core.boost.PredictType
@@ -30,7 +32,8 @@ _PredictType = _core.boost.PredictType
 
 def _importance(importance_type: str) -> Any:
     if importance_type not in ("split", "gain"):
-        raise ValueError(f"importance_type must be 'split' or 'gain', not {importance_type!r}")
+        message = f"importance_type must be 'split' or 'gain', not {importance_type!r}"
+        raise _errors.both(ValueError, KeyError, message)
     return _core.boost.Importance[importance_type]
 
 
@@ -88,6 +91,7 @@ class Booster:
     _handle: Any
     # Where predictions run unless they say: where it trained, or once loaded on the CPU.
     _placement: dict[str, Any]
+    _continuation: Continuation | None = None
 
     def __init__(
         self,
@@ -102,11 +106,11 @@ class Booster:
         self._placement = {}
         if train_set is not None:
             _require_dataset(train_set, "Training")
-            init_model = [] if train_set._predictor is None else [train_set._predictor._handle]
+            start = [] if self._continuation is None else [self._continuation.model._handle]
             self._start(
                 deepcopy(params or {}),
                 train_set,
-                lambda data, parameters: _core.boost.Booster(data, parameters, *init_model),
+                lambda data, parameters: _core.boost.Booster(data, parameters, *start),
             )
             return
         if model_file is None and model_str is None:
@@ -120,20 +124,40 @@ class Booster:
             _log.warning(f"Ignoring params argument, using parameters from model {source}.")
         self.params = self._saved_params()
 
+    @classmethod
+    def _continuing(
+        cls, continuation: Continuation | None, params: dict[str, Any], data: Dataset
+    ) -> Self:
+        booster = cls.__new__(cls)
+        booster._continuation = continuation
+        cls.__init__(booster, params, data)
+        return booster
+
+    def _core_dataset(self, data: Dataset) -> AbstractContextManager[Any]:
+        if self._continuation is None:
+            return nullcontext(data.construct()._handle)
+        return self._continuation.started(data)
+
+    def _follow_fields(self) -> None:
+        if self._continuation is not None:
+            self._continuation.follow_fields()
+
     def _start(
         self, params: dict[str, Any], data: Dataset, make: Callable[[Any, Any], Any]
     ) -> None:
         """Start training, on the booster that `make` gives for the core's data and parameters."""
         _parameters.warn_of_misspellings(params)
-        self.params = {**params, **data.construct().get_params()}
-        if data._collective is not None:
-            data._collective.require_same_parameters(self.params)
-        self._handle = make(data._handle, _parameters.parsed(self.params))
+        with self._core_dataset(data) as binned:
+            self.params = _parameters.overridden(params, data.get_params())
+            if data._collective is not None:
+                data._collective.require_same_parameters(self.params)
+            self._handle = make(binned, _parameters.parsed(self.params))
         self._placement = prediction.placement(params)
         self.train_set = data
         self.valid_sets: list[Dataset] = []
         self.name_valid_sets: list[str] = []
-        self.pandas_categorical = data.pandas_categorical
+        start = self._continuation
+        self.pandas_categorical = data.pandas_categorical if start is None else start.categories
 
     def _snapshot(self, rounds: int | None = None) -> "Booster":
         """Return a copy of the model, or of its first rounds, that later training leaves alone."""
@@ -148,9 +172,12 @@ class Booster:
     def __copy__(self) -> "Booster":
         return self.__deepcopy__(None)
 
-    def __deepcopy__(self, _: Any) -> "Booster":
-        copy = Booster(model_str=self.model_to_string(num_iteration=-1))
-        copy._placement = self._placement
+    def __deepcopy__(self, memo: Any) -> "Booster":
+        copy = self._snapshot()
+        if memo is not None:
+            memo[id(self)] = copy
+        kept = {name: value for name, value in vars(copy).items() if name != "_handle"}
+        vars(copy).update(deepcopy(kept, memo), params=self._saved_params())
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
@@ -164,7 +191,9 @@ class Booster:
         self.free_dataset()
 
     def model_from_string(self, model_str: str) -> Self:
-        """Replace the model with the one in a text.
+        """Replace the model with the one in a text, which ends training.
+
+        `best_iteration` and `best_score` are forgotten, unless the text ends at that round.
 
         Args:
             model_str: A model in LightGBM's text format, as `model_to_string` gives.
@@ -173,7 +202,10 @@ class Booster:
             This booster.
         """
         self._load(model_str)
-        return self
+        self.params = self._saved_params()
+        if 0 < self.best_iteration != self.current_iteration():
+            self.best_iteration, self.best_score = -1, {}
+        return self.free_dataset()
 
     def free_dataset(self) -> Self:
         """Let go of the data sets, which ends training. The model still predicts and saves.
@@ -219,11 +251,6 @@ class Booster:
             )
         return self.train_set
 
-    def _check_same_start(self, data: Dataset, role: str) -> None:
-        _require_dataset(data, role)
-        if data._predictor is not self._training_set()._predictor:
-            raise LightGBMError(f"{role} data must start from the same init_model as the Booster")
-
     def add_valid(self, data: Dataset, name: str) -> Self:
         """Add a validation set, which `eval_valid` then measures.
 
@@ -234,8 +261,10 @@ class Booster:
         Returns:
             This booster.
         """
-        self._check_same_start(data, "Validation")
-        self._handle.add_validation_set(data.construct()._handle, str(name))
+        _require_dataset(data, "Validation")
+        self._training_set()
+        with self._core_dataset(data) as binned:
+            self._handle.add_validation_set(binned, str(name))
         self.valid_sets.append(data)
         self.name_valid_sets.append(name)
         return self
@@ -251,7 +280,8 @@ class Booster:
         """
         if settings := _parameters.settings(params):
             self._handle.reset_parameters(settings)
-        self.params.update(params)
+        self.params.update(_parameters.overridden(self.params, params))
+        self._placement = self._placement | prediction.placement(params)
         return self
 
     def update(self, train_set: Dataset | None = None, fobj: Objective | None = None) -> bool:
@@ -276,9 +306,11 @@ class Booster:
             1
         """
         if train_set is not None and train_set is not self._training_set():
-            self._check_same_start(train_set, "Training")
-            self._handle.set_training_set(train_set.construct()._handle)
+            _require_dataset(train_set, "Training")
+            with self._core_dataset(train_set) as binned:
+                self._handle.set_training_set(binned)
             self.train_set = train_set
+        self._follow_fields()
         if fobj is None:
             return not self._handle.train_round()
         if self._handle.objective() != "custom":
@@ -306,6 +338,7 @@ class Booster:
         return values if outputs == 1 else values.reshape(outputs, len(values) // outputs).T
 
     def _evaluate(self, name: str, index: int, feval: Metrics) -> list[EvalResult]:
+        self._follow_fields()
         results = [
             EvalResult(name, r.metric, r.value, r.higher_is_better)
             for r in self._handle.evaluate(index)
@@ -404,55 +437,69 @@ class Booster:
             >>> flipped.predict(X[[0, 99]]).round().tolist()
             [1.0, 0.0]
         """
-        header = kwargs.pop("data_has_header", False) or None
         where = {**self._placement, **prediction.placement(kwargs)}
-        params = {**prediction.placed(self.params, where), **(dataset_params or {})}
-        trained_with = _parameters.value_of("categorical_feature", params)
+        # Whether the training file had a header says nothing of this one.
+        left_out = _parameters.aliases("header")
+        own = {k: v for k, v in prediction.placed(self.params, where).items() if k not in left_out}
+        layout = {
+            k: v for k, v in kwargs.items() if k in _parameters.aliases("header", *_FILE_LAYOUT)
+        }
+        if kwargs.pop("data_has_header", False):
+            layout["header"] = True
+        params = _parameters.overridden(own, _parameters.overridden(layout, dataset_params or {}))
         params = {k: v for k, v in params.items() if k not in _parameters.CATEGORICAL}
-        if trained_with is not None:
-            if isinstance(categorical_feature, str):
-                categorical_feature = trained_with
-            elif categorical_feature != trained_with and all(
-                isinstance(feature, int) for feature in categorical_feature
-            ):
+        if trained_with := self._categorical_columns():
+            given = trained_with if isinstance(categorical_feature, str) else categorical_feature
+            given = categorical.listed_in(given)
+            if not any(isinstance(c, str) for c in given) and set(given) != set(trained_with):
                 raise LightGBMError(
                     "Using refit() to change which columns are treated as categorical is not "
-                    f"supported. The model has {trained_with}, and was given {categorical_feature}."
+                    f"supported. The model has {trained_with}, and was given {given}."
                 )
+            categorical_feature = given
         fresh = Dataset(
             data, label, reference, weight, group, init_score, feature_name, categorical_feature,
             params, free_raw_data,
         )  # fmt: skip
         fresh.pandas_categorical = self.pandas_categorical
+        table = fresh._construct(self.feature_name())
+        if table and inputs.is_path(data) and reference is None:  # a pipe can be read only once
+            matrix = table.matrix
+            if validate_features and table.names is not None:
+                prediction.check_names(table.names, self.feature_name())
+        else:
+            matrix = self._matrix(data, validate_features, params)
+        if free_raw_data:
+            fresh.data = None
 
         def refit(binned: Any, parameters: Any) -> Any:
-            matrix = self._matrix(data, validate_features, {"header": header, **kwargs})
-            return self._handle.refit(
-                matrix, binned, parameters, self._prediction_parameters(kwargs)
-            )
+            options = prediction.options(self._placement, kwargs)
+            return self._handle.refit(matrix, binned, parameters, options)
 
         refitted = self._snapshot()
         refitted.best_iteration, refitted.best_score = -1, {}
         refitted._start({**params, "refit_decay_rate": decay_rate}, fresh, refit)
+        if self.pandas_categorical is not None:
+            refitted.pandas_categorical = self.pandas_categorical
         return refitted
 
     def _load(self, text: str) -> None:
         handle = _core.boost.Booster.from_text(text)
         try:
-            categories = json.loads(handle.pandas_categorical())
-            if not all(isinstance(column, list) for column in categories or []):
+            known = json.loads(handle.pandas_categorical())
+            if not all(isinstance(column, list) for column in known or []):
                 raise ValueError("it is no list of lists")
         except (ValueError, TypeError) as error:
             raise _log.LightGBMError(
                 f"the model's pandas_categorical is damaged: {error}"
             ) from None
-        self._handle, self.pandas_categorical = handle, categories
+        self._handle, self.pandas_categorical = handle, known
 
     def _rounds(self, num_iteration: int | None) -> int:
         return self.best_iteration if num_iteration is None else num_iteration
 
     def _store_categories(self) -> None:
-        self._handle.set_pandas_categorical(_storage.to_json(self.pandas_categorical))
+        self._handle.set_pandas_categorical(categories.to_json(self.pandas_categorical))
 
     def predict(
         self,
@@ -470,7 +517,8 @@ class Booster:
 
         Args:
             data: Features of shape (rows, features), in any form that `Dataset` takes but a file
-                from `save_binary`. Columns are matched by position.
+                from `save_binary`; or one row as a series or a sparse vector. Columns are
+                matched by position, and those of a file with the training names by name.
             start_iteration: The first round to use, from 0.
             num_iteration: How many rounds to use; 0 or less is all. None is up to `best_iteration`
                 when starting from round 0, and otherwise all.
@@ -507,6 +555,10 @@ class Booster:
         if pred_contrib:
             kind = _PredictType.contribution
         options = prediction.options(self._placement, kwargs)
+        if not isinstance(data, np.ndarray) and (
+            getattr(data, "ndim", 2) == 1 or frames.is_series(data)
+        ):
+            data = self._as_table(data)
 
         def run(rows: Any) -> Any:
             matrix = self._matrix(
@@ -520,24 +572,54 @@ class Booster:
             return prediction.sparse_contributions(data, self.num_model_per_iteration(), run)
         return run(data)
 
-    def _prediction_parameters(self, given: dict[str, Any]) -> Any:
-        return prediction.options(self._placement, given)
+    def _raw_scores(self, matrix: Any) -> Any:
+        options = prediction.options(self._placement, {})
+        return self._handle.predict(matrix, _PredictType.raw_score, 0, 0, options)
+
+    def _as_table(self, vector: Any) -> Any:
+        """Return a sparse vector or a series as one row, or as the column of a single feature."""
+        if arrays.is_sparse(vector):
+            return vector.reshape(1, -1)
+        if not frames.is_series(vector):
+            return vector
+        if not frames.is_a(vector, "pandas", "Series"):
+            return np.asarray(vector, np.float64).reshape(
+                (-1, 1) if self.num_feature() == 1 else (1, -1)
+            )
+        if self.num_feature() == 1:
+            return vector.to_frame()
+        columns = self._categorical_columns() if self.pandas_categorical else []
+        is_certain = len(columns) == len(self.pandas_categorical or [])
+        return frames.as_row(vector, columns if is_certain else [])
 
     def _matrix(self, data: Any, validate_features: bool, params: dict[str, Any]) -> Any:
         if isinstance(data, np.ndarray):
             matrix = arrays.dense(data)
             if self.pandas_categorical:
-                columns = self._saved_params().get("categorical_feature", [])
+                columns = self._categorical_columns()
                 prediction.warn_of_values_for_codes(data, columns, self.pandas_categorical)
             return matrix
         if inputs.is_path(data):
             saved = self._saved_params()
-            params = {**{name: saved[name] for name in _FILE_LAYOUT if name in saved}, **params}
+            layout = {name: saved[name] for name in _FILE_LAYOUT if name in saved}
+            params = _parameters.overridden(layout, params)
+        elif not frames.is_frame(data) and not frames.is_series(data):
+            return arrays.to_matrix(
+                data
+            )  # one sparse row must not pay for the names of all columns
         names = self.feature_name()
         table = inputs.to_table(data, self.pandas_categorical, params, names, labelled=False)
         if validate_features and table.names is not None:
             prediction.check_names(table.names, names)
         return table.matrix
+
+    def _categorical_columns(self) -> list[int]:
+        """Return the columns that training treated as categorical."""
+        listed = categorical.listed_in(dict(self._handle.parameters()).get("categorical_feature"))
+        if not any(isinstance(column, str) for column in listed):
+            return listed
+        wanted = {stored_name(str(column)) for column in listed}
+        return [i for i, name in enumerate(self.feature_name()) if name in wanted]
 
     def _saved_params(self) -> dict[str, Any]:
         return _parameters.from_saved(self._handle.parameters())
@@ -627,7 +709,7 @@ class Booster:
             start_iteration, self._rounds(num_iteration), _importance(importance_type)
         )
         dump: dict[str, Any] = json.loads(text, object_hook=object_hook)
-        dump["pandas_categorical"] = json.loads(_storage.to_json(self.pandas_categorical))
+        dump["pandas_categorical"] = json.loads(categories.to_json(self.pandas_categorical))
         return dump
 
     def trees_to_dataframe(self) -> Any:

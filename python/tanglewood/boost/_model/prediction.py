@@ -74,6 +74,11 @@ def sparse_contributions(data: Any, outputs: int, explain: Callable[[Any], NDArr
     parts: list[list[Any]] = [[] for _ in range(outputs)]
     for first in range(0, max(data.shape[0], 1), step):
         for own, values in zip(parts, np.hsplit(explain(rows[first : first + step]), outputs)):
-            own.append(scipy.csr_matrix(values, dtype=dtype))
+            used = np.flatnonzero(
+                values.any(axis=0)
+            )  # few, and far cheaper than every cell's place
+            narrow = scipy.csr_matrix(values[:, used], dtype=dtype)
+            entries = narrow.data, used[narrow.indices], narrow.indptr
+            own.append(scipy.csr_matrix(entries, values.shape))
     whole = [scipy.vstack(own, format="csc" if data.format == "csc" else "csr") for own in parts]
     return whole if outputs > 1 else whole[0]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tanglewood.boost._data.table import stored_name
 from tanglewood.boost._log import LightGBMError
 
 Node = dict[str, Any]
@@ -71,6 +72,7 @@ def table_of_nodes(dump: dict[str, Any]) -> Any:
 
 
 def threshold_histogram(dump: dict[str, Any], feature: int | str, bins: Any, as_table: bool) -> Any:
+    feature = stored_name(feature) if isinstance(feature, str) else feature
     keys = dump["feature_names"] if isinstance(feature, str) else range(len(dump["feature_names"]))
     thresholds = [
         visit.node["threshold"]
@@ -81,7 +83,7 @@ def threshold_histogram(dump: dict[str, Any], feature: int | str, bins: Any, as_
     if any(isinstance(threshold, str) for threshold in thresholds):
         raise LightGBMError("Cannot compute split value histogram for the categorical feature")
     distinct = len(set(thresholds))
-    if bins is None or (as_table and isinstance(bins, int)):
+    if bins is None or (as_table and isinstance(bins, int | np.integer)):
         bins = max(distinct if bins is None else min(distinct, bins), 1)
     counts, edges = np.histogram(thresholds, bins=bins)
     if not as_table:

@@ -1,7 +1,7 @@
 """What `train` and `cv` share: their settings, and their use of the core's training loop."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from importlib.util import find_spec
@@ -13,6 +13,7 @@ from tanglewood.boost._data import inputs
 from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._model import prediction
 from tanglewood.boost._model.booster import Booster, Objective
+from tanglewood.boost._model.continuation import Continuation
 from tanglewood.boost._results import EvalResult, from_core
 from tanglewood.boost.callback import CallbackEnv
 
@@ -72,6 +73,7 @@ class TrainingRun:
         num_boost_round: int,
         init_model: Any,
         callbacks: Iterable[Callback] | None,
+        valid_sets: Sequence[Dataset] = (),
     ) -> None:
         if not isinstance(train_set, Dataset):
             raise TypeError(
@@ -93,7 +95,24 @@ class TrainingRun:
         self.checkpoint: Any = None
         self._load(init_model, resumes=caller == "train")
         self.begin = 0 if self.start is None or caller == "cv" else self.start.current_iteration()
-        train_set._update_params(params)._set_predictor(self.start)
+        for function in self.callbacks:
+            if isinstance(function, callback._CheckpointCallback):
+                _storage.check_output(function.path)
+        self._sets = [train_set, *valid_sets]
+        self.continuation = self.start and Continuation(self.start, self._sets)
+
+    @contextmanager
+    def constructing(self) -> Iterator[None]:
+        """Give the data sets the parameters. Any that is left unconstructed gets its own back."""
+        before = [data.params for data in self._sets]
+        try:
+            for data in self._sets:
+                data._update_params(self.params)
+            yield
+        finally:
+            for data, params in zip(self._sets, before):
+                if data._handle is None:
+                    data.params = params
 
     def _with_early_stopping(self, callbacks: list[Callback]) -> list[Callback]:
         def order(item: tuple[int, Callback]) -> int:

@@ -51,10 +51,10 @@ def read_table(
                 table = roles.assign(
                     parquet.ParquetTable(source), known, params, feature_names, labelled
                 )
-            elif libsvm.is_libsvm(source):
+            elif libsvm.is_libsvm(source, may_hold_text=feature_names is None or bool(known)):
                 table = libsvm.read(source, params, feature_names, labelled)
             else:
-                raw = delimited.DelimitedTable(source, params)
+                raw = delimited.DelimitedTable(source, params, known, feature_names)
                 table = roles.assign(raw, known, params, feature_names, labelled)
     except (duckdb.Error, *_BAD_GZIP) as error:
         # What follows is advice on DuckDB's own options.

@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 import duckdb
 
 from tanglewood.boost import _log, _parameters
+from tanglewood.boost._data import categories
 from tanglewood.boost._data.files import raw_table
 from tanglewood.boost._data.files.source import Source, literal
 from tanglewood.boost._data.frames import Column
+from tanglewood.boost._data.table import Categories, stored_name
 from tanglewood.boost._log import LightGBMError
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-", "\\n")
+_OTHER_VALUES = ("true", "false", "inf", "+inf", "-inf", "infinity", "-infinity")
 # Such as 1,234.5 or 12% or $3. As categories they would lose their order without a word.
 _FORMATTED_NUMBER = (
     r"[-+(\x{2212}]?[$€£¥]?\s?[-\x{2212}]?\d[\d.,'\s\x{a0}\x{202f}]*\s?[%$€£¥]?[-)]?"
@@ -37,8 +40,14 @@ def _sniff(source: Source, options: str = "") -> _Dialect:
     return _Dialect(*source.rows(query)[0])
 
 
-def _dialect(source: Source) -> _Dialect:
-    """A ragged file sniffs as one column, unless errors are ignored. Reading then reports them."""
+def _dialect(source: Source, whole_lines: set[str]) -> _Dialect:
+    """A ragged file sniffs as one column, unless errors are ignored. Reading then reports them.
+
+    A line among `whole_lines` is one cell, whatever spaces it holds.
+    """
+    with source.text() as file:
+        if any(line.strip() in whole_lines for line in itertools.islice(file, _SAMPLED_ROWS)):
+            return _Dialect(",", 0, 1)
     if (dialect := _sniff(source)).width > 1:
         return dialect
     dialect = _sniff(source, ", ignore_errors = true")
@@ -59,7 +68,7 @@ def _is_number(text: str | None) -> bool:
 
 
 def _is_word(text: str) -> bool:
-    return not _is_number(text) and text.strip().lower() not in _MISSING
+    return not _is_number(text) and text.strip().lower() not in (*_MISSING, *_OTHER_VALUES)
 
 
 def _counts_up(cells: list[str | None]) -> bool:
@@ -70,24 +79,37 @@ def _counts_up(cells: list[str | None]) -> bool:
 
 
 class DelimitedTable:
-    def __init__(self, source: Source, params: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        source: Source,
+        params: Mapping[str, Any],
+        known: Categories | None,
+        feature_names: list[str] | None,
+    ) -> None:
         self.source = source
-        self._dialect = _dialect(source)
+        self._feature_names, self._text_columns = feature_names, len(known or [])
+        self._known_texts = {str(categories.stored(c)) for column in known or [] for c in column}
+        self._dialect = _dialect(
+            source, self._known_texts if len(feature_names or []) == 1 else set()
+        )
         self.width = self._dialect.width
         record, first = self._load()
         # Lines above the table are a title only if a header follows. Otherwise they are ragged.
         declared = _parameters.flag("header", params, False)
-        has_header = not any(map(_is_number, first)) or (declared and not self._skips_a_row())
+        has_header = self._is_header(first) or (declared and not self._skips_a_row())
         if self._dialect.skipped > 0 and not has_header:
             self._dialect = self._dialect._replace(skipped=0)
             record, first = self._load()
-        filled = [text for text in first if (text or "").strip().lower() not in _MISSING]
-        header = _parameters.flag(
-            "header", params, bool(filled) and not any(map(_is_number, first))
-        )
+        header = _parameters.flag("header", params, self._is_header(first))
         self.names = None
-        if _counts_up(first) and _parameters.value_of("header", params) is None:
-            self._warn("the first row counts up. It is read as data unless header=true is given")
+        if not header and _parameters.value_of("header", params) is None:
+            advice = "It is read as data unless header=true is given"
+            if _counts_up(first):
+                self._warn(f"the first row counts up. {advice}")
+            elif all(c and _is_word(c) and c.strip() not in self._known_texts for c in first):
+                self._warn(
+                    f"the first row holds neither names nor categories of training. {advice}"
+                )
         if header:
             self.names = [(text or "").strip() or f"Column_{i}" for i, text in enumerate(first)]
         any_cell = ", ".join(f"nullif(trim(c{i}), '')" for i in range(self.width))
@@ -100,6 +122,28 @@ class DelimitedTable:
         if self.rows == 0:
             raise source.error("the file has no rows of data")
         self._decimal_comma = self._has_decimal_commas()
+
+    def _is_header(self, row: list[str | None]) -> bool:
+        cells = [(text or "").strip() for text in row]
+        words = [text for text in cells if _is_word(text)]
+        has_number = any(map(_is_number, cells))
+        if self._feature_names is None:
+            # A label of true or false may have only text beside it, which then comes again below.
+            is_data = cells[0].lower() in _OTHER_VALUES and any(map(self._recurs, enumerate(cells)))
+            return bool(words) and not has_number and not is_data
+        names, own = set(self._feature_names), set(map(stored_name, cells))
+        if words and names <= own:
+            return True
+        if has_number or not self._known_texts.isdisjoint(words):
+            return False
+        if not names.isdisjoint(map(stored_name, words)):
+            return True
+        # Otherwise only a row that cannot be data is a header.
+        return len(words) == sum(map(bool, cells)) and len(words) > self._text_columns
+
+    def _recurs(self, cell: tuple[int, str]) -> bool:
+        query = f"SELECT count(*) FROM cells WHERE trim(c{cell[0]}) = {literal(cell[1])}"
+        return _is_word(cell[1]) and self.source.rows(query)[0][0] > 1
 
     def _load(self) -> tuple[int, list[str | None]]:
         """Read every cell as text. Return the first record of the table, and its number."""
@@ -116,6 +160,9 @@ class DelimitedTable:
             # A spreadsheet pads a title with empty cells.
             is_title = self.width > 2 and len(filled) == 1 and _is_word(filled[0])
             if filled and not is_title:
+                return i, row
+        for i, row in records:
+            if any(text and text.strip() for text in row):
                 return i, row
         raise self.source.error("the file has no rows of data")
 
@@ -194,6 +241,16 @@ class DelimitedTable:
             place = self._location(column, found[0])
             self._warn(f"the quoted cell that ends at {place} seems to hold whole rows")
 
+    def texts(self, column: int, marks_kept: bool) -> Column:
+        text = f"nullif(trim(c{column}), '')" if marks_kept else self._text(column)
+        return raw_table.textual(self.source, text, "FROM cells")
+
+    def has_text(self, column: int) -> bool:
+        return self._first_text(column) is not None
+
+    def is_empty(self, column: int) -> bool:
+        return self._first(column, f"trim(c{column}) != ''") is None
+
     def numbers(self, column: int) -> Column:
         if found := self._first_text(column):
             raise self._cell_error(column, found[0], found[1], "which is not a number")
@@ -217,4 +274,4 @@ class DelimitedTable:
             cause = "Dates and times become categories, which have no order"
             self._warn(f"{self._location(column, found[0])} has {found[1]!r}. {cause}")
         self._warn_of_stray_quotes(column)
-        return raw_table.textual(self.source, self._text(column), "FROM cells")
+        return self.texts(column, marks_kept=False)

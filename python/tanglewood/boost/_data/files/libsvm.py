@@ -38,19 +38,23 @@ _FIRST_REPEAT = """
 SELECT line, feature FROM tokens WHERE kind = 'entry'
 GROUP BY line, feature HAVING count(*) > 1 ORDER BY line LIMIT 1
 """
+_FIRST_BLANK_LINE = """
+SELECT rowid + 1 FROM lines WHERE text IS NULL AND rowid < (SELECT max(line) FROM tokens)
+ORDER BY rowid LIMIT 1
+"""
 
 
-def is_libsvm(source: Source) -> bool:
+def is_libsvm(source: Source, may_hold_text: bool) -> bool:
     with source.text() as file:
         lines = [line for line in itertools.islice(file, 32) if _ENTRY.fullmatch(line.strip())]
-    return not all(_LABEL_AND_TIME.fullmatch(line.strip()) for line in lines)
+    return not all(may_hold_text and _LABEL_AND_TIME.fullmatch(line.strip()) for line in lines)
 
 
 def read(
     source: Source, params: Mapping[str, Any], names: list[str] | None, labelled: bool
 ) -> Table:
     for name in ("label_column", "weight_column", "group_column", "ignore_column"):
-        if _parameters.value_of(name, params) not in (None, "", 0, "0"):
+        if labelled and _parameters.value_of(name, params) not in (None, "", 0, "0"):
             raise source.error(f"{name} does not apply to a LibSVM file")
     database = source.database
     database.execute(
@@ -74,14 +78,21 @@ def read(
     with_label, labels = fetch("line, value", "label")
     lines = np.union1d(of_entry, with_label)
     width = int(features.max(initial=0)) + 1
+    # If many rows list nearly every value, and none the last, that column has been left out.
+    lacks_columns = len(lines) >= 50 and len(values) > 0.9 * len(lines) * width
     if names is not None and (
-        labelled or _parameters.flag("predict_disable_shape_check", params, False)
+        labelled
+        or not lacks_columns
+        or _parameters.flag("predict_disable_shape_check", params, False)
     ):
         width = max(width, len(names))  # the last columns may hold only zeros
     shape = (len(lines), width)
     matrix = sparse.csr_matrix((values, (np.searchsorted(lines, of_entry), features)), shape)
     fields = {}
-    (queries,) = fetch("value", "query")
+    (queries,) = fetch("token", "query")  # as text, since a double would round a long id
+    if len(labels) == 0:
+        for (line,) in source.rows(_FIRST_BLANK_LINE):
+            raise source.error(f"line {line} is empty. Delete it, or write 0:0 for a row of zeros")
     for name, found in (("label", labels), ("qid", queries)):
         if 0 < len(found) < len(lines):
             raise source.error(f"{len(lines) - len(found)} of its {len(lines)} rows have no {name}")

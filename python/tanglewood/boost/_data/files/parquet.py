@@ -31,6 +31,13 @@ class ParquetTable:
         return raw_table.numeric(self.source, f"{self._cells[column]}::DOUBLE", self._rows)
 
     def feature(self, column: int, categorical: bool) -> Column:
-        if self._types[column] == "varchar":
-            return raw_table.textual(self.source, self._cells[column], self._rows)
-        return self.numbers(column)
+        return self.texts(column, True) if self.has_text(column) else self.numbers(column)
+
+    def texts(self, column: int, marks_kept: bool) -> Column:
+        return raw_table.textual(self.source, f"{self._cells[column]}::VARCHAR", self._rows)
+
+    def has_text(self, column: int) -> bool:
+        return self._types[column] in ("varchar", "enum", "uuid")
+
+    def is_empty(self, column: int) -> bool:
+        return False

@@ -25,6 +25,14 @@ class RawTable(Protocol):
     def feature(self, column: int, categorical: bool) -> Column:
         """Return numbers, or categories for text. `categorical` allows a mix of the two."""
 
+    def texts(self, column: int, marks_kept: bool) -> Column:
+        """Return any cells as categories. Marks such as NA are missing, unless they are kept."""
+
+    def has_text(self, column: int) -> bool: ...
+
+    def is_empty(self, column: int) -> bool:
+        """Tell whether it holds not even a mark, as after a separator that ends each line."""
+
 
 def _fetch(source: Source, expression: str, rows: str) -> NDArray[Any]:
     return np.asarray(source.database.execute(f"SELECT {expression} AS x {rows}").fetchnumpy()["x"])

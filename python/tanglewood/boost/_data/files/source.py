@@ -36,6 +36,16 @@ class Source:
         self._scratch = tempfile.TemporaryDirectory()
         # A name of our own keeps DuckDB from reading a meaning into it.
         self._plain = os.path.join(self._scratch.name, "table")
+        try:
+            self._copy(path)
+        except BaseException:
+            self._scratch.cleanup()
+            raise
+        self.sql_path = literal(glob.escape(self._plain))
+        self.database = duckdb.connect(config={**_OFFLINE, "temp_directory": self._scratch.name})
+        self.database.execute("SET enable_progress_bar = false")
+
+    def _copy(self, path: FilePath) -> None:
         # It is opened once, since a pipe cannot be read again.
         with open(path, "rb") as stored:
             is_packed = stored.peek(2).startswith(b"\x1f\x8b")
@@ -53,9 +63,6 @@ class Source:
             else:
                 with open(self._plain, "wb") as plain:
                     shutil.copyfileobj(file, plain)
-        self.sql_path = literal(glob.escape(self._plain))
-        self.database = duckdb.connect(config={**_OFFLINE, "temp_directory": self._scratch.name})
-        self.database.execute("SET enable_progress_bar = false")
 
     def _copy_lines(self, file: IO[str]) -> None:
         """DuckDB wants one kind of line end, and takes a line of spaces for a short row."""

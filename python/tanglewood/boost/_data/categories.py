@@ -1,0 +1,70 @@
+"""The values that codes stand for, and the form in which a model stores them."""
+
+import datetime
+import json
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tanglewood.boost import _log
+from tanglewood.boost._data.table import Categories
+
+
+def stored(category: Any) -> Any:
+    """Return a category as JSON can hold it. A date, an interval or the like becomes its text."""
+    if isinstance(category, np.number | np.bool_) and not isinstance(category, np.timedelta64):
+        category = category.item()
+    if category is None or isinstance(category, str | int | float):
+        return category
+    if isinstance(category, tuple | list):
+        return tuple(map(stored, category))
+    if isinstance(category, datetime.datetime):
+        if category.tzinfo is not None:
+            return str(category.astimezone(datetime.UTC))
+        return str(category).removesuffix(" 00:00:00")
+    kind: Any = type(category)
+    if kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__:
+        raise TypeError(
+            f"The category {category!r} cannot be saved with a model, since its text is only its "
+            "address. Use numbers or text."
+        )
+    return str(category)
+
+
+def check_storable(categories: list[Any], name: str) -> None:
+    if len(set(map(stored, categories))) < len(categories):
+        raise ValueError(
+            f"The categories of {name} cannot be saved with a model, since some have the same text"
+        )
+
+
+def to_json(categories: Categories | None) -> str:
+    return json.dumps(categories and [[*map(stored, column)] for column in categories])
+
+
+def codes_of(categories: Sequence[Any], known: list[Any]) -> NDArray[np.float64]:
+    """Return the place of each category among the known ones, or NaN."""
+    code_of = {stored(c) if type(c) is list else c: code for code, c in enumerate(known)}
+    codes = [code_of[c] if c in code_of else code_of.get(stored(c), np.nan) for c in categories]
+    return np.array(codes, np.float64)
+
+
+def warn_of_other_type(categories: list[Any], known: list[Any], name: str) -> None:
+    """None of the categories is known. Say so if none could be, as 1 cannot be "1"."""
+    kinds = [{isinstance(c, Number) or type(c) for c in own} for own in (categories, known)]
+    if all(kinds) and kinds[0].isdisjoint(kinds[1]):
+        _log.warning(
+            f"Every value of {name} counts as missing: it has categories such as "
+            f"{categories[0]!r}, and training had such as {known[0]!r}."
+        )
+
+
+def extended(known: Categories, more: Categories) -> Categories:
+    """Return the known categories with their codes, and after them those that are new."""
+    return [
+        [*old, *(c for c, code in zip(new, codes_of(new, old)) if np.isnan(code))]
+        for old, new in zip(known, more)
+    ]

@@ -1,0 +1,148 @@
+"""A model knows its columns, and reads a file by them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from boost_support import QUIET, fit
+
+from tanglewood import boost
+from tanglewood.boost.basic import LightGBMError
+
+NAN = np.nan
+EAGER = {"min_data_per_group": 1, "min_data_in_leaf": 5}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def written(text, name="rows"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return written
+
+
+@pytest.fixture(scope="module")
+def frame():
+    i = np.arange(240)
+    colour = pd.Categorical(np.array(["red", "NA", "10", "true"])[i % 4])
+    return pd.DataFrame({"colour": colour, "a": i % 7 * 1.0, "b": i % 5 * 1.0})
+
+
+@pytest.fixture(scope="module")
+def model(frame):
+    return fit(frame, 9 * frame.colour.cat.codes + frame.a + frame.b, 20, **EAGER)
+
+
+def expected(model, rows):
+    frame = pd.DataFrame(rows, columns=["colour", "a", "b"])
+    return model.predict(frame.astype({"colour": "category", "a": float, "b": float}))
+
+
+BOTH = [("red", 1, 2), ("10", 3, 4)]
+FILES = {
+    "marks in the first row": ("red,NA,?\n10,3,4\n", [("red", NAN, NAN), BOTH[1]]),
+    "an unknown category first": ("pink,NA,NA\n10,3,4\n", [("pink", NAN, NAN), BOTH[1]]),
+    "a row like a title": ("red,,\n", [("red", NAN, NAN)]),
+    "a label that is a word": ("unknown,red,,\nunknown,10,3,4\n", [("red", NAN, NAN), BOTH[1]]),
+    "a category like a number": ("10,3,4\n", BOTH[1:]),
+    "an unknown one like a number": ("11,3,4\n", [("11", 3, 4)]),
+    "a category like a mark": ("NA,1,2\n,1,2\n", [("NA", 1, 2), (None, 1, 2)]),
+    "a category like a truth": ("true,1,2\n", [("true", 1, 2)]),
+    "a label and a last separator": ("0,red,1,2,\n1,10,3,4,\n", BOTH),
+    "a last separator": ("red,1,2,\n10,3,4,\n", BOTH),
+    "a header and a last separator": ("colour,a,b,\nred,1,2,\n10,3,4,\n", BOTH),
+    "a label and no last value": ("0,red,1,\n", [("red", 1, NAN)]),
+    "another order": ("b,y,colour,a\n2,0,red,1\n4,0,10,3\n", BOTH),
+    "more columns": (",id,colour,a,b,y\n0,u7,red,1,2,0\n1,u8,10,3,4,1\n", BOTH),
+    "other names": ("y,c,d,e\n0,red,1,2\n0,10,3,4\n", BOTH),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("case", FILES)
+def test_each_row_gets_the_prediction_of_its_values(model, write, case):
+    text, rows = FILES[case]
+    assert np.array_equal(model.predict(write(text)), expected(model, rows))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    "categories",
+    [[30, 10, 20], [0.5, 1.0, 2.25], [True, False], ["New York", "San Jose"], [2**62, 2**62 + 1]],
+    ids=["whole", "fractions", "truths", "spaces", "long"],
+)
+def test_a_frame_that_is_saved_predicts_as_the_frame(categories, form, tmp_path):
+    codes = np.arange(120) % len(categories)
+    frame = pd.DataFrame({"kind": pd.Categorical.from_codes(codes, categories)})
+    model = boost.Booster(model_str=fit(frame, codes, **EAGER).model_to_string())
+    getattr(frame, f"to_{form}")(tmp_path / "rows", index=False)
+    assert np.array_equal(model.predict(tmp_path / "rows"), model.predict(frame))
+    assert len(set(model.predict(frame))) == len(categories)
+
+
+def test_numbers_are_not_taken_for_unknown_words(write):
+    model = fit(pd.DataFrame({"kind": pd.Categorical([*"ab"] * 50)}), [0, 1] * 50)
+    with pytest.raises(LightGBMError, match="do not match"):
+        model.predict(write("0\n1\n"))
+    with pytest.warns(UserWarning, match="neither names nor categories"):
+        assert len(model.predict(write("z\na\n"))) == 2
+
+
+def test_a_slip_among_numbers_is_no_category(model, write):
+    with pytest.raises(LightGBMError, match="'oops'"):
+        model.predict(write(",1,2\n,oops,2\n"))
+
+
+def test_a_label_is_never_a_feature(write):
+    rows = "".join(f"{i % 7},{i % 5},{i % 7 + i % 5}\n" for i in range(100))
+    by_name = fit(write("a,b,y\n" + rows), None, label_column="name:y")
+    by_number = fit(write("a,b,y\n" + rows), None, label_column=2)
+    with pytest.raises(LightGBMError, match=r"lacks the training columns \['b'\]"):
+        by_name.predict(write("a,y\n1,5\n"))
+    with pytest.warns(UserWarning, match=r"lacks the training columns \['b'\]"):
+        by_number.predict(write("a,y\n1,5\n"))
+    with pytest.warns(UserWarning, match="every line ends with a separator"):
+        fit(np.eye(40, 2), np.arange(40)).predict(write("1,2,\n"))
+
+
+def test_a_header_of_years_is_known_by_its_names(write):
+    X = np.random.default_rng(0).random((100, 2))
+    model = fit(pd.DataFrame(X, columns=[2019, 2020]), X[:, 0])
+    assert np.array_equal(model.predict(write("y,2019,2020\n0,1,0\n")), model.predict([[1, 0]]))
+
+
+def test_weights_and_ignored_columns_may_be_left_out(write):
+    rows = "".join(f"{i % 7},u{i},{1 + i % 2},{i % 7}\n" for i in range(100))
+    model = fit(write("y,id,w,a\n" + rows), None, weight="name:w", ignore_column="name:id")
+    for text in "a\n5\n", "y,a\n0,5\n", "u1,1,5\n", "0 2:5\n":
+        assert np.array_equal(model.predict(write(text)), model.predict([[0, 0, 5]]))
+
+
+def test_a_validation_file_is_read_by_name(frame, write):
+    whole = frame.assign(y=frame.a + frame.colour.cat.codes)[["y", "colour", "a", "b"]]
+    whole["colour"] = whole.colour.cat.rename_categories([*"pqr", "7"])
+    data = boost.Dataset(write(whole.to_csv(index=False), "train"), categorical_feature=["colour"])
+    part = whole[whole.colour == "7"]
+    valid = data.create_valid(write(part[["b", "a", "y", "colour"]].to_csv(index=False)))
+    model = boost.train({**QUIET, **EAGER}, data, 3, [valid])
+    error = np.mean((model.predict(part.drop(columns="y")) - part.y) ** 2)
+    assert model.best_score["valid_0"]["l2"] == pytest.approx(error)
+    with pytest.raises(LightGBMError, match="needs a label"):
+        data.create_valid(write(part.to_csv())).construct()
+
+
+def test_a_loaded_model_is_refitted_from_a_file_with_a_header(model, frame, write):
+    loaded = boost.Booster(model_str=model.model_to_string())
+    path = write(frame.assign(y=frame.a).to_csv(index=False))
+    found = loaded.refit(path, None).predict(frame)
+    assert found == pytest.approx(loaded.refit(frame, frame.a).predict(frame))
+
+
+def test_libsvm_rows_need_not_reach_the_last_column(write):
+    X = np.random.default_rng(0).random((100, 5))
+    model = fit(X, X[:, 3])
+    assert np.array_equal(model.predict(write("1 3:15\n")), model.predict([[0, 0, 0, 15, 0]]))
+    with pytest.raises(LightGBMError, match=r"number of features in data \(2\)"):
+        model.predict(write("1 0:1 1:2\n" * 50))
+    with pytest.raises(LightGBMError, match="line 2 is empty"):
+        model.predict(write("0:1\n\n1:1\n"))
