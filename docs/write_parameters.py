@@ -10,8 +10,8 @@ A parameter's own name wins over its aliases. A list may be a sequence, or text 
 SECTIONS = {
     "Parameters": ("training", "unsaved"),
     "Not in LightGBM": ("extra",),
-    "Accepted, with no effect on the model": ("harmless",),
-    "Not supported: setting one is an error": ("refused",),
+    "Accepted, with no effect on the model": ("ignored",),
+    "Not supported: setting one is an error": ("unsupported",),
 }
 TYPES = {
     "double": "number",

@@ -1,4 +1,4 @@
-"""One face for each library: 255 bins, a learning rate of 0.1, and otherwise its own defaults.
+"""One adapter for each library: 255 bins, a learning rate of 0.1, and otherwise its own defaults.
 
 Every method starts from an array in host memory, and every result ends there.
 """

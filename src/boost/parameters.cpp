@@ -173,7 +173,7 @@ Chosen choose(const Settings& settings) {
 void apply(Parameters& parameters, const Row& row, const Setting& setting) {
   std::visit([&](auto member) { read(row, trimmed(setting.second), parameters.*member); },
              row.member);
-  if (row.use == Use::refused && as_text(parameters, row) != as_text(Parameters(), row)) {
+  if (row.use == Use::unsupported && as_text(parameters, row) != as_text(Parameters(), row)) {
     fail("Parameter ", setting.first, "=", setting.second, " is not supported by tanglewood");
   }
 }

@@ -82,7 +82,8 @@ struct TrainOptions {
   std::vector<Callback> callbacks{};
   /// By default, what `early_stopping_round` and its companion parameters say.
   std::optional<EarlyStoppingOptions> early_stopping{};
-  /// A file that a checkpoint replaces after every `checkpoint_period` rounds.
+  /// A file that a checkpoint replaces after every `checkpoint_period` rounds. The booster must
+  /// not have trained a round yet.
   std::filesystem::path checkpoint_path{};
   std::int64_t checkpoint_period = 1;
   /// Goes on from here, on a new booster with the same data and parameters.
@@ -98,7 +99,7 @@ struct TrainOptions {
 /// that was moved from can only be assigned to or destroyed.
 class TANGLEWOOD_API Booster {
  public:
-  /// Starts training, with no rounds yet.
+  /// Starts training, with no rounds yet. A parameter that would change the bins gives a warning.
   explicit Booster(const Dataset& training_set, const Parameters& parameters = {});
   /// Starts after a copy of the rounds of `init_model`. Every data set must start from that model's
   /// scores: see `Dataset::set_init_scores`.
@@ -125,7 +126,8 @@ class TANGLEWOOD_API Booster {
   /// at the best round, unless `keep_training_booster`.
   TrainResult train(const TrainOptions& options = {});
 
-  /// Trains one round, and returns whether it found a split. If not, only a first round is kept.
+  /// Trains one round, and returns whether it found a split. A round without a split is
+  /// discarded, unless it is the model's first.
   bool train_round();
   /// The same with a custom objective, which replaces the built-in one for good.
   bool train_round(const Objective& objective);
@@ -142,8 +144,8 @@ class TANGLEWOOD_API Booster {
   /// (outputs, rows): the predictions for a set, which training keeps up to date.
   std::vector<double> dataset_predictions(std::size_t set);
 
-  /// Writes the model with the state of a run that began at round `begin`, and has had these
-  /// results. A failure leaves an older file whole.
+  /// Writes the model with the state of its run, which began after the `begin` rounds of the
+  /// initial model and has had these results. A failure leaves an older file whole.
   void save_checkpoint(const std::filesystem::path& path, std::int64_t begin,
                        std::span<const EvalResults> history);
   /// Takes the rounds and the state of a checkpoint, before any round has been trained.
@@ -153,8 +155,9 @@ class TANGLEWOOD_API Booster {
   void end_training(std::int64_t rounds = 0);
 
   /// A booster on `data` with the same splits, whose leaves have moved to suit it as
-  /// `refit_decay_rate` says. `features` holds the raw values of `data`, whose leaves are found
-  /// with the parameters `prediction`.
+  /// `refit_decay_rate` says. What `parameters` leaves out is the model's own, except the device,
+  /// the threads and the verbosity. `features` holds the raw values of `data`, whose leaves are
+  /// found with the parameters `prediction`.
   [[nodiscard]] Booster refit(const Matrix& features, const Dataset& data,
                               const Parameters& parameters,
                               const Parameters& prediction = {}) const;

@@ -49,11 +49,11 @@ class TANGLEWOOD_API Parameters {
 /// One row of the table of parameters. Its views last as long as the program.
 struct ParameterInfo {
   enum class Use : std::uint8_t {
-    training,  ///< In effect, and recorded in model files.
-    extra,     ///< Unknown to LightGBM, which warns of it, so model files have it only when set.
-    harmless,  ///< Accepted, and without effect.
-    refused,   ///< An error unless it has its default.
-    unsaved,   ///< For prediction or the command line, and left out of model files.
+    training,     ///< In effect, and recorded in model files.
+    extra,        ///< Unknown to LightGBM, which warns of it, so model files have it only when set.
+    ignored,      ///< Accepted, with no effect on the model.
+    unsupported,  ///< An error unless it has its default.
+    unsaved,      ///< For prediction or the command line, and left out of model files.
   };
 
   /// When the value is read. It cannot change afterwards.

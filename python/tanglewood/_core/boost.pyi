@@ -210,9 +210,9 @@ class ParameterUse(enum.Enum):
 
     extra = 1
 
-    harmless = 2
+    ignored = 2
 
-    refused = 3
+    unsupported = 3
 
     unsaved = 4
 

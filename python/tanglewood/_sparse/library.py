@@ -224,13 +224,23 @@ def _vmap_rule(op: type[Operator]) -> Callable[..., Any]:
             out, at = op.batched(op.layout.wrap(*args[:first]), *wide), 1
         else:
             each = [
-                op.registered(*[x if d is None else x.select(d, i) for x, d in zip(args, dims)])
-                for i in range(info.batch_size)
+                op.registered(*[_sample(x, dim, i) for x, dim in zip(args, dims)])
+                for i in range(info.batch_size or 1)
             ]
-            out, at = tuple(map(torch.stack, zip(*each))) if op.extras else torch.stack(each), 0
+            outs = [
+                torch.stack(o)[: info.batch_size] for o in (zip(*each) if op.extras else [each])
+            ]
+            out, at = tuple(outs) if op.extras else outs[0], 0
         return out, (at,) * len(out) if op.extras else at
 
     return rule
+
+
+def _sample(x: Any, dim: int | None, index: int) -> Any:
+    """An empty batch gives zeros, from which the result's shape is found."""
+    if dim is None:
+        return x
+    return x.select(dim, index) if x.shape[dim] else x.sum(dim, dtype=x.dtype)
 
 
 def _batch_second(x: Any, dim: int | None, size: int) -> Any:

@@ -13,7 +13,7 @@ from tanglewood.boost._data.table import Categories, Table
 
 __all__ = ["Dataset"]
 
-# These may differ between workers, as may those that are harmless or are not saved with a model.
+# These may differ between workers, as may those that are ignored or are not saved with a model.
 _LOCAL_PARAMETERS = ("device_type", "gpu_device_id", "num_threads", "verbosity", "data", "valid")
 
 

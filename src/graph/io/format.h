@@ -1,4 +1,4 @@
-// The files of DGL's `save_graphs` (version 2) and `save_tensors`; docs/graph-data.md has the
+// The files of DGL's `save_graphs` (version 2) and `save_tensors`; docs/graph.md has the
 // layout. What is read or written here points into memory that the caller keeps.
 #pragma once
 

@@ -50,8 +50,8 @@ void define_table(nb::module_& module) {
   nb::enum_<ParameterInfo::Use>(module, "ParameterUse")
       .value("training", ParameterInfo::Use::training)
       .value("extra", ParameterInfo::Use::extra)
-      .value("harmless", ParameterInfo::Use::harmless)
-      .value("refused", ParameterInfo::Use::refused)
+      .value("ignored", ParameterInfo::Use::ignored)
+      .value("unsupported", ParameterInfo::Use::unsupported)
       .value("unsaved", ParameterInfo::Use::unsaved);
   nb::class_<ParameterInfo>(module, "ParameterInfo")
       .def_ro("name", &ParameterInfo::name)

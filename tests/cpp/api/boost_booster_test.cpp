@@ -113,10 +113,10 @@ TEST_F(BoostTraining, AModelContinuesFromItsScores) {
   const Parameters parameters = quiet().with({{"objective", "multiclass"}, {"num_class", "3"}});
   const Booster whole = trained(data, 4, parameters);
   const Booster start = trained(data, 2, parameters);
-  EXPECT_TRUE(fails_with("set_init_scores", [&] { return Booster(data, parameters, start); }));
+  EXPECT_TRUE(fails_with("init scores", [&] { return Booster(data, parameters, start); }));
   data.set_init_scores(start, sample.matrix());
   Booster continued(data, parameters, start);
-  EXPECT_TRUE(fails_with("set_init_scores", [&] { continued.add_validation_set(valid); }));
+  EXPECT_TRUE(fails_with("init scores", [&] { continued.add_validation_set(valid); }));
   continued.train({.rounds = 2});
   expect_near(to_vector(continued.predict(sample.matrix())),
               to_vector(whole.predict(sample.matrix())), 1e-6);
@@ -148,6 +148,63 @@ TEST_F(BoostTraining, ACheckpointResumesToTheSameBits) {
   EXPECT_TRUE(fails_with("began with 2", [&] { Booster(data, parameters).resume(checkpoint); }));
   start.save(path);
   EXPECT_TRUE(fails_with("no checkpoint", [&] { return Checkpoint::load(path); }));
+}
+
+TEST_F(BoostTraining, ACheckpointCoversEveryRoundOfItsBooster) {
+  const TemporaryFolder folder;
+  const auto path = folder.path / "run.txt";
+  Booster booster(data, quiet());
+  booster.train_round();
+  EXPECT_TRUE(fails_with("every round", [&] { return booster.train({.checkpoint_path = path}); }));
+  EXPECT_TRUE(fails_with("every round", [&] { booster.save_checkpoint(path, 1, {}); }));
+  booster.save_checkpoint(path, 0, std::vector<EvalResults>(1));
+  const Checkpoint checkpoint = Checkpoint::load(path);
+  EXPECT_EQ(checkpoint.begin_round(), 0);
+
+  std::vector<bool> replayed;
+  const Callback note{[&](Round& round) { replayed.push_back(round.is_replay); },
+                      Callback::When::after_round_or_replay};
+  Booster resumed(data, quiet());
+  resumed.train({.rounds = 1, .callbacks = {note}, .resume = checkpoint});
+  EXPECT_EQ(replayed, (std::vector{true, false}));
+  EXPECT_EQ(trees(resumed), trees(trained(data, 2)));
+}
+
+TEST_F(BoostTraining, TrainingEndsAtTheRoundAskedFor) {
+  Booster booster(data, quiet());
+  booster.add_validation_set(valid);
+  const EarlyStoppingOptions hard_to_please{.rounds = 2, .min_delta = {100}, .verbose = false};
+  const TrainResult result =
+      booster.train({.early_stopping = hard_to_please, .keep_training_booster = true});
+  EXPECT_EQ(result.best_iteration, 1);
+  EXPECT_EQ(booster.rounds(), 3U);
+  EXPECT_EQ(booster.objective_scores(), booster.dataset_predictions(0));
+  booster.end_training(2);
+  EXPECT_EQ(trees(booster), trees(trained(data, 2)));
+  EXPECT_TRUE(fails_with("no training set", [&] { return booster.train_round(); }));
+}
+
+TEST_F(BoostTraining, OtherBinningThanTheDatasetsIsReported) {
+  static std::string text;
+  text.clear();
+  const Parameters parameters{{"verbosity", "0"}, {"max_bin", "255"}};
+  set_log_sink([](LogLevel, const std::string& message) { text += message; });
+  const Booster same(data, parameters);
+  EXPECT_EQ(text, "");
+  const Booster other(data, parameters.with({{"max_bin", "15"}}));
+  set_log_sink(nullptr);
+  EXPECT_NE(text.find("max_bin"), std::string::npos);
+}
+
+TEST_F(BoostTraining, RefitKeepsTheModelsParameters) {
+  const Parameters own = quiet().with({{"objective", "poisson"}, {"lambda_l2", "5"}});
+  const Settings decay{{"refit_decay_rate", "0.5"}};
+  const Booster model = Booster::from_text(trained(data, 2, own).to_text());
+  Booster refitted = model.refit(held_out.matrix(), valid, decay);
+  EXPECT_EQ(refitted.objective(), "poisson");
+  EXPECT_EQ(trees(refitted), trees(model.refit(held_out.matrix(), valid, own.with(decay))));
+  EXPECT_NE(trees(refitted), trees(model));
+  EXPECT_TRUE(fails_with("init scores", [&] { refitted.add_validation_set(data); }));
 }
 
 TEST_F(BoostTraining, RoundsCanBeUndoneAndParametersChanged) {

@@ -36,6 +36,16 @@ TEST(BoostSettings, TheTableSaysWhatADatasetFixes) {
   EXPECT_FALSE(dataset_conflict({{"feature_pre_filter", "false"}}, {{"min_data", "19"}}));
 }
 
+TEST(BoostSettings, CategoricalColumnsAreNamedOrNumbered) {
+  const std::vector<std::string> names{"a", "b c", "d"};
+  const auto columns = [&](std::string_view text) {
+    return categorical_columns(parse_categorical_feature(text), names, names.size());
+  };
+  EXPECT_EQ(columns("2,0,2"), (std::vector<std::uint32_t>{0, 2}));
+  EXPECT_EQ(columns("name:d,b c"), (std::vector<std::uint32_t>{1, 2}));
+  EXPECT_TRUE(fails_with("name(e)", [&] { return columns("name:e"); }));
+}
+
 TEST(BoostLog, ASinkGetsWhatTheVerbosityLetsThrough) {
   static std::vector<std::string> messages;
   messages.clear();

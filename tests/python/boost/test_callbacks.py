@@ -31,6 +31,18 @@ def train(library, *callbacks, rounds=6, **options):
     return library.train(QUIET, data, rounds, [valid], callbacks=list(callbacks), **options)
 
 
+@pytest.mark.parametrize("first_metric_only", [False, True])
+@pytest.mark.parametrize("min_delta", [0.0, 0.05, [0.0, 0.05], [0.05, 0.0]])
+def test_early_stopping_ends_at_lightgbms_round(first_metric_only, min_delta):
+    def best_round(library):
+        data = library.Dataset(*table(0, 300))
+        rule = library.early_stopping(2, first_metric_only, False, min_delta)
+        valid, params = data.create_valid(*table(1, 300)), {**QUIET, "metric": ["l1", "l2"]}
+        return library.train(params, data, 60, [valid], callbacks=[rule]).best_iteration
+
+    assert best_round(boost) == best_round(lightgbm)
+
+
 def test_a_callback_sees_lightgbms_rounds_and_can_stop_training():
     def watch(env):
         seen.append((env.iteration, env.begin_iteration, env.end_iteration))

@@ -1,5 +1,6 @@
 """Saved models and data sets: old ones open, and damaged ones are refused."""
 
+import base64
 import contextlib
 import os
 import re
@@ -138,6 +139,30 @@ def test_a_data_set_with_a_true_checksum_is_still_checked(tmp_path):
             boost.Booster(PARAMS, data).update()
             trained += 1
     assert 0 < trained < TRIALS
+
+
+@pytest.mark.parametrize("boosting", ["gbdt", "dart"])
+def test_a_checkpoint_with_a_true_checksum_is_still_checked(boosting, tmp_path):
+    def run(**options):
+        return boost.train(
+            {**PARAMS, "boosting": boosting}, data, 2, [data], ['"\t\x01'], **options
+        )
+
+    data, path = stored_table(), tmp_path / "run.txt"
+    run(callbacks=[boost.checkpoint(path, 2), boost.reset_parameter(learning_rate=[0.1, 0.2])])
+    text = path.read_text()
+    line = re.search("^checkpoint:(.*)", text, re.MULTILINE)[1]
+    rng = np.random.default_rng(0)
+    trials, resumed = TRIALS // 5, 0
+    for _ in range(trials):
+        body = bytearray(base64.b64decode(line))
+        body[rng.integers(8, min(len(body), 400))] = rng.choice(list(b'\0\1\x7f\xff"\\[]{},:-9'))
+        body[4:8] = zlib.crc32(body[16:]).to_bytes(4, "little")
+        path.write_text(text.replace(line, base64.b64encode(body).decode()))
+        with contextlib.suppress(LightGBMError, UnicodeDecodeError):
+            run(init_model=path)
+            resumed += 1
+    assert 0 < resumed < trials
 
 
 def test_a_failed_save_leaves_the_old_file(model_and_rows, tmp_path, monkeypatch):

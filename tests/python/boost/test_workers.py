@@ -134,6 +134,7 @@ def test_dask_classifier(client):
     local = boost.LGBMClassifier(**options).fit(X, y, eval_X=X.copy(), eval_y=y)
     assert trees(model.booster_) == trees(local.booster_)
     assert model.evals_result_ == local.evals_result_
+    assert model.client_ is client
     assert np.array_equal(model.predict(dX).compute(), local.predict(X))
     assert np.array_equal(model.predict_proba(dX).compute(), model.to_local().predict_proba(X))
 

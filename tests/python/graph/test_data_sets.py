@@ -144,6 +144,25 @@ def test_citations(served):
     assert dgl.data.CoraGraphDataset(transform=dgl.AddSelfLoop())[0].num_edges() == 1560
 
 
+def test_citations_by_name(served):
+    files = raw_files.citations("pubmed")
+    papers = served("/dataset/pubmed.zip", files, dgl.data.CitationGraphDataset, "Pubmed")
+    assert papers[0].num_edges() == 1040
+    with pytest.raises(dgl.DGLError, match="'arxiv'"):
+        dgl.data.CitationGraphDataset("arxiv")
+
+
+def test_a_users_data_set_gets_its_archive_unpacked(server):
+    class Words(dgl.data.dgl_dataset.DGLBuiltinDataset):
+        __getitem__ = __len__ = None
+
+        def process(self):
+            self.words = Path(self.raw_path, "words.txt").read_text().split()
+
+    server.files["/words.zip"] = archived("words.zip", {"words.txt": "oak ash"})
+    assert Words("words", server.url + "/words.zip").words == ["oak", "ash"]
+
+
 def test_a_damaged_cache_is_made_again_from_the_files_in_place(served, server):
     reddit = served("/dataset/reddit.zip", raw_files.reddit(), dgl.data.RedditDataset)
     (cache,) = Path(reddit.save_path).glob("*.bin")

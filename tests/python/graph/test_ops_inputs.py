@@ -137,3 +137,11 @@ def test_inference_mode(family, device):
     with torch.inference_mode():
         out = model(*inputs)
     assert_near(out, step(model, inputs)[0], torch.float32)
+
+
+def test_the_general_operators_take_their_operation_by_name(device):
+    g = dgl.graph(([0, 1, 1], [1, 0, 1]), device=device)
+    h, w = torch.tensor([2.0, 5.0], device=device), torch.tensor([1.0, 3.0, 4.0], device=device)
+    assert ops.gsddmm(g, "sub", h, h).tolist() == [-3, 3, 0]
+    assert ops.gsddmm(g, "mul", w, h, "e", "u").tolist() == [2, 15, 20]
+    assert ops.gspmm(g, "mul", "max", h, w).tolist() == [15, 20]

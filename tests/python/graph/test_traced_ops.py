@@ -160,6 +160,17 @@ def test_transforms_within_compiled_code(device):
     assert_same([TRACERS["compile"](each)(x)], [each(x)])
 
 
+def test_vmap_takes_an_empty_batch(device):
+    g, types = plain(5).to(device), torch.zeros(5, dtype=torch.long, device=device)
+    attention, typed = (
+        dgl.nn.GATConv(3, 2, 4, allow_zero_in_degree=True),
+        dgl.nn.TypedLinear(3, 2, 1),
+    )
+    x = torch.randn(0, 5, 3, device=device)
+    assert torch.vmap(attention.to(device), (None, 0))(g, x).shape == (0, 5, 4, 2)
+    assert torch.vmap(typed.to(device), (0, None))(x, types).shape == (0, 5, 2)
+
+
 def test_forward_mode_is_refused(device):
     g, x = plain(5).to(device), torch.randn(5, 3, device=device)
     with pytest.raises(NotImplementedError, match="no forward-mode"):

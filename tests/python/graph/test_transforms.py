@@ -50,6 +50,15 @@ def test_parts_agree_with_a_list_of_the_edges(device, idtype, nodes, count):
     check_part(block, edges, in_order_of_appearance(ids, chosen), ids)
 
 
+def test_a_users_transform_composes_with_ours(g):
+    class FirstTwo(dgl.transforms.BaseTransform):
+        def __call__(self, g):
+            return dgl.node_subgraph(g, [0, 1])
+
+    both = dgl.transforms.Compose([FirstTwo(), dgl.RemoveSelfLoop()])
+    assert pairs(both(g)) == [(u, v) for u, v in pairs(g.subgraph([0, 1])) if u != v]
+
+
 def test_masks_and_hops(g):
     check_part(g.subgraph(g.ndata["x"] < 3), EDGES, [0, 1], [1, 5, 4])
     check_part(g.out_subgraph([0], relabel_nodes=True), EDGES, [0, 1, 3], [1, 3, 5])

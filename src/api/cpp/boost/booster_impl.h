@@ -30,8 +30,8 @@ struct Booster::Impl {
   boost::Booster engine;
   /// The trainer's data sets, in its order. The engine's lock guards them.
   std::vector<NamedSet> sets;
-  /// Whether every data set must start from the scores of an initial model.
-  bool needs_init_scores = false;
+  /// The rounds of the initial or refitted model, from whose scores every data set must start.
+  std::int64_t init_rounds = 0;
 };
 
 }  // namespace tanglewood::gbdt

@@ -2,10 +2,13 @@
 #include <algorithm>
 #include <functional>
 #include <iterator>
+#include <map>
 
 #include "api/cpp/boost/booster_impl.h"
 #include "boost/io/file.h"
+#include "boost/log.h"
 #include "boost/model/formats.h"
+#include "boost/parameter_stages.h"
 
 namespace tanglewood::gbdt {
 namespace {
@@ -16,8 +19,41 @@ using boost::Trainer;
 /// Without them, training would learn the initial model's part all over again.
 void require_init_scores(const Dataset& data) {
   if (data.rows() > 0 && data.init_scores().empty()) {
-    fail("a data set must start from the scores of init_model: call its set_init_scores first");
+    fail("a data set must start from the scores of the initial model: set its init scores first");
   }
+}
+
+void warn_if_binned_otherwise(const Dataset& data, const Settings& given) {
+  if (const auto conflict =
+          dataset_conflict(data.binning_parameters(), boost::binning_settings(given))) {
+    boost::warn("The data set keeps the bins that it has. ", *conflict);
+  }
+}
+
+/// Replaying a run's sampling counts rounds from the booster's first.
+void require_first_run(std::int64_t begin, std::int64_t init_rounds) {
+  if (begin != init_rounds) {
+    fail("a checkpoint must cover every round that its Booster trained: this one started at round ",
+         init_rounds, ", and the run at round ", begin);
+  }
+}
+
+/// The model's own parameters, less those for the machine that trained it, under the given ones.
+Parameters for_refit(const Model& model, const Settings& given, const Parameters& parsed) {
+  std::map<std::string, std::string> merged{{"objective", std::string(model.loss.name)},
+                                            {"num_class", std::to_string(model.loss.outputs)}};
+  for (const auto& [name, value] : model.parameters) {
+    if (find_parameter(name) != nullptr && !value.empty()) merged[name] = value;
+  }
+  for (const char* name : {"device_type", "gpu_device_id", "num_threads", "verbosity"}) {
+    merged.erase(name);
+  }
+  for (const auto& setting : given) {
+    if (const ParameterInfo* row = find_parameter(setting.first)) {
+      merged[std::string(row->name)] = parsed.get(row->name);
+    }
+  }
+  return Settings(merged.begin(), merged.end());
 }
 
 EarlyStoppingOptions early_stopping_of(const boost::Parameters& p) {
@@ -29,23 +65,26 @@ EarlyStoppingOptions early_stopping_of(const boost::Parameters& p) {
 
 Booster::Impl::Impl(Model init_model, const Parameters& parameters, const Dataset& data)
     : engine(std::move(init_model), parameters.impl_->parsed, engine_of(data)),
-      sets{{"training", data}} {
+      sets{{"training", data}},
+      init_rounds(engine.read(std::mem_fn(&Model::rounds))) {
   if (data.pandas_categorical() == "null") return;
   engine.edit([&](Model& model) { model.pandas_categorical = data.pandas_categorical(); });
 }
 
 Booster::Booster(const Dataset& training_set, const Parameters& parameters)
-    : impl_(std::make_unique<Impl>(Model(), parameters, training_set)) {}
+    : impl_(std::make_unique<Impl>(Model(), parameters, training_set)) {
+  warn_if_binned_otherwise(training_set, parameters.impl_->given);
+}
 
 Booster::Booster(const Dataset& training_set, const Parameters& parameters,
                  const Booster& init_model)
     : impl_(std::make_unique<Impl>(init_model.impl_->model(), parameters, training_set)) {
-  impl_->needs_init_scores = rounds() > 0;
-  if (impl_->needs_init_scores) require_init_scores(training_set);
+  warn_if_binned_otherwise(training_set, parameters.impl_->given);
+  if (impl_->init_rounds > 0) require_init_scores(training_set);
 }
 
 void Booster::add_validation_set(const Dataset& data, std::string name) {
-  if (impl_->needs_init_scores) require_init_scores(data);
+  if (impl_->init_rounds > 0) require_init_scores(data);
   impl_->engine.train([&](Trainer& trainer) {
     trainer.add_validation_set(Impl::engine_of(data));
     if (name.empty()) name = "valid_" + std::to_string(impl_->sets.size() - 1);
@@ -54,7 +93,7 @@ void Booster::add_validation_set(const Dataset& data, std::string name) {
 }
 
 void Booster::set_training_set(const Dataset& data) {
-  if (impl_->needs_init_scores) require_init_scores(data);
+  if (impl_->init_rounds > 0) require_init_scores(data);
   impl_->engine.train([&](Trainer& trainer) {
     trainer.set_training_set(Impl::engine_of(data));
     impl_->sets.front().data = data;
@@ -87,6 +126,7 @@ TrainResult Booster::train(const TrainOptions& options) {
     if (options.checkpoint_period < 1) {
       fail("checkpoint_period must be at least 1, but is ", options.checkpoint_period);
     }
+    require_first_run(loop.begin, impl_->init_rounds);
     loop.callbacks.push_back({save, Callback::When::after_round_or_replay});
   }
   if (options.resume) {
@@ -158,6 +198,7 @@ std::vector<double> Booster::dataset_predictions(std::size_t set) {
 
 void Booster::save_checkpoint(const std::filesystem::path& path, std::int64_t begin,
                               std::span<const EvalResults> history) {
+  require_first_run(begin, impl_->init_rounds);
   boost::CheckpointFile file{{}, begin, {history.begin(), history.end()}, {}};
   impl_->engine.train([&](Trainer& trainer) {
     file.trainer_state = trainer.state();
@@ -194,7 +235,9 @@ Booster Booster::refit(const Matrix& features, const Dataset& data, const Parame
 Booster Booster::refit(std::span<const std::int32_t> leaves, const Dataset& data,
                        const Parameters& parameters) const {
   if (objective() == "custom") fail("Cannot refit due to null objective function.");
-  Booster refitted(std::make_unique<Impl>(impl_->model(), parameters, data));
+  Model model = impl_->model();
+  const Parameters merged = for_refit(model, parameters.impl_->given, parameters);
+  Booster refitted(std::make_unique<Impl>(std::move(model), merged, data));
   refitted.impl_->engine.train([&](Trainer& trainer) { trainer.refit(leaves); });
   return refitted;
 }

@@ -51,7 +51,7 @@ std::span<const To> view_as(std::span<const From> values) {
 /// Throws unless the text can be a file's `pandas_categorical`.
 void check_pandas_categorical(std::string_view json);
 
-/// The engine's face of a user's collective, or null for null.
+/// The engine's adapter for a user's collective, or null for null.
 std::shared_ptr<boost::Collective> engine_collective(std::shared_ptr<Collective> collective);
 
 }  // namespace tanglewood::gbdt
