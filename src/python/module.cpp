@@ -31,7 +31,8 @@ NB_MODULE(_core, core) {
   // Translators are tried last first, so a library's own errors go before these.
   const nb::exception<Error> error(core, "Error", PyExc_RuntimeError);
   const nb::exception<DeviceUnavailable> unavailable(core, "DeviceUnavailable", error);
-  const nb::exception<OutOfMemory> out_of_memory(core, "OutOfMemory", PyExc_MemoryError);
+  const nb::exception<OutOfMemory> out_of_memory(
+      core, "OutOfMemory", nb::make_tuple(nb::handle(PyExc_MemoryError), error));
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* kind) {
         try {

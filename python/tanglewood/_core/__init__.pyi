@@ -16,5 +16,5 @@ class Error(RuntimeError):
 class DeviceUnavailable(Error):
     """The device that was asked for cannot be used. The message says why."""
 
-class OutOfMemory(MemoryError):
+class OutOfMemory(MemoryError, Error):
     """A device has too little memory. It can still be used for smaller work."""

@@ -83,12 +83,11 @@ void check_finite(const char* name, std::span<const T> values, u32 rows) {
   }
 }
 
-void check_field(const char* name, std::span<const f32> values, u32 rows) {
+void check_length(const char* name, std::span<const f32> values, u32 rows) {
   if (!values.empty() && values.size() != rows) {
     fail("Length of ", name, "s differs from the length of #data: ", name, " has ", values.size(),
          " values for ", rows, " rows");
   }
-  check_finite(name, values, rows);
 }
 
 }  // namespace
@@ -233,14 +232,15 @@ void Dataset::set_feature_names(std::vector<std::string> names) {
 }
 
 void Dataset::set_labels(std::span<const f32> labels) {
-  check_field("label", labels, rows_);
+  check_length("label", labels, rows_);
   targets_.labels.assign(labels.begin(), labels.end());
   targets_.labels.resize(rows_);
   ++revision_;
 }
 
 void Dataset::set_weights(std::span<const f32> weights) {
-  check_field("weight", weights, rows_);
+  check_length("weight", weights, rows_);
+  check_finite("weight", weights, rows_);
   if (!weights.empty()) {
     const auto [least, most] = std::ranges::minmax_element(weights);
     if (*most <= 0 && !targets_.shard.collective)

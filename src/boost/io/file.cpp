@@ -86,6 +86,10 @@ void replace(const fs::path& path, std::initializer_list<std::string_view> parts
   // A pipe or a device has no contents to protect.
   if (fs::exists(old) && !fs::is_regular_file(old)) return File(path, O_WRONLY).write(parts);
 
+  // A rename needs only the folder's permission, and so would replace a read-only file.
+  if (fs::exists(old))
+    checked([&] { return ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS); });
+
   const fs::path target = resolved(path);
   fs::create_directories(target.parent_path());
   std::random_device random;

@@ -17,6 +17,7 @@ std::unique_ptr<Objective> make_objective(Queue& queue, const Parameters& parame
   if (name == "custom") return nullptr;
   const ObjectiveInputs in{
       queue, parameters, targets, {queue.thread_pool(), targets, "objective=" + name}};
+  in.check.labels_are_finite();
   if (name == "binary" || name == "multiclassova") return make_one_vs_all(in);
   if (name == "multiclass") return make_softmax(in);
   if (name == "lambdarank") return make_lambdarank(in);

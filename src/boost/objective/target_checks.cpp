@@ -1,5 +1,7 @@
 #include "boost/objective/target_checks.h"
 
+#include <cmath>
+
 #include "boost/log.h"
 #include "boost/sum/exact.h"
 
@@ -12,6 +14,16 @@ void TargetChecks::require(std::string_view field, const std::vector<f32>& value
     if (refused == values.end()) return;
     fail(user_, " needs each ", field, " to be ", wanted, ", but ", field, "[",
          refused - values.begin(), "] is ", *refused);
+  });
+}
+
+void TargetChecks::labels_are_finite() const {
+  check_on_all_workers(collective(), [&] {
+    const std::vector<f32>& own = targets_.labels;
+    const auto bad = std::ranges::find_if(own, [](f32 label) { return !std::isfinite(label); });
+    if (bad == own.end()) return;
+    fail("label must be finite, but is ", std::isnan(*bad) ? "missing (NaN)" : concat(*bad),
+         " in row ", bad - own.begin(), ", for ", user_);
   });
 }
 

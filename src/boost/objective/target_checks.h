@@ -29,6 +29,8 @@ class TargetChecks {
     require("weight", targets_.weights, std::ranges::find_if_not(targets_.weights, accept), wanted);
   }
 
+  /// A data set may have missing labels, for a custom objective or metric.
+  void labels_are_finite() const;
   void whole_labels_below(u64 bound, std::string_view reason) const;
   void labels_are_probabilities() const;
   /// Any label above 0 is positive. Throws if that makes one class of labels that differ.

@@ -75,8 +75,13 @@ const Explainer& Predictor::explainer() {
 
 void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType type,
                              EarlyStop stop, Buffer to) {
-  if (type == PredictType::contribution)
-    return explainer().explain(queue, forest_, rows, Span<Real>(to));
+  const auto average = [&](Span<Real> sums) {
+    if (averages_ && forest_.rounds > 0) rescale(queue, sums, 1.0 / forest_.rounds, 0);
+  };
+  if (type == PredictType::contribution) {
+    explainer().explain(queue, forest_, rows, Span<Real>(to));
+    return average(Span<Real>(to));
+  }
   const ForestOutputs results = type == PredictType::leaf ? ForestOutputs{.leaves = Span<i32>(to)}
                                                           : ForestOutputs{.scores = Span<Real>(to)};
   const CodedForest* bytes =
@@ -87,7 +92,7 @@ void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType 
     forest_.traverse(queue, rows, results, stop);
   }
   if (type != PredictType::prediction) return;
-  if (averages_ && forest_.rounds > 0) rescale(queue, results.scores, 1.0 / forest_.rounds, 0);
+  average(results.scores);
   apply_link(queue, link_, results.scores, ScoreOrder::by_row);
 }
 

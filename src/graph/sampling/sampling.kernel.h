@@ -93,20 +93,42 @@ struct PickEdges {
     }
   }
 
+  struct Scale {
+    u32 largest;
+    u64 total;
+  };
+
+  /// Of the weights of a row's edges, less its first `taken` picks.
+  static TW_FN Scale scale_of_rest(Row row, Params p, In<u32> edges, In<u32> weights,
+                                   In<u32> excluded, Out<u32> picks, u32 taken) {
+    Scale scale = {0, 0};
+    for (u32 pass = 0; pass < 2; ++pass) {
+      u32 passed = 0;
+      for (u32 at = row.first; at < row.first + row.degree; ++at) {
+        const u32 bits = weight_bits(p, weights, excluded, edges[at]);
+        if (passed < taken && picks[passed] == at) {
+          ++passed;
+        } else if (pass == 0) {
+          scale.largest = max_of(scale.largest, bits);
+        } else {
+          scale.total += fixed_weight(bits, scale.largest);
+        }
+      }
+    }
+    return scale;
+  }
+
   /// Inverse transform sampling, with a pass over the row for each draw. Without replacement the
   /// picks stay sorted, so that a pass can skip them.
   static TW_FN void weighted_sample(Row row, Params p, In<u32> edges, In<u32> weights,
                                     In<u32> excluded, Out<u32> picks) {
-    u32 largest = 0;
-    for (u32 at = row.first; at < row.first + row.degree; ++at) {
-      largest = max_of(largest, weight_bits(p, weights, excluded, edges[at]));
-    }
-    u64 total = 0;
-    for (u32 at = row.first; at < row.first + row.degree; ++at) {
-      total += fixed_weight(weight_bits(p, weights, excluded, edges[at]), largest);
-    }
+    Scale scale = {0, 0};
     for (u32 k = 0; k < row.wanted; ++k) {
-      u64 target = multiply_high(random_bits(row.stream, k), total);
+      // Once the heavy edges are taken, the rest have too few bits on their scale.
+      if (scale.total >> 12 < row.degree) {
+        scale = scale_of_rest(row, p, edges, weights, excluded, picks, p.replace != 0 ? 0 : k);
+      }
+      u64 target = multiply_high(random_bits(row.stream, k), scale.total);
       u32 passed = p.replace != 0 ? k : 0;
       u32 at = row.first;
       for (;; ++at) {
@@ -114,9 +136,10 @@ struct PickEdges {
           ++passed;
           continue;
         }
-        const u64 weight = fixed_weight(weight_bits(p, weights, excluded, edges[at]), largest);
+        const u64 weight =
+            fixed_weight(weight_bits(p, weights, excluded, edges[at]), scale.largest);
         if (target < weight) {
-          if (p.replace == 0) total -= weight;
+          if (p.replace == 0) scale.total -= weight;
           break;
         }
         target -= weight;

@@ -219,3 +219,31 @@ def test_a_sparse_matrix_with_impossible_indices_is_refused(form, ids):
     getattr(matrix, ids)[0] = 10**8
     with pytest.raises(ValueError, match="index"):
         boost.Dataset(matrix, y).construct()
+
+
+def test_only_a_custom_objective_takes_missing_labels(device):
+    def masked(scores, data):
+        labels = data.get_label()
+        return np.nan_to_num(scores - labels), np.isfinite(labels).astype(float)
+
+    X, y = table(0, 300)
+    params = {**QUIET, "device": device, "objective": masked}
+    data = boost.Dataset(X, spoiled(y, np.nan))
+    assert np.corrcoef(boost.train(params, data, 30).predict(X), y)[0, 1] > 0.8
+    with pytest.raises(LightGBMError, match="row 7, for metric=l1"):
+        boost.train({**params, "metric": "l1"}, data, 1, [data])
+
+
+def test_a_forests_contributions_add_up_to_its_prediction(device):
+    X, y = table(0, 300)
+    model = fit(X, y, 5, boosting="rf", feature_fraction=0.5, device=device)
+    for rounds in (2, 5):
+        contributions = model.predict(X, num_iteration=rounds, pred_contrib=True)
+        np.testing.assert_allclose(contributions.sum(1), model.predict(X, num_iteration=rounds))
+
+
+def test_num_gpu_is_refused_only_off_the_cpu():
+    X, y = table(0, 100)
+    assert trees(fit(X, y, 2, num_gpu=2)) == trees(fit(X, y, 2))
+    with pytest.raises(LightGBMError, match="num_gpu=2"):
+        fit(X, y, 2, num_gpu=2, device="auto")

@@ -95,6 +95,15 @@ def test_weights_of_any_type_give_the_sample_of_float32(device, direction):
         assert samples[0] == samples[1]
 
 
+@pytest.mark.everywhere
+def test_light_edges_follow_their_weights_once_the_heavy_one_is_taken(device):
+    g = star(4, device)
+    g.edata["p"] = torch.tensor([1.0, 1e30, 2.0, 7.0], device=device)
+    seen = Counter(drawn(g, [0] * 1000, 2, prob="p"))
+    assert seen[1] == 1000
+    assert chisquare([seen[0], seen[2], seen[3]], [100, 200, 700]).pvalue > 1e-3
+
+
 def test_float64_weights_keep_their_range(device, float64):
     g = graph_of([(1, 0), (2, 0), (3, 0), (0, 1), (2, 1), (3, 1)], 4, device)
     weights = [1e-300, 1e-200, 1e300, 1e250, 0, 1e100]

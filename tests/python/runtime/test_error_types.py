@@ -68,3 +68,8 @@ def test_every_error_class_is_tried():
     assert set(re.findall(r"(\w+)(?: final)? : public \S*(?:[Ee]rror|exception)\b", text)) == set(
         ERRORS
     )
+
+
+def test_running_out_of_memory_is_also_the_librarys_error():
+    assert issubclass(tanglewood.OutOfMemory, MemoryError)
+    assert issubclass(tanglewood.OutOfMemory, boost.basic.LightGBMError)

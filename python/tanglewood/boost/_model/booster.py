@@ -524,7 +524,8 @@ class Booster:
                 when starting from round 0, and otherwise all.
             raw_score: Return the sums of the leaves, before any link function.
             pred_leaf: Return the number of the row's leaf in each tree.
-            pred_contrib: Return SHAP values, which add up to the raw score.
+            pred_contrib: Return SHAP values, which add up to the raw score, or for a random
+                forest to its mean over the rounds.
             data_has_header: Say that a file's first line names its columns. Otherwise that is
                 judged from the line.
             validate_features: Raise an error unless a table's columns have the training names.

@@ -152,7 +152,7 @@ def _merged(frame: Frame, merging: Relation, aggregator: str, idtype: torch.dtyp
     merged = Frame(None, merging.num_dst)
     for name, value in frame.items():
         if value.is_floating_point():
-            merged[name] = spmm(merging, "copy_rhs", aggregator, None, value)
+            merged[name] = spmm(merging, "copy_rhs", aggregator, None, value, cast=False)
         elif aggregator == "sum":
             zeros = value.new_zeros(merging.num_dst, *value.shape[1:])
             merged[name] = zeros.index_put_(

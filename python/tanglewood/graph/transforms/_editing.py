@@ -140,14 +140,14 @@ def _add_loops(
 def _reduced(relation: Relation, reducer: str, name: str, values: Tensor) -> Tensor:
     """Over each node's in-edges, in the type of `values`. No integer is rounded on the way."""
     if values.is_floating_point():
-        return spmm(relation, "copy_rhs", reducer, None, values).to(values.dtype)
+        return spmm(relation, "copy_rhs", reducer, None, values, cast=False)
     if reducer == "sum" and values.dtype != torch.bool:
         zeros = values.new_zeros(relation.num_dst, *values.shape[1:])
         return zeros.index_put_((relation.ids("dst", torch.int64),), values, accumulate=True)
     for dtype in (torch.float32, torch.float64):
         exact = values.to(dtype)
         if not read((exact.to(values.dtype) != values).any()):
-            return spmm(relation, "copy_rhs", reducer, None, exact).to(values.dtype)
+            return spmm(relation, "copy_rhs", reducer, None, exact, cast=False).to(values.dtype)
     raise DGLError(f"feature {name!r} has integers beyond 2^53, too large to take their {reducer}")
 
 
