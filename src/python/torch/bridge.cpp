@@ -89,9 +89,9 @@ void ask_for_huge_pages([[maybe_unused]] Buffer memory) {
 #endif
 }
 
-const TorchDevice& untraced(const TorchDevice& device) {
+TorchQueue::Untraced untraced() {
   if (is_tracing()) fail_untraceable();
-  return device;
+  return {};
 }
 
 Allocation host_memory(std::size_t bytes) {
@@ -157,7 +157,7 @@ Allocation Tensor::owner() const {
           }};
 }
 
-TorchQueue::TorchQueue(const TorchDevice& device) : TorchQueue(untraced(device), {}) {}
+TorchQueue::TorchQueue(const TorchDevice& device) : TorchQueue(device, untraced()) {}
 
 TorchQueue::TorchQueue(const TorchDevice& device, Untraced /*known*/) : device_(device) {
   const bool on_cpu = device.description.capabilities.runs_cpu_loops;

@@ -1,6 +1,8 @@
 """Layers give eager's values and gradients when compiled, exported, traced or transformed."""
 
 import io
+import logging
+from unittest import mock
 
 import pytest
 import torch
@@ -127,7 +129,9 @@ def reloaded(program):
     file = io.BytesIO()
     torch.export.save(program, file)
     file.seek(0)
-    return torch.export.load(file).module()
+    # The warning of torch 2.11 about the pickle is malformed, which pytest makes an error.
+    with mock.patch.object(logging.getLogger("torch._export.serde.serialize"), "disabled", True):
+        return torch.export.load(file).module()
 
 
 @cases("RelGraphConv")
