@@ -45,6 +45,15 @@ def is_concrete(tensor: Any) -> bool:
     return not (tensor.is_meta or torch._C._functorch.is_functorch_wrapped_tensor(tensor))
 
 
+def may_need_gradient(tensor: Tensor) -> bool:
+    """`requires_grad`, which under `vmap` is False even for a tensor that does."""
+    if tensor.requires_grad:
+        return True
+    if not torch.is_grad_enabled() or is_dynamo_compiling():
+        return False
+    return torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+
+
 @contextmanager
 def untraced() -> Iterator[None]:
     """Run eagerly within a trace, on concrete tensors, to make what may outlive the trace."""

@@ -13,6 +13,7 @@ from tanglewood._sparse.relation import Relation, ends_of
 from tanglewood.graph._errors import GraphIndexError
 from tanglewood.graph._graph.batch_sizes import BatchSizes
 from tanglewood.graph._graph.ids import arange_like
+from tanglewood.graph._graph.schema import Schema, in_order
 from tanglewood.graph._graph.structure import Structure
 from tanglewood.graph.base import ALL, EID, NID, DGLError, is_all
 from tanglewood.graph.frame import Frame, _concatenate, _select
@@ -22,13 +23,15 @@ __all__ = ["batch", "slice_batch", "unbatch"]
 
 Names = Sequence[str] | str | None
 
+_NO_BLOCKS = "blocks cannot be batched: convert them with block_to_graph"
+
 
 def batch(graphs: Iterable[DGLGraph], ndata: Names = ALL, edata: Names = ALL) -> DGLGraph:
     """Join graphs into one, side by side, so that a model runs on all of them at once.
 
     Args:
-        graphs: Graphs with the same types, `idtype` and device. A member that is a batch gives its
-            own members.
+        graphs: Graphs with the same types, `idtype` and device. The types take their order from the
+            first. A member that is a batch gives its own members.
         ndata: The names of the node features to join: by default all, and with None none.
         edata: The same for edges.
 
@@ -63,13 +66,14 @@ def batch(graphs: Iterable[DGLGraph], ndata: Names = ALL, edata: Names = ALL) ->
 
 
 def _alike(members: list[DGLGraph]) -> list[Structure]:
+    """The members' structures. A member whose types are in another order is replaced."""
     try:
         structures = [g._graph for g in members]
     except AttributeError:
         raise DGLError("batch takes a list of graphs") from None
     schema, prototype = structures[0].schema, structures[0].id_prototype
     if schema.is_block:
-        raise DGLError("blocks cannot be batched: convert them with block_to_graph")
+        raise DGLError(_NO_BLOCKS)
     for other in structures:
         if other.id_prototype is not prototype:
             raise DGLError(
@@ -78,14 +82,34 @@ def _alike(members: list[DGLGraph]) -> list[Structure]:
             )
         kinds = other.schema
         if kinds is not schema and (kinds.ntypes, kinds.links) != (schema.ntypes, schema.links):
-            raise DGLError(f"cannot batch the types {schema.triples} and {kinds.triples}")
+            members[:] = [_reordered(g, schema) for g in members]
+            return _alike(members)
     return structures
+
+
+def _reordered(g: DGLGraph, schema: Schema) -> DGLGraph:
+    own = g._graph.schema
+    if own is schema:
+        return g
+    if (sorted(own.ntypes), sorted(own.triples)) != (sorted(schema.ntypes), sorted(schema.triples)):
+        raise DGLError(f"cannot batch the types {schema.triples} and {own.triples}")
+    if own.is_block:
+        raise DGLError(_NO_BLOCKS)
+    ntypes = [own.ntypes.index(name) for name in schema.ntypes]
+    etypes = [g.get_etype_id(triple) for triple in schema.triples]
+    nodes, edges = [g._node_frames[i] for i in ntypes], [g._edge_frames[i] for i in etypes]
+    relations = [g._graph.relations[i] for i in etypes]
+    structure = g._graph.replace(schema, [frame.num_rows for frame in nodes], relations)
+    other = make_graph(structure, nodes, edges)
+    other._node_splits = g._node_splits and [g._node_splits[i] for i in ntypes]
+    other._edge_splits = g._edge_splits and [g._edge_splits[i] for i in etypes]
+    return other
 
 
 def _names(chosen: Names) -> Sequence[str] | None:
     if isinstance(chosen, str) and not is_all(chosen):
         raise DGLError(f"features to batch are named in a list, not as {chosen!r}")
-    return None if is_all(chosen) else [] if chosen is None else list(chosen)
+    return None if is_all(chosen) else [] if chosen is None else in_order(chosen)
 
 
 def _splits(

@@ -40,6 +40,32 @@ class Scheme(NamedTuple):
     dtype: torch.dtype
 
 
+class _SharedGather:
+    """The latest gather of a feature that needs a gradient, for a frame and its clones.
+
+    Autograd must see one tensor inside and outside a `local_scope`. But a later scope must not get
+    rows that miss the optimizer's step, or whose history a backward pass has freed.
+    """
+
+    __slots__ = ("latest",)
+
+    def __init__(self) -> None:
+        self.latest: tuple[Tensor, int, list[bool]] | None = None
+
+    def get(
+        self, source: Tensor, selections: tuple[Tensor, ...], move: dict[str, Any] | None
+    ) -> Tensor:
+        version = 0 if source.is_inference() else source._version
+        if (latest := self.latest) and latest[1] == version and not latest[2]:
+            return latest[0]
+        value = _gathered(source, selections, move)
+        passes: list[bool] = []  # a hook that held `self` would keep the tensor alive in a cycle
+        if value is not source and value.grad_fn is not None:
+            value.grad_fn.register_prehook(lambda _: passes.append(True))
+        self.latest = value, version, passes
+        return value
+
+
 class _Column:
     """A tensor, with the row selections and the move that it awaits until someone reads it.
 
@@ -48,7 +74,7 @@ class _Column:
 
     # `state` is one value, so that a thread never sees half of another's read. The flags never
     # change, so compiled code is the same before and after the first read.
-    __slots__ = ("deferred", "learned", "state")
+    __slots__ = ("deferred", "learned", "shared", "state")
     value: Tensor
 
     def __init__(
@@ -63,6 +89,8 @@ class _Column:
             self.deferred = False
         self.learned = self.deferred and storage.requires_grad
         self.state = storage, selections, move
+        if self.learned:
+            self.shared = _SharedGather()
 
     @property
     def storage(self) -> Tensor:
@@ -80,9 +108,16 @@ class _Column:
                 return _gathered(value, selections, move)
             # The result is kept, so it must not depend on the mode of whoever reads it first.
             with untraced() if traced else torch.inference_mode(False), torch.enable_grad():
-                value = _gathered(value, selections, move)
+                value = (self.shared.get if self.learned else _gathered)(value, selections, move)
             self.state = value, (), None
         return value
+
+    def clone(self) -> _Column:
+        """For a `learned` column: one whose reading leaves this one unread."""
+        other = _Column(*self.state)
+        if other.learned:
+            other.shared = self.shared
+        return other
 
     def selected(self, rows: Tensor) -> _Column:
         storage, selections, move = self.state
@@ -90,6 +125,8 @@ class _Column:
 
     def to(self, move: dict[str, Any]) -> _Column:
         storage, selections, earlier = self.state
+        if "dtype" in move and not storage.is_floating_point():  # labels and ids must stay exact
+            move = {option: value for option, value in move.items() if option != "dtype"}
         if earlier and "dtype" in earlier:  # a cast loses bits, so a later move cannot replace it
             return _Column(self.read(), (), move)
         if earlier and earlier.get("copy"):
@@ -183,8 +220,8 @@ class Frame(MutableMapping[str, Tensor]):
         """Return a new frame of the same tensors."""
         columns = self._columns.copy()
         for name, column in self._columns.items():
-            if column.learned:  # rows kept from one `local_scope` would miss the optimizer's step
-                columns[name] = _Column(*column.state)
+            if column.learned:
+                columns[name] = column.clone()
         return self._with(columns, self.num_rows)
 
     def subframe(self, rows: Tensor) -> Frame:
@@ -207,7 +244,7 @@ class Frame(MutableMapping[str, Tensor]):
 
         Args:
             device: The device.
-            **kwargs: Options of `Tensor.to`.
+            **kwargs: Options of `Tensor.to`. A `dtype` applies to floating-point features only.
         """
         move = {"device": torch.device(device), **kwargs}
         columns = {name: column.to(move) for name, column in self._columns.items()}
@@ -259,7 +296,10 @@ class Frame(MutableMapping[str, Tensor]):
 
 def _gathered(value: Tensor, selections: tuple[Tensor, ...], move: dict[str, Any] | None) -> Tensor:
     if selections:
-        value = _select(value, reduce(_select, [moved(rows, value.device) for rows in selections]))
+        rows = reduce(_select, [moved(ids, value.device) for ids in selections])
+        if value.requires_grad and not is_dynamo_compiling() and rows.is_inference():
+            rows = rows.clone()  # autograd cannot save ids that were made in inference mode
+        value = _select(value, rows)
     return moved(value, **move) if move else value
 
 

@@ -60,7 +60,8 @@ def choice(a: int | Tensor, size: Any, replace: bool = True, prob: Tensor | None
     wanted = torch.Size(shape).numel()
     if wanted > count and not replace:
         raise DGLError(f"cannot draw {wanted} of {count} without replacement")
-    generator = torch.Generator().manual_seed(_draw())
+    key = _draw()
+    generator = torch.Generator().manual_seed(key)
     if prob is not None:
         weights = prob if isinstance(prob, Tensor) else torch.tensor(np.array(prob))
         if weights.shape != (count,):
@@ -69,8 +70,8 @@ def choice(a: int | Tensor, size: Any, replace: bool = True, prob: Tensor | None
         picks = torch.multinomial(weights, wanted, bool(replace), generator=generator)
     elif replace:
         picks = torch.randint(count, (wanted,), generator=generator)
-    elif 64 * wanted < count:  # too few to pay for shuffling them all
-        picks = torch.tensor(Random(_draw()).sample(range(count), wanted), dtype=torch.int64)
+    elif count >= 1_000_000 and 64 * wanted < count:  # too few to pay for shuffling them all
+        picks = torch.tensor(Random(key).sample(range(count), wanted), dtype=torch.int64)
     else:
         picks = torch.randperm(count, generator=generator)[:wanted]
     return picks.view(shape) if rows is None else rows[moved(picks.view(shape), rows.device)]

@@ -331,6 +331,9 @@ def _topk(
 ) -> tuple[Tensor, Tensor]:
     if values.dim() != 2:
         raise DGLError(f"topk needs features of two dimensions, not {tuple(values.shape)}")
+    if values.dtype == torch.bool:  # it has no least value to pad with, and not every sort takes it
+        chosen, order = _topk(segments, values.float(), k, descending, sortby)
+        return chosen.bool(), order
     select = _topk_by_sorting if is_traced(segments, values) else _topk_by_padding
     chosen, order = select(segments, checked(values), k, descending, sortby)
     return without_infinities(chosen), order if sortby is None else order.squeeze(2)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -293,18 +293,21 @@ def node_type_subgraph(
 
 @graph_method
 def edge_type_subgraph(
-    graph: DGLGraph, etypes: Sequence[EdgeType], output_device: Device | None = None
+    graph: DGLGraph, etypes: Iterable[EdgeType], output_device: Device | None = None
 ) -> DGLGraph:
     """Return some relations and the types at their ends, which share their features with `graph`.
 
     Args:
         graph: The graph.
-        etypes: The edge types, as names or triples, in the order that the result is to have.
+        etypes: The edge types, as names or triples, in the order that the result is to have. A set
+            is sorted.
         output_device: Where to move the result. By default it stays where the graph is.
     """
     refuse_block(graph)
     old = graph._graph.schema
     kept = list(dict.fromkeys(graph.get_etype_id(etype) for etype in etypes))
+    if isinstance(etypes, set | frozenset):
+        kept.sort(key=old.triples.__getitem__)
     ntypes = {t: new for new, t in enumerate(sorted({t for i in kept for t in old.ends[i]}))}
     links = tuple((ntypes[u], name, ntypes[v]) for u, name, v in (old.links[i] for i in kept))
     schema = schema_of(tuple(old.ntypes[t] for t in ntypes), links, 0)

@@ -63,7 +63,7 @@ def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps
     Raises:
         DGLError: The graph has a cycle.
     """
-    onward = _Onward(graph, reverse)
+    onward = _Onward(graph, reverse, visits_all=True)
     waiting = read(graph.out_degrees() if reverse else graph.in_degrees())
     levels = [[node for node, count in enumerate(waiting) if not count]]
     while levels[-1]:
@@ -130,15 +130,17 @@ class _Onward(dict[int, list[tuple[int, int]]]):
     """For each node, the nodes that it leads to and the edges that do.
 
     A search may stay within a small part of the graph. So nodes are fetched one by one, until that
-    has cost about as much as fetching them all.
+    has cost about as much as fetching them all. Each waits for a GPU, so there it is a few at most.
     """
 
-    def __init__(self, graph: DGLGraph, reverse: bool) -> None:
+    def __init__(self, graph: DGLGraph, reverse: bool, visits_all: bool = False) -> None:
         if not graph.is_homogeneous:
             raise GraphAssertionError("a search needs a graph with one type of node and of edge")
         self._graph = graph._graph
         self._relation = graph._relation().reversed() if reverse else graph._relation()
-        self._singles = (graph.num_nodes() + graph.num_edges()) // 1024
+        self._singles = 0 if visits_all else (graph.num_nodes() + graph.num_edges()) // 1024
+        if graph.device.type != "cpu":
+            self._singles = min(self._singles, 32)
 
     def __missing__(self, node: int) -> list[tuple[int, int]]:
         if len(self) < self._singles:

@@ -109,7 +109,7 @@ CAUGHT_BY_TYPE = [
     (KeyError, "'absent' is missing", lambda: dgl.to_homogeneous(social(), ["absent"])),
     (KeyError, "'no' is missing", lambda: dgl.batch([small()], ["no"])),
     (KeyError, "no node feature 'absent'", lambda: small().to_networkx(["absent"])),
-    (KeyError, "no feature 'absent'", lambda: dgl.FeatMask(0.5, ["absent"])(small())),
+    (ValueError, "p must lie", lambda: dgl.FeatMask(torch.tensor([0.5, 2]))),
     (IndexError, "no graph 1", lambda: dgl.slice_batch(small(), 1)),
     (ValueError, "between 0 and 1", lambda: dgl.DropEdge(2)),
     (ValueError, "a length", lambda: sampling.random_walk(small(), [0])),

@@ -122,3 +122,22 @@ def test_the_top_of_integers(device, float64):
     g = dgl.graph(([0], [1]), device=device)
     g.ndata["x"] = torch.tensor([[-(2**60)], [-1]], device=device)
     assert dgl.topk_nodes(g, "x", 3)[0].flatten().tolist() == [-1, -(2**60), 0]
+
+
+def test_members_may_list_their_relations_in_any_order(device):
+    g = social(device)
+    g.edges["plays"].data["w"] = torch.arange(4.0, device=device)
+    turned = g.edge_type_subgraph(g.etypes[::-1])
+    joined = dgl.batch([g, dgl.batch([turned, g])])
+    assert joined.canonical_etypes == g.canonical_etypes
+    assert [contents(member) for member in dgl.unbatch(joined)] == [contents(g)] * 3
+    with pytest.raises(dgl.DGLError, match="cannot batch the types"):
+        dgl.batch([g, turned, g.edge_type_subgraph(["plays", "makes"])])
+
+
+def test_the_top_of_booleans(device):
+    g = dgl.graph(([0], [1]), device=device)
+    g.ndata["x"] = torch.tensor([[False], [True]], device=device)
+    values, ids = dgl.topk_nodes(g, "x", 3)
+    assert values.dtype == torch.bool
+    assert lists([values.flatten(), ids.flatten()]) == [[True, False, False], [1, 0, 2]]

@@ -59,7 +59,7 @@ CALLS = {
     "walk": lambda g: sampling.random_walk(g, [1], length=2, prob="mask"),
     "bfs": lambda g: dgl.bfs_nodes_generator(g, 0),
     "is_multigraph": lambda g: g.is_multigraph,
-    "choice": lambda g: dgl.random.choice(g.num_nodes(), 2, replace=False),
+    "choice": lambda g: dgl.random.choice(200 * g.num_nodes(), 2, replace=False),
 }
 
 

@@ -78,6 +78,45 @@ def test_a_part_that_is_read_in_scopes_follows_a_learned_feature(device):
             x -= gradient / 4
 
 
+def test_a_learned_feature_is_one_tensor_inside_and_outside_a_scope(device):
+    g = small(device)
+    g.ndata["x"].requires_grad_()
+    part = g.subgraph([2, 0])
+    with part.local_scope():
+        energy = part.ndata["x"].square().sum() + part.local_var().ndata["x"].sum()
+    energy = energy + part.local_var().ndata["x"].sum()
+    assert torch.autograd.grad(energy, part.ndata["x"])[0].tolist() == [8, 4]
+
+
+def test_a_learned_feature_is_gathered_again_after_a_write_or_a_backward_pass(device):
+    g = small(device)
+    x = g.ndata["x"].requires_grad_()
+    part = g.subgraph([2])
+    for _ in range(2):
+        part.local_var().ndata["x"].sum().backward()
+    assert (x.grad[2], part.local_var().ndata["x"].item()) == (2, 3)
+    with torch.no_grad():
+        x += 1
+    assert part.local_var().ndata["x"].item() == 4
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_a_part_of_a_parameter_is_read_in_inference_mode(device, name):
+    g, ids = small(device), torch.tensor([3, 1], device=device)
+    expected = lists(dict(PARTS[name](g, ids)))
+    g.ndata["x"], g.edata["w"] = torch.nn.Parameter(g.ndata["x"]), torch.nn.Parameter(g.edata["w"])
+    with torch.inference_mode():
+        assert lists(dict(PARTS[name](g, ids))) == expected
+
+
+def test_a_move_casts_only_floating_point_features(device):
+    g = small(device)
+    g.ndata["label"] = torch.arange(6, device=device) + 4096
+    data = g.subgraph([1]).to(g.device, dtype=torch.half).ndata
+    assert [data[key].dtype for key in ("x", dgl.NID)] == [torch.half, torch.int64]
+    assert data["label"].tolist() == [4097]
+
+
 def test_removing_nothing_stores_the_ids(device):
     g = small(device).subgraph([3, 1, 0])
     assert dgl.remove_edges(g, [], store_ids=True).edata[dgl.EID].tolist() == [0, 1, 2, 3, 4]

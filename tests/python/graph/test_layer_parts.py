@@ -93,3 +93,24 @@ def test_the_functions_of_molecular_layers(device):
     assert_close(ShiftedSoftplus(2, 3)(r), (2 * r).exp().log1p() / 2 - math.log(3))
     filters = RadialPooling(*torch.tensor([[2.0], [1], [0.5]])).to(device)(r)
     assert_close(filters.cpu(), torch.tensor([[[math.exp(-0.5)], [0.5], [0]]]))
+
+
+@pytest.mark.parametrize(
+    ("make", "parts"),
+    [
+        (lambda: gnn.GATConv(6, 2, 2), ["fc"]),
+        (lambda: gnn.GATv2Conv(6, 2, 2, bias=False), ["fc_src", "fc_dst"]),
+    ],
+)
+def test_an_embedding_in_place_of_a_linear_map_gets_ids(device, make, parts):
+    g, layer = small(device).add_self_loop(), make().to(device)
+    expected = layer(g, torch.eye(6, device=device))
+    for name in parts:
+        setattr(layer, name, nn.Embedding.from_pretrained(getattr(layer, name).weight.T))
+    assert_close(layer(g, g.nodes()), expected)
+
+
+def test_one_pseudo_coordinate_stands_for_all(device):
+    g, layer = small(device).add_self_loop(), gnn.GMMConv(1, 2, 3, 2).to(device)
+    x, pseudo = g.ndata["x"].view(-1, 1), g.edata["w"].view(-1, 1) / 100
+    assert_close(layer(g, x, pseudo), layer(g, x, pseudo.expand(-1, 3)))

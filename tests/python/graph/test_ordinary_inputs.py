@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
-from graph_support import contents, lists, pairs, small
+from graph_support import contents, lists, pairs, small, social
 
 import tanglewood.graph as dgl
 from tanglewood.graph import dataloading, sampling
@@ -103,3 +103,42 @@ def test_sparse_features_go_through_parts_batches_and_edits(device, float64, idt
     x = torch.eye(6, dtype=float64, device=device)
     for sparse, dense in zip(features(x.to_sparse(layout=layout)), features(x), strict=True):
         assert (sparse.layout, sparse.to_dense().tolist()) == (layout, dense.tolist())
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8])
+@pytest.mark.parametrize("form", [torch.clone, torch.Tensor.numpy])
+def test_a_mask_is_not_taken_for_a_loaders_ids(dtype, form):
+    mask = form(torch.tensor([0, 1, 1, 0, 0, 1], dtype=dtype))
+    with pytest.raises(dgl.DGLError, match=f"not a mask of {dtype}"):
+        dataloading.DataLoader(small(), mask, dataloading.NeighborSampler([1]))
+
+
+def test_a_set_of_types_is_sorted(device):
+    g = social(device)
+    assert g.edge_type_subgraph(set(g.etypes)).canonical_etypes == sorted(g.canonical_etypes)
+
+
+def test_edges_to_exclude_may_have_the_other_type_of_id(device):
+    g, ids = social(device, torch.int32), torch.tensor([1], device=device)
+    find, seeds = dataloading.find_exclude_eids, {"follows": ids}
+    assert lists(find(g, seeds, "reverse_id", {"follows": [1, 0]}).values()) == [[1, 0]]
+    assert lists(find(g, seeds, "reverse_types", None, {"follows": "makes"}).values()) == [[1], [1]]
+
+
+def test_weights_of_a_relation_that_is_not_drawn_from_are_ignored(device):
+    g = social(device)
+    g.edges["follows"].data["p"] = torch.tensor([1.0, 0], device=device)
+    g.edges["plays"].data["p"] = torch.ones(4, 4, device=device)
+    walks, _ = sampling.random_walk(g, [0], metapath=["follows"] * 2, prob="p")
+    assert walks.tolist() == [[0, 1, -1]]
+    fanouts = {"follows": 1, "plays": 0, "makes": 0}
+    assert pairs(g.sample_neighbors({"user": [1, 2]}, fanouts, prob="p"), "follows") == [(0, 1)]
+
+
+def test_a_seed_keeps_its_choices():
+    dgl.seed(1)
+    assert dgl.random.choice(1000, 3, replace=False).tolist() == [526, 40, 597]
+    for count in (1000, 10**9):
+        dgl.seed(1)
+        dgl.random.choice(count, 3, replace=False)
+        assert dgl.random.choice(1000, 3).tolist() == [297, 162, 261]

@@ -376,3 +376,23 @@ def test_inductor_does_not_recycle_index_tensors(monkeypatch, device):
     args = [t.to(device) for t in (torch.arange(40), torch.randn(40, 4), torch.randn(3, 4, 4))]
     with torch._inductor.config.patch(force_disable_caches=True):
         assert_same([torch.compile(run, fullgraph=True)(*args)], [run(*args)])
+
+
+def test_the_result_of_softmax_may_be_overwritten_under_vmap(device):
+    g = dgl.graph(([0, 1, 2], [1, 1, 0]), device=device)
+    x = torch.arange(6.0, device=device).view(2, 3).requires_grad_()
+
+    def gradient(double):
+        out = torch.vmap(lambda scores: double(dgl.ops.edge_softmax(g, scores), 2))(x)
+        return torch.autograd.grad(out.square().sum(), x)[0]
+
+    torch.testing.assert_close(gradient(torch.Tensor.mul_), gradient(torch.mul))
+
+
+def test_factors_of_typed_messages_get_gradients_under_vmap(device):
+    g, layer = dgl.graph(([0, 1, 2], [1, 1, 0]), device=device), dgl.nn.RelGraphConv(2, 2, 2)
+    x, types = torch.rand(3, 2, device=device), torch.tensor([0, 1, 0], device=device)
+    norms, layer = torch.rand(2, 3, device=device, requires_grad=True), layer.to(device)
+    mapped = torch.vmap(lambda norm: layer(g, x, types, norm))(norms)
+    looped = torch.stack([layer(g, x, types, norm) for norm in norms])
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), norms) for y in (mapped, looped)))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 import torch_mps
-from graph_support import graph_of, small
+from graph_support import graph_of, random_edges, small
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import tanglewood
@@ -15,6 +15,7 @@ import tanglewood.graph as dgl
 from tanglewood._sparse import bridge, transfer
 from tanglewood._sparse.mps import Stream, Uploads
 from tanglewood.graph.frame import Frame
+from tanglewood.graph.sampling import _weighted
 
 
 class LaggingCopies(TorchDispatchMode):
@@ -103,6 +104,30 @@ def test_a_check_that_reads_the_device_is_counted(device, waits):
     assert waits() == before + 1
 
 
+@pytest.mark.everywhere
+def test_a_relation_of_a_block_waits_only_for_its_own_making(device, waits):
+    def cost(names):
+        g = dgl.heterograph({("a", name, "a"): ([0, 2], [1, 1]) for name in names}, device=device)
+        dgl.to_block(g, [1, 2])
+        before = waits()
+        dgl.to_block(g, [1, 2])
+        return waits() - before
+
+    assert cost("rstu") - cost("r") <= 3 * 2
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_weights_converted_whole_give_the_same_sample(monkeypatch, replace):
+    g, samples = graph_of(random_edges(20, 300), 20), []
+    g.edata["p"] = torch.arange(300) % 5
+    for whole in (False, True):
+        monkeypatch.setattr(_weighted, "_converts_whole", lambda *_, whole=whole: whole)
+        dgl.seed(0)
+        part = g.sample_neighbors([7, 0, 7], 3, prob="p", replace=replace, exclude_edges=[3, 6])
+        samples.append(part.edata[dgl.EID].tolist())
+    assert samples[0] == samples[1]
+
+
 @pytest.mark.parametrize("version", ["2.7.1", "2.8.0a0+git0123456"])
 def test_an_old_torch_is_refused_on_mps(monkeypatch, version):
     monkeypatch.setattr(torch, "__version__", version)
@@ -115,3 +140,26 @@ def test_a_later_torch_is_taken(monkeypatch, version):
     monkeypatch.setattr(torch, "__version__", version)
     monkeypatch.setattr(bridge, "mps_backend", lambda mps, chip, device, name: name)
     assert bridge.route(torch.device("mps", 0)).backend == "metal"
+
+
+def test_autocast_does_not_narrow_sampling_weights(device):
+    relation = graph_of([(0, 1), (0, 2)], 3, device)._relation()
+    weights = torch.tensor([2.0**20, 2.0**22], device=device)
+    with torch.autocast(torch.device(device).type, torch.half):
+        assert _weighted.relative(relation, "src", weights).tolist() == [0.25, 1]
+
+
+def test_a_topological_sort_fetches_no_node_alone(device, monkeypatch):
+    g = graph_of([(0, 1)], 4096, device)
+    monkeypatch.delattr(dgl.traversal, "edges_at")
+    assert [len(level) for level in dgl.topological_nodes_generator(g)] == [4095, 1]
+
+
+def test_integers_that_need_float64_are_refused_on_mps():
+    class OnMps(torch.Tensor):
+        is_mps = True
+
+    g = dgl.graph(([0], [1]))
+    g.edata["n"] = torch.tensor([2**24 + 1]).as_subclass(OnMps)
+    with pytest.raises(dgl.DGLError, match=r"beyond 2\^24 on mps"):
+        dgl.add_self_loop(g, fill_data="max")

@@ -192,3 +192,11 @@ def test_a_cast_changes_floating_point_features_alone(cast, dtype):
     found = cast(g)
     assert (found.ndata["x"].dtype, found.edata["w"].dtype) == (dtype, dtype)
     assert (found.ndata["id"].dtype, g.ndata["x"].dtype) == (torch.int64, torch.float16)
+
+
+def test_feature_transforms_skip_absent_names_and_take_a_chance_for_each_column(device):
+    g = small(device)
+    g.ndata["h"] = torch.ones(6, 3, device=device)
+    g = dgl.FeatMask(torch.tensor([0.0, 1, 0], device=device), ["absent", "h"], ["absent"])(g)
+    g = dgl.RowFeatNormalizer(False, ["absent", "h"])(g)
+    assert g.ndata["h"].tolist() == [[0.5, 0, 0.5]] * 6

@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from tanglewood._sparse.library import Needs, Operator
 from tanglewood._sparse.ops.autograd import SddmmElementwise, segment_sum
 from tanglewood._sparse.ops.operands import kernels, upcast
 from tanglewood._sparse.relation import GraphError, Relation, reverse
+from tanglewood._sparse.tracing import is_tracing
 
 
 def softmax(relation: Relation, scores: Tensor, end: str = "dst") -> Tensor:
@@ -18,7 +20,9 @@ def softmax(relation: Relation, scores: Tensor, end: str = "dst") -> Tensor:
     oriented = relation if end == "dst" else reverse(relation)
     weights = _EdgeSoftmax.call(oriented, upcast(scores))
     # The backward pass reads `weights`. The caller may overwrite both the scores and this copy.
-    return weights.to(scores.dtype, copy=weights.requires_grad)
+    # Under `vmap`, a tensor does not tell that it needs a gradient.
+    saved = weights.requires_grad or (torch.is_grad_enabled() and is_tracing(weights))
+    return weights.to(scores.dtype, copy=saved)
 
 
 def softmax_gradient(relation: Relation, weights: Tensor, g: Tensor) -> Tensor:

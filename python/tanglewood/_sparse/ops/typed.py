@@ -23,7 +23,7 @@ from tanglewood._sparse.ops.operands import (
 from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import GraphError, Relation, TracedRelation, relation_of
-from tanglewood._sparse.tracing import is_tracing
+from tanglewood._sparse.tracing import is_tracing, may_need_gradient
 
 
 def typed_linear(x: Tensor, weight: Tensor, types: Tensor) -> Tensor:
@@ -37,7 +37,7 @@ def typed_spmm(
 ) -> Tensor:
     """The sum of norm[edge] · x[source] @ weight[types[edge]] over each node's in-edges."""
     x, weight = _checked(x, weight, types)
-    if norm is not None and (norm.requires_grad or norm.numel() != relation.num_edges):
+    if norm is not None and (may_need_gradient(norm) or norm.numel() != relation.num_edges):
         messages = _multiply(None, types, sddmm_copy(relation, "u", upcast(x)), weight, None)
         scales = norm.unsqueeze(1) if norm.dim() == 1 else norm
         sums = spmm(relation, "copy_rhs", "sum", None, messages * scales, cast=False)

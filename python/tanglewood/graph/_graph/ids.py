@@ -19,6 +19,7 @@ Device = torch.device | str | int
 
 ID_TYPES = (torch.int32, torch.int64)
 MAX_IDS = 2**31 - 1
+WAIT_COST = 1 << 24  # about the values that a GPU passes over in the time of a few waits for it
 
 
 def check_idtype(idtype: torch.dtype) -> None:
@@ -145,12 +146,13 @@ def positions_of(ids: Tensor, count: int) -> Tensor:
 def positions_among(ids: Tensor, among: Tensor, count: int) -> Tensor:
     """The first position of each of `ids` in `among`, or -1. All are below `count`."""
     total = len(among) + len(ids)
-    if count > 16 * total + 4096:  # a table of all the ids would cost more than these do
+    # A table of all the ids may cost more than renumbering these, which waits for a GPU.
+    if count > 16 * total + (4096 if ids.is_cpu else WAIT_COST):
         among, ids = _core.graph.renumber(torch.cat([among, ids]), count)[1].split(
             [len(among), len(ids)]
         )
         count = total
-    return positions_of(among, count)[ids]
+    return _core.graph.inverted_places(among, count)[ids].bitwise_not_().to(among.dtype)
 
 
 def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:

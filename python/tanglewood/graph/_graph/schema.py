@@ -12,6 +12,11 @@ Triple = tuple[str, str, str]
 EdgeType = str | Triple | None
 
 
+def in_order(names: Iterable[str]) -> list[str]:
+    """A set is sorted, since its own order changes from one process to the next."""
+    return sorted(names) if isinstance(names, set | frozenset) else list(names)
+
+
 class Schema:
     """Immutable, and shared by the graphs that have it: get one from `schema_of`.
 

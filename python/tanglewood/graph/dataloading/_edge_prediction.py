@@ -188,6 +188,11 @@ def _tensors(ids: Any, name: str) -> Any:
     return ids if isinstance(ids, Tensor) else id_tensor(ids, name)
 
 
+def _seed_ids(g: DGLGraph, ids: Any) -> Tensor:
+    """A tensor keeps its type and device, as it does with `exclude="self"`."""
+    return (id_tensor if isinstance(ids, Tensor) else g._ids)(ids, "the seed edges")
+
+
 def _by_triple(g: DGLGraph, values: Any) -> dict[Triple, Any]:
     typed = values if isinstance(values, Mapping) else {None: values}
     return {g.to_canonical_etype(etype): value for etype, value in typed.items()}
@@ -200,7 +205,7 @@ def _with_reverse_ids(g: DGLGraph, edges: Any, reverse_eids: Any) -> Any:
     for etype, ids in _by_triple(g, edges).items():
         if etype not in reverses:
             raise DGLError(f"reverse_eids has no entry for the edge type {etype}")
-        ids = g._ids(ids, "the seed edges")
+        ids = _seed_ids(g, ids)
         theirs = reverses[etype][moved(ids, reverses[etype].device)]
         found[etype] = torch.cat([ids, moved(theirs, ids.device, dtype=ids.dtype)])
     return found if isinstance(edges, Mapping) else found.popitem()[1]
@@ -211,7 +216,7 @@ def _with_reverse_types(
 ) -> dict[Triple, Tensor]:
     if reverse_etypes is None:
         raise DGLError("exclude='reverse_types' needs reverse_etypes")
-    seeds = {etype: g._ids(ids, "the seed edges") for etype, ids in _by_triple(g, edges).items()}
+    seeds = {etype: _seed_ids(g, ids) for etype, ids in _by_triple(g, edges).items()}
     found = dict(seeds)
     for etype, reverse in _by_triple(g, reverse_etypes).items():
         if etype in seeds:

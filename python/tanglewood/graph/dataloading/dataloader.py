@@ -298,12 +298,16 @@ def _are_ids(indices: Any) -> bool:
 def _seed_tensor(ids: Any, idtype: torch.dtype, device: torch.device) -> Tensor:
     if isinstance(ids, Tensor | Sequence):
         seeds = torch.as_tensor(ids)
-    elif (array := host_array(ids)).dtype.kind in "bf" and not np.isnan(array).any():
+    elif (array := host_array(ids)).dtype in (np.bool_, np.uint8) or (
+        array.dtype.kind == "f" and not np.isnan(array).any()
+    ):
         seeds = torch.from_numpy(array.copy())
     else:
         seeds = id_tensor(array.ravel(), "indices").view(array.shape)
-    if seeds.dtype == torch.bool:
-        raise DGLError("indices are ids, not a mask: pass mask.nonzero().view(-1)")
+    if seeds.dtype in (torch.bool, torch.uint8):
+        raise DGLError(
+            f"indices are ids, not a mask of {seeds.dtype}: pass mask.nonzero().view(-1)"
+        )
     if seeds.is_floating_point() and seeds.numel():
         return moved(seeds, device)  # a sampler of the user's own knows what they mean
     cast = seeds.to(idtype)

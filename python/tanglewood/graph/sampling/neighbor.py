@@ -123,8 +123,9 @@ def _draw(
 ) -> list[tuple[Relation, Tensor]]:
     end, structure = _end(edge_dir), g._graph
     excluded_ids = None if excluded is None else edges_by_type(g, excluded)
-    weights, drawn = edge_weights(g, prob), []
-    for i, count in enumerate(_for_each_relation(g, fanout, "fanout")):
+    counts, drawn = _for_each_relation(g, fanout, "fanout"), []
+    weights = edge_weights(g, prob, {i for i, count in enumerate(counts) if count})
+    for i, count in enumerate(counts):
         nodes = seeds[structure.schema.ends[i][end == "dst"]]
         left_out = excluded_ids[i] if excluded_ids else None
         relation = structure.relations[i]

@@ -74,7 +74,7 @@ def random_walk(
     chances = list(given) if np.ndim(given) else [given] * len(path)
     if len(chances) < len(path):
         raise DGLError(f"restart_prob has {len(chances)} numbers for {len(path)} steps")
-    weights = edge_weights(g, prob)
+    weights = edge_weights(g, prob, path)
     for step, etype in enumerate(path):
         if restart_prob is not None:
             alive = masked(alive, random._fractions(len(alive), alive) >= float(chances[step]))
@@ -117,7 +117,7 @@ def node2vec_random_walk(
             f"node2vec needs one type of node and edge and positive p and q, not {p}, {q}"
         )
     traces, edges = _start(g._node_ids(nodes, 0), int(walk_length))
-    relation, (weights,) = g._relation(), edge_weights(g, prob)
+    relation, (weights,) = g._relation(), edge_weights(g, prob, [0])
     back, away = (min(max(1 / float(x), 1 / _MAX_BIAS), _MAX_BIAS) for x in (p, q))
 
     def bias(last: Tensor, reached: Tensor) -> Tensor:

@@ -104,21 +104,29 @@ def to_block(
         targets = [distinct(torch.cat(parts))[0] for parts in reached]
     else:
         targets = nodes_by_type(g, dst_nodes)
-        _refuse_repeats(structure, targets, ends)
     sources = None if src_nodes is None else nodes_by_type(g, src_nodes)
+    types = structure.schema.ends
+    ends = [pair if len(targets[t]) else (prototype,) * 2 for pair, (_, t) in zip(ends, types)]
 
-    relations = []
-    for (src, dst), (src_type, dst_type) in zip(ends, structure.schema.ends):
-        count = structure.node_counts[src_type]
-        if not len(targets[dst_type]):
-            src = dst = prototype
-        dst = _positions(dst, targets[dst_type], structure.node_counts[dst_type], "dst_nodes")
-        if sources is not None:
-            src, count = (
-                _positions(src, sources[src_type], count, "src_nodes"),
-                len(sources[src_type]),
-            )
-        relations.append(Relation(src, dst, count, len(targets[dst_type])))
+    src, dst = [pair[0] for pair in ends], [pair[1] for pair in ends]
+    dst, first_places = _positions(structure, dst, 1, targets)
+    counts = list(structure.node_counts)
+    # One wait for all the checks. Only if one fails is its cause looked for.
+    doubts = []
+    if dst_nodes is not None:
+        doubts = [ids < 0 for ids in dst] + [p != arange_like(len(p), p) for p in first_places]
+    if sources is not None:
+        src, counts = _positions(structure, src, 0, sources)[0], [len(ids) for ids in sources]
+        doubts += [ids < 0 for ids in src]
+    if doubts and read(torch.cat(doubts).any()):
+        _refuse_repeats(structure, targets, ends)
+        for (old_src, old_dst), new_src, new_dst in zip(ends, src, dst):
+            _refuse_absent(old_dst, new_dst, "dst_nodes")
+            _refuse_absent(old_src, new_src, "src_nodes")
+
+    relations = [
+        Relation(u, v, counts[s], len(targets[t])) for u, v, (s, t) in zip(src, dst, types)
+    ]
     if sources is None:
         first = targets if include_dst_in_src else [prototype] * len(targets)
         relations, sources = _with_compact_sources(structure, relations, first)
@@ -145,11 +153,24 @@ def _refuse_repeats(
                 )
 
 
-def _positions(ids: Tensor, among: Tensor, count: int, name: str) -> Tensor:
-    positions = positions_among(ids, among, count)
+def _refuse_absent(ids: Tensor, positions: Tensor, name: str) -> None:
     if len(absent := masked(ids, positions < 0)):
         raise DGLError(f"an edge has the node {read(absent[0])}, which is not among {name}")
-    return positions
+
+
+def _positions(
+    structure: Structure, ends: Sequence[Tensor], side: int, nodes: Sequence[Tensor]
+) -> tuple[list[Tensor], list[Tensor]]:
+    """The first positions in `nodes`, or -1: of each relation's ends, and of each type's nodes."""
+    types, groups = [pair[side] for pair in structure.schema.ends], [[ids] for ids in nodes]
+    for ids, ntype in zip(ends, types):
+        groups[ntype].append(ids)
+    found = [
+        iter(positions_among(torch.cat(parts), parts[0], count).split([len(p) for p in parts]))
+        for parts, count in zip(groups, structure.node_counts)
+    ]
+    own = [next(positions) for positions in found]
+    return [next(found[ntype]) for ntype in types], own
 
 
 def _with_compact_sources(

@@ -144,11 +144,14 @@ def _reduced(relation: Relation, reducer: str, name: str, values: Tensor) -> Ten
     if reducer == "sum" and values.dtype != torch.bool:
         zeros = values.new_zeros(relation.num_dst, *values.shape[1:])
         return zeros.index_put_((relation.ids("dst", torch.int64),), values, accumulate=True)
-    for dtype in (torch.float32, torch.float64):
+    for dtype in (torch.float32,) if values.is_mps else (torch.float32, torch.float64):
         exact = values.to(dtype)
         if not read((exact.to(values.dtype) != values).any()):
             return spmm(relation, "copy_rhs", reducer, None, exact, cast=False).to(values.dtype)
-    raise DGLError(f"feature {name!r} has integers beyond 2^53, too large to take their {reducer}")
+    limit = "2^24 on mps" if values.is_mps else "2^53"
+    raise DGLError(
+        f"feature {name!r} has integers beyond {limit}, too large to take their {reducer}"
+    )
 
 
 @graph_method

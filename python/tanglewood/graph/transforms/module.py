@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from tanglewood._sparse.relation import Relation
-from tanglewood.graph._errors import GraphKeyError, GraphValueError
+from tanglewood._sparse.transfer import read
+from tanglewood.graph._errors import GraphValueError
 from tanglewood.graph._graph.ids import where_true
-from tanglewood.graph._graph.schema import sorted_schema
+from tanglewood.graph._graph.schema import in_order, sorted_schema
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.heterograph import DGLGraph, make_graph
 from tanglewood.graph.transforms import functional
@@ -227,7 +229,8 @@ class FeatMask(BaseTransform):
     """Zeroes random positions of the features' last dimension, in all rows alike.
 
     Args:
-        p: The probability that a position is zeroed, by torch's generator.
+        p: The probability that a position is zeroed, by torch's generator, or a tensor with one for
+            each position.
         node_feat_names: The node features to change, in each type that has them.
         edge_feat_names: The same for edges.
     """
@@ -246,8 +249,8 @@ class FeatMask(BaseTransform):
             g: The graph.
         """
         for frame, name in _named(g, self.node_feat_names, self.edge_feat_names):
-            masked = torch.rand(frame[name].shape[-1], device=g.device) < self.p
-            frame[name] = frame[name].masked_fill(masked, 0)
+            kept = torch.rand(frame[name].shape[-1], device=g.device) >= self.p
+            frame[name] = frame[name].masked_fill(~kept, 0)
         return g
 
 
@@ -283,14 +286,12 @@ class RowFeatNormalizer(BaseTransform):
 
 
 def _probability(p: float) -> float:
-    if not 0 <= p <= 1:
+    chances = np.asarray(read(p) if isinstance(p, torch.Tensor) else p)
+    if not ((chances >= 0) & (chances <= 1)).all():
         raise GraphValueError(f"p must lie between 0 and 1, not {p}")
     return p
 
 
 def _named(g: DGLGraph, nodes: Sequence[str], edges: Sequence[str]) -> Iterator[tuple[Frame, str]]:
     for frames, names in ((g._node_frames, nodes), (g._edge_frames, edges)):
-        for name in names:
-            if len(frames) == 1 and name not in frames[0]:
-                raise GraphKeyError(f"there is no feature {name!r}, only {list(frames[0])}")
-            yield from ((frame, name) for frame in frames if name in frame)
+        yield from ((frame, name) for frame in frames for name in in_order(names) if name in frame)

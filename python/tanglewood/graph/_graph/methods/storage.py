@@ -59,7 +59,8 @@ class StorageMixin(GraphBase):
 
         Args:
             device: Such as "cuda", "mps", "xpu" or "cpu". None leaves the graph where it is.
-            **kwargs: Options of `Tensor.to` for the features, such as `non_blocking`.
+            **kwargs: Options of `Tensor.to` for the features, such as `non_blocking`. A `dtype`
+                applies to the floating-point ones only.
 
         Returns:
             A new graph. Only given None, or a `torch.device` equal to its own, and no options, it

@@ -70,11 +70,22 @@ def dense(layer: nn.Module, feat: Any) -> Any:
     return checked(floating(layer, feat))
 
 
-def after_dropout(layer: Any, graph: DGLGraph, feat: Features) -> tuple[Tensor, Tensor]:
-    """The sources' and the destinations' features, after the layer's `feat_drop`."""
+def is_linear(fc: Any) -> bool:
+    """Whether a part starts with a linear map. Any other, such as an embedding, may take ids."""
+    return isinstance(next(iter(fc), None) if isinstance(fc, nn.Sequential) else fc, nn.Linear)
+
+
+def input_of(fc: Any, layer: nn.Module, feat: Tensor) -> Tensor:
+    """As `floating`, for features that go to the part `fc` of the layer."""
+    is_float = isinstance(feat, Tensor) and feat.is_floating_point()
+    return feat if is_float or not is_linear(fc) else floating(layer, feat)
+
+
+def after_dropout(layer: Any, fc: Any, graph: DGLGraph, feat: Features) -> tuple[Tensor, Tensor]:
+    """The sources' and the destinations' features, after the layer's `feat_drop`, for its `fc`."""
 
     def drop(x: Tensor) -> Any:
-        x, dropout = floating(layer, x), layer.feat_drop
+        x, dropout = input_of(fc, layer, x), layer.feat_drop
         # A bag of words stays sparse if it can, but torch neither slices nor drops from one.
         if is_sparse(x) and (graph.is_block or (dropout.training and getattr(dropout, "p", 0))):
             x = x.to_dense()

@@ -77,7 +77,9 @@ class CFConv(nn.Module):
         Returns:
             Features of shape (destinations, out_feats).
         """
-        src = self.project_node(common.floating(self, expand_as_pair(node_feats)[0]))
-        filters = self.project_edge(common.floating(self, edge_feats))
+        src = self.project_node(
+            common.input_of(self.project_node, self, expand_as_pair(node_feats)[0])
+        )
+        filters = self.project_edge(common.input_of(self.project_edge, self, edge_feats))
         h: Tensor = self.project_out(common.aggregate(g, "sum", src, filters))
         return h

@@ -116,8 +116,9 @@ class GATConv(common.NeedsInEdges):
         check = self._check_in_degrees(graph)
         heads = (self._num_heads, self._out_feats)
         shared = hasattr(self, "fc")
-        h_src, h_dst = common.after_dropout(self, graph, feat)
-        src = (self.fc if shared else self.fc_src)(h_src).unflatten(-1, heads)
+        fc = self.fc if shared else self.fc_src
+        h_src, h_dst = common.after_dropout(self, fc, graph, feat)
+        src = fc(h_src).unflatten(-1, heads)
         dst = None
         if not shared or isinstance(feat, tuple):
             dst = (self.fc if shared else self.fc_dst)(h_dst).unflatten(-1, heads)

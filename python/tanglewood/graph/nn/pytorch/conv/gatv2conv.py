@@ -97,7 +97,7 @@ class GATv2Conv(common.NeedsInEdges):
         """
         check = self._check_in_degrees(graph)
         heads = (self._num_heads, self._out_feats)
-        h_src, h_dst = common.after_dropout(self, graph, feat)
+        h_src, h_dst = common.after_dropout(self, self.fc_src, graph, feat)
         src = self.fc_src(h_src).unflatten(-1, heads)
         shared = self.fc_dst is self.fc_src and h_dst is h_src
         dst = src if shared else self.fc_dst(h_dst).unflatten(-1, heads)

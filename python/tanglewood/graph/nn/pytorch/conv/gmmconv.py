@@ -75,8 +75,11 @@ class GMMConv(common.NeedsInEdges):
             Features of shape (destinations, out_feats).
         """
         check = self._check_in_degrees(graph)
-        src, dst = expand_as_pair(common.dense(self, feat), graph)
-        spread = (pseudo.reshape(graph.num_edges(), 1, self.mu.shape[1]) - self.mu) * self.inv_sigma
+        feat = common.dense(self, feat) if common.is_linear(self.fc) else feat
+        src, dst = expand_as_pair(feat, graph)
+        if pseudo.dim() != 2:
+            pseudo = pseudo.reshape(graph.num_edges(), self.mu.shape[1])
+        spread = (pseudo.unsqueeze(1) - self.mu) * self.inv_sigma
         weight = torch.exp(-0.5 * spread.square().sum(-1, keepdim=True))
         projected = self.fc(src).unflatten(-1, (self.mu.shape[0], -1))
         h = after(check, common.aggregate(graph, self._reducer, projected, weight).sum(1))

@@ -93,7 +93,7 @@ class SAGEConv(nn.Module):
         Returns:
             Features of shape (destinations, out_feats).
         """
-        src, dst = common.after_dropout(self, graph, feat)
+        src, dst = common.after_dropout(self, self.fc_neigh, graph, feat)
         if self._aggre_type == "gcn":
             h = self._mean_with_self(graph, src, dst, edge_weight)
         else:
