@@ -225,8 +225,10 @@ class _EarlyStoppingCallback(_Callback):
         elif not self.enabled:
             return
         results = self._results[env.iteration] = as_results(env.evaluation_result_list)
+        unwatched = env.model._unwatched if isinstance(env.model, Booster) else ()
+        watched = [result for result in results if result.dataset_name not in unwatched]
         try:
-            best = self._rule.update(env.iteration, env.end_iteration, to_core(results))
+            best = self._rule.update(env.iteration, env.end_iteration, to_core(watched))
         except _log.LightGBMError as error:
             raise ValueError(str(error)) from None
         self.enabled = self._rule.is_enabled

@@ -11,6 +11,7 @@ from tanglewood._atomic import FilePath
 from tanglewood.boost import _parameters, _results, _storage
 from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._model.booster import Booster, Metrics
+from tanglewood.boost._model.continuation import running
 from tanglewood.boost._results import EvalResult
 from tanglewood.boost._training.folds import make_folds, row_numbers
 from tanglewood.boost._training.loop import Callback, TrainingRun
@@ -79,6 +80,10 @@ def train(
                 booster.set_train_data_name(names.get(i, "training"))
             else:
                 booster.add_valid(data, names.get(i, f"valid_{i}"))
+        twins = [n for d, n in zip(others, booster.name_valid_sets) if d._has_training_rows]
+        if twins and len(others) == len(sets):
+            booster.set_train_data_name(twins[0])
+        booster._unwatched = frozenset(twins) - {booster._train_data_name}
 
     def step() -> list[EvalResult]:
         booster.update(fobj=run.objective)
@@ -244,7 +249,8 @@ def cv(
     model = CVBooster()
     for train_rows, test_rows in row_numbers(data, folds):
         fold = data.subset(train_rows), data.subset(test_rows), run.params.copy()
-        own, held_out, own_params = fold if fpreproc is None else fpreproc(*fold)
+        with running(run.continuation):
+            own, held_out, own_params = fold if fpreproc is None else fpreproc(*fold)
         booster = Booster._continuing(run.continuation, own_params, own)
         model.boosters.append(booster.set_train_data_name("train").add_valid(held_out, "valid"))
 

@@ -257,7 +257,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
                 params=params,
                 **train_fields,
             )
-            valid_sets, names = [], []
+            valid_sets = []
             for i, (valid_X, valid_y) in enumerate(pairs):
                 weight = support.item_for_set(eval_sample_weight, "eval_sample_weight", i)
                 class_weight = support.item_for_set(eval_class_weight, "eval_class_weight", i)
@@ -267,7 +267,6 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
                     "init_score": support.item_for_set(eval_init_score, "eval_init_score", i),
                 }
                 is_training = valid_X is X and valid_y is y
-                names.append("training" if is_training else f"valid_{i}")
                 if is_training:
                     fields = {k: train_fields[k] if v is None else v for k, v in fields.items()}
                     if all(support.same_field(k, v, train_fields[k]) for k, v in fields.items()):
@@ -275,6 +274,12 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
                         continue
                     valid_X, valid_y = features, labels
                 valid_sets.append(Dataset(valid_X, self._encoded(valid_y), params=params, **fields))
+                valid_sets[-1]._has_training_rows = is_training
+            twins = (data for data in valid_sets if data._has_training_rows)
+            training = train_set if train_set in valid_sets else next(twins, None)
+            names = [
+                "training" if d is training else f"valid_{i}" for i, d in enumerate(valid_sets)
+            ]
             if eval_names is not None:
                 given = [eval_names] if isinstance(eval_names, str) else list(eval_names)
                 names[: len(given)] = given

@@ -85,6 +85,34 @@ def test_a_classifier_that_continues_keeps_its_classes():
         second.fit(X, np.where(y == 0, "d", labels), init_model=first)
 
 
+def test_a_classifier_that_continues_may_rename_a_class():
+    X, y = table(0, 300, "binary")
+    first, second = boost.LGBMClassifier(**SMALL).fit(X, y), boost.LGBMClassifier(**SMALL)
+    wanted = 2 * second.fit(X, y, init_model=first).predict(X) - 1
+    with pytest.warns(UserWarning, match=r"taken to be \[-1.0, 1.0\]"):
+        assert np.array_equal(second.fit(X, 2 * y - 1, init_model=first).predict(X), wanted)
+    with pytest.raises(ValueError, match="which init_model lacks"):
+        second.fit(X, y + 1, init_model=first)
+
+
+@pytest.mark.filterwarnings("ignore:Only training set found")
+@pytest.mark.parametrize("names", [None, ["one", "two"]])
+@pytest.mark.parametrize("shifts", [[1], [1, 2], [1, 0]], ids=str)
+def test_early_stopping_never_watches_the_training_rows(shifts, names):
+    X, y = table(0, 300)
+    model = boost.LGBMRegressor(n_estimators=8, verbose=-1).fit(
+        X,
+        y,
+        eval_X=(X,) * len(shifts),
+        eval_y=(y,) * len(shifts),
+        eval_names=names,
+        eval_init_score=[shift * y if shift else None for shift in shifts],
+        callbacks=[boost.early_stopping(2, verbose=False)],
+    )
+    assert [len(own["l2"]) for own in model.evals_result_.values()] == [8] * len(shifts)
+    assert model.n_estimators_ == 8
+
+
 def test_a_failed_fit_and_a_changed_copy_leave_the_estimator():
     X, y = table(0, 300, "binary")
     model = boost.LGBMClassifier(**SMALL).fit(X, y)

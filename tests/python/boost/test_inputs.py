@@ -158,6 +158,14 @@ def test_labels_give_their_values_and_never_their_codes(make):
     assert boost.Dataset(X, make(labels), params=QUIET).construct().get_label().tolist() == labels
 
 
+@pytest.mark.parametrize("gap", [np.nan, np.inf])
+def test_a_missing_label_hides_no_loss_to_float32(gap):
+    with pytest.raises(boost.basic.LightGBMError, match="float32 cannot hold"):
+        boost.Dataset(X, np.r_[gap, 1e300, Y[2:]], params=QUIET).construct()
+    with pytest.warns(UserWarning, match="rounds away"):
+        boost.Dataset(X, np.r_[gap, 1e9 + Y[1:]], params=QUIET).construct()
+
+
 def test_labels_that_are_words_are_refused_by_name():
     with pytest.raises(ValueError, match="label must hold numbers.*'yes'"):
         boost.Dataset(X, pd.Series(["yes"] * 200), params=QUIET).construct()

@@ -88,9 +88,98 @@ def test_numbers_are_not_taken_for_unknown_words(write):
         assert len(model.predict(write("z\na\n"))) == 2
 
 
+def beside(plain, categories, declared, ordered=False):
+    """Return a frame of whole numbers and categories, its labels, and a model of them."""
+    i = np.arange(360)
+    a, codes = np.array(plain)[i % len(plain)], i // 12 % len(categories)
+    frame = pd.DataFrame({"a": a, "b": pd.Categorical.from_codes(codes, categories, ordered)})
+    y = 10.0 * a + codes
+    return frame, y, fit(frame, y, 20, dataset={"categorical_feature": declared}, **EAGER)
+
+
+BESIDE = {
+    "the same values": ([1, 2, 3], [1, 2, 3], ["a", "b"]),
+    "ordered": ([0, 1, 2, 3], [10, 20, 30], ["a"], True),
+    "ordered, beside what may be codes": ([0, 1, 2], [10, 20, 30], ["a"], True),
+    "a flag": ([0, 1], [1, 2, 3], "auto"),
+    "their own codes": ([0, 1, 2], [0, 1, 2], ["a", "b"]),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("case", BESIDE)
+def test_categories_that_are_numbers_go_to_their_own_column(case, write):
+    frame, y, model = beside(*BESIDE[case])
+    wanted = model.predict(frame)
+    assert np.array_equal(model.predict(write(frame.to_csv(index=False))), wanted)
+    assert [model.predict(frame.iloc[i])[0] for i in range(36)] == wanted[:36].tolist()
+    path = write(frame.assign(y=y).to_csv(index=False))
+    assert np.array_equal(
+        model.refit(path, None).predict(frame), model.refit(frame, y).predict(frame)
+    )
+    data = boost.Dataset(frame, y, categorical_feature=BESIDE[case][2])
+    scores = boost.train(QUIET, data, 3, [data, data.create_valid(path)]).best_score
+    assert scores["valid_1"] == scores["training"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "row"),
+    [
+        (([0, 1, 2], [1, 2, 3], ["a", "b"]), [1, 2]),
+        (([0, 1, 2], [1, 2, 3], ["a"], True), [1, 2]),
+        (([0, 1], [1, 2, 3], "auto"), [1, 0]),
+        (([0, 1], [1, 2, 3], "auto"), [1, 4]),
+    ],
+)
+def test_categories_that_suit_two_columns_are_refused(arguments, row, write):
+    model = beside(*arguments)[2]
+    for data in write("a,b\n{},{}\n".format(*row)), pd.Series(row, ["a", "b"]):
+        with pytest.raises(LightGBMError, match=r"which of the columns \['a', 'b'\].*data frame"):
+            model.predict(data)
+
+
+@pytest.mark.parametrize("plain", [[1, 2, 3], [0, 1, 2]])
+def test_a_column_of_text_that_is_all_missing_keeps_its_categories(plain, write):
+    model = beside(plain, ["1", "2", "3+"], ["a", "b"])[2]
+    assert model.predict(write("a,b\n2,NA\n")) == model.predict(np.array([[2, NAN]]))
+
+
+def test_a_missing_number_takes_no_categories_from_their_column(write):
+    model = beside([0, 1, 2], ["10", "20", "A1"], ["a", "b"])[2]
+    assert model.predict(write("a,b\nNA,20\n")) == model.predict(np.array([[NAN, 1]]))
+
+
+def test_other_names_above_nothing_but_text_are_a_header(write):
+    rows = "".join(f"{i % 6},{'ab'[i % 2]},{'uvw'[i % 3]}\n" for i in range(120))
+    model = fit(write(rows), None, **EAGER)
+    wanted = model.predict(write("a,u\nb,w\n"))
+    with pytest.warns(UserWarning, match="read as the header"):
+        assert np.array_equal(model.predict(write("c,d\na,u\nb,w\n")), wanted)
+    with pytest.warns(UserWarning, match="read as data"):
+        assert len(model.predict(write("c,d\nc,u\n"))) == 2
+
+
+def test_a_name_in_a_header_may_look_like_a_mark(model, write):
+    X = np.random.default_rng(0).random((100, 3))
+    plain = fit(X, X[:, 0])
+    assert np.array_equal(plain.predict(write("Na,Mg,Al\n1,0,0\n")), plain.predict([[1, 0, 0]]))
+    for text in "unknown,pink,NA,NA\n", "unknown,pink,NA,NA\nunknown,red,1,2\n":
+        assert len(model.predict(write(text))) == text.count("\n")
+
+
+def test_a_query_may_be_named_like_a_mark(write):
+    rows = "".join(
+        f"{i % 2},{query},{i}\n" for i, query in enumerate(["cat", "none", "none", "NA"])
+    )
+    data = boost.Dataset(write("y,q,a\n" + rows), params={**QUIET, "group_column": "name:q"})
+    assert data.construct().get_group().tolist() == [1, 2, 1]
+
+
 def test_a_slip_among_numbers_is_no_category(model, write):
     with pytest.raises(LightGBMError, match="'oops'"):
         model.predict(write(",1,2\n,oops,2\n"))
+    with pytest.raises(ValueError, match="series does not match"):
+        model.predict(pd.Series([None, "oops", 2], ["colour", "a", "b"]))
 
 
 def test_a_label_is_never_a_feature(write):

@@ -115,6 +115,46 @@ def test_folds_that_fpreproc_makes_anew_start_from_the_model():
     assert result["cvbooster"].current_iteration() == [5, 5]
 
 
+@pytest.mark.filterwarnings("error")
+def test_folds_that_fpreproc_constructs_start_from_the_model():
+    model = fit(X, Y, 3)
+
+    def history(constructs):
+        def anew(own, held_out, params):
+            rows, others = own.used_indices, held_out.used_indices
+            scores = own.construct().get_init_score()
+            assert np.array_equal(scores, model.predict(X[rows]))
+            data = boost.Dataset(X[rows], Y[rows], init_score=scores, params=QUIET)
+            valid = data.create_valid(X[others], Y[others])
+            return data, valid.construct() if constructs else valid, params
+
+        options = {"nfold": 2, "stratified": False, "fpreproc": anew, "init_model": model}
+        return boost.cv(QUIET, boost.Dataset(X, Y), 2, **options)
+
+    assert history(constructs=True) == history(constructs=False)
+
+
+@pytest.mark.parametrize("classes", [1, 3])
+def test_the_scores_of_init_model_show_while_training_lasts(classes):
+    y, seen = np.digitize(Y, [-1, 1]), []
+    params = {**QUIET, "objective": "multiclass" if classes > 1 else "l2", "num_class": classes}
+    model, data = fit(X, y, 2, **params), boost.Dataset(X, y)
+
+    def objective(scores, data):
+        seen.append(data.get_init_score())
+        return scores, np.ones_like(scores)
+
+    def metric(scores, data):
+        seen.append(data.get_field("init_score"))
+        return "zero", 0, False
+
+    options = {"feval": metric, "init_model": model, "keep_training_booster": True}
+    params |= {"objective": objective, "metric": "none"}
+    boost.train(params, data, 1, [data, data.create_valid(X, y)], **options).update(fobj=objective)
+    np.testing.assert_array_equal(seen, [model.predict(X, raw_score=True)] * 4)
+    assert data.get_init_score() is None
+
+
 @pytest.mark.parametrize("copier", COPIERS)
 def test_a_copy_of_a_used_data_set_trains_alike_and_stands_alone(device, copier):
     params = {**QUIET, "device": device, "objective": "lambdarank", "max_bin": 15}
@@ -133,16 +173,17 @@ def test_a_copy_of_a_used_data_set_trains_alike_and_stands_alone(device, copier)
 
 
 @pytest.mark.parametrize("copier", COPIERS)
-def test_a_copy_of_a_model_keeps_its_best_round_and_attributes(copier):
+def test_a_copy_of_a_model_keeps_its_rounds_and_attributes(copier):
     data = boost.Dataset(X, Y)
     params = {**QUIET, "early_stopping_round": 2}
     model = boost.train(params, data, 9, [data.create_valid(X, -Y)], keep_training_booster=True)
     model.note = ["mine"]
     twin = COPIERS[copier](model)
-    assert (twin.best_iteration, twin.num_trees(), twin.note) == (1, 3, ["mine"])
-    assert twin.best_score == model.best_score
+    best, rounds = (1, 1) if copier == "pickle" else (-1, 3)
+    assert (twin.best_iteration, twin.num_trees(), twin.note) == (best, 3, ["mine"])
+    assert twin.best_score == (model.best_score if copier == "pickle" else {})
     before = model.predict(X)
-    assert np.array_equal(twin.predict(X), before)
+    assert np.array_equal(twin.predict(X), model.predict(X, num_iteration=rounds))
     twin.set_leaf_output(0, 0, 99).note.clear()
     assert np.array_equal(model.predict(X), before)
     assert model.note == ["mine"]

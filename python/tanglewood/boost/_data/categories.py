@@ -47,15 +47,22 @@ def to_json(categories: Categories | None) -> str:
 
 def codes_of(categories: Sequence[Any], known: list[Any]) -> NDArray[np.float64]:
     """Return the place of each category among the known ones, or NaN."""
-    code_of = {stored(c) if type(c) is list else c: code for code, c in enumerate(known)}
+    if len(categories) == 0 or categories == known:
+        return np.arange(len(categories), dtype=np.float64)
+    try:
+        code_of = dict(zip(known, range(len(known))))
+    except TypeError:  # JSON has made lists of tuples
+        code_of = dict(zip(map(stored, known), range(len(known))))
     codes = [code_of[c] if c in code_of else code_of.get(stored(c), np.nan) for c in categories]
     return np.array(codes, np.float64)
 
 
 def warn_of_other_type(categories: list[Any], known: list[Any], name: str) -> None:
     """None of the categories is known. Say so if none could be, as 1 cannot be "1"."""
-    kinds = [{isinstance(c, Number) or type(c) for c in own} for own in (categories, known)]
-    if all(kinds) and kinds[0].isdisjoint(kinds[1]):
+    if not categories or not known or type(categories[0]) is type(known[0]):
+        return
+    kinds = [{issubclass(t, Number) or t for t in set(map(type, c))} for c in (categories, known)]
+    if kinds[0].isdisjoint(kinds[1]):
         _log.warning(
             f"Every value of {name} counts as missing: it has categories such as "
             f"{categories[0]!r}, and training had such as {known[0]!r}."

@@ -3,6 +3,7 @@
 import json
 import tempfile
 import weakref
+from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -15,10 +16,13 @@ from tanglewood import _core
 from tanglewood._atomic import FilePath
 from tanglewood.boost import _errors, _log, _parameters, _storage
 from tanglewood.boost._data import arrays, categorical, categories, fields, inputs, raw
-from tanglewood.boost._data.table import Categories, Table, stored_name
+from tanglewood.boost._data.table import Categories, Range, Ranges, Table, stored_name
 from tanglewood.boost._log import LightGBMError
 
 _ARGUMENTS = ("label", "weight", "group", "init_score", "feature_name", "categorical_feature")
+
+# The `Continuation` of the training that is calling the user's code, if it has one.
+running_continuation: ContextVar[Any] = ContextVar("running_continuation", default=None)
 
 
 def _freed(action: str) -> LightGBMError:
@@ -76,6 +80,7 @@ class Dataset:
 
     # A pickle of LightGBM's, or an older one of ours, may lack these.
     _collective: Any = None
+    _has_training_rows = False  # with other fields, as an estimator's validation set may
     _given_fields: frozenset[str] = frozenset()  # not those from a file or from the whole data set
     _continuation: "weakref.ref[Any] | None" = None  # the training that continues on this set
 
@@ -140,17 +145,23 @@ class Dataset:
         if self._handle is None:
             self._construct()
             # Training that continues from a model may yet need this set's rows for their scores.
+            if (running := running_continuation.get()) is not None:
+                running.keep_rows(self)
             link = getattr(self.reference, "_continuation", None)
             if self.free_raw_data and not (link and link()):
                 self.data = None
         return self
 
     def _construct(
-        self, model_names: list[str] | None = None, may_hold_text: list[int] | None = None
+        self,
+        model_names: list[str] | None = None,
+        may_hold_text: list[int] | None = None,
+        ranges: Ranges = list,
     ) -> Table | None:
         """Bin the rows, or change nothing. Return them as they were read, if they were.
 
-        A model may say how to read a file: by its names, or with text among these columns' numbers.
+        A model may say how to read a file: by its names and `ranges`, or with text among the
+        numbers of the columns `may_hold_text`.
         """
         self.set_position(self.position)
         before = dict(vars(self))
@@ -165,7 +176,7 @@ class Dataset:
             elif self._is_binned_file():
                 self._construct_from_file(self.params)
             else:
-                table = self._construct_from_data(self.params, model_names, may_hold_text)
+                table = self._construct_from_data(self.params, model_names, may_hold_text, ranges)
         except BaseException:
             vars(self).update(before)
             raise
@@ -188,14 +199,18 @@ class Dataset:
         self._update_params(reference.get_params())
 
     def _construct_from_data(
-        self, params: dict[str, Any], model_names: list[str] | None, may_hold_text: list[int] | None
+        self,
+        params: dict[str, Any],
+        model_names: list[str] | None,
+        may_hold_text: list[int] | None,
+        ranges: Ranges,
     ) -> Table:
         if self.data is None:
             raise LightGBMError("Cannot construct a Dataset whose data is None")
         reference = self.reference
         if reference is not None:
             self.pandas_categorical = reference.pandas_categorical
-            self._collective = reference._collective
+            self._collective, ranges = reference._collective, reference._ranges
         layout = params
         if inputs.is_path(self.data):
             given = None if _is_auto(self.categorical_feature) else self.categorical_feature
@@ -209,7 +224,9 @@ class Dataset:
                     f"Please use {key} argument of the Dataset constructor to pass this parameter."
                 )
         known_names = model_names if reference is None else reference.get_feature_name()
-        read = partial(inputs.to_table, self.data, params=layout, feature_names=known_names)
+        read = partial(
+            inputs.to_table, self.data, params=layout, feature_names=known_names, ranges=ranges
+        )
         if self._collective is None:
             table = read(self.pandas_categorical)
         else:
@@ -228,6 +245,13 @@ class Dataset:
                 self.set_field(name, values)
         self._finish(names)
         return table
+
+    def _ranges(self) -> list[Range]:
+        ranges: list[Range] = []
+        for bins in map(self._handle.bins, range(self.num_feature())):
+            values = [code for code in bins.categories if code >= 0] or [bins.min, bins.max]
+            ranges.append((min(values), max(values)) if bins.count > 0 else None)
+        return ranges
 
     def _construct_from_file(self, params: dict[str, Any]) -> None:
         self._handle = _core.boost.Dataset.load(self.data, _parameters.known_settings(params))
@@ -478,6 +502,14 @@ class Dataset:
             Initial scores are float64, of shape (rows,) or (rows, classes). "group" is int32, of
             shape (queries + 1,): the row at which each query starts, and then the number of rows.
         """
+        scores = self._scores_of_init_model() if field_name == "init_score" else None
+        return self._own_field(field_name) if scores is None else scores
+
+    def _scores_of_init_model(self) -> NDArray[Any] | None:
+        running = running_continuation.get()
+        return None if running is None or self._handle is None else running.scores_of(self)
+
+    def _own_field(self, field_name: str) -> NDArray[Any] | None:
         handle = self._constructed(f"get {field_name} before construct Dataset")
         if field_name == "position":
             return None
@@ -498,7 +530,7 @@ class Dataset:
 
     def _get(self, name: str) -> Any:
         if getattr(self, name) is None:
-            values = self.get_field(name)
+            values = self._own_field(name)
             setattr(
                 self, name, np.diff(values) if name == "group" and values is not None else values
             )
@@ -581,8 +613,12 @@ class Dataset:
         return self._get("group")
 
     def get_init_score(self) -> Any:
-        """Return the initial scores, (rows,) or (rows, classes). Once constructed, may be None."""
-        return self._get("init_score")
+        """Return the initial scores, (rows,) or (rows, classes). Once constructed, may be None.
+
+        While training continues from an `init_model`, they are that model's raw scores.
+        """
+        scores = self._scores_of_init_model()
+        return self._get("init_score") if scores is None else scores
 
     def get_position(self) -> Any:
         """Return None, once constructed: position bias is not supported."""

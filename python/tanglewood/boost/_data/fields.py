@@ -66,8 +66,11 @@ def _check_rounding(name: str, values: NDArray[Any], rounded: NDArray[Any]) -> N
             raise _errors.both(ValueError, _log.LightGBMError, message)
         return
     low, high = float(values.min()), float(values.max())
+    if not np.isfinite([low, high]).all():
+        finite = values[np.isfinite(values)]
+        low, high = (float(finite.min()), float(finite.max())) if finite.size > 0 else (0, 0)
     largest = max(low, high, key=abs)
-    if np.finfo(np.float32).max < abs(largest) < np.inf:
+    if float(np.finfo(np.float32).max) < abs(largest):
         raise _log.LightGBMError(f"{name} has the value {largest}, which float32 cannot hold")
     if name == "label" and 0 < high - low < abs(largest) * 2.0**-16:
         _log.warning(

@@ -3,14 +3,15 @@
 import importlib
 import sys
 from collections.abc import Callable, Sequence
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood.boost import _errors
-from tanglewood.boost._data import categories
-from tanglewood.boost._data.table import Categories
+from tanglewood.boost._data import categories, coded_columns
+from tanglewood.boost._data.table import Categories, Ranges
 from tanglewood.boost._log import LightGBMError
 
 _OBJECTS_THAT_ARE_NUMBERS = (
@@ -86,7 +87,7 @@ def _pandas_column(series: Any) -> Column | None:
     pandas = sys.modules["pandas"]
     if series.dtype.name == "category":
         values = series.array
-        return _coded(lambda: values.codes, list(values.categories), values.ordered)
+        return _coded(lambda: values.codes, values.categories.tolist(), values.ordered)
     if hasattr(series.dtype, "pyarrow_dtype"):
         return _arrow_column(series.array.__arrow_array__())
     dtype = getattr(series.dtype, "numpy_dtype", series.dtype)
@@ -223,9 +224,34 @@ def read_frame(frame: Any, known: Categories | None) -> Frame:
     return assemble(columns, [str(name) for name, _ in named], len(frame), known)
 
 
-def as_row(series: Any, categorical: Sequence[int]) -> Any:
-    """Return a pandas series as a frame of one row, with categories in these columns."""
+def _coded_cells(series: Any, known: Categories, declared: list[int], ranges: Ranges) -> list[int]:
+    """Return the places in a row of the values that were categories in training."""
+    cells = [None if gap else cell for cell, gap in zip(series.array, series.isna())]
+    is_text = [not isinstance(cell, Number | np.bool_ | None) for cell in cells]
+    if len(declared) == len(known) and declared == [i for i, own in enumerate(is_text) if own]:
+        return declared
+    candidates = [
+        coded_columns.Candidate(
+            str(name),
+            [] if cells[i] is None else [str(categories.stored(cells[i]))],
+            is_text[i],
+            i in declared,
+            trained,
+        )
+        for i, (name, trained) in enumerate(zip(series.index, ranges()))
+    ]
+    if chosen := coded_columns.choose(candidates, known, "the series"):
+        return chosen
+    raise ValueError(
+        f"The series does not match the {len(known)} columns of categories in training. It must "
+        "have one value for each feature: a category itself, not its code, or else a number."
+    )
+
+
+def as_row(series: Any, known: Categories | None, declared: list[int], ranges: Ranges) -> Any:
+    """Return a pandas series as a frame of one row, with categories where training had them."""
     pandas = sys.modules["pandas"]
+    categorical = _coded_cells(series, known, declared, ranges) if known else []
     if not categorical and _is_number(series.dtype):
         return series.to_frame().T
     cells = {

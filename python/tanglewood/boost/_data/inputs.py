@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tanglewood.boost import _errors, _log
 from tanglewood.boost._data import arrays, frames
-from tanglewood.boost._data.table import Categories, Table, stored_name
+from tanglewood.boost._data.table import Categories, Ranges, Table, stored_name
 
 
 def is_path(data: Any) -> bool:
@@ -35,11 +35,12 @@ def to_table(
     feature_names: list[str] | None = None,
     labelled: bool = True,
     may_be_empty: bool = False,
+    ranges: Ranges = list,
 ) -> Table:
     """Return `data` as a matrix, with what else it says about its columns.
 
-    `pandas_categorical` and `feature_names` are those of training, if it is over. `params` say how
-    to read a file, which may lack its labels unless `labelled`.
+    `pandas_categorical`, `feature_names` and `ranges` are those of training, if it is over.
+    `params` say how to read a file, which may lack its labels unless `labelled`.
     """
     if frames.is_a(data, "pandas", "Series"):
         data = data.to_frame()
@@ -47,7 +48,9 @@ def to_table(
         from tanglewood.boost._data.files import read_table  # only files need DuckDB
 
         with _errors.also_lightgbms(OSError, ValueError):
-            table = read_table(data, pandas_categorical, params or {}, feature_names, labelled)
+            table = read_table(
+                data, pandas_categorical, params or {}, feature_names, labelled, ranges
+            )
     elif frames.is_frame(data):
         if frames.is_pandas(data) and len(data) == 0 and not may_be_empty:
             raise ValueError("Input data must be 2 dimensional and non empty.")

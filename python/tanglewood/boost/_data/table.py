@@ -1,12 +1,14 @@
 """The one form that every kind of input is brought to."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 Categories = list[list[Any]]  # of each column that has any, in the order of their codes
+Range = tuple[float, float] | None  # a feature's least and greatest value in training, if known
+Ranges = Callable[[], list[Range]]  # of all features, found only if they are needed
 
 
 class Table(NamedTuple):

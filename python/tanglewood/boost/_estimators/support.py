@@ -90,9 +90,11 @@ def continued_classes(own: NDArray[Any], known: NDArray[Any]) -> NDArray[Any]:
     """Return the classes of a model that continues from one with the `known` classes."""
     new = set(own.tolist()) - set(known.tolist())
     if 0 < len(new) < len(own):
-        raise ValueError(
-            f"y has the labels {sorted(new)}, which init_model lacks. It has {known.tolist()}."
-        )
+        cause = f"y has the labels {sorted(new)}, which init_model lacks. It has {known.tolist()}"
+        places = zip(own.tolist(), known.tolist())
+        if len(own) != len(known) or any(a != b and a not in new for a, b in places):
+            raise ValueError(f"{cause}. Give y the labels of init_model, or train without it.")
+        _log.warning(f"{cause}, which are taken to be {own.tolist()} in that order.")
     return own if new else known  # if all are new, they are other names for the same classes
 
 

@@ -14,17 +14,17 @@ from tanglewood._atomic import FilePath
 from tanglewood.boost import _errors, _log, _parameters, _storage
 from tanglewood.boost._data import arrays, categorical, categories, frames, inputs
 from tanglewood.boost._data.dataset import Dataset
-from tanglewood.boost._data.table import Categories, stored_name
+from tanglewood.boost._data.table import Categories, Range, stored_name
 from tanglewood.boost._log import LightGBMError
 from tanglewood.boost._model import prediction, reports
-from tanglewood.boost._model.continuation import Continuation
+from tanglewood.boost._model.continuation import Continuation, running
 from tanglewood.boost._results import EvalResult
 
 Objective = Callable[[NDArray[Any], Dataset], tuple[Any, Any]]
 Metric = Callable[[NDArray[Any], Dataset], Any]
 Metrics = Metric | list[Metric] | None
 
-_TRAINING_ATTRIBUTES = ("train_set", "valid_sets", "name_valid_sets", "_continuation")
+_TRAINING_ATTRIBUTES = ("train_set", "valid_sets", "name_valid_sets", "_continuation", "_unwatched")
 
 
 _PredictType = _core.boost.PredictType
@@ -92,6 +92,8 @@ class Booster:
     # Where predictions run unless they say: where it trained, or once loaded on the CPU.
     _placement: dict[str, Any]
     _continuation: Continuation | None = None
+    # More names of the training rows, which early stopping passes over as it does the first.
+    _unwatched: frozenset[str] = frozenset()
 
     def __init__(
         self,
@@ -178,6 +180,7 @@ class Booster:
             memo[id(self)] = copy
         kept = {name: value for name, value in vars(copy).items() if name != "_handle"}
         vars(copy).update(deepcopy(kept, memo), params=self._saved_params())
+        copy.best_iteration, copy.best_score = -1, {}  # as in LightGBM, a copy uses every round
         return copy
 
     def __getstate__(self) -> dict[str, Any]:
@@ -316,7 +319,8 @@ class Booster:
         if self._handle.objective() != "custom":
             self.reset_parameter({"objective": "none"})
         data = self._training_set()
-        gradients, hessians = fobj(self._by_row(self._handle.objective_scores()), data)
+        with running(self._continuation):
+            gradients, hessians = fobj(self._by_row(self._handle.objective_scores()), data)
         shape = data.num_data(), self.num_model_per_iteration()
         return not self._handle.train_round(
             _derivatives("gradient", gradients, *shape), _derivatives("hessian", hessians, *shape)
@@ -347,7 +351,8 @@ class Booster:
             data = self.valid_sets[index - 1] if index > 0 else self.train_set
             if data._collective is not None:
                 raise LightGBMError("feval cannot run across workers: each would see only its rows")
-            answer = metric(self._by_row(self._handle.dataset_predictions(index)), data)
+            with running(self._continuation):
+                answer = metric(self._by_row(self._handle.dataset_predictions(index)), data)
             results += [
                 EvalResult(name, *a) for a in (answer if type(answer) is list else [answer])
             ]
@@ -462,7 +467,7 @@ class Booster:
             params, free_raw_data,
         )  # fmt: skip
         fresh.pandas_categorical = self.pandas_categorical
-        table = fresh._construct(self.feature_name())
+        table = fresh._construct(self.feature_name(), ranges=self._ranges)
         if table and inputs.is_path(data) and reference is None:  # a pipe can be read only once
             matrix = table.matrix
             if validate_features and table.names is not None:
@@ -590,15 +595,16 @@ class Booster:
         if self.num_feature() == 1:
             return vector.to_frame()
         columns = self._categorical_columns() if self.pandas_categorical else []
-        is_certain = len(columns) == len(self.pandas_categorical or [])
-        return frames.as_row(vector, columns if is_certain else [])
+        return frames.as_row(vector, self.pandas_categorical, columns, self._ranges)
 
     def _matrix(self, data: Any, validate_features: bool, params: dict[str, Any]) -> Any:
         if isinstance(data, np.ndarray):
             matrix = arrays.dense(data)
             if self.pandas_categorical:
                 columns = self._categorical_columns()
-                prediction.warn_of_values_for_codes(data, columns, self.pandas_categorical)
+                prediction.warn_of_values_for_codes(
+                    data, columns, self.pandas_categorical, self._ranges
+                )
             return matrix
         if inputs.is_path(data):
             saved = self._saved_params()
@@ -609,7 +615,9 @@ class Booster:
                 data
             )  # one sparse row must not pay for the names of all columns
         names = self.feature_name()
-        table = inputs.to_table(data, self.pandas_categorical, params, names, labelled=False)
+        table = inputs.to_table(
+            data, self.pandas_categorical, params, names, labelled=False, ranges=self._ranges
+        )
         if validate_features and table.names is not None:
             prediction.check_names(table.names, names)
         return table.matrix
@@ -621,6 +629,15 @@ class Booster:
             return listed
         wanted = {stored_name(str(column)) for column in listed}
         return [i for i, name in enumerate(self.feature_name()) if name in wanted]
+
+    def _ranges(self) -> list[Range]:
+        text = self._handle.to_text(0, 1, _importance("split"))
+        ranges: list[Range] = []
+        for info in text.partition("\nfeature_infos=")[2].partition("\n")[0].split():
+            values = [] if info == "none" else [*map(float, info.strip("[]").split(":"))]
+            values = [value for value in values if value >= 0 or info.startswith("[")]
+            ranges.append((min(values), max(values)) if values else None)
+        return ranges
 
     def _saved_params(self) -> dict[str, Any]:
         return _parameters.from_saved(self._handle.parameters())

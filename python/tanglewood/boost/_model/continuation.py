@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tanglewood import _core
 from tanglewood.boost import _log, _parameters
 from tanglewood.boost._data import categories, inputs, raw
-from tanglewood.boost._data.dataset import Dataset
+from tanglewood.boost._data.dataset import Dataset, running_continuation
 from tanglewood.boost._data.table import Categories, Table
 from tanglewood.boost._log import LightGBMError
 
@@ -23,6 +23,16 @@ class _Prepared:
     handle: Any  # the same, or its rows binned again under the model's codes
     scores: NDArray[np.float64]  # the model's, of shape (outputs, rows)
     version: int = -1  # of the data set, when its fields were last copied to `handle`
+
+
+@contextmanager
+def running(continuation: "Continuation | None") -> Iterator[None]:
+    """Show the user's code the model's scores, and keep the rows of sets that it constructs."""
+    token = running_continuation.set(continuation)
+    try:
+        yield
+    finally:
+        running_continuation.reset(token)
 
 
 class Continuation:
@@ -37,7 +47,21 @@ class Continuation:
         self._first: _Prepared | None = None
         self._prepared: weakref.WeakKeyDictionary[Dataset, _Prepared] = weakref.WeakKeyDictionary()
         # Constructing one set constructs its reference, which may then free its raw data.
-        self._raw = {data: data.data for data in sets if data.data is not None}
+        self._raw: weakref.WeakKeyDictionary[Dataset, Any] = weakref.WeakKeyDictionary()
+        for data in sets:
+            self.keep_rows(data)
+
+    def keep_rows(self, data: Dataset) -> None:
+        if data.data is not None:
+            self._raw[data] = data.data
+
+    def scores_of(self, data: Dataset) -> NDArray[np.float64] | None:
+        """Return the model's scores in the shape of `init_score`, if the set is one of this run."""
+        is_fold = data.used_indices is not None and data.reference in self._prepared
+        if self.model.current_iteration() == 0 or not (is_fold or data in self._prepared):
+            return None
+        scores = self.prepare(data).scores.copy()
+        return scores[0] if len(scores) == 1 else scores.T
 
     @contextmanager
     def started(self, data: Dataset) -> Iterator[Any]:
@@ -46,7 +70,7 @@ class Continuation:
         self.follow_fields()
         own = prepared.handle.init_score
         if self.model.current_iteration() > 0:
-            if own.size > 0:
+            if own.size > 0 and not np.array_equal(own, prepared.scores.ravel()):
                 _log.warning("The init_score will be overridden by the prediction of init_model.")
             prepared.handle.init_score = prepared.scores.ravel()
         try:
@@ -117,7 +141,10 @@ class Continuation:
             if columns := self.model._categorical_columns() if differs else None:
                 params = _parameters.overridden(params, {"categorical_feature": columns})
             names = data.get_feature_name()
-            table = inputs.to_table(rows, self.categories, params, names, may_be_empty=True)
+            ranges = self.model._ranges if differs else data._ranges
+            table = inputs.to_table(
+                rows, self.categories, params, names, may_be_empty=True, ranges=ranges
+            )
         if table.names is not None:
             inputs.warn_of_other_order(table.names, self.model.feature_name())
         scores = self.model._raw_scores(table.matrix)

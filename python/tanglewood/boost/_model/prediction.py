@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood.boost import _log, _parameters
-from tanglewood.boost._data.table import Categories, stored_name
+from tanglewood.boost._data import coded_columns
+from tanglewood.boost._data.table import Categories, Ranges, stored_name
 
 _PLACEMENT = ("device_type", "gpu_device_id", "num_threads")
 
@@ -50,13 +51,15 @@ def check_names(names: list[str], expected: list[str]) -> None:
 
 
 def warn_of_values_for_codes(
-    data: NDArray[Any], columns: list[int], categories: Categories
+    data: NDArray[Any], columns: list[int], categories: Categories, ranges: Ranges
 ) -> None:
     """Notice an array that holds a frame's categories themselves, where their codes belong."""
     counts = [len(known) for known in categories]
     for i, column in enumerate(columns):
         count = counts[i] if len(counts) == len(columns) else max(counts)
         if column < data.shape[1] and (beyond := data[:, column] >= count).any():
+            if not coded_columns.may_be_codes(ranges()[column], count):
+                continue  # it held plain numbers, and the categories were another column's
             _log.warning(
                 f"Column {column} was a data frame's {count} categories in training, so an array "
                 f"must hold their codes, but it has {data[beyond.argmax(), column]}. "

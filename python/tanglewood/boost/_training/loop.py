@@ -13,7 +13,7 @@ from tanglewood.boost._data import inputs
 from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._model import prediction
 from tanglewood.boost._model.booster import Booster, Objective
-from tanglewood.boost._model.continuation import Continuation
+from tanglewood.boost._model.continuation import Continuation, running
 from tanglewood.boost._results import EvalResult, from_core
 from tanglewood.boost.callback import CallbackEnv
 
@@ -171,6 +171,6 @@ class TrainingRun:
             show_progress(results := step())
 
         callbacks = [adapted(function) for function in self.callbacks]
-        with _progress(rounds) as show_progress:
+        with running(self.continuation), _progress(rounds) as show_progress:
             _core.boost.run_training_loop(advance, rounds, self.begin, history, callbacks)
         return results

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tanglewood._atomic import FilePath
 from tanglewood.boost._data.files import delimited, libsvm, parquet, roles
 from tanglewood.boost._data.files.source import Source
-from tanglewood.boost._data.table import Categories, Table
+from tanglewood.boost._data.table import Categories, Ranges, Table
 from tanglewood.boost._log import LightGBMError
 
 _SIDE_FILES = {
@@ -43,19 +43,20 @@ def read_table(
     params: Mapping[str, Any],
     feature_names: list[str] | None,
     labelled: bool,
+    ranges: Ranges,
 ) -> Table:
     """Read a CSV, TSV, LibSVM or Parquet file. The arguments are those of `to_table`."""
     try:
         with Source(path) as source:
             if source.is_parquet:
                 table = roles.assign(
-                    parquet.ParquetTable(source), known, params, feature_names, labelled
+                    parquet.ParquetTable(source), known, params, feature_names, labelled, ranges
                 )
             elif libsvm.is_libsvm(source, may_hold_text=feature_names is None or bool(known)):
                 table = libsvm.read(source, params, feature_names, labelled)
             else:
                 raw = delimited.DelimitedTable(source, params, known, feature_names)
-                table = roles.assign(raw, known, params, feature_names, labelled)
+                table = roles.assign(raw, known, params, feature_names, labelled, ranges)
     except (duckdb.Error, *_BAD_GZIP) as error:
         # What follows is advice on DuckDB's own options.
         cause = str(error).partition("\nPossible ")[0].partition("\nLINE 1")[0].strip()

@@ -96,17 +96,20 @@ class DelimitedTable:
         record, first = self._load()
         # Lines above the table are a title only if a header follows. Otherwise they are ragged.
         declared = _parameters.flag("header", params, False)
-        has_header = self._is_header(first) or (declared and not self._skips_a_row())
+        has_header = self._is_header(record, first) or (declared and not self._skips_a_row())
         if self._dialect.skipped > 0 and not has_header:
             self._dialect = self._dialect._replace(skipped=0)
             record, first = self._load()
-        header = _parameters.flag("header", params, self._is_header(first))
+        header = _parameters.flag("header", params, self._is_header(record, first))
         self.names = None
-        if not header and _parameters.value_of("header", params) is None:
-            advice = "It is read as data unless header=true is given"
+        if _parameters.value_of("header", params) is None and not self._must_be_header(
+            record, first
+        ):
+            reading = "the header unless header=false" if header else "data unless header=true"
+            advice = f"It is read as {reading} is given"
             if _counts_up(first):
                 self._warn(f"the first row counts up. {advice}")
-            elif all(c and _is_word(c) and c.strip() not in self._known_texts for c in first):
+            elif self._is_all_new_words(first):
                 self._warn(
                     f"the first row holds neither names nor categories of training. {advice}"
                 )
@@ -123,7 +126,24 @@ class DelimitedTable:
             raise source.error("the file has no rows of data")
         self._decimal_comma = self._has_decimal_commas()
 
-    def _is_header(self, row: list[str | None]) -> bool:
+    def _is_header(self, record: int, row: list[str | None]) -> bool:
+        if self._must_be_header(record, row):
+            return True
+        # Where every feature is text, other names differ from new categories only in not recurring.
+        return (
+            self.width > 1
+            and self._is_all_new_words(row)
+            and bool(self._rows_below(record))
+            and not any(self._recurs((i, (text or "").strip())) for i, text in enumerate(row))
+        )
+
+    def _is_all_new_words(self, row: list[str | None]) -> bool:
+        return all(c and _is_word(c) and c.strip() not in self._known_texts for c in row)
+
+    def _rows_below(self, record: int) -> list[tuple[Any, ...]]:
+        return self.source.rows(f"FROM cells WHERE rowid > {record} LIMIT {_SAMPLED_ROWS}")
+
+    def _must_be_header(self, record: int, row: list[str | None]) -> bool:
         cells = [(text or "").strip() for text in row]
         words = [text for text in cells if _is_word(text)]
         has_number = any(map(_is_number, cells))
@@ -139,7 +159,14 @@ class DelimitedTable:
         if not names.isdisjoint(map(stored_name, words)):
             return True
         # Otherwise only a row that cannot be data is a header.
-        return len(words) == sum(map(bool, cells)) and len(words) > self._text_columns
+        if len(words) <= self._text_columns:
+            return False
+        if len(words) == sum(map(bool, cells)):
+            return True
+        # A name may look like a mark, as Na does. A label or an ignored column may be text too.
+        below = list(zip(*self._rows_below(record)))
+        texts = sum(any(_is_word(text or "") for text in column) for column in below)
+        return len(words) > (texts if below else self.width - len(names) + self._text_columns)
 
     def _recurs(self, cell: tuple[int, str]) -> bool:
         query = f"SELECT count(*) FROM cells WHERE trim(c{cell[0]}) = {literal(cell[1])}"

@@ -12,7 +12,7 @@ from tanglewood.boost import _log, _parameters
 from tanglewood.boost._data import arrays, frames
 from tanglewood.boost._data.files import known_categories
 from tanglewood.boost._data.files.raw_table import RawTable
-from tanglewood.boost._data.table import Categories, Table, stored_name
+from tanglewood.boost._data.table import Categories, Ranges, Table, stored_name
 
 
 def run_lengths(values: NDArray[Any]) -> NDArray[Any]:
@@ -148,7 +148,7 @@ def _check_names(
 
 def _query_sizes(raw: RawTable, column: int) -> NDArray[Any]:
     """Ids are compared as text, since a double would round a long one."""
-    ids = raw.texts(column, marks_kept=False)
+    ids = raw.texts(column, marks_kept=raw.has_text(column))
     codes = ids.read()
     if (codes < 0).any():
         raise raw.source.error(f"row {np.argmin(codes) + 1} of its data has no query id")
@@ -170,6 +170,7 @@ def assign(
     params: Mapping[str, Any],
     feature_names: list[str] | None,
     labelled: bool,
+    ranges: Ranges,
 ) -> Table:
     """Return the features and fields. The arguments are those of `to_table`."""
     by_name = None
@@ -209,7 +210,10 @@ def assign(
     unused = roles.unused
     used = [i for place, i in column_at.items() if place not in unused]
     declared = {column_at[place] for place in roles.categorical if place in column_at}
-    read = known_categories.find(raw, used, declared, known) if known else {}
+    read = {}
+    if known:
+        trained = {i: own for i, own in zip(features, ranges()) if i is not None}
+        read = known_categories.find(raw, used, declared, known, trained)
     read |= {i: _feature(raw, i, known is None and i in declared) for i in used if i not in read}
     blank = frames.Column(np.dtype(np.float32), lambda: np.zeros(1))
     columns = [blank if i is None else read.get(i, blank) for i in features]

@@ -1,0 +1,142 @@
+"""Which columns hold training's categories, where their types do not say, as in a file.
+
+A model lists its categories in the order of their columns, but does not say which those are.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Any, NamedTuple
+
+from tanglewood.boost import _errors
+from tanglewood.boost._data import categories
+from tanglewood.boost._data.table import Categories, Range
+from tanglewood.boost._log import LightGBMError
+
+_TRUTHS = {"true": True, "false": False}
+
+_Pair = tuple[int, int]  # the place of a column, and that of a list of categories
+
+
+class Candidate(NamedTuple):
+    name: str
+    texts: list[str]  # its distinct values, but for missing ones
+    is_text: bool
+    is_declared: bool  # as categorical
+    trained: Range
+
+
+def _number(text: str) -> int | float | None:
+    """Return a whole number exactly, whatever its length."""
+    try:
+        number = Decimal(_TRUTHS.get(text.lower(), text))
+    except InvalidOperation:
+        return None
+    if not number.is_finite() or number.adjusted() > 40:
+        return None
+    return int(number) if number == int(number) else float(number)
+
+
+def coder(known: list[Any]) -> Callable[[str], int]:
+    """Return a function that gives the code of the category that a text names, or -1."""
+    values = list(enumerate(map(categories.stored, known)))
+    code_of: dict[Any, int] = {v.strip(): code for code, v in values if isinstance(v, str)}
+    code_of |= {v: code for code, v in values if v is not None}
+    return lambda text: code_of.get(text, code_of.get(_number(text), -1))
+
+
+def may_be_codes(trained: Range, count: int) -> bool:
+    """Tell whether what training met in a column may have been codes of `count` categories."""
+    return trained is None or all(end % 1 == 0 and 0 <= end < count for end in trained)
+
+
+def _is_in_range(text: str, trained: Range) -> bool:
+    number = _number(text)
+    return trained is None or (number is not None and trained[0] <= number <= trained[1])
+
+
+def _feasible(pairs: set[_Pair], required: set[int], columns: int, lists: int) -> set[_Pair]:
+    """Return the pairs that are part of a way to give out all lists in order.
+
+    Each `required` column must take one.
+    """
+    taken = [{0}]  # how many lists the columns before each may have taken
+    for i in range(columns):
+        passed = set() if i in required else taken[i]
+        taken.append(passed | {k + 1 for k in taken[i] if (i, k) in pairs})
+    feasible, ends = set(), taken[-1] & {lists}
+    for i in reversed(range(columns)):
+        own = {k for k in taken[i] if (i, k) in pairs and k + 1 in ends}
+        feasible |= {(i, k) for k in own}
+        ends = own if i in required else own | (ends & taken[i])
+    return feasible
+
+
+def _possible_codes(columns: Sequence[Candidate], known: Categories) -> dict[_Pair, list[int]]:
+    """Return the codes of a column's values under each list that it can hold."""
+    codes = {}
+    for k, own in enumerate(known):
+        code = coder(own)
+        takes_numbers = any(_number(str(category)) is not None for category in own)
+        for i, column in enumerate(columns):
+            if (column.is_text and column.is_declared) or may_be_codes(column.trained, len(own)):
+                found = [*map(code, column.texts)]
+                # Numbers may be codes, which must not all be taken for unknown words.
+                if column.is_text or takes_numbers or max(found, default=0) >= 0:
+                    codes[i, k] = found
+    return codes
+
+
+def _narrowed(
+    columns: Sequence[Candidate], known: Categories, codes: dict[_Pair, list[int]]
+) -> set[_Pair]:
+    """Return the pairs that the model and the values leave open."""
+    required = {i for i, column in enumerate(columns) if column.is_text}
+
+    def kept(wanted: set[_Pair], otherwise: set[_Pair]) -> set[_Pair]:
+        return _feasible(wanted, required, len(columns), len(known)) or otherwise
+
+    pairs = kept(set(codes), set())
+    in_range = [[_is_in_range(text, c.trained) for text in c.texts] for c in columns]
+    # A value that training met as a category, and never as a number, is as telling as a word.
+    telling = {
+        i for i, k in pairs if any(c >= 0 and not met for c, met in zip(codes[i, k], in_range[i]))
+    }
+    if shown := _feasible(pairs, required | telling, len(columns), len(known)):
+        pairs, required = shown, required | telling
+    empty = {i for i, column in enumerate(columns) if column.is_declared and not column.texts}
+    if len(required | empty) == len(known):
+        pairs = kept({(i, k) for i, k in pairs if i in required | empty}, pairs)
+
+    unknown = {pair for pair in pairs if max(codes[pair], default=0) < 0}
+    by_values = kept(pairs - {(i, k) for i, k in unknown if all(in_range[i])}, pairs)
+    by_values = kept(by_values - {(i, k) for i, k in unknown if columns[i].is_text}, by_values)
+    # A column that trained as numbers shows that it held ordered categories by ending at the last.
+    plain = {
+        (i, k)
+        for i, k in pairs
+        if i not in required and not columns[i].is_declared and all(in_range[i])
+        if (columns[i].trained or (0, -1))[1] != len(known[k]) - 1
+    }
+    pairs = kept(by_values & kept(pairs - plain, pairs), pairs)
+    unproven = {k for i, k in pairs & unknown if not columns[i].is_text}
+    return pairs | {(i, k) for i, k in by_values if k in unproven}
+
+
+def choose(columns: Sequence[Candidate], known: Categories, what: str) -> list[int]:
+    """Return the place of the column of each list, or nothing if the columns do not allow it."""
+    codes = _possible_codes(columns, known)
+    pairs = _narrowed(columns, known, codes)
+    rivals = Counter(k for _, k in pairs)
+    for i, k in sorted(pairs):
+        # The choice does not matter if every value is its own code.
+        if rivals[k] > 1 and codes[i, k] != [*map(_number, columns[i].texts)]:
+            names = [columns[j].name for j, own in sorted(pairs) if own == k]
+            raise _errors.both(
+                LightGBMError,
+                ValueError,
+                f"Cannot tell which of the columns {names} of {what} had the categories "
+                f"{known[k][:5]} in training, since a model does not record that. "
+                "Pass a data frame in which the same columns are categories as in training.",
+            )
+    return [min(i for i, own in pairs if own == k) for k in sorted(rivals)]
