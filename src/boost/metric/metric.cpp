@@ -12,7 +12,6 @@ Metrics::Metrics(Queue& queue, const Parameters& parameters, const Targets& targ
     if (!on_device) on_device = {queue.upload(targets.labels), queue.upload(targets.weights)};
     const MetricInputs in{name,    queue,      parameters,
                           targets, *on_device, {queue.thread_pool(), targets, "metric=" + name}};
-    in.check.labels_are_finite();
     std::unique_ptr<Metric> metric = make_row_metric(in);
     if (!metric) metric = make_curve_metric(in);
     if (!metric) metric = make_query_metric(in);
@@ -20,6 +19,7 @@ Metrics::Metrics(Queue& queue, const Parameters& parameters, const Targets& targ
       warn("Unknown metric: ", name);
       continue;
     }
+    in.check.labels_are_finite();
     names_.insert(names_.end(), metric->names().begin(), metric->names().end());
     metrics_.push_back(std::move(metric));
   }

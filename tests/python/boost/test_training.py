@@ -230,6 +230,7 @@ def test_only_a_custom_objective_takes_missing_labels(device):
     params = {**QUIET, "device": device, "objective": masked}
     data = boost.Dataset(X, spoiled(y, np.nan))
     assert np.corrcoef(boost.train(params, data, 30).predict(X), y)[0, 1] > 0.8
+    assert boost.train({**params, "metric": "my own"}, data, 1, [data]).num_trees() == 1
     with pytest.raises(LightGBMError, match="row 7, for metric=l1"):
         boost.train({**params, "metric": "l1"}, data, 1, [data])
 
