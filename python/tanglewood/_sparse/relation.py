@@ -136,7 +136,8 @@ def from_ends(src: Tensor, dst: Tensor, num_src: int, num_dst: int) -> Relation:
 def ids_at(relation: Relation, end: str, dtype: torch.dtype) -> Tensor:
     """A new tensor of the node at one end of each edge."""
     if is_traced(relation):
-        return index_tensors(relation)[end == "dst"].to(dtype, copy=True)
+        src, dst = index_tensors(relation)
+        return (dst if end == "dst" else src).to(dtype, copy=True)
     ids: Tensor = relation.ids(end, dtype)
     return ids
 

@@ -110,6 +110,16 @@ def test_screening_features_changes_nothing(device, seed):
     assert trees(fit(X, y, 4, dataset=dataset, **params)) == trees(exact)
 
 
+def goss_fit(device):
+    X, y = table(0, 600, "multiclass")
+    options = {"objective": "multiclass", "num_class": 3, "data_sample_strategy": "goss"}
+    return trees(fit(X, y, 3, learning_rate=1, num_leaves=4, device=device, **options))
+
+
+def test_goss_ranks_rows_by_all_classes(device, on_cpu):
+    assert goss_fit(device) == on_cpu(goss_fit, "cpu")
+
+
 def extreme_fit(device):
     X, y = table(0, 500)
     sizes = 10.0 ** np.random.default_rng(0).integers(-44, 30, len(y))

@@ -71,6 +71,8 @@ def compiled_whole(module, name, **options):
 
 
 def needs_newer_torch(name):
+    if name == "own builtins" and torch.__version__ < "2.16":
+        return True  # it calls `local_var`
     return name.startswith("own") and name != "own segments" and _mishandles_new_mappings()
 
 

@@ -176,7 +176,7 @@ def _softmax_across_types(
     for etype, scores in by_type.items():
         if scores.shape[0] != graph.num_edges(etype):
             raise DGLError(f"{etype} has {graph.num_edges(etype)} edges, not {scores.shape[0]}")
-        ntype = graph._graph.schema.ends[graph.get_etype_id(etype)][end == "dst"]
+        ntype = graph._graph.schema.ends[graph.get_etype_id(etype)][1 if end == "dst" else 0]
         ends.append(ids_at(graph._relation(etype), end, torch.int64) + sum(counts[:ntype]))
     nodes = torch.cat(ends)
     joined = softmax(

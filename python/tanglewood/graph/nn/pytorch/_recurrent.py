@@ -1,7 +1,8 @@
-"""Calls of a layer's LSTM that can be traced.
+"""Calls of a layer's LSTM or GRU that can be traced.
 
 Dynamo refuses to look at an `nn.LSTM`, and its fused kernels have no rule for `vmap`. So traced
-code applies the LSTM's weights itself, a step at a time, and the module's hooks do not run.
+code applies the LSTM's weights itself, a step at a time, and the module's hooks do not run. On CUDA a
+`GRUCell`'s fused kernel takes no fake tensors, so it is treated alike.
 """
 
 from typing import Any
@@ -67,3 +68,14 @@ def _unrolled(
         h = o.sigmoid() * c.tanh()
         outputs.append(h)
     return outputs, (h, c)
+
+
+def run_gru_cell(cell: nn.Module, x: Tensor, h: Tensor) -> Tensor:
+    """`cell(x, h)`. A user may have put another module in the place of the `GRUCell`."""
+    if type(cell) is not nn.GRUCell or not is_tracing(x):
+        result: Tensor = cell(x, h)
+        return result
+    reset, update, new = nn.functional.linear(x, cell.weight_ih, cell.bias_ih).chunk(3, -1)
+    own = nn.functional.linear(h, cell.weight_hh, cell.bias_hh).chunk(3, -1)
+    candidate = (new + (reset + own[0]).sigmoid() * own[2]).tanh()
+    return candidate + (update + own[1]).sigmoid() * (h - candidate)

@@ -13,6 +13,7 @@ from tanglewood._sparse.relation import TracedRelation, is_traced
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch._recurrent import run_gru_cell
 
 __all__ = ["GatedGraphConv"]
 
@@ -69,7 +70,7 @@ class GatedGraphConv(nn.Module):
         aggregate = self._aggregator(graph, etypes)
         h = nn.functional.pad(common.dense(self, feat), (0, self._out_feats - feat.shape[1]))
         for _ in range(self._n_steps):
-            h = self.gru(aggregate(linear(h) for linear in self.linears), h)
+            h = run_gru_cell(self.gru, aggregate(linear(h) for linear in self.linears), h)
         return h
 
     def _aggregator(
