@@ -40,6 +40,15 @@ def test_a_graph_does_not_follow_writes_to_the_tensors_it_took_or_gave(device, i
     assert g.in_degrees().tolist() == [2, 3, 1, 1, 0]
 
 
+@pytest.mark.everywhere
+@pytest.mark.parametrize("step", [1, -1])
+def test_edges_in_either_order_find_their_nodes(device, step):
+    src, dst = [0, 1, 1, 2, 4][::step], [0, 0, 2, 3, 3][::step]
+    g = dgl.graph((torch.tensor(src, device=device), torch.tensor(dst, device=device)))
+    assert [sorted(g.predecessors(v).tolist()) for v in range(5)] == [[0, 1], [], [1], [2, 4], []]
+    assert g.out_degrees().tolist() == [1, 2, 1, 0, 1]
+
+
 def test_python_numbers_give_python_numbers(device):
     g = small(device)
     answers = g.in_degrees(1), g.out_degrees(0), g.edge_ids(0, 1), g.has_edges_between(1, 3)
