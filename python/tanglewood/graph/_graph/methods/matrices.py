@@ -127,7 +127,7 @@ class MatrixMixin(GraphBase):
             raise DGLError(f"typestr must be 'in', 'out' or 'both', not {typestr!r}")
         values = torch.ones(len(ids), device=ctx)
         if typestr == "both":
-            values[: len(ids) // 2] = -1
+            values[: len(ids) // 2] = -values[: len(ids) // 2]
         rows = relation.num_dst if typestr == "in" else relation.num_src
         return _coo_tensor(torch.stack([nodes, ids]), values, (rows, relation.num_edges))
 

@@ -1,8 +1,8 @@
 """Calls of a layer's LSTM or GRU that can be traced.
 
 Dynamo refuses to look at an `nn.LSTM`, and its fused kernels have no rule for `vmap`. So traced
-code applies the LSTM's weights itself, a step at a time, and the module's hooks do not run. On CUDA a
-`GRUCell`'s fused kernel takes no fake tensors, so it is treated alike.
+code applies the LSTM's weights itself, a step at a time, and the module's hooks do not run.
+On CUDA a `GRUCell`'s fused kernel takes no fake tensors, so it is treated alike.
 """
 
 from typing import Any
