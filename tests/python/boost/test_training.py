@@ -1,5 +1,6 @@
 """What `train`, `cv` and `Booster` promise beyond LightGBM's numbers."""
 
+import hashlib
 import json
 import pickle
 
@@ -80,6 +81,25 @@ def test_monotone_constraints_hold(device, method):
         lines[:, column] = np.tile(np.linspace(0, 1, 200), 50)
         assert (direction * np.diff(model.predict(lines).reshape(50, 200)) >= 0).all()
     assert np.mean((model.predict(X) - y) ** 2) < y.var() / 4
+
+
+@pytest.mark.parametrize(
+    ("params", "digest"),
+    [
+        ({}, "527cc8adb602"),
+        ({"zero_as_missing": True}, "1509889132d9"),
+        ({"path_smooth": 3}, "8c309bf7c666"),
+    ],
+)
+def test_advanced_constraints_skip_only_searches_that_change_nothing(device, params, digest):
+    """The digests are of trees for which every neighbour of every split was searched again."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(-15, 16, (1500, 4)).astype(float)
+    y = X[:, 0] + abs(X[:, 1]) - X[:, 2] + rng.integers(40, size=1500)
+    X[rng.random(X.shape) < [0, 0.2, 0.2, 0]] = np.nan
+    constraints = {"monotone_constraints": [1, 0, -1, 1], "monotone_constraints_method": "advanced"}
+    model = fit(X, y, 2, device=device, num_leaves=100, min_data_in_leaf=2, **constraints, **params)
+    assert hashlib.sha256(trees(model).encode()).hexdigest()[:12] == digest
 
 
 def test_early_stopping_and_cv_choose_lightgbms_round(device):

@@ -189,21 +189,28 @@ std::vector<u32> TreeGrower::expand(const std::vector<u32>& parents) {
   return stale;
 }
 
-void TreeGrower::search_again(const std::vector<u32>& leaves) {
+void TreeGrower::search_again(std::vector<u32> leaves) {
   const Regulariser regulariser = executor_.split_finder().params().regulariser;
+  std::erase_if(leaves, [&](u32 leaf) {
+    // LightGBM starts again from the sums of the old best split, and as if there were no parent.
+    NodeState& state = nodes_[leaf].state;
+    const NodeState old = state;
+    const NodeStats left = nodes_[leaf].best().left;
+    const u32 rows = nodes_[leaf].best_split.rows;
+    const NodeStats right = parent_stats(state.gradient, state.hessian, rows) - left;
+    state.hessian = (left.hessian - epsilon()) + (right.hessian - epsilon());
+    state.output =
+        unconstrained_output(regulariser, {state.gradient, state.hessian, i32(rows), 0}, real(0));
+    // The same search would find the same split.
+    return monotone_.keeps_bounds(leaf) && !sampler_.samples_by_node() &&
+           state.hessian == old.hessian &&
+           (state.output == old.output || (regulariser.flags & use_path_smooth) == 0);
+  });
   for (std::size_t first = 0; first < leaves.size(); first += executor_.max_jobs()) {
     const auto batch = std::span(leaves).subspan(
         first, std::min<std::size_t>(executor_.max_jobs(), leaves.size() - first));
     for (const u32 leaf : batch) {
       split_queue_.erase(queue_entry_of(leaf));
-      // LightGBM starts again from the sums of the old best split, and as if there were no parent.
-      NodeState& state = nodes_[leaf].state;
-      const NodeStats left = nodes_[leaf].best().left;
-      const u32 rows = nodes_[leaf].best_split.rows;
-      const NodeStats right = parent_stats(state.gradient, state.hessian, rows) - left;
-      state.hessian = (left.hessian - epsilon()) + (right.hessian - epsilon());
-      state.output =
-          unconstrained_output(regulariser, {state.gradient, state.hessian, i32(rows), 0}, real(0));
       Job& job = add_job(leaf, job_search_again);
       job.nodes[0] = state_for_search(leaf);
       job.feature_masks[0] = child_feature_mask(nodes_[leaf].parent);

@@ -51,7 +51,7 @@ class TreeGrower {
   [[nodiscard]] std::vector<u32> select_wave() const;
   /// Returns the leaves whose monotone bounds have changed.
   std::vector<u32> expand(const std::vector<u32>& parents);
-  void search_again(const std::vector<u32>& leaves);
+  void search_again(std::vector<u32> leaves);
 
   void add_children(u32 parent);
   Job& add_job(u32 node, JobKind job_kind);
