@@ -8,7 +8,9 @@ namespace boost {
 
 enum : u32 { absent = 0xffffffffU };
 
-/// A row's gradient and hessian, in fixed point.
+enum : u32 { word_bits = 31 };
+
+/// A row's gradient and hessian in fixed point, or one word of each.
 struct alignas(8) GradientPair {
   i32 gradient;
   i32 hessian;

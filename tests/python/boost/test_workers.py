@@ -18,15 +18,17 @@ from tanglewood import boost
 from tanglewood.boost.basic import LightGBMError
 
 ROWS = 3000
+RAMP = np.linspace(0.5, 2, ROWS)
 CASES = [
     ("binary", {"bagging_fraction": 0.6, "bagging_freq": 1, "metric": "auc"}),
     ("multiclass", {"feature_fraction": 0.7, "bin_construct_sample_cnt": 500}),
     ("regression", {"data_sample_strategy": "goss"}),
-    ("binary", {"exact_leaf_counts": True, "weight": True, "min_data_in_leaf": 200}),
+    ("binary", {"exact_leaf_counts": True, "weight": RAMP, "min_data_in_leaf": 200}),
     ("regression_l1", {}),
     ("lambdarank", {}),
-    ("cross_entropy_lambda", {"weight": True}),
-    ("quantile", {"weight": True, "init_score": True}),
+    ("cross_entropy_lambda", {"weight": RAMP}),
+    ("quantile", {"weight": RAMP, "init_score": RAMP}),
+    ("regression", {"weight": np.geomspace(1, 1e12, ROWS), "min_data_in_leaf": 0}),
 ]
 
 
@@ -38,8 +40,8 @@ def train_rows(make_dataset, begin, end, device):
         params, fields = for_objective(objective, end - begin)
         extra = dict(extra)
         for field in ("weight", "init_score"):
-            if extra.pop(field, False):
-                fields[field] = np.linspace(0.5, 2, ROWS)[begin:end]
+            if field in extra:
+                fields[field] = extra.pop(field)[begin:end]
         params |= {
             **extra,
             "learning_rate": 0.9,

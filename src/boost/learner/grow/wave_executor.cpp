@@ -46,7 +46,10 @@ RootStats WaveExecutor::start_tree(Span<const f32> gradients, Span<const f32> he
   histograms_taken_ = 0;
   free_histograms_.clear();
   packed_bins_.select_features(features);
-  const RootStats root = quantiser_.run(gradients, hessians, bag, row_index_);
+  const SplitParams& p = split_finder_->params();
+  const double min_divisor = (p.min_sum_hessian + p.regulariser.l2).value;
+  const RootStats root = quantiser_.run(gradients, hessians, bag, min_divisor, row_index_);
+  has_high_words_ = root.has_high_words;
   constant_hessian_ = root.constant_hessian;
   split_finder_->start_tree(root.units);
   return root;
@@ -143,6 +146,12 @@ void WaveExecutor::run(Wave& wave, u32 tree_features) {
       queue_,
       {table_, packed_bins_, row_index_, quantiser_.pairs(), min_data_in_leaf, constant_hessian_},
       buffers, plan, pool_);
+  if (has_high_words_) {
+    build_histograms(
+        queue_,
+        {table_, packed_bins_, row_index_, quantiser_.high_words(), min_data_in_leaf, 0, word_bits},
+        buffers, plan, pool_);
+  }
   if (split_finder_->params().exact_counts != 0) {
     const std::size_t total_bins = table_.layout->total_bins;
     build_histograms(queue_, {table_, packed_bins_, row_index_, ones_, min_data_in_leaf, 1},

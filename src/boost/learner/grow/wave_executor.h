@@ -62,6 +62,7 @@ class WaveExecutor {
   std::unique_ptr<SplitFinder> split_finder_;
   u32 max_jobs_ = 1;
   i32 constant_hessian_ = 0;
+  bool has_high_words_ = false;
   Span<u32> row_index_;
   Array<GradientPair> ones_;  // a hessian of 1 for each row, if counts are exact
 

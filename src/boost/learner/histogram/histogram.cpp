@@ -82,9 +82,10 @@ void build_histograms(Queue& queue, const HistogramInputs& inputs, const WaveBuf
                                .sparse_bin_offset = layout.column_bin_offsets.back(),
                                .part_rows = plan.part_rows,
                                .min_data_in_leaf = inputs.min_data_in_leaf,
-                               .constant_hessian = inputs.constant_hessian};
+                               .constant_hessian = inputs.constant_hessian,
+                               .shift = inputs.shift};
   const bool has_entries = params.sparse_bin_offset < params.total_bins;
-  if (plan.has_multipart_jobs || has_entries) {
+  if (inputs.shift == 0 && (plan.has_multipart_jobs || has_entries)) {
     const auto blocks = divide_up<u64>(params.total_bins, ClearHistograms::block);
     launch<ClearHistograms>(queue, blocks * params.jobs, params, wave.jobs, wave.worker_counts,
                             wave.total_counts, pool);

@@ -23,6 +23,8 @@ BinVector widened(GradientPair pair) {
 struct Part {
   RowRange rows;
   BinVector* histogram;
+  bool overwrites;
+  u32 shift;
 };
 
 /// The longest first, for load balance.
@@ -33,8 +35,10 @@ std::vector<Part> parts_of(const HistogramParams& p, const Job* jobs,
   for (u32 job = 0; job < p.jobs; ++job) {
     const RowRange whole = built_child_rows(p, jobs + job, worker_counts[job], total_counts[job]);
     for (u32 part = 0; part < whole.parts; ++part) {
-      parts.push_back({part_of(whole, part), static_cast<BinVector*>(pool) +
-                                                 u64{jobs[job].built_histogram} * p.total_bins});
+      parts.push_back(
+          {part_of(whole, part),
+           static_cast<BinVector*>(pool) + u64{jobs[job].built_histogram} * p.total_bins,
+           overwrites(p, whole), p.shift});
     }
   }
   std::ranges::sort(parts, std::greater{}, [](const Part& part) { return part.rows.rows; });
@@ -42,14 +46,14 @@ std::vector<Part> parts_of(const HistogramParams& p, const Job* jobs,
 }
 
 /// Adds a thread's private sums to a shared histogram.
-void merge(const BinVector* from, BinVector* to, std::size_t count) {
+void merge(const BinVector* from, BinVector* to, std::size_t count, u32 shift) {
   struct alignas(64) Lock {
     std::atomic_flag held;
   };
   static std::array<Lock, 61> locks;
   std::atomic_flag& held = locks[reinterpret_cast<std::uintptr_t>(to) / 16 % locks.size()].held;
   while (held.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
-  for (std::size_t i = 0; i < count; ++i) to[i] += from[i];
+  for (std::size_t i = 0; i < count; ++i) to[i] += from[i] << shift;
   held.clear(std::memory_order_release);
 }
 
@@ -65,7 +69,7 @@ class HistogramBuilder {
       : columns_(columns), words_(words), panel_(panel), stride_(stride), pairs_(pairs) {}
 
   void sum(const Part& part, const u32* row_index) {
-    const bool alone = part.rows.parts == 1;
+    const bool alone = part.overwrites;
     Scratch& scratch = thread_scratch();
     for (u32 k = 0; k < words_ * word_columns; ++k) {
       const PackedColumn column = columns_[k];
@@ -89,7 +93,7 @@ class HistogramBuilder {
       }
     }
     for (u32 k = 0; k < words_ * word_columns && !alone; ++k) {
-      merge(bins_[k], part.histogram + columns_[k].bin_offset, columns_[k].codes);
+      merge(bins_[k], part.histogram + columns_[k].bin_offset, columns_[k].codes, part.shift);
     }
   }
 
@@ -195,7 +199,7 @@ void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const Job* jobs,
   const std::vector<Part> parts = parts_of(p, jobs, worker_counts, total_counts, pool);
   launch.thread_pool.run(parts.size(), [&](std::size_t task, unsigned) {
     const Part& part = parts[task];
-    const bool alone = part.rows.parts == 1;
+    const bool alone = part.overwrites;
     std::vector<BinVector> scratch(alone ? 0 : p.total_bins - first);
     BinVector* bins = alone ? part.histogram + first : scratch.data();
     if (alone) std::fill_n(bins, p.total_bins - first, BinVector{});
@@ -212,7 +216,7 @@ void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const Job* jobs,
         bins[std::size_t{*entry} - first] += value;
       }
     }
-    if (!alone) merge(bins, part.histogram + first, scratch.size());
+    if (!alone) merge(bins, part.histogram + first, scratch.size(), part.shift);
   });
 }
 

@@ -34,6 +34,7 @@ struct HistogramInputs {
   Span<const GradientPair> pairs;
   u32 min_data_in_leaf;
   i32 constant_hessian;
+  u32 shift = 0;  // `word_bits` to add high words to the sums of the low ones
 };
 
 /// Fills the `built_histogram` of each job that has one.

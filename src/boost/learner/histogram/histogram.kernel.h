@@ -16,6 +16,7 @@ struct HistogramParams {
   u32 part_rows;
   u32 min_data_in_leaf;
   i32 constant_hessian;  // or 0
+  u32 shift;             // if not 0, the sums are of high words, and are added to the bins
 };
 
 /// The rows of the child whose histogram a job builds, or one part of them.
@@ -40,6 +41,9 @@ TW_FN RowRange part_of(RowRange whole, u32 part) {
   const u32 skipped = min_of(part * length, whole.rows);
   return RowRange{whole.start + skipped, min_of(length, whole.rows - skipped), whole.parts};
 }
+
+/// Whether a part's sums are the whole of its histogram's.
+TW_FN bool overwrites(HistogramParams p, RowRange part) { return part.parts == 1 && p.shift == 0; }
 
 /// Zeroes the bins that will be added to. A child of one part has its dense bins overwritten.
 struct ClearHistograms {
@@ -147,7 +151,7 @@ struct BuildDenseHistograms {
       if (alone) {
         *reinterpret_cast<Out<i64>>(total) = sum;
       } else if (sum != 0) {
-        add_wide(total, u64(sum));
+        add_wide(total, u64(sum) << p.shift);
       }
     }
   }
@@ -180,7 +184,8 @@ struct BuildDenseHistograms {
       }
     }
     barrier(t);
-    flush(t, p, s, column, part.parts == 1, pool + u64(job->built_histogram) * p.total_bins * 4);
+    flush(t, p, s, column, overwrites(p, part),
+          pool + u64(job->built_histogram) * p.total_bins * 4);
   }
 };
 
@@ -212,7 +217,7 @@ struct BuildSparseHistograms {
            at += row_lanes / 2) {
         add_wide(
             pool + ((u64(job->built_histogram) * p.total_bins + entries[at]) * 2 + is_hessian) * 2,
-            u64(value));
+            u64(value) << p.shift);
       }
     }
   }

@@ -41,18 +41,15 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
   const u32 max_hessian = extremes[largest_hessian];
   const auto round = [=](std::size_t begin, std::size_t end, const auto& row_at,
                          GradientPair* __restrict pairs) {
-    i64 gradient = 0;
-    i64 hessian = 0;
+    RowTotals own{};
     for (std::size_t i = begin; i < end; ++i) {
       const std::size_t row = row_at(i);
-      const GradientPair pair = quantised(gradients[row], hessians[row], max_gradient, max_hessian);
+      const GradientPair pair =
+          tally(gradients[row], hessians[row], max_gradient, max_hessian, own);
       pairs[row].gradient = pair.gradient;
       pairs[row].hessian = pair.hessian;
-      gradient += pair.gradient;
-      hessian += pair.hessian;
     }
-    add_wide(totals, u64(gradient));
-    add_wide(totals + 2, u64(hessian));
+    for (std::size_t i = 0; i < total_count; ++i) add_wide(totals + 2 * i, u64(own.at[i]));
   };
   launch.thread_pool.ranges(launch.params.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
     with_simd([&](auto) {
@@ -71,7 +68,7 @@ using Extremes = std::array<u32, extreme_count>;
 
 struct Summary {
   Extremes extremes;
-  HistogramBin totals;
+  RowTotals totals;
 };
 
 void require_finite(Queue& queue, const char* what, u32 largest, Span<const f32> values) {
@@ -92,13 +89,13 @@ Quantiser::Quantiser(Queue& queue, u32 rows, Collective* collective)
       summary_(queue.allocate<i64>(sizeof(Summary) / sizeof(i64))) {}
 
 RootStats Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag,
-                         Span<u32> row_index) {
+                         double min_divisor, Span<u32> row_index) {
   const u32 rows = u32(pairs_.size());
   const u32 bagged = bag.rows.empty() ? rows : bag.size;
   const u32 groups = std::min(divide_up(rows, 1024U), 8 * queue_.capabilities().compute_units);
   const u32 threads = groups * Quantise::group_size;
   const Span<u32> extremes = summary_.subspan(0, 2).as<u32>();
-  const Span<i64> totals = summary_.subspan(2, 2);
+  const Span<i64> totals = summary_.subspan(2, total_count);
 
   fill_zero(queue_, summary_);
   launch<FindExtremes>(queue_, groups, {rows, threads}, gradients.as<u32>(), hessians.as<u32>(),
@@ -115,25 +112,47 @@ RootStats Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, co
                    hessians.as<u32>(), bag.rows, extremes, pairs_, totals.as<Atomic>());
   Summary summary{};
   queue_.read(summary_.as<Summary>(), &summary);
-  std::array<i64, 3> sums{summary.totals.gradient, summary.totals.hessian, bagged};
+  std::array<i64, total_count + 1> sums{};
+  *std::ranges::copy(summary.totals.at, sums.begin()).out = bagged;
   all_reduce_on_host(collective_, sums);
-  if (sums[2] >> 31 != 0) fail("a tree can be grown on fewer than 2^31 rows, not ", sums[2]);
+  std::copy_n(sums.begin(), total_count, summary.totals.at);
+  if (sums.back() >> 31 != 0)
+    fail("a tree can be grown on fewer than 2^31 rows, not ", sums.back());
 
   const Extremes& maximum = summary.extremes;
   require_finite(queue_, "gradient", maximum[largest_gradient], gradients);
   require_finite(queue_, "hessian", maximum[largest_hessian], hessians);
+  const bool constant = maximum[highest_hessian] == ~maximum[inverse_hessian];
+  RootStats root{
+      .units = {unit_for(maximum[largest_gradient]), unit_for(maximum[largest_hessian])},
+      .totals = {sums[total_gradient], sums[total_hessian]},
+      .rows = u32(sums.back()),
+      .constant_hessian =
+          constant ? to_fixed_point(maximum[highest_hessian], maximum[largest_hessian]) : 0,
+      .has_high_words = false};
+  if (needs_two_words(summary.totals, root.rows, real(min_divisor) / root.units.hessian)) {
+    if (high_words_.empty()) high_words_ = queue_.allocate<GradientPair>(rows);
+    const QuantiseToTwoWords::Params p{
+        divide_up<u64>(bagged, QuantiseToTwoWords::rows_each), bagged, !bag.rows.empty(),
+        spare_bits(sums[total_gradient_size], root.rows),
+        constant ? 0 : spare_bits(sums[total_hessian_size], root.rows)};
+    fill_zero(queue_, totals);
+    launch<QuantiseToTwoWords>(queue_, p, gradients.as<u32>(), hessians.as<u32>(), bag.rows,
+                               extremes, pairs_, high_words_, totals.as<Atomic>());
+    queue_.read(totals.subspan(0, 2), sums.data());
+    all_reduce_on_host(collective_, sums);
+    root.totals = {sums[0], sums[1]};
+    root.units = {root.units.gradient * power_of_two(-i32(p.extra_gradient_bits)),
+                  root.units.hessian * power_of_two(-i32(p.extra_hessian_bits))};
+    root.has_high_words = true;
+  }
   // Not earlier, since the row index may share memory with the gradients and hessians.
   if (bag.rows.empty()) {
     launch<ListRows>(queue_, {rows}, row_index);
   } else {
     copy<u32>(queue_, bag.rows.subspan(0, bagged), row_index.subspan(0, bagged));
   }
-  const bool constant = maximum[highest_hessian] == ~maximum[inverse_hessian];
-  return {.units = {unit_for(maximum[largest_gradient]), unit_for(maximum[largest_hessian])},
-          .totals = {sums[0], sums[1]},
-          .rows = u32(sums[2]),
-          .constant_hessian =
-              constant ? to_fixed_point(maximum[highest_hessian], maximum[largest_hessian]) : 0};
+  return root;
 }
 
 }  // namespace tanglewood::boost
