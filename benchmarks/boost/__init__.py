@@ -1,1 +1,1 @@
-"""Boosting beside LightGBM and XGBoost: `python -m benchmarks.boost --help`."""
+"""Boosting beside LightGBM, XGBoost and Falcata: `python -m benchmarks.boost --help`."""

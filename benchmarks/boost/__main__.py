@@ -1,8 +1,9 @@
-"""Run tanglewood, LightGBM and XGBoost side by side on synthetic tables.
+"""Run tanglewood, LightGBM, XGBoost and Falcata side by side on synthetic tables.
 
 Training times are seconds for 100 trees, without the first round. A ratio is the best peer's figure
 over ours, so more than 1 is in our favour. By default slow runs are cut short and scaled, and the
 CPU learns from a part of the largest tables; each line says so where that happened.
+The rows of the group `jobs` time whole calls instead, and are never cut short.
 The exit status is 1 if tanglewood fails or scores worse than a peer.
 """
 
@@ -15,14 +16,15 @@ import time
 from pathlib import Path
 
 import tanglewood
-from benchmarks.boost import cpu, gpu, small_jobs
+from benchmarks.boost import cpu, cpu_shapes, gpu, jobs, small_jobs
 from benchmarks.boost.libraries import MODULES
 from benchmarks.boost.problems import MAIN, OTHERS, problem
 from benchmarks.boost.session import Session
 from benchmarks.boost.timing import in_child
 from benchmarks.report import OURS, Report
 
-ROWS = (*gpu.ROWS, *cpu.ROWS, *small_jobs.ROWS)
+GROUPS = {"gpu": gpu.ROWS, "jobs": jobs.ROWS, "cpu": (*cpu.ROWS, *cpu_shapes.ROWS)}
+ROWS = (*(row for rows in GROUPS.values() for row in rows), *small_jobs.ROWS)
 TABLES = (*MAIN, *OTHERS)
 
 
@@ -33,8 +35,8 @@ def parse_options() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add, cores = parser.add_argument, os.cpu_count() or 1
-    add("--tables", nargs="+", choices=TABLES)
-    add("--rows", nargs="+", choices=[*ROWS, "gpu", "cpu"], help="gpu and cpu stand for all such")
+    add("--tables", nargs="+", choices=[*TABLES, "wide"])
+    add("--rows", nargs="+", choices=[*ROWS, *GROUPS], help="gpu, jobs and cpu are groups")
     add("--libraries", nargs="+", choices=MODULES, default=list(MODULES))
     add("--ours-only", action="store_true", help="no peers, and by default only the main training")
     add("--device", default="gpu", help="default: whichever GPU there is")
@@ -77,13 +79,12 @@ def main() -> int:
     machine = f"{model}, {processor}, {os.cpu_count()} cores, {platform.system()}"
     print(machine, *(f"{name} {version}" for name, version in versions.items()), sep="; ")
 
-    groups = {"gpu": gpu.ROWS, "cpu": cpu.ROWS}
     asked = options.rows or (["train", "array-to-model"] if options.ours_only else ROWS)
     report = Report(
         options.json, machine=machine, versions=versions, arguments=sys.argv[1:], main=MAIN
     )
     session = Session(
-        rows={row for name in asked for row in groups.get(name, [name])},
+        rows={row for name in asked for row in GROUPS.get(name, [name])},
         libraries=list(versions),
         device=device,
         threads=sorted(set(options.threads)),
@@ -99,6 +100,9 @@ def main() -> int:
             gpu.compare(session, table)
         if on_cpu:
             cpu.compare(session, table)
+    if device:
+        jobs.compare(session, options.tables, options.scale)
+    cpu_shapes.compare(session, options.scale)
     if device and session.wants("crossover"):
         for threads in session.threads if options.full else session.threads[-1:]:
             small_jobs.crossover(session, threads)

@@ -1,11 +1,9 @@
 """The comparisons on a GPU, for one table."""
 
-import hashlib
 import os
 from functools import partial
 from typing import Any
 
-import tanglewood
 from benchmarks.boost import timing
 from benchmarks.boost.floor import training_floor, upload_floor
 from benchmarks.boost.libraries import open_library
@@ -55,10 +53,6 @@ def _explained(problem: Problem) -> Any:
     return problem.head(min(1e4, 5e6 / problem.width)).x
 
 
-def _gpu_count(counter: str) -> int:
-    return sum(each[counter] for name, each in tanglewood.counters().items() if name != "cpu")
-
-
 def _train(session: Session, problem: Problem, name: str) -> tuple[dict[Any, Any], Any, Any]:
     library = open_library(name, session.device, session.threads[-1])
     # Which kernels are compiled on first use depends on the table. LightGBM compiles none.
@@ -71,18 +65,13 @@ def _train(session: Session, problem: Problem, name: str) -> tuple[dict[Any, Any
     result: dict[Any, Any] = {"construct": seconds}
     budget = session.limit(BUDGET.get(name, 30))
     for leaves in _leaves(session, problem):
-        before = {counter: _gpu_count(counter) for counter in ("launches", "waits")}
+        counts = timing.start_counting(session.device)
         result[leaves], model = timing.train(library, problem, sets, budget, num_leaves=leaves)
         if name == OURS:
-            trees = model.model_to_string().partition("end of trees")[0]
-            result["digest", leaves] = hashlib.sha256(trees.encode()).hexdigest()[:8]
+            result["counts", leaves] = counts(model.num_trees())
+            result["digest", leaves] = timing.digest(model)
             if session.has_floor:
                 result["floor", leaves] = training_floor(problem, model)
-            counts = {key: (_gpu_count(key) - n) / model.num_trees() for key, n in before.items()}
-            assert counts["launches"], "nothing ran on the GPU"
-            result["counts", leaves] = "a tree: {launches:.0f} launches, {waits:.1f} waits".format(
-                **counts
-            )
     if name == "xgboost" and session.wants("depth-8") and problem.name in MAIN:
         result["depth-8"], _ = timing.train(library, problem, sets, budget, max_depth=8)
     return result, library, model

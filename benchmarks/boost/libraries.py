@@ -20,7 +20,7 @@ def _queries(problem: Problem, y: np.ndarray) -> np.ndarray | None:
 
 
 class LightGBMLike:
-    """LightGBM, or tanglewood."""
+    """LightGBM, or a library with its interface."""
 
     def __init__(self, module: str, device: str, threads: int) -> None:
         self.api = importlib.import_module(module)
@@ -38,6 +38,13 @@ class LightGBMLike:
             sets.append(self.api.Dataset(problem.x_test, problem.y_test, sets[0], **shared))
         return [each.construct() for each in sets]
 
+    def params(self, problem: Problem) -> dict[str, Any]:
+        objective = "lambdarank" if problem.task == "ranking" else problem.task
+        params = {"objective": objective, "num_class": problem.classes, "verbose": -1}
+        if problem.stops_early:
+            params |= {"metric": "auc", "early_stopping_round": PATIENCE}
+        return params | self.where
+
     def train(
         self, problem: Problem, sets: list[Any], rounds: int, after_round: AfterRound, **tree: Any
     ) -> Any:
@@ -45,11 +52,7 @@ class LightGBMLike:
             if after_round():
                 raise self.api.callback.EarlyStopException(state.iteration, [])
 
-        objective = "lambdarank" if problem.task == "ranking" else problem.task
-        params = {"objective": objective, "num_class": problem.classes, "verbose": -1}
-        if problem.stops_early:
-            params |= {"metric": "auc", "early_stopping_round": PATIENCE}
-        params |= self.where | tree
+        params = self.params(problem) | tree
         return self.api.train(params, sets[0], rounds, valid_sets=sets[1:], callbacks=[callback])
 
     def load(self, text: str) -> Any:
@@ -60,6 +63,13 @@ class LightGBMLike:
 
     def explain(self, model: Any, x: Any) -> np.ndarray:
         return model.predict(x, pred_contrib=True, **self.where)
+
+
+class Falcata(LightGBMLike):
+    """A fork of LightGBM for CUDA. It predicts on the CPU, unless cuML is installed."""
+
+    def predict(self, model: Any, x: Any, rounds: int = -1) -> np.ndarray:
+        return model.predict(x, num_iteration=rounds, num_threads=self.where["num_threads"])
 
 
 class XGBoost:
@@ -96,6 +106,30 @@ class XGBoost:
             self.arrays.get_default_memory_pool().free_all_blocks()
         return sets
 
+    def construct_in_pages(self, problem: Problem, pages: int, on_device: float, cache: str) -> Any:
+        """External memory. A GPU keeps a share of each page, and the CPU keeps files in `cache`."""
+        upload, parts = self._upload, [np.array_split(a, pages) for a in (problem.x, problem.y)]
+
+        class Pages(self.api.DataIter):
+            def reset(self) -> None:
+                self.left = zip(*parts)
+
+            def next(self, input_data: Any) -> bool:
+                if page := next(self.left, None):
+                    input_data(data=upload(page[0]), label=upload(page[1]))
+                return page is not None
+
+        on_cuda = self.arrays is not np
+        if on_cuda:  # each page is allocated anew, which is slow without a pool that keeps memory
+            runtime = self.arrays.cuda.runtime
+            pool = runtime.deviceGetDefaultMemPool(0)
+            runtime.memPoolSetAttribute(pool, runtime.cudaMemPoolAttrReleaseThreshold, 2**40)
+            self.api.set_config(use_cuda_async_pool=True)
+        source = Pages(f"{cache}/pages", on_host=on_cuda, min_cache_page_bytes=0)
+        source.reset()
+        ratio = 1 - on_device if on_cuda else None
+        return [self.api.ExtMemQuantileDMatrix(source, max_bin=255, cache_host_ratio=ratio)]
+
     def train(
         self, problem: Problem, sets: list[Any], rounds: int, after_round: AfterRound, **tree: Any
     ) -> Any:
@@ -127,10 +161,10 @@ class XGBoost:
 
 
 Library = LightGBMLike | XGBoost
-MODULES = {"tanglewood": "tanglewood.boost", "lightgbm": "lightgbm", "xgboost": "xgboost"}
+MODULES = {"tanglewood": "tanglewood.boost"} | {n: n for n in ("lightgbm", "xgboost", "falcata")}
 
 
 def open_library(name: str, device: str, threads: int) -> Library:
     if name == "xgboost":
         return XGBoost(device, threads)
-    return LightGBMLike(MODULES[name], device, threads)
+    return (Falcata if name == "falcata" else LightGBMLike)(MODULES[name], device, threads)

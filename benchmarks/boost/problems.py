@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from sklearn import metrics
 
-from benchmarks.workloads.tables import TABLES, table
+from benchmarks.workloads.tables import INT8_TABLES, TABLES, int8_table, table
 
 MAIN = tuple(TABLES)
 QUERY_SIZE = 100
@@ -55,7 +55,7 @@ class Problem:
 
 
 def _dense(name: str, scale: float) -> Problem:
-    t = table(name, scale)
+    t = (int8_table if name in INT8_TABLES else table)(name, scale)
     return Problem(name, t.task, t.x_train, t.y_train, t.x_test, t.y_test, t.num_classes)
 
 
@@ -115,4 +115,4 @@ OTHERS = {
 
 
 def problem(name: str, scale: float = 1.0) -> Problem:
-    return _dense(name, scale) if name in MAIN else OTHERS[name](scale)
+    return OTHERS[name](scale) if name in OTHERS else _dense(name, scale)

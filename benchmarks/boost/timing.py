@@ -1,5 +1,6 @@
 """Clocks and gauges, and the child processes in which they are read."""
 
+import hashlib
 import math
 import multiprocessing
 import resource
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import tanglewood
 from benchmarks.boost.libraries import Library
 from benchmarks.boost.problems import Problem
 
@@ -100,6 +102,28 @@ def train(
 
 def train_briefly(library: Library, problem: Problem, rounds: int = 2, **tree: Any) -> Any:
     return library.train(problem, library.construct(problem), rounds, lambda: False, **tree)
+
+
+def digest(*models: Any) -> str:
+    trees = "".join(model.model_to_string().partition("end of trees")[0] for model in models)
+    return hashlib.sha256(trees.encode()).hexdigest()[:8]
+
+
+def start_counting(device: str) -> Callable[[int], str]:
+    """Returns a function of the number of trees grown since, which says what each cost us."""
+
+    def read(counter: str) -> int:
+        backends = tanglewood.counters().items()
+        return sum(each[counter] for name, each in backends if (name == "cpu") == (device == "cpu"))
+
+    launches, waits = read("launches"), read("waits")
+
+    def describe(trees: int) -> str:
+        launched, waited = read("launches") - launches, read("waits") - waits
+        assert launched, f"nothing ran on {device}"
+        return f"a tree: {launched / trees:.0f} launches, {waited / trees:.2f} waits"
+
+    return describe
 
 
 def peak_host_bytes() -> int:

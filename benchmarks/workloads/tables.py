@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.workloads._random import F32, Rng, in_chunks
 
@@ -26,13 +27,26 @@ TABLES = {
     "year": TableSpec(515_345, 50_000, 90, "regression", 1, 0.8, 1.6),
     "small": TableSpec(100_000, 20_000, 50, "binary", 1, 0.7, 0.7),
 }
+# Shapes that stand for no data set.
+OTHER_TABLES = {
+    "tiny": TableSpec(10_000, 20_000, 20, "binary", 1, 0.7, 0.7),
+    "medium": TableSpec(600_000, 20_000, 100, "binary", 1, 0.7, 0.7),
+    "ten-classes": TableSpec(100_000, 20_000, 50, "multiclass", 10, 0.7, 0.7),  # the rows of small
+    "odd": TableSpec(200_000, 20_000, 37, "binary", 1, 0.7, 0.7),  # fills no vector register evenly
+    "narrow": TableSpec(2_000_000, 20_000, 8, "binary", 1, 0.7, 0.7),
+}
+# Training rows, columns and the range of the values.
+INT8_TABLES = {
+    "wide": (1_100_000, 2000, range(5)),
+    "large": (3_000_000, 400, range(-127, 128)),
+}
 
 
 @dataclass(frozen=True)
 class Table:
-    x_train: F32
+    x_train: F32 | NDArray[np.int8]
     y_train: F32
-    x_test: F32
+    x_test: F32 | NDArray[np.int8]
     y_test: F32
     task: Literal["binary", "multiclass", "regression"]
     num_classes: int  # 1 unless multiclass
@@ -40,7 +54,7 @@ class Table:
 
 def table(name: str, scale: float = 1.0, seed: int = 0) -> Table:
     """Dense rows whose label is a noisy sum of linear terms and three-way interactions."""
-    spec = TABLES[name]
+    spec = (TABLES | OTHER_TABLES)[name]
     rng = np.random.default_rng([seed, 0])
     train = max(200, round(spec.train_rows * scale))
     rows = train + max(200, round(spec.test_rows * scale))
@@ -53,7 +67,7 @@ def table(name: str, scale: float = 1.0, seed: int = 0) -> Table:
     mix = (2.0 * mix / np.linalg.norm(mix, axis=0)).astype(np.float32)
     slope = rng.standard_normal((d, outputs)) / np.sqrt(rng.permutation(d) + 1.0)[:, None]
     slope = (spec.linear * slope / np.linalg.norm(slope, axis=0)).astype(np.float32)
-    prior = np.array([1.5, 1.7, 0.8, -0.6, 0.0, 0.3, 0.5], np.float32)
+    prior = np.array([1.5, 1.7, 0.8, -0.6, 0.0, 0.3, 0.5], np.float32) if name == "covertype" else 0
     soil = 1.0 / np.arange(1, 41)
 
     x, y = np.empty((rows, d), np.float32), np.empty(rows, np.float32)
@@ -85,3 +99,22 @@ def table(name: str, scale: float = 1.0, seed: int = 0) -> Table:
 
     in_chunks(rows, max(1024, (1 << 20) // d), seed, fill)
     return Table(x[:train], y[:train], x[train:], y[train:], spec.task, outputs)
+
+
+def int8_table(name: str, scale: float = 1.0, seed: int = 0) -> Table:
+    """Evenly spread whole numbers, whose label is a linear signal plus as much noise."""
+    train, d, values = INT8_TABLES[name]
+    train = max(200, round(train * scale))
+    rows = train + max(200, round(20_000 * scale))
+    rng = np.random.default_rng([seed, 0])
+    slope = rng.standard_normal(d) / np.sqrt(rng.permutation(d) + 1.0)
+    slope = (slope / np.linalg.norm(slope) / np.std(values)).astype(np.float32)
+    x, y = np.empty((rows, d), np.int8), np.empty(rows, np.float32)
+
+    def fill(r: Rng, part: slice) -> None:
+        z = x[part]
+        z[:] = r.integers(values.start, values.stop, z.shape, np.int8)
+        y[part] = np.einsum("rd,d->r", z, slope) + r.standard_normal(len(z))
+
+    in_chunks(rows, (1 << 21) // d, seed, fill)
+    return Table(x[:train], y[:train], x[train:], y[train:], "regression", 1)
