@@ -3,7 +3,6 @@
 import errno
 import os
 import secrets
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,8 +24,8 @@ def _mode(path: FilePath) -> int | None:
         return None
 
 
-def check_writable(path: FilePath) -> None:
-    """Raise the `OSError` that `replacing` would meet at the start, and change nothing."""
+def check_writable(path: FilePath) -> int | None:
+    """Raise the `OSError` that `replacing` would meet at the start, or return any file's mode."""
 
     def require(holds: bool, code: int) -> None:
         if not holds:
@@ -39,13 +38,14 @@ def check_writable(path: FilePath) -> None:
     if mode is None or stat.S_ISREG(mode):
         folder = next(parent for parent in Path(path).resolve().parents if parent.exists())
         require(os.access(folder, os.W_OK | os.X_OK, effective_ids=True), errno.EACCES)
+    return mode
 
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block succeeds. Its folders are made."""
-    check_writable(path)
-    if not stat.S_ISREG(_mode(path) or stat.S_IFREG):
+    mode = check_writable(path)
+    if mode is not None and not stat.S_ISREG(mode):
         with open(path, "wb") as file:  # a pipe or a device has no content to protect
             yield file
         return
@@ -54,8 +54,8 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     draft = beside(target)
     try:
         with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+            if mode is not None:
+                draft.chmod(stat.S_IMODE(mode))
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -1,12 +1,12 @@
 #include "boost/data/dataset.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <unordered_map>
 #include <utility>
 
 #include "boost/data/binning.h"
+#include "boost/data/finite.h"
 #include "boost/data/layout.h"
 #include "boost/data/sample.h"
 #include "boost/data/subset.h"
@@ -72,15 +72,6 @@ std::vector<u32> gather_queries(const std::vector<u32>& offsets, std::span<const
   }
   part.push_back(rows.size());
   return part;
-}
-
-template <class T>
-void check_finite(const char* name, std::span<const T> values, u32 rows) {
-  const auto bad = std::ranges::find_if(values, [](T value) { return !std::isfinite(value); });
-  if (bad != values.end()) {
-    fail(name, " must be finite, but is ", std::isnan(*bad) ? "missing (NaN)" : concat(*bad),
-         " in row ", (bad - values.begin()) % rows);
-  }
 }
 
 void check_length(const char* name, std::span<const f32> values, u32 rows) {

@@ -19,7 +19,7 @@ Metrics::Metrics(Queue& queue, const Parameters& parameters, const Targets& targ
       warn("Unknown metric: ", name);
       continue;
     }
-    in.check.labels_are_finite();
+    if (metrics_.empty()) in.check.labels_are_finite();
     names_.insert(names_.end(), metric->names().begin(), metric->names().end());
     metrics_.push_back(std::move(metric));
   }

@@ -1,7 +1,6 @@
 #include "boost/objective/target_checks.h"
 
-#include <cmath>
-
+#include "boost/data/finite.h"
 #include "boost/log.h"
 #include "boost/sum/exact.h"
 
@@ -19,11 +18,7 @@ void TargetChecks::require(std::string_view field, const std::vector<f32>& value
 
 void TargetChecks::labels_are_finite() const {
   check_on_all_workers(collective(), [&] {
-    const std::vector<f32>& own = targets_.labels;
-    const auto bad = std::ranges::find_if(own, [](f32 label) { return !std::isfinite(label); });
-    if (bad == own.end()) return;
-    fail("label must be finite, but is ", std::isnan(*bad) ? "missing (NaN)" : concat(*bad),
-         " in row ", bad - own.begin(), ", for ", user_);
+    check_finite<f32>("label", targets_.labels, targets_.labels.size(), ", for ", user_);
   });
 }
 
