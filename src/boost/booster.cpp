@@ -5,6 +5,13 @@
 #include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
+namespace {
+
+/// Preparing trees costs about as much as taking this many rows through them as they are. So a few
+/// rows do not pay for a whole model after each edit, or for each range of rounds.
+constexpr u64 max_unprepared_rows = 128;
+
+}  // namespace
 
 Booster::Booster(Model init_model, const Parameters& parameters,
                  std::shared_ptr<const Dataset> data)
@@ -30,11 +37,11 @@ void Booster::end_training() {
 
 Predictions Booster::predict(const Matrix& matrix, PredictType type, Rounds rounds,
                              const Parameters& parameters) const {
-  const Workload workload =
-      type == PredictType::contribution ? Workload::contributions : Workload::prediction;
+  const Workload workload = explains(type) ? Workload::contributions : Workload::prediction;
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix, workload);
   EarlyStop stop;
-  const auto predictor = read([&](const Model& model) {
+  Predictions result;
+  const auto predictor = read([&](const Model& model) -> std::shared_ptr<Predictor> {
     if (matrix.columns() != model.features() && !parameters.predict_disable_shape_check) {
       fail("The number of features in data (", matrix.columns(),
            ") is not the same as it was in training data (", model.features(),
@@ -43,11 +50,17 @@ Predictions Booster::predict(const Matrix& matrix, PredictType type, Rounds roun
     if (parameters.pred_early_stop && model.loss.allows_early_stop()) {
       stop = {u32(parameters.pred_early_stop_freq), parameters.pred_early_stop_margin};
     }
-    if (!predictor_ || !predictor_->serves(*queue, rounds)) {
-      predictor_ = std::make_shared<Predictor>(open_beside(*queue), model, rounds);
+    if (predictor_ && predictor_->serves(*queue, rounds)) return predictor_;
+    if (std::exchange(unprepared_rounds_, rounds) != rounds) unprepared_rows_ = 0;
+    unprepared_rows_ += matrix.rows() + 3;  // the first also waits for the trees to reach the cache
+    if (unprepared_rows_ <= max_unprepared_rows && queue->capabilities().runs_cpu_loops &&
+        !explains(type) && stop.every == 0) {
+      result = Predictor(model, rounds).predict(*queue, matrix, type, stop);
+      return nullptr;
     }
-    return predictor_;
+    return predictor_ = std::make_shared<Predictor>(open_beside(*queue), model, rounds);
   });
+  if (!predictor) return result;
   const Interruptible interruptible;
   return predictor->predict(*queue, matrix, type, stop);
 }

@@ -33,6 +33,7 @@ class Booster {
     const std::unique_ptr<std::optional<ForkGuard>, decltype(leave)> editing(&edit_, leave);
     edit_.emplace();
     predictor_.reset();
+    unprepared_rows_ = 0;
     return change(model_);
   }
 
@@ -58,6 +59,9 @@ class Booster {
   Model model_;
   std::unique_ptr<Trainer> trainer_;
   mutable std::shared_ptr<Predictor> predictor_;
+  /// The rounds that it last did not serve, and how many rows have asked for them in a row.
+  mutable Rounds unprepared_rounds_;
+  mutable u64 unprepared_rows_ = 0;
 };
 
 }  // namespace tanglewood::boost

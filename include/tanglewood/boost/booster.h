@@ -53,6 +53,12 @@ struct Predictions {
   }
 };
 
+/// SHAP values without the features that no tree splits on, whose values are all zero.
+struct UsedContributions {
+  std::vector<std::uint32_t> features;  ///< In rising order.
+  Predictions<double> values;           ///< (rows, outputs * (features.size() + 1)).
+};
+
 /// What counts as a feature's importance: the number of its splits, or the sum of their gains.
 enum class Importance : std::uint8_t { split, gain };
 
@@ -176,6 +182,9 @@ class TANGLEWOOD_API Booster {
   [[nodiscard]] Predictions<std::int32_t> predict_leaves(const Matrix& features,
                                                          RoundRange rounds = {},
                                                          const Parameters& parameters = {}) const;
+  /// Contributions at a cost that does not grow with the width of a sparse matrix.
+  [[nodiscard]] UsedContributions predict_used_contributions(
+      const Matrix& features, RoundRange rounds = {}, const Parameters& parameters = {}) const;
 
   // LightGBM's formats.
 
@@ -205,6 +214,9 @@ class TANGLEWOOD_API Booster {
   /// As for `Dataset`, from which training takes it.
   [[nodiscard]] std::string pandas_categorical() const;
   void set_pandas_categorical(std::string json);
+  /// The feature of each of its lists, in rising order. Empty if the model does not record them.
+  [[nodiscard]] std::vector<std::uint32_t> pandas_categorical_columns() const;
+  void set_pandas_categorical_columns(std::vector<std::uint32_t> columns);
 
   /// (features,), over the first `rounds` rounds; 0 or less is all.
   [[nodiscard]] std::vector<double> feature_importances(Importance importance = Importance::split,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "boost/random.h"
 #include "boost/text.h"
@@ -26,6 +27,11 @@ std::span<const Tree> Model::trees_of(Rounds chosen) const {
   const i64 rest = rounds() - first;
   const i64 count = chosen.count > 0 ? std::min(chosen.count, rest) : rest;
   return std::span(trees).subspan(first * loss.outputs, count * loss.outputs);
+}
+
+bool Model::are_rising_features(std::span<const u32> columns) const {
+  return std::ranges::adjacent_find(columns, std::greater_equal{}) == columns.end() &&
+         (columns.empty() || columns.back() < features());
 }
 
 std::vector<double> Model::importances(Importance kind, i64 rounds) const {
@@ -74,6 +80,14 @@ Tree constant_tree(double value, i64 rows) {
 }
 
 double as_saved(double value) {
+  // Powers of ten up to 1e22 are exact, so only a value near a tie needs the way through text.
+  double up = 1;
+  double down = 1;
+  while (std::abs(value) * up < 1e5 && up < 1e23) up *= 10;
+  while (std::abs(value) >= 1e6 * down && down < 1e23) down *= 10;
+  const double scaled = value * up / down;
+  const double digits = std::rint(scaled);
+  if (up * down <= 1e22 && std::abs(scaled - digits) < 0.499) return digits * down / up;
   std::string text;
   append_number(text, value, std::chars_format::general, 6);
   return parse_number<double>(text).value_or(value);

@@ -34,10 +34,13 @@ struct Model {
   Settings parameters;
   /// JSON, which only Python reads: the values that the codes of a data frame's categories mean.
   std::string pandas_categorical = "null";
+  /// The feature of each of those lists, unless the model came without them.
+  std::vector<u32> pandas_categorical_columns;
 
   [[nodiscard]] u32 features() const { return u32(feature_names.size()); }
   [[nodiscard]] u32 rounds() const { return u32(trees.size() / loss.outputs); }
   [[nodiscard]] std::span<const Tree> trees_of(Rounds chosen) const;
+  [[nodiscard]] bool are_rising_features(std::span<const u32> columns) const;
 
   /// For each feature, over the first `rounds` rounds.
   [[nodiscard]] std::vector<double> importances(Importance kind, i64 rounds) const;

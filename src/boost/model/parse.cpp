@@ -157,6 +157,12 @@ Model read_header(const Block& header) {
   if (header.has("monotone_constraints")) {
     model.monotone_constraints = header.list<int>("monotone_constraints", features);
   }
+  if (header.has("needs_pandas_categorical")) {
+    model.pandas_categorical_columns = header.list<u32>("needs_pandas_categorical");
+    if (!model.are_rising_features(model.pandas_categorical_columns)) {
+      header.refuse("needs_pandas_categorical", "must list features in rising order");
+    }
+  }
   return model;
 }
 

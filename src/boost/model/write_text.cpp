@@ -89,7 +89,12 @@ std::string header(const Model& model) {
   }
   append_line(text, "feature_infos", model.feature_infos);
   // Without its last line, such a model would give a frame's categories the wrong codes.
-  if (model.pandas_categorical.starts_with("[[")) text += "needs_pandas_categorical\n";
+  if (model.pandas_categorical.starts_with("[[")) {
+    text += model.pandas_categorical_columns.empty() ? "needs_pandas_categorical"
+                                                     : "needs_pandas_categorical=";
+    append_joined(text, model.pandas_categorical_columns, " ", std::identity{});
+    text += '\n';
+  }
   return text;
 }
 

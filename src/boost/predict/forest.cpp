@@ -56,12 +56,12 @@ static void run_on_cpu(CpuLaunch<TraverseTrees> launch, const u32* values, const
 
 namespace {
 
-ForestNode node_of(const Tree::Split& split, std::vector<u32>& words) {
+/// `first_word` is where the split's set of categories lies.
+ForestNode node_of(const Tree::Split& split, u64 first_word) {
   ForestNode node{bits_of(split.threshold), u32(split.feature), 0, split.left, split.right};
   if (!split.categories.empty()) {
-    node.test = words.size() << 32 | split.categories.size();
+    node.test = first_word << 32 | split.categories.size();
     node.flags = node_categorical;
-    words.insert(words.end(), split.categories.begin(), split.categories.end());
     return node;
   }
   // Where nothing is missing, NaN counts as zero.
@@ -79,6 +79,29 @@ std::span<const Tree::Split> laid_out_splits(const Tree& tree) {
   return tree.splits.empty() ? std::span(&to_only_leaf, 1) : tree.splits;
 }
 
+void traverse_on_host(std::span<const Tree> trees, u32 outputs, const MatrixChunk& rows,
+                      ForestOutputs results) {
+  Real* scores = host_address(results.scores);
+  std::fill_n(scores, results.scores.size(), real(0));
+  for (std::size_t i = 0; i < trees.size(); ++i) {
+    for (u32 row = 0; row < rows.shape.rows; ++row) {
+      i32 at = trees[i].splits.empty() ? ~0 : 0;
+      while (at >= 0) {
+        const Tree::Split& split = trees[i].splits[at];
+        const Real x =
+            feature_value(rows.shape, host_address(rows.values), host_address(rows.offsets),
+                          host_address(rows.indices), row, split.feature);
+        at = goes_right(node_of(split, 0), split.categories.data(), x) ? split.right : split.left;
+      }
+      if (results.scores.empty()) {
+        host_address(results.leaves)[row * trees.size() + i] = ~at;
+      } else {
+        scores[u64{row} * outputs + i % outputs].value += trees[i].leaves[~at].value;
+      }
+    }
+  }
+}
+
 Forest::Forest(Queue& queue, std::span<const Tree> trees, u32 outputs)
     : outputs(outputs), rounds(u32(trees.size() / outputs)) {
   std::vector<u32> all_starts{0};
@@ -87,7 +110,8 @@ Forest::Forest(Queue& queue, std::span<const Tree> trees, u32 outputs)
   std::vector<Real> values;
   for (const Tree& tree : trees) {
     for (const Tree::Split& split : laid_out_splits(tree)) {
-      all_nodes.push_back(node_of(split, all_words));
+      all_nodes.push_back(node_of(split, all_words.size()));
+      all_words.insert(all_words.end(), split.categories.begin(), split.categories.end());
     }
     for (const Tree::Leaf& leaf : tree.leaves) values.push_back(real(leaf.value));
     values.resize(all_nodes.size() + all_starts.size());

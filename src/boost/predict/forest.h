@@ -42,6 +42,10 @@ struct Forest {
   Array<Real> leaf_values;
 };
 
+/// What a forest of these trees would give, on the CPU, for rows too few to repay making one.
+void traverse_on_host(std::span<const Tree> trees, u32 outputs, const MatrixChunk& rows,
+                      ForestOutputs results);
+
 /// A tree's splits as a forest lays them out.
 std::span<const Tree::Split> laid_out_splits(const Tree& tree);
 

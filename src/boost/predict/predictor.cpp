@@ -35,14 +35,20 @@ u64 slice_rows(const Queue& queue, u64 row_bytes, u64 row_steps) {
 
 }  // namespace
 
-Predictor::Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds rounds)
+Predictor::Predictor(const Model& model, Rounds rounds)
     : rounds_(rounds),
-      trees_(model.trees_of(rounds).begin(), model.trees_of(rounds).end()),
+      trees_(model.trees_of(rounds)),
+      outputs_(model.loss.outputs),
       link_(model.loss.link()),
       averages_(model.averages),
-      features_(model.features()),
-      setup_queue_(std::move(queue)),
-      forest_(*setup_queue_, trees_, model.loss.outputs) {
+      features_(model.features()) {}
+
+Predictor::Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds rounds)
+    : Predictor(model, rounds) {
+  own_trees_.assign(trees_.begin(), trees_.end());
+  trees_ = own_trees_;
+  setup_queue_ = std::move(queue);
+  forest_.emplace(*setup_queue_, trees_, outputs_);
   setup_queue_->wait();
 }
 
@@ -66,7 +72,7 @@ const CodedForest* Predictor::coded() {
 const Explainer& Predictor::explainer() {
   const std::lock_guard lock(setup_mutex_);
   if (!explainer_) {
-    auto made = std::make_unique<Explainer>(*setup_queue_, trees_, forest_.outputs, features_);
+    auto made = std::make_unique<Explainer>(*setup_queue_, trees_, outputs_, features_);
     setup_queue_->wait();
     explainer_ = std::move(made);
   }
@@ -76,20 +82,22 @@ const Explainer& Predictor::explainer() {
 void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType type,
                              EarlyStop stop, Buffer to) {
   const auto average = [&](Span<Real> sums) {
-    if (averages_ && forest_.rounds > 0) rescale(queue, sums, 1.0 / forest_.rounds, 0);
+    const u32 rounds = u32(trees_.size() / outputs_);
+    if (averages_ && rounds > 0) rescale(queue, sums, 1.0 / rounds, 0);
   };
-  if (type == PredictType::contribution) {
-    explainer().explain(queue, forest_, rows, Span<Real>(to));
+  if (explains(type)) {
+    explainer().explain(queue, *forest_, rows, type == PredictType::used_contribution,
+                        Span<Real>(to));
     return average(Span<Real>(to));
   }
   const ForestOutputs results = type == PredictType::leaf ? ForestOutputs{.leaves = Span<i32>(to)}
                                                           : ForestOutputs{.scores = Span<Real>(to)};
-  const CodedForest* bytes =
-      stop.every == 0 && rows.shape.rows >= min_rows_to_code ? coded() : nullptr;
-  if (bytes != nullptr) {
-    bytes->traverse(queue, forest_, rows, results);
+  if (!forest_) {
+    traverse_on_host(trees_, outputs_, rows, results);
+  } else if (stop.every == 0 && rows.shape.rows >= min_rows_to_code && coded() != nullptr) {
+    coded()->traverse(queue, *forest_, rows, results);
   } else {
-    forest_.traverse(queue, rows, results, stop);
+    forest_->traverse(queue, rows, results, stop);
   }
   if (type != PredictType::prediction) return;
   average(results.scores);
@@ -98,8 +106,12 @@ void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType 
 
 Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType type,
                                EarlyStop stop) {
-  Predictions result{matrix.rows(), forest_.outputs};
+  Predictions result{matrix.rows(), outputs_};
   if (type == PredictType::contribution) result.columns *= u64{features_} + 1;
+  if (type == PredictType::used_contribution) {
+    result.features = explainer().used_features();
+    result.columns *= result.features.size() + 1;
+  }
   if (type == PredictType::leaf) result.columns = trees_.size();
   const u64 row_bytes = result.columns * (type == PredictType::leaf ? sizeof(i32) : sizeof(double));
   if (result.rows > 0 && row_bytes > (u64{1} << 48) / result.rows) {
@@ -118,8 +130,8 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType t
 
   // The CPU writes straight into the result. A GPU fills a window of rows before each wait.
   const bool in_place = queue.capabilities().runs_cpu_loops;
-  const u64 row_steps =
-      type == PredictType::contribution ? forest_.nodes.size() : forest_.row_steps();
+  u64 row_steps = 0;
+  if (forest_) row_steps = explains(type) ? forest_->nodes.size() : forest_->row_steps();
   const u64 max_rows = std::min(slice_rows(queue, row_bytes, row_steps), result.rows);
   const Array<std::byte> scratch = queue.allocate<std::byte>(in_place ? 0 : max_rows * row_bytes);
   u64 filled = 0;

@@ -14,7 +14,10 @@ namespace tanglewood::boost {
 struct CodedForest;
 class Explainer;
 
-enum class PredictType : u8 { prediction, raw_score, leaf, contribution };
+/// `used_contribution` leaves out the features that no tree splits on.
+enum class PredictType : u8 { prediction, raw_score, leaf, contribution, used_contribution };
+
+inline bool explains(PredictType type) { return type >= PredictType::contribution; }
 
 /// A table on the host, as [row][column], of `leaves` or else of `values`.
 struct Predictions {
@@ -22,6 +25,7 @@ struct Predictions {
   u64 columns = 0;
   std::unique_ptr<double[]> values{};
   std::unique_ptr<i32[]> leaves{};
+  std::vector<u32> features{};  // those that `used_contribution` has, in rising order
 };
 
 /// Some rounds of a model, made ready for one device. Any number of threads may use it at once,
@@ -29,6 +33,9 @@ struct Predictions {
 class Predictor {
  public:
   Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds rounds);
+  /// Prepares nothing, and reads the model, which must not change meanwhile. It gives scores and
+  /// leaves on the CPU, without an early stop.
+  Predictor(const Model& model, Rounds rounds);
   ~Predictor();
 
   /// Whether it is what the constructor would make of these and the same model.
@@ -43,14 +50,16 @@ class Predictor {
   const Explainer& explainer();
 
   Rounds rounds_;
-  std::vector<Tree> trees_;
+  std::span<const Tree> trees_;
+  std::vector<Tree> own_trees_;
+  u32 outputs_;
   Link link_;
   bool averages_;
   u32 features_;
   /// Builds the members below, each on first use, and is waited for before other queues read them.
   std::shared_ptr<Queue> setup_queue_;
   ForkSafeMutex setup_mutex_;
-  Forest forest_;
+  std::optional<Forest> forest_;
   std::optional<std::unique_ptr<CodedForest>> coded_;
   std::unique_ptr<Explainer> explainer_;
 };

@@ -148,10 +148,13 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
   std::vector<double> expected(outputs);
   for (std::size_t i = 0; i < trees.size(); ++i) {
     expected[i % outputs] += expected_value(trees[i]);
-    for (const Tree::Split& split : trees[i].splits) {
-      if (used_feature_of[split.feature] == unused_feature)
-        used_feature_of[split.feature] = used_features_++;
-    }
+    for (const Tree::Split& split : trees[i].splits) used_feature_of[split.feature] = 0;
+  }
+  for (u32 feature = 0; feature < features; ++feature) {
+    if (used_feature_of[feature] == unused_feature) continue;
+    used_feature_of[feature] = u32(used_features_.size());
+    used_feature_of.push_back(u32(used_features_.size()));
+    used_features_.push_back(feature);
   }
 
   // Every row reads a batch's whole table: on the CPU it should stay in a core's own cache. One
@@ -184,7 +187,7 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
     tree_tour.for_each_tour([&, first = rule->second](std::span<const TourStep> tour) {
       for (u32 point = first; point < first + count; point += tour_points) {
         tours.push_back({u32(steps.size()), u32(steps.size() + tour.size()),
-                         u32(i % outputs * used_features_)});
+                         u32(i % outputs * used_features_.size())});
         for (const TourStep& step : tour) steps.emplace_back(step).first_point = u16(point);
         if (steps.size() * side_count * sizeof(StepFactors) >= table_bytes) close_batch();
       }
@@ -197,7 +200,7 @@ Explainer::Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32
   queue.write(expected_.as<double>(), expected.data());
 }
 
-void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& rows,
+void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& rows, bool only_used,
                         Span<Real> contributions) const {
   std::size_t max_steps = 0;
   std::size_t max_tours = 1;
@@ -207,7 +210,8 @@ void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& r
   }
   // With few rows a GPU divides each row's tours among threads. It interleaves their totals.
   const bool on_cpu = queue.capabilities().runs_cpu_loops;
-  const u64 used_features = u64{used_features_} * forest.outputs;
+  const u32 used = u32(used_features_.size());
+  const u64 used_features = u64{used} * forest.outputs;
   const u64 wanted = std::min<u64>(u64{1024} * queue.capabilities().compute_units,
                                    (u64{1} << 25) / (used_features + 1));
   const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / rows.shape.rows, 1, max_tours));
@@ -230,10 +234,13 @@ void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& r
         rows.values, rows.offsets, rows.indices, forest.nodes, forest.words, batch.tours,
         batch.steps, table, sides, totals);
   }
+  const std::size_t features = used_feature_of_.size() - used;
+  const Span<u32> columns =
+      only_used ? used_feature_of_.subspan(features, used) : used_feature_of_.subspan(0, features);
   launch<CollectTotals>(queue, Cost{.real_operations = double(totals.size())},
                         {contributions.size(), strides(used_features), rows.shape.rows, slices,
-                         forest.outputs, u32(used_feature_of_.size() + 1), used_features_, 0},
-                        used_feature_of_, expected_, totals, contributions);
+                         forest.outputs, u32(columns.size() + 1), used, 0},
+                        columns, expected_, totals, contributions);
 }
 
 }  // namespace tanglewood::boost

@@ -12,8 +12,12 @@ class Explainer {
  public:
   Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32 features);
 
-  /// Writes [row][output][features + 1]. `forest` holds the same trees.
-  void explain(Queue& queue, const Forest& forest, const MatrixChunk& rows,
+  /// Those that the trees split on, in rising order.
+  [[nodiscard]] const std::vector<u32>& used_features() const { return used_features_; }
+
+  /// Writes [row][output][features + 1], for all features or the used ones. `forest` holds the same
+  /// trees.
+  void explain(Queue& queue, const Forest& forest, const MatrixChunk& rows, bool only_used,
                Span<Real> contributions) const;
 
  private:
@@ -25,9 +29,9 @@ class Explainer {
 
   std::vector<Batch> batches_;
   Array<QuadraturePoint> points_;
-  Array<u32> used_feature_of_;
+  Array<u32> used_feature_of_;  // for each feature, and then for each used one
   Array<Real> expected_;
-  u32 used_features_ = 0;
+  std::vector<u32> used_features_;
   u32 depths_ = 0;
 };
 

@@ -32,6 +32,9 @@ void define_model(nb::class_<Booster>& type) {
       .def("parameters", &Booster::parameters, WithoutGil())
       .def("pandas_categorical", &Booster::pandas_categorical, WithoutGil())
       .def("set_pandas_categorical", &Booster::set_pandas_categorical, "json"_a, WithoutGil())
+      .def("pandas_categorical_columns", &Booster::pandas_categorical_columns, WithoutGil())
+      .def("set_pandas_categorical_columns", &Booster::set_pandas_categorical_columns, "columns"_a,
+           WithoutGil())
       .def("bounds", &Booster::bounds, WithoutGil())
       .def("leaf_value", &Booster::leaf_value, "tree"_a, "leaf"_a, WithoutGil())
       .def("set_leaf_value", &Booster::set_leaf_value, "tree"_a, "leaf"_a, "value"_a, WithoutGil())
@@ -116,6 +119,14 @@ NumpyArray<std::int32_t> predict_leaves(const Booster& self, const Matrix& featu
   return to_numpy(std::move(result.data), {result.rows, result.columns});
 }
 
+auto predict_used_contributions(const Booster& self, const Matrix& features, int64_t first,
+                                int64_t count, const Parameters& parameters) {
+  auto [used, result] = without_gil(
+      [&] { return self.predict_used_contributions(features, {first, count}, parameters); });
+  return std::pair(to_numpy(std::move(used)),
+                   to_numpy(std::move(result.data), {result.rows, result.columns}));
+}
+
 const Bindings bindings("boost", [](nb::module_& module) {
   nb::enum_<PredictType>(module, "PredictType")
       .value("prediction", PredictType::prediction)
@@ -126,7 +137,9 @@ const Bindings bindings("boost", [](nb::module_& module) {
       .value("gain", Importance::gain);
   nb::class_<Booster> type(module, "Booster");
   type.def("predict", &predict, "features"_a, "type"_a, "first"_a, "count"_a, "parameters"_a)
-      .def("predict_leaves", &predict_leaves, "features"_a, "first"_a, "count"_a, "parameters"_a);
+      .def("predict_leaves", &predict_leaves, "features"_a, "first"_a, "count"_a, "parameters"_a)
+      .def("predict_used_contributions", &predict_used_contributions, "features"_a, "first"_a,
+           "count"_a, "parameters"_a);
   define_model(type);
   define_training(type);
 });

@@ -1,13 +1,17 @@
 """Editing and inspecting a model, against LightGBM doing the same."""
 
 import copy
+import re
 import shutil
+from functools import partial
 
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 from boost_support import QUIET, assert_agree, awkward, fit, for_objective, table, trees
+from scipy import sparse
+from scipy.special import expit, softmax
 
 from tanglewood import boost
 from tanglewood.boost.basic import LightGBMError
@@ -171,6 +175,61 @@ def test_eval_names_and_measures_as_lightgbm_does():
         False,
     )
     assert (len(first), first.is_cv_result(), first.metric_value) == (4, False, first[2])
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_a_few_rows_get_the_same_bits_before_and_after_the_trees_are_prepared(objective, form):
+    X, model, _ = loaded(objective)
+    for options in {}, {"raw_score": True}, {"pred_leaf": True}:
+        for first, count in (0, 0), (2, 3), (7, 1), (8, 1):
+            predict = partial(model.predict, start_iteration=first, num_iteration=count, **options)
+            before, prepared, after = (predict(form(X[:rows])) for rows in (30, ROWS, 30))
+            assert np.array_equal(before, prepared[:30])
+            assert np.array_equal(before, after)
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("rounds", [(0, 0), (1, 1), (9, 1)])
+def test_sparse_contributions_of_a_wide_table_are_the_dense_ones(device, objective, rounds):
+    X, y = table(0, ROWS, objective)
+    wide = np.zeros((ROWS, 200))
+    wide[:, ::20] = X * (X > 0)
+    model = fit(wide, y, 3, device=device, **for_objective(objective, ROWS)[0])
+    parts = model.predict(sparse.csr_array(wide[:40]), *rounds, pred_contrib=True)
+    found = sparse.hstack(parts if isinstance(parts, list) else [parts])
+    assert np.array_equal(found.toarray(), model.predict(wide[:40], *rounds, pred_contrib=True))
+
+
+def test_gains_count_to_the_six_digits_that_a_file_keeps():
+    rng = np.random.default_rng(0)
+    gains = [*rng.random(200) * 10.0 ** rng.integers(-25, 35, 200), 1234565, 1234575, 999999.5]
+    text = fit(np.c_[np.arange(100)], np.arange(100), 1, num_leaves=2).model_to_string()
+    text = re.sub("tree_sizes=.*", "", text)
+    for gain in map(float, np.float32(gains)):
+        model = boost.Booster(model_str=re.sub("split_gain=.*", f"split_gain={gain!r}", text))
+        assert model.feature_importance("gain") == np.float32(f"{gain:.6g}")
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("has_bins", [False, True])
+def test_a_refitted_model_measures_other_rows(device, objective, has_bins):
+    X, y = table(0, 600, objective)
+    model = fit(X[:200], y[:200], 4, device=device, **for_objective(objective, 200)[0])
+    model = model.refit(X[200:400], y[200:400], decay_rate=0.2)
+    start = np.full_like(model.predict(X[400:]), 0.25)
+    start[::2, ...] *= np.arange(1, 1 + model.num_model_per_iteration())
+    reference = model.train_set if has_bins else None
+    sets = [boost.Dataset(X[400:], y[400:], reference, init_score=own) for own in (None, start)]
+    seen = []
+    for _ in range(2):
+        for data in sets:
+            model.eval(data, "new", lambda values, data: seen.append(values) or [])
+        assert_agree(seen[-2], model.predict(X[400:]))
+        scores = model.predict(X[400:], raw_score=True) + start
+        assert_agree(seen[-1], expit(scores) if objective == "binary" else softmax(scores, 1))
+        model.update()
+    assert sets[0].get_init_score() is None
 
 
 def test_a_freed_booster_predicts_and_takes_another_model():

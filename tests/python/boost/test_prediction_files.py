@@ -1,5 +1,9 @@
 """A model knows its columns, and reads a file by them."""
 
+import unicodedata
+import warnings
+
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +19,7 @@ EAGER = {"min_data_per_group": 1, "min_data_in_leaf": 5}
 @pytest.fixture
 def write(tmp_path):
     def written(text, name="rows"):
-        (tmp_path / name).write_text(text)
+        (tmp_path / name).write_text(text, "utf-8")
         return tmp_path / name
 
     return written
@@ -131,11 +135,47 @@ def test_categories_that_are_numbers_go_to_their_own_column(case, write):
         (([0, 1], [1, 2, 3], "auto"), [1, 4]),
     ],
 )
-def test_categories_that_suit_two_columns_are_refused(arguments, row, write):
-    model = beside(*arguments)[2]
+def test_categories_that_suit_two_columns_go_by_the_models_record(arguments, row, write):
+    frame, y, model = beside(*arguments)
+    wanted = model.predict(pd.DataFrame({"a": row[:1], "b": pd.Categorical(row[1:])}))
+    text = model.model_to_string()
+    assert "\nneeds_pandas_categorical=1\n" in text
+    assert np.array_equal(lightgbm.Booster(model_str=text).predict(frame), model.predict(frame))
+    older = boost.Booster(model_str=text.replace("categorical=1\n", "categorical\n"))
     for data in write("a,b\n{},{}\n".format(*row)), pd.Series(row, ["a", "b"]):
+        for own in model, boost.Booster(model_str=text), older.refit(frame, y, decay_rate=1):
+            assert own.predict(data) == wanted
         with pytest.raises(LightGBMError, match=r"which of the columns \['a', 'b'\].*data frame"):
-            model.predict(data)
+            older.predict(data)
+
+
+@pytest.mark.parametrize("columns", ["3", "1 0", "a"])
+def test_a_damaged_record_of_columns_is_refused(model, columns):
+    text = model.model_to_string().replace("categorical=0\n", f"categorical={columns}\n")
+    with pytest.raises(LightGBMError, match="damaged at line .* needs_pandas_categorical"):
+        boost.Booster(model_str=text)
+
+
+def test_categories_in_another_column_are_pointed_out():
+    frame, _, model = beside([1, 2, 3], [1, 2, 3], "auto")
+    with pytest.warns(UserWarning, match=r"columns \[0\] of data are categories.*\[1\] were"):
+        model.predict(frame.astype({"a": "category", "b": int}))
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_category_in_another_unicode_form_is_pointed_out(forms, write):
+    trained, given = (unicodedata.normalize(form, "Orléans") for form in forms)
+    towns = pd.DataFrame({"town": pd.Categorical([trained, "Lyon"] * 50)})
+    model = fit(towns, [1, 0] * 50, **EAGER)
+    for data in (
+        pd.DataFrame({"town": [given]}),
+        pd.Series([given]),
+        write(f"town\n{given}\n"),
+    ):
+        with pytest.warns(UserWarning, match="training had it in another Unicode form"):
+            assert model.predict(data) == model.predict(np.array([[NAN]]))
+    with warnings.catch_warnings(action="error"):
+        model.predict(pd.DataFrame({"town": [trained, "Nîmes"]}))
 
 
 @pytest.mark.parametrize("plain", [[1, 2, 3], [0, 1, 2]])

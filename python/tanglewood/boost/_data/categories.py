@@ -3,8 +3,10 @@
 import datetime
 import json
 from collections.abc import Sequence
+from functools import cached_property
 from numbers import Number
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +69,29 @@ def warn_of_other_type(categories: list[Any], known: list[Any], name: str) -> No
             f"Every value of {name} counts as missing: it has categories such as "
             f"{categories[0]!r}, and training had such as {known[0]!r}."
         )
+
+
+class OtherForms:
+    """Notices an unknown text that looks like a category, as é does to e and a combining accent."""
+
+    def __init__(self, known: list[Any]) -> None:
+        self._known = known
+
+    @cached_property
+    def _by_form(self) -> dict[str, str]:
+        return {normalize("NFC", c): c for c in self._known if _has_forms(c)}
+
+    def warn_of(self, unknown: Any) -> None:
+        if _has_forms(unknown) and (twin := self._by_form.get(normalize("NFC", unknown))):
+            self._by_form.clear()  # once is enough
+            _log.warning(
+                f"The category {unknown!a} counts as missing: training had it in another Unicode "
+                f"form, as {twin!a}. Bring both to one with unicodedata.normalize."
+            )
+
+
+def _has_forms(category: Any) -> bool:
+    return isinstance(category, str) and not category.isascii()
 
 
 def extended(known: Categories, more: Categories) -> Categories:

@@ -1,6 +1,7 @@
 """Which columns hold training's categories, where their types do not say, as in a file.
 
-A model lists its categories in the order of their columns, but does not say which those are.
+A model lists its categories in the order of their columns, and LightGBM's do not say which those
+are. They are then inferred.
 """
 
 from collections import Counter
@@ -42,17 +43,28 @@ def coder(known: list[Any]) -> Callable[[str], int]:
     values = list(enumerate(map(categories.stored, known)))
     code_of: dict[Any, int] = {v.strip(): code for code, v in values if isinstance(v, str)}
     code_of |= {v: code for code, v in values if v is not None}
-    return lambda text: code_of.get(text, code_of.get(_number(text), -1))
+    forms = categories.OtherForms(known)
+
+    def code(text: str) -> int:
+        if (found := code_of.get(text, code_of.get(_number(text), -1))) < 0:
+            forms.warn_of(text)
+        return found
+
+    return code
 
 
 def may_be_codes(trained: Range, count: int) -> bool:
     """Tell whether what training met in a column may have been codes of `count` categories."""
+    if isinstance(trained, bool):
+        return trained
     return trained is None or all(end % 1 == 0 and 0 <= end < count for end in trained)
 
 
 def _is_in_range(text: str, trained: Range) -> bool:
     number = _number(text)
-    return trained is None or (number is not None and trained[0] <= number <= trained[1])
+    return not isinstance(trained, tuple) or (
+        number is not None and trained[0] <= number <= trained[1]
+    )
 
 
 def _feasible(pairs: set[_Pair], required: set[int], columns: int, lists: int) -> set[_Pair]:
@@ -79,7 +91,8 @@ def _possible_codes(columns: Sequence[Candidate], known: Categories) -> dict[_Pa
         code = coder(own)
         takes_numbers = any(_number(str(category)) is not None for category in own)
         for i, column in enumerate(columns):
-            if (column.is_text and column.is_declared) or may_be_codes(column.trained, len(own)):
+            is_named = column.is_text and column.is_declared and column.trained is not False
+            if is_named or may_be_codes(column.trained, len(own)):
                 found = [*map(code, column.texts)]
                 # Numbers may be codes, which must not all be taken for unknown words.
                 if column.is_text or takes_numbers or max(found, default=0) >= 0:
@@ -97,6 +110,9 @@ def _narrowed(
         return _feasible(wanted, required, len(columns), len(known)) or otherwise
 
     pairs = kept(set(codes), set())
+    if any(isinstance(column.trained, bool) for column in columns):
+        return pairs
+    greatest = [c.trained[1] if isinstance(c.trained, tuple) else -1 for c in columns]
     in_range = [[_is_in_range(text, c.trained) for text in c.texts] for c in columns]
     # A value that training met as a category, and never as a number, is as telling as a word.
     telling = {
@@ -116,7 +132,7 @@ def _narrowed(
         (i, k)
         for i, k in pairs
         if i not in required and not columns[i].is_declared and all(in_range[i])
-        if (columns[i].trained or (0, -1))[1] != len(known[k]) - 1
+        if greatest[i] != len(known[k]) - 1
     }
     pairs = kept(by_values & kept(pairs - plain, pairs), pairs)
     unproven = {k for i, k in pairs & unknown if not columns[i].is_text}
@@ -136,7 +152,7 @@ def choose(columns: Sequence[Candidate], known: Categories, what: str) -> list[i
                 LightGBMError,
                 ValueError,
                 f"Cannot tell which of the columns {names} of {what} had the categories "
-                f"{known[k][:5]} in training, since a model does not record that. "
+                f"{known[k][:5]} in training, since this model does not record that. "
                 "Pass a data frame in which the same columns are categories as in training.",
             )
     return [min(i for i, own in pairs if own == k) for k in sorted(rivals)]

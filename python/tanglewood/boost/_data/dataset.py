@@ -82,6 +82,7 @@ class Dataset:
     _collective: Any = None
     _has_training_rows = False  # with other fields, as an estimator's validation set may
     _given_fields: frozenset[str] = frozenset()  # not those from a file or from the whole data set
+    _coded_columns: tuple[int, ...] = ()  # of the lists in `pandas_categorical`, if they are known
     _continuation: "weakref.ref[Any] | None" = None  # the training that continues on this set
 
     def __init__(
@@ -232,6 +233,7 @@ class Dataset:
         else:
             table = self._collective.read_shard(read, self.pandas_categorical, params)
         self.pandas_categorical = table.pandas_categorical
+        self._coded_columns = (*table.coded_columns(),) or getattr(reference, "_coded_columns", ())
         names = table.names if _is_auto(self.feature_name) else self.feature_name
         if reference is None:
             columns = self._categorical_columns(table, names, params)
@@ -247,6 +249,8 @@ class Dataset:
         return table
 
     def _ranges(self) -> list[Range]:
+        if self._coded_columns:
+            return [i in self._coded_columns for i in range(self.num_feature())]
         ranges: list[Range] = []
         for bins in map(self._handle.bins, range(self.num_feature())):
             values = [code for code in bins.categories if code >= 0] or [bins.min, bins.max]
@@ -309,6 +313,7 @@ class Dataset:
         self.feature_name = self.get_feature_name()
         self.data = raw.side_by_side(self.data, other.data)
         self.categorical_feature, self.pandas_categorical = "auto", None
+        self._coded_columns = ()
         return self
 
     def _finish(self, names: list[str] | None) -> None:
@@ -356,7 +361,10 @@ class Dataset:
                 f"used_indices has {bad[0]}, but the data set has {whole.num_data()} rows"
             )
         self._handle = whole._handle.subset(rows.astype(np.uint32))
-        self.pandas_categorical = whole.pandas_categorical
+        self.pandas_categorical, self._coded_columns = (
+            whole.pandas_categorical,
+            whole._coded_columns,
+        )
         if not self.free_raw_data:
             self.get_data()
         if self.label is not None:

@@ -39,6 +39,7 @@ class Frame(NamedTuple):
     names: list[str]
     categorical: list[int]  # the columns of unordered categories
     categories: Categories  # of each column that has any
+    coded: list[int]  # those columns
 
 
 def is_a(value: Any, module: str, *types: str) -> bool:
@@ -205,12 +206,15 @@ def assemble(
     for i, column in enumerate(columns):
         if i in coded:
             codes = categories.codes_of(coded[i], known_of[i])
-            if np.isnan(codes).all():
+            if (unknown := np.isnan(codes)).all():
                 categories.warn_of_other_type(coded[i], known_of[i], names[i])
+            forms = categories.OtherForms(known_of[i])
+            for place in unknown.nonzero()[0].tolist():
+                forms.warn_of(coded[i][place])
             values[:, i] = np.append(codes, np.nan).astype(dtype)[column.read()]
         else:
             values[:, i] = column.read()
-    return Frame(values, names, [i for i in coded if not columns[i].ordered], known)
+    return Frame(values, names, [i for i in coded if not columns[i].ordered], known, list(coded))
 
 
 def read_frame(frame: Any, known: Categories | None) -> Frame:
@@ -218,7 +222,7 @@ def read_frame(frame: Any, known: Categories | None) -> Frame:
         dtypes = set(frame.dtypes)
         if not known and all(isinstance(d, np.dtype) and _is_number(d) for d in dtypes):
             values = frame.to_numpy(np.result_type(np.float32, *dtypes))  # often a view
-            return Frame(values, [str(name) for name in frame.columns], [], [])
+            return Frame(values, [str(name) for name in frame.columns], [], [], [])
     named = named_series(frame)
     columns = columns_of(named, text_allowed=bool(known))
     return assemble(columns, [str(name) for name, _ in named], len(frame), known)

@@ -55,7 +55,8 @@ def to_table(
         if frames.is_pandas(data) and len(data) == 0 and not may_be_empty:
             raise ValueError("Input data must be 2 dimensional and non empty.")
         frame = frames.read_frame(data, pandas_categorical)
-        table = Table(arrays.dense(frame.values), frame.names, frame.categorical, frame.categories)
+        matrix = arrays.dense(frame.values)
+        table = Table(matrix, frame.names, frame.categorical, frame.categories, coded=frame.coded)
     else:
         table = Table(arrays.to_matrix(data), pandas_categorical=pandas_categorical)
     if table.names is not None and feature_names is not None:

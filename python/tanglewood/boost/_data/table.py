@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 Categories = list[list[Any]]  # of each column that has any, in the order of their codes
-Range = tuple[float, float] | None  # a feature's least and greatest value in training, if known
+# Whether a feature held codes in training; or else its least and greatest value there, if known.
+Range = bool | tuple[float, float] | None
 Ranges = Callable[[], list[Range]]  # of all features, found only if they are needed
 
 
@@ -19,6 +20,12 @@ class Table(NamedTuple):
     categorical: list[int] | None = None  # the columns of unordered categories
     pandas_categorical: Categories | None = None
     fields: Mapping[str, NDArray[Any]] | None = None  # a file's label, weight, group and init_score
+    coded: list[int] | None = None  # a frame's columns of categories, ordered or not
+
+    def coded_columns(self) -> list[int]:
+        """Return the column of each list in `pandas_categorical`, or nothing if that is unknown."""
+        columns = self.coded or self.categorical or []
+        return columns if len(columns) == len(self.pandas_categorical or []) else []
 
 
 def stored_name(name: str) -> str:

@@ -160,6 +160,8 @@ class Booster:
         self.name_valid_sets: list[str] = []
         start = self._continuation
         self.pandas_categorical = data.pandas_categorical if start is None else start.categories
+        if data._coded_columns and not self._coded_columns():
+            self._handle.set_pandas_categorical_columns(data._coded_columns)
 
     def _snapshot(self, rounds: int | None = None) -> "Booster":
         """Return a copy of the model, or of its first rounds, that later training leaves alone."""
@@ -419,6 +421,8 @@ class Booster:
     ) -> "Booster":
         """Return a new model with the same splits, whose leaves have moved to suit new data.
 
+        It can `eval` other data sets that have not yet freed their raw data.
+
         Args:
             data: Features of shape (rows, features), in any form that `predict` takes.
             label: The labels, of shape (rows,). None takes a file's.
@@ -486,6 +490,7 @@ class Booster:
         refitted._start({**params, "refit_decay_rate": decay_rate}, fresh, refit)
         if self.pandas_categorical is not None:
             refitted.pandas_categorical = self.pandas_categorical
+        refitted._continuation = Continuation.after_refit(refitted._snapshot(), fresh)
         return refitted
 
     def _load(self, text: str) -> None:
@@ -566,17 +571,20 @@ class Booster:
         ):
             data = self._as_table(data)
 
-        def run(rows: Any) -> Any:
-            matrix = self._matrix(
-                rows, validate_features, {"header": data_has_header or None, **kwargs}
-            )
-            if pred_leaf and not pred_contrib:
-                return self._handle.predict_leaves(matrix, start_iteration, num_iteration, options)
-            return self._handle.predict(matrix, kind, start_iteration, num_iteration, options)
-
+        layout = {"header": data_has_header or None, **kwargs}
         if pred_contrib and arrays.is_sparse(data):
-            return prediction.sparse_contributions(data, self.num_model_per_iteration(), run)
-        return run(data)
+            return prediction.sparse_contributions(
+                data,
+                self.num_model_per_iteration(),
+                self.num_feature(),
+                lambda rows: self._handle.predict_used_contributions(
+                    arrays.to_matrix(rows), start_iteration, num_iteration, options
+                ),
+            )
+        matrix = self._matrix(data, validate_features, layout)
+        if pred_leaf and not pred_contrib:
+            return self._handle.predict_leaves(matrix, start_iteration, num_iteration, options)
+        return self._handle.predict(matrix, kind, start_iteration, num_iteration, options)
 
     def _raw_scores(self, matrix: Any) -> Any:
         options = prediction.options(self._placement, {})
@@ -601,7 +609,7 @@ class Booster:
         if isinstance(data, np.ndarray):
             matrix = arrays.dense(data)
             if self.pandas_categorical:
-                columns = self._categorical_columns()
+                columns = self._coded_columns() or self._categorical_columns()
                 prediction.warn_of_values_for_codes(
                     data, columns, self.pandas_categorical, self._ranges
                 )
@@ -620,6 +628,11 @@ class Booster:
         )
         if validate_features and table.names is not None:
             prediction.check_names(table.names, names)
+        if table.coded and (coded := self._coded_columns()) and coded != table.coded:
+            _log.warning(
+                f"The columns {table.coded} of data are categories, and in training {coded} were. "
+                "Their codes come from the wrong lists."
+            )
         return table.matrix
 
     def _categorical_columns(self) -> list[int]:
@@ -630,7 +643,14 @@ class Booster:
         wanted = {stored_name(str(column)) for column in listed}
         return [i for i, name in enumerate(self.feature_name()) if name in wanted]
 
+    def _coded_columns(self) -> list[int]:
+        """Return the column of each list of categories, if the model records them."""
+        columns: list[int] = self._handle.pandas_categorical_columns()
+        return columns if len(columns) == len(self.pandas_categorical or []) else []
+
     def _ranges(self) -> list[Range]:
+        if coded := set(self._coded_columns()):
+            return [i in coded for i in range(self.num_feature())]
         text = self._handle.to_text(0, 1, _importance("split"))
         ranges: list[Range] = []
         for info in text.partition("\nfeature_infos=")[2].partition("\n")[0].split():

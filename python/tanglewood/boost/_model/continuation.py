@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,11 +45,21 @@ class Continuation:
         self.model = model
         self.categories: Categories | None = model.pandas_categorical
         self._first: _Prepared | None = None
+        self._is_refit = False  # whose scores add to `init_score`, where others replace it
         self._prepared: weakref.WeakKeyDictionary[Dataset, _Prepared] = weakref.WeakKeyDictionary()
         # Constructing one set constructs its reference, which may then free its raw data.
         self._raw: weakref.WeakKeyDictionary[Dataset, Any] = weakref.WeakKeyDictionary()
         for data in sets:
             self.keep_rows(data)
+
+    @classmethod
+    def after_refit(cls, model: Any, training: Dataset) -> Self:
+        """Start other sets from a refitted model. Its training set has its scores already."""
+        own = cls(model, [])
+        own._first = _Prepared(training._handle, training._handle, np.empty((0, 0)))
+        own._is_refit = True
+        training._continuation = weakref.ref(own)
+        return own
 
     def keep_rows(self, data: Dataset) -> None:
         if data.data is not None:
@@ -57,6 +67,8 @@ class Continuation:
 
     def scores_of(self, data: Dataset) -> NDArray[np.float64] | None:
         """Return the model's scores in the shape of `init_score`, if the set is one of this run."""
+        if self._is_refit:
+            return None
         is_fold = data.used_indices is not None and data.reference in self._prepared
         if self.model.current_iteration() == 0 or not (is_fold or data in self._prepared):
             return None
@@ -69,7 +81,10 @@ class Continuation:
         prepared = self.prepare(data)
         self.follow_fields()
         own = prepared.handle.init_score
-        if self.model.current_iteration() > 0:
+        if self._is_refit and own.size > 0:
+            if own.size == prepared.scores.size:  # or else the booster refuses it
+                prepared.handle.init_score = own + prepared.scores.ravel()
+        elif self.model.current_iteration() > 0:
             if own.size > 0 and not np.array_equal(own, prepared.scores.ravel()):
                 _log.warning("The init_score will be overridden by the prediction of init_model.")
             prepared.handle.init_score = prepared.scores.ravel()
@@ -151,7 +166,10 @@ class Continuation:
         handle = data._handle
         # Arrays hold codes already.
         has_other_codes = differs and (own or table.categorical)
-        if has_other_codes or (self._first and self._first.handle is not self._first.source):
+        first = self._first
+        # A refit makes its own training set, so the caller had none to give as `reference`.
+        lacks_bins = first and self._is_refit and not handle.has_bins_of(first.handle)
+        if has_other_codes or lacks_bins or (first and first.handle is not first.source):
             handle = self._binned_again(data, table)
         return _Prepared(data._handle, handle, np.atleast_2d(scores.T))
 

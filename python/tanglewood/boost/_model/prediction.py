@@ -68,20 +68,25 @@ def warn_of_values_for_codes(
             return
 
 
-def sparse_contributions(data: Any, outputs: int, explain: Callable[[Any], NDArray[Any]]) -> Any:
-    """Return a sparse matrix like `data` for each output, from a few dense rows at a time."""
+def sparse_contributions(
+    data: Any, outputs: int, features: int, explain: Callable[[Any], Any]
+) -> Any:
+    """Return a sparse matrix like `data` for each output, from a few dense rows at a time.
+
+    `explain` gives the features that the model uses, and the contributions of those alone.
+    """
     scipy = sys.modules["scipy.sparse"]
     rows = data.tocsr()
-    step = max(2**24 // (outputs * (data.shape[1] + 1)), 1)
     dtype = np.float64 if data.dtype == np.float64 else np.float32
     parts: list[list[Any]] = [[] for _ in range(outputs)]
-    for first in range(0, max(data.shape[0], 1), step):
-        for own, values in zip(parts, np.hsplit(explain(rows[first : first + step]), outputs)):
-            used = np.flatnonzero(
-                values.any(axis=0)
-            )  # few, and far cheaper than every cell's place
-            narrow = scipy.csr_matrix(values[:, used], dtype=dtype)
-            entries = narrow.data, used[narrow.indices], narrow.indptr
-            own.append(scipy.csr_matrix(entries, values.shape))
+    first, width = 0, outputs * (features + 1)  # until the first rows show how few are used
+    while first < max(data.shape[0], 1):
+        step = max(2**24 // width, 1)
+        used, values = explain(rows[first : first + step])
+        first, width, columns = first + step, values.shape[1], np.append(used, features)
+        for own, part in zip(parts, np.hsplit(values, outputs)):
+            narrow = scipy.csr_matrix(part, dtype=dtype)
+            entries = narrow.data, columns[narrow.indices], narrow.indptr
+            own.append(scipy.csr_matrix(entries, (len(part), features + 1)))
     whole = [scipy.vstack(own, format="csc" if data.format == "csc" else "csr") for own in parts]
     return whole if outputs > 1 else whole[0]

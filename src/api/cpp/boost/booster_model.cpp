@@ -56,6 +56,13 @@ Predictions<std::int32_t> Booster::predict_leaves(const Matrix& features, RoundR
   return {result.rows, result.columns, std::move(result.leaves)};
 }
 
+UsedContributions Booster::predict_used_contributions(const Matrix& features, RoundRange rounds,
+                                                      const Parameters& parameters) const {
+  auto result = impl_->engine.predict(features.impl_->view, boost::PredictType::used_contribution,
+                                      engine_rounds(rounds), parameters.impl_->parsed);
+  return {std::move(result.features), {result.rows, result.columns, std::move(result.values)}};
+}
+
 Booster Booster::from_text(std::string_view text) {
   return Booster(std::make_unique<Impl>(boost::parse_model(text)));
 }
@@ -106,6 +113,19 @@ std::string Booster::pandas_categorical() const {
 void Booster::set_pandas_categorical(std::string json) {
   check_pandas_categorical(json);
   impl_->engine.edit([&](Model& model) { model.pandas_categorical = std::move(json); });
+}
+
+std::vector<std::uint32_t> Booster::pandas_categorical_columns() const {
+  return impl_->engine.read(std::mem_fn(&Model::pandas_categorical_columns));
+}
+
+void Booster::set_pandas_categorical_columns(std::vector<std::uint32_t> columns) {
+  impl_->engine.edit([&](Model& model) {
+    if (!model.are_rising_features(columns)) {
+      fail("the columns of pandas_categorical must rise, and be below ", model.features());
+    }
+    model.pandas_categorical_columns = std::move(columns);
+  });
 }
 
 std::vector<double> Booster::feature_importances(Importance importance, std::int64_t rounds) const {
