@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "graph/ops/element.kernel.h"
@@ -35,29 +36,41 @@ constexpr u32 prefetch_distance(u64 row_bytes) {
   return u32(std::clamp<u64>(u64{ids_ahead} * cpu_line_bytes / row_bytes, 6, ids_ahead));
 }
 
-/// Calls `body(task, ids)` for each task that is not idle. Tasks need not be adjacent in `indices`,
-/// so the ids of several are first copied to one contiguous buffer.
-template <class Body>
-void for_each_task(std::span<const Task> run, const u32* indices, const Body& body) {
-  constexpr u32 capacity = 8 * max_task_edges;
-  std::array<u32, capacity + ids_ahead> ids;
+/// Calls `body(task, ids...)` for each task that is not idle, with its part of each of `indices`.
+/// Tasks need not be adjacent there, so the ids of several are first copied to contiguous buffers.
+template <std::size_t Count, class Body>
+void for_each_task(std::span<const Task> run, std::array<const u32*, Count> indices,
+                   const Body& body) {
+  constexpr u32 capacity = 8 * max_task_edges / Count;
+  std::array<std::array<u32, capacity + ids_ahead>, Count> ids;
   while (!run.empty()) {
     u32 used = 0;
     std::size_t taken = 0;
     for (; taken < run.size() && used + max_task_edges <= capacity; ++taken) {
-      std::copy(indices + run[taken].begin, indices + run[taken].end, ids.begin() + used);
+      for (std::size_t k = 0; k < Count; ++k) {
+        std::copy(indices[k] + run[taken].begin, indices[k] + run[taken].end, &ids[k][used]);
+      }
       used += run[taken].end - run[taken].begin;
     }
-    std::fill_n(ids.begin() + used, ids_ahead, 0);
-    const u32* next = ids.data();
+    for (auto& buffer : ids) std::fill_n(&buffer[used], ids_ahead, 0);
+    std::size_t next = 0;
     for (std::size_t i = 0; i < taken; ++i) {
       const Task task = run[i];
       const Task later = run[std::min(i + taken, run.size() - 1)];
-      for (u32 at = later.begin; at < later.end; at += 16) __builtin_prefetch(indices + at, 0, 2);
-      if (task.row != no_id) body(task, std::exchange(next, next + (task.end - task.begin)));
+      for (u32 at = later.begin; at < later.end; at += 16) {
+        for (const u32* all : indices) __builtin_prefetch(all + at, 0, 2);
+      }
+      if (task.row == no_id) continue;
+      std::apply([&](const auto&... buffers) { body(task, &buffers[next]...); }, ids);
+      next += task.end - task.begin;
     }
     run = run.subspan(taken);
   }
+}
+
+template <class Body>
+void for_each_task(std::span<const Task> run, const u32* indices, const Body& body) {
+  for_each_task(run, std::array{indices}, body);
 }
 
 /// Some rows of a matrix: `width` values at `first + ids[i] * stride`, for i below `count`. The ids

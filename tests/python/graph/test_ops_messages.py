@@ -25,6 +25,8 @@ BROADCASTS = [
     ((3, 4), (4,)),
     ((3, 1), (1, 4)),
     ((2, 3, 4), (2, 1, 4)),
+    ((2, 19), (1, 19)),
+    ((2, 19), (2, 1)),
 ]
 # On either side of each size of subwarp and of vector, and of several tiles.
 WIDTHS = [0, 1, 2, 3, 4, 7, 15, 16, 17, 32, 33, 41, 64, 65, 100, 128, 129, 260]
