@@ -1,5 +1,6 @@
 """Runs our Metal kernels in order with torch's own work, through `torch.mps.compile_shader`."""
 
+import threading
 from collections import deque
 from typing import Any
 
@@ -29,11 +30,13 @@ class Uploads:
     def __init__(self, mps: Any) -> None:
         self._mps = mps
         self._pending: deque[tuple[Any, torch.Tensor]] = deque()  # an event after each copy
+        self._dropping = threading.Lock()  # or one thread could drop what another had not queried
 
     def copy(self, to: torch.Tensor, source: torch.Tensor) -> None:
         """Queue a copy to a contiguous tensor of the same type and shape."""
-        while self._pending and self._pending[0][0].query():
-            self._pending.popleft()
+        with self._dropping:
+            while self._pending and self._pending[0][0].query():
+                self._pending.popleft()
         # With other strides than the target's, torch would block.
         staged = torch.empty(to.shape, dtype=to.dtype, device="cpu").copy_(source)
         to.copy_(staged, non_blocking=True)

@@ -5,6 +5,7 @@ import hashlib
 import io
 import os
 import pickle
+import random
 import tarfile
 import threading
 import zipfile
@@ -102,7 +103,7 @@ def test_a_failed_download_leaves_the_old_file(server, tmp_path, name, breaks, c
     ],
 )
 def test_an_archive_that_is_cut_short_or_leaves_its_folder_gives_nothing(tmp_path, name, member):
-    content = archived(name, {"first": os.urandom(20_000), **(member or {})})
+    content = archived(name, {"first": random.randbytes(20_000), **(member or {})})
     (tmp_path / name).write_bytes(content if member else content[:10_000])
     with pytest.raises(dgl.DGLError, match=name):
         extract_archive(tmp_path / name, tmp_path / "folder")

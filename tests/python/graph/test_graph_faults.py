@@ -3,6 +3,8 @@
 import gc
 import multiprocessing
 import sys
+from itertools import pairwise
+from statistics import median
 
 import pytest
 import torch
@@ -58,5 +60,6 @@ def test_memory_stays_flat_while_training(device, steps):
             (layer(block, block.srcdata["x"].view(-1, 1)).sum() + pooled.sum()).backward()
         return memory_in_use(device)
 
-    before = train(100)
-    assert train(steps) - before < 10e6
+    # A leak shows in every third of the run, and an allocator's new arena in one alone.
+    used = [train(count) for count in (100, *[steps // 3] * 3)]
+    assert median(after - before for before, after in pairwise(used)) < 10e6 / 3
