@@ -9,6 +9,7 @@
 #include "graph/ops/cast.h"
 #include "graph/ops/plan/cluster.h"
 #include "graph/ops/plan/plan.h"
+#include "graph/ops/plan/subwarp.h"
 #include "graph/ops/sddmm/sddmm_dot.h"
 #include "graph/ops/sddmm/sddmm_elementwise.h"
 #include "graph/ops/softmax/softmax.h"
@@ -173,14 +174,23 @@ void check_dots(Case& c, u32 head_width) {
   const Matrix u = c.matrix(sources, 2 * head_width);
   const Matrix v = c.matrix(destinations, u.width);
   const Matrix out = c.matrix(c.edges(), 2);
-  sddmm_dot(c.queue, c.relation, u, v, out);
-  c.expect_each("dots", out, [&](u32 e, u32 head) {
+  const auto expected = [&](u32 e, u32 head) {
     Reference dot;
     for (u32 k = head * head_width; k < (head + 1) * head_width; ++k) {
       dot += u.at(c.src[e], k) * v.at(c.dst[e], k);
     }
     return dot;
-  });
+  };
+  sddmm_dot(c.queue, c.relation, u, v, out);
+  c.expect_each("dots", out, expected);
+
+  const auto padded = [&](const Features& x) {
+    const DenseOperand rows = zero_padded(c.queue, x, 2);
+    return OwnedFeatures{{rows.values, x.rows, 2 * rows.pitch}, rows.copy};
+  };
+  const Matrix again = c.matrix(c.edges(), 2);
+  sddmm_dot(c.queue, c.relation, padded(u), padded(v), again);
+  c.expect_each("dots of padded rows", again, expected);
 }
 
 void check_messages(Case& c, u32 width) {

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, is_inference_mode_enabled
 from torch.compiler import is_dynamo_compiling
 
 from tanglewood._sparse.tracing import (
@@ -104,11 +104,15 @@ class _Column:
         value, selections, move = self.state
         if selections or move:
             traced = is_tracing(value)
-            if traced and not all(map(is_concrete, (value, *selections))):
+            if not (traced or self.learned or value.requires_grad or is_inference_mode_enabled()):
+                value = _gathered(value, selections, move)  # no mode needs setting, which is slow
+            elif traced and not all(map(is_concrete, (value, *selections))):
                 return _gathered(value, selections, move)
-            # The result is kept, so it must not depend on the mode of whoever reads it first.
-            with untraced() if traced else torch.inference_mode(False), torch.enable_grad():
-                value = (self.shared.get if self.learned else _gathered)(value, selections, move)
+            else:
+                # The result is kept, so it must not depend on the mode of whoever reads it first.
+                gather = self.shared.get if self.learned else _gathered
+                with untraced() if traced else torch.inference_mode(False), torch.enable_grad():
+                    value = gather(value, selections, move)
             self.state = value, (), None
         return value
 

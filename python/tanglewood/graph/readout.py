@@ -11,7 +11,6 @@ from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.ops.softmax import softmax as _softmax
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, ids_at, is_traced
-from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
@@ -344,18 +343,23 @@ def _topk_by_padding(
 ) -> tuple[Tensor, Tensor]:
     offsets, rows, _ = segments.adjacency("dst", torch.int64)
     members = segments.ids("dst", torch.int64)
-    shape = segments.num_dst, max(k, segments.degree_range("dst")[1]), values.shape[1]
-    positions = members, rows - offsets[members]
-    padded = index_put(values.new_zeros(shape), positions, values)
+    keys = values.detach() if sortby is None else values.detach()[:, sortby].unsqueeze(1)
+    shape = segments.num_dst, max(k, segments.degree_range("dst")[1]), keys.shape[1]
     last = -torch.inf if descending else torch.inf
     if not values.is_floating_point():
         last = torch.iinfo(values.dtype).min if descending else torch.iinfo(values.dtype).max
-    keys = values.new_full(shape, last).index_put_(positions, values.detach())
-    if sortby is not None:
-        keys = keys[:, :, sortby].unsqueeze(2)
+    keys = keys.new_full(shape, last).index_put_((members, rows - offsets[members]), keys)
     # On mps, a sort may reorder ties in 16 bits, and be wrong along any dimension but the last.
     order = upcast(keys).mT.contiguous().argsort(descending=descending, stable=True).mT[:, :k]
-    return padded.gather(1, order.expand(-1, -1, shape[2])), order
+    rows = order + offsets[:-1].view(-1, 1, 1)
+    return _gathered(values, rows, offsets[1:].view(-1, 1, 1) >= rows + 1), order
+
+
+def _gathered(values: Tensor, rows: Tensor, present: Tensor) -> Tensor:
+    """The values at `rows`, of shape (members, k, width or 1); and 0 where a member lacks one."""
+    padded = torch.cat([values, values.new_zeros(1, values.shape[1])])
+    wanted = torch.where(present, rows, values.shape[0]).expand(-1, -1, values.shape[1])
+    return padded.gather(0, wanted.flatten(0, 1)).view(wanted.shape)
 
 
 def _topk_by_sorting(
@@ -367,11 +371,7 @@ def _topk_by_sorting(
     ranked = by_value.gather(1, ids_at(segments, "dst", torch.int32)[by_value].argsort(stable=True))
     sizes = degrees(segments, "dst", torch.int64).view(-1, 1, 1)
     starts, ranks = sizes.cumsum(0) - sizes, torch.arange(k, device=values.device).view(1, k, 1)
-    # A last row of zeros stands for those that a small member lacks.
     present, total = ranks < sizes, values.shape[0]
     places = torch.where(present, starts + ranks, total).squeeze(2)
     rows = torch.nn.functional.pad(ranked, (0, 1)).mT[places]
-    padded = torch.nn.functional.pad(values, (0, 0, 0, 1))
-    wanted = torch.where(present, rows, total).expand(-1, -1, values.shape[1])
-    chosen = padded.gather(0, wanted.flatten(0, 1)).view(wanted.shape)
-    return chosen, torch.where(present, rows - starts, ranks)
+    return _gathered(values, rows, present), torch.where(present, rows - starts, ranks)

@@ -16,9 +16,8 @@ template <class T>
   fail<GraphError>("invalid ", what, " ", bad, ": it must be at least 0 and less than ", bound);
 }
 
-}  // namespace
-
-ImportedIds import_ids(Queue& queue, Values ids, u64 bound, std::string_view what) {
+/// Queues the copy, and the statistics of `ImportIds`, which must start as zeros.
+Array<u32> narrowed(Queue& queue, Values ids, std::string_view what, Span<u32> stats) {
   const bool wide = ids.type == Scalar::int64;
   if (!wide && ids.type != Scalar::int32) {
     fail<GraphError>("each ", what, " must be int32 or int64, not ", name_of(ids.type));
@@ -26,17 +25,54 @@ ImportedIds import_ids(Queue& queue, Values ids, u64 bound, std::string_view wha
   if (ids.empty()) return {};
   const u32 count = checked_count(i64(ids.size()), "ids");
   auto narrow = queue.allocate<u32>(count);
-  const auto stats = zeros<u32>(queue, ImportIds::num_stats);
   launch<ImportIds>(queue, divide_up<u64>(count, ImportIds::ids_per_group), {count, wide},
                     ids.span<const u32>(), narrow, stats.as<Atomic>());
-  const auto host_stats = queue.download(stats);
-  bound = std::min<u64>(bound, max_count);
-  if (host_stats[ImportIds::max_id] >= bound) {
-    if (wide) fail_with_bad_id(queue, ids.span<i64>(), i64(bound), what);
-    fail_with_bad_id(queue, ids.span<i32>(), i64(bound), what);
+  return narrow;
+}
+
+template <std::size_t Count>
+std::array<ImportedIds, Count> import_together(Queue& queue,
+                                               const std::array<GivenIds, Count>& given) {
+  constexpr u32 stride = 4;  // so that each one's statistics start on 16 bytes
+  static_assert(ImportIds::num_stats <= stride);
+  const bool empty = std::ranges::all_of(given, [](const auto& each) { return each.ids.empty(); });
+  const auto stats = empty ? Array<u32>() : zeros<u32>(queue, Count * stride);
+  std::array<ImportedIds, Count> found;
+  for (std::size_t i = 0; i < Count; ++i) {
+    const auto own = empty ? Span<u32>() : stats.subspan(i * stride, stride);
+    found[i].ids = narrowed(queue, given[i].ids, given[i].what, own);
   }
-  return {std::move(narrow), ~host_stats[ImportIds::inverted_min],
-          host_stats[ImportIds::max_id] + 1, host_stats[ImportIds::unsorted] == 0};
+  if (empty) return found;
+  const auto host_stats = queue.download(stats);
+  for (std::size_t i = 0; i < Count; ++i) {
+    const Values ids = given[i].ids;
+    if (ids.empty()) continue;
+    const u32* seen = &host_stats[i * stride];
+    const auto bound = i64(std::min<u64>(given[i].bound, max_count));
+    if (seen[ImportIds::max_id] >= bound) {
+      if (ids.type == Scalar::int64) fail_with_bad_id(queue, ids.span<i64>(), bound, given[i].what);
+      fail_with_bad_id(queue, ids.span<i32>(), bound, given[i].what);
+    }
+    found[i].min_id = ~seen[ImportIds::inverted_min];
+    found[i].bound = seen[ImportIds::max_id] + 1;
+    found[i].sorted = seen[ImportIds::unsorted] == 0;
+  }
+  return found;
+}
+
+}  // namespace
+
+ImportedIds import_ids(Queue& queue, Values ids, u64 bound, std::string_view what) {
+  return import_together<1>(queue, {{{ids, bound, what}}})[0];
+}
+
+std::array<ImportedIds, 2> import_ids(Queue& queue, const GivenIds& src, const GivenIds& dst) {
+  return import_together<2>(queue, {src, dst});
+}
+
+Array<u32> import_valid_ids(Queue& queue, Values ids) {
+  if (ids.empty()) return {};
+  return narrowed(queue, ids, "id", zeros<u32>(queue, ImportIds::num_stats));
 }
 
 void export_ids(Queue& queue, Span<const u32> ids, Values to) {

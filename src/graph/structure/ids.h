@@ -1,6 +1,7 @@
 // Arrays of node and edge ids. Users hold them as int32 or int64; inside they are always u32.
 #pragma once
 
+#include <array>
 #include <string_view>
 
 #include "graph/error.h"
@@ -20,6 +21,19 @@ struct ImportedIds {
 /// A copy of int32 or int64 ids. Throws, naming `what` and the id, unless all lie in `[0, bound)`.
 /// It waits for the device.
 ImportedIds import_ids(Queue& queue, Values ids, u64 bound, std::string_view what);
+
+/// The arguments of `import_ids`.
+struct GivenIds {
+  Values ids;
+  u64 bound;
+  std::string_view what;
+};
+
+/// The same for both ends of some edges, with one wait.
+std::array<ImportedIds, 2> import_ids(Queue& queue, const GivenIds& src, const GivenIds& dst);
+
+/// A copy of int32 or int64 ids that the caller knows to be in range. It does not wait.
+Array<u32> import_valid_ids(Queue& queue, Values ids);
 
 /// Copies ids into int32 or int64 memory. `no_id` becomes -1.
 void export_ids(Queue& queue, Span<const u32> ids, Values to);

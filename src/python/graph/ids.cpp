@@ -56,12 +56,12 @@ TensorResult edges_by_ends(const TorchRelation& self, DtypeArg dtype) {
   return ids_tensor(queue, self.relation.sorted_by_ends(queue).values, scalar_of(dtype));
 }
 
-TensorResult inverted_places(TensorArg tensor, i64 bound) {
+TensorResult inverted_places(TensorArg tensor, i64 bound, bool in_range) {
   TorchQueue queue(device_of(tensor));
   const u32 count = graph::checked_count(bound, "ids");
   const Tensor places = queue.empty({count}, Scalar::int32);
-  graph::inverted_first_positions(queue, checked_ids(queue, tensor, count, "node or edge"),
-                                  places.span<u32>());
+  graph::inverted_first_positions(
+      queue, checked_ids(queue, tensor, count, "node or edge", in_range), places.span<u32>());
   return places.object;
 }
 
@@ -88,7 +88,7 @@ void define(nb::module_& module) {
   module.def("distinct_ids", &distinct_ids, "ids"_a);
   module.def("distinct_edges", &distinct_edges, "relation"_a);
   module.def("edges_by_ends", &edges_by_ends, "relation"_a, "dtype"_a);
-  module.def("inverted_places", &inverted_places, "ids"_a, "bound"_a);
+  module.def("inverted_places", &inverted_places, "ids"_a, "bound"_a, "in_range"_a = false);
   module.def("where_set", &where_set, "flags"_a, "dtype"_a);
   module.def("count_wait", &count_wait, "device"_a, "bytes_to_host"_a);
 }

@@ -109,9 +109,12 @@ TensorResult sddmm_elementwise(Self self, Binary op, TensorArg lhs, Target lhs_t
 }
 
 /// Returns the results, and for a maximum or a minimum the edge that gave each.
-Tuple<TensorResult, std::optional<TensorResult>> spmm_generic(
-    Self self, Binary op, Reducer reducer, TensorArg lhs, Target lhs_target, u32 lhs_repeat,
-    TensorArg rhs, Target rhs_target, u32 rhs_repeat, const Shape& shape, TensorArg only_edges) {
+Tuple<TensorResult, std::optional<TensorResult>> spmm_generic(Self self, Binary op, Reducer reducer,
+                                                              Divisor divisor, TensorArg lhs,
+                                                              Target lhs_target, u32 lhs_repeat,
+                                                              TensorArg rhs, Target rhs_target,
+                                                              u32 rhs_repeat, const Shape& shape,
+                                                              TensorArg only_edges) {
   Call call(*self.device);
   const Matrix left = call.in(lhs);
   const Matrix right = call.in(rhs);
@@ -119,7 +122,7 @@ Tuple<TensorResult, std::optional<TensorResult>> spmm_generic(
   const Matrix out = call.out(destinations(self), shape, left.type);
   const Tensor arg_edges =
       reducer == Reducer::sum ? Tensor{} : call.empty(out.tensor.shape, Scalar::int32);
-  const graph::Reduction how{reducer, Divisor::one, arg_edges.span<u32>(), mask.span<const u32>()};
+  const graph::Reduction how{reducer, divisor, arg_edges.span<u32>(), mask.span<const u32>()};
   call.run([&](Queue& queue) {
     graph::spmm_generic(queue, self.relation, op, {left, lhs_target, lhs_repeat},
                         {right, rhs_target, rhs_repeat}, how, out);
@@ -270,12 +273,16 @@ void define(nb::module_& module) {
       .value("root", Divisor::root_of_degree)
       .value("degree", Divisor::degree);
 
+  module.def(
+      "has_float64",
+      [](DeviceArg device) { return torch_device(device).description.capabilities.has_f64; },
+      "device"_a);
   module.def("spmm_sum", &spmm_sum, "relation"_a, "x"_a, "target"_a, "weight"_a.none(),
              "src_divisor"_a, "dst_divisor"_a, "bias"_a.none());
   module.def("sddmm_dot", &sddmm_dot, "relation"_a, "src"_a, "dst"_a, "shape"_a);
   module.def("sddmm_elementwise", &sddmm_elementwise, "relation"_a, "op"_a, "lhs"_a, "lhs_target"_a,
              "lhs_repeat"_a, "rhs"_a.none(), "rhs_target"_a, "rhs_repeat"_a, "shape"_a);
-  module.def("spmm_generic", &spmm_generic, "relation"_a, "op"_a, "reducer"_a, "lhs"_a,
+  module.def("spmm_generic", &spmm_generic, "relation"_a, "op"_a, "reducer"_a, "divisor"_a, "lhs"_a,
              "lhs_target"_a, "lhs_repeat"_a, "rhs"_a.none(), "rhs_target"_a, "rhs_repeat"_a,
              "shape"_a, "only_edges"_a.none());
   module.def("softmax_stats", &softmax_stats, "relation"_a, "scores"_a, "dst_scores"_a.none(),

@@ -14,28 +14,36 @@ using graph::Relation;
 
 namespace {
 
-graph::ImportedIds imported(TorchQueue& queue, nb::handle tensor, u64 bound,
-                            std::string_view what) {
-  const Tensor ids = queue.view(tensor);
+Tensor id_column(TorchQueue& queue, nb::handle tensor, std::string_view what) {
+  Tensor ids = queue.view(tensor);
   if (ids.shape.size() != 1) {
     fail<GraphError>("expected a tensor with one ", what, " in each row, but it has ",
                      ids.shape.size(), " dimensions");
   }
-  return graph::import_ids(queue, ids, bound, what);
+  return ids;
+}
+
+graph::ImportedIds imported(TorchQueue& queue, nb::handle tensor, u64 bound,
+                            std::string_view what) {
+  return graph::import_ids(queue, id_column(queue, tensor, what), bound, what);
 }
 
 void from_tensors(TorchRelation* self, TensorArg src, TensorArg dst, std::optional<i64> num_src,
                   std::optional<i64> num_dst) {
+  constexpr std::string_view source = "source node id";
+  constexpr std::string_view destination = "destination node id";
   TorchQueue queue(device_of(src));
-  const auto side = [&](nb::handle ids, std::optional<i64> nodes, std::string_view what) {
-    const u32 bound = graph::checked_count(nodes.value_or(graph::max_count), "nodes");
-    graph::ImportedIds found = imported(queue, ids, bound, what);
-    if (nodes) found.bound = bound;
-    return found;
-  };
-  const auto from = side(src, num_src, "source node id");
-  const auto to = side(dst, num_dst, "destination node id");
-  new (self) TorchRelation{{from.bound, to.bound, from.ids, to.ids, {from.sorted, to.sorted}},
+  const u32 src_bound = graph::checked_count(num_src.value_or(graph::max_count), "nodes");
+  const u32 dst_bound = graph::checked_count(num_dst.value_or(graph::max_count), "nodes");
+  const Tensor sources = id_column(queue, src, source);
+  const Tensor destinations = id_column(queue, dst, destination);
+  const auto [from, to] = graph::import_ids(queue, {sources, src_bound, source},
+                                            {destinations, dst_bound, destination});
+  new (self) TorchRelation{{num_src ? src_bound : from.bound,
+                            num_dst ? dst_bound : to.bound,
+                            from.ids,
+                            to.ids,
+                            {from.sorted, to.sorted}},
                            &queue.device()};
 }
 
@@ -150,7 +158,9 @@ End end_named(std::string_view name) {
   return name == "src" ? End::src : End::dst;
 }
 
-Array<u32> checked_ids(TorchQueue& queue, nb::handle tensor, u64 bound, std::string_view what) {
+Array<u32> checked_ids(TorchQueue& queue, nb::handle tensor, u64 bound, std::string_view what,
+                       bool in_range) {
+  if (in_range) return graph::import_valid_ids(queue, id_column(queue, tensor, "id"));
   return imported(queue, tensor, bound, std::string(what) + " id").ids;
 }
 

@@ -19,7 +19,9 @@ struct TorchRelation {
 graph::End end_named(std::string_view name);
 
 /// A copy of a tensor of ids, which must lie in `[0, bound)`. `what` is "node", "edge" or the like.
-Array<u32> checked_ids(TorchQueue& queue, nb::handle tensor, u64 bound, std::string_view what);
+/// The check waits for the device, so a caller that has made it already says `in_range`.
+Array<u32> checked_ids(TorchQueue& queue, nb::handle tensor, u64 bound, std::string_view what,
+                       bool in_range = false);
 
 /// A new int32 or int64 tensor. It is a copy, so no user can write to a graph's structure.
 TensorResult ids_tensor(TorchQueue& queue, Span<const u32> ids, Scalar type);

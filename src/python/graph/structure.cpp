@@ -26,8 +26,8 @@ struct Call : TorchQueue {
   Call(const TorchDevice& device, nb::handle model)
       : TorchQueue(device), type(scalar_of(model.attr("dtype"))) {}
 
-  Array<u32> nodes(nb::handle tensor, Self self, End end) {
-    return checked_ids(*this, tensor, self.relation.num_nodes(end), "node");
+  Array<u32> nodes(nb::handle tensor, Self self, End end, bool in_range = false) {
+    return checked_ids(*this, tensor, self.relation.num_nodes(end), "node", in_range);
   }
   nb::object tensor(Span<const u32> ids) { return ids_tensor(*this, ids, type); }
   TorchRelation wrap(const Relation& relation) { return {relation, &device()}; }
@@ -100,32 +100,37 @@ TensorResult between(Self self, TensorArg src, TensorArg dst) {
 
 Tuple<TorchRelation, TensorResult> sample_edges(Self self, std::string_view end_name,
                                                 TensorArg nodes, i64 fanout, bool replace, u64 seed,
-                                                TensorArg weights, TensorArg excluded) {
+                                                TensorArg weights, TensorArg excluded,
+                                                bool in_range) {
   Call call(*self.device, nodes);
   const End end = end_named(end_name);
   const Tensor chances = call.view(weights);
   if (chances.type != Scalar::float32) fail<GraphError>("sampling weights must be float32");
   Array<u32> barred;
-  if (!excluded.is_none()) barred = checked_ids(call, excluded, self.relation.num_edges(), "edge");
+  if (!excluded.is_none()) {
+    barred = checked_ids(call, excluded, self.relation.num_edges(), "edge", in_range);
+  }
   const u32 limit = fanout == -1 ? graph::no_id : checked_count(fanout, "neighbours to sample");
-  const auto found = graph::sample_edges(call, self.relation, end, call.nodes(nodes, self, end),
-                                         {limit, replace, seed, chances.span<const f32>(), barred});
+  const auto found =
+      graph::sample_edges(call, self.relation, end, call.nodes(nodes, self, end, in_range),
+                          {limit, replace, seed, chances.span<const f32>(), barred});
   return nb::make_tuple(call.wrap(found.relation), call.tensor(found.edges));
 }
 
-Tuple<TensorResult, TensorResult> renumber(TensorArg ids, i64 bound) {
+Tuple<TensorResult, TensorResult> renumber(TensorArg ids, i64 bound, bool in_range) {
   Call call(device_of(ids), ids);
   const u32 nodes = checked_count(bound, "nodes");
-  const auto found = graph::renumber(call, checked_ids(call, ids, nodes, "node"), nodes);
+  const auto found = graph::renumber(call, checked_ids(call, ids, nodes, "node", in_range), nodes);
   return nb::make_tuple(call.tensor(found.distinct), call.tensor(found.new_ids));
 }
 
 Tuple<Relations, TensorResult> compact_sources(const Relations& relations, TensorArg first,
-                                               i64 bound) {
+                                               i64 bound, bool in_range) {
   Call call(device_of(first), first);
   const u32 nodes = checked_count(bound, "nodes");
-  const auto found = graph::compact_sources(call, unwrap(relations, call.device()),
-                                            checked_ids(call, first, nodes, "node"), nodes);
+  const auto found =
+      graph::compact_sources(call, unwrap(relations, call.device()),
+                             checked_ids(call, first, nodes, "node", in_range), nodes);
   nb::list compact;
   for (const Relation& relation : found.relations) compact.append(call.wrap(relation));
   return nb::make_tuple(compact, call.tensor(found.nodes));
@@ -156,10 +161,11 @@ void define(nb::module_& module) {
   module.def("first_edges", &between<graph::first_edges>, "relation"_a, "src"_a, "dst"_a);
   module.def("edges_between", &between<graph::edges_between>, "relation"_a, "src"_a, "dst"_a);
   module.def("sample_edges", &sample_edges, "relation"_a, "end"_a, "nodes"_a, "fanout"_a = -1,
-             "replace"_a = false, "seed"_a = 0, "weights"_a = nb::none(),
-             "excluded"_a = nb::none());
-  module.def("renumber", &renumber, "ids"_a, "bound"_a);
-  module.def("compact_sources", &compact_sources, "relations"_a, "first"_a, "bound"_a);
+             "replace"_a = false, "seed"_a = 0, "weights"_a = nb::none(), "excluded"_a = nb::none(),
+             "in_range"_a = false);
+  module.def("renumber", &renumber, "ids"_a, "bound"_a, "in_range"_a = false);
+  module.def("compact_sources", &compact_sources, "relations"_a, "first"_a, "bound"_a,
+             "in_range"_a = false);
   module.def("adjacency_lists", &adjacency_lists, "relation"_a, "end"_a);
   module.def("random_ids", &random_ids, "count"_a, "bound"_a, "seed"_a, "prototype"_a);
 }

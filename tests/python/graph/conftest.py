@@ -1,4 +1,5 @@
 import os
+import random
 import sys
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 import torch
 
 import tanglewood.graph as dgl
+from tanglewood import _core
 
 sys.path.append(str(Path(__file__).parents[2] / "metal"))
 from mps_limits import MpsLimits, NoUnseenCopies
@@ -38,13 +40,14 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def seeded():
+    random.seed(0)
     torch.manual_seed(0)
     np.random.seed(0)
     dgl.seed(0)
 
 
 @pytest.fixture(autouse=True)
-def mps_limits(request):
+def mps_limits(request, monkeypatch):
     """Holds the package to the ops that torch has on `mps`, wherever the CPU stands in for it."""
     used = request.fixturenames
     given = getattr(getattr(request.node, "callspec", None), "params", {})
@@ -54,6 +57,7 @@ def mps_limits(request):
     if elsewhere or in_float64 or "compiler" in used:
         yield
     else:
+        monkeypatch.setattr(_core.graph, "has_float64", lambda device: False)
         with MpsLimits(), NoUnseenCopies():
             yield
 

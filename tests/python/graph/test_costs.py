@@ -101,6 +101,14 @@ def test_node2vec_does_not_wait_for_an_unlikely_step(p, q):
     assert sampling.node2vec_random_walk(g, [0], p, q, 3).tolist() == [[0, 1, 0, 1]]
 
 
+def test_the_top_rows_of_a_batch_pad_only_the_column_that_orders_them():
+    g = dgl.batch([dgl.graph([], num_nodes=count) for count in (500, *[1] * 49)])
+    g.ndata["x"] = torch.rand(g.num_nodes(), 64)
+    with Written() as written:
+        dgl.topk_nodes(g, "x", 2, sortby=0)
+    assert written.count < 50 * 500 * 64 / 4
+
+
 def test_the_gradient_of_unbatch_is_linear_in_members():
     def cost(count):
         g = dgl.batch([graph_of([], 2)] * count)

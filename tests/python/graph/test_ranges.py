@@ -6,14 +6,16 @@ from functools import partial
 import pytest
 import torch
 from ops_reference import Dense, check, combine
-from rounding import MODEL_ROUNDINGS, assert_near
+from rounding import MODEL_ROUNDINGS, assert_all_near, assert_near
 from torch import nn
 from torch.testing import assert_close
 
 import tanglewood.graph as dgl
+from tanglewood._sparse.ops.spmm import normalized_spmm
 from tanglewood.graph import function as fn
 from tanglewood.graph import nn as gnn
 from tanglewood.graph import ops
+from tanglewood.graph.transforms import _points
 
 LEAVES = 1000
 STAR = Dense(torch.arange(LEAVES), torch.zeros(LEAVES, dtype=int), LEAVES, 1)
@@ -92,6 +94,41 @@ def test_the_gradient_of_a_mean_does_not_vanish_in_float16(device):
     assert_near(w.grad, torch.full((LEAVES,), 8e4 * 2**-16 / LEAVES), torch.float16)
 
 
+@pytest.mark.everywhere
+@pytest.mark.parametrize("width", [1, 7, 8])
+def test_a_row_that_many_edges_read_is_not_rounded_when_it_is_divided(width, device):
+    def sums(edges, values, dtype):
+        x = torch.tensor(values, device=device).to(dtype)[:, None].repeat(1, width)
+        return normalized_spmm(dgl.graph(edges, device=device)._relation(), x, "degree")[0].cpu()
+
+    assert sums(([0] * 256, [0] * 256), [2**-20], torch.float16).tolist() == [2**-20] * width
+    found = sums(([0] * 96 + [1] * 80, [0] * 176), [129, -128], torch.bfloat16)
+    assert found.tolist() == [1] * width
+
+
+@pytest.mark.parametrize("pair", [False, True])
+@pytest.mark.parametrize("composed", [False, True])
+@pytest.mark.parametrize(("dtype", "size"), [(torch.float16, 2**15), (torch.bfloat16, 2**8)])
+def test_attention_scores_are_not_rounded_to_16_bits(dtype, size, composed, pair, device):
+    """The scores are 4 * size and one more, which that type cannot hold."""
+    g, layer = dgl.graph(([0, 1, 1], [0, 0, 1]), device=device), gnn.GATConv(2, 2, 1).to(device)
+    nn.init.eye_(layer.fc.weight)
+    layer.attn_l.data = layer.attn_r.data = torch.tensor([[[2.0, 1]]], device=device)
+    x = torch.tensor([[size, 0.0], [size, 1]], device=device)
+
+    def results(layer, x):
+        x = x.clone().requires_grad_()
+        out = layer(g, (x, x) if pair else x, x.new_ones(3) if composed else None)[0, 0, 1]
+        return out.view(1), torch.autograd.grad(out, x)[0][:, 1]
+
+    expected = results(layer, x)
+    with torch.autocast(torch.device(device).type, dtype):
+        mixed = results(layer, x)
+    for found in mixed, results(copy.deepcopy(layer).to(dtype), x.to(dtype)):
+        for got, wanted in zip(found, expected):
+            assert_near(got, wanted, dtype)
+
+
 def test_readouts_and_sums_of_relations_in_float16(device):
     g = dgl.graph(([0, 1], [1, 0]), device=device)
     for data in g.ndata, g.edata:
@@ -105,6 +142,13 @@ def test_readouts_and_sums_of_relations_in_float16(device):
         g.nodes[ntype].data["x"] = torch.full((1,), sign * 2**15, device=device).half()
     g.update_all(fn.copy_u("x", "m"), fn.sum("m", "x"))
     assert g.nodes["v"].data["x"].tolist() == [2**15]
+
+
+def test_rows_are_normalised_though_their_sums_overflow_float16(device):
+    g = dgl.graph(([0], [0]), device=device)
+    g.ndata["x"] = torch.full((1, 4), 2**15, device=device).half()
+    found = dgl.RowFeatNormalizer(node_feat_names=["x"])(g).ndata["x"]
+    assert (found.dtype, found.tolist()) == (torch.float16, [[0.25] * 4])
 
 
 def hub(nodes):
@@ -182,6 +226,24 @@ def test_layers_keep_small_differences_between_large_values(device):
         assert cheb(pair.to(device), torch.tensor([[1e9], [1]], device=device), largest)[0] == -1
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_edge_convolution_by_node_gives_what_it_does_by_edge(dtype, device, float64):
+    g = dgl.create_block(([0, 1, 2, 3, 3], [0, 0, 0, 2, 2]), 4, 3).to(device)
+    layer = gnn.EdgeConv(3, 5, allow_zero_in_degree=True).to(device, dtype)
+    nn.init.zeros_(layer.phi.weight)
+    x = (1 / torch.finfo(dtype).eps + torch.randperm(12, device=device).view(4, 3)).to(dtype)
+
+    def results(layer, x):
+        out = layer(g, x.requires_grad_())
+        return out, *torch.autograd.grad(out.square().sum(), [x, *layer.theta.parameters()])
+
+    found, expected = results(layer, x.clone()), results(copy.deepcopy(layer).double(), x.double())
+    assert (found[0].dtype, found[0][1].tolist()) == (dtype, [0] * 5)
+    assert_all_near(found, expected, dtype)
+    with torch.autocast(torch.device(device).type, torch.bfloat16):
+        assert_near(layer(g, x), expected[0], torch.bfloat16)
+
+
 def test_the_cpus_autocast_leaves_coordinates_alone():
     g, x = dgl.graph(([0], [1])), torch.tensor([[1000.0], [1000.25]])
     g.ndata["x"] = x
@@ -229,6 +291,20 @@ def test_nearest_neighbours_are_exact_wherever_the_points_lie(name, width, devic
         with torch.autocast(torch.device(device).type, torch.bfloat16):
             g = dgl.knn_graph(x.to(device), 5, exclude_self=exclude_self)
         assert_nearest(g, x, 5, exclude_self)
+
+
+@pytest.mark.parametrize("points", [120, 512])
+def test_far_clusters_do_not_have_every_distance_measured(points, device, float64, monkeypatch):
+    x = torch.rand(2, points, 8) / 10 + 1000 * torch.randint(2, (2, points, 1))
+    measure, widths = _points._measure, []
+
+    def counted(flat, own, candidates, k):
+        widths.append(candidates.shape[1])
+        return measure(flat, own, candidates, k)
+
+    monkeypatch.setattr(_points, "_measure", counted)
+    assert_nearest(dgl.knn_graph(x.to(device), 5), x, 5, False)
+    assert max(widths) < points
 
 
 def test_near_points_of_other_types(device, float64):

@@ -68,7 +68,7 @@ def sample_operands(device):
         "sddmm_dot": (*edges, x, g, [2, 1]),
         "sddmm_elementwise": (*edges, "mul", x, "u", rows(11, 1, 4), "e"),
         "segment_ids": (torch.tensor([2, 0, 3], device=device), 5),
-        "spmm_binary": (*edges, "div", x, "u", rows(11, 1, 4)),
+        "spmm_binary": (*edges, "div", x, "u", rows(11, 1, 4), "degree"),
         "spmm_min_max": (*edges, "min", rows(11, 3), "e"),
         "spmm_min_max_backward": (*edges, g, arg_edges),
         "spmm_sum": (*edges, x, "u", rows(11, 2, 1), "root", "degree", rows(8)),

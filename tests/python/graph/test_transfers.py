@@ -1,7 +1,10 @@
 """Copies to `mps` do not wait, and every wait that remains is counted."""
 
 import os
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -52,6 +55,24 @@ def test_a_source_stays_as_it_was_until_the_device_has_read_it(mps):
             assert unread == list(range(mps.passed, number + 1))
     assert target.tolist() == [0, 0, 0, 0, 9, 0, 0, 0]
     assert sum(source() is not None for source in copies.sources) == torch_mps.EVENTS_BEHIND + 1
+
+
+def test_threads_drop_each_finished_upload_once(mps):
+    uploads, meeting = Uploads(mps), threading.Barrier(2)
+
+    def copy(_=None):
+        uploads.copy(torch.zeros(1), torch.ones(1))
+
+    def query():
+        with suppress(threading.BrokenBarrierError):  # as it is, if the other thread is kept out
+            meeting.wait(0.05)
+        return True
+
+    copy()
+    uploads._pending[0][0].query = query
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(copy, range(2)))
+    assert len(uploads._pending) == 2
 
 
 def test_a_move_to_mps_is_queued_or_else_counted(mps, monkeypatch):
@@ -113,7 +134,17 @@ def test_a_relation_of_a_block_waits_only_for_its_own_making(device, waits):
         dgl.to_block(g, [1, 2])
         return waits() - before
 
-    assert cost("rstu") - cost("r") <= 3 * 2
+    assert (cost("r"), cost("rstu")) == (3, 6)
+
+
+@pytest.mark.everywhere
+def test_a_sampled_layer_waits_only_for_its_numbers_of_edges_and_sources(device, waits):
+    g, seeds = graph_of(random_edges(20, 100), 20, device), torch.arange(3, device=device)
+    sampler = dgl.dataloading.NeighborSampler([2, 2, 2])
+    sampler.sample(g, seeds)
+    before = waits()
+    sampler.sample(g, seeds)
+    assert waits() - before == 1 + 3 * 2  # and once, to check the seeds
 
 
 @pytest.mark.parametrize("replace", [False, True])

@@ -4,11 +4,19 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import leaky_relu, linear
+from torch.nn.functional import leaky_relu
 
 from tanglewood._sparse.library import NO_STRUCTURE, Needs, Operator
 from tanglewood._sparse.ops.autograd import SddmmDot, SddmmElementwise, segment_sum
-from tanglewood._sparse.ops.operands import autocast, checked, column_sums, kernels, upcast
+from tanglewood._sparse.ops.operands import (
+    autocast,
+    checked,
+    column_sums,
+    in_type,
+    kernels,
+    upcast,
+    wide_matmul,
+)
 from tanglewood._sparse.ops.softmax import empty_stats, softmax, softmax_gradient
 from tanglewood._sparse.relation import GraphError, Relation, is_traced
 
@@ -25,37 +33,40 @@ def fused_attention(
 ) -> Tensor:
     """bias + Σ dropout(softmax(LeakyReLU(attn_src · src[u] + attn_dst · dst[v]))) src[u]
 
-    Features are (nodes, heads, width), and no `dst` means the first rows of `src`.
+    Features are (nodes, heads, width), and no `dst` means the first rows of `src`. The scores are
+    in at least float32, since their exponentials magnify any rounding.
     """
     src = autocast(checked(src))
     if dst is None and src.shape[0] < relation.num_dst:
         raise GraphError(f"there are {relation.num_dst} destinations, but only {src.shape[0]} rows")
+    wide = torch.promote_types(src.dtype, torch.float32)
     if dst is None:
-        projection, dst_scores = _by_head(torch.cat([attn_src, attn_dst])), None
+        projection, dst_scores = _by_head(torch.cat([attn_src, attn_dst]), wide), None
     else:
-        projection, dst_scores = _by_head(attn_src), linear(dst.flatten(1), _by_head(attn_dst))
+        projection = _by_head(attn_src, wide)
+        dst_scores = wide_matmul(dst.flatten(1), _by_head(attn_dst, wide).t())
     # Drawn on the device by torch, so that its seed holds and a captured step draws anew.
     # On mps older versions of torch draw 32 bits, whatever the range.
     seed = torch.randint(2**31 - 1, (1,), device=src.device) if dropout else None
     offsets = None if bias is None else bias.to(src.dtype)
     return _FusedAttention.call(
-        relation, src, projection.to(src.dtype), dst_scores, offsets, slope, dropout, seed
+        relation, src, projection, dst_scores, offsets, slope, dropout, seed
     )
 
 
-def _by_head(vectors: Tensor) -> Tensor:
+def _by_head(vectors: Tensor, dtype: torch.dtype) -> Tensor:
     """A block-diagonal matrix, with which one product gives the scores of all heads."""
-    heads = torch.eye(vectors.shape[1], dtype=vectors.dtype, device=vectors.device)
-    return (heads.unsqueeze(-1) * vectors.unsqueeze(1)).flatten(2).flatten(0, 1)
+    heads = torch.eye(vectors.shape[1], dtype=dtype, device=vectors.device)
+    return (heads.unsqueeze(-1) * in_type(vectors, dtype).unsqueeze(1)).flatten(2).flatten(0, 1)
 
 
 def _scores(
     relation: Relation, x: Tensor, projection: Tensor, dst_scores: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    scores, heads = upcast(linear(x.flatten(1), projection)), x.shape[1]
+    scores, heads = wide_matmul(x.flatten(1), projection.t()), x.shape[1]
     if dst_scores is None:
         return scores[:, :heads].contiguous(), scores[: relation.num_dst, heads:].contiguous()
-    return scores, upcast(dst_scores)
+    return scores, dst_scores
 
 
 class _FusedAttention(Operator):
@@ -96,7 +107,7 @@ class _FusedAttention(Operator):
         found: Any
         if differentiable:
             scores = _scores(relation, x, projection, dst_scores)
-            found = _unfused_gradients(relation, *scores, *options, x, g)
+            found = _unfused_gradients(relation, *scores, *options, upcast(x), upcast(g))
         elif is_traced(relation, g):
             found = _AttentionBackward.call_registered(relation, left, stats, *options, x, g)
         else:
@@ -105,13 +116,14 @@ class _FusedAttention(Operator):
         if dst_scores is None:
             padded = torch.nn.functional.pad(grad_dst, (0, 0, 0, x.shape[0] - grad_dst.shape[0]))
             grad_scores, grad_dst = torch.cat([grad_scores, padded], 1), None
-        grad_scores = grad_scores.to(x.dtype)
         if differentiable or is_traced(relation, g):
-            grad_x = grad_x + (grad_scores @ projection).view(x.shape)
+            grad_x = grad_x + wide_matmul(grad_scores, projection).view(x.shape)
         else:
+            grad_x = upcast(grad_x)
             grad_x.flatten(1).addmm_(grad_scores, projection)
+        grad_projection = wide_matmul(grad_scores.t(), x.flatten(1))
         grad_bias = column_sums(g) if needs[3] else None
-        return grad_x, grad_scores.t() @ x.flatten(1), grad_dst, grad_bias, None, None, None
+        return in_type(grad_x, x.dtype), grad_projection, grad_dst, grad_bias, None, None, None
 
 
 class _AttentionBackward(Operator):
@@ -161,11 +173,11 @@ def _unfused_gradients(
     """What `_AttentionBackward` gives, from operators that can be differentiated again."""
     sums = SddmmElementwise.call(relation, "add", left, "u", right, "v")
     weights = kept = softmax(relation, leaky_relu(sums, slope))
-    grad_weights = upcast(SddmmDot.call(relation, x, g, (x.shape[1], 1))).squeeze(-1)
+    grad_weights = SddmmDot.call(relation, x, g, (x.shape[1], 1)).squeeze(-1)
     if dropout:
         factors = _AttentionDropout.call(None, weights.detach(), dropout, seed)
         kept, grad_weights = weights * factors, grad_weights * factors
     grad_sums = softmax_gradient(relation, weights, grad_weights)
     grad_sums = torch.where(sums > 0, grad_sums, grad_sums * slope)
-    grad_x = segment_sum(relation, "u", kept.to(x.dtype).unsqueeze(-1), g, "v")
+    grad_x = segment_sum(relation, "u", kept.unsqueeze(-1), g, "v")
     return grad_x, segment_sum(relation, "u", grad_sums), segment_sum(relation, "v", grad_sums)

@@ -48,12 +48,11 @@ def spmm_binary(
     relation: Relation, op: str, x: Tensor, weight: Tensor, src_divisor: str, dst_divisor: str
 ) -> Tensor:
     """The normalised sum of `op(x[source], weight[edge])`, for aligned operands."""
-    if src_divisor == dst_divisor == "one":
-        return _SpmmBinary.call(relation, op, x, "u", weight)
-    # In 16 bits a sum could overflow before it is divided.
+    if src_divisor == "one":
+        return _SpmmBinary.call(relation, op, x, "u", weight, dst_divisor)
+    # In 16 bits the quotients would be rounded before they are summed.
     sent = divide_by_degree(relation, "src", src_divisor, upcast(x))
-    sums = _SpmmBinary.call(relation, op, sent, "u", upcast(weight))
-    return in_type(divide_by_degree(relation, "dst", dst_divisor, sums), x.dtype)
+    return in_type(_SpmmBinary.call(relation, op, sent, "u", upcast(weight), dst_divisor), x.dtype)
 
 
 def _operands(
@@ -71,11 +70,17 @@ def _operands(
 
 
 def spmm_generic(
-    relation: Relation, op: str, reducer: str, lhs: Tensor, rhs: Tensor, lhs_target: str = "u"
+    relation: Relation,
+    op: str,
+    reducer: str,
+    lhs: Tensor,
+    rhs: Tensor,
+    lhs_target: str = "u",
+    divisor: str = "one",
 ) -> Tensor:
     """The kernel alone, which has no gradient and cannot be traced."""
-    operands = _operands(lhs, lhs_target, rhs, "e")
-    return kernels.spmm_generic(relation, BINARIES[op], REDUCERS[reducer], *operands, None)[0]
+    how = BINARIES[op], REDUCERS[reducer], DIVISORS[divisor], *_operands(lhs, lhs_target, rhs, "e")
+    return kernels.spmm_generic(relation, *how, None)[0]
 
 
 def segment_sum(
@@ -88,7 +93,7 @@ def segment_sum(
             return spmm_weighted(oriented, factor, x, "one", "one")
         x, factor = aligned(x, factor)
         if at == "e" != target and x.element_size() == 2:  # stored products would be rounded
-            return _SpmmBinary.call(oriented, "mul", x, "e", factor)
+            return _SpmmBinary.call(oriented, "mul", x, "e", factor, "one")
         x = SddmmElementwise.call(relation, "mul", x, "e", factor, at)
     return x if target == "e" else SpmmSum.call(oriented, x, "e", None, "one", "one", None)
 
@@ -250,49 +255,59 @@ class SpmmSum(Operator):
 class _SpmmBinary(Operator):
     """Sums `op(x, weight)`, with any broadcasting. Only "mul" takes an `x` of the edges."""
 
-    name, operands = "spmm_binary", "str op, Tensor x, str target, Tensor weight"
+    name, operands = "spmm_binary", "str op, Tensor x, str target, Tensor weight, str divisor"
 
     @staticmethod
-    def run(relation: Relation, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
+    def run(
+        relation: Relation, op: str, x: Tensor, target: str, weight: Tensor, divisor: str
+    ) -> Any:
         shared = op == "div" and x.shape[1:] != weight.shape[1:] and is_weight_per_head(x, weight)
         if shared and x.element_size() > 2:  # a far faster kernel; only 1 / subnormal overflows
-            return SpmmSum.run(relation, x, target, weight.reciprocal(), "one", "one", None)
-        return spmm_generic(relation, op, "sum", x, weight, target)
+            return SpmmSum.run(relation, x, target, weight.reciprocal(), "one", divisor, None)
+        return spmm_generic(relation, op, "sum", x, weight, target, divisor)
 
     @staticmethod
-    def fake(relation: Relation, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
+    def fake(relation: Relation, op: str, x: Tensor, target: str, weight: Tensor, _: str) -> Any:
         return x.new_empty((relation.num_dst, *broadcast_shape(x.shape[1:], weight.shape[1:])))
 
     @staticmethod
-    def batched(relation: Relation, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
+    def batched(
+        relation: Relation, op: str, x: Tensor, target: str, weight: Tensor, divisor: str
+    ) -> Any:
         x, weight = aligned(x, weight)
-        return _SpmmBinary.call(relation, op, x, target, weight)
+        return _SpmmBinary.call(relation, op, x, target, weight, divisor)
 
     @staticmethod
-    def save(ctx: Any, needs: Needs, op: str, x: Tensor, target: str, weight: Tensor) -> Any:
-        ctx.form = op, target, x.shape, weight.shape
+    def save(
+        ctx: Any, needs: Needs, op: str, x: Tensor, target: str, weight: Tensor, divisor: str
+    ) -> Any:
+        ctx.form = op, target, divisor, x.shape, weight.shape
         return _factors(op, x, weight, needs[1], needs[3])
 
     @staticmethod
     def backward(ctx: Any, relation: Relation, needs: Needs, saved: Any, g: Tensor) -> Any:
-        (x, weight), (op, target, x_shape, weight_shape) = saved, ctx.form
+        (x, weight), (op, target, divisor, x_shape, weight_shape) = saved, ctx.form
         grad_x = grad_weight = None
+        dtype = g.dtype
+        if divided := divisor != "one":
+            g = divide_by_degree(relation, "dst", divisor, upcast(g))
         if needs[1]:
-            terms, factor = _widened(x_shape[1:] != g.shape[1:], g, weight)
+            terms, factor = _widened(divided or x_shape[1:] != g.shape[1:], g, weight)
             if target == "e":
                 sums = SddmmElementwise.call(relation, op, terms, "v", factor, "e")
             elif op == "div":
-                sums = _SpmmBinary.call(relation.reversed(), op, terms, "u", factor)
+                sums = _SpmmBinary.call(relation.reversed(), op, terms, "u", factor, "one")
             elif op == "mul":
                 sums = spmm_weighted(relation.reversed(), terms, factor, "one", "one")
             else:
                 sums = SpmmSum.call(relation.reversed(), terms, "u", None, "one", "one", None)
             grad_x = sum_to_shape(sums, x_shape)
         if needs[3] and op in ("add", "sub"):
-            rows = sum_to_shape(g, (g.shape[0], *weight_shape[1:]))
+            rows = in_type(sum_to_shape(g, (g.shape[0], *weight_shape[1:])), dtype)
             grad_weight = _copy(relation, "v", rows if op == "add" else -rows)
         elif needs[3]:
-            terms, factor = _widened(op == "div" or weight_shape[1:] != g.shape[1:], g, x)
+            is_partial = divided or op == "div" or weight_shape[1:] != g.shape[1:]
+            terms, factor = _widened(is_partial, g, x)
             if op == "div" and is_weight_per_head(x, weight):
                 products = SddmmDot.call(relation, factor, terms, weight_shape[1:])
             else:
@@ -300,7 +315,7 @@ class _SpmmBinary(Operator):
             grad_weight = sum_to_shape(products, weight_shape)
             if op == "div":
                 grad_weight = _divisor_gradient(grad_weight, weight)
-        return None, grad_x, None, grad_weight
+        return None, grad_x, None, grad_weight, None
 
 
 class SpmmMinMax(Operator):
@@ -310,8 +325,8 @@ class SpmmMinMax(Operator):
 
     @staticmethod
     def run(relation: Relation, reducer: str, x: Tensor, target: str) -> Any:
-        operands = _operands(x, target, None, "e")
-        return kernels.spmm_generic(relation, BINARIES["copy"], REDUCERS[reducer], *operands, None)
+        how = BINARIES["copy"], REDUCERS[reducer], DIVISORS["one"], *_operands(x, target, None, "e")
+        return kernels.spmm_generic(relation, *how, None)
 
     @staticmethod
     def fake(relation: Relation, reducer: str, x: Tensor, target: str) -> Any:
@@ -345,7 +360,7 @@ class _SpmmMinMaxBackward(Operator):
 
     @staticmethod
     def run(relation: Relation, g: Tensor, arg_edges: Tensor) -> Any:
-        how = BINARIES["copy"], REDUCERS["sum"], *_operands(g, "u", None, "e")
+        how = BINARIES["copy"], REDUCERS["sum"], DIVISORS["one"], *_operands(g, "u", None, "e")
         return kernels.spmm_generic(relation.reversed(), *how, arg_edges)[0]
 
     @staticmethod

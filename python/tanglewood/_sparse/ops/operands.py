@@ -44,12 +44,16 @@ def checked(x: Any) -> Tensor:
     return x if x.layout is torch.strided else x.to_dense()
 
 
-def autocast(x: Tensor) -> Tensor:
-    """An operand of a matrix product, in the type that `torch.autocast` asks for if it is on."""
+def autocast_type(x: Tensor) -> torch.dtype:
+    """The type of an operand of a matrix product: what `torch.autocast` asks for, if it is on."""
     kind = _device_type(x)
     if torch.is_autocast_enabled(kind) and x.is_floating_point() and x.dtype != torch.float64:
-        return x.to(torch.get_autocast_dtype(kind))
-    return x
+        return torch.get_autocast_dtype(kind)
+    return x.dtype
+
+
+def autocast(x: Tensor) -> Tensor:
+    return in_type(x, autocast_type(x))
 
 
 def _device_type(x: Tensor) -> str:
@@ -76,6 +80,22 @@ def operand_pair(left: Any, right: Any, cast: bool = True) -> tuple[Tensor, Tens
 def upcast(x: Tensor) -> Tensor:
     """`x` in the type in which kernels do its arithmetic."""
     return x.float() if x.dtype in _NARROW else x
+
+
+def doubled_type(x: Tensor) -> torch.dtype | None:
+    """A type with at least twice the digits of that of `x`, if its device has one."""
+    if x.dtype in _NARROW:
+        return torch.float32
+    return torch.float64 if x.dtype == torch.float32 and kernels.has_float64(x.device) else None
+
+
+def wide_matmul(lhs: Tensor, rhs: Tensor) -> Tensor:
+    """`lhs @ rhs` in at least float32, whatever autocast asks for."""
+    kind = _device_type(lhs)
+    if not torch.is_autocast_enabled(kind):
+        return upcast(lhs) @ upcast(rhs)
+    with torch.autocast(kind, enabled=False):
+        return upcast(lhs) @ upcast(rhs)
 
 
 def in_type(x: Tensor, dtype: torch.dtype) -> Tensor:

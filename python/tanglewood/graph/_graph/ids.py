@@ -1,7 +1,6 @@
 """Node and edge ids as users pass them: numbers, sequences, arrays or tensors."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood._sparse.tracing import is_tracing
 from tanglewood._sparse.transfer import moved, read
 from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph.base import DGLError
@@ -72,9 +72,12 @@ def id_tensor(ids: Ids, name: str) -> Tensor:
 
 
 def check_range(ids: Tensor, limit: int, name: str) -> None:
-    with suppress(DGLError):  # the search on the host has the better message
+    try:
         if _core.graph.id_bound(ids) <= limit:
             return
+    except DGLError:  # for a bad id, the search on the host has the better message
+        if is_tracing(ids):
+            raise
     _check_on_host(np.array(read(ids)), limit, name)
 
 
@@ -144,15 +147,16 @@ def positions_of(ids: Tensor, count: int) -> Tensor:
 
 
 def positions_among(ids: Tensor, among: Tensor, count: int) -> Tensor:
-    """The first position of each of `ids` in `among`, or -1. All are below `count`."""
+    """The first position of each of `ids` in `among`, or -1. All must lie in [0, count)."""
     total = len(among) + len(ids)
     # A table of all the ids may cost more than renumbering these, which waits for a GPU.
     if count > 16 * total + (4096 if ids.is_cpu else WAIT_COST):
-        among, ids = _core.graph.renumber(torch.cat([among, ids]), count)[1].split(
+        among, ids = _core.graph.renumber(torch.cat([among, ids]), count, in_range=True)[1].split(
             [len(among), len(ids)]
         )
         count = total
-    return _core.graph.inverted_places(among, count)[ids].bitwise_not_().to(among.dtype)
+    claims = _core.graph.inverted_places(among, count, in_range=True)
+    return claims[ids].bitwise_not_().to(among.dtype)
 
 
 def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:

@@ -77,11 +77,7 @@ class NeighborSampler(BlockSampler):
                 g, nodes, fanout, self.edge_dir, self.prob, self.replace, exclude_eids
             )
             blocks.append(block if self.output_device is None else block.to(self.output_device))
-        if len(nodes) == 1 and self.output_device is None and blocks:
-            inputs = nodes[0].clone()  # what `srcdata[NID]` would give, at less cost
-        else:
-            inputs = blocks[-1].srcdata[NID] if blocks else seed_nodes
-        return inputs, seed_nodes, blocks[::-1]
+        return (blocks[-1].srcdata[NID] if blocks else seed_nodes), seed_nodes, blocks[::-1]
 
 
 MultiLayerNeighborSampler = NeighborSampler

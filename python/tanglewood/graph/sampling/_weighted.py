@@ -42,22 +42,23 @@ def draw_edges(
     weights: Tensor | None,
     excluded: Tensor | None = None,
 ) -> tuple[Relation, Tensor]:
-    """As `edges_at`, for a sample of each node's edges."""
+    """As `edges_at`, for a sample of each node's edges. All the ids must be in range."""
     options = fanout, bool(replace), random._draw()
     if weights is not None and _converts_whole(weights, len(nodes)):
         weights = weights.float().contiguous()
     if weights is None or (weights.dtype == torch.float32 and weights.is_contiguous()):
-        return _core.graph.sample_edges(relation, end, nodes, *options, weights, excluded)
+        return _core.graph.sample_edges(
+            relation, end, nodes, *options, weights, excluded, in_range=True
+        )
     # The kernel reads float32, so only the weights at these nodes are converted.
-    once, places = _core.graph.renumber(
-        nodes, relation.num_dst if end == "dst" else relation.num_src
-    )
+    count = relation.num_dst if end == "dst" else relation.num_src
+    once, places = _core.graph.renumber(nodes, count, in_range=True)
     near, ids = edges_at(relation, end, once)
     weights = weights.index_select(0, ids)
     if excluded is not None and len(excluded):
         weights = weights.masked_fill(positions_among(ids, excluded, relation.num_edges) >= 0, 0)
     weights = relative(near, end, weights) if weights.dtype == torch.float64 else weights.float()
-    drawn, picks = _core.graph.sample_edges(near, end, places, *options, weights)
+    drawn, picks = _core.graph.sample_edges(near, end, places, *options, weights, in_range=True)
     return drawn, ids.index_select(0, picks)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from tanglewood._sparse.ops.operands import upcast
 from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.transfer import read
-from tanglewood.graph._graph.ids import Device, arange_like, ascending_order, masked
+from tanglewood.graph._graph.ids import Device, arange_like, ascending_order, ids_like, masked
 from tanglewood.graph._graph.induced import edges_by_type, subframes, with_edges
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
@@ -88,9 +88,12 @@ def _sample_block(
 
 
 def _seeds(g: DGLGraph, nodes: Any) -> list[Tensor]:
-    seeds = [g._graph.id_prototype] * len(g._node_frames)
+    """The ids of each type, checked here so that no kernel need wait to check them again."""
+    prototype, counts = g._graph.id_prototype, g._graph.node_counts
+    seeds = [prototype] * len(counts)
     for ntype, ids in nodes.items() if isinstance(nodes, Mapping) else [(None, nodes)]:
-        seeds[g.get_ntype_id(ntype)] = g._ids(ids, "nodes")
+        i = g.get_ntype_id(ntype)
+        seeds[i] = ids_like(prototype, ids, "nodes", counts[i])
     return seeds
 
 

@@ -176,14 +176,17 @@ def _positions(
 def _with_compact_sources(
     structure: Structure, relations: Sequence[Relation], first: Sequence[Tensor]
 ) -> tuple[list[Relation], list[Tensor]]:
-    """The relations with only the sources in `first` and those that occur; and those sources."""
+    """The relations with only the sources in `first` and those that occur; and those sources.
+
+    The ids in `first` must be in range.
+    """
     compact, sources = list(relations), []
     by_source: list[list[int]] = [[] for _ in first]
     for i, (src, _) in enumerate(structure.schema.ends):
         by_source[src].append(i)
     for ntype, (count, leaving) in enumerate(zip(structure.node_counts, by_source)):
         made, ids = _core.graph.compact_sources(
-            [relations[i] for i in leaving], first[ntype], count
+            [relations[i] for i in leaving], first[ntype], count, in_range=True
         )
         sources.append(ids)
         for i, relation in zip(leaving, made):

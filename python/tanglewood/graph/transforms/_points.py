@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tanglewood._sparse.ops.operands import in_type, upcast
+from tanglewood._sparse.ops.operands import doubled_type, in_type, kernels, upcast
 from tanglewood.graph._graph.batch_sizes import BatchSizes
 from tanglewood.graph._graph.ids import where_true
 from tanglewood.graph.base import DGLError
@@ -68,28 +68,50 @@ def _coordinates(x: Tensor) -> Tensor:
     """The points, in a type that can hold their distances."""
     if x.is_floating_point():
         return upcast(x.detach())
-    return x.to(torch.float32 if x.is_mps else torch.float64)
+    return x.to(torch.float64 if kernels.has_float64(x.device) else torch.float32)
 
 
 def _nearest(sets: Tensor, ids: Tensor, k: int) -> Tensor:
-    """The ids of each point's k nearest in its set, itself first, with shape (all points, k).
+    """The ids of each point's k nearest in its set, itself first, with shape (all points, k)."""
+    points, width = sets.shape[1:]
 
-    |a|² + |b|² - 2 a·b is fast, but it cancels. So it only bounds the distances from below, and the
-    points with the least bounds are measured by their differences.
+    def search(dtype: torch.dtype, rows: int) -> tuple[Tensor, Tensor, bool]:
+        nearest, unsettled = _search(sets, ids, k, dtype, rows)
+        # Measuring every distance of a point costs about (width + 8) / 4 searches in float64.
+        return nearest, unsettled, len(unsettled) * (width + 8) > 4 * len(nearest)
+
+    # Tight clusters that are far apart need more digits. Where no wait is lost, a sample tells.
+    wide, sample = doubled_type(sets), points // 128 if sets.is_cpu else 0
+    if not (failed := bool(wide and sample >= 4 and search(sets.dtype, sample)[2])):
+        nearest, unsettled, failed = search(sets.dtype, points)
+    if failed and wide:
+        nearest, unsettled, _ = search(wide, points)
+    if len(unsettled):
+        flat, starts = sets.flatten(0, 1), ids[:, :1].expand(-1, points).flatten()
+        for rows in unsettled.split(max(1, _DISTANCES_AT_ONCE // (points * (width + 4)))):
+            nearest[rows] = _measure(flat, rows, starts[rows, None] + ids[0], k)[0]
+    return nearest
+
+
+def _search(
+    sets: Tensor, ids: Tensor, k: int, dtype: torch.dtype, rows: int
+) -> tuple[Tensor, Tensor]:
+    """`_nearest` for the first `rows` points of each set, and the positions of those in doubt.
+
+    |a|² + |b|² - 2 a·b is fast, but it cancels. So it only bounds the distances from below, in
+    `dtype`, and the points with the least bounds are measured by their differences.
     """
     members, points, width = sets.shape
     flat, count = sets.flatten(0, 1), min(k + _SPARE_CANDIDATES, points)
-    centered = sets - sets.mean(1, keepdim=True)
-    squares = centered.square().sum(-1, keepdim=True) * (1 - _product_error(sets))
+    centered = in_type(sets, dtype) - sets.mean(1, keepdim=True)
+    squares = centered.square().sum(-1, keepdim=True) * (1 - _product_error(centered))
     left = torch.cat([-2 * centered, squares, squares.new_full(squares.shape, 1)], -1)
     right = torch.cat([centered, left[..., -1:], squares], -1)
-    step, found, settled = (
-        max(1, _DISTANCES_AT_ONCE // (members * max(points, count * width))),
-        [],
-        [],
-    )
-    for first in range(0, points, step):
-        own, bounds = ids[:, first : first + step], left[:, first : first + step] @ right.mT
+    step = max(1, _DISTANCES_AT_ONCE * 4 // dtype.itemsize // members // max(points, count * width))
+    found, settled = [], []
+    for first in range(0, rows, step):
+        part = slice(first, min(first + step, rows))
+        own, bounds = ids[:, part], left[:, part] @ right.mT
         bounds.diagonal(first, 1, 2).fill_(-torch.inf)
         least, places = bounds.topk(count, largest=False)
         candidates = places + ids[:, :1, None]
@@ -98,12 +120,9 @@ def _nearest(sets: Tensor, ids: Tensor, k: int) -> Tensor:
         found.append(near.view(*own.shape, k))
         settled.append((others >= radius.view(own.shape).square()) & (others < torch.inf))
     nearest = torch.cat(found, 1).flatten(0, 1)
-    if count < points:
-        unsettled = where_true(~torch.cat(settled, 1).flatten(), ids)
-        starts = ids[:, :1].expand(-1, points).flatten()
-        for rows in unsettled.split(max(1, _DISTANCES_AT_ONCE // (points * (width + 4)))):
-            nearest[rows] = _measure(flat, rows, starts[rows, None] + ids[0], k)[0]
-    return nearest
+    if count == points:
+        return nearest, ids[0, :0]
+    return nearest, where_true(~torch.cat(settled, 1).flatten(), ids)
 
 
 def _measure(points: Tensor, own: Tensor, candidates: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tanglewood._sparse.ops.operands import in_type, upcast
 from tanglewood._sparse.relation import Relation
 from tanglewood._sparse.transfer import read
 from tanglewood.graph._errors import GraphValueError
@@ -280,8 +281,11 @@ class RowFeatNormalizer(BaseTransform):
             g: The graph.
         """
         for frame, name in _named(g, self.node_feat_names, self.edge_feat_names):
-            rows = frame[name] - frame[name].min() if self.subtract_min else frame[name]
-            frame[name] = rows / rows.sum(-1, keepdim=True).clamp(min=1)
+            given = frame[name]
+            rows = upcast(given)  # a row of counts overflows float16
+            rows = rows - rows.min() if self.subtract_min else rows
+            rows = rows / rows.sum(-1, keepdim=True).clamp(min=1)
+            frame[name] = in_type(rows, given.dtype) if given.is_floating_point() else rows
         return g
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "graph/ops/spmm/spmm_sum.kernel.h"
 #include "runtime/launch.h"
@@ -16,21 +17,23 @@ u32 vectors_per_head(const DenseOperand& dense) {
   return u32(divide_up<u64>(dense.head_width * bytes_of(dense.values.type), 16));
 }
 
-/// Copies the rows, padding each head to a multiple of `unit` bytes and applying the divisor.
+/// Copies the rows, padding each head to a multiple of `unit` bytes. Given the `offsets` of their
+/// nodes, it applies the divisor too.
 DenseOperand padded_copy(Queue& queue, const Features& x, DenseOperand dense, u64 unit,
                          Span<const u32> offsets) {
+  const Divisor applied =
+      offsets.empty() ? Divisor::one : std::exchange(dense.divisor, Divisor::one);
   const u64 head_bytes = dense.head_width * bytes_of(x.type);
   dense.pitch = u32(divide_up(head_bytes, unit) * unit / bytes_of(x.type));
   with_element(queue, x.type, [&]<class T>(T) {
     const auto copy = queue.allocate<T>(x.rows * dense.heads * dense.pitch);
-    launch<PadRows<T>>(queue,
-                       {copy.size() / Accumulator<T>::size, dense.heads, dense.head_width,
-                        dense.pitch, dense.divisor},
-                       offsets, x.span<const T>(), copy);
+    launch<PadRows<T>>(
+        queue,
+        {copy.size() / Accumulator<T>::size, dense.heads, dense.head_width, dense.pitch, applied},
+        offsets, x.span<const T>(), copy);
     dense.values.buffer = copy.buffer();
     dense.copy = copy.owner();
   });
-  dense.divisor = Divisor::one;
   return dense;
 }
 
@@ -60,11 +63,13 @@ DenseOperand padded_if_reused(Queue& queue, const Relation& relation, const Feat
   // each row.
   const bool scaling_pays =
       reads * 8 >= head_bytes || (reads >= 24 && !queue.capabilities().runs_cpu_loops);
-  const bool scales = divisor != Divisor::one && scaling_pays;
+  // In 16 bits the quotients would be rounded, or underflow, before they are summed.
+  const bool scales =
+      divisor != Divisor::one && x.type == wide_type(x.type) && (scaling_pays || pads);
   if (!pads && !scales) return dense;
 
   Span<const u32> offsets;
-  if (divisor != Divisor::one) offsets = relation.adjacency(queue, End::src).offsets;
+  if (scales) offsets = relation.adjacency(queue, End::src).offsets;
   return padded_copy(queue, x, dense, pads && head_bytes > 16 ? sector_bytes : 16, offsets);
 }
 

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from tanglewood._sparse.ops.attention import fused_attention
 from tanglewood._sparse.ops.checks import after
-from tanglewood._sparse.ops.operands import checked, per_row
+from tanglewood._sparse.ops.operands import checked, in_type, operand, per_row, upcast
+from tanglewood._sparse.ops.sddmm import sddmm
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -147,8 +148,12 @@ class GATConv(common.NeedsInEdges):
         self, graph: DGLGraph, src: Tensor, dst: Tensor | None, edge_weight: Tensor | None
     ) -> Tensor:
         dst = expand_as_pair(src, graph)[1] if dst is None else dst
-        left = (src * self.attn_l).sum(-1, keepdim=True)
-        right = (dst * self.attn_r).sum(-1, keepdim=True)
-        scores = self.leaky_relu(ops.gsddmm(graph, "add", left, right))
-        attention: Tensor = self.attn_drop(ops.edge_softmax(graph, scores))
+        dtype = torch.promote_types(src.dtype, self.attn_l.dtype)
+        left = (upcast(src) * self.attn_l).sum(-1, keepdim=True)
+        right = (upcast(dst) * self.attn_r).sum(-1, keepdim=True)
+        sums = sddmm(graph._relation(), "add", left, right, cast=False)
+        if not common.is_plain(self.leaky_relu, nn.LeakyReLU):  # it may have weights of that type
+            sums = in_type(sums, dtype)
+        weights = ops.edge_softmax(graph, self.leaky_relu(sums))
+        attention: Tensor = self.attn_drop(operand(in_type(weights, dtype)))
         return attention if edge_weight is None else attention * per_row(edge_weight, attention)

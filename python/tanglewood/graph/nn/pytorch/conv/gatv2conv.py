@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tanglewood._sparse.ops.checks import after
-from tanglewood._sparse.ops.operands import checked
+from tanglewood._sparse.ops.operands import checked, in_type
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
@@ -103,8 +103,9 @@ class GATv2Conv(common.NeedsInEdges):
         dst = src if shared else self.fc_dst(h_dst).unflatten(-1, heads)
 
         hidden = self.leaky_relu(ops.gsddmm(graph, "add", src, dst))
-        scores = (hidden * self.attn).sum(-1, keepdim=True)
-        attention = self.attn_drop(ops.edge_softmax(graph, scores))
+        terms = hidden * self.attn
+        scores = terms.sum(-1, keepdim=True, dtype=torch.promote_types(terms.dtype, torch.float32))
+        attention = self.attn_drop(in_type(ops.edge_softmax(graph, scores), terms.dtype))
         h = common.aggregate(graph, "sum", src, attention)
 
         if self.res_fc is not None:
