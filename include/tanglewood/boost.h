@@ -15,5 +15,6 @@
 #include "tanglewood/boost/log.h"
 #include "tanglewood/boost/matrix.h"
 #include "tanglewood/boost/parameters.h"
+#include "tanglewood/boost/table_file.h"
 #include "tanglewood/boost/training_loop.h"
 #include "tanglewood/error.h"

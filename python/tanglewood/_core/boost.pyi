@@ -260,6 +260,43 @@ def parse_categorical_feature(text: str) -> list[int | str]: ...
 
 def categorical_columns(columns: Sequence[int | str], names: Sequence[str], count: int) -> list[int]: ...
 
+class ColumnKind(enum.Enum):
+    numbers = 0
+
+    text = 1
+
+    other = 2
+
+class FileColumn:
+    @property
+    def feature(self) -> int: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def has_text(self) -> bool: ...
+
+    @property
+    def is_declared(self) -> bool: ...
+
+class FileTable:
+    @property
+    def features(self) -> Matrix | None: ...
+
+    @property
+    def names(self) -> list[str]: ...
+
+    @property
+    def coded(self) -> list[int]: ...
+
+    @property
+    def pandas_categorical(self) -> str: ...
+
+    def take_fields(self) -> dict: ...
+
+def read_table(path: str | os.PathLike, parameters: Sequence[tuple[str, str]], feature_names: Sequence[str], pandas_categorical: str, labelled: bool, on_batch: object | None, helper: object) -> FileTable: ...
+
 class EvalResult:
     def __init__(self, dataset: str, metric: str, value: float, higher_is_better: bool, std_dev: float | None) -> None: ...
 

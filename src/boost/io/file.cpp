@@ -38,11 +38,18 @@ class File {
   File& operator=(const File&) = delete;
   ~File() { ::close(descriptor_); }
 
-  [[nodiscard]] std::string read(std::size_t limit) const {
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
+  /// A pipe has no size.
+  [[nodiscard]] std::size_t size() const {
     struct stat status{};
     checked([&] { return ::fstat(descriptor_, &status); });
-    // One byte more than its size lets the end be seen without growing. A pipe has no size.
-    std::string bytes(std::min(limit, std::size_t(status.st_size) + 1), '\0');
+    return S_ISREG(status.st_mode) ? status.st_size : 0;
+  }
+
+  [[nodiscard]] std::string read(std::size_t limit) const {
+    // One byte more than its size lets the end be seen without growing.
+    std::string bytes(std::min(limit, size() + 1), '\0');
     std::size_t filled = 0;
     while (filled < limit) {
       if (filled == bytes.size()) bytes.resize(std::min(limit, 2 * filled));
@@ -113,6 +120,40 @@ std::string read_file(const fs::path& path, std::size_t limit) try {
   return File(path, O_RDONLY).read(limit);
 } catch (const std::system_error& error) {
   throw gbdt::FileError(path, error.code());
+}
+
+struct InputFile::Open : File {
+  using File::File;
+};
+
+InputFile::InputFile(fs::path path) : path_(std::move(path)) {
+  try {
+    file_ = std::make_unique<Open>(path_, O_RDONLY);
+    size_ = file_->size();
+  } catch (const std::system_error& error) {
+    throw gbdt::FileError(path_, error.code());
+  }
+}
+
+InputFile::~InputFile() = default;
+
+std::string InputFile::read_whole() const try {
+  return file_->read(SIZE_MAX);
+} catch (const std::system_error& error) {
+  throw gbdt::FileError(path_, error.code());
+}
+
+// Not `checked`, since the pool's threads must not poll for interrupts.
+std::size_t InputFile::read_at(std::size_t offset, char* to, std::size_t count) const {
+  std::size_t filled = 0;
+  while (filled < count) {
+    const auto more = ::pread(file_->descriptor(), to + filled,
+                              std::min(count - filled, block_bytes), off_t(offset + filled));
+    if (more == 0) break;
+    if (more < 0 && errno != EINTR) throw gbdt::FileError(path_, {errno, std::generic_category()});
+    if (more > 0) filled += more;
+  }
+  return filled;
 }
 
 void write_atomically(const fs::path& path, std::initializer_list<std::string_view> parts) try {

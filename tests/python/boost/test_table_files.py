@@ -65,10 +65,10 @@ def test_every_form_gives_the_frames_model(frame, form, tmp_path):
 @pytest.mark.parametrize(
     ("line", "text", "message"),
     [
-        (2, "1,2,3", "Line: 2"),
-        (200, "1,2,3", "Line: 200"),
-        (3, "1,2,3,Oslo,5", "Line: 3"),
-        (200, "1,1,234,Oslo,", "Line: 200"),
+        (2, "1,2,3", "line 2 has 3 cells, but line 1 has 4"),
+        (200, "1,2,3", "line 200 has 3 cells"),
+        (3, "1,2,3,Oslo,5", "line 3 has 5 cells"),
+        (200, "1,1,234,Oslo,", "line 200 has 5 cells"),
         (200, "1,oops,3,Oslo", r"line 200, column 2 \(size\) has 'oops'"),
         (9, '1,"1,234",3,Oslo', r"line 9, column 2 \(size\) has '1,234'"),
         (9, "yes,1,3,Oslo", r"line 9, column 1 \(y\) has 'yes'"),
@@ -127,7 +127,7 @@ def test_a_row_of_missing_values_is_no_title(tmp_path):
 
 def test_a_short_header_is_no_title(tmp_path):
     (tmp_path / "table").write_text("y,size\n" + "1,2,3\n" * 40)
-    with pytest.raises(LightGBMError, match="Line: 1"):
+    with pytest.raises(LightGBMError, match="line 1 has 2 cells"):
         from_file(tmp_path / "table", header=True)
 
 

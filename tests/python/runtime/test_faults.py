@@ -77,18 +77,23 @@ def test_ctrl_c_abandons_work_on_a_graph_and_leaves_it_sound(python):
 
 def test_ctrl_c_while_reading_a_table_is_a_keyboard_interrupt(python):
     program = """
-    import resource
-    from tanglewood.boost._data.files.source import Source
+    import contextlib, resource
+    import duckdb
+    from tanglewood.boost._data.files import parquet
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-    np.savetxt("table.csv", X[:10])
-    source = Source("table.csv")
-    source.rows("SET threads = 1")  # DuckDB would not hear while another thread had the one task
+    np.savetxt("table.csv", X[:5000])
+    assert interrupted(lambda: [boost.Dataset("table.csv").construct() for _ in range(10_000)])
+    duckdb.sql("SELECT 1").write_parquet("table.parquet")
 
-    def read_without_end():
-        with source:
-            source.rows("SELECT sum(range) FROM range(1e15::BIGINT)")
+    with contextlib.ExitStack() as stack:
+        database = stack.enter_context(parquet.opened("table.parquet", None)).database
+        database.execute("SET threads = 1")  # it would not hear while another had the one task
 
-    assert interrupted(read_without_end)
+        def read_without_end():
+            with stack:
+                database.execute("SELECT sum(range) FROM range(1e15::BIGINT)").fetchall()
+
+        assert interrupted(read_without_end)
     """
     python("-c", TABLE + INTERRUPTS + program)
 

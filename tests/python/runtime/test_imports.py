@@ -20,11 +20,14 @@ def test_boosting_loads_neither_torch_nor_a_driver(python):
 def test_boosting_needs_numpy_alone(python):
     code = """
         import sys
-        optional = "matplotlib pandas polars pyarrow scipy sklearn torch tqdm".split()
+        optional = "duckdb matplotlib pandas polars pyarrow scipy sklearn torch tqdm".split()
         sys.modules.update(dict.fromkeys(optional))
         import numpy, tanglewood.boost as lgb
         x = numpy.arange(100.0).reshape(-1, 1)
         low, high = lgb.train({}, lgb.Dataset(x, x[:, 0]), 5).predict(x[[0, -1]])
         assert low < high
+        for text in "1,2\\n3,4\\n", "1 0:2\\n3 1:4\\n":
+            open("table", "w").write(text)
+            assert lgb.Dataset("table").construct().num_data() == 2
     """
     python("-c", code)

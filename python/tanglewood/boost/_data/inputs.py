@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood.boost import _errors, _log
-from tanglewood.boost._data import arrays, frames
-from tanglewood.boost._data.table import Categories, Ranges, Table, stored_name
+from tanglewood.boost._data import arrays, files, frames
+from tanglewood.boost._data.table import Categories, OnBatch, Ranges, Table, stored_name
 
 
 def is_path(data: Any) -> bool:
@@ -36,20 +36,20 @@ def to_table(
     labelled: bool = True,
     may_be_empty: bool = False,
     ranges: Ranges = list,
+    on_batch: OnBatch | None = None,
 ) -> Table:
     """Return `data` as a matrix, with what else it says about its columns.
 
     `pandas_categorical`, `feature_names` and `ranges` are those of training, if it is over.
-    `params` say how to read a file, which may lack its labels unless `labelled`.
+    `params` say how to read a file, which may lack its labels unless `labelled`. If there is
+    an `on_batch`, a file's rows go to it, and its table has no matrix.
     """
     if frames.is_a(data, "pandas", "Series"):
         data = data.to_frame()
     if is_path(data):
-        from tanglewood.boost._data.files import read_table  # only files need DuckDB
-
         with _errors.also_lightgbms(OSError, ValueError):
-            table = read_table(
-                data, pandas_categorical, params or {}, feature_names, labelled, ranges
+            table = files.read_table(
+                data, pandas_categorical, params or {}, feature_names, labelled, ranges, on_batch
             )
     elif frames.is_frame(data):
         if frames.is_pandas(data) and len(data) == 0 and not may_be_empty:

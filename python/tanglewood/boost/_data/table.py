@@ -10,6 +10,7 @@ Categories = list[list[Any]]  # of each column that has any, in the order of the
 # Whether a feature held codes in training; or else its least and greatest value there, if known.
 Range = bool | tuple[float, float] | None
 Ranges = Callable[[], list[Range]]  # of all features, found only if they are needed
+OnBatch = Callable[[Any, int, int], None]  # gets a matrix, its first row and the count of all rows
 
 
 class Table(NamedTuple):

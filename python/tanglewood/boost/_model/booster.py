@@ -14,7 +14,7 @@ from tanglewood._atomic import FilePath
 from tanglewood.boost import _errors, _log, _parameters, _storage
 from tanglewood.boost._data import arrays, categorical, categories, frames, inputs
 from tanglewood.boost._data.dataset import Dataset
-from tanglewood.boost._data.table import Categories, Range, stored_name
+from tanglewood.boost._data.table import Categories, OnBatch, Range, stored_name
 from tanglewood.boost._log import LightGBMError
 from tanglewood.boost._model import prediction, reports
 from tanglewood.boost._model.continuation import Continuation, running
@@ -581,10 +581,31 @@ class Booster:
                     arrays.to_matrix(rows), start_iteration, num_iteration, options
                 ),
             )
-        matrix = self._matrix(data, validate_features, layout)
-        if pred_leaf and not pred_contrib:
-            return self._handle.predict_leaves(matrix, start_iteration, num_iteration, options)
-        return self._handle.predict(matrix, kind, start_iteration, num_iteration, options)
+
+        def run(matrix: Any) -> Any:
+            if pred_leaf and not pred_contrib:
+                return self._handle.predict_leaves(matrix, start_iteration, num_iteration, options)
+            return self._handle.predict(matrix, kind, start_iteration, num_iteration, options)
+
+        if inputs.is_path(data):
+            return self._predict_file(data, validate_features, layout, run)
+        return run(self._matrix(data, validate_features, layout))
+
+    def _predict_file(
+        self, path: Any, validate: bool, params: dict[str, Any], predict: Callable[[Any], Any]
+    ) -> Any:
+        """Predict a batch at a time, so that only the results fill the memory."""
+        results: Any = None
+
+        def on_batch(matrix: Any, first_row: int, all_rows: int) -> None:
+            nonlocal results
+            own = predict(matrix)
+            if results is None:
+                results = np.empty((all_rows, *own.shape[1:]), own.dtype)
+            results[first_row : first_row + len(own)] = own
+
+        self._matrix(path, validate, _parameters.overridden(self._placement, params), on_batch)
+        return results
 
     def _raw_scores(self, matrix: Any) -> Any:
         options = prediction.options(self._placement, {})
@@ -605,7 +626,13 @@ class Booster:
         columns = self._categorical_columns() if self.pandas_categorical else []
         return frames.as_row(vector, self.pandas_categorical, columns, self._ranges)
 
-    def _matrix(self, data: Any, validate_features: bool, params: dict[str, Any]) -> Any:
+    def _matrix(
+        self,
+        data: Any,
+        validate_features: bool,
+        params: dict[str, Any],
+        on_batch: OnBatch | None = None,
+    ) -> Any:
         if isinstance(data, np.ndarray):
             matrix = arrays.dense(data)
             if self.pandas_categorical:
@@ -624,7 +651,13 @@ class Booster:
             )  # one sparse row must not pay for the names of all columns
         names = self.feature_name()
         table = inputs.to_table(
-            data, self.pandas_categorical, params, names, labelled=False, ranges=self._ranges
+            data,
+            self.pandas_categorical,
+            params,
+            names,
+            labelled=False,
+            ranges=self._ranges,
+            on_batch=on_batch,
         )
         if validate_features and table.names is not None:
             prediction.check_names(table.names, names)

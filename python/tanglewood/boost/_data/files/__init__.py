@@ -1,40 +1,57 @@
-"""Tables in files. DuckDB parses them, and these modules say what the cells mean."""
+"""Tables in files. The core reads them, with Python's help for gzip, Parquet and categories."""
 
 import gzip
+import io
+import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any
 
-import duckdb
-import numpy as np
-from numpy.typing import NDArray
-
+from tanglewood import _core
 from tanglewood._atomic import FilePath
-from tanglewood.boost._data.files import delimited, libsvm, parquet, roles
-from tanglewood.boost._data.files.source import Source
-from tanglewood.boost._data.table import Categories, Ranges, Table
-from tanglewood.boost._log import LightGBMError
+from tanglewood.boost import _parameters
+from tanglewood.boost._data import categories
+from tanglewood.boost._data.files import known_categories
+from tanglewood.boost._data.table import Categories, OnBatch, Ranges, Table
 
-_SIDE_FILES = {
-    "weight": ".weight",
-    "group": ".query",
-    "init_score": ".init",
-    "position": ".position",
-}
-_BAD_GZIP = gzip.BadGzipFile, zlib.error, EOFError
+_PARAMETERS = (
+    "header",
+    "label_column",
+    "weight_column",
+    "group_column",
+    "ignore_column",
+    "categorical_feature",
+    "predict_disable_shape_check",
+    "num_threads",
+)
 
 
-def _side_files(path: FilePath) -> dict[str, NDArray[Any]]:
-    fields, unpacked = {}, os.fspath(path).removesuffix(".gz")
-    for field, suffix in _SIDE_FILES.items():
-        names = f"{path}{suffix}", f"{unpacked}{suffix}", f"{unpacked}{suffix}.gz"
-        if side := next(filter(os.path.exists, names), None):
-            try:
-                fields[field] = np.loadtxt(side, ndmin=2, encoding="utf-8-sig")
-            except (ValueError, *_BAD_GZIP) as error:
-                raise LightGBMError(f"Cannot read {side}: {error}") from None
-    return {name: v[:, 0] if v.shape[1] == 1 else v for name, v in fields.items()}
+class _Hooks(ExitStack):
+    """What the core calls while it reads one file."""
+
+    GZIP_ERRORS = gzip.BadGzipFile, zlib.error, EOFError
+
+    def __init__(self, path: FilePath, known: Categories, ranges: Ranges) -> None:
+        super().__init__()
+        self._name, self._known, self._ranges = os.fspath(path), known, ranges
+        self.parquet_file: Any = None  # which the bindings keep here
+
+    def gunzip(self, packed: bytes) -> Iterator[bytes]:
+        with gzip.open(io.BytesIO(packed)) as file:
+            while part := file.read(1 << 20):
+                yield part
+
+    def open_parquet(self, contents: bytes | None) -> Any:
+        from tanglewood.boost._data.files import parquet  # which alone needs DuckDB
+
+        return self.enter_context(parquet.opened(self._name, contents))
+
+    def match_categories(
+        self, columns: list[Any], distinct: Callable[[list[int], bool], list[list[str]]]
+    ) -> list[tuple[int, list[int]]]:
+        return known_categories.match(columns, distinct, self._known, self._ranges, self._name)
 
 
 def read_table(
@@ -44,23 +61,15 @@ def read_table(
     feature_names: list[str] | None,
     labelled: bool,
     ranges: Ranges,
+    on_batch: OnBatch | None,
 ) -> Table:
     """Read a CSV, TSV, LibSVM or Parquet file. The arguments are those of `to_table`."""
-    try:
-        with Source(path) as source:
-            if source.is_parquet:
-                table = roles.assign(
-                    parquet.ParquetTable(source), known, params, feature_names, labelled, ranges
-                )
-            elif libsvm.is_libsvm(source, may_hold_text=feature_names is None or bool(known)):
-                table = libsvm.read(source, params, feature_names, labelled)
-            else:
-                raw = delimited.DelimitedTable(source, params, known, feature_names)
-                table = roles.assign(raw, known, params, feature_names, labelled, ranges)
-    except (duckdb.Error, *_BAD_GZIP) as error:
-        # What follows is advice on DuckDB's own options.
-        cause = str(error).partition("\nPossible ")[0].partition("\nLINE 1")[0].strip()
-        raise LightGBMError(f"Cannot read {path}: {cause}") from None
-    return (
-        table._replace(fields={**(table.fields or {}), **_side_files(path)}) if labelled else table
-    )
+    settings = _parameters.settings({n: _parameters.value_of(n, params) for n in _PARAMETERS})
+    texts = known and [[str(categories.stored(c)) for c in column] for column in known]
+    with _Hooks(path, known or [], ranges) as hooks:
+        table = _core.boost.read_table(
+            path, settings, feature_names or [], json.dumps(texts), labelled, on_batch, hooks
+        )
+    found = table.pandas_categorical
+    lists = known if known and found != "null" else json.loads(found)
+    return Table(table.features, table.names or None, table.coded, lists, table.take_fields())

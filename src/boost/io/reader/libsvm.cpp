@@ -1,0 +1,199 @@
+#include "boost/io/reader/libsvm.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "boost/io/reader/libsvm_line.h"
+#include "boost/io/reader/unicode.h"
+
+namespace tanglewood::boost::reader {
+namespace {
+
+/// What some consecutive lines hold.
+struct Summary {
+  std::size_t rows = 0;
+  std::size_t entries = 0;
+  std::size_t labels = 0;
+  std::size_t queries = 0;
+  std::size_t width = 1;
+  bool needs_double = false;
+  // Lines, or 0.
+  std::size_t first_blank = 0;
+  std::size_t last_row = 0;
+  /// Each query's id and number of rows.
+  std::vector<std::pair<std::string, std::int64_t>> runs;
+
+  void add_to_query(std::string_view id, std::int64_t count) {
+    if (runs.empty() || runs.back().first != id) runs.emplace_back(id, 0);
+    runs.back().second += count;
+    queries += count;
+  }
+
+  void add(const LibsvmLine& row, std::size_t line) {
+    ++rows;
+    last_row = line;
+    entries += row.entries.size();
+    labels += std::size_t{row.label.has_value()};
+    if (!row.query.empty()) add_to_query(row.query, 1);
+    if (!row.entries.empty()) width = std::max(width, std::size_t(row.entries.back().column) + 1);
+    needs_double =
+        needs_double || !std::ranges::all_of(row.entries, [](const LibsvmLine::Entry& entry) {
+          return fits_float(entry.number.value());
+        });
+  }
+
+  void add(const Summary& later) {
+    rows += later.rows;
+    entries += later.entries;
+    labels += later.labels;
+    width = std::max(width, later.width);
+    needs_double = needs_double || later.needs_double;
+    if (first_blank == 0) first_blank = later.first_blank;
+    last_row = std::max(last_row, later.last_row);
+    for (const auto& [id, count] : later.runs) add_to_query(id, count);
+  }
+};
+
+/// One pass checks and counts, so that the second can write each row to its place.
+class LibsvmReader {
+ public:
+  LibsvmReader(const Source& source, std::span<const Block> blocks, const Request& request)
+      : source_(source), blocks_(blocks), request_(request), texts_(request.thread_pool.size()) {}
+
+  gbdt::TableInfo read() && {
+    survey();
+    gbdt::TableInfo info;
+    if (request_.labelled) {
+      info.labels.resize(whole_.labels);
+      for (const auto& [id, count] : whole_.runs) info.query_sizes.push_back(count);
+    }
+    whole_.needs_double ? read_as<double>(info.labels) : read_as<float>(info.labels);
+    return info;
+  }
+
+ private:
+  struct Start {
+    std::size_t row;
+    std::size_t entry;
+  };
+
+  /// Calls `body(parsed, text, line)` for each line of a block.
+  void for_each_line(std::size_t block, unsigned thread_index, const auto& body) {
+    load(source_, blocks_[block], texts_[thread_index]);
+    LibsvmLine parsed;
+    std::size_t line = blocks_[block].lines_before;
+    for (std::string_view rest = texts_[thread_index]; !rest.empty();) {
+      const std::string_view text = take_line(rest);
+      if (++line == 1 && request_.header == true) continue;
+      parsed.parse(text, line, source_);
+      body(parsed, text, line);
+    }
+  }
+
+  void survey() {
+    std::vector<Summary> parts(blocks_.size());
+    for_each_block(request_.thread_pool, 0, parts.size(), [&](std::size_t block, unsigned thread) {
+      Summary part;
+      for_each_line(block, thread, [&](const LibsvmLine& row, auto text, std::size_t line) {
+        if (row.is_row()) return part.add(row, line);
+        if (part.first_blank == 0 && stripped(text).empty()) part.first_blank = line;
+      });
+      parts[block] = std::move(part);
+    });
+    for (const Summary& part : parts) {
+      whole_.add(part);
+      starts_.push_back({whole_.rows, whole_.entries});
+    }
+    if (whole_.rows == 0) source_.refuse("the file has no rows of data");
+    if (whole_.labels == 0 && whole_.first_blank != 0 && whole_.first_blank < whole_.last_row) {
+      source_.refuse("line ", whole_.first_blank,
+                     " is empty. Delete it, or write 0:0 for a row of zeros");
+    }
+    for (const auto& [name, count] : {std::pair("label", whole_.labels), {"qid", whole_.queries}}) {
+      if (count == 0 || count == whole_.rows) continue;
+      source_.refuse(whole_.rows - count, " of its ", whole_.rows, " rows have no ", name);
+    }
+  }
+
+  [[nodiscard]] std::size_t width() const {
+    // If many rows list nearly every value, and none the last, that column has been left out.
+    const bool lacks_columns =
+        whole_.rows >= 50 &&
+        double(whole_.entries) > 0.9 * double(whole_.rows) * double(whole_.width);
+    if (lacks_columns && !request_.labelled && !request_.parameters.predict_disable_shape_check) {
+      return whole_.width;
+    }
+    return std::max(whole_.width, request_.feature_names.size());  // the last may hold only zeros
+  }
+
+  template <class T>
+  void read_as(std::vector<double>& labels) {
+    Rows rows{.columns = width(), .values = Scratch<T>()};
+    for (std::size_t first = 0, end = 0; first < blocks_.size(); first = end) {
+      end = std::min(first + request_.blocks_at_once(blocks_.size()), blocks_.size());
+      const Start base = starts_[first];
+      auto& values = std::get<Scratch<T>>(rows.values);
+      rows.count = starts_[end].row - base.row;
+      rows.offsets.assign(rows.count + 1, 0);
+      values.clear();
+      values.resize(starts_[end].entry - base.entry);
+      rows.indices.clear();
+      rows.indices.resize(values.size());
+      for_each_block(request_.thread_pool, first, end, [&](std::size_t block, unsigned thread) {
+        Start at = starts_[block];
+        const Start stop = starts_[block + 1];
+        for_each_line(block, thread, [&](const LibsvmLine& row, auto /*text*/, auto /*line*/) {
+          if (!row.is_row()) return;
+          if (at.row == stop.row || at.entry + row.entries.size() > stop.entry) {
+            source_.refuse_as_changed();
+          }
+          for (const auto& [column, number] : row.entries) {
+            rows.indices[at.entry - base.entry] = column;
+            values[at.entry++ - base.entry] = T(number.value());
+          }
+          if (!labels.empty()) labels[at.row] = row.label.value_or(0);
+          rows.offsets[++at.row - base.row] = std::int64_t(at.entry - base.entry);
+        });
+        if (at.row != stop.row || at.entry != stop.entry) source_.refuse_as_changed();
+      });
+      if (rows.count > 0) request_.take(rows, base.row, whole_.rows);
+    }
+  }
+
+  const Source& source_;
+  std::span<const Block> blocks_;
+  const Request& request_;
+  std::vector<std::string> texts_;  // one for each thread
+  Summary whole_;
+  std::vector<Start> starts_{{0, 0}};  // of each block, and the end
+};
+
+}  // namespace
+
+bool is_libsvm(const Source& source, std::span<const Block> blocks, const Request& request) {
+  const bool may_hold_text =
+      request.feature_names.empty() || (request.categories && !request.categories->empty());
+  std::string text;
+  load(source, sample_of(blocks), text);
+  std::string_view rest = text;
+  for (int line = 0; line < 32 && !rest.empty(); ++line) {
+    if (looks_like_libsvm(take_line(rest), may_hold_text)) return true;
+  }
+  return false;
+}
+
+gbdt::TableInfo read_libsvm(const Source& source, std::span<const Block> blocks,
+                            const Request& request) {
+  const Parameters& given = request.parameters;
+  for (const auto& [name, value] : {std::pair("label_column", given.label_column),
+                                    {"weight_column", given.weight_column},
+                                    {"group_column", given.group_column},
+                                    {"ignore_column", given.ignore_column}}) {
+    if (request.labelled && !value.empty() && value != "0") {
+      source.refuse(name, " does not apply to a LibSVM file");
+    }
+  }
+  return LibsvmReader(source, blocks, request).read();
+}
+
+}  // namespace tanglewood::boost::reader

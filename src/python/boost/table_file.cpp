@@ -1,0 +1,137 @@
+// Tables in files.
+#include "tanglewood/boost/table_file.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/boost/bindings.h"
+
+namespace tanglewood::python {
+namespace {
+
+using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+using gbdt::FileTable;
+using Hooks = gbdt::ReaderHooks;
+
+template <class T>
+std::vector<T> to_vector(nb::handle array) {
+  const auto values = nb::cast<Vector<T>>(array);
+  return {values.data(), values.data() + values.size()};
+}
+
+/// The hooks of a Python object, which must outlive them. They are called without the GIL.
+Hooks hooks_of(nb::handle helper) {
+  const auto gunzip = [helper](std::string_view packed) {
+    const nb::gil_scoped_acquire gil;
+    std::string plain;
+    try {
+      for (const nb::handle part : helper.attr("gunzip")(nb::bytes(packed.data(), packed.size()))) {
+        const auto bytes = nb::cast<nb::bytes>(part);
+        plain.append(bytes.c_str(), bytes.size());
+      }
+    } catch (const nb::python_error& error) {
+      if (!error.matches(helper.attr("GZIP_ERRORS"))) throw;
+      throw Error(nb::str(error.value()).c_str());
+    }
+    return plain;
+  };
+  const auto open_parquet = [helper](std::optional<std::string_view> contents) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object opened = helper.attr("open_parquet")(
+        contents ? nb::object(nb::bytes(contents->data(), contents->size())) : nb::none());
+    // The helper owns it, since the columns are destroyed without the GIL.
+    helper.attr("parquet_file") = opened;
+    const nb::handle file = opened;
+    Hooks::Columns table{nb::cast<std::size_t>(file.attr("rows")), {}};
+    for (const nb::handle column : file.attr("columns")) {
+      const auto numbers = [file, i = table.second.size()] {
+        const nb::gil_scoped_acquire held;
+        return to_vector<double>(file.attr("numbers")(i));
+      };
+      const auto texts = [file, i = table.second.size()] {
+        const nb::gil_scoped_acquire held;
+        const nb::object found = file.attr("texts")(i);
+        return Hooks::Column::Texts(nb::cast<std::vector<std::string>>(found[0]),
+                                    to_vector<std::int32_t>(found[1]));
+      };
+      table.second.push_back({nb::cast<std::string>(column[0]),
+                              nb::cast<Hooks::Column::Kind>(column[1]),
+                              nb::cast<std::string>(column[2]), numbers, texts});
+    }
+    return table;
+  };
+  const auto match = [helper](const std::vector<Hooks::Candidate>& candidates,
+                              const Hooks::Distinct& distinct) {
+    const nb::gil_scoped_acquire gil;
+    const Hooks::Distinct released = [&](const auto& features, bool with_marks) {
+      return without_gil([&] { return distinct(features, with_marks); });
+    };
+    return nb::cast<Hooks::Matches>(
+        helper.attr("match_categories")(nb::cast(candidates, nb::rv_policy::copy), released));
+  };
+  return {gunzip, open_parquet, match};
+}
+
+FileTable read_table(const std::filesystem::path& path, const gbdt::Settings& parameters,
+                     std::vector<std::string> feature_names, std::string pandas_categorical,
+                     bool labelled, nb::handle on_batch, nb::handle helper) {
+  gbdt::TableOptions options{.feature_names = std::move(feature_names),
+                             .pandas_categorical = std::move(pandas_categorical),
+                             .labelled = labelled,
+                             .hooks = hooks_of(helper)};
+  if (!on_batch.is_none()) {
+    options.on_batch = [on_batch](gbdt::Matrix batch, std::size_t first_row, std::size_t all_rows) {
+      const nb::gil_scoped_acquire gil;
+      on_batch(std::move(batch), first_row, all_rows);
+    };
+  }
+  return without_gil([&] { return gbdt::read_table(path, parameters, options); });
+}
+
+void raise_as_value_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const gbdt::CategoryError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  }
+}
+
+void define_table_file(nb::module_& module) {
+  nb::register_exception_translator(&raise_as_value_error);
+  nb::enum_<Hooks::Column::Kind>(module, "ColumnKind")
+      .value("numbers", Hooks::Column::Kind::numbers)
+      .value("text", Hooks::Column::Kind::text)
+      .value("other", Hooks::Column::Kind::other);
+  nb::class_<Hooks::Candidate>(module, "FileColumn")
+      .def_ro("feature", &Hooks::Candidate::feature)
+      .def_ro("name", &Hooks::Candidate::name)
+      .def_ro("has_text", &Hooks::Candidate::has_text)
+      .def_ro("is_declared", &Hooks::Candidate::is_declared);
+  nb::class_<FileTable>(module, "FileTable")
+      .def_ro("features", &FileTable::features)
+      .def_ro("names", &FileTable::names)
+      .def_ro("coded", &FileTable::coded)
+      .def_ro("pandas_categorical", &FileTable::pandas_categorical)
+      .def("take_fields", [](FileTable& self) {
+        nb::dict fields;
+        const auto take = [&](const char* name, auto& values) {
+          if (!values.empty()) fields[name] = to_numpy(std::move(values));
+        };
+        take("label", self.labels);
+        take("weight", self.weights);
+        take("group", self.query_sizes);
+        take("init_score", self.init_scores);
+        return fields;
+      });
+  module.def("read_table", &read_table, "path"_a, "parameters"_a, "feature_names"_a,
+             "pandas_categorical"_a, "labelled"_a, "on_batch"_a.none(), "helper"_a);
+}
+
+const Bindings table_file_bindings("boost", &define_table_file);
+
+}  // namespace
+}  // namespace tanglewood::python
