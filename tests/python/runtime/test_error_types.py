@@ -4,6 +4,7 @@ libstdc++ matches types by name, so it takes a build with libc++ to fail: `make 
 """
 
 import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import torch
 
 import tanglewood
 from tanglewood import boost, graph
+from tanglewood.boost._data import files
 
 REPOSITORY = Path(__file__).parents[3]
 
@@ -35,6 +37,12 @@ def absent_file():
     tanglewood._core.boost.Dataset.load(REPOSITORY / "absent", [])
 
 
+def absent_categories():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "rows").write_text("1,red\n")
+        files.read_table(Path(folder, "rows"), [], {"header": False}, None, True, list, None)
+
+
 def too_many_contributions():
     rows = np.broadcast_to(np.zeros(2**15), (2**31 - 1, 2**15))
     train(2**15).predict(rows, pred_contrib=True)
@@ -50,6 +58,7 @@ ERRORS = {
     "DeviceUnavailable": (absent_device, tanglewood.DeviceUnavailable, "has no device 'abacus'"),
     "OutOfMemory": (too_many_contributions, tanglewood.OutOfMemory, "cannot hold predictions"),
     "FileError": (absent_file, FileNotFoundError, "absent"),
+    "CategoryError": (absent_categories, ValueError, "do not match"),
     "GraphError": (edge_to_no_node, graph.DGLError, "it must be at least 0 and less than 2"),
 }
 
