@@ -33,8 +33,13 @@ class Booster:
 
     def predict_used_contributions(self, features: Matrix, first: int, count: int, parameters: Parameters) -> tuple[NDArray[numpy.uint32], NDArray[numpy.float64]]: ...
 
+    @overload
     @staticmethod
     def from_text(text: str) -> Booster: ...
+
+    @overload
+    @staticmethod
+    def from_text(text: bytes) -> Booster: ...
 
     def clone(self) -> Booster: ...
 

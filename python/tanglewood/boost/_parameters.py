@@ -152,20 +152,22 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "Doubles": lambda text: [_number(item) for item in text.split(",")],
     "IntLists": lambda text: json.loads(f"[{text}]"),
 }
+_READER_OF = {name: _READERS[row.type] for name, row in TABLE.items()} | {
+    "categorical_feature": lambda text: text if text.startswith("name:") else _READERS["Ints"](text)
+}
 
 
 def from_saved(saved: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """Return the parameters that a model's text records, as values of their types."""
     params = {}
     for name, text in saved:
-        if name not in TABLE:
+        if (read := _READER_OF.get(name)) is None:
             message = f"Ignoring unrecognized parameter '{name}' found in model string."
             if _core.boost.verbosity() >= 0:
                 _log.native(_core.boost.LogLevel.warning, message.encode())
         elif text:
-            numbered = name == "categorical_feature" and not text.startswith("name:")
             try:
-                params[name] = _READERS["Ints" if numbered else TABLE[name].type](text)
+                params[name] = read(text)
             except ValueError:
                 raise _log.LightGBMError(
                     f"the model is damaged: its parameter {name} has the value {text!r}"

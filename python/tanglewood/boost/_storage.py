@@ -1,7 +1,5 @@
 """The text files of models."""
 
-from pathlib import Path
-
 from tanglewood._atomic import FilePath, check_writable, replacing
 from tanglewood.boost import _errors
 from tanglewood.boost._log import LightGBMError
@@ -18,9 +16,12 @@ def write_text(path: FilePath, text: str) -> None:
         file.write(text.encode())
 
 
-def read_text(path: FilePath) -> str:
-    try:
-        with _errors.on_file(f"Could not open {path}"):
-            return Path(path).read_bytes().decode()
-    except UnicodeDecodeError as error:
-        raise LightGBMError(f"{path} is not the text of a model in UTF-8: {error}") from None
+def read_utf8(path: FilePath) -> bytes:
+    with _errors.on_file(f"Could not open {path}"), open(path, "rb", buffering=0) as file:
+        data = file.read()
+    if not data.isascii():
+        try:
+            data.decode()
+        except UnicodeDecodeError as error:
+            raise LightGBMError(f"{path} is not the text of a model in UTF-8: {error}") from None
+    return data

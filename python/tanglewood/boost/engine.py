@@ -114,7 +114,7 @@ class CVBooster:
         self.boosters: list[Booster] = []
         self.best_iteration = -1
         if model_file is not None:
-            self.model_from_string(_storage.read_text(model_file))
+            self.model_from_string(_storage.read_utf8(model_file).decode())
 
     def __getattr__(self, name: str) -> Callable[..., list[Any]]:
         if name.startswith("__"):

@@ -2,12 +2,15 @@
 // count says, and every index is checked before a tree is used.
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <exception>
 #include <optional>
+#include <set>
 
 #include "boost/model/formats.h"
+#include "boost/model/number_lists.h"
 #include "boost/text.h"
 #include "runtime/interrupt.h"
+#include "runtime/thread_pool.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -58,26 +61,38 @@ class Lines {
 class Block {
  public:
   explicit Block(Lines& lines) : first_line_(lines.number()) {
+    const std::size_t start = lines.offset();
+    fields_.reserve(few_fields);
+    std::set<std::string_view> later_names;
     for (lines.advance();; lines.advance()) {
       lines.require_more("end of trees");
       const std::string_view line = lines.line();
       if (line.starts_with("Tree=") || line == "end of trees") break;
       const std::string_view name = line.substr(0, line.find('='));
-      const Field field{line.substr(std::min(name.size() + 1, line.size())), lines.number()};
-      if (!fields_.emplace(name, field).second) damaged(field.line, excerpt(name), " comes twice");
+      const auto first = std::span(fields_).first(std::min(fields_.size(), few_fields));
+      if (std::ranges::find(first, name, &Field::name) != first.end() ||
+          (fields_.size() >= few_fields && !later_names.insert(name).second)) {
+        damaged(lines.number(), excerpt(name), " comes twice");
+      }
+      fields_.push_back(
+          {name, line.substr(std::min(name.size() + 1, line.size())), lines.number()});
     }
+    bytes_ = lines.offset() - start;
   }
 
-  [[nodiscard]] bool has(std::string_view name) const { return fields_.contains(name); }
+  [[nodiscard]] std::size_t first_line() const { return first_line_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
 
   [[nodiscard]] std::string_view text(std::string_view name) const {
-    if (!has(name)) damaged(first_line_, "what starts here has no ", name);
-    return fields_.at(name).value;
+    const Field* field = find(name);
+    if (field == nullptr) damaged(first_line_, "what starts here has no ", name);
+    return field->value;
   }
 
   template <class... Parts>
   [[noreturn]] void refuse(std::string_view name, const Parts&... parts) const {
-    damaged(has(name) ? fields_.at(name).line : first_line_, name, ' ', parts...);
+    damaged(has(name) ? find(name)->line : first_line_, name, ' ', parts...);
   }
 
   template <class T>
@@ -98,6 +113,12 @@ class Block {
   template <class T>
   [[nodiscard]] std::vector<T> list(std::string_view name, std::size_t count) const {
     if (count == 0 && !has(name)) return {};
+    if constexpr (std::is_arithmetic_v<T>) {
+      // "end of trees" follows every block.
+      if (const std::string_view line = text(name); count <= line.size()) {
+        if (std::vector<T> values(count); scan_list<T>(line, values)) return values;
+      }
+    }
     std::vector<T> values = list<T>(name);
     if (values.size() != count) refuse(name, "has ", values.size(), " values, not ", count);
     return values;
@@ -117,12 +138,22 @@ class Block {
 
  private:
   struct Field {
+    std::string_view name;
     std::string_view value;
     std::size_t line;
   };
 
+  /// As many as a block has, unless it is damaged.
+  static constexpr std::size_t few_fields = 20;
+
+  [[nodiscard]] const Field* find(std::string_view name) const {
+    const auto found = std::ranges::find(fields_, name, &Field::name);
+    return found == fields_.end() ? nullptr : &*found;
+  }
+
   std::size_t first_line_;
-  std::map<std::string_view, Field> fields_;
+  std::size_t bytes_ = 0;
+  std::vector<Field> fields_;
 };
 
 bool is_feature_info(std::string_view info) {
@@ -171,6 +202,7 @@ void read_leaves(const Block& block, Tree& tree) {
   const auto values = block.list<double>("leaf_value", count);
   const auto weights = block.list_or_zeros<double>("leaf_weight", count);
   const auto counts = block.list_or_zeros<i64>("leaf_count", count);
+  tree.leaves.reserve(count);
   for (std::size_t i = 0; i < count; ++i) {
     if (counts[i] < 0) block.refuse("leaf_count", "cannot be ", counts[i]);
     tree.leaves.push_back({values[i], weights[i], counts[i]});
@@ -196,6 +228,7 @@ void read_splits(const Block& block, u32 feature_count, Tree& tree) {
   }
   const auto words = block.list<u32>("cat_threshold", sets == 0 ? 0 : boundaries.back());
   std::vector<bool> taken(sets);
+  tree.splits.reserve(count);
 
   for (std::size_t i = 0; i < count; ++i) {
     const u32 missing = decisions[i] >> decision_missing_shift;
@@ -257,15 +290,30 @@ Tree read_tree(const Block& block, u32 features) {
 }
 
 void read_trees(Lines& lines, const Block& header, Model& model) {
+  constexpr std::size_t task_bytes = 128 << 10;
   const Interruptible interruptible;
   const std::size_t first_line = lines.number();
-  std::vector<std::pair<std::size_t, std::size_t>> lines_and_sizes;
+  std::vector<Block> blocks;
+  std::size_t bytes = 0;
   while (lines.line() != "end of trees") {
-    const std::size_t line = lines.number();
-    const std::size_t start = lines.offset();
-    model.trees.push_back(read_tree(Block(lines), model.features()));
-    lines_and_sizes.emplace_back(line, lines.offset() - start);
-    poll_interrupt();
+    bytes += blocks.emplace_back(lines).bytes();
+    if (blocks.size() % 64 == 0) poll_interrupt();
+  }
+  model.trees.resize(blocks.size());
+  // Whichever thread fails first, the error is that of the first damaged tree.
+  std::vector<std::exception_ptr> errors(std::min(blocks.size(), 1 + bytes / task_bytes));
+  ThreadPool(errors.size() > 1 ? 0 : 1).run(errors.size(), [&](std::size_t task, unsigned) {
+    const auto start = [&](std::size_t number) { return blocks.size() * number / errors.size(); };
+    try {
+      for (std::size_t i = start(task); i < start(task + 1); ++i) {
+        model.trees[i] = read_tree(blocks[i], model.features());
+      }
+    } catch (const Error&) {
+      errors[task] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
   }
   if (model.trees.size() % model.loss.outputs != 0) {
     damaged(first_line, model.trees.size(), " trees do not make rounds of ", model.loss.outputs);
@@ -273,10 +321,9 @@ void read_trees(Lines& lines, const Block& header, Model& model) {
   if (!header.has("tree_sizes")) return;
   const auto sizes = header.list<u64>("tree_sizes", model.trees.size());
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    const auto [line, size] = lines_and_sizes[i];
-    if (size != sizes[i]) {
-      damaged(line, "this tree has ", size, " bytes, and tree_sizes says ", sizes[i],
-              ". If you edited it, delete the tree_sizes line");
+    if (const std::size_t size = blocks[i].bytes(); size != sizes[i]) {
+      damaged(blocks[i].first_line(), "this tree has ", size, " bytes, and tree_sizes says ",
+              sizes[i], ". If you edited it, delete the tree_sizes line");
     }
   }
 }

@@ -23,6 +23,13 @@ using std::int64_t;
 
 void define_model(nb::class_<Booster>& type) {
   type.def_static("from_text", &Booster::from_text, "text"_a, WithoutGil())
+      .def_static(
+          "from_text",
+          [](const nb::bytes& text) {
+            const std::string_view view(text.c_str(), text.size());
+            return without_gil([&] { return Booster::from_text(view); });
+          },
+          "text"_a)
       .def("clone", &Booster::clone, WithoutGil())
       .def("rounds", &Booster::rounds, WithoutGil())
       .def("outputs", &Booster::outputs, WithoutGil())

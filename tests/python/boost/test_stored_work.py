@@ -115,6 +115,54 @@ def test_a_damaged_model_is_refused_or_safe_to_use(model_and_rows):
     assert refused > TRIALS / 4
 
 
+def without_sizes(rounds):
+    text = fit(*table(0, 300), rounds, num_leaves=40, min_data_in_leaf=2).model_to_string()
+    return re.sub("tree_sizes=.*\n", "", text)
+
+
+def test_a_models_numbers_are_read_exactly_however_they_are_spelt():
+    rng, text = np.random.default_rng(0), without_sizes(1)
+    odd = [
+        "-0",
+        "1.",
+        ".5",
+        "+2",
+        "123456789.5",
+        "9007199254740993",
+        "1e-320",
+        "inf",
+        "0." + "0" * 24,
+    ]
+    for gap in [" "] * 60 + ["  ", " \t"]:
+        values = rng.normal(size=40) * 10.0 ** rng.integers(-12, 10, 40)
+        spelt = [f"{value:.{rng.integers(28)}{rng.choice([*'ffge'])}}" for value in values]
+        spelt[rng.integers(40)] = rng.choice(odd)
+        counts = rng.integers(10 ** rng.integers(1, 11), size=40).tolist()
+        edited = re.sub("leaf_value=.*", "leaf_value=" + gap.join(spelt), text)
+        edited = re.sub("leaf_count=.*", "leaf_count=" + gap.join(map(str, counts)), edited)
+        model = boost.Booster(model_str=edited)
+        found = [model.get_leaf_output(0, leaf).hex() for leaf in range(40)]
+        assert found == [float(number).hex() for number in spelt]
+        assert f"leaf_count={' '.join(map(str, counts))}\n" in model.model_to_string()
+
+
+def test_a_model_that_threads_read_is_whole_or_refused_at_its_first_damage():
+    text = without_sizes(120)
+    assert re.sub("tree_sizes=.*\n", "", boost.Booster(model_str=text).model_to_string()) == text
+    sound = text.index("Tree=25")
+    damaged = text[:sound] + text[sound:].replace("left_child=", "left_child=x")
+    line = damaged.count("\n", 0, damaged.index("=x")) + 1
+    with pytest.raises(LightGBMError, match=f"at line {line}: left_child"):
+        boost.Booster(model_str=damaged)
+
+
+@pytest.mark.parametrize("repeated", [0, 29])
+def test_a_line_that_comes_twice_is_refused(repeated):
+    lines = "".join(f"note_{i}=1\n" for i in [*range(30), repeated])
+    with pytest.raises(LightGBMError, match=f'"note_{repeated}" comes twice'):
+        boost.Booster(model_str=without_sizes(1).replace("is_linear", lines + "is_linear", 1))
+
+
 def test_a_damaged_data_set_is_refused(tmp_path):
     whole = (STORED / "dataset-1.bin").read_bytes()
     for at in range(16, len(whole), 29):

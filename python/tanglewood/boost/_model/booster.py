@@ -120,7 +120,7 @@ class Booster:
                 "Need at least one training dataset or model file or model string "
                 "to create Booster instance"
             )
-        self._load(str(model_str) if model_file is None else _storage.read_text(model_file))
+        self._load(str(model_str) if model_file is None else _storage.read_utf8(model_file))
         if params:
             source = "string" if model_file is None else "file"
             _log.warning(f"Ignoring params argument, using parameters from model {source}.")
@@ -493,7 +493,7 @@ class Booster:
         refitted._continuation = Continuation.after_refit(refitted._snapshot(), fresh)
         return refitted
 
-    def _load(self, text: str) -> None:
+    def _load(self, text: str | bytes) -> None:
         handle = _core.boost.Booster.from_text(text)
         try:
             known = json.loads(handle.pandas_categorical())

@@ -134,7 +134,7 @@ class TrainingRun:
         if isinstance(init_model, Booster):
             self.start = init_model._snapshot()
         elif inputs.is_path(init_model):
-            text = _storage.read_text(init_model)
+            text = _storage.read_utf8(init_model).decode()
             self.start = Booster(model_str=text)
             if resumes:
                 self.checkpoint = _core.boost.Checkpoint.from_text(text, str(init_model))
