@@ -27,19 +27,15 @@ class Booster {
 
   /// Returns `change(model)`.
   auto edit(const auto& change) {
-    const std::lock_guard lock(mutex_);
-    check_not_forked_during_edit();
-    const auto leave = [outer = edit_](std::optional<ForkGuard>* edit) { *edit = outer; };
-    const std::unique_ptr<std::optional<ForkGuard>, decltype(leave)> editing(&edit_, leave);
-    edit_.emplace();
-    predictor_.reset();
-    unprepared_rows_ = 0;
-    return change(model_);
+    return changing([&] {
+      if (trainer_) trainer_->abandon_next_round();
+      return change(model_);
+    });
   }
 
   /// Returns `use(trainer)`, or throws if training is over.
   auto train(const auto& use) {
-    return edit([&](Model&) { return use(trainer()); });
+    return changing([&] { return use(trainer()); });
   }
 
   /// Frees the data sets and the device's memory.
@@ -50,6 +46,17 @@ class Booster {
                       const Parameters& parameters) const;
 
  private:
+  auto changing(const auto& change) {
+    const std::lock_guard lock(mutex_);
+    check_not_forked_during_edit();
+    const auto leave = [outer = edit_](std::optional<ForkGuard>* edit) { *edit = outer; };
+    const std::unique_ptr<std::optional<ForkGuard>, decltype(leave)> editing(&edit_, leave);
+    edit_.emplace();
+    predictor_.reset();
+    unprepared_rows_ = 0;
+    return change();
+  }
+
   Trainer& trainer();
   void check_not_forked_during_edit() const;
 

@@ -96,8 +96,9 @@ u32 fingerprint(std::string_view text) {
 }
 
 /// `expected` is the fingerprint of the trees, metrics and predictions that a CPU gives.
-void check(const Queue& queue, u32 classes, u32 expected, Settings settings) {
-  const Sample sample(classes);
+void check(const Queue& queue, u32 classes, u32 expected, Settings settings, f32 first_weight_factor = 1) {
+  Sample sample(classes);
+  sample.weights[0] *= first_weight_factor;
   const std::string device = concat(queue.device().backend, ':', queue.device().index);
   settings.insert(settings.end(), {{"device_type", device},
                                    {"num_leaves", "6"},
@@ -156,6 +157,14 @@ const Conformance binary("boost/binary", [](Queue& queue) {
 
 const Conformance exact_counts("boost/exact counts", [](Queue& queue) {
   check(queue, 2, 1089135055U, {{"objective", "binary"}, {"exact_leaf_counts", "true"}});
+});
+
+const Conformance interactions("boost/interactions", [](Queue& queue) {
+  check(queue, 50, 1U, {{"interaction_constraints", "[0,1],[1,2,3]"}});
+});
+
+const Conformance two_words("boost/two words", [](Queue& queue) {
+  check(queue, 50, 2U, {{"min_sum_hessian_in_leaf", "1"}}, 1e9F);
 });
 
 const Conformance multiclass("boost/multiclass", [](Queue& queue) {

@@ -52,14 +52,17 @@ void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 par
   std::array<Job, 1> root{};
   root[0].kind = job_root;
   root[0].rows = rows;
-  const auto total_counts = queue.upload(std::array{ChildCounts{{rows, 0}}});
+  const auto counts = queue.upload(std::array{ChildCounts{{rows, 0}}});
+  const auto jobs = queue.upload(root);
+  const auto sizes = queue.upload(std::array{WaveSize{1, 1, 0, parts, rows / parts}});
+  std::array<TreeScale, 1> scale{};
+  scale[0].constant_hessian = constant_hessian;
+  const auto scales = queue.upload(scale);
   const auto pool = queue.allocate<HistogramBin>(sample.layout->total_bins);
   fill(queue, pool.as<u64>(), ~u64{0});
-  build_histograms(queue,
-                   {table, packed_bins, queue.upload(row_index), queue.upload(sample.pairs), 1,
-                    constant_hessian},
-                   {queue.upload(root), total_counts, total_counts, {}, {}, {}},
-                   {variant, rows / parts, parts, parts > 1, rows}, pool);
+  build_histograms(queue, {table, packed_bins, queue.upload(row_index), 1, variant},
+                   {1, 1, 1, rows, false, true, sizes, scales, jobs, counts, counts, {}, {}, {}},
+                   terms_low_words, queue.upload(sample.pairs), pool);
   expect_equal(concat("sums of variant ", int(variant)), queue.download(pool.as<i64>()),
                sample.sums());
 }

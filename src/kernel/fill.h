@@ -39,4 +39,12 @@ void copy(Queue& queue, Span<const std::type_identity_t<T>> from, Span<T> to) {
   copy_bytes(queue, from.buffer(), to.buffer());
 }
 
+/// A longer array that starts with the contents of `old`.
+template <class T>
+Array<T> enlarged(Queue& queue, const Array<T>& old, std::size_t count) {
+  Array<T> array = queue.allocate<T>(count);
+  copy<T>(queue, old, array.subspan(0, old.size()));
+  return array;
+}
+
 }  // namespace tanglewood

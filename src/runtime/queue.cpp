@@ -66,15 +66,21 @@ void Queue::write_bytes(Buffer to, const void* from) {
   poll_interrupt();
 }
 
-void Queue::read_bytes(Buffer from, void* to) {
-  if (from.bytes == 0) return;
+void Queue::read_all(std::span<const Readback> copies) {
+  std::size_t bytes = 0;
+  for (const Readback& copy : copies) bytes += copy.from.bytes;
+  if (bytes == 0) return;
   if (!capabilities().runs_cpu_loops) {
     ++counters_.waits;
-    counters_.bytes_to_host += from.bytes;
+    counters_.bytes_to_host += bytes;
   }
-  do_read(from, to);
+  for (const Readback& copy : copies) {
+    if (copy.from.bytes != 0) do_read(copy.from, copy.to);
+  }
   poll_interrupt();
 }
+
+void Queue::batch(const std::function<void()>& work) { do_batch(work); }
 
 bool Queue::can_run(const Kernel& kernel) const {
   return kernel.fits(capabilities()) && do_can_run(kernel);

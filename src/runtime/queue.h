@@ -27,6 +27,15 @@ struct QueueOptions {
   std::function<Allocation(std::size_t bytes)> allocator{};
 };
 
+/// A copy from a device to the host.
+struct Readback {
+  template <class T>
+  Readback(Span<T> span, std::remove_const_t<T>* host) : from(span.buffer()), to(host) {}
+
+  Buffer from;
+  void* to;
+};
+
 /// Runs work on one device, in order. One thread uses a queue at a time. Memory from one queue may
 /// be used by another on the same device once the first has been waited for.
 ///
@@ -59,8 +68,12 @@ class Queue {
   /// Waits for the work queued so far, and copies to the host.
   template <class T>
   void read(Span<T> from, std::remove_const_t<T>* to) {
-    read_bytes(from.buffer(), to);
+    const Readback copy(from, to);
+    read_all({&copy, 1});
   }
+
+  /// Several reads in one wait.
+  void read_all(std::span<const Readback> copies);
 
   /// A new device array with the contents of a vector, a span or the like.
   template <class Range>
@@ -90,6 +103,12 @@ class Queue {
 
   [[nodiscard]] bool can_run(const Kernel& kernel) const;
   void submit(const Launch& launch);
+
+  /// Calls `work`, which launches kernels that are likely to be launched again with the very same
+  /// arguments. A backend may record them, and replay the recording in one call. They start only
+  /// when `work` returns or waits, so their memory must live until then.
+  void batch(const std::function<void()>& work);
+
   void wait();
 
  private:
@@ -98,6 +117,7 @@ class Queue {
   virtual void do_read(Buffer from, void* to) = 0;
   virtual void do_launch(const Launch& launch) = 0;
   virtual void do_wait() = 0;
+  virtual void do_batch(const std::function<void()>& work) { work(); }
   virtual std::optional<Array<std::byte>> do_share(const Array<std::byte>& /*on_host*/) {
     return std::nullopt;
   }
@@ -107,7 +127,6 @@ class Queue {
   Allocation allocate_items(std::size_t count, std::size_t item_bytes);
   std::optional<Array<std::byte>> share_bytes(const Array<std::byte>& on_host);
   void write_bytes(Buffer to, const void* from);
-  void read_bytes(Buffer from, void* to);
 
   Device device_;
   QueueOptions options_;

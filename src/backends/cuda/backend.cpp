@@ -4,16 +4,14 @@
 #include <array>
 #include <cstdlib>
 #include <deque>
+#include <exception>
 
 #include "backends/cuda/caching_allocator.h"
+#include "backends/cuda/recordings.h"
 #include "runtime/pci.h"
 
 namespace tanglewood::cuda {
 namespace {
-
-Address address(Buffer buffer) {
-  return buffer.bytes == 0 ? 0 : reinterpret_cast<Address>(buffer.handle) + buffer.offset;
-}
 
 class CudaQueue final : public Queue {
  public:
@@ -37,35 +35,58 @@ class CudaQueue final : public Queue {
 
   void do_write(Buffer to, const void* from) override {
     const CudaDevice::Scope scope(gpu_);
+    recordings_.start(stream_);
     gpu_.upload(address(to), from, to.bytes, stream_, thread_pool());
   }
 
   void do_read(Buffer from, void* to) override {
     const CudaDevice::Scope scope(gpu_);
+    recordings_.start(stream_);
     gpu_.download(to, address(from), from.bytes, stream_, thread_pool());
   }
 
   void do_launch(const Launch& launch) override {
     const CudaDevice::Scope scope(gpu_);
     const Kernel& kernel = launch.kernel;
+    Function function = gpu_.function(kernel, capabilities().has_f64);
+    if (is_batching_) return recordings_.add(function, launch);
     std::array<Address, 30> addresses{};
     std::array<void*, 31> arguments{const_cast<std::byte*>(launch.params.data())};
     for (std::size_t binding = 0; binding < launch.buffers.size(); ++binding) {
       addresses[binding] = address(launch.buffers[binding]);
       arguments[binding + 1] = &addresses[binding];
     }
-    const Status status = driver().launch(
-        gpu_.function(kernel, capabilities().has_f64), launch.groups, 1, 1, kernel.group_size, 1, 1,
-        kernel.cooperative ? unsigned(kernel.local_bytes) : 0, stream_, arguments.data(), nullptr);
+    const Status status = driver().launch(function, launch.groups, 1, 1, kernel.group_size, 1, 1,
+                                          kernel.cooperative ? unsigned(kernel.local_bytes) : 0,
+                                          stream_, arguments.data(), nullptr);
     if (status != 0) check(status, concat("launch ", kernel.name()).c_str());
   }
 
   void do_wait() override {
     const CudaDevice::Scope scope(gpu_);
+    recordings_.start(stream_);
     check(driver().wait_for_stream(stream_), "finish its work");
   }
 
+  void do_batch(const std::function<void()>& work) override {
+    // A borrowed stream may be under capture.
+    if (is_batching_ || !owns_stream_) return work();
+    const CudaDevice::Scope scope(gpu_);
+    is_batching_ = true;
+    std::exception_ptr error;
+    try {
+      work();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    is_batching_ = false;
+    recordings_.start(stream_);
+    if (error) std::rethrow_exception(error);
+  }
+
   CudaDevice& gpu_;
+  Recordings recordings_{gpu_};
+  bool is_batching_ = false;
   std::shared_ptr<CachingAllocator> allocator_ = std::make_shared<CachingAllocator>(gpu_);
   Stream stream_;
   bool owns_stream_;

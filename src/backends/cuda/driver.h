@@ -1,6 +1,7 @@
 // The part of CUDA's driver API that we call, declared here so that building needs no toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -11,6 +12,9 @@ using Address = std::uintptr_t;
 using Context = struct OpaqueContext*;
 using Event = struct OpaqueEvent*;
 using Function = struct OpaqueFunction*;
+using Graph = struct OpaqueGraph*;
+using GraphNode = struct OpaqueGraphNode*;
+using ExecutableGraph = struct OpaqueExecutableGraph*;
 using Module = struct OpaqueModule*;
 using Stream = struct OpaqueStream*;
 
@@ -22,6 +26,16 @@ enum class Attribute : int {
   capability_minor = 76,
   unit_local_bytes = 81,
   max_local_bytes = 97,
+};
+
+/// CUDA_KERNEL_NODE_PARAMS_v1.
+struct KernelNode {
+  Function function;
+  std::array<unsigned, 3> groups;
+  std::array<unsigned, 3> threads;
+  unsigned local_bytes;
+  void** arguments;
+  void** extra;
 };
 
 constexpr int dynamic_local_bytes_attribute = 8;
@@ -56,6 +70,13 @@ constexpr unsigned untimed_event = 2;
   X(load_module, cuModuleLoadData, Module*, const void*)                                          \
   X(get_function, cuModuleGetFunction, Function*, Module, const char*)                            \
   X(set_function_attribute, cuFuncSetAttribute, Function, int, int)                               \
+  X(create_graph, cuGraphCreate, Graph*, unsigned)                                                \
+  X(add_kernel_node, cuGraphAddKernelNode, GraphNode*, Graph, const GraphNode*, std::size_t,      \
+    const KernelNode*)                                                                            \
+  X(instantiate_graph, cuGraphInstantiateWithFlags, ExecutableGraph*, Graph, unsigned long long)  \
+  X(destroy_graph, cuGraphDestroy, Graph)                                                         \
+  X(launch_graph, cuGraphLaunch, ExecutableGraph, Stream)                                         \
+  X(destroy_executable_graph, cuGraphExecDestroy, ExecutableGraph)                                \
   X(launch, cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, Stream, void**, void**)
 

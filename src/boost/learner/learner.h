@@ -2,6 +2,8 @@
 
 #include <array>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "boost/data/binned_table.h"
 #include "boost/model/tree.h"
@@ -16,10 +18,11 @@ struct Parameters;
 /// Grows leaf-wise trees on one table. The queue, the table and the scratch must outlive it.
 class Learner {
  public:
-  /// `scratch` holds the row index, a value for each row at the start of each half. It is written
-  /// only after the gradients and hessians have been read, so they may share its memory.
-  Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters, Span<u32> scratch,
-          Collective* collective = nullptr);
+  /// `scratch` holds the row index, with a value for each row of each output in either half. Trees
+  /// write to the start of each, and only after their gradients and hessians have been read, so
+  /// those may share its memory if the outputs are grown in order.
+  Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters, u32 outputs,
+          Span<u32> scratch, Collective* collective = nullptr);
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
   ~Learner();
@@ -27,15 +30,28 @@ class Learner {
   /// Takes effect from the next tree.
   void reset_parameters(const Parameters& parameters);
 
-  /// Grows a tree, before shrinkage, from a gradient and a hessian for every row of the table. A
-  /// tree of one leaf means that no split was found. Throws if a value is not finite.
-  Tree grow(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag);
+  /// How many trees can share their waves.
+  [[nodiscard]] u32 max_trees() const;
 
-  /// The leaf of each row of the table, in the bag or not, in the tree grown last.
-  [[nodiscard]] Span<const u32> leaves_of_rows() const;
+  /// Queues the growth of some trees, from gradients and hessians as [tree][row]. These and the bag
+  /// must stay as they are until `finish`. Trees that were started and not finished are dropped.
+  void start(u32 trees, Span<const f32> gradients, Span<const f32> hessians, const Bag& bag);
 
-  /// Adds to each row's score the value of its leaf. `tree` is the one grown last, with any values.
-  void add_to_scores(const Tree& tree, Span<Real> scores);
+  /// Makes some copies to the host, in the wait that `finish` would otherwise need.
+  void read_with_trees(std::span<const Readback> copies);
+
+  /// The trees, before shrinkage. One of a single leaf means that no split was found. Throws if a
+  /// value is not finite.
+  std::vector<Tree> finish();
+
+  // These take the index of a tree among those finished last, and hold until the next `start`.
+
+  /// The leaf of each row of the table, in the bag or not.
+  [[nodiscard]] Span<const u32> leaves_of_rows(u32 tree) const;
+  /// Adds to each row's score the value of its leaf, shrunk by `factor`.
+  void add_to_scores(u32 tree, double factor, Span<Real> scores);
+  /// The same, with the leaf values of `changed`.
+  void add_to_scores(u32 tree, const Tree& changed, Span<Real> scores);
 
   /// The only state that a learner carries from one tree to the next.
   using RandomState = std::array<u32, 2>;

@@ -23,10 +23,24 @@ struct alignas(16) HistogramBin {
   i64 hessian;
 };
 
-/// The value of a fixed-point 1, for one tree.
-struct FixedPointUnits {
-  Real gradient;
-  Real hessian;
+/// The split parameters in fixed-point units, for `screen.kernel.h`.
+struct ScreenParams {
+  Real units_per_hessian;
+  f32 l2;
+  f32 min_gain_to_split;
+  f32 min_sum_hessian;
+  f32 min_hessian_error;
+  u32 applies;
+  u32 unused;
+};
+
+/// How one tree's gradients and hessians are held in fixed point. A unit is the value of a 1.
+struct TreeScale {
+  Real gradient_unit;
+  Real hessian_unit;
+  ScreenParams screen_params;
+  i32 constant_hessian;  // or 0 if the rows differ
+  u32 has_high_words;
 };
 
 /// The sums over a set of rows. Gradients add exactly. Hessians round as LightGBM's do, and the
@@ -93,7 +107,7 @@ enum JobKind : u32 {
 };
 
 /// The work of a wave on one tree node.
-struct Job {
+struct alignas(16) Job {
   NodeState nodes[2];
   BinPredicate predicate;
   u64 from;  // the offset of the parent's rows in the row index
@@ -103,14 +117,41 @@ struct Job {
   u32 parent_histogram;  // becomes that of the larger child
   u32 built_histogram;   // built from rows, not by subtraction
   u32 feature_masks[2];  // offsets of the bitsets for the smaller and the larger child
-  u32 first_block;       // among the groups that partition
-  u32 first_part;        // among the groups that build histograms
+  u32 first_block;       // among its tree's blocks of rows to partition
+  u32 first_part;        // among its tree's parts of histograms
+  u32 tree_features;     // of a root: the offset of their bitset, or `absent` for all
+  u32 node;
+  u64 unused;
+};
+
+enum : u32 { max_wave_jobs = 256, block_rows = 2048 };
+
+/// The work of a wave on one tree. Only the device knows it when the wave is queued.
+struct alignas(16) WaveSize {
+  u16 jobs;
+  u16 searches;  // how many of them do more than partition
+  u32 blocks;
+  u32 parts;  // an upper bound
+  u32 part_rows;
+};
+
+/// How a launch serves the trees that share a wave. Group g works for tree `g % trees`, and takes
+/// every `groups`th of its tasks, from `g / trees`. A tree's jobs start at `tree * max_jobs`.
+struct Grid {
+  u32 trees;
+  u32 max_jobs;
+  u32 groups;  // for each tree
+  u32 unused;
 };
 
 /// The true number of rows in each child of a job.
 struct alignas(8) ChildCounts {
   u32 rows[2];
 };
+
+TW_FN bool partitions(u32 job_kind) {
+  return job_kind == job_expand || job_kind == job_partition_only;
+}
 
 /// Which child's histogram is built from its rows: 0 for the left.
 TW_FN u32 built_side(u32 job_kind, ChildCounts counts) {
@@ -151,14 +192,15 @@ struct BestSplit {
   u32 unused;
 };
 
-/// The last of `count` jobs whose first group is not above this one. All lanes must call it.
+/// The last of `count` jobs whose first block, or part, is not above `task`. All lanes must call
+/// it.
 template <bool Parts>
-TW_FN u32 job_of_group(Thread t, u32 group, In<Job> jobs, u32 count) {
+TW_FN u32 job_of_task(Thread t, u32 task, In<Job> jobs, u32 count) {
   u32 begun = 0;
   for (u32 base = 0; base < count; base += warp_size) {
     const u32 job = base + t.lane;
     const bool has_begun =
-        job < count && (Parts ? jobs[job].first_part : jobs[job].first_block) <= group;
+        job < count && (Parts ? jobs[job].first_part : jobs[job].first_block) <= task;
     begun += count_ones(ballot(t, has_begun));
   }
   return begun - 1;

@@ -24,9 +24,9 @@ void accumulate(Queue& queue, Span<WeightSums> weight_sums) {
 }
 
 /// Rows whose label is above 0 are positive. `negative` and `positive` are the total weights.
-double area_under_curve(Queue& queue, Span<const Real> scores, const DeviceTargets& targets,
-                        double negative, double positive, bool precision) {
-  if (positive == 0 || negative == 0) return 1;
+void add_area_under_curve(Queue& queue, Span<const Real> scores, const DeviceTargets& targets,
+                          double negative, double positive, bool precision, Span<ExactSum> sum) {
+  if (positive == 0 || negative == 0) return;
   const u64 rows = scores.size();
   const Real positive_scale = fixed_scale(real(positive));
   const Real negative_scale = fixed_scale(real(negative));
@@ -39,7 +39,7 @@ double area_under_curve(Queue& queue, Span<const Real> scores, const DeviceTarge
   const auto terms = queue.allocate<Real>(rows);
   launch<AreaTerms>(queue, {rows, precision, real(1) / positive_scale, real(1) / negative_scale},
                     keys, weight_sums, terms);
-  return exact_sums(queue, nullptr, terms)[0] / (precision ? positive : positive * negative);
+  add_exactly(queue, terms, sum);
 }
 
 /// The targets of all workers' rows, by class.
@@ -92,10 +92,15 @@ class BinaryCurveMetric : public CurveMetric {
     in.check.warn_unless_labels_are_binary();
   }
 
-  [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores,
-                                             Link /*link*/) const override {
-    return {area_under_curve(queue_, gathered(scores, 1), targets_, totals_[0], totals_[1],
-                             precision_)};
+  void add_to_sums(Span<const Real> scores, Link /*link*/, Span<ExactSum> sums) const override {
+    add_area_under_curve(queue_, gathered(scores, 1), targets_, totals_[0], totals_[1], precision_,
+                         sums);
+  }
+
+  [[nodiscard]] std::vector<double> values(std::vector<ExactSum> sums) const override {
+    if (totals_[0] == 0 || totals_[1] == 0) return {1};
+    return {rounded(nullptr, std::move(sums))[0] /
+            (precision_ ? totals_[1] : totals_[1] * totals_[0])};
   }
 
  private:
@@ -135,12 +140,11 @@ class AucMuMetric : public CurveMetric {
     device_offsets_ = queue_.upload(offsets_);
   }
 
-  [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores,
-                                             Link /*link*/) const override {
-    if (std::ranges::count(totals_, 0.0) != 0) return {real_nan().value};
+  void add_to_sums(Span<const Real> scores, Link /*link*/, Span<ExactSum> sums) const override {
+    if (std::ranges::count(totals_, 0.0) != 0) return;
     const auto classes = u32(totals_.size());
     const auto all = gathered(scores, classes);
-    double sum = 0;
+    std::size_t pairs = 0;
     for (u32 i = 0; i < classes; ++i) {
       for (u32 j = i + 1; j < classes; ++j) {
         const u32 rows = offsets_[i + 1] - offsets_[i] + offsets_[j + 1] - offsets_[j];
@@ -149,8 +153,24 @@ class AucMuMetric : public CurveMetric {
         launch<ProjectPair>(queue_, {rows, targets_.rows(), classes, targets_.weighted(), i, j},
                             all, targets_.weights, costs_, by_class_, device_offsets_, projected,
                             pair.labels, pair.weights);
-        sum += area_under_curve(queue_, projected, pair, totals_[i], totals_[j], false);
+        add_area_under_curve(queue_, projected, pair, totals_[i], totals_[j], false,
+                             sums.subspan(pairs++, 1));
       }
+    }
+  }
+
+  [[nodiscard]] std::size_t sum_count() const override {
+    return totals_.size() * (totals_.size() - 1) / 2;
+  }
+
+  [[nodiscard]] std::vector<double> values(std::vector<ExactSum> sums) const override {
+    if (std::ranges::count(totals_, 0.0) != 0) return {real_nan().value};
+    const auto classes = u32(totals_.size());
+    const std::vector<double> areas = rounded(nullptr, std::move(sums));
+    auto area = areas.begin();
+    double sum = 0;
+    for (u32 i = 0; i < classes; ++i) {
+      for (u32 j = i + 1; j < classes; ++j) sum += *area++ / (totals_[j] * totals_[i]);
     }
     return {2 * sum / classes / (classes - 1)};
   }

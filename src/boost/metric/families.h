@@ -16,8 +16,11 @@ class Metric {
   virtual ~Metric() = default;
 
   [[nodiscard]] const std::vector<MetricName>& names() const { return names_; }
+  /// How many sums over rows its values are made from.
+  [[nodiscard]] virtual std::size_t sum_count() const { return names_.size(); }
+  virtual void add_to_sums(Span<const Real> scores, Link link, Span<ExactSum> sums) const = 0;
   /// A value for each name, over the rows of all workers.
-  [[nodiscard]] virtual std::vector<double> evaluate(Span<const Real> scores, Link link) const = 0;
+  [[nodiscard]] virtual std::vector<double> values(std::vector<ExactSum> sums) const = 0;
 
  private:
   std::vector<MetricName> names_;

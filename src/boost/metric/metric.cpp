@@ -2,10 +2,12 @@
 
 #include "boost/log.h"
 #include "boost/metric/families.h"
+#include "kernel/fill.h"
 
 namespace tanglewood::boost {
 
-Metrics::Metrics(Queue& queue, const Parameters& parameters, const Targets& targets) {
+Metrics::Metrics(Queue& queue, const Parameters& parameters, const Targets& targets)
+    : queue_(&queue) {
   std::optional<DeviceTargets> on_device;
   for (const std::string& name : parameters.metric) {
     if (name == "custom") continue;
@@ -29,10 +31,24 @@ Metrics::Metrics(Metrics&&) noexcept = default;
 Metrics& Metrics::operator=(Metrics&&) noexcept = default;
 Metrics::~Metrics() = default;
 
-std::vector<double> Metrics::evaluate(Span<const Real> scores, Link link) const {
+Array<ExactSum> Metrics::queue_sums(Span<const Real> scores, Link link) const {
+  std::size_t count = 0;
+  for (const auto& metric : metrics_) count += metric->sum_count();
+  Array<ExactSum> sums = zeros<ExactSum>(*queue_, count);
+  std::size_t first = 0;
+  for (const auto& metric : metrics_) {
+    metric->add_to_sums(scores, link, sums.subspan(first, metric->sum_count()));
+    first += metric->sum_count();
+  }
+  return sums;
+}
+
+std::vector<double> Metrics::values(std::span<const ExactSum> sums) const {
   std::vector<double> values;
   for (const auto& metric : metrics_) {
-    for (const double value : metric->evaluate(scores, link)) values.push_back(value);
+    const auto own = sums.first(metric->sum_count());
+    for (const double value : metric->values({own.begin(), own.end()})) values.push_back(value);
+    sums = sums.subspan(own.size());
   }
   return values;
 }

@@ -6,10 +6,11 @@
 
 #include "boost/data/targets.h"
 #include "boost/objective/loss.h"
+#include "boost/sum/exact.h"
 
 namespace tanglewood::boost {
 
-/// One value that `Metrics::evaluate` gives.
+/// One value that `Metrics` gives.
 struct MetricName {
   std::string name;  // such as "auc" or "ndcg@3"
   bool higher_is_better = false;
@@ -29,10 +30,14 @@ class Metrics {
 
   [[nodiscard]] const std::vector<MetricName>& names() const { return names_; }
 
-  /// A value for each name. `scores` are raw, as [output][row], and `link` is the model's.
-  [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores, Link link) const;
+  /// Queues the sums that the values are made from. `scores` are raw, as [output][row], and `link`
+  /// is the model's.
+  [[nodiscard]] Array<ExactSum> queue_sums(Span<const Real> scores, Link link) const;
+  /// A value for each name.
+  [[nodiscard]] std::vector<double> values(std::span<const ExactSum> sums) const;
 
  private:
+  Queue* queue_;
   std::vector<std::unique_ptr<Metric>> metrics_;
   std::vector<MetricName> names_;
 };

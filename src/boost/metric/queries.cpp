@@ -85,14 +85,17 @@ class QueryMetric : public Metric {
     default_terms_ = precision_ ? weights_ : queue_.upload(std::vector(queries_.count, real(1)));
   }
 
-  [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores,
-                                             Link /*link*/) const override {
+  void add_to_sums(Span<const Real> scores, Link /*link*/, Span<ExactSum> sums) const override {
     const auto cutoffs = u32(cutoffs_.size());
     const auto terms = queue_.allocate<Real>(normalisers_.size());
     launch<QueryTerms>(queue_, {queries_.count, cutoffs, precision_},
                        queries_.order(queue_, scores), queries_.offsets, labels_, cutoffs_, gains_,
                        discounts_, normalisers_, weights_, default_terms_, terms);
-    std::vector<double> values = exact_sums(queue_, collective_.get(), terms, cutoffs);
+    add_exactly(queue_, terms, sums);
+  }
+
+  [[nodiscard]] std::vector<double> values(std::vector<ExactSum> sums) const override {
+    std::vector<double> values = rounded(collective_.get(), std::move(sums));
     for (double& value : values) value /= total_weight_;
     return values;
   }

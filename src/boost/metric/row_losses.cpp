@@ -117,7 +117,7 @@ class RowMetric : public Metric {
     if (kind_ == loss_tweedie && option_ == 1) kind_ = loss_poisson;
   }
 
-  [[nodiscard]] std::vector<double> evaluate(Span<const Real> scores, Link link) const override {
+  void add_to_sums(Span<const Real> scores, Link link, Span<ExactSum> sums) const override {
     if (supplies_link_) link.kind = link_softplus;
     const RowLossParams params{targets_.rows(), kind_, targets_.weighted(), real(option_), link};
     const auto terms = queue_.allocate<Real>(targets_.rows());
@@ -131,7 +131,11 @@ class RowMetric : public Metric {
       launch<RowLosses>(queue_, cost_of_formulas(terms.size()), params, scores, targets_.labels,
                         targets_.weights, terms);
     }
-    return {finish_(exact_sums(queue_, collective_.get(), terms)[0])};
+    add_exactly(queue_, terms, sums);
+  }
+
+  [[nodiscard]] std::vector<double> values(std::vector<ExactSum> sums) const override {
+    return {finish_(rounded(collective_.get(), std::move(sums))[0])};
   }
 
  private:

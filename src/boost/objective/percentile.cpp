@@ -84,8 +84,8 @@ std::vector<double> Percentiles::of_leaves(u32 leaves, Span<const u32> leaves_of
   const bool has_tree = leaves > 1;
   const auto keys = queue.allocate<u64>(rows);
   const auto bag_leaves = queue.allocate<u32>(rows);
-  launch<KeyResiduals>(queue, {rows, has_bag ? bag.size : rows, has_bag, has_tree, 0}, bag.rows,
-                       leaves_of_rows, scores, labels, keys, bag_leaves);
+  launch<KeyResiduals>(queue, {rows, has_bag, has_tree}, bag.rows, bag.size, leaves_of_rows, scores,
+                       labels, keys, bag_leaves);
 
   const bool has_weights = total_weight > 0;
   const Real scale = fixed_scale(real(total_weight));

@@ -15,16 +15,15 @@ struct KeyResiduals {
   TW_KERNEL(256)
   struct Params {
     u64 count;
-    u32 bag_size;
     u32 has_bag;
     u32 has_tree;  // else there is one leaf, and the scores are 0
-    u32 unused;
   };
-  static TW_FN void item(u64 i, Params p, In<u32> bag, In<u32> leaves_of_rows, In<Real> scores,
-                         In<f32> labels, Out<u64> keys, Out<u32> leaves) {
+  static TW_FN void item(u64 i, Params p, In<u32> bag, In<u32> bag_size, In<u32> leaves_of_rows,
+                         In<Real> scores, In<f32> labels, Out<u64> keys, Out<u32> leaves) {
     const u32 row = p.has_bag != 0 ? bag[i] : u32(i);
     keys[row] = key_of(p.has_tree != 0 ? real(labels[row]) - scores[row] : real(labels[row]));
-    leaves[row] = i >= p.bag_size ? u32(no_leaf) : p.has_tree != 0 ? leaves_of_rows[row] : 0;
+    const bool is_out = p.has_bag != 0 && i >= bag_size[0];
+    leaves[row] = is_out ? u32(no_leaf) : p.has_tree != 0 ? leaves_of_rows[row] : 0;
   }
 };
 

@@ -10,7 +10,7 @@ struct Bag {
   /// Every row of the table once: first those in the bag, ascending for speed, then the others.
   /// Empty if all rows are in the bag.
   Span<const u32> rows;
-  u32 size = 0;  // how many are in the bag
+  Span<const u32> size;  // one value, unless `rows` is empty: how many are in the bag
 };
 
 }  // namespace tanglewood::boost

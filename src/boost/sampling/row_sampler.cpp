@@ -14,15 +14,22 @@
 
 namespace tanglewood::boost {
 
-static void run_on_cpu(CpuLaunch<CountDigits> launch, const u32* keys, Atomic* counts) {
+static void run_on_cpu(CpuLaunch<CountDigits> launch, const u32* keys, const KeySearch* search,
+                       Atomic* counts) {
   const CountDigits::Params p = launch.params;
-  launch.thread_pool.ranges(p.count, 65536, [=](u64 begin, u64 end) {
+  launch.thread_pool.ranges(p.count, 65536, [=, prefix = search->prefix](u64 begin, u64 end) {
     std::array<u32, CountDigits::digits> own{};
     for (u64 i = begin; i < end; ++i) {
-      if (const u32 digit = CountDigits::digit_of(p, keys[i]); digit < own.size()) ++own[digit];
+      if (const u32 digit = CountDigits::digit_of(p, prefix, keys[i]); digit < own.size())
+        ++own[digit];
     }
     for (u32 digit = 0; digit < own.size(); ++digit) atomic_add(counts + digit, own[digit]);
   });
+}
+
+static void run_on_cpu(CpuLaunch<ChooseDigit> launch, const u32* counts, KeySearch* search) {
+  ChooseDigit::choose(launch.params, *search, search->skipped, CountDigits::digits - 1,
+                      CountDigits::digits, counts, search);
 }
 
 namespace {
@@ -77,14 +84,12 @@ struct RowSampler::State {
   Bagging bagging{};
   bool by_class = false;
   bool by_query = false;
-  u64 drawn = 0;
+  Position position{};
 
   Array<SkipAhead> skips{};
   Array<u32> queries{};
   Array<u8> positive{};
   Array<u32> marks{};
-  Array<u32> listed{};
-  Bag bag{};
 
   [[nodiscard]] bool uses_goss() const { return parameters.data_sample_strategy == "goss"; }
   [[nodiscard]] bool uses_bagging() const {
@@ -92,9 +97,7 @@ struct RowSampler::State {
   }
 
   void restart_bagging() {
-    drawn = 0;
-
-    bag = {};
+    position = {};
     by_query = parameters.bagging_by_query;
     by_class = binary && std::min(bagging.positive_fraction, bagging.negative_fraction) < 1;
     if (!uses_bagging()) return;
@@ -123,19 +126,23 @@ struct RowSampler::State {
   }
 
   void reserve() {
-    if (!listed.empty()) return;
-    marks = queue.allocate<u32>(rows);
-    listed = queue.allocate<u32>(rows);
+    if (marks.empty()) marks = queue.allocate<u32>(rows);
+  }
+
+  [[nodiscard]] Bag bag() const {
+    if (position.listed.empty()) return {};
+    return {position.listed.subspan(0, rows), position.listed.subspan(rows, 1)};
   }
 
   void list_marked() {
-    const Array<u32> before = exclusive_sums(queue, marks);
-    launch<ListBag>(queue, {rows}, before, listed);
-    bag = {listed, queue.download(before.subspan(rows, 1))[0]};
+    // A saved position keeps its bag.
+    if (position.listed.owner().use_count() != 1)
+      position.listed = queue.allocate<u32>(u64{rows} + 1);
+    launch<ListBag>(queue, {rows}, exclusive_sums(queue, marks), position.listed);
   }
 
   void draw_bag() {
-    const u64 number = drawn++;
+    const u64 number = position.drawn++;
     reserve();
 
     const bool classes = by_class && !by_query;
@@ -150,30 +157,29 @@ struct RowSampler::State {
          .limit = limit_of(classes ? bagging.negative_fraction : bagging.fraction),
          .positive_limit = limit_of(bagging.positive_fraction),
          .by_query = by_query,
-         .by_class = classes},
-        skips, queries, positive, marks);
+         .by_class = classes,
+         .follows_bag = collective == nullptr && number > 0 && !position.listed.empty()},
+        skips, queries, positive, bag().size, marks);
     list_marked();
   }
 
-  /// The key of this rank from the top, by radix select.
-  u32 largest_key(i64 rank) {
-    u32 prefix = 0;
-    const Array<u32> counted = queue.allocate<u32>(CountDigits::digits);
+  /// Its prefix will be the key of this rank from the top.
+  Array<KeySearch> largest_key(u32 rank) {
+    Array<KeySearch> search = zeros<KeySearch>(queue, 1);
+    const Array<u32> counts = queue.allocate<u32>(CountDigits::digits);
     for (int shift = 2 * CountDigits::digit_bits; shift >= 0; shift -= CountDigits::digit_bits) {
-      fill_zero(queue, counted);
-      launch<CountDigits>(queue, divide_up<u32>(rows, CountDigits::group_keys),
-                          {rows, u32(shift), prefix}, marks, counted.as<Atomic>());
-      const std::vector<u32> own = queue.download(counted);
-      std::vector<i64> counts(own.begin(), own.end());
-      all_reduce_on_host(collective, counts);
-      u32 digit = counts.size() - 1;
-      for (; digit > 0 && counts[digit] < rank; --digit) rank -= counts[digit];
-      prefix |= digit << shift;
+      fill_zero(queue, counts);
+      launch<CountDigits>(queue, divide_up<u32>(rows, CountDigits::group_keys), {rows, u32(shift)},
+                          marks, search, counts.as<Atomic>());
+      // Counts stay below 2^32, so they add in pairs.
+      if (collective != nullptr) collective->all_reduce(queue, counts.as<i64>());
+      launch<ChooseDigit>(queue, 1, {rank, u32(shift)}, counts, search);
     }
-    return prefix;
+    return search;
   }
 
   void draw_goss(u32 round, Span<f32> gradients, Span<f32> hessians) {
+    if (total_rows >> 32 != 0) fail("GOSS takes fewer than 2^32 rows, not ", total_rows);
     reserve();
     const u32 outputs = gradients.size() / std::max(rows, 1U);
     const auto total = double(total_rows);
@@ -188,9 +194,8 @@ struct RowSampler::State {
                       .others = others,
                       .rest = rest,
                       .outputs = outputs,
-                      .threshold = largest_key(i64(top)),
                       .factor = f32(rest) / f32(std::max<u64>(others, 1))},
-                     marks, gradients, hessians);
+                     largest_key(u32(top)), marks, gradients, hessians);
     list_marked();
   }
 };
@@ -223,16 +228,15 @@ Bag RowSampler::sample(u32 round, Span<f32> gradients, Span<f32> hessians) {
   State& s = *state_;
   if (s.uses_goss() && round >= std::floor(1 / s.parameters.learning_rate)) {
     s.draw_goss(round, gradients, hessians);
-    return s.bag;
+    return s.bag();
   }
-  if (!s.uses_bagging()) return {{}, s.rows};
-
-  // As in LightGBM, a bag that happens to hold every row is kept for good.
-  const bool full = s.collective == nullptr && s.bag.size == s.rows;
-  if (s.drawn == 0 || (!full && round % s.bagging.frequency == 0)) {
-    s.draw_bag();
-  }
-  return s.bag;
+  if (!s.uses_bagging()) return {};
+  if (s.position.drawn == 0 || round % s.bagging.frequency == 0) s.draw_bag();
+  return s.bag();
 }
+
+RowSampler::Position RowSampler::position() const { return state_->position; }
+
+void RowSampler::go_back_to(Position position) { state_->position = std::move(position); }
 
 }  // namespace tanglewood::boost

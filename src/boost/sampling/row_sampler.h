@@ -28,6 +28,14 @@ class RowSampler {
   /// Gradients and hessians are [output][row]; GOSS scales some of them up, in place.
   Bag sample(u32 round, Span<f32> gradients, Span<f32> hessians);
 
+  /// All that `sample` changes.
+  struct Position {
+    u64 drawn = 0;
+    Array<u32> listed;
+  };
+  [[nodiscard]] Position position() const;
+  void go_back_to(Position position);
+
  private:
   struct State;
   std::unique_ptr<State> state_;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "kernel/fill.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::boost {
@@ -61,15 +60,13 @@ std::vector<double> rounded(Collective* collective, std::vector<ExactSum> sums) 
   return values;
 }
 
-std::vector<double> exact_sums(Queue& queue, Collective* collective, Span<const Real> terms,
-                               u32 series) {
+void add_exactly(Queue& queue, Span<const Real> terms, Span<ExactSum> totals) {
+  const u64 series = totals.size();
   const auto length = u32(terms.size() / series);
   const u32 groups_each = std::min(divide_up<u32>(length, 8 * SumExactly::group_size),
                                    8 * queue.capabilities().compute_units);
-  const auto totals = zeros<ExactSum>(queue, series);
-  launch<SumExactly>(queue, u64{series} * groups_each, {length, groups_each}, terms,
+  launch<SumExactly>(queue, series * groups_each, {length, groups_each}, terms,
                      totals.as<Atomic>());
-  return rounded(collective, queue.download(totals));
 }
 
 }  // namespace tanglewood::boost

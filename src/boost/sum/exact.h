@@ -51,8 +51,7 @@ double exact_sum(const ThreadPool& thread_pool, Collective* collective, u64 coun
   return rounded(collective, std::move(sums))[0];
 }
 
-/// The sum of each of `series` equal ranges of terms, on every worker's device.
-std::vector<double> exact_sums(Queue& queue, Collective* collective, Span<const Real> terms,
-                               u32 series = 1);
+/// Queues the addition of `terms` to `totals`, which divide them into equal ranges.
+void add_exactly(Queue& queue, Span<const Real> terms, Span<ExactSum> totals);
 
 }  // namespace tanglewood::boost

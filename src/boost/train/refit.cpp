@@ -47,6 +47,7 @@ void Trainer::refit(std::span<const i32> leaves) {
   if (training().data().targets().shard.collective) fail("refit cannot run across workers");
   if (leaves.size() != rows * trees) fail("refit needs a leaf for each row and tree");
 
+  abandon_next_round();
   const Interruptible interruptible;
   std::vector<double> scores = queue_->download(training().scores().as<double>());
   std::vector<i32> leaf_of_row(rows);

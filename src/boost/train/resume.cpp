@@ -44,9 +44,10 @@ std::string Trainer::state() {
     }
     scores = queue_->download(training().scores().as<double>());
   }
-  return serialize(TrainingState{sampled_rounds_, changes_, learner_->random_state(),
-                                 dart_.random.state(), dart_.weights, dart_.total_weight,
-                                 std::move(scores)});
+  return serialize(
+      TrainingState{sampled_rounds_, changes_,
+                    next_round_ ? next_round_->learner_before : learner_->random_state(),
+                    dart_.random.state(), dart_.weights, dart_.total_weight, std::move(scores)});
 }
 
 void Trainer::resume(const Model& checkpoint, std::string_view packed_state) {

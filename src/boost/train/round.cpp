@@ -81,39 +81,54 @@ Bag Trainer::sample_rows(u32 round) {
   return sampler_->sample(round, gradients_, hessians_);
 }
 
-/// Grows one tree and adds it to the scores, which unless they are a forest's already hold `start`.
-Tree Trainer::grow(u32 output, const Bag& bag, double start) {
-  const bool learns = !objective_ || objective_->needs_training(output);
-  Tree tree;
-  if (learns && has_usable_feature(training())) {
-    const Interruptible interruptible;
-    tree = learner_->grow(output_slice<f32>(gradients_, output),
-                          output_slice<f32>(hessians_, output), bag);
-  }
+bool Trainer::learns(u32 output) const { return !objective_ || objective_->needs_training(output); }
+
+/// How many outputs, from this one, have their trees grown together. 0 if it has none to grow.
+u32 Trainer::batch_size(u32 first) {
+  const u32 most = has_usable_feature(training()) ? learner_->max_trees() : 0;
+  u32 count = 0;
+  while (count < most && first + count < outputs() && learns(first + count)) ++count;
+  return count;
+}
+
+void Trainer::start_trees(u32 first, const Bag& bag) {
+  const u32 count = batch_size(first);
+  learner_->start(count, output_slice<f32>(gradients_, first, count),
+                  output_slice<f32>(hessians_, first, count), bag);
+}
+
+/// Adds the learner's tree of this index to the scores, which unless they are a forest's already
+/// hold `start`, and gives the tree its final values.
+void Trainer::add_tree(Tree& tree, u32 output, u32 index, const Bag& bag, double start) {
   if (tree.splits.empty()) {
     const Dataset& data = training().data();
     const bool takes_best_constant =
         objective_ && model_.trees.empty() && !data.targets().has_init_scores() &&
-        (is_random_forest() ? !learns : !parameters_.boost_from_average);
+        (is_random_forest() ? !learns(output) : !parameters_.boost_from_average);
     const double counted = is_random_forest() ? 0 : start;
     tree = constant_tree(takes_best_constant ? objective_->starting_score(output) : counted,
                          i64(data.rows() + data.targets().shard.rows_elsewhere));
     add_to_all_scores(constant_tree(tree.leaves.front().value - counted, 0), output);
-    return tree;
+    return;
   }
 
-  if (objective_ && objective_->renews_leaves()) {
+  const bool renews = objective_ && objective_->renews_leaves();
+  if (renews) {
     const Interruptible interruptible;
-    objective_->renew_leaves(tree, learner_->leaves_of_rows(), bag,
+    objective_->renew_leaves(tree, learner_->leaves_of_rows(index), bag,
                              is_random_forest() ? output_slice<Real>(forest_scores_, output)
                                                 : training().scores(output));
   }
-  if (!is_random_forest()) shrink(tree, dropped_ ? dropped_->rate : parameters_.learning_rate);
+  const double rate = dropped_ ? dropped_->rate : parameters_.learning_rate;
+  if (!is_random_forest()) shrink(tree, rate);
   if (is_random_forest() && start != 0) add_bias(tree, start);
-  learner_->add_to_scores(tree, training().scores(output));
+  if (renews || is_random_forest()) {
+    learner_->add_to_scores(index, tree, training().scores(output));
+  } else {
+    learner_->add_to_scores(index, rate, training().scores(output));
+  }
   for (ScoreUpdater& set : std::span(sets_).subspan(1)) set.add(tree, output);
   if (!is_random_forest() && start != 0) add_bias(tree, start);
-  return tree;
 }
 
 bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
@@ -140,10 +155,25 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
 
   std::vector<Tree> trees;
   try {
-    compute_gradients(custom);
-    const Bag bag = sample_rows(trained_rounds());
-    for (u32 output = 0; output < outputs(); ++output) {
-      trees.push_back(grow(output, bag, starts[output]));
+    const std::optional<NextRound> started = std::exchange(next_round_, std::nullopt);
+    if (started) {
+      sampled_rounds_.push_back(trained_rounds());
+    } else {
+      compute_gradients(custom);
+    }
+    const Bag bag = started ? started->bag : sample_rows(trained_rounds());
+    for (bool is_started = started.has_value(); trees.size() < outputs();) {
+      const auto first = u32(trees.size());
+      std::vector<Tree> grown(1);
+      if (batch_size(first) > 0) {
+        const Interruptible interruptible;
+        if (!std::exchange(is_started, false)) start_trees(first, bag);
+        grown = learner_->finish();
+      }
+      for (u32 i = 0; i < grown.size(); ++i) {
+        add_tree(grown[i], first + i, i, bag, starts[first + i]);
+        trees.push_back(std::move(grown[i]));
+      }
     }
   } catch (...) {
     scores_have_drifted_ = true;
@@ -165,6 +195,7 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
     std::ranges::move(trees, std::back_inserter(model_.trees));
   }
   restore_dropped_rounds();
+  if (found) start_next_round();
   if (!found)
     warn("Stopped training because there are no more leaves that meet the split requirements");
   return found;
@@ -172,6 +203,7 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
 
 void Trainer::rollback_round() {
   if (trained_rounds() == 0) return;
+  abandon_next_round();
   scores_have_drifted_ = true;
   restore_dropped_rounds();
   if (is_random_forest()) rescale_all_scores(model_.rounds());
@@ -184,18 +216,29 @@ void Trainer::rollback_round() {
 }
 
 std::vector<double> Trainer::objective_scores() {
+  abandon_next_round();
   drop_rounds();
   return queue_->download(training().scores().as<double>());
 }
 
-void Trainer::drop_rounds() {
-  if (parameters_.boosting != "dart" || dropped_) return;
-  dropped_ = dart_.choose(parameters_);
-  for (const u32 round : dropped_->rounds) {
+void Trainer::subtract_rounds(const Dart::Choice& choice) {
+  for (const u32 round : choice.rounds) {
     for (u32 output = 0; output < outputs(); ++output) {
       training().add(shrunk(trained_tree(round, output), -1), output);
     }
   }
+}
+
+void Trainer::drop_rounds() {
+  if (parameters_.boosting != "dart" || dropped_) return;
+  if (next_round_ && next_round_->dropout) {
+    dart_ = next_round_->dropout->dart;
+    dropped_ = next_round_->dropout->choice;
+    training().replace_scores(next_round_->dropout->scores);
+    return;
+  }
+  dropped_ = dart_.choose(parameters_);
+  subtract_rounds(*dropped_);
 }
 
 void Trainer::restore_dropped_rounds() {

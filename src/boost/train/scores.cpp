@@ -37,16 +37,24 @@ void ScoreUpdater::add(const Tree& tree, u32 output) {
   add_to_scores(*queue_, *table_, tree, scores(output));
 }
 
+Array<Real> ScoreUpdater::copy_of_scores() const {
+  return enlarged(*queue_, scores_, scores_.size());
+}
+
 void ScoreUpdater::prepare_metrics(const Parameters& parameters) {
   if (metrics_ && metrics_revision_ == data_->revision()) return;
   metrics_ = Metrics(*queue_, parameters, data_->targets());
   metrics_revision_ = data_->revision();
 }
 
-std::vector<MetricValue> ScoreUpdater::evaluate(const Parameters& parameters, Link link) {
+Array<ExactSum> ScoreUpdater::queue_metric_sums(const Parameters& parameters, Link link) {
   prepare_metrics(parameters);
+  return metrics_->queue_sums(scores_, link);
+}
+
+std::vector<MetricValue> ScoreUpdater::metric_values(std::span<const ExactSum> sums) const {
   std::vector<MetricValue> results;
-  for (const double value : metrics_->evaluate(scores_, link)) {
+  for (const double value : metrics_->values(sums)) {
     results.push_back({metrics_->names()[results.size()], value});
   }
   return results;
@@ -54,8 +62,7 @@ std::vector<MetricValue> ScoreUpdater::evaluate(const Parameters& parameters, Li
 
 std::vector<double> ScoreUpdater::predictions(Link link) const {
   if (link.kind == link_identity) return queue_->download(scores_.as<double>());
-  const Array<Real> linked = queue_->allocate<Real>(scores_.size());
-  copy(*queue_, scores_, linked);
+  const Array<Real> linked = copy_of_scores();
   apply_link(*queue_, link, linked, ScoreOrder::by_output);
   return queue_->download(linked.as<double>());
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "boost/data/dataset.h"
@@ -28,14 +29,17 @@ class ScoreUpdater {
   [[nodiscard]] const Dataset& data() const { return *data_; }
   [[nodiscard]] const BinnedTable& table() const { return *table_; }
   /// [output][row]
-  [[nodiscard]] Span<Real> scores() const { return scores_; }
+  [[nodiscard]] const Array<Real>& scores() const { return scores_; }
   [[nodiscard]] Span<Real> scores(u32 output) const;
 
   void add(const Tree& tree, u32 output);
+  [[nodiscard]] Array<Real> copy_of_scores() const;
+  void replace_scores(Array<Real> scores) { scores_ = std::move(scores); }
 
   /// Binds the metrics to the targets as they now are, and throws if they do not suit.
   void prepare_metrics(const Parameters& parameters);
-  std::vector<MetricValue> evaluate(const Parameters& parameters, Link link);
+  Array<ExactSum> queue_metric_sums(const Parameters& parameters, Link link);
+  [[nodiscard]] std::vector<MetricValue> metric_values(std::span<const ExactSum> sums) const;
   /// [output][row], on the host.
   [[nodiscard]] std::vector<double> predictions(Link link) const;
 

@@ -113,8 +113,9 @@ void Trainer::bind_training_set(ScoreUpdater set) {
                                               parameters_.objective == "binary");
   const std::size_t count = set.scores().size();
   const Array<f32> derivatives = queue_->allocate<f32>(2 * count);
-  auto learner = std::make_unique<Learner>(*queue_, set.table(), parameters_, derivatives.as<u32>(),
-                                           data.targets().shard.collective.get());
+  auto learner =
+      std::make_unique<Learner>(*queue_, set.table(), parameters_, outputs(), derivatives.as<u32>(),
+                                data.targets().shard.collective.get());
   if (is_random_forest()) forest_scores_ = queue_->allocate<Real>(count);
 
   objective_ = std::move(objective);
@@ -140,6 +141,7 @@ void Trainer::bind_training_set(ScoreUpdater set) {
 void Trainer::refresh_objective() {
   const Dataset& data = training().data();
   if (targets_revision_ == data.revision()) return;
+  abandon_next_round();
   objective_ = make_objective(*queue_, parameters_, data.targets());
   targets_revision_ = data.revision();
   forest_starts_.clear();
@@ -162,6 +164,8 @@ void Trainer::set_training_set(std::shared_ptr<const Dataset> data) {
     fail("Cannot reset training data, since new training data has different bin mappers: ",
          "create it with reference=train_set");
   }
+  abandon_next_round();
+  queue_->wait();  // for work that still reads the old data set
   bind_training_set(make_score_updater(std::move(data)));
 }
 
@@ -176,6 +180,7 @@ void Trainer::reset_parameters(const Settings& settings) {
   const bool names_objective = std::ranges::any_of(settings, [](const auto& setting) {
     return gbdt::find_parameter(setting.first) == gbdt::find_parameter("objective");
   });
+  if (names_objective || !keeps_next_round(next)) abandon_next_round();
   const Dataset& data = training().data();
   auto objective = names_objective ? make_objective(*queue_, next, data.targets()) : nullptr;
   check_compatible(next, data, names_objective ? objective.get() : objective_.get());
@@ -193,11 +198,6 @@ void Trainer::reset_parameters(const Settings& settings) {
 ScoreUpdater& Trainer::set_at(std::size_t set) {
   if (set >= sets_.size()) fail("there is no data set ", set, " among ", sets_.size());
   return sets_[set];
-}
-
-std::vector<MetricValue> Trainer::evaluate(std::size_t set) {
-  const Interruptible interruptible;
-  return set_at(set).evaluate(parameters_, model_.loss.link());
 }
 
 std::vector<double> Trainer::predictions(std::size_t set) {

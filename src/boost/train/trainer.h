@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -21,12 +23,16 @@ struct CustomGradients {
 };
 
 /// Adds rounds to a model. Scores and derivatives stay on the device, and only growing a tree and
-/// evaluating metrics wait for it.
+/// evaluating metrics wait for it. A GPU starts on the next round's first trees as soon as a round
+/// ends: see `next_round.cpp`.
 class Trainer {
  public:
   /// Trees that the model already has must be counted in the initial scores of every data set. The
   /// model must outlive the trainer.
   Trainer(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data);
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+  ~Trainer();
 
   [[nodiscard]] const Parameters& parameters() const { return parameters_; }
   [[nodiscard]] const Queue& queue() const { return *queue_; }
@@ -39,6 +45,8 @@ class Trainer {
   /// unless it is the first.
   bool train_round(const std::optional<CustomGradients>& custom);
   void rollback_round();
+  /// Drops what was done ahead for the next round. It must precede any change to the model.
+  void abandon_next_round();
   /// The raw scores at which a custom objective's gradients are taken, as [output][row].
   std::vector<double> objective_scores();
 
@@ -56,6 +64,29 @@ class Trainer {
   void resume(const Model& checkpoint, std::string_view packed_state);
 
  private:
+  /// A metric's sums that were queued before anyone asked.
+  struct QueuedSums {
+    u64 revision = 0;  // of the data set
+    Array<ExactSum> on_device;
+    std::vector<ExactSum> sums{};
+  };
+
+  /// DART's choice for a round, and the training scores without the dropped rounds.
+  struct Dropout {
+    Dart dart;
+    Dart::Choice choice;
+    Array<Real> scores;
+  };
+
+  /// A round whose first trees are started. Nothing that a caller can see has changed.
+  struct NextRound {
+    RowSampler::Position sampler_before;
+    Learner::RandomState learner_before;
+    Bag bag{};
+    std::optional<Dropout> dropout{};
+    std::map<std::size_t, QueuedSums> metrics{};  // of the round before, by data set
+  };
+
   [[nodiscard]] u32 outputs() const { return model_.loss.outputs; }
   [[nodiscard]] u32 trained_rounds() const { return model_.rounds() - init_rounds_; }
   [[nodiscard]] bool is_random_forest() const { return parameters_.boosting == "rf"; }
@@ -63,8 +94,8 @@ class Trainer {
   ScoreUpdater& set_at(std::size_t set);
   Tree& trained_tree(u32 round, u32 output);
   template <class T>
-  Span<T> output_slice(Span<T> all, u32 output) const {
-    return all.subspan(output * (all.size() / outputs()), all.size() / outputs());
+  Span<T> output_slice(Span<T> all, u32 output, u32 count = 1) const {
+    return all.subspan(output * (all.size() / outputs()), count * (all.size() / outputs()));
   }
 
   ScoreUpdater make_score_updater(std::shared_ptr<const Dataset> data);
@@ -74,7 +105,13 @@ class Trainer {
   std::vector<double> starting_scores();
   void compute_gradients(const std::optional<CustomGradients>& custom);
   Bag sample_rows(u32 round);
-  Tree grow(u32 output, const Bag& bag, double start);
+  [[nodiscard]] bool learns(u32 output) const;
+  u32 batch_size(u32 first);
+  void start_trees(u32 first, const Bag& bag);
+  void add_tree(Tree& tree, u32 output, u32 index, const Bag& bag, double start);
+  void start_next_round();
+  [[nodiscard]] bool keeps_next_round(const Parameters& next) const;
+  void subtract_rounds(const Dart::Choice& choice);
   void add_to_all_scores(const Tree& tree, u32 output);
   void rescale_all_scores(double factor);
   void drop_rounds();
@@ -90,8 +127,8 @@ class Trainer {
   u64 targets_revision_ = 0;
   std::unique_ptr<RowSampler> sampler_;
   std::unique_ptr<Learner> learner_;
-  /// The gradients and then the hessians. The learner works where the first output's lie, so that
-  /// output's tree must be grown first.
+  /// The gradients and then the hessians. The learner works where the first outputs' lie, so the
+  /// trees must be grown in order.
   Array<f32> derivatives_;
   Span<f32> gradients_;
   Span<f32> hessians_;
@@ -107,6 +144,11 @@ class Trainer {
   std::vector<u32> sampled_rounds_;
   /// Each change of parameters, and how many calls to the row sampler came before it.
   std::vector<std::pair<u64, Settings>> changes_;
+
+  std::optional<NextRound> next_round_;
+  // Since the last round.
+  bool was_disturbed_ = false;
+  std::set<std::size_t> evaluated_sets_;
 };
 
 }  // namespace tanglewood::boost

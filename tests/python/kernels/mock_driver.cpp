@@ -99,6 +99,12 @@ int cuModuleGetFunction(void** function, void* module, const char* /*name*/) {
   return give(function, module);
 }
 int cuLaunchKernel() { return not_supported; }
+int cuGraphCreate() { return not_supported; }
+int cuGraphAddKernelNode() { return not_supported; }
+int cuGraphInstantiateWithFlags() { return not_supported; }
+int cuGraphDestroy() { return not_supported; }
+int cuGraphLaunch() { return not_supported; }
+int cuGraphExecDestroy() { return not_supported; }
 int cuGetExportTable() { return not_supported; }  // NVRTC asks, for the driver's cache
 
 int cuCtxSynchronize() { return 0; }

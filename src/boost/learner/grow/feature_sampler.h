@@ -29,6 +29,9 @@ class FeatureSampler {
   /// The features of the next node, given those that its ancestors split on.
   std::vector<u32> next_node(std::span<const u32> branch_features);
 
+  /// The used features that may interact.
+  [[nodiscard]] const std::vector<std::vector<u32>>& groups() const { return groups_; }
+
   Random& random() { return random_; }
 
  private:

@@ -29,10 +29,7 @@ bool sends_missing(const GrowNode& node, bool right) {
 MonotoneConstraints::MonotoneConstraints(const Parameters& parameters,
                                          const std::vector<Feature>& features, u32 total_bins,
                                          std::vector<GrowNode>& nodes)
-    : penalty_(parameters.monotone_penalty),
-      features_(features),
-      total_bins_(total_bins),
-      nodes_(nodes) {
+    : features_(features), total_bins_(total_bins), nodes_(nodes) {
   if (parameters.monotone_constraints.empty()) return;
   if (parameters.monotone_constraints_method == "intermediate") method_ = Method::intermediate;
   if (parameters.monotone_constraints_method == "advanced") method_ = Method::advanced;
@@ -41,11 +38,11 @@ MonotoneConstraints::MonotoneConstraints(const Parameters& parameters,
                    std::ranges::count(features, u32{missing_zero}, &Feature::missing) == 0;
 }
 
-Real MonotoneConstraints::weight(u32 depth) const {
-  if (penalty_ >= depth + 1.0) return epsilon();
-  const Real loss = penalty_ <= 1
-                        ? real(std::ldexp(penalty_, -int(depth)))
-                        : exponential(real(penalty_ - 1 - depth) * (ln2_high() + ln2_low()));
+Real monotone_weight(double penalty, u32 depth) {
+  if (penalty >= depth + 1.0) return epsilon();
+  const Real loss = penalty <= 1
+                        ? real(std::ldexp(penalty, -int(depth)))
+                        : exponential(real(penalty - 1 - depth) * (ln2_high() + ln2_low()));
   return real(1) - loss + epsilon();
 }
 
@@ -205,11 +202,8 @@ std::vector<u32> MonotoneConstraints::constrain_children(u32 parent) {
   const u32 left = nodes_[parent].children;
   std::vector<u32> changed;
   if (method_ == Method::basic) {
-    const i32 direction = features_[nodes_[parent].best_split.feature].monotone;
-    if (direction == 0) return changed;
-    const Real middle = (nodes_[left].value + nodes_[left + 1].value) / real(2);
-    tighten(nodes_[left].state.bounds, middle, direction > 0);
-    tighten(nodes_[left + 1].state.bounds, middle, direction < 0);
+    bound_at_middle(features_[nodes_[parent].best_split.feature].monotone, nodes_[left],
+                    nodes_[left + 1]);
     return changed;
   }
   for (const u32 child : {left, left + 1}) {

@@ -9,6 +9,9 @@ namespace tanglewood::boost {
 
 struct Parameters;
 
+/// The factor on the gains of monotone features at this depth.
+Real monotone_weight(double penalty, u32 depth);
+
 /// Keeps the outputs of a growing tree in the order that `monotone_constraints` asks for.
 ///
 /// The basic method bounds two subtrees at the midpoint of their first outputs. The stronger ones
@@ -24,9 +27,6 @@ class MonotoneConstraints {
   /// If so, one split changes the best splits of other leaves, so they are made one at a time.
   [[nodiscard]] bool follows_neighbours() const { return method_ != Method::basic; }
   [[nodiscard]] bool bounds_each_threshold() const { return method_ == Method::advanced; }
-
-  /// The factor on the gains of monotone features at this depth.
-  [[nodiscard]] Real weight(u32 depth) const;
 
   /// Bounds the new children of `parent`, whose values are set, and returns the other leaves whose
   /// best splits must be found again.
@@ -101,7 +101,6 @@ class MonotoneConstraints {
   Method method_ = Method::basic;
   /// Whether the search refuses a child without rows, whose bounds then do not matter.
   bool refuses_empty_ = false;
-  double penalty_;
   const std::vector<Feature>& features_;
   u32 total_bins_;
   std::vector<GrowNode>& nodes_;

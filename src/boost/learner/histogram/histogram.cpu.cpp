@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "boost/learner/grow/wave.h"
 #include "runtime/simd.h"
 
 namespace tanglewood::boost {
@@ -23,24 +24,27 @@ BinVector widened(GradientPair pair) {
 struct Part {
   RowRange rows;
   BinVector* histogram;
+  const GradientPair* pairs;
   bool overwrites;
   u32 shift;
 };
 
 /// The longest first, for load balance.
-std::vector<Part> parts_of(const HistogramParams& p, const Job* jobs,
-                           const ChildCounts* worker_counts, const ChildCounts* total_counts,
-                           void* pool) {
+std::vector<Part> parts_of(const HistogramParams& p, const WaveSize* sizes, const TreeScale* scales,
+                           const Job* jobs, const ChildCounts* worker_counts,
+                           const ChildCounts* total_counts, const GradientPair* pairs, void* pool) {
   std::vector<Part> parts;
-  for (u32 job = 0; job < p.jobs; ++job) {
-    const RowRange whole = built_child_rows(p, jobs + job, worker_counts[job], total_counts[job]);
+  for_each_job(p.grid, sizes, [&](u32 tree, u32 job) {
+    if (skips_tree(p, scales + tree)) return;
+    const RowRange whole = built_child_rows(p, sizes[tree].part_rows, jobs + job,
+                                            worker_counts[job], total_counts[job]);
     for (u32 part = 0; part < whole.parts; ++part) {
       parts.push_back(
           {part_of(whole, part),
            static_cast<BinVector*>(pool) + u64{jobs[job].built_histogram} * p.total_bins,
-           overwrites(p, whole), p.shift});
+           pairs + first_pair(p, tree), overwrites(p, whole), shift_of(p)});
     }
-  }
+  });
   std::ranges::sort(parts, std::greater{}, [](const Part& part) { return part.rows.rows; });
   return parts;
 }
@@ -157,25 +161,29 @@ class HistogramBuilder {
 
 }  // namespace
 
-void run_on_cpu(CpuLaunch<ClearHistograms> launch, const Job* jobs,
+void run_on_cpu(CpuLaunch<ClearHistograms> launch, const WaveSize* sizes, const Job* jobs,
                 const ChildCounts* worker_counts, const ChildCounts* total_counts,
                 HistogramBin* pool) {
   const HistogramParams p = launch.params;
-  for (u32 job = 0; job < p.jobs; ++job) {
-    const u32 parts = built_child_rows(p, jobs + job, worker_counts[job], total_counts[job]).parts;
-    if (parts < 2) continue;  // the loops below clear a histogram of one part
+  for_each_job(p.grid, sizes, [&](u32 tree, u32 job) {
+    const u32 parts = built_child_rows(p, sizes[tree].part_rows, jobs + job, worker_counts[job],
+                                       total_counts[job])
+                          .parts;
+    if (parts < 2) return;  // the loops below clear a histogram of one part
     HistogramBin* histogram = pool + u64{jobs[job].built_histogram} * p.total_bins;
     launch.thread_pool.ranges(p.total_bins, 16384, [&](std::size_t begin, std::size_t end) {
       std::fill(histogram + begin, histogram + end, HistogramBin{});
     });
-  }
+  });
 }
 
-void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool, const Job* jobs,
+void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool,
+                        const WaveSize* sizes, const TreeScale* scales, const Job* jobs,
                         const ChildCounts* worker_counts, const ChildCounts* total_counts,
                         const PackedColumn* columns, const u64* packed_bins, const u32* row_index,
                         const GradientPair* pairs, Atomic* pool) {
-  const std::vector<Part> parts = parts_of(p, jobs, worker_counts, total_counts, pool);
+  const std::vector<Part> parts =
+      parts_of(p, sizes, scales, jobs, worker_counts, total_counts, pairs, pool);
   // A task takes a whole panel's words, unless that would leave threads idle.
   u32 words = p.shape.panel_words;
   while (words > 1 && parts.size() * divide_up(p.shape.words, words) < thread_pool.size())
@@ -185,18 +193,20 @@ void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool,
     const u32 first = u32(task % column_blocks) * words;
     HistogramBuilder builder(columns + std::size_t{first} * word_columns,
                              std::min(words, p.shape.words - first),
-                             packed_bins + word_start(p.shape, first), p.shape.panel_words, pairs);
+                             packed_bins + word_start(p.shape, first), p.shape.panel_words,
+                             parts[task / column_blocks].pairs);
     with_simd([&](auto) { builder.sum(parts[task / column_blocks], row_index); });
   });
 }
 
-void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const Job* jobs,
-                const ChildCounts* worker_counts, const ChildCounts* total_counts,
-                const u64* entry_offsets, const u32* entries, const u32* row_index,
-                const GradientPair* pairs, Atomic* pool) {
+void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const WaveSize* sizes,
+                const TreeScale* scales, const Job* jobs, const ChildCounts* worker_counts,
+                const ChildCounts* total_counts, const u64* entry_offsets, const u32* entries,
+                const u32* row_index, const GradientPair* pairs, Atomic* pool) {
   const HistogramParams p = launch.params;
   const u32 first = p.sparse_bin_offset;
-  const std::vector<Part> parts = parts_of(p, jobs, worker_counts, total_counts, pool);
+  const std::vector<Part> parts =
+      parts_of(p, sizes, scales, jobs, worker_counts, total_counts, pairs, pool);
   launch.thread_pool.run(parts.size(), [&](std::size_t task, unsigned) {
     const Part& part = parts[task];
     const bool alone = part.overwrites;
@@ -207,10 +217,10 @@ void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const Job* jobs,
     for (u32 i = 0; i < part.rows.rows; ++i) {
       if (i + 16 < part.rows.rows) {
         __builtin_prefetch(entry_offsets + rows[i + 16]);
-        __builtin_prefetch(pairs + rows[i + 16]);
+        __builtin_prefetch(part.pairs + rows[i + 16]);
         __builtin_prefetch(entries + entry_offsets[rows[i + 8]]);
       }
-      const BinVector value = widened(pairs[rows[i]]);
+      const BinVector value = widened(part.pairs[rows[i]]);
       const u32* end = entries + entry_offsets[rows[i] + 1];
       for (const u32* entry = entries + entry_offsets[rows[i]]; entry != end; ++entry) {
         bins[std::size_t{*entry} - first] += value;

@@ -5,16 +5,17 @@
 
 namespace tanglewood::boost {
 
-void run_on_cpu(CpuLaunch<ClearHistograms> launch, const Job* jobs,
+void run_on_cpu(CpuLaunch<ClearHistograms> launch, const WaveSize* sizes, const Job* jobs,
                 const ChildCounts* worker_counts, const ChildCounts* total_counts,
                 HistogramBin* pool);
 
-void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const Job* jobs,
-                const ChildCounts* worker_counts, const ChildCounts* total_counts,
-                const u64* entry_offsets, const u32* entries, const u32* row_index,
-                const GradientPair* pairs, Atomic* pool);
+void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const WaveSize* sizes,
+                const TreeScale* scales, const Job* jobs, const ChildCounts* worker_counts,
+                const ChildCounts* total_counts, const u64* entry_offsets, const u32* entries,
+                const u32* row_index, const GradientPair* pairs, Atomic* pool);
 
-void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool, const Job* jobs,
+void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool,
+                        const WaveSize* sizes, const TreeScale* scales, const Job* jobs,
                         const ChildCounts* worker_counts, const ChildCounts* total_counts,
                         const PackedColumn* columns, const u64* packed_bins, const u32* row_index,
                         const GradientPair* pairs, Atomic* pool);

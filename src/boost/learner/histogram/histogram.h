@@ -1,10 +1,9 @@
 #pragma once
 
-#include <span>
-
 #include "boost/learner/grow/wave.h"
 #include "boost/learner/histogram/histogram.kernel.h"
 #include "boost/learner/histogram/packed_bins.h"
+#include "boost/learner/histogram/parts.kernel.h"
 
 namespace tanglewood::boost {
 
@@ -14,31 +13,23 @@ enum class HistogramVariant : u8 { columns_32, columns_16, columns_8, portable }
 
 bool can_run(const Queue& queue, HistogramVariant variant);
 
-/// How one wave's histograms are cut into parts.
-struct HistogramPlan {
-  HistogramVariant variant;
-  u32 part_rows;
-  u32 parts;  // an upper bound
-  bool has_multipart_jobs;
-  u64 expected_rows;
-};
+/// The widest that the device can run and the packed columns can fill more than half of.
+HistogramVariant variant_for(const Queue& queue, PackedShape shape);
 
-/// Sets each job's `first_part`. With `sharded`, the built child may hold all of a worker's rows.
-HistogramPlan plan_histograms(const Queue& queue, const PackedBins& packed_bins,
-                              std::span<Job> jobs, bool sharded);
+/// For waves that `trees` trees share.
+PartSizing part_sizing(const Queue& queue, PackedShape shape, u32 trees, bool sharded);
 
 struct HistogramInputs {
   const BinnedTable& table;
   const PackedBins& packed_bins;
   Span<const u32> row_index;
-  Span<const GradientPair> pairs;
   u32 min_data_in_leaf;
-  i32 constant_hessian;
-  u32 shift = 0;  // `word_bits` to add high words to the sums of the low ones
+  HistogramVariant variant;
 };
 
-/// Fills the `built_histogram` of each job that has one.
-void build_histograms(Queue& queue, const HistogramInputs& inputs, const WaveBuffers& wave,
-                      const HistogramPlan& plan, Span<HistogramBin> pool);
+/// Sums `pairs` into the `built_histogram` of each job that has one.
+void build_histograms(Queue& queue, const HistogramInputs& inputs, const Wave& wave,
+                      HistogramTerms terms, Span<const GradientPair> pairs,
+                      Span<HistogramBin> pool);
 
 }  // namespace tanglewood::boost

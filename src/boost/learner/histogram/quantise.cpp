@@ -1,42 +1,40 @@
 #include "boost/learner/histogram/quantise.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
-#include "boost/learner/histogram/quantise.kernel.h"
+#include "boost/learner/grow/wave.h"
 #include "kernel/fill.h"
 #include "runtime/launch.h"
 #include "runtime/simd.h"
 
 namespace tanglewood::boost {
+namespace {
 
-static constexpr std::size_t cpu_grain = 16384;
+constexpr std::size_t cpu_grain = 16384;
 
-static void run_on_cpu(CpuLaunch<FindExtremes> launch, const u32* gradients, const u32* hessians,
-                       Atomic* extremes) {
-  launch.thread_pool.ranges(launch.params.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
-    with_simd([=](auto) {
-      u32 gradient = 0;
-      u32 hessian = 0;
-      u32 highest = 0;
-      u32 inverse = 0;
-      for (std::size_t row = begin; row < end; ++row) {
-        gradient = max_of(gradient, without_sign(gradients[row]));
-        hessian = max_of(hessian, without_sign(hessians[row]));
-        highest = max_of(highest, hessians[row]);
-        inverse = max_of(inverse, ~hessians[row]);
-      }
-      atomic_max(extremes + largest_gradient, gradient);
-      atomic_max(extremes + largest_hessian, hessian);
-      atomic_max(extremes + highest_hessian, highest);
-      atomic_max(extremes + inverse_hessian, inverse);
-    });
+void find_extremes(const u32* gradients, const u32* hessians, std::size_t rows, Atomic* extremes) {
+  with_simd([=](auto) {
+    u32 gradient = 0;
+    u32 hessian = 0;
+    u32 highest = 0;
+    u32 inverse = 0;
+    for (std::size_t row = 0; row < rows; ++row) {
+      gradient = max_of(gradient, without_sign(gradients[row]));
+      hessian = max_of(hessian, without_sign(hessians[row]));
+      highest = max_of(highest, hessians[row]);
+      inverse = max_of(inverse, ~hessians[row]);
+    }
+    atomic_max(extremes + largest_gradient, gradient);
+    atomic_max(extremes + largest_hessian, hessian);
+    atomic_max(extremes + highest_hessian, highest);
+    atomic_max(extremes + inverse_hessian, inverse);
   });
 }
 
-static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u32* hessians,
-                       const u32* bag, const u32* extremes, GradientPair* pairs, Atomic* totals) {
+void quantise_tree(const ThreadPool& thread_pool, u32 bagged, const u32* gradients,
+                   const u32* hessians, const u32* bag, const u32* extremes, GradientPair* pairs,
+                   Atomic* totals) {
   const u32 max_gradient = extremes[largest_gradient];
   const u32 max_hessian = extremes[largest_hessian];
   const auto round = [=](std::size_t begin, std::size_t end, const auto& row_at,
@@ -51,7 +49,7 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
     }
     for (std::size_t i = 0; i < total_count; ++i) add_wide(totals + 2 * i, u64(own.at[i]));
   };
-  launch.thread_pool.ranges(launch.params.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
+  thread_pool.ranges(bagged, cpu_grain, [&](std::size_t begin, std::size_t end) {
     with_simd([&](auto) {
       if (bag != nullptr) {
         round(begin, end, [bag](std::size_t i) { return bag[i]; }, pairs);
@@ -62,97 +60,87 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
   });
 }
 
-namespace {
+}  // namespace
 
-using Extremes = std::array<u32, extreme_count>;
+static void run_on_cpu(CpuLaunch<FindExtremes> launch, const u32* gradients, const u32* hessians,
+                       Atomic* extremes) {
+  const QuantiseParams p = launch.params;
+  for (std::size_t tree = 0; tree < p.grid.trees; ++tree) {
+    launch.thread_pool.ranges(p.rows, cpu_grain, [&](std::size_t begin, std::size_t end) {
+      const std::size_t first = tree * p.rows + begin;
+      find_extremes(gradients + first, hessians + first, end - begin,
+                    extremes + tree * extreme_count);
+    });
+  }
+}
 
-struct Summary {
-  Extremes extremes;
-  RowTotals totals;
-};
+static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u32* hessians,
+                       const u32* bag, const u32* bag_size, const u32* extremes,
+                       GradientPair* pairs, Atomic* totals) {
+  const QuantiseParams p = launch.params;
+  for (std::size_t tree = 0; tree < p.grid.trees; ++tree) {
+    const std::size_t first = tree * p.rows;
+    quantise_tree(launch.thread_pool, p.has_bag != 0 ? *bag_size : p.rows, gradients + first,
+                  hessians + first, bag, extremes + tree * extreme_count, pairs + first,
+                  totals + 2 * tree * total_count);
+  }
+}
 
-void require_finite(Queue& queue, const char* what, u32 largest, Span<const f32> values) {
-  if (std::isfinite(f32_from_bits(largest))) return;
-  const auto own = queue.download(values);
+Quantiser::Quantiser(Queue& queue, u32 rows, u32 max_trees, Collective* collective)
+    : queue_(queue),
+      rows_(rows),
+      collective_(collective),
+      pairs_(queue.allocate<GradientPair>(u64{max_trees} * rows)),
+      summary_(queue.allocate<i64>(u64{max_trees} * (4 + total_count))) {
+  const std::size_t pair = 2 * std::size_t{max_trees};
+  wide_totals_ = summary_.subspan(0, pair).as<HistogramBin>();
+  extremes_ = summary_.subspan(pair, pair).as<u32>();
+  totals_ = summary_.subspan(2 * pair, summary_.size() - 2 * pair).as<RowTotals>();
+}
+
+void Quantiser::allreduce_extremes() {
+  const std::vector<u32> all = all_gather_values(collective_, queue_.download(extremes_));
+  std::vector<u32> maxima(extremes_.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    maxima[i % maxima.size()] = std::max(maxima[i % maxima.size()], all[i]);
+  }
+  queue_.write(extremes_, maxima.data());
+}
+
+void Quantiser::run(const TreeInputs& inputs, Real min_divisor) {
+  const u32 groups = std::min(divide_up(rows_, 1024U),
+                              divide_up(8 * queue_.capabilities().compute_units, inputs.trees));
+  const QuantiseParams p{{inputs.trees, 0, groups, 0}, rows_, !inputs.bag.rows.empty()};
+  const Span<const u32> gradients = inputs.gradients.as<u32>();
+  const Span<const u32> hessians = inputs.hessians.as<u32>();
+  fill_zero(queue_, summary_);
+  launch<FindExtremes>(queue_, groups_of(p.grid), p, gradients, hessians, extremes_.as<Atomic>());
+  if (collective_ != nullptr) allreduce_extremes();
+  launch<Quantise>(queue_, groups_of(p.grid), p, gradients, hessians, inputs.bag.rows,
+                   inputs.bag.size, extremes_, pairs_, totals_.as<Atomic>());
+  if (collective_ != nullptr) collective_->all_reduce(queue_, totals_.as<i64>());
+  if (!has_high_words_) return;
+  const u64 runs = inputs.trees * divide_up<u64>(rows_, QuantiseToTwoWords::rows_each);
+  launch<QuantiseToTwoWords>(queue_, {runs, min_divisor, p}, gradients, hessians, inputs.bag.rows,
+                             inputs.bag.size, extremes_, totals_, pairs_, high_words_,
+                             wide_totals_.as<Atomic>());
+  if (collective_ != nullptr) collective_->all_reduce(queue_, wide_totals_.as<i64>());
+}
+
+void Quantiser::report_not_finite(const TreeInputs& inputs) const {
+  const std::vector<u32> extremes = queue_.download(extremes_);
+  const auto largest = std::ranges::find_if(extremes, [&](const u32& bits) {
+    return (&bits - extremes.data()) % extreme_count <= largest_hessian && !is_finite_f32(bits);
+  });
+  const auto index = std::size_t(largest - extremes.begin());
+  const bool is_hessian = index % extreme_count == largest_hessian;
+  const char* what = is_hessian ? "hessian" : "gradient";
+  const std::vector<f32> own = queue_.download((is_hessian ? inputs.hessians : inputs.gradients)
+                                                   .subspan(index / extreme_count * rows_, rows_));
   const auto bad = std::ranges::find_if(own, [](f32 x) { return !std::isfinite(x); });
   if (bad == own.end()) fail("a ", what, " on another worker is not finite");
   fail("the ", what, " of row ", bad - own.begin(), " is ", *bad,
        ": gradients and hessians must be finite as float32");
-}
-
-}  // namespace
-
-Quantiser::Quantiser(Queue& queue, u32 rows, Collective* collective)
-    : queue_(queue),
-      collective_(collective),
-      pairs_(queue.allocate<GradientPair>(rows)),
-      summary_(queue.allocate<i64>(sizeof(Summary) / sizeof(i64))) {}
-
-RootStats Quantiser::run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag,
-                         double min_divisor, Span<u32> row_index) {
-  const u32 rows = u32(pairs_.size());
-  const u32 bagged = bag.rows.empty() ? rows : bag.size;
-  const u32 groups = std::min(divide_up(rows, 1024U), 8 * queue_.capabilities().compute_units);
-  const u32 threads = groups * Quantise::group_size;
-  const Span<u32> extremes = summary_.subspan(0, 2).as<u32>();
-  const Span<i64> totals = summary_.subspan(2, total_count);
-
-  fill_zero(queue_, summary_);
-  launch<FindExtremes>(queue_, groups, {rows, threads}, gradients.as<u32>(), hessians.as<u32>(),
-                       extremes.as<Atomic>());
-  if (collective_ != nullptr) {
-    const auto all = all_gather_values(collective_, queue_.download(extremes));
-    Extremes maximum{};
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      maximum[i % extreme_count] = std::max(maximum[i % extreme_count], all[i]);
-    }
-    queue_.write(extremes, maximum.data());
-  }
-  launch<Quantise>(queue_, groups, {bagged, threads, !bag.rows.empty()}, gradients.as<u32>(),
-                   hessians.as<u32>(), bag.rows, extremes, pairs_, totals.as<Atomic>());
-  Summary summary{};
-  queue_.read(summary_.as<Summary>(), &summary);
-  std::array<i64, total_count + 1> sums{};
-  *std::ranges::copy(summary.totals.at, sums.begin()).out = bagged;
-  all_reduce_on_host(collective_, sums);
-  std::copy_n(sums.begin(), total_count, summary.totals.at);
-  if (sums.back() >> 31 != 0)
-    fail("a tree can be grown on fewer than 2^31 rows, not ", sums.back());
-
-  const Extremes& maximum = summary.extremes;
-  require_finite(queue_, "gradient", maximum[largest_gradient], gradients);
-  require_finite(queue_, "hessian", maximum[largest_hessian], hessians);
-  const bool constant = maximum[highest_hessian] == ~maximum[inverse_hessian];
-  RootStats root{
-      .units = {unit_for(maximum[largest_gradient]), unit_for(maximum[largest_hessian])},
-      .totals = {sums[total_gradient], sums[total_hessian]},
-      .rows = u32(sums.back()),
-      .constant_hessian =
-          constant ? to_fixed_point(maximum[highest_hessian], maximum[largest_hessian]) : 0,
-      .has_high_words = false};
-  if (needs_two_words(summary.totals, root.rows, real(min_divisor) / root.units.hessian)) {
-    if (high_words_.empty()) high_words_ = queue_.allocate<GradientPair>(rows);
-    const QuantiseToTwoWords::Params p{
-        divide_up<u64>(bagged, QuantiseToTwoWords::rows_each), bagged, !bag.rows.empty(),
-        spare_bits(sums[total_gradient_size], root.rows),
-        constant ? 0 : spare_bits(sums[total_hessian_size], root.rows)};
-    fill_zero(queue_, totals);
-    launch<QuantiseToTwoWords>(queue_, p, gradients.as<u32>(), hessians.as<u32>(), bag.rows,
-                               extremes, pairs_, high_words_, totals.as<Atomic>());
-    queue_.read(totals.subspan(0, 2), sums.data());
-    all_reduce_on_host(collective_, sums);
-    root.totals = {sums[0], sums[1]};
-    root.units = {root.units.gradient * power_of_two(-i32(p.extra_gradient_bits)),
-                  root.units.hessian * power_of_two(-i32(p.extra_hessian_bits))};
-    root.has_high_words = true;
-  }
-  // Not earlier, since the row index may share memory with the gradients and hessians.
-  if (bag.rows.empty()) {
-    launch<ListRows>(queue_, {rows}, row_index);
-  } else {
-    copy<u32>(queue_, bag.rows.subspan(0, bagged), row_index.subspan(0, bagged));
-  }
-  return root;
 }
 
 }  // namespace tanglewood::boost

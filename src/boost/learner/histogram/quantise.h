@@ -1,40 +1,59 @@
 #pragma once
 
 #include "boost/collective.h"
-#include "boost/learner/records.kernel.h"
+#include "boost/learner/histogram/quantise.kernel.h"
 #include "boost/sampling/bag.h"
 
 namespace tanglewood::boost {
 
-/// What is known of a tree before its first split.
-struct RootStats {
-  FixedPointUnits units;
-  HistogramBin totals;
-  u32 rows;              // in the bag, over all workers
-  i32 constant_hessian;  // in fixed point, or 0 if the rows differ
-  bool has_high_words;
+/// What trees are grown from. Gradients and hessians are [tree][row].
+struct TreeInputs {
+  u32 trees = 0;
+  Span<const f32> gradients;
+  Span<const f32> hessians;
+  Bag bag;
 };
 
-/// Converts a tree's gradients and hessians to fixed point, so that sums do not depend on order.
+/// Converts gradients and hessians to fixed point, so that sums do not depend on order.
 class Quantiser {
  public:
-  Quantiser(Queue& queue, u32 rows, Collective* collective);
+  Quantiser(Queue& queue, u32 rows, u32 max_trees, Collective* collective);
 
-  /// Waits for the totals of the bag's rows, and then lists them at the start of `row_index`.
   /// `min_divisor` is the least that a leaf's gradient can be divided by.
-  RootStats run(Span<const f32> gradients, Span<const f32> hessians, const Bag& bag,
-                double min_divisor, Span<u32> row_index);
+  void run(const TreeInputs& inputs, Real min_divisor);
 
-  /// By row. Those outside the bag are not set.
+  /// Most training never needs the high words, and is spared their memory and their launches.
+  void allocate_high_words() {
+    high_words_ = queue_.allocate<GradientPair>(pairs_.size());
+    has_high_words_ = true;
+  }
+  [[nodiscard]] bool has_high_words() const { return has_high_words_; }
+
+  /// Throws an error that names the first value that is not finite.
+  [[noreturn]] void report_not_finite(const TreeInputs& inputs) const;
+
+  /// [tree][row]. Those outside the bag are not set.
   [[nodiscard]] Span<GradientPair> pairs() const { return pairs_; }
   [[nodiscard]] Span<const GradientPair> high_words() const { return high_words_; }
 
+  // By tree, over all workers.
+  [[nodiscard]] Span<const u32> extremes() const { return extremes_; }
+  [[nodiscard]] Span<const RowTotals> totals() const { return totals_; }
+  [[nodiscard]] Span<const HistogramBin> wide_totals() const { return wide_totals_; }
+
  private:
+  void allreduce_extremes();
+
   Queue& queue_;
+  u32 rows_;
   Collective* collective_;
   Array<GradientPair> pairs_;
-  Array<GradientPair> high_words_;  // from the first tree that needs them
-  Array<i64> summary_;
+  Array<GradientPair> high_words_;
+  bool has_high_words_ = false;  // also on a worker without rows
+  Array<i64> summary_;           // holds the three below, so that one launch clears them
+  Span<HistogramBin> wide_totals_;
+  Span<u32> extremes_;
+  Span<RowTotals> totals_;
 };
 
 }  // namespace tanglewood::boost

@@ -19,6 +19,7 @@ enum Extreme : u32 {
 };
 
 TW_FN u32 without_sign(u32 bits) { return bits & 0x7fffffffU; }
+TW_FN bool is_finite_f32(u32 bits) { return without_sign(bits) < 0x7f800000U; }
 TW_FN u32 exponent_field(u32 bits) { return max_of(without_sign(bits) >> 23, 1U); }
 
 /// The value of a fixed-point 1 when the largest magnitude has these bits.
@@ -67,6 +68,7 @@ enum Total : u32 {
   total_hessian_size,
   total_gradient_error,  // of `rounding_error`
   total_hessian_error,
+  total_rows,
   total_count,
 };
 
@@ -100,33 +102,51 @@ TW_FN GradientPair tally(u32 gradient, u32 hessian, u32 max_gradient, u32 max_he
   totals.at[total_hessian_size] += max_of(pair.hessian, -pair.hessian);
   totals.at[total_gradient_error] += gradient_error(gradient, hessian, max_gradient, max_hessian);
   totals.at[total_hessian_error] += rounding_error(hessian, max_hessian);
+  ++totals.at[total_rows];
   return pair;
 }
 
 /// Whether rows keep no more than `coarse_bits` on average, a few stray ones aside. Light hessians
-/// do no harm if a leaf's divisor, at least `min_divisor` units, is far above their errors.
-TW_FN bool needs_two_words(RowTotals totals, u32 rows, Real min_divisor) {
-  const i64 tolerated = i64(rows) + 4 * max_rounding_error;
-  const i64 lost_rows = totals.at[total_hessian_error] / max_rounding_error;
-  return totals.at[total_gradient_error] > tolerated ||
-         (totals.at[total_hessian_error] > tolerated &&
-          min_divisor < real(max_of<i64>(1 << coarse_bits, 4 * lost_rows)));
+/// do no harm if a leaf's divisor, at least `min_divisor`, is far above their errors.
+TW_FN bool needs_two_words(In<u32> extremes, In<RowTotals> totals, Real min_divisor) {
+  const i64 tolerated = totals->at[total_rows] + 4 * max_rounding_error;
+  const i64 lost_rows = totals->at[total_hessian_error] / max_rounding_error;
+  return totals->at[total_gradient_error] > tolerated ||
+         (totals->at[total_hessian_error] > tolerated &&
+          min_divisor < real(max_of<i64>(1 << coarse_bits, 4 * lost_rows)) *
+                            unit_for(extremes[largest_hessian]));
+}
+
+TW_FN bool has_constant_hessian(In<u32> extremes) {
+  return extremes[highest_hessian] == ~extremes[inverse_hessian];
 }
 
 /// The most bits that can be added while the magnitudes sum to less than 2^61. A unit is then finer
 /// than the rounding of any binary64 sum that the heavy rows are part of.
-TW_FN u32 spare_bits(i64 total_size, u32 rows) {
-  u32 extra = 0;
-  while (extra < 60 && (total_size + rows) >> (60 - extra) == 0) ++extra;
-  return extra;
+TW_FN u32 spare_bits(In<RowTotals> totals, u32 size) {
+  return max_of(leading_zeros(u64(totals->at[size] + totals->at[total_rows])), 3U) - 3;
 }
+
+struct ExtraBits {
+  u32 gradient;
+  u32 hessian;
+};
+
+TW_FN ExtraBits extra_bits(In<u32> extremes, In<RowTotals> totals) {
+  return ExtraBits{spare_bits(totals, total_gradient_size),
+                   has_constant_hessian(extremes) ? 0U : spare_bits(totals, total_hessian_size)};
+}
+
+/// Gradients, hessians and pairs are [tree][row].
+struct QuantiseParams {
+  Grid grid;
+  u32 rows;
+  u32 has_bag;
+};
 
 struct FindExtremes {
   TW_KERNEL(256)
-  struct Params {
-    u32 rows;
-    u32 threads;
-  };
+  using Params = QuantiseParams;
   struct Shared {
     Atomic extremes[extreme_count];
   };
@@ -135,10 +155,13 @@ struct FindExtremes {
                         Out<Atomic> extremes) {
     if (t.index < extreme_count) atomic_store(&s.extremes[t.index], 0U);
     barrier(t);
+    const u64 tree = t.group % p.grid.trees;
     u32 own[extreme_count] = {0, 0, 0, 0};
-    for (u32 row = t.group * group_size + t.index; row < p.rows; row += p.threads) {
-      const u32 hessian = hessians[row];
-      own[largest_gradient] = max_of(own[largest_gradient], without_sign(gradients[row]));
+    for (u32 row = t.group / p.grid.trees * group_size + t.index; row < p.rows;
+         row += p.grid.groups * group_size) {
+      const u32 gradient = gradients[tree * p.rows + row];
+      const u32 hessian = hessians[tree * p.rows + row];
+      own[largest_gradient] = max_of(own[largest_gradient], without_sign(gradient));
       own[largest_hessian] = max_of(own[largest_hessian], without_sign(hessian));
       own[highest_hessian] = max_of(own[highest_hessian], hessian);
       own[inverse_hessian] = max_of(own[inverse_hessian], ~hessian);
@@ -149,31 +172,32 @@ struct FindExtremes {
       if (t.lane == 0) atomic_max(&s.extremes[i], maximum);
     }
     barrier(t);
-    if (t.index < extreme_count) atomic_max(extremes + t.index, atomic_load(&s.extremes[t.index]));
+    if (t.index < extreme_count) {
+      atomic_max(extremes + tree * extreme_count + t.index, atomic_load(&s.extremes[t.index]));
+    }
   }
 };
 
-/// Quantises the rows of the bag, and adds them to `totals`, one RowTotals.
+/// Quantises the rows of the bag, and adds them to `totals`, a RowTotals for each tree.
 struct Quantise {
   TW_KERNEL(256)
-  struct Params {
-    u32 rows;
-    u32 threads;
-    u32 has_bag;
-  };
+  using Params = QuantiseParams;
   struct Shared {
     RowTotals sums[group_size / warp_size];
   };
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> gradients, In<u32> hessians,
-                        In<u32> bag, In<u32> extremes, Out<GradientPair> pairs,
+                        In<u32> bag, In<u32> bag_size, In<u32> extremes, Out<GradientPair> pairs,
                         Out<Atomic> totals) {
-    const u32 max_gradient = extremes[largest_gradient];
-    const u32 max_hessian = extremes[largest_hessian];
-    RowTotals own = {{0, 0, 0, 0, 0, 0}};
-    for (u32 i = t.group * group_size + t.index; i < p.rows; i += p.threads) {
-      const u32 row = p.has_bag != 0 ? bag[i] : i;
-      pairs[row] = tally(gradients[row], hessians[row], max_gradient, max_hessian, own);
+    const u64 tree = t.group % p.grid.trees;
+    const u32 max_gradient = extremes[tree * extreme_count + largest_gradient];
+    const u32 max_hessian = extremes[tree * extreme_count + largest_hessian];
+    const u32 bagged = p.has_bag != 0 ? bag_size[0] : p.rows;
+    RowTotals own = {{0, 0, 0, 0, 0, 0, 0}};
+    for (u32 i = t.group / p.grid.trees * group_size + t.index; i < bagged;
+         i += p.grid.groups * group_size) {
+      const u64 at = tree * p.rows + (p.has_bag != 0 ? bag[i] : i);
+      pairs[at] = tally(gradients[at], hessians[at], max_gradient, max_hessian, own);
     }
     TW_UNROLL
     for (u32 i = 0; i < total_count; ++i) {
@@ -184,50 +208,46 @@ struct Quantise {
     if (t.index >= total_count) return;
     i64 sum = 0;
     for (u32 warp = 0; warp < group_size / warp_size; ++warp) sum += s.sums[warp].at[t.index];
-    if (sum != 0) add_wide(totals + 2 * t.index, u64(sum));
+    if (sum != 0) add_wide(totals + 2 * (tree * total_count + t.index), u64(sum));
   }
 };
 
-/// Quantises the rows of the bag again, to a low and a high word, and adds them to `totals`, one
-/// HistogramBin. An item takes a run of rows.
+/// For each tree that needs it, quantises the rows of the bag again, to a low and a high word, and
+/// adds them to `wide_totals`, a HistogramBin. An item takes a run of rows.
 struct QuantiseToTwoWords {
   TW_KERNEL(256)
-  enum : u32 { cpu_grain = 64, rows_each = 64 };
+  enum : u32 { cpu_grain = 256, rows_each = 32 };
   struct Params {
     u64 count;
-    u32 rows;
-    u32 has_bag;
-    u32 extra_gradient_bits;
-    u32 extra_hessian_bits;
+    Real min_divisor;
+    QuantiseParams table;
   };
 
-  static TW_FN void item(u64 first, Params p, In<u32> gradients, In<u32> hessians, In<u32> bag,
-                         In<u32> extremes, Out<GradientPair> low_words,
-                         Out<GradientPair> high_words, Out<Atomic> totals) {
+  static TW_FN void item(u64 run, Params params, In<u32> gradients, In<u32> hessians, In<u32> bag,
+                         In<u32> bag_size, In<u32> all_extremes, In<RowTotals> totals,
+                         Out<GradientPair> low_words, Out<GradientPair> high_words,
+                         Out<Atomic> wide_totals) {
+    const QuantiseParams p = params.table;
+    const u64 tree = run % p.grid.trees;
+    const In<u32> extremes = all_extremes + tree * extreme_count;
+    if (!needs_two_words(extremes, totals + tree, params.min_divisor)) return;
+    const ExtraBits extra = extra_bits(extremes, totals + tree);
+    const u64 first = run / p.grid.trees * rows_each;
+    const u64 end = min_of<u64>(first + rows_each, p.has_bag != 0 ? bag_size[0] : p.rows);
     HistogramBin sums = {0, 0};
-    for (u64 i = first * rows_each; i < min_of<u64>((first + 1) * rows_each, p.rows); ++i) {
-      const u32 row = p.has_bag != 0 ? bag[i] : u32(i);
+    for (u64 i = first; i < end; ++i) {
+      const u64 at = tree * p.rows + (p.has_bag != 0 ? u64(bag[i]) : i);
       const i64 gradient =
-          to_wide_fixed_point(gradients[row], extremes[largest_gradient], p.extra_gradient_bits);
-      const i64 hessian = max_of<i64>(
-          to_wide_fixed_point(hessians[row], extremes[largest_hessian], p.extra_hessian_bits),
-          i32(hessians[row]) > 0 ? 1 : -(1L << 62));
-      low_words[row] = GradientPair{low_word(gradient), low_word(hessian)};
-      high_words[row] = GradientPair{high_word(gradient), high_word(hessian)};
+          to_wide_fixed_point(gradients[at], extremes[largest_gradient], extra.gradient);
+      i64 hessian = to_wide_fixed_point(hessians[at], extremes[largest_hessian], extra.hessian);
+      if (hessian == 0 && i32(hessians[at]) > 0) hessian = 1;
+      low_words[at] = GradientPair{low_word(gradient), low_word(hessian)};
+      high_words[at] = GradientPair{high_word(gradient), high_word(hessian)};
       sums = HistogramBin{sums.gradient + gradient, sums.hessian + hessian};
     }
-    add_wide(totals, u64(sums.gradient));
-    add_wide(totals + 2, u64(sums.hessian));
+    add_wide(wide_totals + 4 * tree, u64(sums.gradient));
+    add_wide(wide_totals + 4 * tree + 2, u64(sums.hessian));
   }
-};
-
-/// Fills the root's row index with every row.
-struct ListRows {
-  TW_KERNEL(256)
-  struct Params {
-    u64 count;
-  };
-  static TW_FN void item(u64 i, Params, Out<u32> row_index) { row_index[i] = u32(i); }
 };
 
 }  // namespace boost

@@ -10,23 +10,6 @@
 
 namespace tanglewood::boost {
 
-static void run_on_cpu(CpuLaunch<AssignSegmentLeaves> launch, const LeafSegment* segments,
-                       const u32* row_index, u32* leaves) {
-  const AssignSegmentLeaves::Params p = launch.params;
-  launch.thread_pool.ranges(p.count, 16384, [&](std::size_t begin, std::size_t end) {
-    for (u32 segment = segment_at(u32(begin), segments, p.segments); begin < end; ++segment) {
-      const std::size_t stop =
-          segment + 1 < p.segments ? std::min<std::size_t>(end, segments[segment + 1].begin) : end;
-      const u32* rows = row_index + segments[segment].parity * p.half_size;
-      const u32 leaf = segments[segment].leaf;
-      for (; begin < stop; ++begin) {
-        __builtin_prefetch(leaves + rows[std::min(begin + 32, stop - 1)], 1);
-        leaves[rows[begin]] = leaf;
-      }
-    }
-  });
-}
-
 namespace {
 
 BinPredicate predicate_of(const Layout& layout, const Tree::Split& split,
@@ -53,12 +36,6 @@ BinPredicate predicate_of(const Layout& layout, const Tree::Split& split,
 
 }  // namespace
 
-void assign_segment_leaves(Queue& queue, std::span<const LeafSegment> segments, u32 count,
-                           Span<const u32> row_index, Span<u32> leaves) {
-  launch<AssignSegmentLeaves>(queue, {count, row_index.size() / 2, u32(segments.size()), 0},
-                              queue.upload(segments), row_index, leaves);
-}
-
 void assign_row_leaves(Queue& queue, const BinnedTable& table, const Tree& tree,
                        Span<const u32> rows, Span<u32> leaves) {
   if (tree.splits.empty()) return fill_zero(queue, leaves);
@@ -79,7 +56,14 @@ void add_leaf_values(Queue& queue, const Tree& tree, Span<const u32> leaves, Spa
   std::vector<Real> values(tree.leaves.size());
   std::ranges::transform(tree.leaves, values.begin(),
                          [](const Tree::Leaf& leaf) { return real(leaf.value); });
-  launch<AddLeafValues>(queue, {leaves.size()}, leaves, queue.upload(values), scores);
+  launch<AddLeafValues>(queue, {leaves.size(), real(1), real(-1)}, leaves, queue.upload(values),
+                        scores);
+}
+
+void add_shrunk_values(Queue& queue, Span<const Real> values, double factor, Span<const u32> leaves,
+                       Span<Real> scores) {
+  launch<AddLeafValues>(queue, {leaves.size(), real(factor), zero_threshold()}, leaves, values,
+                        scores);
 }
 
 void add_to_scores(Queue& queue, const BinnedTable& table, const Tree& tree, Span<Real> scores) {

@@ -11,7 +11,7 @@ namespace {
 
 // Longer than a GPU's blocks, so that a child's rows ascend in long runs, which the CPU prefetches.
 constexpr u32 blocks_in_run = 4;
-constexpr u32 run_rows = blocks_in_run * Partition::block;
+constexpr u32 run_rows = blocks_in_run * block_rows;
 
 template <class Test>
 void partition_run(const Job& job, u32 skipped, const Test& is_left, u32* row_index,
@@ -36,18 +36,18 @@ void partition_run(const Job& job, u32 skipped, const Test& is_left, u32* row_in
 
 }  // namespace
 
-static void run_on_cpu(CpuLaunch<Partition> launch, const Job* jobs, const u32* bitsets,
-                       const u8* codes, const u64* entry_offsets, const u32* entries,
-                       u32* row_index, Atomic* worker_counts) {
+static void run_on_cpu(CpuLaunch<Partition> launch, const WaveSize* sizes, const Job* jobs,
+                       const u32* bitsets, const u8* codes, const u64* entry_offsets,
+                       const u32* entries, u32* row_index, Atomic* worker_counts) {
   struct Run {
     u32 job;
     u32 skipped;
   };
   std::vector<Run> runs;
-  for (u32 job = 0; job < launch.params.jobs; ++job) {
-    if (jobs[job].kind != job_expand && jobs[job].kind != job_partition_only) continue;
+  for_each_job(launch.params.grid, sizes, [&](u32, u32 job) {
+    if (!partitions(jobs[job].kind)) return;
     for (u32 done = 0; done < jobs[job].rows; done += run_rows) runs.push_back({job, done});
-  }
+  });
   launch.thread_pool.run(runs.size(), [&](std::size_t task, unsigned) {
     const auto [number, skipped] = runs[task];
     const Job& job = jobs[number];
@@ -69,20 +69,9 @@ static void run_on_cpu(CpuLaunch<Partition> launch, const Job* jobs, const u32* 
   });
 }
 
-u32 plan_partition(std::span<Job> jobs) {
-  u32 blocks = 0;
-  for (Job& job : jobs) {
-    job.first_block = blocks;
-    if (job.kind == job_expand || job.kind == job_partition_only) {
-      blocks += divide_up<u32>(job.rows, Partition::block);
-    }
-  }
-  return blocks;
-}
-
-void partition(Queue& queue, const BinnedTable& table, const WaveBuffers& wave, u32 blocks,
-               Span<u32> row_index) {
-  launch<Partition>(queue, blocks, {u32(wave.jobs.size()), table.rows}, wave.jobs, wave.bitsets,
+void partition(Queue& queue, const BinnedTable& table, const Wave& wave, Span<u32> row_index) {
+  const Grid grid = wave.grid(wave.row_bound / block_rows + wave.job_bound);
+  launch<Partition>(queue, groups_of(grid), {grid, table.rows}, wave.sizes, wave.jobs, wave.bitsets,
                     table.codes, table.entry_offsets, table.entries, row_index,
                     wave.worker_counts.as<Atomic>());
 }

@@ -10,9 +10,9 @@ namespace boost {
 
 struct Partition {
   TW_KERNEL(256)
-  enum : u32 { per_thread = 8, block = group_size * per_thread, warps = group_size / warp_size };
+  enum : u32 { per_thread = block_rows / group_size, warps = group_size / warp_size };
   struct Params {
-    u32 jobs;
+    Grid grid;  // with a group for every block that there can be
     u32 table_rows;
   };
   struct Shared {
@@ -20,14 +20,18 @@ struct Partition {
     u32 starts[2];
   };
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Job> jobs, In<u32> bitsets,
-                        In<u8> codes, In<u64> entry_offsets, In<u32> entries, Out<u32> row_index,
-                        Out<Atomic> worker_counts) {
-    const u32 number = job_of_group<false>(t, t.group, jobs, p.jobs);
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<WaveSize> sizes, In<Job> jobs,
+                        In<u32> bitsets, In<u8> codes, In<u64> entry_offsets, In<u32> entries,
+                        Out<u32> row_index, Out<Atomic> worker_counts) {
+    const u32 block = t.group / p.grid.trees;
+    const WaveSize size = sizes[t.group % p.grid.trees];
+    if (block >= size.blocks) return;
+    const u32 first_job = t.group % p.grid.trees * p.grid.max_jobs;
+    const u32 number = first_job + job_of_task<false>(t, block, jobs + first_job, size.jobs);
     const In<Job> job = jobs + number;
     const BinPredicate predicate = job->predicate;
-    const u32 skipped = (t.group - job->first_block) * block;
-    const u32 count = min_of(job->rows - skipped, u32(block));
+    const u32 skipped = (block - job->first_block) * block_rows;
+    const u32 count = min_of(job->rows - skipped, u32(block_rows));
     const u64 from = job->from + skipped;
     const u32 first = t.warp * warp_size * per_thread;
 

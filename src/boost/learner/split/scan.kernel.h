@@ -8,17 +8,7 @@
 namespace tanglewood {
 namespace boost {
 
-/// The split parameters in fixed-point units, for `screen.kernel.h`.
-struct ScreenParams {
-  Real units_per_hessian;
-  f32 l2;
-  f32 min_gain_to_split;
-  f32 min_sum_hessian;
-  f32 min_hessian_error;
-  u32 applies;
-  u32 unused;
-};
-
+/// `for_tree` fills in what depends on the scale.
 struct SplitParams {
   Regulariser regulariser;
   ScreenParams screen_params;
@@ -27,7 +17,7 @@ struct SplitParams {
   Real min_sum_hessian;
   Real cat_smooth;
   Real cat_l2;
-  u32 jobs;
+  Grid grid;
   u32 features;
   u32 total_bins;
   u32 min_data_in_leaf;
@@ -37,9 +27,15 @@ struct SplitParams {
   u32 categoricals;
   u32 category_bins;
   u32 extra_trees;
-  u32 tree_features;  // the offset of their bitset, or `absent` for all
-  u32 exact_counts;   // see `counts.kernel.h`
+  u32 exact_counts;  // see `counts.kernel.h`
 };
+
+TW_FN SplitParams for_tree(SplitParams p, TreeScale scale) {
+  p.regulariser.gradient_unit = scale.gradient_unit;
+  p.hessian_unit = scale.hessian_unit;
+  p.screen_params = scale.screen_params;
+  return p;
+}
 
 struct FeatureScan {
   Feature feature;

@@ -14,6 +14,23 @@ enum : u32 { max_screened_bins = 256 };
 TW_FN f32 margin() { return 1.0F / 262144; }
 TW_FN f32 unbounded() { return f32_from_bits(0x7f800000U); }
 
+/// `p` has a tree's units, and says in its own `screen_params` whether the bounds can hold at all.
+TW_FN ScreenParams screen_params_of(SplitParams p) {
+  const Real per_hessian = real(1) / p.hessian_unit;
+  const Real per_score = p.hessian_unit / p.regulariser.gradient_unit / p.regulariser.gradient_unit;
+  const Real l2 = p.regulariser.l2 * per_hessian;
+  const Real min_gain = p.min_gain_to_split * per_score;
+  const Real min_hessian = p.min_sum_hessian * per_hessian;
+  // Two sums are truncated, and the search adds three epsilons.
+  const Real error = real(3) + real(4) * epsilon() * per_hessian;
+  if (p.screen_params.applies == 0 ||
+      max_of(max_of(l2, min_gain), max_of(min_hessian, error)) > real(1e18F)) {
+    return ScreenParams{per_hessian, 0.0F, 0.0F, 0.0F, 0.0F, 0, 0};
+  }
+  return ScreenParams{per_hessian, to_f32(l2), to_f32(min_gain), to_f32(min_hessian), to_f32(error),
+                      1,           0};
+}
+
 TW_FN i64 fixed_point_hessian(SplitParams p, Real hessian) {
   return to_i64(hessian * p.screen_params.units_per_hessian);
 }

@@ -1,7 +1,6 @@
 #include "boost/learner/split/search.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "boost/learner/histogram/counts.kernel.h"
@@ -14,23 +13,26 @@
 namespace tanglewood::boost {
 
 template <bool Categorical>
-static void run_on_cpu(CpuLaunch<SearchFeatures<Categorical>> launch, const Job* jobs,
-                       const ChildCounts* total_counts, const ChildBounds* threshold_bounds,
-                       const u32* feature_list, const Feature* features, const HistogramBin* pool,
+static void run_on_cpu(CpuLaunch<SearchFeatures<Categorical>> launch, const WaveSize* sizes,
+                       const TreeScale* scales, const Job* jobs, const ChildCounts* total_counts,
+                       const ChildBounds* threshold_bounds, const u32* feature_list,
+                       const Feature* features, const HistogramBin* pool,
                        const f32* gain_upper_bounds, const f32* gain_lower_bounds, u8* splittable,
                        u64* /*keys*/, u32* category_lists, SplitCandidate* candidates) {
-  const SplitParams& p = launch.params.split_params;
+  const SplitParams& params = launch.params.split_params;
   std::vector<std::pair<u32, u32>> survivors;
-  for (u32 node = 0; node < 2 * p.jobs; ++node) {
-    if (!is_searched(jobs[node / 2].kind, total_counts[node / 2], node % 2, p.min_data_in_leaf))
-      continue;
-    for (const u32 number : std::span(feature_list + launch.params.first, launch.params.count)) {
-      if (survives_screen(p, node, number, gain_upper_bounds, gain_lower_bounds))
-        survivors.emplace_back(node, number);
+  for_each_job(params.grid, sizes, [&](u32, u32 job) {
+    for (const u32 side : {0, 1}) {
+      if (!is_searched(jobs[job].kind, total_counts[job], side, params.min_data_in_leaf)) continue;
+      for (const u32 number : std::span(feature_list + launch.params.first, launch.params.count)) {
+        if (survives_screen(params, 2 * job + side, number, gain_upper_bounds, gain_lower_bounds))
+          survivors.emplace_back(2 * job + side, number);
+      }
     }
-  }
+  });
   launch.thread_pool.ranges(survivors.size(), 4, [&](std::size_t begin, std::size_t end) {
     for (const auto& [node, number] : std::span(survivors).subspan(begin, end - begin)) {
+      const SplitParams p = for_tree(params, scales[node / 2 / params.grid.max_jobs]);
       const Job& job = jobs[node / 2];
       const ChildCounts counts = total_counts[node / 2];
       const Feature& feature = features[number];
@@ -47,15 +49,17 @@ static void run_on_cpu(CpuLaunch<SearchFeatures<Categorical>> launch, const Job*
   });
 }
 
-static void run_on_cpu(CpuLaunch<SelectBestSplits> launch, const Job* jobs,
+static void run_on_cpu(CpuLaunch<SelectBestSplits> launch, const WaveSize* sizes, const Job* jobs,
                        const ChildCounts* worker_counts, const ChildCounts* total_counts,
                        const u32* bitsets, const Feature* features, const f32* gain_upper_bounds,
                        const f32* gain_lower_bounds, const SplitCandidate* candidates,
                        const u32* category_lists, BestSplit* best_splits, u32* left_bins) {
   const SplitParams& p = launch.params;
   const std::size_t grain = 1 + 2048 / (p.features + 1);
-  launch.thread_pool.ranges(launch.groups, grain, [&](std::size_t begin, std::size_t end) {
-    for (u32 node = u32(begin); node < end; ++node) {
+  const std::vector<u32> numbers = jobs_of(p.grid, sizes);
+  launch.thread_pool.ranges(2 * numbers.size(), grain, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) {
+      const u32 node = 2 * numbers[i / 2] + i % 2;
       const BestFeature winner =
           best_feature_among(p, node, 0, 1, jobs, total_counts, bitsets, features,
                              gain_upper_bounds, gain_lower_bounds, candidates);
@@ -100,6 +104,9 @@ SplitParams params_of(const Layout& layout, const Parameters& p) {
   params.max_cat_to_onehot = p.max_cat_to_onehot;
   params.extra_trees = p.extra_trees;
   params.exact_counts = p.exact_leaf_counts;
+  // The bounds hold only for plain gains and estimated counts.
+  params.screen_params.applies =
+      flags == 0 && !p.extra_trees && p.feature_contri.empty() && !p.exact_leaf_counts;
   return params;
 }
 
@@ -107,10 +114,7 @@ SplitParams params_of(const Layout& layout, const Parameters& p) {
 
 SplitFinder::SplitFinder(Queue& queue, const Layout& layout, const Parameters& parameters,
                          u32 max_jobs)
-    : queue_(queue),
-      params_(params_of(layout, parameters)),
-      is_screened_(params_.regulariser.flags == 0 && !parameters.extra_trees &&
-                   parameters.feature_contri.empty() && !parameters.exact_leaf_counts) {
+    : queue_(queue), params_(params_of(layout, parameters)) {
   const auto& monotone = parameters.monotone_constraints;
   const auto& weights = parameters.feature_contri;
   require_one_each("monotone_constraints", monotone, layout);
@@ -148,77 +152,46 @@ SplitFinder::SplitFinder(Queue& queue, const Layout& layout, const Parameters& p
       queue.allocate<u32>(nodes * params_.categoricals * 2 * params_.max_left_categories);
   gain_upper_bounds_ = queue.allocate<f32>(nodes * features_.size());
   candidates_ = queue.allocate<SplitCandidate>(nodes * features_.size());
-  results_.resize(nodes * (sizeof(BestSplit) + params_.max_left_categories * sizeof(u32)));
-  device_results_ = queue.allocate<u8>(results_.size());
+  best_splits_ = queue.allocate<BestSplit>(nodes);
+  left_bins_ = queue.allocate<u32>(nodes * params_.max_left_categories);
 }
 
-void SplitFinder::start_tree(FixedPointUnits units) {
-  params_.regulariser.gradient_unit = units.gradient;
-  params_.hessian_unit = units.hessian;
-  const double per_hessian = 1 / units.hessian.value;
-  const double per_score = units.hessian.value / units.gradient.value / units.gradient.value;
-  const std::array in_units{params_.regulariser.l2.value * per_hessian,
-                            params_.min_gain_to_split.value * per_score,
-                            params_.min_sum_hessian.value * per_hessian,
-                            // Two sums are truncated, and the search adds three epsilons.
-                            3 + 4 * epsilon().value * per_hessian};
-  params_.screen_params = {real(per_hessian), 0, 0, 0, 0, 0, 0};
-  if (!is_screened_ || std::ranges::max(in_units) > 1e18) return;
-  params_.screen_params = {real(per_hessian),
-                           f32(in_units[0]),
-                           f32(in_units[1]),
-                           f32(in_units[2]),
-                           f32(in_units[3]),
-                           1,
-                           0};
-}
+void SplitFinder::run(const Wave& wave, Span<HistogramBin> pool, Span<u8> splittable) {
+  const u64 units = queue_.capabilities().compute_units;
+  const u64 job_features = u64{wave.job_bound} * params_.features;
+  // Both nodes of each job pass over every bin. Most features stop at the float32 screen.
+  const double bins = 2.0 * wave.trees * wave.job_bound * params_.total_bins;
+  const bool is_screened = params_.screen_params.applies != 0;
+  const Cost cost{.operations = 200 * bins, .real_operations = (is_screened ? 2 : 40) * bins};
+  // A long launch is cut between groups, so there are enough of them that each has few tasks.
+  const u64 limit = std::max(32 * units, wave.trees * job_features / 64);
 
-void SplitFinder::run(const WaveBuffers& wave, u32 tree_features, Span<HistogramBin> pool,
-                      Span<u8> splittable) {
-  params_.jobs = u32(wave.jobs.size());
-  params_.tree_features = tree_features;
-  if (params_.exact_counts != 0) {
-    launch<CompleteCounts>(queue_, {u64{params_.jobs} * params_.features, params_}, wave.jobs,
+  SplitParams p = params_;
+  p.grid = wave.grid(job_features, limit);
+  if (p.exact_counts != 0) {
+    launch<CompleteCounts>(queue_, {wave.trees * job_features, p}, wave.sizes, wave.jobs,
                            wave.total_counts, wave.bitsets, device_features_, splittable, pool);
   }
-  // Both nodes of each job pass over every bin. Most features stop at the float32 screen.
-  const double bins = 2.0 * params_.jobs * params_.total_bins;
-  const Cost cost{.operations = 200 * bins, .real_operations = (is_screened_ ? 2 : 40) * bins};
-  launch<SubtractAndScreen>(queue_, Cost{.operations = cost.operations},
-                            u64{params_.jobs} * params_.features, params_, wave.jobs,
-                            wave.total_counts, wave.bitsets, device_features_, pool, splittable,
-                            gain_upper_bounds_, wave.gain_lower_bounds.as<Atomic>());
+  launch<SubtractAndScreen>(queue_, Cost{.operations = cost.operations}, groups_of(p.grid), p,
+                            wave.sizes, wave.scales, wave.jobs, wave.total_counts, wave.bitsets,
+                            device_features_, pool, splittable, gain_upper_bounds_,
+                            wave.gain_lower_bounds.as<Atomic>());
   const auto search = [&]<class Kernel>(Kernel, u32 first, u32 count) {
-    launch<Kernel>(queue_, cost, divide_up<u64>(u64{2} * params_.jobs * count, Kernel::warps),
-                   {params_, first, count}, wave.jobs, wave.total_counts, wave.threshold_bounds,
-                   feature_list_, device_features_, pool, gain_upper_bounds_,
-                   wave.gain_lower_bounds, splittable, keys_, category_lists_, candidates_);
+    p.grid = wave.grid(divide_up<u64>(u64{2} * wave.job_bound * count, Kernel::warps), limit / 2);
+    launch<Kernel>(queue_, cost, groups_of(p.grid), {p, first, count}, wave.sizes, wave.scales,
+                   wave.jobs, wave.total_counts, wave.threshold_bounds, feature_list_,
+                   device_features_, pool, gain_upper_bounds_, wave.gain_lower_bounds, splittable,
+                   keys_, category_lists_, candidates_);
   };
-  const u32 numericals = params_.features - params_.categoricals;
+  const u32 numericals = p.features - p.categoricals;
   search(SearchFeatures<false>{}, 0, numericals);
-  search(SearchFeatures<true>{}, numericals, params_.categoricals);
+  search(SearchFeatures<true>{}, numericals, p.categoricals);
 
-  const std::size_t nodes = 2 * wave.jobs.size();
-  const std::size_t split_bytes = nodes * sizeof(BestSplit);
-  const std::size_t bin_bytes = nodes * params_.max_left_categories * sizeof(u32);
-  launch<SelectBestSplits>(queue_, nodes, params_, wave.jobs, wave.worker_counts, wave.total_counts,
-                           wave.bitsets, device_features_, gain_upper_bounds_,
-                           wave.gain_lower_bounds, candidates_, category_lists_,
-                           device_results_.subspan(0, split_bytes).as<BestSplit>(),
-                           device_results_.subspan(split_bytes, bin_bytes).as<u32>());
-  queue_.read(device_results_.subspan(0, split_bytes + bin_bytes), results_.data());
-}
-
-const BestSplit& SplitFinder::best_split(std::size_t node) const {
-  return reinterpret_cast<const BestSplit*>(results_.data())[node];
-}
-
-std::span<const u32> SplitFinder::left_bins(std::size_t node) const {
-  const SplitCandidate& best = best_split(node).candidate;
-  if (best.kind == split_one_hot) return {&best.threshold, 1};
-  if (best.kind < split_lowest_categories) return {};
-  const auto* all = reinterpret_cast<const u32*>(&results_[2 * sizeof(BestSplit) * params_.jobs]);
-  return {all + node * params_.max_left_categories, best.threshold};
+  p.grid = wave.grid(u64{2} * wave.job_bound);
+  launch<SelectBestSplits>(queue_, groups_of(p.grid), p, wave.sizes, wave.jobs, wave.worker_counts,
+                           wave.total_counts, wave.bitsets, device_features_, gain_upper_bounds_,
+                           wave.gain_lower_bounds, candidates_, category_lists_, best_splits_,
+                           left_bins_);
 }
 
 }  // namespace tanglewood::boost

@@ -12,7 +12,8 @@ TW_FN bool survives_screen(SplitParams p, u32 node, u32 feature, In<f32> gain_up
   return could_win(gain_upper_bounds[u64(node) * p.features + feature], gain_lower_bounds[node]);
 }
 
-/// A warp takes one feature of one node.
+/// A task is one feature of one node, and takes a warp. Few survive the screen, so a warp looks at
+/// 32 of its tasks at once.
 template <bool Categorical>
 struct SearchFeatures {
   TW_KERNEL(128)
@@ -24,22 +25,12 @@ struct SearchFeatures {
   };
   using Shared = NoShared;
 
-  static TW_FN void run(Thread t, Params params, TW_LOCAL Shared&, In<Job> jobs,
-                        In<ChildCounts> total_counts, In<ChildBounds> threshold_bounds,
-                        In<u32> feature_list, In<Feature> features, In<HistogramBin> pool,
-                        In<f32> gain_upper_bounds, In<f32> gain_lower_bounds, Out<u8> splittable,
-                        Out<u64> keys, Out<u32> category_lists, Out<SplitCandidate> candidates) {
-    const SplitParams p = params.split_params;
-    const u32 warp_index = t.group * warps + t.warp;
-    const u32 node = warp_index / params.count;
-    if (node >= 2 * p.jobs) return;
-    const u32 number = feature_list[params.first + warp_index % params.count];
+  static TW_FN void search(Thread t, SplitParams p, u32 node, u32 number, In<Job> jobs,
+                           In<ChildCounts> total_counts, In<ChildBounds> threshold_bounds,
+                           In<Feature> features, In<HistogramBin> pool, Out<u8> splittable,
+                           Out<u64> keys, Out<u32> category_lists, Out<SplitCandidate> candidates) {
     const In<Job> job = jobs + node / 2;
     const ChildCounts counts = total_counts[node / 2];
-    if (!is_searched(job->kind, counts, node % 2, p.min_data_in_leaf) ||
-        !survives_screen(p, node, number, gain_upper_bounds, gain_lower_bounds)) {
-      return;
-    }
     const u64 histogram = histogram_of(job, counts, node % 2);
     const Feature feature = features[number];
     const In<HistogramBin> bins = pool + histogram * p.total_bins + feature.bin_offset;
@@ -57,6 +48,34 @@ struct SearchFeatures {
     if (t.lane == 0) {
       splittable[histogram * p.features + number] = best.kind != split_none ? 1 : 0;
       candidates[u64(node) * p.features + number] = best;
+    }
+  }
+
+  static TW_FN void run(Thread t, Params params, TW_LOCAL Shared&, In<WaveSize> sizes,
+                        In<TreeScale> scales, In<Job> jobs, In<ChildCounts> total_counts,
+                        In<ChildBounds> threshold_bounds, In<u32> feature_list,
+                        In<Feature> features, In<HistogramBin> pool, In<f32> gain_upper_bounds,
+                        In<f32> gain_lower_bounds, Out<u8> splittable, Out<u64> keys,
+                        Out<u32> category_lists, Out<SplitCandidate> candidates) {
+    const Grid grid = params.split_params.grid;
+    const u32 tree = t.group % grid.trees;
+    const u32 tasks = 2 * u32(sizes[tree].jobs) * params.count;
+    const SplitParams p = for_tree(params.split_params, scales[tree]);
+    const u32 stride = grid.groups * warps;
+    for (u32 first = t.group / grid.trees * warps + t.warp; first < tasks;
+         first += stride * warp_size) {
+      const u32 task = first + t.lane * stride;
+      const u32 node = 2 * tree * grid.max_jobs + task / params.count;
+      const u32 number = feature_list[params.first + task % params.count];
+      const bool survives =
+          task < tasks &&
+          is_searched(jobs[node / 2].kind, total_counts[node / 2], node % 2, p.min_data_in_leaf) &&
+          survives_screen(p, node, number, gain_upper_bounds, gain_lower_bounds);
+      for (u32 votes = ballot(t, survives); votes != 0; votes &= votes - 1) {
+        const u32 lane = lowest_lane(votes);
+        search(t, p, shuffle(t, node, lane), shuffle(t, number, lane), jobs, total_counts,
+               threshold_bounds, features, pool, splittable, keys, category_lists, candidates);
+      }
     }
   }
 };
@@ -122,20 +141,23 @@ struct SelectBestSplits {
     BestFeature warp_winners[group_size / warp_size];
   };
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Job> jobs,
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<WaveSize> sizes, In<Job> jobs,
                         In<ChildCounts> worker_counts, In<ChildCounts> total_counts,
                         In<u32> bitsets, In<Feature> features, In<f32> gain_upper_bounds,
                         In<f32> gain_lower_bounds, In<SplitCandidate> candidates,
                         In<u32> category_lists, Out<BestSplit> best_splits, Out<u32> left_bins) {
+    const u32 tree = t.group % p.grid.trees;
+    if (t.group / p.grid.trees / 2 >= sizes[tree].jobs) return;
+    const u32 node = 2 * tree * p.grid.max_jobs + t.group / p.grid.trees;
     BestFeature winner =
-        best_feature_among(p, t.group, t.index, group_size, jobs, total_counts, bitsets, features,
+        best_feature_among(p, node, t.index, group_size, jobs, total_counts, bitsets, features,
                            gain_upper_bounds, gain_lower_bounds, candidates);
     if (t.lane == best_lane(t, winner.key, ~winner.feature)) s.warp_winners[t.warp] = winner;
     barrier(t);
     if (t.warp != 0) return;
     winner = s.warp_winners[t.lane % (group_size / warp_size)];
     if (t.lane == best_lane(t, winner.key, ~winner.feature)) {
-      write_best_split(p, t.group, winner, jobs, worker_counts, total_counts, features, candidates,
+      write_best_split(p, node, winner, jobs, worker_counts, total_counts, features, candidates,
                        category_lists, best_splits, left_bins);
     }
   }

@@ -17,7 +17,7 @@ TW_FN bool considers_feature(SplitParams p, In<Job> job, ChildCounts counts, u32
     return false;
   if (job->kind != job_root)
     return splittable[u64(job->parent_histogram) * p.features + feature] != 0;
-  return p.tree_features == absent || has_bit(bitsets, p.tree_features, feature);
+  return job->tree_features == absent || has_bit(bitsets, job->tree_features, feature);
 }
 
 TW_FN u64 histogram_of(In<Job> job, ChildCounts counts, u32 side) {
@@ -42,7 +42,7 @@ TW_FN HistogramBin pack_most_freq_bin(i64 gradient, Real hessian) {
   return HistogramBin{gradient, i64(bits_of(hessian))};
 }
 
-/// A group takes one feature of one job. Its first warp fills in the built histogram's most
+/// A task is one feature of one job. A group's first warp fills in the built histogram's most
 /// frequent bin, while its second subtracts that histogram from the parent's. Each screens its
 /// child.
 struct SubtractAndScreen {
@@ -151,17 +151,16 @@ struct SubtractAndScreen {
                   unknown_gain_bounds());
   }
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<Job> jobs,
-                        In<ChildCounts> total_counts, In<u32> bitsets, In<Feature> features,
-                        Out<HistogramBin> pool, Out<u8> splittable, Out<f32> gain_upper_bounds,
-                        Out<Atomic> gain_lower_bounds) {
-    const u32 number = t.group % p.features;
-    const In<Job> job = jobs + t.group / p.features;
-    const ChildCounts counts = total_counts[t.group / p.features];
+  static TW_FN void run_task(Thread t, Params p, TW_LOCAL Shared& s, u32 job_number, u32 number,
+                             In<Job> jobs, In<ChildCounts> total_counts, In<u32> bitsets,
+                             In<Feature> features, Out<HistogramBin> pool, Out<u8> splittable,
+                             Out<f32> gain_upper_bounds, Out<Atomic> gain_lower_bounds) {
+    const In<Job> job = jobs + job_number;
+    const ChildCounts counts = total_counts[job_number];
     const u32 job_kind = job->kind;
     if (job_kind == job_partition_only) return;
     const u32 side = built_side(job_kind, counts) ^ t.warp;
-    const u32 node = t.group / p.features * 2 + side;
+    const u32 node = job_number * 2 + side;
     const bool is_built = t.warp == 0 && job_kind != job_search_again;
     const bool exists = t.warp == 0 || job_kind == job_expand;
     const u64 histogram = histogram_of(job, counts, side);
@@ -199,6 +198,23 @@ struct SubtractAndScreen {
     gain_upper_bounds[u64(node) * p.features + number] = best.upper;
     if (best.lower > 0 && is_sampled(job, counts, side, number, bitsets)) {
       atomic_max(gain_lower_bounds + node, bits_of(best.lower));
+    }
+  }
+
+  static TW_FN void run(Thread t, Params params, TW_LOCAL Shared& s, In<WaveSize> sizes,
+                        In<TreeScale> scales, In<Job> jobs, In<ChildCounts> total_counts,
+                        In<u32> bitsets, In<Feature> features, Out<HistogramBin> pool,
+                        Out<u8> splittable, Out<f32> gain_upper_bounds,
+                        Out<Atomic> gain_lower_bounds) {
+    const u32 tree = t.group % params.grid.trees;
+    const WaveSize size = sizes[tree];
+    const Params p = for_tree(params, scales[tree]);
+    if (size.searches == 0) return;
+    for (u32 task = t.group / p.grid.trees; task < size.jobs * p.features; task += p.grid.groups) {
+      run_task(t, p, s, tree * p.grid.max_jobs + task / p.features, task % p.features, jobs,
+               total_counts, bitsets, features, pool, splittable, gain_upper_bounds,
+               gain_lower_bounds);
+      barrier(t);
     }
   }
 };

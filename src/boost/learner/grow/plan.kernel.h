@@ -1,0 +1,436 @@
+// Plans a tree's next wave from the results of its last.
+//
+// A tree keeps its *order*: the known nodes that can be split, as best-first growth would take them
+// if it knew no others, cut off at the number of splits allowed. A new child joins it just before
+// the first node after its parent that it beats, and disturbs no others. So all of a wave's
+// children find their places at once. The next wave expands the nodes of the order that have no
+// children yet. When there is none, the order is the list of splits that a serial learner makes.
+#pragma once
+
+#include "boost/learner/grow/start.kernel.h"
+
+namespace tanglewood {
+namespace boost {
+
+struct alignas(16) OrderEntry {
+  u64 gain;     // its bits, or 0 for a node that cannot be split
+  u32 feature;  // times 2, plus 1 once the node is expanded
+  u32 node;
+};
+
+/// Ties in gain go to the lower feature, then the lower leaf.
+TW_FN bool beats(OrderEntry a, OrderEntry b, In<Node> nodes) {
+  if (a.gain != b.gain) return a.gain > b.gain;
+  if (a.feature / 2 != b.feature / 2) return a.feature < b.feature;
+  return leaf_number(nodes, a.node) < leaf_number(nodes, b.node);
+}
+
+// The planner is run by a group, given as a `Thread`, or by one CPU thread, given as `Alone`.
+
+struct Alone {
+  u32 index;
+};
+
+enum : u32 { planner_threads = 256 };
+
+TW_FN u32 team_size(Alone) { return 1; }
+TW_FN void team_barrier(Alone) {}
+TW_FN GroupSums<u64> team_sums(Alone, u64 value, TW_LOCAL u64*) { return GroupSums<u64>{0, value}; }
+
+TW_FN u32 team_size(Thread) { return planner_threads; }
+TW_FN void team_barrier(Thread t) { barrier(t); }
+TW_FN GroupSums<u64> team_sums(Thread t, u64 value, TW_LOCAL u64* scratch) {
+  return group_sums<planner_threads / warp_size>(t, value, scratch);
+}
+
+/// A group takes one tree.
+struct PlanWave {
+  TW_KERNEL(planner_threads)
+  enum : u32 { max_children = 2 * max_wave_jobs, max_runs = 256, min_run = 16, gain_key_bits = 46 };
+
+  struct Params {
+    GrowthParams growth;
+    u32 max_splits;
+    u32 max_depth;
+    u32 max_jobs;
+    /// How many splits below each unexpanded node are expected to precede the next in the order.
+    u32 expected_child_splits;
+    u32 category_words;  // of each job's bitset of bins; these come first among the bitsets
+    u32 free_list_size;
+    // The room that each tree has.
+    u32 max_nodes;
+    u32 max_histograms;
+    u32 max_samples;
+    u32 unused;
+  };
+
+  struct Shared {
+    OrderEntry children[max_children];
+    u64 keys[max_children];  // ascend with the child's slot, and then fall with its rounded gain
+    u32 places[max_children];
+    u32 sorted_slots[max_children];
+    u64 least_gains[max_runs];  // of each run of the order
+    u32 chosen[max_wave_jobs];  // places in the order
+    u32 chosen_rows[max_wave_jobs];
+    u32 chosen_kinds[max_wave_jobs];
+    u64 sums[group_size / warp_size];
+    Atomic joined;
+    Atomic free_histograms;
+    Atomic samples;
+  };
+
+  /// One tree's part of the buffers, but for `nodes`, `node_bins` and `bitsets`, which are whole.
+  struct Memory {
+    In<Feature> features;
+    In<BinPredicate> predicates;
+    In<Real> monotone_weights;  // by depth
+    In<BestSplit> best_splits;
+    In<u32> left_bins;
+    Out<Node> nodes;
+    Out<u32> node_bins;
+    Out<OrderEntry> orders;
+    Out<u32> free_list;
+    Out<Job> jobs;
+    Out<ChildCounts> worker_counts;
+    Out<f32> gain_lower_bounds;
+    Out<u32> bitsets;
+    u32 tree;
+  };
+
+  /// Gives a child its half of a job's results.
+  static TW_FN OrderEntry take_result(Params params, TW_LOCAL Shared& s, Memory m, u32 child) {
+    const SplitParams p = params.growth.split_params;
+    const Out<Job> job = m.jobs + child / 2;
+    const u32 side = child % 2;
+    const u32 job_kind = job->kind;
+    if (job_kind == job_root && side == 1) return OrderEntry{0, 0, absent};
+    const BestSplit best = m.best_splits[child];
+    const u32 sibling_rows = m.best_splits[child ^ 1].rows;
+    const ChildCounts counts = {
+        {side == 0 ? best.rows : sibling_rows, side == 0 ? sibling_rows : best.rows}};
+    const Out<Node> parent = m.nodes + job->node;
+    const u32 index = job_kind == job_root ? job->node : parent->children + side * p.grid.trees;
+    const Out<Node> node = m.nodes + index;
+    node->best_split = best;
+    node->histogram =
+        side == built_side(job_kind, counts) ? job->built_histogram : job->parent_histogram;
+    if (side == 1) {
+      node->begin = parent->begin + job->rows - best.worker_rows;
+      parent->middle = node->begin;
+      // LightGBM samples no features for children that are both too small to split.
+      if (builds_histogram(job_kind, counts, p.min_data_in_leaf)) atomic_add(&s.samples, 2U);
+    }
+    for (u32 i = 0; best.candidate.kind >= split_lowest_categories && i < best.candidate.threshold;
+         ++i) {
+      m.node_bins[u64(index) * p.max_left_categories + i] =
+          m.left_bins[u64(child) * p.max_left_categories + i];
+    }
+    s.places[child] = job_kind == job_root ? 0U : parent->split + 1;
+    return OrderEntry{can_split(best.candidate) ? bits_of(best.candidate.gain) : 0UL,
+                      2 * best.feature, index};
+  }
+
+  /// The first place from `first` whose node the child beats, or `length`.
+  static TW_FN u32 slot_of(TW_LOCAL Shared& s, Memory m, OrderEntry child, Out<OrderEntry> order,
+                           u32 first, u32 length, u32 run_length) {
+    for (u32 run = first / run_length; run * run_length < length; ++run) {
+      if (s.least_gains[run] > child.gain) continue;
+      for (u32 at = max_of(first, run * run_length); at < min_of((run + 1) * run_length, length);
+           ++at) {
+        if (beats(child, order[at], m.nodes)) return at;
+      }
+    }
+    return length;
+  }
+
+  /// How many of the children come before this one.
+  static TW_FN u32 rank_of(TW_LOCAL Shared& s, Memory m, u32 child, u32 children) {
+    const u64 key = s.keys[child];
+    u32 rank = 0;
+    u32 equals = 0;
+    for (u32 other = 0; other < children; ++other) {
+      rank += s.keys[other] < key ? 1U : 0U;
+      equals += s.keys[other] == key ? 1U : 0U;
+    }
+    for (u32 other = 0; equals > 1 && other < children; ++other) {
+      if (s.keys[other] == key && beats(s.children[other], s.children[child], m.nodes)) ++rank;
+    }
+    return rank;
+  }
+
+  /// How many children join the order at or before a place.
+  static TW_FN u32 joined_by(TW_LOCAL Shared& s, u32 joined, u32 place) {
+    u32 low = 0;
+    while (low < joined) {
+      const u32 middle = (low + joined) / 2;
+      if (s.sorted_slots[middle] <= place) {
+        low = middle + 1;
+      } else {
+        joined = middle;
+      }
+    }
+    return low;
+  }
+
+  /// Places only rise, so a node beyond the last split will never need its histogram.
+  static TW_FN void move_to(Params p, TW_LOCAL Shared& s, Memory m, OrderEntry entry, u32 place,
+                            Out<OrderEntry> order) {
+    if (entry.node == absent) return;
+    const Out<Node> node = m.nodes + entry.node;
+    node->split = place < p.max_splits ? place : u32(absent);
+    if (place < p.max_splits) {
+      order[place] = entry;
+    } else if (entry.feature % 2 == 0 && node->histogram != absent) {
+      m.free_list[atomic_add(&s.free_histograms, 1U)] = node->histogram;
+    }
+  }
+
+  /// Merges the children of the last wave with the order, and returns the length of the result.
+  template <class Team>
+  static TW_FN u32 merge(Team t, Params p, TW_LOCAL Shared& s, Memory m, u32 children, u32 length,
+                         Out<OrderEntry> order, Out<OrderEntry> merged) {
+    const u32 run_length = max_of<u32>(divide_up<u32>(length, max_runs), min_run);
+    for (u32 i = t.index; i < children; i += team_size(t)) s.children[i] = take_result(p, s, m, i);
+    // From the last thread down, as the first ones are busy with children.
+    for (u32 run = team_size(t) - 1 - t.index; run * run_length < length; run += team_size(t)) {
+      u64 least = ~0UL;
+      for (u32 k = 0; k < run_length; ++k) {
+        least = min_of(least, order[min_of(run * run_length + k, length - 1)].gain);
+      }
+      s.least_gains[run] = least;
+    }
+    team_barrier(t);
+
+    for (u32 i = t.index; i < children; i += team_size(t)) {
+      const OrderEntry child = s.children[i];
+      const u32 slot = child.gain != 0
+                           ? slot_of(s, m, child, order, s.places[i], length, run_length)
+                           : u32(absent);
+      s.keys[i] = slot < p.max_splits
+                      ? u64(slot) << gain_key_bits | ~child.gain >> (64 - gain_key_bits)
+                      : ~0UL;
+      if (slot < p.max_splits) atomic_add(&s.joined, 1U);
+    }
+    team_barrier(t);
+
+    for (u32 i = t.index; i < children; i += team_size(t)) {
+      s.places[i] = absent;
+      if (s.keys[i] == ~0UL) continue;
+      const u32 slot = u32(s.keys[i] >> gain_key_bits);
+      const u32 rank = rank_of(s, m, i, children);
+      s.sorted_slots[rank] = slot;
+      s.places[i] = slot + rank;
+    }
+    team_barrier(t);
+
+    const u32 joined = atomic_load(&s.joined);
+    for (u32 at = t.index; at < length; at += team_size(t)) {
+      move_to(p, s, m, order[at], at + joined_by(s, joined, at), merged);
+    }
+    for (u32 i = t.index; i < children; i += team_size(t)) {
+      move_to(p, s, m, s.children[i], s.places[i], merged);
+    }
+    team_barrier(t);
+    return min_of(length + joined, p.max_splits);
+  }
+
+  struct Choice {
+    u32 jobs;
+    u32 searches;
+    u64 expected_rows;
+  };
+
+  /// Chooses the first nodes of the order that are not expanded.
+  template <class Team>
+  static TW_FN Choice choose(Team t, Params p, TW_LOCAL Shared& s, Memory m, Out<OrderEntry> order,
+                             u32 length) {
+    u32 seen = 0;
+    u64 own = 0;  // the fields of a Choice, side by side
+    for (u32 base = 0; base < length && seen < p.max_jobs; base += team_size(t)) {
+      const u32 at = base + t.index;
+      const OrderEntry entry = order[min_of(at, length - 1)];
+      const bool is_open = at < length && entry.feature % 2 == 0;
+      const u32 depth = m.nodes[entry.node].depth;
+      const u32 rows = m.nodes[entry.node].best_split.worker_rows;
+      const GroupSums<u64> open = team_sums(t, is_open ? 1UL : 0UL, s.sums);
+      const u32 job = seen + u32(open.before);
+      seen += u32(open.total);
+      if (!is_open || job >= p.max_jobs || at + p.expected_child_splits * job >= p.max_splits)
+        continue;
+      const bool is_last = at + 1 == p.max_splits || depth + 1 >= p.max_depth;
+      const u32 job_kind = is_last ? job_partition_only : job_expand;
+      s.chosen[job] = at;
+      s.chosen_rows[job] = rows;
+      s.chosen_kinds[job] = job_kind;
+      own += u64(expected_rows(job_kind, rows)) << 32 | (is_last ? 0U : 1U << 16) | 1U;
+    }
+    const u64 total = team_sums(t, own, s.sums).total;
+    return Choice{u32(total) & 0xffffU, u32(total) >> 16, total >> 32};
+  }
+
+  static TW_FN BinPredicate predicate_of(Params params, Memory m, BestSplit best, u32 node,
+                                         u32 job_number) {
+    const SplitCandidate split = best.candidate;
+    BinPredicate predicate = m.predicates[best.feature];
+    predicate.threshold = split.threshold;
+    predicate.default_left = split.kind == split_default_left ? 1U : 0U;
+    if (split.kind < split_one_hot) return predicate;
+    predicate.left_bitset = job_number * params.category_words;
+    const Out<u32> bitset = m.bitsets + predicate.left_bitset;
+    for (u32 word = 0; word < divide_up(predicate.bins, 32U); ++word) bitset[word] = 0;
+    const u64 first = u64(node) * params.growth.split_params.max_left_categories;
+    for (u32 i = 0; i < (split.kind == split_one_hot ? 1U : split.threshold); ++i) {
+      const u32 bin = split.kind == split_one_hot ? split.threshold : m.node_bins[first + i];
+      bitset[bin / 32] |= 1U << bin % 32;
+    }
+    return predicate;
+  }
+
+  /// Gives a node its children, and returns its job, without a histogram or a place in the wave.
+  static TW_FN Job expand(Params params, Memory m, TreeProgress progress, u32 index, u32 own_job,
+                          u32 job_kind) {
+    const SplitParams p = params.growth.split_params;
+    const Node node = m.nodes[index];
+    Node left = child_of(p, node, index, 0, node.state.bounds);
+    Node right = child_of(p, node, index, 1, node.state.bounds);
+    if ((p.regulariser.flags & use_monotone) != 0) {
+      bound_at_middle(m.features[node.best_split.feature].monotone, left, right);
+      left.state.monotone_weight = m.monotone_weights[left.depth];
+      right.state.monotone_weight = left.state.monotone_weight;
+    }
+    const u32 children = (progress.nodes + 2 * own_job) * p.grid.trees + m.tree;
+    m.nodes[index].children = children;
+    m.nodes[children] = left;
+    m.nodes[children + p.grid.trees] = right;
+
+    const u32 number = m.tree * p.grid.max_jobs + own_job;
+    Job job = job_on(node, index, job_kind, places_of(params.growth, m.tree));
+    job.nodes[0] = left.state;
+    job.nodes[1] = right.state;
+    job.predicate = predicate_of(params, m, node.best_split, index, number);
+    job.feature_masks[0] = feature_mask(params.growth.masks, number, progress.samples);
+    job.feature_masks[1] = feature_mask(params.growth.masks, number, progress.samples + 1);
+    return job;
+  }
+
+  /// The `k`th histogram that a wave takes: a released one while there are any.
+  static TW_FN u32 take_histogram(Params p, Memory m, TreeProgress progress, u32 k) {
+    if (k < progress.free_histograms) return m.free_list[progress.free_histograms - 1 - k];
+    const u32 fresh = progress.histograms + k - progress.free_histograms;
+    return (fresh * p.growth.split_params.grid.trees + m.tree) * p.growth.histograms_per_node;
+  }
+
+  template <class Team>
+  static TW_FN WaveSize write_jobs(Team t, Params p, TW_LOCAL Shared& s, Memory m,
+                                   TreeProgress progress, Out<OrderEntry> order, Choice choice) {
+    const u32 part_rows = part_rows_for(p.growth.sizing, choice.expected_rows);
+    u64 earlier = 0;  // blocks, parts and histograms, side by side
+    for (u32 base = 0; base < choice.jobs; base += team_size(t)) {
+      const u32 i = min_of(base + t.index, choice.jobs - 1);
+      const bool exists = i == base + t.index;
+      const u32 job_kind = s.chosen_kinds[i];
+      const u64 needs = u64(blocks_of(job_kind, s.chosen_rows[i])) << 40 |
+                        u64(max_parts(p.growth.sizing, part_rows, job_kind, s.chosen_rows[i]))
+                            << 16 |
+                        (job_kind == job_expand ? 1U : 0U);
+      const GroupSums<u64> sums = team_sums(t, exists ? needs : 0UL, s.sums);
+      const u64 before = earlier + sums.before;
+      earlier += sums.total;
+      if (!exists) continue;
+      const Out<OrderEntry> entry = order + s.chosen[i];
+      Job job = expand(p, m, progress, entry->node, i, job_kind);
+      entry->feature |= 1U;
+      if (job_kind == job_expand)
+        job.built_histogram = take_histogram(p, m, progress, u32(before) & 0xffffU);
+      job.first_block = u32(before >> 40);
+      job.first_part = u32(before >> 16) & 0xffffffU;
+      m.jobs[i] = job;
+      m.worker_counts[i] = ChildCounts{{0, 0}};
+      m.gain_lower_bounds[2 * i] = 0.0F;
+      m.gain_lower_bounds[2 * i + 1] = 0.0F;
+    }
+    return WaveSize{u16(choice.jobs), u16(choice.searches), u32(earlier >> 40),
+                    u32(earlier >> 16) & 0xffffffU, part_rows};
+  }
+
+  /// A wave runs whole or not at all, so that workers with different room still plan alike.
+  static TW_FN u32 status_of(Params p, TreeProgress progress, Choice choice) {
+    if (choice.jobs == 0) return tree_finished;
+    if (progress.histograms + choice.searches > p.max_histograms + progress.free_histograms)
+      return tree_needs_histograms;
+    if (progress.nodes + 2 * choice.jobs > p.max_nodes) return tree_needs_nodes;
+    return progress.samples + 2 > p.max_samples ? tree_needs_samples : tree_growing;
+  }
+
+  template <class Team>
+  static TW_FN void plan(Team t, u32 tree, Params p, TW_LOCAL Shared& s, In<TreeScale> scales,
+                         In<Feature> features, In<BinPredicate> predicates,
+                         In<Real> monotone_weights, In<BestSplit> best_splits, In<u32> left_bins,
+                         Out<TreeProgress> all_progress, Out<Node> nodes, Out<u32> node_bins,
+                         Out<OrderEntry> orders, Out<u32> free_lists, Out<WaveSize> sizes,
+                         Out<Job> jobs, Out<ChildCounts> worker_counts, Out<f32> gain_lower_bounds,
+                         Out<u32> bitsets) {
+    TreeProgress progress = all_progress[tree];
+    const u32 children = 2 * u32(sizes[tree].jobs);
+    p.growth.split_params = for_tree(p.growth.split_params, scales[tree]);
+    if (progress.status == tree_finished || progress.status >= tree_needs_high_words) return;
+    const u64 first_job = u64(tree) * p.growth.split_params.grid.max_jobs;
+    const Memory m = {features,
+                      predicates,
+                      monotone_weights,
+                      best_splits + 2 * first_job,
+                      left_bins + 2 * first_job * p.growth.split_params.max_left_categories,
+                      nodes,
+                      node_bins,
+                      orders + 2 * u64(tree) * p.max_splits,
+                      free_lists + u64(tree) * p.free_list_size,
+                      jobs + first_job,
+                      worker_counts + first_job,
+                      gain_lower_bounds + 2 * first_job,
+                      bitsets,
+                      tree};
+    if (t.index == 0) {
+      atomic_store(&s.joined, 0U);
+      atomic_store(&s.free_histograms, progress.free_histograms);
+      atomic_store(&s.samples, progress.samples);
+    }
+    team_barrier(t);
+
+    const Out<OrderEntry> order = m.orders + (progress.order ^ 1) * p.max_splits;
+    progress.splits = merge(t, p, s, m, children, progress.splits,
+                            m.orders + progress.order * p.max_splits, order);
+    progress.order ^= 1;
+    progress.free_histograms = atomic_load(&s.free_histograms);
+    progress.samples = atomic_load(&s.samples);
+
+    const Choice choice = choose(t, p, s, m, order, progress.splits);
+    progress.status = status_of(p, progress, choice);
+    WaveSize size = {0, 0, 0, 0, 0};
+    if (progress.status == tree_growing) {
+      size = write_jobs(t, p, s, m, progress, order, choice);
+      const u32 reused = min_of(choice.searches, progress.free_histograms);
+      progress.free_histograms -= reused;
+      progress.histograms += choice.searches - reused;
+      progress.nodes += 2 * choice.jobs;
+      ++progress.waves;
+    }
+    if (t.index != 0) return;
+    all_progress[tree] = progress;
+    sizes[tree] = size;
+  }
+
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<TreeScale> scales,
+                        In<Feature> features, In<BinPredicate> predicates,
+                        In<Real> monotone_weights, In<BestSplit> best_splits, In<u32> left_bins,
+                        Out<TreeProgress> progress, Out<Node> nodes, Out<u32> node_bins,
+                        Out<OrderEntry> orders, Out<u32> free_lists, Out<WaveSize> sizes,
+                        Out<Job> jobs, Out<ChildCounts> worker_counts, Out<f32> gain_lower_bounds,
+                        Out<u32> bitsets) {
+    plan(t, t.group, p, s, scales, features, predicates, monotone_weights, best_splits, left_bins,
+         progress, nodes, node_bins, orders, free_lists, sizes, jobs, worker_counts,
+         gain_lower_bounds, bitsets);
+  }
+};
+
+}  // namespace boost
+}  // namespace tanglewood
