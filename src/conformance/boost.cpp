@@ -96,14 +96,16 @@ u32 fingerprint(std::string_view text) {
 }
 
 /// `expected` is the fingerprint of the trees, metrics and predictions that a CPU gives.
-void check(const Queue& queue, u32 classes, u32 expected, Settings settings, f32 first_weight_factor = 1) {
+void check(const Queue& queue, u32 classes, u32 expected, Settings settings,
+           f32 first_weight_factor = 1) {
   Sample sample(classes);
   sample.weights[0] *= first_weight_factor;
   const std::string device = concat(queue.device().backend, ':', queue.device().index);
+  const bool is_light = first_weight_factor == 1;
   settings.insert(settings.end(), {{"device_type", device},
                                    {"num_leaves", "6"},
                                    {"learning_rate", "0.5"},
-                                   {"min_data_in_leaf", "5"},
+                                   {"min_data_in_leaf", is_light ? "5" : "0"},
                                    {"min_data_per_group", "5"},
                                    {"verbosity", "-1"}});
   const Parameters parameters = parse_parameters(settings);
@@ -160,12 +162,11 @@ const Conformance exact_counts("boost/exact counts", [](Queue& queue) {
 });
 
 const Conformance interactions("boost/interactions", [](Queue& queue) {
-  check(queue, 50, 1U, {{"interaction_constraints", "[0,1],[1,2,3]"}});
+  check(queue, 50, 3088107644U, {{"interaction_constraints", "[0,1],[1,2,3]"}});
 });
 
-const Conformance two_words("boost/two words", [](Queue& queue) {
-  check(queue, 50, 2U, {{"min_sum_hessian_in_leaf", "1"}}, 1e9F);
-});
+const Conformance two_words("boost/two words",
+                            [](Queue& queue) { check(queue, 50, 2U, {}, 1e9F); });
 
 const Conformance multiclass("boost/multiclass", [](Queue& queue) {
   check(queue, 3, 3486407773U,

@@ -31,9 +31,10 @@ struct Sample {
   }
 
   /// The gradient and then the hessian of each global bin.
-  [[nodiscard]] std::vector<i64> sums() const {
+  [[nodiscard]] std::vector<i64> sums(u32 summed) const {
     std::vector<i64> sums(std::size_t{2} * layout->total_bins);
     for (u32 cell = 0; cell < codes.size(); ++cell) {
+      if (cell % rows >= summed) continue;
       const std::size_t global_bin = layout->column_bin_offsets[cell / rows] + codes[cell];
       sums[2 * global_bin] += pairs[cell % rows].gradient;
       sums[2 * global_bin + 1] += pairs[cell % rows].hessian;
@@ -42,7 +43,8 @@ struct Sample {
   }
 };
 
-void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 parts) {
+/// Over the first `summed` rows. A GPU cuts all of them into slices, and a fifth not at all.
+void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 summed) {
   const Sample sample(constant_hessian);
   const BinnedTable table{sample.layout, rows, queue.upload(sample.codes), {}, {}};
   PackedBins packed_bins(queue, table);
@@ -51,28 +53,28 @@ void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 par
   std::iota(row_index.begin(), row_index.end(), 0U);
   std::array<Job, 1> root{};
   root[0].kind = job_root;
-  root[0].rows = rows;
-  const auto counts = queue.upload(std::array{ChildCounts{{rows, 0}}});
+  const auto counts = queue.upload(std::array{ChildCounts{{summed, 0}}});
   const auto jobs = queue.upload(root);
-  const auto sizes = queue.upload(std::array{WaveSize{1, 1, 0, parts, rows / parts}});
+  const auto sizes = queue.upload(std::array{WaveSize{1, 1, 0, 0}});
   std::array<TreeScale, 1> scale{};
   scale[0].constant_hessian = constant_hessian;
   const auto scales = queue.upload(scale);
   const auto pool = queue.allocate<HistogramBin>(sample.layout->total_bins);
   fill(queue, pool.as<u64>(), ~u64{0});
-  build_histograms(queue, {table, packed_bins, queue.upload(row_index), 1, variant},
-                   {1, 1, 1, rows, false, true, sizes, scales, jobs, counts, counts, {}, {}, {}},
-                   terms_low_words, queue.upload(sample.pairs), pool);
+  HistogramBuilder(queue, 1).run(
+      {table, packed_bins, queue.upload(row_index), 1, variant},
+      {1, 1, 1, rows, false, true, sizes, scales, jobs, counts, counts, {}, {}, {}},
+      terms_low_words, queue.upload(sample.pairs), pool);
   expect_equal(concat("sums of variant ", int(variant)), queue.download(pool.as<i64>()),
-               sample.sums());
+               sample.sums(summed));
 }
 
 const Conformance histograms("boost/histograms", [](Queue& queue) {
   using enum HistogramVariant;
   for (const HistogramVariant variant : {columns_32, columns_16, columns_8, portable}) {
     if (!can_run(queue, variant)) continue;
-    check(queue, variant, 0, 1);
-    check(queue, variant, 1 << 30, 2);
+    check(queue, variant, 0, rows / 5);
+    check(queue, variant, 1 << 30, rows);
   }
 });
 

@@ -8,6 +8,7 @@
 #define TW_LOCAL
 #define TW_THREAD
 #define TW_UNROLL _Pragma("unroll")
+#define TW_DIVIDE __fdividef
 #define TW_KERNEL(threads) enum : u32 { group_size = (threads) };
 
 #define TW_PARAMETER(i) , TwBuffer##i __restrict__ buffer##i

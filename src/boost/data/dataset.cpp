@@ -231,7 +231,7 @@ void Dataset::set_labels(std::span<const f32> labels) {
 
 void Dataset::set_weights(std::span<const f32> weights) {
   check_length("weight", weights, rows_);
-  check_finite("weight", weights, rows_);
+  check_finite(ThreadPool(1), "weight", weights, rows_);
   if (!weights.empty()) {
     const auto [least, most] = std::ranges::minmax_element(weights);
     if (*most <= 0 && !targets_.shard.collective)
@@ -247,7 +247,7 @@ void Dataset::set_init_scores(std::span<const double> scores) {
     fail("Initial score size doesn't match data size: init_score has ", scores.size(),
          " values for ", rows_, " rows");
   }
-  check_finite("init_score", scores, rows_);
+  check_finite(ThreadPool(1), "init_score", scores, rows_);
   targets_.init_scores.assign(scores.begin(), scores.end());
   ++revision_;
 }

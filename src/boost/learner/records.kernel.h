@@ -118,21 +118,19 @@ struct alignas(16) Job {
   u32 built_histogram;   // built from rows, not by subtraction
   u32 feature_masks[2];  // offsets of the bitsets for the smaller and the larger child
   u32 first_block;       // among its tree's blocks of rows to partition
-  u32 first_part;        // among its tree's parts of histograms
   u32 tree_features;     // of a root: the offset of their bitset, or `absent` for all
   u32 node;
-  u64 unused;
+  u32 unused[3];
 };
 
 enum : u32 { max_wave_jobs = 256, block_rows = 2048 };
 
 /// The work of a wave on one tree. Only the device knows it when the wave is queued.
 struct alignas(16) WaveSize {
-  u16 jobs;
-  u16 searches;  // how many of them do more than partition
+  u32 jobs;
+  u32 searches;  // how many of them do more than partition
   u32 blocks;
-  u32 parts;  // an upper bound
-  u32 part_rows;
+  u32 unused;
 };
 
 /// How a launch serves the trees that share a wave. Group g works for tree `g % trees`, and takes
@@ -151,6 +149,10 @@ struct alignas(8) ChildCounts {
 
 TW_FN bool partitions(u32 job_kind) {
   return job_kind == job_expand || job_kind == job_partition_only;
+}
+
+TW_FN u32 blocks_of(u32 job_kind, u32 rows) {
+  return partitions(job_kind) ? divide_up(rows, u32(block_rows)) : 0U;
 }
 
 /// Which child's histogram is built from its rows: 0 for the left.
@@ -191,20 +193,6 @@ struct BestSplit {
   u32 worker_rows;  // those of this worker
   u32 unused;
 };
-
-/// The last of `count` jobs whose first block, or part, is not above `task`. All lanes must call
-/// it.
-template <bool Parts>
-TW_FN u32 job_of_task(Thread t, u32 task, In<Job> jobs, u32 count) {
-  u32 begun = 0;
-  for (u32 base = 0; base < count; base += warp_size) {
-    const u32 job = base + t.lane;
-    const bool has_begun =
-        job < count && (Parts ? jobs[job].first_part : jobs[job].first_block) <= task;
-    begun += count_ones(ballot(t, has_begun));
-  }
-  return begun - 1;
-}
 
 }  // namespace boost
 }  // namespace tanglewood

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <mutex>
 #include <numeric>
 
 #include "boost/log.h"
@@ -17,15 +18,26 @@ struct ClassCounts {
 
 template <class ClassOf>
 ClassCounts count_classes(const ObjectiveInputs& in, u32 classes, const ClassOf& class_of) {
-  const auto& [labels, weights] = std::tie(in.targets.labels, in.targets.weights);
+  const bool has_weights = !in.targets.weights.empty();
   ClassCounts counts{std::vector<i64>(classes), {}};
-  for (const f32 label : labels) ++counts.rows[class_of(label)];
   std::vector<ExactSum> sums(classes);
-  if (weights.empty()) {
-    for (u32 k = 0; k < classes; ++k) sums[k].add(window_of(real(counts.rows[k])));
-  }
-  for (u64 i = 0; i < weights.size(); ++i)
-    sums[class_of(labels[i])].add(window_of(real(weights[i])));
+  std::mutex mutex;
+  const u64 grain = std::max<u64>(1 << 16, u64{64} * classes);
+  in.queue.thread_pool().ranges(in.targets.labels.size(), grain, [&](u64 begin, u64 end) {
+    std::vector<i64> rows(classes);
+    std::vector<ExactSum> own(has_weights ? classes : 0);
+    for (u64 i = begin; i < end; ++i) {
+      const u32 k = class_of(in.targets.labels[i]);
+      ++rows[k];
+      if (has_weights) own[k].add(window_of(real(in.targets.weights[i])));
+    }
+    const std::lock_guard lock(mutex);
+    for (u32 k = 0; k < classes; ++k) {
+      counts.rows[k] += rows[k];
+      if (has_weights) sums[k] += own[k];
+    }
+  });
+  for (u32 k = 0; k < classes && !has_weights; ++k) sums[k].add(window_of(real(counts.rows[k])));
   all_reduce_on_host(in.check.collective(), counts.rows);
   counts.shares = rounded(in.check.collective(), std::move(sums));
   const double total = in.check.total_weight();

@@ -18,7 +18,7 @@ void TargetChecks::require(std::string_view field, const std::vector<f32>& value
 
 void TargetChecks::labels_are_finite() const {
   check_on_all_workers(collective(), [&] {
-    check_finite<f32>("label", targets_.labels, targets_.labels.size(), ", for ", user_);
+    check_finite<f32>(thread_pool_, "label", targets_.labels, targets_.labels.size(), ", for ", user_);
   });
 }
 
@@ -51,12 +51,12 @@ void TargetChecks::warn_of_label(std::vector<f32>::const_iterator suspect,
 }
 
 void TargetChecks::warn_unless_labels_are_binary() const {
-  warn_of_label(std::ranges::find_if_not(targets_.labels, is_binary_label),
+  warn_of_label(first_refused(targets_.labels, [](f32 label) { return is_binary_label(label); }),
                 "counts every label above 0 as 1 and the others as 0");
 }
 
 void TargetChecks::warn_of_negative_labels() const {
-  warn_of_label(std::ranges::find_if(targets_.labels, [](f32 label) { return label < 0; }),
+  warn_of_label(first_refused(targets_.labels, [](f32 label) { return !(label < 0); }),
                 "is meant for labels of 0 or more");
 }
 

@@ -1,15 +1,16 @@
 // What objectives and metrics ask of labels and weights. Each is a collective call.
 #pragma once
 
-#include <algorithm>
+#include <cmath>
 #include <string_view>
 
+#include "boost/data/first_where.h"
 #include "boost/data/targets.h"
 
 namespace tanglewood::boost {
 
 /// Whether a label is one of the conventional ones for two classes.
-inline bool is_binary_label(f32 label) { return label == 0 || label == 1 || label == -1; }
+inline bool is_binary_label(f32 label) { return int(label == 0) + int(std::abs(label) == 1) != 0; }
 
 /// The targets of a data set, as one objective or metric sees them.
 class TargetChecks {
@@ -21,12 +22,12 @@ class TargetChecks {
   /// Throws unless every label is accepted. `wanted` says which are.
   template <class Accept>
   void labels(std::string_view wanted, const Accept& accept) const {
-    require("label", targets_.labels, std::ranges::find_if_not(targets_.labels, accept), wanted);
+    require("label", targets_.labels, first_refused(targets_.labels, accept), wanted);
   }
 
   template <class Accept>
   void weights(std::string_view wanted, const Accept& accept) const {
-    require("weight", targets_.weights, std::ranges::find_if_not(targets_.weights, accept), wanted);
+    require("weight", targets_.weights, first_refused(targets_.weights, accept), wanted);
   }
 
   /// A data set may have missing labels, for a custom objective or metric.
@@ -49,6 +50,11 @@ class TargetChecks {
   [[nodiscard]] Collective* collective() const { return targets_.shard.collective.get(); }
 
  private:
+  template <class Accept>
+  [[nodiscard]] std::vector<f32>::const_iterator first_refused(const std::vector<f32>& values, const Accept& accept) const {
+    return values.begin() + i64(first_where<f32>(thread_pool_, values, [&](f32 x) { return !accept(x); }));
+  }
+
   void require(std::string_view field, const std::vector<f32>& values,
                std::vector<f32>::const_iterator refused, std::string_view wanted) const;
   void warn_of_label(std::vector<f32>::const_iterator suspect, std::string_view remark) const;

@@ -21,6 +21,10 @@ struct ExactSum {
     words[window.first + 2] += window.high;
   }
 
+  void operator+=(const ExactSum& other) {
+    for (u32 i = 0; i < exact_words; ++i) words[i] += other.words[i];
+  }
+
   /// Adds `term(i)` for each i below `count`.
   template <class Term>
   void add(const ThreadPool& thread_pool, u64 count, const Term& term) {
@@ -34,7 +38,7 @@ struct ExactSum {
       }
       part.add(sum);
       const std::lock_guard lock(mutex);
-      for (u32 i = 0; i < exact_words; ++i) words[i] += part.words[i];
+      *this += part;
     });
   }
 };

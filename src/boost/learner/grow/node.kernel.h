@@ -113,10 +113,9 @@ TW_FN Job job_on(const TW_THREAD Node& node, u32 index, u32 job_kind, RowPlaces 
              absent,
              {absent, absent},
              0,
-             0,
              absent,
              index,
-             0};
+             {0, 0, 0}};
 }
 
 }  // namespace boost

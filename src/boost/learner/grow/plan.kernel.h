@@ -71,12 +71,15 @@ struct PlanWave {
     u32 sorted_slots[max_children];
     u64 least_gains[max_runs];  // of each run of the order
     u32 chosen[max_wave_jobs];  // places in the order
-    u32 chosen_rows[max_wave_jobs];
-    u32 chosen_kinds[max_wave_jobs];
+    u32 chosen_nodes[max_wave_jobs];
+    u32 first_blocks[max_wave_jobs];
+    u32 searches_before[max_wave_jobs];  // or `absent` if the job only partitions
     u64 sums[group_size / warp_size];
     Atomic joined;
     Atomic free_histograms;
     Atomic samples;
+    Atomic searches_and_jobs;
+    Atomic blocks;
   };
 
   /// One tree's part of the buffers, but for `nodes`, `node_bins` and `bitsets`, which are whole.
@@ -234,38 +237,34 @@ struct PlanWave {
     return min_of(length + joined, p.max_splits);
   }
 
-  struct Choice {
-    u32 jobs;
-    u32 searches;
-    u64 expected_rows;
-  };
-
   /// Chooses the first nodes of the order that are not expanded.
   template <class Team>
-  static TW_FN Choice choose(Team t, Params p, TW_LOCAL Shared& s, Memory m, Out<OrderEntry> order,
-                             u32 length) {
-    u32 seen = 0;
-    u64 own = 0;  // the fields of a Choice, side by side
-    for (u32 base = 0; base < length && seen < p.max_jobs; base += team_size(t)) {
+  static TW_FN WaveSize choose(Team t, Params p, TW_LOCAL Shared& s, Memory m,
+                               Out<OrderEntry> order, u32 length) {
+    u64 earlier = 0;  // blocks, searches and jobs, side by side
+    for (u32 base = 0; base < length && u16(earlier) < p.max_jobs; base += team_size(t)) {
       const u32 at = base + t.index;
       const OrderEntry entry = order[min_of(at, length - 1)];
       const bool is_open = at < length && entry.feature % 2 == 0;
-      const u32 depth = m.nodes[entry.node].depth;
-      const u32 rows = m.nodes[entry.node].best_split.worker_rows;
-      const GroupSums<u64> open = team_sums(t, is_open ? 1UL : 0UL, s.sums);
-      const u32 job = seen + u32(open.before);
-      seen += u32(open.total);
+      const bool is_last = at + 1 == p.max_splits || m.nodes[entry.node].depth + 1 >= p.max_depth;
+      const u32 blocks = blocks_of(job_expand, m.nodes[entry.node].best_split.worker_rows);
+      const u64 own = is_open ? u64(blocks) << 32 | (is_last ? 0U : 1U << 16) | 1U : 0UL;
+      const GroupSums<u64> sums = team_sums(t, own, s.sums);
+      const u64 before = earlier + sums.before;
+      earlier += sums.total;
+      const u32 job = u16(before);
       if (!is_open || job >= p.max_jobs || at + p.expected_child_splits * job >= p.max_splits)
         continue;
-      const bool is_last = at + 1 == p.max_splits || depth + 1 >= p.max_depth;
-      const u32 job_kind = is_last ? job_partition_only : job_expand;
       s.chosen[job] = at;
-      s.chosen_rows[job] = rows;
-      s.chosen_kinds[job] = job_kind;
-      own += u64(expected_rows(job_kind, rows)) << 32 | (is_last ? 0U : 1U << 16) | 1U;
+      s.chosen_nodes[job] = entry.node;
+      s.first_blocks[job] = u32(before >> 32);
+      s.searches_before[job] = is_last ? u32(absent) : u32(before) >> 16;
+      atomic_max(&s.searches_and_jobs, u32(before + own));
+      atomic_max(&s.blocks, u32((before + own) >> 32));
     }
-    const u64 total = team_sums(t, own, s.sums).total;
-    return Choice{u32(total) & 0xffffU, u32(total) >> 16, total >> 32};
+    team_barrier(t);
+    const u32 both = atomic_load(&s.searches_and_jobs);
+    return WaveSize{both & 0xffffU, both >> 16, atomic_load(&s.blocks), 0};
   }
 
   static TW_FN BinPredicate predicate_of(Params params, Memory m, BestSplit best, u32 node,
@@ -320,41 +319,24 @@ struct PlanWave {
     return (fresh * p.growth.split_params.grid.trees + m.tree) * p.growth.histograms_per_node;
   }
 
-  template <class Team>
-  static TW_FN WaveSize write_jobs(Team t, Params p, TW_LOCAL Shared& s, Memory m,
-                                   TreeProgress progress, Out<OrderEntry> order, Choice choice) {
-    const u32 part_rows = part_rows_for(p.growth.sizing, choice.expected_rows);
-    u64 earlier = 0;  // blocks, parts and histograms, side by side
-    for (u32 base = 0; base < choice.jobs; base += team_size(t)) {
-      const u32 i = min_of(base + t.index, choice.jobs - 1);
-      const bool exists = i == base + t.index;
-      const u32 job_kind = s.chosen_kinds[i];
-      const u64 needs = u64(blocks_of(job_kind, s.chosen_rows[i])) << 40 |
-                        u64(max_parts(p.growth.sizing, part_rows, job_kind, s.chosen_rows[i]))
-                            << 16 |
-                        (job_kind == job_expand ? 1U : 0U);
-      const GroupSums<u64> sums = team_sums(t, exists ? needs : 0UL, s.sums);
-      const u64 before = earlier + sums.before;
-      earlier += sums.total;
-      if (!exists) continue;
-      const Out<OrderEntry> entry = order + s.chosen[i];
-      Job job = expand(p, m, progress, entry->node, i, job_kind);
-      entry->feature |= 1U;
-      if (job_kind == job_expand)
-        job.built_histogram = take_histogram(p, m, progress, u32(before) & 0xffffU);
-      job.first_block = u32(before >> 40);
-      job.first_part = u32(before >> 16) & 0xffffffU;
-      m.jobs[i] = job;
-      m.worker_counts[i] = ChildCounts{{0, 0}};
-      m.gain_lower_bounds[2 * i] = 0.0F;
-      m.gain_lower_bounds[2 * i + 1] = 0.0F;
-    }
-    return WaveSize{u16(choice.jobs), u16(choice.searches), u32(earlier >> 40),
-                    u32(earlier >> 16) & 0xffffffU, part_rows};
+  static TW_FN void write_job(Params p, TW_LOCAL Shared& s, Memory m, TreeProgress progress,
+                              Out<OrderEntry> order, u32 i) {
+    const bool searches = s.searches_before[i] != absent;
+    const u32 histogram =
+        searches ? take_histogram(p, m, progress, s.searches_before[i]) : u32(absent);
+    Job job =
+        expand(p, m, progress, s.chosen_nodes[i], i, searches ? job_expand : job_partition_only);
+    job.built_histogram = histogram;
+    job.first_block = s.first_blocks[i];
+    m.jobs[i] = job;
+    m.worker_counts[i] = ChildCounts{{0, 0}};
+    m.gain_lower_bounds[2 * i] = 0.0F;
+    m.gain_lower_bounds[2 * i + 1] = 0.0F;
+    order[s.chosen[i]].feature |= 1U;
   }
 
   /// A wave runs whole or not at all, so that workers with different room still plan alike.
-  static TW_FN u32 status_of(Params p, TreeProgress progress, Choice choice) {
+  static TW_FN u32 status_of(Params p, TreeProgress progress, WaveSize choice) {
     if (choice.jobs == 0) return tree_finished;
     if (progress.histograms + choice.searches > p.max_histograms + progress.free_histograms)
       return tree_needs_histograms;
@@ -371,7 +353,7 @@ struct PlanWave {
                          Out<Job> jobs, Out<ChildCounts> worker_counts, Out<f32> gain_lower_bounds,
                          Out<u32> bitsets) {
     TreeProgress progress = all_progress[tree];
-    const u32 children = 2 * u32(sizes[tree].jobs);
+    const u32 children = 2 * sizes[tree].jobs;
     p.growth.split_params = for_tree(p.growth.split_params, scales[tree]);
     if (progress.status == tree_finished || progress.status >= tree_needs_high_words) return;
     const u64 first_job = u64(tree) * p.growth.split_params.grid.max_jobs;
@@ -391,6 +373,8 @@ struct PlanWave {
                       tree};
     if (t.index == 0) {
       atomic_store(&s.joined, 0U);
+      atomic_store(&s.searches_and_jobs, 0U);
+      atomic_store(&s.blocks, 0U);
       atomic_store(&s.free_histograms, progress.free_histograms);
       atomic_store(&s.samples, progress.samples);
     }
@@ -403,11 +387,11 @@ struct PlanWave {
     progress.free_histograms = atomic_load(&s.free_histograms);
     progress.samples = atomic_load(&s.samples);
 
-    const Choice choice = choose(t, p, s, m, order, progress.splits);
+    const WaveSize choice = choose(t, p, s, m, order, progress.splits);
     progress.status = status_of(p, progress, choice);
-    WaveSize size = {0, 0, 0, 0, 0};
     if (progress.status == tree_growing) {
-      size = write_jobs(t, p, s, m, progress, order, choice);
+      for (u32 i = t.index; i < choice.jobs; i += team_size(t))
+        write_job(p, s, m, progress, order, i);
       const u32 reused = min_of(choice.searches, progress.free_histograms);
       progress.free_histograms -= reused;
       progress.histograms += choice.searches - reused;
@@ -416,7 +400,7 @@ struct PlanWave {
     }
     if (t.index != 0) return;
     all_progress[tree] = progress;
-    sizes[tree] = size;
+    sizes[tree] = either(progress.status == tree_growing, choice, WaveSize{0, 0, 0, 0});
   }
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<TreeScale> scales,

@@ -183,8 +183,9 @@ u32 SerialGrower::child_feature_mask(u32 node) {
 void SerialGrower::run_wave() {
   Queue& queue = executor_.queue();
   const Job& first = jobs_.front();
-  WaveSize size = size_of_job(executor_.part_sizing(1), first.kind, first.rows);
-  size.searches *= size.jobs = u16(jobs_.size());
+  const auto count = u32(jobs_.size());
+  const WaveSize size{count, first.kind != job_partition_only ? count : 0,
+                      blocks_of(first.kind, first.rows), 0};
   std::vector<ChildCounts> counts;
   counts.reserve(jobs_.size());
   for (const Job& job : jobs_) counts.push_back({{partitions(job.kind) ? 0 : job.rows, 0}});
@@ -210,9 +211,9 @@ void SerialGrower::run_wave() {
     device_plan_ = queue.allocate<u8>(std::max(2 * plan_.size(), std::size_t{1} << 16));
   }
   queue.write(device_plan_.subspan(0, plan_.size()), plan_.data());
-  executor_.run({1, size.jobs, size.jobs, first.rows, size.blocks > 0, size.parts > 0, sizes(),
-                 scale_, jobs(), worker_counts(), total_counts(), bitsets(), threshold_bounds(),
-                 gain_lower_bounds()});
+  executor_.run({1, size.jobs, size.jobs, first.rows, partitions(first.kind),
+                 first.built_histogram != absent, sizes(), scale_, jobs(), worker_counts(),
+                 total_counts(), bitsets(), threshold_bounds(), gain_lower_bounds()});
 
   const SplitFinder& finder = executor_.split_finder();
   best_splits_.resize(2 * jobs_.size());

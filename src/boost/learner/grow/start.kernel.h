@@ -2,7 +2,6 @@
 #pragma once
 
 #include "boost/learner/grow/node.kernel.h"
-#include "boost/learner/histogram/parts.kernel.h"
 #include "boost/learner/histogram/quantise.kernel.h"
 #include "boost/learner/partition/routing.kernel.h"
 #include "boost/learner/split/screen.kernel.h"
@@ -21,7 +20,6 @@ struct FeatureMasks {
 /// What does not change from one wave of some trees to the next.
 struct GrowthParams {
   SplitParams split_params;
-  PartSizing sizing;
   FeatureMasks masks;
   u64 half_size;  // of the row index
   u32 rows;
@@ -120,8 +118,8 @@ struct StartTrees {
     scales[tree] = scale;
     progress[tree] = TreeProgress{status, bagged, 1, 1, 0, 0, 1, 0, searched ? 1U : 0U, {0, 0, 0}};
     nodes[tree] = root;
-    sizes[tree] = either(status == tree_growing, size_of_job(p.growth.sizing, job_root, bagged),
-                         WaveSize{0, 0, 0, 0, 0});
+    const u32 started = status == tree_growing ? 1U : 0U;
+    sizes[tree] = WaveSize{started, started, 0, 0};
     jobs[number] = job;
     worker_counts[number] = ChildCounts{{bagged, 0}};
     gain_lower_bounds[2 * number] = 0.0F;

@@ -41,8 +41,10 @@ void WaveExecutor::configure(const Parameters& parameters) {
     fill(queue_, ones, GradientPair{0, 1});
     ones_ = ones;
   }
+  HistogramBuilder builder(queue_, max_trees_ * limits.jobs);
   split_finder_ =
       std::make_unique<SplitFinder>(queue_, *table_.layout, parameters, max_trees_ * limits.jobs);
+  builder_ = std::move(builder);
   limits_ = limits;
 }
 
@@ -57,15 +59,15 @@ void WaveExecutor::reserve_histograms(u64 count) {
 void WaveExecutor::build_all_histograms(const Wave& wave) {
   const HistogramInputs inputs{table_, packed_bins_, row_index_,
                                split_finder_->params().min_data_in_leaf,
-                               variant_for(queue_, packed_bins_.shape())};
-  build_histograms(queue_, inputs, wave, terms_low_words, quantiser_.pairs(), pool_);
+                               variant_for(queue_, packed_bins_.shape(), wave)};
+  builder_->run(inputs, wave, terms_low_words, quantiser_.pairs(), pool_);
   if (quantiser_.has_high_words()) {
-    build_histograms(queue_, inputs, wave, terms_high_words, quantiser_.high_words(), pool_);
+    builder_->run(inputs, wave, terms_high_words, quantiser_.high_words(), pool_);
   }
   if (split_finder_->params().exact_counts != 0) {
     const std::size_t total_bins = table_.layout->total_bins;
-    build_histograms(queue_, inputs, wave, terms_counts, ones_,
-                     pool_.subspan(total_bins, pool_.size() - total_bins));
+    builder_->run(inputs, wave, terms_counts, ones_,
+                  pool_.subspan(total_bins, pool_.size() - total_bins));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "boost/learner/histogram/histogram.h"
@@ -36,7 +37,10 @@ class WaveExecutor {
   void configure(const Parameters& parameters);
 
   /// The used features that the next trees may split on.
-  void select_features(std::span<const u32> features) { packed_bins_.select_features(features); }
+  void select_features(std::span<const u32> features) {
+    packed_bins_.select_features(features);
+    split_finder_->select_features(features);
+  }
 
   /// Makes the pool hold at least this many histograms, and keeps those that it has.
   void reserve_histograms(u64 count);
@@ -53,9 +57,6 @@ class WaveExecutor {
   [[nodiscard]] Quantiser& quantiser() { return quantiser_; }
   [[nodiscard]] const SplitFinder& split_finder() const { return *split_finder_; }
   [[nodiscard]] Span<u32> row_index() const { return row_index_; }
-  [[nodiscard]] PartSizing part_sizing(u32 trees) const {
-    return boost::part_sizing(queue_, packed_bins_.shape(), trees, is_sharded());
-  }
   /// Scratch for two values a row of each tree, from its end to the start of the next.
   [[nodiscard]] Span<u32> row_scratch() const { return quantiser_.pairs().as<u32>(); }
 
@@ -70,6 +71,7 @@ class WaveExecutor {
   GrowthLimits limits_;
   Quantiser quantiser_;
   PackedBins packed_bins_;
+  std::optional<HistogramBuilder> builder_;
   std::unique_ptr<SplitFinder> split_finder_;
   Span<u32> row_index_;
   Array<GradientPair> ones_;  // a hessian of 1 for each row, if counts are exact

@@ -135,7 +135,6 @@ void WavePlanner::prepare(u32 trees, u32 first_tree) {
   executor_.reserve_histograms(u64{trees} * limits_.expected_histograms);
   masks.by_tree = drawn_masks_.empty() ? absent : planned_words_;
   params_.growth.split_params.grid = {trees, limits_.jobs, 0, 0};
-  params_.growth.sizing = executor_.part_sizing(trees);
   params_.max_samples = ~0U;
   masks.by_node = absent;
 }
@@ -218,18 +217,29 @@ void WavePlanner::batch(const std::function<void()>& work) {
   executor_.is_sharded() ? work() : queue_.batch(work);
 }
 
+/// Powers of two make any count from a few recordings.
+void WavePlanner::queue_alike_waves(u32 count) {
+  while (count > 0) {
+    const u32 waves = std::min(std::bit_floor(count), 8U);
+    batch([&] {
+      for (u32 i = 0; i < waves; ++i) queue_wave();
+    });
+    count -= waves;
+  }
+}
+
 void WavePlanner::queue_trees(const TreeInputs& inputs) {
   const u32 waves = expected_waves();
   if (sampler_.samples_by_node())
     draw_node_samples(2 * std::min(std::bit_ceil(waves), limits_.leaves) + 1);
   write_masks();
-  // The first waves differ in their grids. The others are alike, so one recording serves them all.
+  // The first waves differ in their grids. The others are alike.
   const u32 first_waves = std::min<u32>(waves, std::bit_width(params_.max_jobs) + 1);
   batch([&] {
     queue_roots(inputs);
     while (waves_queued_ < first_waves) queue_wave();
   });
-  while (waves_queued_ < waves) batch([&] { queue_wave(); });
+  queue_alike_waves(waves - first_waves);
 }
 
 void WavePlanner::queue_more(std::span<const TreeProgress> progress) {
@@ -250,7 +260,7 @@ void WavePlanner::queue_more(std::span<const TreeProgress> progress) {
   const u32 used = std::ranges::max(progress, {}, &TreeProgress::waves).waves;
   const u32 more =
       std::max({used / 2, 3U, expected_waves() - std::min(used - 1, expected_waves())});
-  for (u32 i = 0; i < more; ++i) batch([&] { queue_wave(); });
+  queue_alike_waves(more);
 }
 
 void WavePlanner::conclude(std::span<const TreeProgress> progress) {

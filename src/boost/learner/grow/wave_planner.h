@@ -45,6 +45,7 @@ class WavePlanner {
   void draw_node_samples(u32 count);
   void write_masks();
   void queue_wave();
+  void queue_alike_waves(u32 count);
   void batch(const std::function<void()>& work);
   [[nodiscard]] u32 expected_waves() const;
 

@@ -19,12 +19,12 @@ struct CompleteCounts {
   };
 
   static TW_FN void item(u64 i, Params params, In<WaveSize> sizes, In<Job> jobs,
-                         In<ChildCounts> total_counts, In<u32> bitsets, In<Feature> features,
-                         In<u8> splittable, Out<HistogramBin> pool) {
+                         In<ChildCounts> total_counts, In<u32> bitsets, In<u32> feature_list,
+                         In<Feature> features, In<u8> splittable, Out<HistogramBin> pool) {
     const SplitParams p = params.split_params;
-    const u32 number = u32(i % p.features);
-    const u32 tree = u32(i / p.features) % p.grid.trees;
-    const u32 own_job = u32(i / p.features) / p.grid.trees;
+    const u32 number = feature_list[i % p.listed];
+    const u32 tree = u32(i / p.listed) % p.grid.trees;
+    const u32 own_job = u32(i / p.listed) / p.grid.trees;
     if (own_job >= sizes[tree].jobs) return;
     const In<Job> job = jobs + tree * p.grid.max_jobs + own_job;
     const ChildCounts counts = total_counts[tree * p.grid.max_jobs + own_job];

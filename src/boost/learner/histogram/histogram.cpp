@@ -10,12 +10,16 @@ namespace {
 /// Returns `body(Kernel{})`.
 auto with_kernel(HistogramVariant variant, const auto& body) {
   if (variant == HistogramVariant::columns_32) return body(BuildDenseHistograms<32, 1024>{});
-  if (variant == HistogramVariant::columns_16) return body(BuildDenseHistograms<16, 1024>{});
+  if (variant == HistogramVariant::columns_16) return body(BuildDenseHistograms<16, 512>{});
   if (variant == HistogramVariant::columns_8) return body(BuildDenseHistograms<8, 1024>{});
   return body(BuildDenseHistograms<8, 256>{});
 }
 
-constexpr u32 min_part_rows = 1024;
+/// A shorter slice would spend most of its time adding its bins to the histogram.
+const u32 min_slice_cost = std::getenv("TW_MINC") ? std::atoi(std::getenv("TW_MINC")) : 512;
+/// A long launch can be cut only between groups, so more rounds of them share longer work.
+constexpr u64 max_slice_cost = 1 << 18;
+constexpr u32 max_slices = 1 << 14;
 
 /// How many groups run at once.
 template <class Kernel>
@@ -33,70 +37,69 @@ bool can_run(const Queue& queue, HistogramVariant variant) {
                      [&]<class Kernel>(Kernel) { return tanglewood::can_run<Kernel>(queue); });
 }
 
-HistogramVariant variant_for(const Queue& queue, PackedShape shape) {
+HistogramVariant variant_for(const Queue& queue, PackedShape shape, const Wave& wave) {
   using enum HistogramVariant;
+  if (const char* e = std::getenv("TW_VARIANT")) return HistogramVariant(std::atoi(e));
+  (void)wave;
   if (shape.words > 2 && can_run(queue, columns_32)) return columns_32;
   if (shape.words > 1 && can_run(queue, columns_16)) return columns_16;
   return can_run(queue, columns_8) ? columns_8 : portable;
 }
 
-PartSizing part_sizing(const Queue& queue, PackedShape shape, u32 trees, bool sharded) {
-  const u32 words = std::max(shape.words, 1U);
-  if (queue.capabilities().runs_cpu_loops) {
-    const u32 threads = queue.thread_pool().size();
-    const u32 parts = threads == 1 ? 1 : divide_up(3 * threads, divide_up(words, 4U));
-    return {16, 9 * (2 * parts - 1), 4096, 1U << 31, 1U << 31, sharded};
-  }
-  return with_kernel(variant_for(queue, shape), [&]<class Kernel>(Kernel) {
-    return PartSizing{trees * divide_up<u32>(words, Kernel::row_lanes),
-                      resident_groups<Kernel>(queue.capabilities()),
-                      min_part_rows,
-                      4096,
-                      Kernel::max_rows,
-                      sharded};
-  });
-}
+HistogramBuilder::HistogramBuilder(Queue& queue, u32 max_jobs)
+    : queue_(&queue),
+      children_(queue.allocate<BuiltChild>(max_jobs)),
+      cuts_(queue.allocate<Cut>(max_slices + 1)) {}
 
-void build_histograms(Queue& queue, const HistogramInputs& inputs, const Wave& wave,
-                      HistogramTerms terms, Span<const GradientPair> pairs,
-                      Span<HistogramBin> pool) {
+void HistogramBuilder::run(const HistogramInputs& inputs, const Wave& wave, HistogramTerms terms,
+                           Span<const GradientPair> pairs, Span<HistogramBin> pool) {
+  Queue& queue = *queue_;
   const Layout& layout = *inputs.table.layout;
-  const u64 units = queue.capabilities().compute_units;
-  HistogramParams p{.grid = wave.grid(u64{wave.job_bound} * divide_up(layout.total_bins, 1024U),
-                                      std::max(8 * units, u64{wave.trees} * wave.job_bound)),
-                    .shape = inputs.packed_bins.shape(),
+  HistogramParams p{.shape = inputs.packed_bins.shape(),
+                    .slices = 0,
+                    .threads = 0,
                     .total_bins = layout.total_bins,
                     .sparse_bin_offset = layout.column_bin_offsets.back(),
-                    .min_data_in_leaf = inputs.min_data_in_leaf,
                     .terms = terms};
-  if (terms != terms_high_words) {
-    launch<ClearHistograms>(queue, groups_of(p.grid), p, wave.sizes, wave.jobs, wave.worker_counts,
-                            wave.total_counts, pool);
-  }
-  const u64 parts = wave.row_bound / min_part_rows + wave.job_bound;
-  const double rows = double(wave.trees) * wave.row_bound / (wave.job_bound == 1 ? 1 : 2);
-  // A long launch is cut between groups, so none of them may have much more than one long part.
-  const u64 long_parts = u64{wave.trees} * (wave.row_bound >> 16);
+  const u32 columns = p.shape.words * word_columns;
+  const u64 rows = u64{wave.trees} * wave.row_bound / (wave.may_partition ? 2 : 1);
   with_kernel(inputs.variant, [&]<class Kernel>(Kernel) {
+    const u32 block_columns = Kernel::row_lanes * word_columns;
+    const u64 blocks = divide_up(columns, block_columns);
+    const u64 segments_cost = u64{wave.trees} * wave.job_bound * SliceHistograms::segment_cost;
+    const u64 resident = resident_groups<Kernel>(queue.capabilities());
+    p.slices = u32(std::min({resident * (1 + blocks * rows / (resident * max_slice_cost)),
+                             divide_up<u64>(blocks * (rows + segments_cost), min_slice_cost),
+                             u64{max_slices}}));
+    if (terms != terms_high_words) {
+      launch<SliceHistograms>(queue, p.slices + 1,
+                              {wave.trees, wave.max_jobs, wave.job_bound, inputs.min_data_in_leaf,
+                               p.slices, min_slice_cost, block_columns, columns, p.total_bins, 0},
+                              wave.sizes, wave.jobs, wave.worker_counts, wave.total_counts,
+                              inputs.packed_bins.columns(), children_, cuts_, pool);
+    }
     // Four atomic additions, each a few times the cost of a plain one.
     constexpr double operations_per_cell = 24;
-    const Cost cost{.operations = operations_per_cell * rows * (p.shape.words * word_columns)};
-    const auto column_blocks = divide_up<u64>(p.shape.words, Kernel::row_lanes);
-    p.grid = wave.grid(column_blocks * parts,
-                       std::max<u64>(8 * resident_groups<Kernel>(queue.capabilities()),
-                                     column_blocks * long_parts));
-    launch<Kernel>(queue, cost, groups_of(p.grid), p, wave.sizes, wave.scales, wave.jobs,
-                   wave.worker_counts, wave.total_counts, inputs.packed_bins.columns(),
+    launch<Kernel>(queue, Cost{.operations = operations_per_cell * double(rows * columns)},
+                   p.slices, p, wave.scales, children_, cuts_, inputs.packed_bins.columns(),
                    inputs.packed_bins.words(), inputs.row_index, pairs, pool.as<Atomic>());
   });
   if (p.sparse_bin_offset == p.total_bins) return;
-  constexpr u64 tasks_per_part = BuildSparseHistograms::tasks_per_part;
-  const double row_entries = double(inputs.table.entries.size()) / inputs.table.rows;
-  p.grid = wave.grid(tasks_per_part * parts, std::max(32 * units, tasks_per_part * long_parts));
-  launch<BuildSparseHistograms>(queue, Cost{.bytes = 64 * row_entries * rows}, groups_of(p.grid), p,
-                                wave.sizes, wave.scales, wave.jobs, wave.worker_counts,
-                                wave.total_counts, inputs.table.entry_offsets, inputs.table.entries,
-                                inputs.row_index, pairs, pool.as<Atomic>());
+
+  const u64 units = queue.capabilities().compute_units;
+  if (terms != terms_high_words) {
+    const u64 bins = u64{wave.trees} * wave.job_bound * (p.total_bins - p.sparse_bin_offset);
+    const u64 groups = std::min(divide_up<u64>(bins, ClearSparseBins::group_size), 8 * units);
+    p.threads = u32(groups) * ClearSparseBins::group_size;
+    launch<ClearSparseBins>(queue, groups, p, children_, cuts_, pool);
+  }
+  constexpr u64 group_rows = BuildSparseHistograms::group_size / BuildSparseHistograms::row_lanes;
+  const u64 groups = std::min(rows / group_rows + 1, std::max(16 * units, rows >> 12));
+  p.threads = u32(groups) * BuildSparseHistograms::group_size;
+  const double row_entries = double(inputs.table.entries.size()) / std::max(inputs.table.rows, 1U);
+  launch<BuildSparseHistograms>(queue, Cost{.bytes = 64 * row_entries * double(rows)}, groups, p,
+                                wave.scales, children_, cuts_, inputs.table.entry_offsets,
+                                inputs.table.entries, inputs.row_index, pairs, pool.as<Atomic>());
 }
 
 }  // namespace tanglewood::boost

@@ -4,10 +4,11 @@
 #include <array>
 #include <atomic>
 #include <memory>
+#include <span>
 #include <thread>
+#include <utility>
 #include <vector>
 
-#include "boost/learner/grow/wave.h"
 #include "runtime/simd.h"
 
 namespace tanglewood::boost {
@@ -21,31 +22,42 @@ BinVector widened(GradientPair pair) {
   return __builtin_convertvector(std::bit_cast<PairVector>(pair), BinVector);
 }
 
+/// Some of a child's rows.
 struct Part {
-  RowRange rows;
+  u64 start;  // in the row index
+  u32 rows;
   BinVector* histogram;
   const GradientPair* pairs;
   bool overwrites;
   u32 shift;
 };
 
+/// Parts are long enough to amortise clearing and merging their bins, and numerous enough to keep
+/// the threads busy to the end.
+u64 part_rows(std::span<const BuiltChild> children, u32 words, u32 threads) {
+  const u64 rows = children.empty() ? 0 : children.back().rows_before + children.back().rows;
+  const u32 parts = threads == 1 ? 1 : divide_up(3 * threads, divide_up(std::max(words, 1U), 4U));
+  return std::max<u64>(2 * rows / (2 * parts - 1) + 1, 4096);
+}
+
 /// The longest first, for load balance.
-std::vector<Part> parts_of(const HistogramParams& p, const WaveSize* sizes, const TreeScale* scales,
-                           const Job* jobs, const ChildCounts* worker_counts,
-                           const ChildCounts* total_counts, const GradientPair* pairs, void* pool) {
+std::vector<Part> parts_of(const HistogramParams& p, u32 threads, const TreeScale* scales,
+                           std::span<const BuiltChild> children, const GradientPair* pairs,
+                           void* pool) {
+  const u64 longest = part_rows(children, p.shape.words, threads);
   std::vector<Part> parts;
-  for_each_job(p.grid, sizes, [&](u32 tree, u32 job) {
-    if (skips_tree(p, scales + tree)) return;
-    const RowRange whole = built_child_rows(p, sizes[tree].part_rows, jobs + job,
-                                            worker_counts[job], total_counts[job]);
-    for (u32 part = 0; part < whole.parts; ++part) {
-      parts.push_back(
-          {part_of(whole, part),
-           static_cast<BinVector*>(pool) + u64{jobs[job].built_histogram} * p.total_bins,
-           pairs + first_pair(p, tree), overwrites(p, whole), shift_of(p)});
+  for (const BuiltChild& child : children) {
+    if (skips_tree(p, scales + child.tree)) continue;
+    const u64 count = std::max<u64>(divide_up<u64>(child.rows, longest), 1);
+    for (u64 part = 0; part < count; ++part) {
+      const u64 first = child.rows * part / count;
+      parts.push_back({child.start + first, u32(child.rows * (part + 1) / count - first),
+                       static_cast<BinVector*>(pool) + u64{child.histogram} * p.total_bins,
+                       pairs + first_pair(p, child.tree), count == 1 && p.terms != terms_high_words,
+                       shift_of(p)});
     }
-  });
-  std::ranges::sort(parts, std::greater{}, [](const Part& part) { return part.rows.rows; });
+  }
+  std::ranges::sort(parts, std::greater{}, &Part::rows);
   return parts;
 }
 
@@ -64,12 +76,12 @@ void merge(const BinVector* from, BinVector* to, std::size_t count, u32 shift) {
 /// Builds the histograms of some words of a panel over some rows. A block of rows is gathered
 /// first, and then each word's columns take a pass over it, so that the bins in use fit the L1
 /// cache. The passes also prefetch the next block.
-class HistogramBuilder {
+class PanelSummer {
  public:
   static constexpr u32 max_words = 4;
 
-  HistogramBuilder(const PackedColumn* columns, u32 words, const u64* panel, u32 stride,
-                   const GradientPair* pairs)
+  PanelSummer(const PackedColumn* columns, u32 words, const u64* panel, u32 stride,
+              const GradientPair* pairs)
       : columns_(columns), words_(words), panel_(panel), stride_(stride), pairs_(pairs) {}
 
   void sum(const Part& part, const u32* row_index) {
@@ -81,10 +93,10 @@ class HistogramBuilder {
           alone && column.codes != 0 ? part.histogram + column.bin_offset : scratch.bins[k].data();
       std::fill_n(bins_[k], std::max(column.codes, 1U), BinVector{});
     }
-    const u32* rows = row_index + part.rows.start;
-    for (u32 done = 0; done < part.rows.rows; done += block) {
-      const u32 count = std::min(block, part.rows.rows - done);
-      const bool more = part.rows.rows - done >= 2 * block;
+    const u32* rows = row_index + part.start;
+    for (u32 done = 0; done < part.rows; done += block) {
+      const u32 count = std::min(block, part.rows - done);
+      const bool more = part.rows - done >= 2 * block;
       gather(rows + done, count, scratch);
       for (u32 w = 0; w < words_; ++w) {
         // With no whole block ahead, this one is prefetched again, which costs next to nothing.
@@ -161,29 +173,40 @@ class HistogramBuilder {
 
 }  // namespace
 
-void run_on_cpu(CpuLaunch<ClearHistograms> launch, const WaveSize* sizes, const Job* jobs,
+void run_on_cpu(CpuLaunch<SliceHistograms> launch, const WaveSize* sizes, const Job* jobs,
                 const ChildCounts* worker_counts, const ChildCounts* total_counts,
+                const PackedColumn* /*columns*/, BuiltChild* children, Cut* cuts,
                 HistogramBin* pool) {
-  const HistogramParams p = launch.params;
-  for_each_job(p.grid, sizes, [&](u32 tree, u32 job) {
-    const u32 parts = built_child_rows(p, sizes[tree].part_rows, jobs + job, worker_counts[job],
-                                       total_counts[job])
-                          .parts;
-    if (parts < 2) return;  // the loops below clear a histogram of one part
-    HistogramBin* histogram = pool + u64{jobs[job].built_histogram} * p.total_bins;
+  const SliceHistograms::Params p = launch.params;
+  u32 count = 0;
+  u64 rows = 0;
+  for (u32 tree = 0; tree < p.trees; ++tree) {
+    for (u32 job = 0; job < sizes[tree].jobs; ++job) {
+      BuiltChild child = SliceHistograms::child_at(p, tree * p.job_bound + job, sizes, jobs,
+                                                   worker_counts, total_counts);
+      if (child.histogram == absent) continue;
+      child.rows_before = std::exchange(rows, rows + child.rows);
+      children[count++] = child;
+    }
+  }
+  cuts[p.slices] = {count, 0, 0, 0};
+  const u64 longest =
+      part_rows({children, count}, p.packed_columns / word_columns, launch.thread_pool.size());
+  for (const BuiltChild& child : std::span(children, count)) {
+    if (child.rows <= longest) continue;  // the loops below clear a histogram of one part
+    HistogramBin* histogram = pool + u64{child.histogram} * p.total_bins;
     launch.thread_pool.ranges(p.total_bins, 16384, [&](std::size_t begin, std::size_t end) {
       std::fill(histogram + begin, histogram + end, HistogramBin{});
     });
-  });
+  }
 }
 
 void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool,
-                        const WaveSize* sizes, const TreeScale* scales, const Job* jobs,
-                        const ChildCounts* worker_counts, const ChildCounts* total_counts,
+                        const TreeScale* scales, const BuiltChild* children, const Cut* cuts,
                         const PackedColumn* columns, const u64* packed_bins, const u32* row_index,
                         const GradientPair* pairs, Atomic* pool) {
   const std::vector<Part> parts =
-      parts_of(p, sizes, scales, jobs, worker_counts, total_counts, pairs, pool);
+      parts_of(p, thread_pool.size(), scales, {children, cuts[p.slices].child}, pairs, pool);
   // A task takes a whole panel's words, unless that would leave threads idle.
   u32 words = p.shape.panel_words;
   while (words > 1 && parts.size() * divide_up(p.shape.words, words) < thread_pool.size())
@@ -191,31 +214,30 @@ void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool,
   const u32 column_blocks = divide_up(p.shape.words, words);
   thread_pool.run(parts.size() * column_blocks, [&](std::size_t task, unsigned) {
     const u32 first = u32(task % column_blocks) * words;
-    HistogramBuilder builder(columns + std::size_t{first} * word_columns,
-                             std::min(words, p.shape.words - first),
-                             packed_bins + word_start(p.shape, first), p.shape.panel_words,
-                             parts[task / column_blocks].pairs);
-    with_simd([&](auto) { builder.sum(parts[task / column_blocks], row_index); });
+    PanelSummer summer(columns + std::size_t{first} * word_columns,
+                       std::min(words, p.shape.words - first),
+                       packed_bins + word_start(p.shape, first), p.shape.panel_words,
+                       parts[task / column_blocks].pairs);
+    with_simd([&](auto) { summer.sum(parts[task / column_blocks], row_index); });
   });
 }
 
-void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const WaveSize* sizes,
-                const TreeScale* scales, const Job* jobs, const ChildCounts* worker_counts,
-                const ChildCounts* total_counts, const u64* entry_offsets, const u32* entries,
-                const u32* row_index, const GradientPair* pairs, Atomic* pool) {
+void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const TreeScale* scales,
+                const BuiltChild* children, const Cut* cuts, const u64* entry_offsets,
+                const u32* entries, const u32* row_index, const GradientPair* pairs, Atomic* pool) {
   const HistogramParams p = launch.params;
   const u32 first = p.sparse_bin_offset;
   const std::vector<Part> parts =
-      parts_of(p, sizes, scales, jobs, worker_counts, total_counts, pairs, pool);
+      parts_of(p, launch.thread_pool.size(), scales, {children, cuts[p.slices].child}, pairs, pool);
   launch.thread_pool.run(parts.size(), [&](std::size_t task, unsigned) {
     const Part& part = parts[task];
     const bool alone = part.overwrites;
     std::vector<BinVector> scratch(alone ? 0 : p.total_bins - first);
     BinVector* bins = alone ? part.histogram + first : scratch.data();
     if (alone) std::fill_n(bins, p.total_bins - first, BinVector{});
-    const u32* rows = row_index + part.rows.start;
-    for (u32 i = 0; i < part.rows.rows; ++i) {
-      if (i + 16 < part.rows.rows) {
+    const u32* rows = row_index + part.start;
+    for (u32 i = 0; i < part.rows; ++i) {
+      if (i + 16 < part.rows) {
         __builtin_prefetch(entry_offsets + rows[i + 16]);
         __builtin_prefetch(part.pairs + rows[i + 16]);
         __builtin_prefetch(entries + entry_offsets[rows[i + 8]]);

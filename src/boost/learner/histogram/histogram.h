@@ -3,7 +3,6 @@
 #include "boost/learner/grow/wave.h"
 #include "boost/learner/histogram/histogram.kernel.h"
 #include "boost/learner/histogram/packed_bins.h"
-#include "boost/learner/histogram/parts.kernel.h"
 
 namespace tanglewood::boost {
 
@@ -13,11 +12,8 @@ enum class HistogramVariant : u8 { columns_32, columns_16, columns_8, portable }
 
 bool can_run(const Queue& queue, HistogramVariant variant);
 
-/// The widest that the device can run and the packed columns can fill more than half of.
-HistogramVariant variant_for(const Queue& queue, PackedShape shape);
-
-/// For waves that `trees` trees share.
-PartSizing part_sizing(const Queue& queue, PackedShape shape, u32 trees, bool sharded);
+/// The fastest that the device can run, for a wave.
+HistogramVariant variant_for(const Queue& queue, PackedShape shape, const Wave& wave);
 
 struct HistogramInputs {
   const BinnedTable& table;
@@ -27,9 +23,20 @@ struct HistogramInputs {
   HistogramVariant variant;
 };
 
-/// Sums `pairs` into the `built_histogram` of each job that has one.
-void build_histograms(Queue& queue, const HistogramInputs& inputs, const Wave& wave,
-                      HistogramTerms terms, Span<const GradientPair> pairs,
-                      Span<HistogramBin> pool);
+/// Sums rows into the `built_histogram` of each job that has one.
+class HistogramBuilder {
+ public:
+  /// `max_jobs` is over all trees.
+  HistogramBuilder(Queue& queue, u32 max_jobs);
+
+  /// High words must follow the low words of the same wave.
+  void run(const HistogramInputs& inputs, const Wave& wave, HistogramTerms terms,
+           Span<const GradientPair> pairs, Span<HistogramBin> pool);
+
+ private:
+  Queue* queue_;
+  Array<BuiltChild> children_;
+  Array<Cut> cuts_;
+};
 
 }  // namespace tanglewood::boost

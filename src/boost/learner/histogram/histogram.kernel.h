@@ -1,9 +1,8 @@
-// Builds the histogram of each job's smaller child, whose rows are divided into parts. A wave is
-// planned before its partitions, so for the largest possible number of parts.
+// Builds the histogram of each job's smaller child, from the list and the slices of
+// `slices.kernel.h`.
 #pragma once
 
-#include "boost/learner/histogram/packed_bins.kernel.h"
-#include "kernel/warp.kernel.h"
+#include "boost/learner/histogram/slices.kernel.h"
 
 namespace tanglewood {
 namespace boost {
@@ -16,11 +15,11 @@ enum HistogramTerms : u32 {
 };
 
 struct HistogramParams {
-  Grid grid;
   PackedShape shape;
+  u32 slices;
+  u32 threads;  // in the launch
   u32 total_bins;
   u32 sparse_bin_offset;
-  u32 min_data_in_leaf;
   u32 terms;
 };
 
@@ -35,80 +34,7 @@ TW_FN u64 first_pair(HistogramParams p, u32 tree) {
   return p.terms == terms_counts ? 0 : u64(tree) * p.shape.rows;
 }
 
-/// The rows of the child whose histogram a job builds, or one part of them.
-struct RowRange {
-  u64 start;  // in the row index
-  u32 rows;
-  u32 parts;  // of the whole child; 0 if there is nothing to do
-};
-
-TW_FN RowRange built_child_rows(HistogramParams p, u32 part_rows, In<Job> job,
-                                ChildCounts worker_counts, ChildCounts total_counts) {
-  if (!builds_histogram(job->kind, total_counts, p.min_data_in_leaf)) return RowRange{0, 0, 0};
-  const bool right = built_side(job->kind, total_counts) == 1;
-  const u32 rows = right ? worker_counts.rows[1] : worker_counts.rows[0];
-  return RowRange{job->to + (right ? worker_counts.rows[0] : 0U), rows,
-                  max_of(divide_up(rows, part_rows), 1U)};
-}
-
-TW_FN RowRange part_of(RowRange whole, u32 part) {
-  if (part >= whole.parts) return RowRange{0, 0, 0};
-  const u32 length = divide_up(whole.rows, whole.parts);
-  const u32 skipped = min_of(part * length, whole.rows);
-  return RowRange{whole.start + skipped, min_of(length, whole.rows - skipped), whole.parts};
-}
-
-/// Whether a part's sums are the whole of its histogram's.
-TW_FN bool overwrites(HistogramParams p, RowRange part) {
-  return part.parts == 1 && p.terms != terms_high_words;
-}
-
-/// One of a tree's parts. It has no `parts` if the child turned out too small to need it.
-struct JobPart {
-  RowRange rows;
-  u64 histogram;
-};
-
-/// All lanes must call it.
-TW_FN JobPart find_part(Thread t, HistogramParams p, WaveSize size, u32 part, In<Job> jobs,
-                        In<ChildCounts> worker_counts, In<ChildCounts> total_counts) {
-  const u32 first_job = t.group % p.grid.trees * p.grid.max_jobs;
-  const u32 number = first_job + job_of_task<true>(t, part, jobs + first_job, size.jobs);
-  const In<Job> job = jobs + number;
-  const RowRange whole =
-      built_child_rows(p, size.part_rows, job, worker_counts[number], total_counts[number]);
-  return JobPart{part_of(whole, part - job->first_part), job->built_histogram};
-}
-
-/// Zeroes the bins that will be added to. A child of one part has its dense bins overwritten. A
-/// tree has no fewer groups than jobs, which divide them equally.
-struct ClearHistograms {
-  TW_KERNEL(256)
-  using Params = HistogramParams;
-  using Shared = NoShared;
-
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared&, In<WaveSize> sizes, In<Job> jobs,
-                        In<ChildCounts> worker_counts, In<ChildCounts> total_counts,
-                        Out<HistogramBin> pool) {
-    const u32 tree = t.group % p.grid.trees;
-    const WaveSize size = sizes[tree];
-    if (size.parts == 0) return;
-    const u32 slices = p.grid.groups / size.jobs;
-    const u32 slice = t.group / p.grid.trees / size.jobs;
-    const u32 job = tree * p.grid.max_jobs + t.group / p.grid.trees % size.jobs;
-    const u32 parts =
-        built_child_rows(p, size.part_rows, jobs + job, worker_counts[job], total_counts[job])
-            .parts;
-    if (parts == 0 || slice >= slices) return;
-    const Out<HistogramBin> histogram = pool + u64(jobs[job].built_histogram) * p.total_bins;
-    for (u32 global_bin = (parts > 1 ? 0 : p.sparse_bin_offset) + slice * group_size + t.index;
-         global_bin < p.total_bins; global_bin += slices * group_size) {
-      histogram[global_bin] = HistogramBin{0, 0};
-    }
-  }
-};
-
-/// A group sums `Columns` columns over one part, in local memory. Four planes hold the 16-bit
+/// A group sums `Columns` columns over one slice, in local memory. Four planes hold the 16-bit
 /// halves of the gradients and hessians, which need no carry over `max_rows` rows.
 ///
 /// There are no bank conflicts. A lane holds one word of a row, and the rows of a warp start at
@@ -123,7 +49,8 @@ struct BuildDenseHistograms {
     row_lanes = Columns / word_columns,
     rows_at_once = Threads / row_lanes,
     in_flight = 4,
-    cells = 4 * 256 * Columns,
+    skew = ways == 1 ? 8 : 0,  // gives each plane its own banks in `flush`
+    cells = 4 * (256 * Columns + skew),
   };
   using Params = HistogramParams;
   struct Shared {
@@ -131,7 +58,7 @@ struct BuildDenseHistograms {
   };
 
   static TW_FN u32 plane_start(u32 plane) {
-    return plane / ways * 256 * warp_size + plane % ways * Columns;
+    return plane / ways * (256 * warp_size + skew) + plane % ways * Columns;
   }
 
   /// A count takes one plane. With two ways each has its own count, which saves a step.
@@ -176,19 +103,30 @@ struct BuildDenseHistograms {
     }
   }
 
-  /// Four neighbouring lanes write two bins of one column, a whole sector of memory.
-  static TW_FN void flush(Thread t, Params p, TW_LOCAL Shared& s, PackedColumn column, bool alone,
-                          i32 constant_hessian, Out<Atomic> histogram) {
+  static TW_FN u32 take_cell(TW_LOCAL Atomic* cell) {
+    const u32 value = atomic_load(cell);
+    atomic_store(cell, 0U);
+    return value;
+  }
+
+  /// Four neighbouring lanes write two bins of one column, a whole sector of memory, and each reads
+  /// another plane first. The cells are left clear, also those of a column that only pads a word.
+  static TW_FN void flush(Thread t, Params p, TW_LOCAL Shared& s, PackedColumn column,
+                          bool overwrites, i32 constant_hessian, Out<Atomic> histogram) {
     const u32 is_hessian = t.index % 2;
-    const u32 first_code = t.index / (4 * Columns) * 2 + t.index / 2 % 2;
-    for (u32 code = first_code; code < column.codes; code += Threads / (2 * Columns)) {
+    const u32 is_odd = t.index / 2 % 2;
+    for (u32 code = t.index / (4 * Columns) * 2 + is_odd; code < max_of(column.codes, 1U);
+         code += Threads / (2 * Columns)) {
       TW_LOCAL Atomic* cell = s.at + (code * warp_size + t.index / 4 % Columns);
-      const i64 low = atomic_load(cell + plane_start(2 * is_hessian));
-      const i64 high = i32(atomic_load(cell + plane_start(2 * is_hessian + 1)));
+      const u32 first = take_cell(cell + plane_start(2 * is_hessian + is_odd));
+      const u32 second = take_cell(cell + plane_start(2 * is_hessian + (is_odd ^ 1)));
+      const i64 low = is_odd != 0 ? second : first;
+      const i64 high = i32(is_odd != 0 ? first : second);
       const bool counted = is_hessian != 0 && constant_hessian != 0;
       const i64 sum = counted ? (low + high) * constant_hessian : low + high * 65536;
+      if (column.codes == 0) continue;
       const Out<Atomic> total = histogram + (u64(column.bin_offset + code) * 2 + is_hessian) * 2;
-      if (alone) {
+      if (overwrites) {
         *reinterpret_cast<Out<i64>>(total) = sum;
       } else if (sum != 0) {
         add_wide(total, u64(sum) << shift_of(p));
@@ -196,78 +134,104 @@ struct BuildDenseHistograms {
     }
   }
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<WaveSize> sizes,
-                        In<TreeScale> scales, In<Job> jobs, In<ChildCounts> worker_counts,
-                        In<ChildCounts> total_counts, In<PackedColumn> columns, In<u64> packed_bins,
-                        In<u32> row_index, In<GradientPair> all_pairs, Out<Atomic> pool) {
-    const u32 tree = t.group % p.grid.trees;
-    const WaveSize size = sizes[tree];
-    if (skips_tree(p, scales + tree)) return;
-    const i32 constant_hessian =
-        p.terms == terms_low_words ? scales[tree].constant_hessian : i32(p.terms == terms_counts);
-    const u32 column_blocks = divide_up(p.shape.words, u32(row_lanes));
-    for (u32 task = t.group / p.grid.trees; task < column_blocks * size.parts;
-         task += p.grid.groups) {
-      const JobPart part =
-          find_part(t, p, size, task / column_blocks, jobs, worker_counts, total_counts);
-      if (part.rows.parts == 0) continue;
-
-      const u32 first_word = task % column_blocks * row_lanes;
-      const u32 flushed = first_word * word_columns + t.index / 4 % Columns;
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<TreeScale> scales,
+                        In<BuiltChild> children, In<Cut> cuts, In<PackedColumn> columns,
+                        In<u64> packed_bins, In<u32> row_index, In<GradientPair> all_pairs,
+                        Out<Atomic> pool) {
+    Cut at = cuts[t.group];
+    const Cut end = cuts[t.group + 1];
+    if (!is_before(at, end)) return;
+    BuiltChild child = children[at.child];
+    for (u32 i = t.index; i < cells; i += Threads) atomic_store(s.at + i, 0U);
+    for (;;) {
+      const u32 stop = at.child == end.child && at.block == end.block ? end.row : child.rows;
+      const u32 count = min_of(stop - at.row, u32(max_rows));
+      const Cut next = either(at.row + count == child.rows,
+                              next_segment(at, divide_up(p.shape.words, u32(row_lanes))),
+                              Cut{at.child, at.block, at.row + count, 0});
+      const bool goes_on = is_before(next, end);
+      const BuiltChild next_child = children[goes_on ? next.child : at.child];
+      const u32 flushed = at.block * Columns + t.index / 4 % Columns;
       PackedColumn column = {0, 0, 0};
       if (flushed < p.shape.words * word_columns) column = columns[flushed];
-      for (u32 i = t.index; i < cells; i += Threads) atomic_store(s.at + i, 0U);
+      const i32 constant_hessian = p.terms == terms_low_words ? scales[child.tree].constant_hessian
+                                                              : i32(p.terms == terms_counts);
       barrier(t);
-      const u32 word = first_word + t.lane % row_lanes;
-      if (word < p.shape.words) {
+      const u32 word = at.block * row_lanes + t.lane % row_lanes;
+      if (word < p.shape.words && !skips_tree(p, scales + child.tree)) {
         const In<u64> words = packed_bins + word_start(p.shape, word);
-        const In<u32> rows = row_index + part.rows.start;
-        const In<GradientPair> pairs = all_pairs + first_pair(p, tree);
+        const In<u32> rows = row_index + child.start + at.row;
+        const In<GradientPair> pairs = all_pairs + first_pair(p, child.tree);
         if (constant_hessian != 0) {
-          add_rows<true>(t, s, part.rows.rows, p.shape.panel_words, rows, words, pairs);
+          add_rows<true>(t, s, count, p.shape.panel_words, rows, words, pairs);
         } else {
-          add_rows<false>(t, s, part.rows.rows, p.shape.panel_words, rows, words, pairs);
+          add_rows<false>(t, s, count, p.shape.panel_words, rows, words, pairs);
         }
       }
       barrier(t);
-      flush(t, p, s, column, overwrites(p, part.rows), constant_hessian,
-            pool + part.histogram * p.total_bins * 4);
-      barrier(t);
+      flush(t, p, s, column, at.row == 0 && stop == child.rows && p.terms != terms_high_words,
+            constant_hessian, pool + u64(child.histogram) * p.total_bins * 4);
+      if (!goes_on) return;
+      at = next;
+      child = next_child;
     }
   }
 };
 
-/// Adds a part's sparse entries straight to the histogram, with a few lanes to each row.
-struct BuildSparseHistograms {
+/// Zeroes the bins of sparse features, which are always added to.
+struct ClearSparseBins {
   TW_KERNEL(256)
-  enum : u32 { row_lanes = 8, tasks_per_part = 16 };
   using Params = HistogramParams;
   using Shared = NoShared;
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared&, In<WaveSize> sizes,
-                        In<TreeScale> scales, In<Job> jobs, In<ChildCounts> worker_counts,
-                        In<ChildCounts> total_counts, In<u64> entry_offsets, In<u32> entries,
-                        In<u32> row_index, In<GradientPair> pairs, Out<Atomic> pool) {
-    const u32 tree = t.group % p.grid.trees;
-    const WaveSize size = sizes[tree];
-    if (skips_tree(p, scales + tree)) return;
-    for (u32 task = t.group / p.grid.trees; task < tasks_per_part * size.parts;
-         task += p.grid.groups) {
-      const JobPart part =
-          find_part(t, p, size, task / tasks_per_part, jobs, worker_counts, total_counts);
-      const u32 thread_index = task % tasks_per_part * group_size + t.index;
-      const u32 is_hessian = thread_index % 2;
-      for (u32 i = thread_index / row_lanes; i < part.rows.rows;
-           i += tasks_per_part * group_size / row_lanes) {
-        const u32 row = row_index[part.rows.start + i];
-        const GradientPair pair = pairs[first_pair(p, tree) + row];
-        const i64 value = is_hessian != 0 ? pair.hessian : pair.gradient;
-        const u64 end = entry_offsets[row + 1];
-        for (u64 at = entry_offsets[row] + thread_index % row_lanes / 2; at < end;
-             at += row_lanes / 2) {
-          add_wide(pool + ((part.histogram * p.total_bins + entries[at]) * 2 + is_hessian) * 2,
-                   u64(value) << shift_of(p));
-        }
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared&, In<BuiltChild> children, In<Cut> cuts,
+                        Out<HistogramBin> pool) {
+    const u32 pieces = divide_up<u32>(p.total_bins - p.sparse_bin_offset, group_size);
+    for (u32 task = t.group; task < cuts[p.slices].child * pieces; task += p.threads / group_size) {
+      const u32 global_bin = p.sparse_bin_offset + task % pieces * group_size + t.index;
+      if (global_bin >= p.total_bins) continue;
+      pool[u64(children[task / pieces].histogram) * p.total_bins + global_bin] = HistogramBin{0, 0};
+    }
+  }
+};
+
+/// Adds sparse entries straight to the histograms, with a few lanes to each row.
+struct BuildSparseHistograms {
+  TW_KERNEL(256)
+  enum : u32 { row_lanes = 8 };
+  using Params = HistogramParams;
+  using Shared = NoShared;
+
+  /// The last child with no more than `rows` before it.
+  static TW_FN u32 child_with(u64 rows, In<BuiltChild> children, u32 count) {
+    u32 first = 0;
+    while (count > 1) {
+      const u32 skip = count / 2;
+      if (children[first + skip].rows_before <= rows) first += skip;
+      count -= skip;
+    }
+    return first;
+  }
+
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared&, In<TreeScale> scales,
+                        In<BuiltChild> children, In<Cut> cuts, In<u64> entry_offsets,
+                        In<u32> entries, In<u32> row_index, In<GradientPair> pairs,
+                        Out<Atomic> pool) {
+    const u32 count = cuts[p.slices].child;
+    if (count == 0) return;
+    const u64 rows = children[count - 1].rows_before + children[count - 1].rows;
+    const u32 is_hessian = t.index % 2;
+    for (u64 i = (t.group * group_size + t.index) / row_lanes; i < rows;
+         i += p.threads / row_lanes) {
+      const BuiltChild child = children[child_with(i, children, count)];
+      if (skips_tree(p, scales + child.tree)) continue;
+      const u32 row = row_index[child.start + i - child.rows_before];
+      const GradientPair pair = pairs[first_pair(p, child.tree) + row];
+      const i64 value = is_hessian != 0 ? pair.hessian : pair.gradient;
+      const u64 end = entry_offsets[row + 1];
+      for (u64 at = entry_offsets[row] + t.index % row_lanes / 2; at < end; at += row_lanes / 2) {
+        add_wide(pool + ((u64(child.histogram) * p.total_bins + entries[at]) * 2 + is_hessian) * 2,
+                 u64(value) << shift_of(p));
       }
     }
   }

@@ -8,6 +8,16 @@
 namespace tanglewood {
 namespace boost {
 
+/// The last of `count` jobs whose first block is not above this one. All lanes must call it.
+TW_FN u32 job_of_block(Thread t, u32 block, In<Job> jobs, u32 count) {
+  u32 begun = 0;
+  for (u32 base = 0; base < count; base += warp_size) {
+    const u32 job = base + t.lane;
+    begun += count_ones(ballot(t, job < count && jobs[job].first_block <= block));
+  }
+  return begun - 1;
+}
+
 struct Partition {
   TW_KERNEL(256)
   enum : u32 { per_thread = block_rows / group_size, warps = group_size / warp_size };
@@ -27,7 +37,7 @@ struct Partition {
     const WaveSize size = sizes[t.group % p.grid.trees];
     if (block >= size.blocks) return;
     const u32 first_job = t.group % p.grid.trees * p.grid.max_jobs;
-    const u32 number = first_job + job_of_task<false>(t, block, jobs + first_job, size.jobs);
+    const u32 number = first_job + job_of_block(t, block, jobs + first_job, size.jobs);
     const In<Job> job = jobs + number;
     const BinPredicate predicate = job->predicate;
     const u32 skipped = (block - job->first_block) * block_rows;

@@ -5,6 +5,11 @@
 
 #include "boost/learner/split/scan.kernel.h"
 
+// A prelude may offer a float32 division that is faster and within a few units in the last place.
+#ifndef TW_DIVIDE
+#define TW_DIVIDE(a, b) ((a) / (b))
+#endif
+
 namespace tanglewood {
 namespace boost {
 
@@ -114,8 +119,9 @@ TW_FN GainBounds split_gain_bounds(SplitParams p, FeatureScreen screen, SplitSum
                                    CountEstimate scanned_rows) {
   const ScreenParams params = p.screen_params;
   const f32 score =
-      sides.scanned_gradient * sides.scanned_gradient / (sides.scanned_hessian + params.l2) +
-      sides.rest_gradient * sides.rest_gradient / (sides.rest_hessian + params.l2);
+      TW_DIVIDE(sides.scanned_gradient * sides.scanned_gradient,
+                sides.scanned_hessian + params.l2) +
+      TW_DIVIDE(sides.rest_gradient * sides.rest_gradient, sides.rest_hessian + params.l2);
   // Compared as integers so that no branch appears. At most one is negative.
   const f32 smaller_hessian = f32_from_bits(
       u32(min_of(i32(bits_of(sides.scanned_hessian)), i32(bits_of(sides.rest_hessian)))));

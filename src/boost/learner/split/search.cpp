@@ -1,7 +1,6 @@
 #include "boost/learner/split/search.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "boost/learner/histogram/counts.kernel.h"
 #include "boost/learner/split/scan.cpu.h"
@@ -51,17 +50,18 @@ static void run_on_cpu(CpuLaunch<SearchFeatures<Categorical>> launch, const Wave
 
 static void run_on_cpu(CpuLaunch<SelectBestSplits> launch, const WaveSize* sizes, const Job* jobs,
                        const ChildCounts* worker_counts, const ChildCounts* total_counts,
-                       const u32* bitsets, const Feature* features, const f32* gain_upper_bounds,
-                       const f32* gain_lower_bounds, const SplitCandidate* candidates,
-                       const u32* category_lists, BestSplit* best_splits, u32* left_bins) {
+                       const u32* bitsets, const u32* feature_list, const Feature* features,
+                       const f32* gain_upper_bounds, const f32* gain_lower_bounds,
+                       const SplitCandidate* candidates, const u32* category_lists,
+                       BestSplit* best_splits, u32* left_bins) {
   const SplitParams& p = launch.params;
-  const std::size_t grain = 1 + 2048 / (p.features + 1);
+  const std::size_t grain = 1 + 2048 / (p.listed + 1);
   const std::vector<u32> numbers = jobs_of(p.grid, sizes);
   launch.thread_pool.ranges(2 * numbers.size(), grain, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
       const u32 node = 2 * numbers[i / 2] + i % 2;
       const BestFeature winner =
-          best_feature_among(p, node, 0, 1, jobs, total_counts, bitsets, features,
+          best_feature_among(p, node, 0, 1, jobs, total_counts, bitsets, feature_list, features,
                              gain_upper_bounds, gain_lower_bounds, candidates);
       write_best_split(p, node, winner, jobs, worker_counts, total_counts, features, candidates,
                        category_lists, best_splits, left_bins);
@@ -139,14 +139,9 @@ SplitFinder::SplitFinder(Queue& queue, const Layout& layout, const Parameters& p
     params_.max_left_categories = std::max(
         params_.max_left_categories, std::min<u32>(parameters.max_cat_threshold, bins.count / 2));
   }
-  std::vector<u32> feature_list(features_.size());
-  std::iota(feature_list.begin(), feature_list.end(), 0U);
-  std::ranges::stable_partition(feature_list,
-                                [&](u32 i) { return features_[i].categorical == absent; });
-
   const std::size_t nodes = std::size_t{2} * max_jobs;
   device_features_ = queue.upload(features_);
-  feature_list_ = queue.upload(feature_list);
+  feature_list_ = queue.allocate<u32>(features_.size());
   keys_ = queue.allocate<u64>(nodes * params_.category_bins);
   category_lists_ =
       queue.allocate<u32>(nodes * params_.categoricals * 2 * params_.max_left_categories);
@@ -156,9 +151,19 @@ SplitFinder::SplitFinder(Queue& queue, const Layout& layout, const Parameters& p
   left_bins_ = queue.allocate<u32>(nodes * params_.max_left_categories);
 }
 
+void SplitFinder::select_features(std::span<const u32> features) {
+  if (features.size() == features_.size() && params_.listed == features.size()) return;
+  std::vector<u32> list(features.begin(), features.end());
+  const auto categoricals = std::ranges::stable_partition(
+      list, [&](u32 i) { return features_[i].categorical == absent; });
+  listed_categoricals_ = u32(categoricals.size());
+  params_.listed = u32(list.size());
+  queue_.write(feature_list_.subspan(0, list.size()), list.data());
+}
+
 void SplitFinder::run(const Wave& wave, Span<HistogramBin> pool, Span<u8> splittable) {
   const u64 units = queue_.capabilities().compute_units;
-  const u64 job_features = u64{wave.job_bound} * params_.features;
+  const u64 job_features = u64{wave.job_bound} * params_.listed;
   // Both nodes of each job pass over every bin. Most features stop at the float32 screen.
   const double bins = 2.0 * wave.trees * wave.job_bound * params_.total_bins;
   const bool is_screened = params_.screen_params.applies != 0;
@@ -170,11 +175,12 @@ void SplitFinder::run(const Wave& wave, Span<HistogramBin> pool, Span<u8> splitt
   p.grid = wave.grid(job_features, limit);
   if (p.exact_counts != 0) {
     launch<CompleteCounts>(queue_, {wave.trees * job_features, p}, wave.sizes, wave.jobs,
-                           wave.total_counts, wave.bitsets, device_features_, splittable, pool);
+                           wave.total_counts, wave.bitsets, feature_list_, device_features_,
+                           splittable, pool);
   }
   launch<SubtractAndScreen>(queue_, Cost{.operations = cost.operations}, groups_of(p.grid), p,
                             wave.sizes, wave.scales, wave.jobs, wave.total_counts, wave.bitsets,
-                            device_features_, pool, splittable, gain_upper_bounds_,
+                            feature_list_, device_features_, pool, splittable, gain_upper_bounds_,
                             wave.gain_lower_bounds.as<Atomic>());
   const auto search = [&]<class Kernel>(Kernel, u32 first, u32 count) {
     p.grid = wave.grid(divide_up<u64>(u64{2} * wave.job_bound * count, Kernel::warps), limit / 2);
@@ -183,15 +189,15 @@ void SplitFinder::run(const Wave& wave, Span<HistogramBin> pool, Span<u8> splitt
                    device_features_, pool, gain_upper_bounds_, wave.gain_lower_bounds, splittable,
                    keys_, category_lists_, candidates_);
   };
-  const u32 numericals = p.features - p.categoricals;
+  const u32 numericals = p.listed - listed_categoricals_;
   search(SearchFeatures<false>{}, 0, numericals);
-  search(SearchFeatures<true>{}, numericals, p.categoricals);
+  search(SearchFeatures<true>{}, numericals, listed_categoricals_);
 
   p.grid = wave.grid(u64{2} * wave.job_bound);
   launch<SelectBestSplits>(queue_, groups_of(p.grid), p, wave.sizes, wave.jobs, wave.worker_counts,
-                           wave.total_counts, wave.bitsets, device_features_, gain_upper_bounds_,
-                           wave.gain_lower_bounds, candidates_, category_lists_, best_splits_,
-                           left_bins_);
+                           wave.total_counts, wave.bitsets, feature_list_, device_features_,
+                           gain_upper_bounds_, wave.gain_lower_bounds, candidates_, category_lists_,
+                           best_splits_, left_bins_);
 }
 
 }  // namespace tanglewood::boost

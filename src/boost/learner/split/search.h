@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "boost/data/binned_table.h"
@@ -16,6 +17,9 @@ class SplitFinder {
  public:
   /// Throws if a per-feature parameter does not match the table. `max_jobs` is over all trees.
   SplitFinder(Queue& queue, const Layout& layout, const Parameters& parameters, u32 max_jobs);
+
+  /// The used features that the next trees may split on. No other is touched.
+  void select_features(std::span<const u32> features);
 
   /// `splittable` holds a flag for each feature of each histogram in the pool.
   void run(const Wave& wave, Span<HistogramBin> pool, Span<u8> splittable);
@@ -35,6 +39,7 @@ class SplitFinder {
   std::vector<Feature> features_;
   Array<Feature> device_features_;
   Array<u32> feature_list_;
+  u32 listed_categoricals_ = 0;
   Array<u64> keys_;
   Array<u32> category_lists_;
   Array<f32> gain_upper_bounds_;

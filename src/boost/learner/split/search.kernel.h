@@ -59,7 +59,7 @@ struct SearchFeatures {
                         Out<u32> category_lists, Out<SplitCandidate> candidates) {
     const Grid grid = params.split_params.grid;
     const u32 tree = t.group % grid.trees;
-    const u32 tasks = 2 * u32(sizes[tree].jobs) * params.count;
+    const u32 tasks = 2 * (sizes[tree].searches != 0 ? sizes[tree].jobs : 0U) * params.count;
     const SplitParams p = for_tree(params.split_params, scales[tree]);
     const u32 stride = grid.groups * warps;
     for (u32 first = t.group / grid.trees * warps + t.warp; first < tasks;
@@ -95,20 +95,24 @@ struct BestFeature {
 /// The best of every `step`th feature of a node. Ties go to the lowest.
 TW_FN BestFeature best_feature_among(SplitParams p, u32 node, u32 first, u32 step, In<Job> jobs,
                                      In<ChildCounts> total_counts, In<u32> bitsets,
-                                     In<Feature> features, In<f32> gain_upper_bounds,
-                                     In<f32> gain_lower_bounds, In<SplitCandidate> candidates) {
+                                     In<u32> feature_list, In<Feature> features,
+                                     In<f32> gain_upper_bounds, In<f32> gain_lower_bounds,
+                                     In<SplitCandidate> candidates) {
   const In<Job> job = jobs + node / 2;
   const ChildCounts counts = total_counts[node / 2];
   BestFeature best = {0, 0, 0};
   if (!is_searched(job->kind, counts, node % 2, p.min_data_in_leaf)) return best;
   const Real monotone_weight = job->nodes[node % 2].monotone_weight;
-  for (u32 feature = first; feature < p.features; feature += step) {
+  for (u32 i = first; i < p.listed; i += step) {
+    const u32 feature = feature_list[i];
     if (!survives_screen(p, node, feature, gain_upper_bounds, gain_lower_bounds)) continue;
     const In<SplitCandidate> candidate = candidates + u64(node) * p.features + feature;
     if (candidate->kind == split_none || !is_sampled(job, counts, node % 2, feature, bitsets))
       continue;
     const Real gain = weighted_gain(candidate, features + feature, monotone_weight);
-    if (!is_nan(gain) && sort_key(gain) > best.key) best = BestFeature{sort_key(gain), feature, 0};
+    const u64 key = is_nan(gain) ? 0UL : sort_key(gain);
+    if (key > best.key || (key == best.key && feature < best.feature))
+      best = BestFeature{key, feature, 0};
   }
   return best;
 }
@@ -143,15 +147,16 @@ struct SelectBestSplits {
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<WaveSize> sizes, In<Job> jobs,
                         In<ChildCounts> worker_counts, In<ChildCounts> total_counts,
-                        In<u32> bitsets, In<Feature> features, In<f32> gain_upper_bounds,
-                        In<f32> gain_lower_bounds, In<SplitCandidate> candidates,
-                        In<u32> category_lists, Out<BestSplit> best_splits, Out<u32> left_bins) {
+                        In<u32> bitsets, In<u32> feature_list, In<Feature> features,
+                        In<f32> gain_upper_bounds, In<f32> gain_lower_bounds,
+                        In<SplitCandidate> candidates, In<u32> category_lists,
+                        Out<BestSplit> best_splits, Out<u32> left_bins) {
     const u32 tree = t.group % p.grid.trees;
     if (t.group / p.grid.trees / 2 >= sizes[tree].jobs) return;
     const u32 node = 2 * tree * p.grid.max_jobs + t.group / p.grid.trees;
     BestFeature winner =
-        best_feature_among(p, node, t.index, group_size, jobs, total_counts, bitsets, features,
-                           gain_upper_bounds, gain_lower_bounds, candidates);
+        best_feature_among(p, node, t.index, group_size, jobs, total_counts, bitsets, feature_list,
+                           features, gain_upper_bounds, gain_lower_bounds, candidates);
     if (t.lane == best_lane(t, winner.key, ~winner.feature)) s.warp_winners[t.warp] = winner;
     barrier(t);
     if (t.warp != 0) return;

@@ -128,8 +128,8 @@ GainBounds feature_gain_bounds(const SplitParams& p, FeatureScreen screen, const
 
 void run_on_cpu(CpuLaunch<SubtractAndScreen> launch, const WaveSize* sizes, const TreeScale* scales,
                 const Job* jobs, const ChildCounts* total_counts, const u32* bitsets,
-                const Feature* features, HistogramBin* pool, u8* splittable, f32* gain_upper_bounds,
-                Atomic* gain_lower_bounds) {
+                const u32* feature_list, const Feature* features, HistogramBin* pool,
+                u8* splittable, f32* gain_upper_bounds, Atomic* gain_lower_bounds) {
   const auto subtract_and_screen = [&](const SplitParams& p, u32 job_number, u32 number) {
     const Job& job = jobs[job_number];
     if (job.kind == job_partition_only) return;
@@ -166,12 +166,12 @@ void run_on_cpu(CpuLaunch<SubtractAndScreen> launch, const WaveSize* sizes, cons
   };
   for (u32 tree = 0; tree < launch.params.grid.trees; ++tree) {
     const SplitParams p = for_tree(launch.params, scales[tree]);
-    const std::size_t tasks = std::size_t{sizes[tree].jobs} * p.features;
+    const std::size_t tasks = std::size_t{sizes[tree].jobs} * p.listed;
     const std::size_t grain = 1 + std::size_t{2048} * p.features / p.total_bins;
     launch.thread_pool.ranges(tasks, grain, [&](std::size_t begin, std::size_t end) {
       with_simd([&](auto) {
         for (u32 i = u32(begin); i < end; ++i) {
-          subtract_and_screen(p, tree * p.grid.max_jobs + i / p.features, i % p.features);
+          subtract_and_screen(p, tree * p.grid.max_jobs + i / p.listed, feature_list[i % p.listed]);
         }
       });
     });

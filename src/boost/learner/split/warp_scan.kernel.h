@@ -1,4 +1,4 @@
-// One warp searches one feature of one node, with a lane to each of 32 bins at a time.
+// One warp searches one feature of one node, and its lanes share the bins.
 #pragma once
 
 #include "boost/learner/split/scan.kernel.h"
@@ -14,25 +14,49 @@ TW_FN NodeStats shuffle(Thread t, NodeStats sums, u32 lane) {
                    shuffle(t, sums.count, lane), 0};
 }
 
-/// The prefix sums of the lanes' values from `start`, rounded as a serial loop would round them.
-/// Nearly every value is a multiple of `unit`, and nearly every such addition is exact. So the
-/// lanes speculate with an integer prefix sum, check one addition each, and start again from the
-/// first that rounded differently.
-TW_FN Real serial_sums(Thread t, Real start, Real value, i64 units, Real unit) {
-  const i64 prefix = warp_running_sum(t, units);
-  Real anchor = start;
+enum : u32 { max_lane_steps = 8 };
+
+/// What a lane adds to the running sums, over a run of steps.
+struct LaneRun {
+  Real hessians[max_lane_steps];
+  i64 units;  // the sum of those hessians that are whole units
+  i64 gradient;
+  u32 count;
+};
+
+TW_FN void set_step(TW_THREAD LaneRun& run, u32 k, NodeStats sums, i64 units) {
+  run.hessians[k] = sums.hessian;
+  run.units += units;
+  run.gradient += sums.gradient;
+  run.count += u32(sums.count);
+}
+
+/// The sums before each lane's run, rounded as a serial loop from `carried` would round them, which
+/// becomes the sums after all runs. Nearly every hessian is a multiple of `unit`, and nearly every
+/// such addition is exact. So the lanes speculate with an integer prefix sum, check their own
+/// additions, and start again from the first that rounded differently.
+TW_FN NodeStats serial_sums(Thread t, TW_THREAD NodeStats& carried, const TW_THREAD LaneRun& run,
+                            Real unit) {
+  const i64 prefix = warp_running_sum(t, run.units) - run.units;
+  const i64 gradient = carried.gradient + warp_running_sum(t, run.gradient);
+  const u32 count = u32(carried.count) + warp_running_sum(t, run.count);
+  Real anchor = carried.hessian;
   i64 anchor_prefix = 0;
-  u32 first_unsure = 0;
-  Real sum = start;
-  for (;;) {
-    if (t.lane >= first_unsure) sum = anchor + real(prefix - anchor_prefix) * unit;
-    const Real below = shuffle(t, sum, (t.lane - 1) % warp_size);
-    const Real serial = (t.lane == 0 ? start : below) + value;
-    const u32 wrong = ballot(t, t.lane >= first_unsure && bits_of(serial) != bits_of(sum));
-    if (wrong == 0) return sum;
+  Real start = anchor;
+  for (u32 first_unsure = 1;;) {
+    if (t.lane >= first_unsure) start = anchor + real(prefix - anchor_prefix) * unit;
+    Real end = start;
+    TW_UNROLL
+    for (u32 k = 0; k < max_lane_steps; ++k) end = end + run.hessians[k];
+    const Real below = shuffle(t, end, (t.lane - 1) % warp_size);
+    const u32 wrong = ballot(t, t.lane >= first_unsure && bits_of(below) != bits_of(start));
+    if (wrong == 0) {
+      carried = shuffle(t, NodeStats{gradient, end, i32(count), 0}, warp_size - 1);
+      return NodeStats{gradient - run.gradient, start, i32(count - run.count), 0};
+    }
     const u32 lane = lowest_lane(wrong);
-    if (t.lane == lane) sum = serial;
-    anchor = shuffle(t, serial, lane);
+    if (t.lane == lane) start = below;
+    anchor = shuffle(t, below, lane);
     anchor_prefix = shuffle(t, prefix, lane);
     first_unsure = lane + 1;
   }
@@ -41,24 +65,23 @@ TW_FN Real serial_sums(Thread t, Real start, Real value, i64 units, Real unit) {
 /// `total` minus every bin but the most frequent, subtracted in ascending order.
 TW_FN NodeStats remainder(Thread t, SplitParams p, Feature feature, NodeStats total,
                           Real rows_per_hessian, bool counted, In<HistogramBin> bins) {
-  NodeStats taken = {0, real(0), 0, 0};
-  HistogramBin next = bins[min_of(t.lane, feature.bins - 1)];
-  for (u32 base = 0; base < feature.bins; base += warp_size) {
-    const u32 bin = base + t.lane;
-    const bool takes = bin < feature.bins && bin != feature.most_freq_bin;
-    const HistogramBin stored = takes ? next : HistogramBin{0, 0};
-    next = bins[min_of(bin + warp_size, feature.bins - 1)];
-    const Real hessian = real(stored.hessian) * p.hessian_unit;
-    taken.gradient += stored.gradient;
-    if (counted && takes) {
-      const i32 count = count_of_bin(p, bins, bin, hessian, rows_per_hessian);
-      taken.count = i32(u32(taken.count) + u32(count));
+  for (u32 base = 0; base < feature.bins; base += max_lane_steps * warp_size) {
+    LaneRun run = {};
+    TW_UNROLL
+    for (u32 k = 0; k < max_lane_steps; ++k) {
+      const u32 bin = base + t.lane * max_lane_steps + k;
+      const bool takes = bin < feature.bins && bin != feature.most_freq_bin;
+      HistogramBin stored = {0, 0};
+      if (takes) stored = bins[bin];
+      const Real hessian = real(stored.hessian) * p.hessian_unit;
+      const i32 count =
+          counted && takes ? count_of_bin(p, bins, bin, hessian, rows_per_hessian) : 0;
+      set_step(run, k, NodeStats{-stored.gradient, -hessian, i32(0U - u32(count)), 0},
+               -stored.hessian);
     }
-    const Real left = serial_sums(t, total.hessian, -hessian, -stored.hessian, p.hessian_unit);
-    total.hessian = shuffle(t, left, warp_size - 1);
+    serial_sums(t, total, run, p.hessian_unit);
   }
-  return NodeStats{total.gradient - warp_sum(t, taken.gradient), total.hessian,
-                   i32(u32(total.count) - warp_sum(t, u32(taken.count))), 0};
+  return total;
 }
 
 /// The lane of the highest key. Ties go to the highest `tie`.
@@ -86,24 +109,27 @@ TW_FN SplitCandidate scan_numerical(Thread t, SplitParams p, const TW_THREAD Fea
           remainder(t, p, scan.feature, scan.whole - carried, scan.rows_per_hessian, true, bins);
     }
     SplitCandidate found = no_candidate();
-    HistogramBin next = bins[bin_of_step(pass, min_of(t.lane, pass.steps))];
-    for (u32 base = 0; base < pass.steps; base += warp_size) {
-      const u32 step = base + t.lane;
-      const u32 bin = bin_of_step(pass, step);
-      const bool adds = step < pass.steps && adds_bin(scan.feature, pass, bin);
-      const NodeStats own = either(adds, stats_of_bin(p, scan, bins, adds ? bin : 0U, next),
-                                   NodeStats{0, real(0), 0, 0});
-      const i64 units = adds && bin != scan.feature.most_freq_bin ? next.hessian : 0;
-      next = bins[bin_of_step(pass, min_of(step + warp_size, pass.steps))];
-      const NodeStats running = {
-          carried.gradient + warp_running_sum(t, own.gradient),
-          serial_sums(t, carried.hessian, own.hessian, units, p.hessian_unit),
-          i32(u32(carried.count) + warp_running_sum(t, u32(own.count))), 0};
-      carried = shuffle(t, running, warp_size - 1);
-      if (step < pass.steps && splits_at_bin(p, scan.feature, pass, bin)) {
-        const SplitCandidate split = split_at_step(p, scan, pass, step, running, threshold_bounds);
-        if (split.gain > found.gain) found = split;
+    for (u32 base = 0; base < pass.steps; base += max_lane_steps * warp_size) {
+      const u32 length = min_of<u32>(divide_up<u32>(pass.steps - base, warp_size), max_lane_steps);
+      const u32 first = base + t.lane * length;
+      const u32 end = min_of(first + length, pass.steps);
+      HistogramBin stored[max_lane_steps];
+      TW_UNROLL
+      for (u32 k = 0; k < max_lane_steps; ++k) {
+        stored[k] = bins[bin_of_step(pass, min_of(first + k, pass.steps))];
       }
+      LaneRun run = {};
+      TW_UNROLL
+      for (u32 k = 0; k < max_lane_steps; ++k) {
+        const u32 bin = bin_of_step(pass, min_of(first + k, pass.steps));
+        const bool adds = first + k < end && adds_bin(scan.feature, pass, bin);
+        set_step(
+            run, k,
+            either(adds, stats_of_bin(p, scan, bins, bin, stored[k]), NodeStats{0, real(0), 0, 0}),
+            adds && bin != scan.feature.most_freq_bin ? stored[k].hessian : 0L);
+      }
+      const NodeStats before = serial_sums(t, carried, run, p.hessian_unit);
+      found = best_of_steps(p, scan, pass, first, end, before, found, bins, threshold_bounds);
     }
     best = after_pass(scan, best, best_of_warp(t, found, upward != 0));
   }
