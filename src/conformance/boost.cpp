@@ -166,7 +166,7 @@ const Conformance interactions("boost/interactions", [](Queue& queue) {
 });
 
 const Conformance two_words("boost/two words",
-                            [](Queue& queue) { check(queue, 50, 2U, {}, 1e9F); });
+                            [](Queue& queue) { check(queue, 50, 3081259205U, {}, 1e9F); });
 
 const Conformance multiclass("boost/multiclass", [](Queue& queue) {
   check(queue, 3, 3486407773U,

@@ -24,10 +24,10 @@ constexpr u32 max_slices = 1 << 14;
 /// How many groups run at once.
 template <class Kernel>
 u32 resident_groups(const Capabilities& device) {
-  // Registers limit a compute unit to 1,536 resident threads.
+  
   return device.compute_units *
          u32(std::clamp<u64>(device.unit_local_bytes / sizeof(typename Kernel::Shared), 1,
-                             1536 / Kernel::group_size));
+                             Kernel::resident_groups));
 }
 
 }  // namespace

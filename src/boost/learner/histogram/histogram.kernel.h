@@ -49,6 +49,7 @@ struct BuildDenseHistograms {
     row_lanes = Columns / word_columns,
     rows_at_once = Threads / row_lanes,
     in_flight = 4,
+    resident_groups = 1024 / Threads,
     skew = ways == 1 ? 8 : 0,  // gives each plane its own banks in `flush`
     cells = 4 * (256 * Columns + skew),
   };
