@@ -18,7 +18,8 @@ void TargetChecks::require(std::string_view field, const std::vector<f32>& value
 
 void TargetChecks::labels_are_finite() const {
   check_on_all_workers(collective(), [&] {
-    check_finite<f32>(thread_pool_, "label", targets_.labels, targets_.labels.size(), ", for ", user_);
+    check_finite<f32>(thread_pool_, "label", targets_.labels, targets_.labels.size(), ", for ",
+                      user_);
   });
 }
 

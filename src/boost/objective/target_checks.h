@@ -51,8 +51,10 @@ class TargetChecks {
 
  private:
   template <class Accept>
-  [[nodiscard]] std::vector<f32>::const_iterator first_refused(const std::vector<f32>& values, const Accept& accept) const {
-    return values.begin() + i64(first_where<f32>(thread_pool_, values, [&](f32 x) { return !accept(x); }));
+  [[nodiscard]] std::vector<f32>::const_iterator first_refused(const std::vector<f32>& values,
+                                                               const Accept& accept) const {
+    return values.begin() +
+           i64(first_where<f32>(thread_pool_, values, [&](f32 x) { return !accept(x); }));
   }
 
   void require(std::string_view field, const std::vector<f32>& values,

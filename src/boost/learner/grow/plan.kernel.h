@@ -46,7 +46,7 @@ TW_FN GroupSums<u64> team_sums(Thread t, u64 value, TW_LOCAL u64* scratch) {
 /// A group takes one tree.
 struct PlanWave {
   TW_KERNEL(planner_threads)
-  enum : u32 { max_children = 2 * max_wave_jobs, max_runs = 256, min_run = 16, gain_key_bits = 46 };
+  enum : u32 { max_children = 2 * max_wave_jobs, max_runs = 256, step = 16, gain_key_bits = 46 };
 
   struct Params {
     GrowthParams growth;
@@ -133,27 +133,49 @@ struct PlanWave {
                       2 * best.feature, index};
   }
 
+  /// The first of some gains, `Stride` apart, that is at most `gain`, or `end`. The loads of a step
+  /// are in flight together.
+  template <u32 Stride, class Gains>
+  static TW_FN u32 first_at_most(u64 gain, Gains gains, u32 first, u32 end) {
+    for (; first < end; first += step) {
+      u32 found = end;
+      TW_UNROLL
+      for (u32 k = step; k > 0; --k) {
+        const u32 at = min_of(first + k, end) - 1;
+        if (gains[Stride * at] <= gain) found = at;
+      }
+      if (found < end) return found;
+    }
+    return end;
+  }
+
   /// The first place from `first` whose node the child beats, or `length`.
   static TW_FN u32 slot_of(TW_LOCAL Shared& s, Memory m, OrderEntry child, Out<OrderEntry> order,
                            u32 first, u32 length, u32 run_length) {
-    for (u32 run = first / run_length; run * run_length < length; ++run) {
-      if (s.least_gains[run] > child.gain) continue;
-      for (u32 at = max_of(first, run * run_length); at < min_of((run + 1) * run_length, length);
-           ++at) {
-        if (beats(child, order[at], m.nodes)) return at;
-      }
+    const u32 runs = divide_up(length, run_length);
+    while (first < length) {
+      const u32 run = first_at_most<1>(child.gain, &s.least_gains[0], first / run_length, runs);
+      const u32 end = min_of((run + 1) * run_length, length);
+      first = first_at_most<2>(child.gain, &order->gain, max_of(first, run * run_length), end);
+      if (first == end) continue;
+      if (beats(child, order[first], m.nodes)) return first;
+      ++first;
     }
     return length;
   }
 
-  /// How many of the children come before this one.
+  /// How many of the children come before this one. Keys beyond them pad the last step.
   static TW_FN u32 rank_of(TW_LOCAL Shared& s, Memory m, u32 child, u32 children) {
     const u64 key = s.keys[child];
     u32 rank = 0;
     u32 equals = 0;
-    for (u32 other = 0; other < children; ++other) {
-      rank += s.keys[other] < key ? 1U : 0U;
-      equals += s.keys[other] == key ? 1U : 0U;
+    for (u32 first = 0; first < children; first += step) {
+      TW_UNROLL
+      for (u32 k = 0; k < step; ++k) {
+        const u64 other = s.keys[first + k];
+        rank += other < key ? 1U : 0U;
+        equals += other == key ? 1U : 0U;
+      }
     }
     for (u32 other = 0; equals > 1 && other < children; ++other) {
       if (s.keys[other] == key && beats(s.children[other], s.children[child], m.nodes)) ++rank;
@@ -192,15 +214,20 @@ struct PlanWave {
   template <class Team>
   static TW_FN u32 merge(Team t, Params p, TW_LOCAL Shared& s, Memory m, u32 children, u32 length,
                          Out<OrderEntry> order, Out<OrderEntry> merged) {
-    const u32 run_length = max_of<u32>(divide_up<u32>(length, max_runs), min_run);
+    const u32 run_length = (length / (max_runs * step) + 1) * step;
     for (u32 i = t.index; i < children; i += team_size(t)) s.children[i] = take_result(p, s, m, i);
     // From the last thread down, as the first ones are busy with children.
     for (u32 run = team_size(t) - 1 - t.index; run * run_length < length; run += team_size(t)) {
       u64 least = ~0UL;
-      for (u32 k = 0; k < run_length; ++k) {
-        least = min_of(least, order[min_of(run * run_length + k, length - 1)].gain);
+      for (u32 first = run * run_length; first < (run + 1) * run_length; first += step) {
+        TW_UNROLL
+        for (u32 k = 0; k < step; ++k)
+          least = min_of(least, order[min_of(first + k, length - 1)].gain);
       }
       s.least_gains[run] = least;
+    }
+    for (u32 i = children + t.index; i < divide_up<u32>(children, step) * step; i += team_size(t)) {
+      s.keys[i] = ~0UL;
     }
     team_barrier(t);
 

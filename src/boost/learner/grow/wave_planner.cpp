@@ -37,10 +37,15 @@ namespace {
 /// The guess is the most waves that any of this many earlier trees took.
 constexpr std::size_t remembered_trees = 6;
 
-/// A wasted expansion costs a CPU more than an extra wave. Workers must all plan alike.
+/// Where a wave's work far outweighs its launches, a wasted expansion costs more than an extra
+/// wave. Little is wasted if the limit on depth binds first. Workers must all plan alike.
 u32 expected_child_splits(const WaveExecutor& executor) {
-  if (const char* e = std::getenv("TW_THROTTLE")) return std::atoi(e);
-  return executor.queue().capabilities().runs_cpu_loops && !executor.is_sharded() ? 2 : 0;
+  const Capabilities& device = executor.queue().capabilities();
+  const GrowthLimits& limits = executor.limits();
+  if (executor.is_sharded() || u32(std::bit_width(limits.leaves + 1)) > limits.depth) return 0;
+  const BinnedTable& table = executor.table();
+  const bool is_large = u64{table.rows} * table.layout->columns() >> 20 >= device.compute_units;
+ return device.runs_cpu_loops || is_large ? 2 : 0;
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ auto with_kernel(HistogramVariant variant, const auto& body) {
 }
 
 /// A shorter slice would spend most of its time adding its bins to the histogram.
-const u32 min_slice_cost = std::getenv("TW_MINC") ? std::atoi(std::getenv("TW_MINC")) : 512;
+constexpr u32 min_slice_cost = 768;
 /// A long launch can be cut only between groups, so more rounds of them share longer work.
 constexpr u64 max_slice_cost = 1 << 18;
 constexpr u32 max_slices = 1 << 14;
@@ -24,7 +24,6 @@ constexpr u32 max_slices = 1 << 14;
 /// How many groups run at once.
 template <class Kernel>
 u32 resident_groups(const Capabilities& device) {
-  
   return device.compute_units *
          u32(std::clamp<u64>(device.unit_local_bytes / sizeof(typename Kernel::Shared), 1,
                              Kernel::resident_groups));
@@ -39,10 +38,14 @@ bool can_run(const Queue& queue, HistogramVariant variant) {
 
 HistogramVariant variant_for(const Queue& queue, PackedShape shape, const Wave& wave) {
   using enum HistogramVariant;
-  if (const char* e = std::getenv("TW_VARIANT")) return HistogramVariant(std::atoi(e));
-  (void)wave;
-  if (shape.words > 2 && can_run(queue, columns_32)) return columns_32;
-  if (shape.words > 1 && can_run(queue, columns_16)) return columns_16;
+  // Wide blocks gather rows faster, but have more bins to add up at every cut. With one job a
+  // wave, most are on small nodes.
+  constexpr u64 short_wave_words = 24'000;
+  const u64 rows =
+      u64{wave.trees} * wave.row_bound / (wave.job_bound == 1 && wave.may_partition ? 4 : 1);
+  const bool is_short = rows * shape.words < short_wave_words * queue.capabilities().compute_units;
+  if (!is_short && shape.words > 2 && can_run(queue, columns_32)) return columns_32;
+  if (!is_short && shape.words > 1 && can_run(queue, columns_16)) return columns_16;
   return can_run(queue, columns_8) ? columns_8 : portable;
 }
 

@@ -73,7 +73,9 @@ void PackedBins::pack(std::vector<u32> sources) {
     words_ = {};
     words_ = queue_.allocate<u64>(panel_rows * shape.panel_words);
   }
-  launch<PackBins>(queue_, {panel_rows, shape, 0}, columns_, table_.codes, words_);
+  const u64 items = u64{divide_up(words, shape.panel_words)} * shape.panel_words *
+                    divide_up<u32>(shape.rows, PackBins::item_rows);
+  launch<PackBins>(queue_, {items, table_.codes.size(), shape, 0}, columns_, table_.codes, words_);
   sources_ = std::move(sources);
   shape_ = shape;
 }

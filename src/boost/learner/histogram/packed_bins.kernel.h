@@ -27,26 +27,52 @@ TW_FN u64 word_start(PackedShape shape, u32 word) {
   return u64(word / shape.panel_words) * shape.rows * shape.panel_words + word % shape.panel_words;
 }
 
+/// An item is one word of four rows, so that a warp reads and writes whole sectors.
 struct PackBins {
   TW_KERNEL(256)
+  enum : u32 { item_rows = 4 };
   struct Params {
-    u64 count;  // panels times rows
+    u64 count;
+    u64 code_count;  // `codes` starts at a multiple of 4 bytes
     PackedShape shape;
     u32 unused;
   };
 
+  /// Four codes from any offset, by aligned loads. Those beyond the end are 0.
+  static TW_FN u32 four_codes(In<u8> codes, u64 at, u64 end) {
+    if (at + 8 <= end) {
+      const In<u32> aligned = reinterpret_cast<In<u32>>(codes) + at / 4;
+      return u32((u64(aligned[1]) << 32 | aligned[0]) >> at % 4 * 8);
+    }
+    u32 four = 0;
+    for (u32 k = 0; k < item_rows && at + k < end; ++k) four |= u32(codes[at + k]) << 8 * k;
+    return four;
+  }
+
   static TW_FN void item(u64 i, Params p, In<PackedColumn> columns, In<u8> codes,
                          Out<u64> packed_bins) {
-    const u32 first_word = u32(i / p.shape.rows) * p.shape.panel_words;
-    const u64 row = i % p.shape.rows;
-    for (u32 w = 0; w < p.shape.panel_words && first_word + w < p.shape.words; ++w) {
-      u64 word = 0;
+    const u32 shift = p.shape.panel_words / 2;
+    const u32 panel_items = divide_up<u32>(p.shape.rows, item_rows) << shift;
+    const u32 panel = u32(i / panel_items);
+    const u32 within = u32(i - u64(panel) * panel_items);
+    const u32 word = (panel << shift) + (within & (p.shape.panel_words - 1));
+    const u32 first_row = (within >> shift) * item_rows;
+    if (word >= p.shape.words) return;
+    u32 fours[word_columns];
+    TW_UNROLL
+    for (u32 k = 0; k < word_columns; ++k) {
+      const PackedColumn column = columns[word * word_columns + k];
+      const u32 four =
+          four_codes(codes, u64(column.source) * p.shape.rows + first_row, p.code_count);
+      fours[k] = column.codes != 0 ? four : 0U;
+    }
+    const Out<u64> first = packed_bins + word_start(p.shape, word) + (u64(first_row) << shift);
+    TW_UNROLL
+    for (u32 row = 0; row < item_rows; ++row) {
+      u64 packed = 0;
       TW_UNROLL
-      for (u32 k = 0; k < word_columns; ++k) {
-        const PackedColumn column = columns[(first_word + w) * word_columns + k];
-        if (column.codes != 0) word |= u64(codes[u64(column.source) * p.shape.rows + row]) << 8 * k;
-      }
-      packed_bins[i * p.shape.panel_words + w] = word;
+      for (u32 k = 0; k < word_columns; ++k) packed |= u64(fours[k] >> 8 * row & 255U) << 8 * k;
+      if (first_row + row < p.shape.rows) first[row << shift] = packed;
     }
   }
 };

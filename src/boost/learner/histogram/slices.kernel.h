@@ -64,6 +64,8 @@ struct SliceHistograms {
     u64 sums[group_size / warp_size];
     Cut cut;
     u32 histogram;  // to clear, or `absent`
+    u32 share;      // of that work, among the groups that cut the segment
+    u32 shares;
   };
 
   /// It has no histogram if the `i`th job that there may be does not exist, or builds none.
@@ -108,7 +110,10 @@ struct SliceHistograms {
       s.cut = next_segment(start, column_blocks);
     } else {
       s.cut = Cut{index, start.block, u32(within - segment_cost), 0};
-      if (within < first_cut + slice_cost) s.histogram = child.histogram;
+      const u32 step = u32(min_of(slice_cost, length));
+      s.histogram = child.histogram;
+      s.share = u32(within - first_cut) / step;
+      s.shares = s.share + 1 + u32(length - min_piece - within) / step;
     }
   }
 
@@ -161,7 +166,8 @@ struct SliceHistograms {
     if (packed >= p.packed_columns) return;
     const PackedColumn column = columns[packed];
     const Out<HistogramBin> bins = pool + u64(s.histogram) * p.total_bins + column.bin_offset;
-    for (u32 code = t.index % lanes; code < column.codes; code += lanes)
+    for (u32 code = s.share * lanes + t.index % lanes; code < column.codes;
+         code += s.shares * lanes)
       bins[code] = HistogramBin{0, 0};
   }
 };

@@ -169,7 +169,8 @@ void SplitFinder::run(const Wave& wave, Span<HistogramBin> pool, Span<u8> splitt
   const bool is_screened = params_.screen_params.applies != 0;
   const Cost cost{.operations = 200 * bins, .real_operations = (is_screened ? 2 : 40) * bins};
   // A long launch is cut between groups, so there are enough of them that each has few tasks.
-  const u64 limit = std::max(32 * units, wave.trees * job_features / 64);
+  const u64 limit =
+      std::max(SubtractAndScreen::resident_groups * units, wave.trees * job_features / 64);
 
   SplitParams p = params_;
   p.grid = wave.grid(job_features, limit);
