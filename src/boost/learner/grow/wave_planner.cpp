@@ -45,7 +45,7 @@ u32 expected_child_splits(const WaveExecutor& executor) {
   if (executor.is_sharded() || u32(std::bit_width(limits.leaves + 1)) > limits.depth) return 0;
   const BinnedTable& table = executor.table();
   const bool is_large = u64{table.rows} * table.layout->columns() >> 20 >= device.compute_units;
- return device.runs_cpu_loops || is_large ? 2 : 0;
+  return device.runs_cpu_loops || is_large ? 2 : 0;
 }
 
 }  // namespace

@@ -6,6 +6,23 @@
 #include <vector>
 
 namespace tanglewood::boost {
+namespace {
+
+SplitCandidate numerical_pass(const SplitParams& p, const FeatureScan& scan, Pass pass,
+                              NodeStats running, const HistogramBin* bins,
+                              const ChildBounds* threshold_bounds) {
+  SplitCandidate found = no_candidate();
+  for (u32 step = 0; step < pass.steps; ++step) {
+    const u32 bin = bin_of_step(pass, step);
+    if (adds_bin(scan.feature, pass, bin)) running = running + stats_of_bin(p, scan, bins, bin);
+    if (!splits_at_bin(p, scan.feature, pass, bin)) continue;
+    const SplitCandidate split = split_at_step(p, scan, pass, step, running, threshold_bounds);
+    if (split.gain > found.gain) found = split;
+  }
+  return found;
+}
+
+}  // namespace
 
 SplitCandidate scan_numerical(const SplitParams& p, const FeatureScan& scan,
                               const HistogramBin* bins, const ChildBounds* threshold_bounds) {
@@ -19,9 +36,7 @@ SplitCandidate scan_numerical(const SplitParams& p, const FeatureScan& scan,
         start = start - stats_of_bin(p, scan, bins, bin);
       }
     }
-    best = after_pass(
-        scan, best,
-        best_of_steps(p, scan, pass, 0, pass.steps, start, no_candidate(), bins, threshold_bounds));
+    best = after_pass(scan, best, numerical_pass(p, scan, pass, start, bins, threshold_bounds));
   }
   return best;
 }

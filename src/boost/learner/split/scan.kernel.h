@@ -186,20 +186,6 @@ TW_FN SplitCandidate split_at_step(SplitParams p, const TW_THREAD FeatureScan& s
                         default_right ? split_default_right : split_default_left};
 }
 
-/// The first best of `found` and the splits after some steps. `running` sums the steps before.
-TW_FN SplitCandidate best_of_steps(SplitParams p, const TW_THREAD FeatureScan& scan, Pass pass,
-                                   u32 first, u32 end, NodeStats running, SplitCandidate found,
-                                   In<HistogramBin> bins, In<ChildBounds> threshold_bounds) {
-  for (u32 step = first; step < end; ++step) {
-    const u32 bin = bin_of_step(pass, step);
-    if (adds_bin(scan.feature, pass, bin)) running = running + stats_of_bin(p, scan, bins, bin);
-    if (!splits_at_bin(p, scan.feature, pass, bin)) continue;
-    const SplitCandidate split = split_at_step(p, scan, pass, step, running, threshold_bounds);
-    if (split.gain > found.gain) found = split;
-  }
-  return found;
-}
-
 /// The better of the best split so far, with its gain, and the best of a pass, with its score.
 TW_FN SplitCandidate after_pass(const TW_THREAD FeatureScan& scan, SplitCandidate best,
                                 SplitCandidate found) {

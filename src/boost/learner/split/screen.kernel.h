@@ -62,10 +62,13 @@ TW_FN bool is_well_conditioned(FeatureScreen screen, f32 divisor) {
   return divisor >= 2097152.0F * screen.hessian_error;
 }
 
-TW_FN bool can_screen(SplitParams p, FeatureScreen screen, Feature feature) {
+TW_FN bool has_screen(Feature feature) {
   const bool from_remainder = feature.most_freq_bin == 0 && feature.missing == missing_nan;
-  return p.screen_params.applies != 0 && feature.categorical == absent && !from_remainder &&
-         feature.bins <= max_screened_bins && screen.rows < 1 << 29 &&
+  return feature.categorical == absent && !from_remainder && feature.bins <= max_screened_bins;
+}
+
+TW_FN bool can_screen(SplitParams p, FeatureScreen screen, Feature feature) {
+  return p.screen_params.applies != 0 && has_screen(feature) && screen.rows < 1 << 29 &&
          is_well_conditioned(screen, f32(screen.whole.hessian));
 }
 

@@ -48,13 +48,21 @@ static void run_on_cpu(CpuLaunch<SearchFeatures<Categorical>> launch, const Wave
   });
 }
 
-static void run_on_cpu(CpuLaunch<SelectBestSplits> launch, const WaveSize* sizes, const Job* jobs,
-                       const ChildCounts* worker_counts, const ChildCounts* total_counts,
-                       const u32* bitsets, const u32* feature_list, const Feature* features,
+template <bool Searches>
+static void run_on_cpu(CpuLaunch<SelectBestSplits<Searches>> launch, const WaveSize* sizes,
+                       const TreeScale* scales, const Job* jobs, const ChildCounts* worker_counts,
+                       const ChildCounts* total_counts, const u32* bitsets, const u32* feature_list,
+                       const Feature* features, const HistogramBin* pool,
                        const f32* gain_upper_bounds, const f32* gain_lower_bounds,
-                       const SplitCandidate* candidates, const u32* category_lists,
+                       const u32* category_lists, u8* splittable, SplitCandidate* candidates,
                        BestSplit* best_splits, u32* left_bins) {
-  const SplitParams& p = launch.params;
+  const SplitParams& p = launch.params.split_params;
+  if (Searches) {
+    run_on_cpu(
+        CpuLaunch<SearchFeatures<false>>{{p, 0, launch.params.numericals}, 0, launch.thread_pool},
+        sizes, scales, jobs, total_counts, nullptr, feature_list, features, pool, gain_upper_bounds,
+        gain_lower_bounds, splittable, nullptr, nullptr, candidates);
+  }
   const std::size_t grain = 1 + 2048 / (p.listed + 1);
   const std::vector<u32> numbers = jobs_of(p.grid, sizes);
   launch.thread_pool.ranges(2 * numbers.size(), grain, [&](std::size_t begin, std::size_t end) {
@@ -130,6 +138,7 @@ SplitFinder::SplitFinder(Queue& queue, const Layout& layout, const Parameters& p
                          .monotone = monotone.empty() ? 0 : monotone[used.feature],
                          .categorical = bins.categorical ? params_.categoricals : absent,
                          .first_key = params_.category_bins});
+    if (!bins.categorical && !has_screen(features_.back())) ++unscreened_;
     if (!bins.categorical) continue;
     if (features_.back().monotone != 0) {
       fail("monotone_constraints cannot apply to feature ", used.feature, ", which is categorical");
@@ -191,14 +200,20 @@ void SplitFinder::run(const Wave& wave, Span<HistogramBin> pool, Span<u8> splitt
                    keys_, category_lists_, candidates_);
   };
   const u32 numericals = p.listed - listed_categoricals_;
-  search(SearchFeatures<false>{}, 0, numericals);
+  const auto select = [&]<class Kernel>(Kernel, Cost own_cost) {
+    p.grid = wave.grid(u64{2} * wave.job_bound);
+    launch<Kernel>(queue_, own_cost, groups_of(p.grid), {p, numericals, 0}, wave.sizes, wave.scales,
+                   wave.jobs, wave.worker_counts, wave.total_counts, wave.bitsets, feature_list_,
+                   device_features_, pool, gain_upper_bounds_, wave.gain_lower_bounds,
+                   category_lists_, splittable, candidates_, best_splits_, left_bins_);
+  };
   search(SearchFeatures<true>{}, numericals, listed_categoricals_);
-
-  p.grid = wave.grid(u64{2} * wave.job_bound);
-  launch<SelectBestSplits>(queue_, groups_of(p.grid), p, wave.sizes, wave.jobs, wave.worker_counts,
-                           wave.total_counts, wave.bitsets, feature_list_, device_features_,
-                           gain_upper_bounds_, wave.gain_lower_bounds, candidates_, category_lists_,
-                           best_splits_, left_bins_);
+  using Together = SelectBestSplits<true>;
+  if (is_screened && numericals <= Together::group_size && unscreened_ <= Together::warps) {
+    return select(Together{}, cost);
+  }
+  search(SearchFeatures<false>{}, 0, numericals);
+  select(SelectBestSplits<false>{}, Cost{});
 }
 
 }  // namespace tanglewood::boost

@@ -40,6 +40,7 @@ class SplitFinder {
   Array<Feature> device_features_;
   Array<u32> feature_list_;
   u32 listed_categoricals_ = 0;
+  u32 unscreened_ = 0;  // numerical features that are always searched
   Array<u64> keys_;
   Array<u32> category_lists_;
   Array<f32> gain_upper_bounds_;

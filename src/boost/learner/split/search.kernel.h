@@ -12,12 +12,17 @@ TW_FN bool survives_screen(SplitParams p, u32 node, u32 feature, In<f32> gain_up
   return could_win(gain_upper_bounds[u64(node) * p.features + feature], gain_lower_bounds[node]);
 }
 
+/// The offset in the pool of a node's bins of a feature.
+TW_FN u64 first_bin(SplitParams p, In<Job> job, ChildCounts counts, u32 side, Feature feature) {
+  return histogram_of(job, counts, side) * p.total_bins + feature.bin_offset;
+}
+
 /// A task is one feature of one node, and takes a warp. Few survive the screen, so a warp looks at
 /// 32 of its tasks at once.
 template <bool Categorical>
 struct SearchFeatures {
   TW_KERNEL(128)
-  enum : u32 { warps = group_size / warp_size };
+  enum : u32 { warps = group_size / warp_size, resident_groups = 4 };
   struct Params {
     SplitParams split_params;
     u32 first;  // in the list of features, which holds the numerical ones first
@@ -31,9 +36,8 @@ struct SearchFeatures {
                            Out<u64> keys, Out<u32> category_lists, Out<SplitCandidate> candidates) {
     const In<Job> job = jobs + node / 2;
     const ChildCounts counts = total_counts[node / 2];
-    const u64 histogram = histogram_of(job, counts, node % 2);
     const Feature feature = features[number];
-    const In<HistogramBin> bins = pool + histogram * p.total_bins + feature.bin_offset;
+    const In<HistogramBin> bins = pool + first_bin(p, job, counts, node % 2, feature);
     const u32 rows = node % 2 == 0 ? counts.rows[0] : counts.rows[1];
     const FeatureScan scan =
         start_scan(p, job->nodes[node % 2], rows, feature, number, bins[feature.most_freq_bin]);
@@ -46,7 +50,8 @@ struct SearchFeatures {
       best = scan_sorted_categories(t, p, scan, node, bins, keys, category_lists);
     }
     if (t.lane == 0) {
-      splittable[histogram * p.features + number] = best.kind != split_none ? 1 : 0;
+      splittable[histogram_of(job, counts, node % 2) * p.features + number] =
+          best.kind != split_none ? 1 : 0;
       candidates[u64(node) * p.features + number] = best;
     }
   }
@@ -137,30 +142,100 @@ TW_FN void write_best_split(SplitParams p, u32 node, BestFeature winner, In<Job>
   }
 }
 
-/// A group takes one node.
+/// A group takes one node. With `Searches` it first does the work of `SearchFeatures` on the
+/// numerical features, which saves a launch and puts several warps on each. That suits a table of
+/// few features, most of which the screen rules out.
+template <bool Searches>
 struct SelectBestSplits {
   TW_KERNEL(256)
-  using Params = SplitParams;
+  enum : u32 { warps = group_size / warp_size, resident_groups = Searches ? 2 : 4 };
+  struct Params {
+    SplitParams split_params;
+    u32 numericals;  // to search: at most one for each thread
+    u32 unused;
+  };
   struct Shared {
-    BestFeature warp_winners[group_size / warp_size];
+    BestFeature warp_winners[warps];
+    SplitCandidate found[warps][2];  // by pass
+    u32 survivors[Searches ? u32(group_size) : 1U];
+    Atomic survivor_count;
   };
 
-  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<WaveSize> sizes, In<Job> jobs,
-                        In<ChildCounts> worker_counts, In<ChildCounts> total_counts,
-                        In<u32> bitsets, In<u32> feature_list, In<Feature> features,
-                        In<f32> gain_upper_bounds, In<f32> gain_lower_bounds,
-                        In<SplitCandidate> candidates, In<u32> category_lists,
-                        Out<BestSplit> best_splits, Out<u32> left_bins) {
+  /// The best of what some warps found in a pass. Ties go to the earliest step.
+  static TW_FN SplitCandidate best_of_shares(TW_LOCAL Shared& s, u32 first, u32 count, u32 upward) {
+    SplitCandidate best = s.found[first][upward];
+    for (u32 i = first + 1; i < first + count; ++i) {
+      const SplitCandidate other = s.found[i][upward];
+      const bool is_earlier = (other.threshold < best.threshold) == (upward != 0);
+      if (other.gain > best.gain || (other.gain == best.gain && is_earlier)) best = other;
+    }
+    return best;
+  }
+
+  static TW_FN void search(Thread t, SplitParams p, TW_LOCAL Shared& s, u32 node, In<Job> job,
+                           ChildCounts counts, In<Feature> features, In<HistogramBin> pool,
+                           Out<u8> splittable, Out<SplitCandidate> candidates) {
+    const u32 count = atomic_load(&s.survivor_count);
+    const u32 sharing = count <= 1 ? 8 : count <= 2 ? 4 : count <= 4 ? 2 : 1;
+    for (u32 base = 0; base < count; base += warps / sharing) {
+      const u32 survivor = base + t.warp / sharing;
+      const u32 number = s.survivors[min_of(survivor, count - 1)];
+      const Feature feature = features[number];
+      const In<HistogramBin> bins = pool + first_bin(p, job, counts, node % 2, feature);
+      const FeatureScan scan =
+          start_scan(p, job->nodes[node % 2], node % 2 == 0 ? counts.rows[0] : counts.rows[1],
+                     feature, number, bins[feature.most_freq_bin]);
+      const u32 passes = survivor < count ? pass_count(feature) : 0U;
+      for (u32 upward = 0; upward < passes; ++upward) {
+        const SplitCandidate found = best_of_pass(
+            t, p, scan, upward, Share{t.warp % sharing, sharing}, bins, In<ChildBounds>(nullptr));
+        if (t.lane == 0) s.found[t.warp][upward] = found;
+      }
+      barrier(t);
+      if (passes > 0 && t.lane == 0 && t.warp % sharing == 0) {
+        SplitCandidate best = no_candidate();
+        for (u32 upward = 0; upward < passes; ++upward) {
+          best = after_pass(scan, best, best_of_shares(s, t.warp, sharing, upward));
+        }
+        splittable[histogram_of(job, counts, node % 2) * p.features + number] =
+            best.kind != split_none ? 1 : 0;
+        candidates[u64(node) * p.features + number] = best;
+      }
+      barrier(t);
+    }
+  }
+
+  static TW_FN void run(Thread t, Params params, TW_LOCAL Shared& s, In<WaveSize> sizes,
+                        In<TreeScale> scales, In<Job> jobs, In<ChildCounts> worker_counts,
+                        In<ChildCounts> total_counts, In<u32> bitsets, In<u32> feature_list,
+                        In<Feature> features, In<HistogramBin> pool, In<f32> gain_upper_bounds,
+                        In<f32> gain_lower_bounds, In<u32> category_lists, Out<u8> splittable,
+                        Out<SplitCandidate> candidates, Out<BestSplit> best_splits,
+                        Out<u32> left_bins) {
+    const SplitParams p = params.split_params;
     const u32 tree = t.group % p.grid.trees;
     if (t.group / p.grid.trees / 2 >= sizes[tree].jobs) return;
     const u32 node = 2 * tree * p.grid.max_jobs + t.group / p.grid.trees;
+    const In<Job> job = jobs + node / 2;
+    const ChildCounts counts = total_counts[node / 2];
+    const u32 own = feature_list[min_of(t.index, p.listed - 1)];
+    if (Searches && is_searched(job->kind, counts, node % 2, p.min_data_in_leaf)) {
+      const bool survives = survives_screen(p, node, own, gain_upper_bounds, gain_lower_bounds);
+      if (t.index == 0) atomic_store(&s.survivor_count, 0U);
+      barrier(t);
+      if (survives && t.index < params.numericals)
+        s.survivors[atomic_add(&s.survivor_count, 1U)] = own;
+      barrier(t);
+      search(t, for_tree(p, scales[tree]), s, node, job, counts, features, pool, splittable,
+             candidates);
+    }
     BestFeature winner =
         best_feature_among(p, node, t.index, group_size, jobs, total_counts, bitsets, feature_list,
                            features, gain_upper_bounds, gain_lower_bounds, candidates);
     if (t.lane == best_lane(t, winner.key, ~winner.feature)) s.warp_winners[t.warp] = winner;
     barrier(t);
     if (t.warp != 0) return;
-    winner = s.warp_winners[t.lane % (group_size / warp_size)];
+    winner = s.warp_winners[t.lane % warps];
     if (t.lane == best_lane(t, winner.key, ~winner.feature)) {
       write_best_split(p, node, winner, jobs, worker_counts, total_counts, features, candidates,
                        category_lists, best_splits, left_bins);

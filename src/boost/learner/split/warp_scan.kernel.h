@@ -18,14 +18,14 @@ enum : u32 { max_lane_steps = 8 };
 
 /// What a lane adds to the running sums, over a run of steps.
 struct LaneRun {
-  Real hessians[max_lane_steps];
+  NodeStats steps[max_lane_steps];
   i64 units;  // the sum of those hessians that are whole units
   i64 gradient;
   u32 count;
 };
 
 TW_FN void set_step(TW_THREAD LaneRun& run, u32 k, NodeStats sums, i64 units) {
-  run.hessians[k] = sums.hessian;
+  run.steps[k] = sums;
   run.units += units;
   run.gradient += sums.gradient;
   run.count += u32(sums.count);
@@ -47,7 +47,7 @@ TW_FN NodeStats serial_sums(Thread t, TW_THREAD NodeStats& carried, const TW_THR
     if (t.lane >= first_unsure) start = anchor + real(prefix - anchor_prefix) * unit;
     Real end = start;
     TW_UNROLL
-    for (u32 k = 0; k < max_lane_steps; ++k) end = end + run.hessians[k];
+    for (u32 k = 0; k < max_lane_steps; ++k) end = end + run.steps[k].hessian;
     const Real below = shuffle(t, end, (t.lane - 1) % warp_size);
     const u32 wrong = ballot(t, t.lane >= first_unsure && bits_of(below) != bits_of(start));
     if (wrong == 0) {
@@ -98,40 +98,64 @@ TW_FN SplitCandidate best_of_warp(Thread t, SplitCandidate own, bool lowest) {
                         shuffle(t, own.threshold, lane), shuffle(t, own.kind, lane)};
 }
 
+/// Warps that search one feature together each try every `count`th split of a lane's run.
+struct Share {
+  u32 index;
+  u32 count;
+};
+
+/// The best of a share of the splits of one pass. Its `gain` holds its score.
+TW_FN SplitCandidate best_of_pass(Thread t, SplitParams p, const TW_THREAD FeatureScan& scan,
+                                  u32 upward, Share share, In<HistogramBin> bins,
+                                  In<ChildBounds> threshold_bounds) {
+  const Pass pass = start_pass(scan.feature, upward);
+  NodeStats carried = empty_stats();
+  if (starts_from_remainder(p, scan.feature, pass)) {
+    carried =
+        remainder(t, p, scan.feature, scan.whole - carried, scan.rows_per_hessian, true, bins);
+  }
+  SplitCandidate found = no_candidate();
+  for (u32 base = 0; base < pass.steps; base += max_lane_steps * warp_size) {
+    const u32 length = min_of<u32>(divide_up<u32>(pass.steps - base, warp_size), max_lane_steps);
+    const u32 first = base + t.lane * length;
+    const u32 end = min_of(first + length, pass.steps);
+    HistogramBin stored[max_lane_steps];
+    TW_UNROLL
+    for (u32 k = 0; k < max_lane_steps; ++k) {
+      stored[k] = bins[bin_of_step(pass, min_of(first + k, pass.steps))];
+    }
+    LaneRun run = {};
+    TW_UNROLL
+    for (u32 k = 0; k < max_lane_steps; ++k) {
+      const u32 bin = bin_of_step(pass, min_of(first + k, pass.steps));
+      const bool adds = first + k < end && adds_bin(scan.feature, pass, bin);
+      set_step(
+          run, k,
+          either(adds, stats_of_bin(p, scan, bins, bin, stored[k]), NodeStats{0, real(0), 0, 0}),
+          adds && bin != scan.feature.most_freq_bin ? stored[k].hessian : 0L);
+    }
+    NodeStats running = serial_sums(t, carried, run, p.hessian_unit);
+    for (u32 added = 0, own = share.index; first + own < end; added = own + 1, own += share.count) {
+      // Constant indices keep the run in registers.
+      TW_UNROLL
+      for (u32 k = 0; k < max_lane_steps; ++k) {
+        if (added <= k && k <= own) running = running + run.steps[k];
+      }
+      if (!splits_at_bin(p, scan.feature, pass, bin_of_step(pass, first + own))) continue;
+      const SplitCandidate split =
+          split_at_step(p, scan, pass, first + own, running, threshold_bounds);
+      if (split.gain > found.gain) found = split;
+    }
+  }
+  return best_of_warp(t, found, upward != 0);
+}
+
 TW_FN SplitCandidate scan_numerical(Thread t, SplitParams p, const TW_THREAD FeatureScan& scan,
                                     In<HistogramBin> bins, In<ChildBounds> threshold_bounds) {
   SplitCandidate best = no_candidate();
   for (u32 upward = 0; upward < pass_count(scan.feature); ++upward) {
-    const Pass pass = start_pass(scan.feature, upward);
-    NodeStats carried = empty_stats();
-    if (starts_from_remainder(p, scan.feature, pass)) {
-      carried =
-          remainder(t, p, scan.feature, scan.whole - carried, scan.rows_per_hessian, true, bins);
-    }
-    SplitCandidate found = no_candidate();
-    for (u32 base = 0; base < pass.steps; base += max_lane_steps * warp_size) {
-      const u32 length = min_of<u32>(divide_up<u32>(pass.steps - base, warp_size), max_lane_steps);
-      const u32 first = base + t.lane * length;
-      const u32 end = min_of(first + length, pass.steps);
-      HistogramBin stored[max_lane_steps];
-      TW_UNROLL
-      for (u32 k = 0; k < max_lane_steps; ++k) {
-        stored[k] = bins[bin_of_step(pass, min_of(first + k, pass.steps))];
-      }
-      LaneRun run = {};
-      TW_UNROLL
-      for (u32 k = 0; k < max_lane_steps; ++k) {
-        const u32 bin = bin_of_step(pass, min_of(first + k, pass.steps));
-        const bool adds = first + k < end && adds_bin(scan.feature, pass, bin);
-        set_step(
-            run, k,
-            either(adds, stats_of_bin(p, scan, bins, bin, stored[k]), NodeStats{0, real(0), 0, 0}),
-            adds && bin != scan.feature.most_freq_bin ? stored[k].hessian : 0L);
-      }
-      const NodeStats before = serial_sums(t, carried, run, p.hessian_unit);
-      found = best_of_steps(p, scan, pass, first, end, before, found, bins, threshold_bounds);
-    }
-    best = after_pass(scan, best, best_of_warp(t, found, upward != 0));
+    best = after_pass(scan, best,
+                      best_of_pass(t, p, scan, upward, Share{0, 1}, bins, threshold_bounds));
   }
   return best;
 }
