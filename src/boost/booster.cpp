@@ -16,9 +16,9 @@ constexpr u64 max_unprepared_rows = 128;
 Booster::Booster(Model init_model, const Parameters& parameters,
                  std::shared_ptr<const Dataset> data)
     : model_(std::move(init_model)),
-      trainer_(std::make_unique<Trainer>(model_, parameters, std::move(data))) {}
+      trainer_(std::make_unique<TrainerGroup>(model_, parameters, std::move(data))) {}
 
-Trainer& Booster::trainer() {
+TrainerGroup& Booster::trainer() {
   if (!trainer_) {
     fail("this Booster has no training set: train it with keep_training_booster=True to go on");
   }

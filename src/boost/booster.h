@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "boost/predict/predictor.h"
-#include "boost/train/trainer.h"
+#include "boost/train/trainer_group.h"
 #include "runtime/fork_safe_mutex.h"
 
 namespace tanglewood::boost {
@@ -28,7 +28,7 @@ class Booster {
   /// Returns `change(model)`.
   auto edit(const auto& change) {
     return changing([&] {
-      if (trainer_) trainer_->abandon_next_round();
+      if (trainer_) trainer_->expect_edit();
       return change(model_);
     });
   }
@@ -57,14 +57,14 @@ class Booster {
     return change();
   }
 
-  Trainer& trainer();
+  TrainerGroup& trainer();
   void check_not_forked_during_edit() const;
 
   // Recursive, since a log sink or a signal handler may call back.
   mutable ForkSafeMutex mutex_;
   std::optional<ForkGuard> edit_;  // the process in which a change is under way
   Model model_;
-  std::unique_ptr<Trainer> trainer_;
+  std::unique_ptr<TrainerGroup> trainer_;
   mutable std::shared_ptr<Predictor> predictor_;
   /// The rounds that it last did not serve, and how many rows have asked for them in a row.
   mutable Rounds unprepared_rounds_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "boost/auto_device.h"
 #include "runtime/queue.h"
@@ -16,7 +17,12 @@ struct Parameters;
 std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t cells = UINT64_MAX,
                                   Workload workload = Workload::training);
 
-/// The same for work on a matrix, unless that is already on a GPU: then a queue on that one.
+/// A queue on each of the `num_gpu` GPUs that train, which share the threads, or one on the CPU.
+std::vector<std::shared_ptr<Queue>> open_training_queues(const Parameters& parameters,
+                                                         std::uint64_t cells);
+
+/// A queue as above for work on a matrix, unless that is already on a GPU: then a queue on that
+/// one.
 std::shared_ptr<Queue> open_queue(const Parameters& parameters, const Matrix& matrix,
                                   Workload workload = Workload::training);
 

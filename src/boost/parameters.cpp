@@ -265,9 +265,6 @@ void Parameters::check_for_training() const {
            ", metric=", name);
     }
   }
-  if (num_gpu > 1 && device_type != "cpu") {
-    fail("Parameter num_gpu=", num_gpu, " is not supported by tanglewood");
-  }
   const bool bags = bagging_freq > 0 && bagging_fraction < 1;
   if (boosting == "rf" && data_sample_strategy == "bagging" && !bags && feature_fraction == 1) {
     fail("boosting=rf would grow the same tree again and again: set feature_fraction below 1, or ",

@@ -43,7 +43,7 @@ struct SyntheticTable {
 };
 
 void train_round(Booster& booster) {
-  booster.train([](Trainer& trainer) { trainer.train_round({}); });
+  booster.train([](TrainerGroup& trainer) { trainer.train_round({}); });
 }
 
 /// The best of a few runs, after one that compiles the kernels. A run that is far behind `rival`

@@ -118,7 +118,7 @@ void check(const Queue& queue, u32 classes, u32 expected, Settings settings,
 
   Booster booster(Model(), parameters, data);
   std::vector<f64> numbers;
-  booster.train([&](Trainer& trainer) {
+  booster.train([&](TrainerGroup& trainer) {
     trainer.add_validation_set(std::make_shared<Dataset>(*data, first_queries));
     for (u32 round = 0; round < 3; ++round) {
       if (!trainer.train_round({})) fail("round ", round, " found no split");

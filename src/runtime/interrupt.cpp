@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/fail.h"
+#include "runtime/held_interrupts.h"
 
 namespace tanglewood {
 namespace {
@@ -15,6 +16,7 @@ constexpr std::chrono::milliseconds interval{100};
 
 std::atomic<void (*)()> installed_check{nullptr};
 thread_local bool interruptible = false;
+thread_local bool is_held = false;
 thread_local Clock::time_point next_check;
 thread_local const std::atomic<bool>* work_abandoned = nullptr;
 
@@ -26,8 +28,12 @@ Interruptible::Interruptible(bool allowed) : before_(std::exchange(interruptible
 
 Interruptible::~Interruptible() { interruptible = before_; }
 
+HeldInterrupts::HeldInterrupts(bool held) : before_(std::exchange(is_held, held)) {}
+
+HeldInterrupts::~HeldInterrupts() { is_held = before_; }
+
 void poll_interrupt() {
-  if (!interruptible) return;
+  if (!interruptible || is_held) return;
   const Clock::time_point now = Clock::now();
   if (now < next_check) return;
   next_check = now + interval;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "emulator/dispatch.h"
+#include "objc/metal.h"
 
 namespace tanglewood::emulator {
 namespace {
@@ -36,6 +37,11 @@ extern "C" const char* emulator_dispatch(const Program* program, const std::uint
     }
     dispatch(*program, bindings, groups, group_size);
   });
+}
+
+/// The next command buffer to run ends with an internal error.
+extern "C" const char* emulator_fail_next_commands() {
+  return error_of([] { stand_in::machine().next_failure = 1; });
 }
 
 }  // namespace tanglewood::emulator

@@ -1,7 +1,9 @@
+import multiprocessing
 import os
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,16 @@ def data():
 def device():
     """The device under test. Apple's is "metal" for boosting and "mps" for graphs."""
     return os.environ.get("TANGLEWOOD_TEST_DEVICE", "cpu")
+
+
+@pytest.fixture(scope="session")
+def on_cpu():
+    """Runs a function in a process whose CPU is not redirected to another backend."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("TANGLEWOOD_BACKEND", raising=False)
+            pool.submit(int).result()
+        yield lambda *call: pool.submit(*call).result()
 
 
 @pytest.fixture

@@ -113,11 +113,8 @@ Dataset::Dataset(const Matrix& matrix, const Dataset& reference, const Parameter
 }
 
 Dataset::Dataset(const Dataset& whole, std::span<const u32> rows) : names_(whole.names_) {
-  if (rows.empty() || rows.size() > Matrix::max_rows) {
-    fail("used_indices has ", rows.size(), " rows; a subset needs 1 to ", Matrix::max_rows);
-  }
-  if (const u32 last = std::ranges::max(rows); last >= whole.rows_) {
-    fail("used_indices has ", last, ", but the data set has ", whole.rows_, " rows");
+  if (const auto last = std::ranges::max_element(rows); !rows.empty() && *last >= whole.rows_) {
+    fail("used_indices has ", *last, ", but the data set has ", whole.rows_, " rows");
   }
   {
     const std::lock_guard lock(whole.resident_mutex_);

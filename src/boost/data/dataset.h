@@ -28,7 +28,7 @@ class Dataset {
           std::shared_ptr<Collective> collective = {});
   /// Uses the bins and names of `reference`.
   Dataset(const Matrix& matrix, const Dataset& reference, const Parameters& parameters);
-  /// Some rows of `whole`, with their targets.
+  /// Some rows of `whole`, or none, with their targets.
   Dataset(const Dataset& whole, std::span<const u32> rows);
   /// Throws unless the contents are consistent.
   explicit Dataset(const HostDataset& contents);
@@ -60,6 +60,11 @@ class Dataset {
   void set_weights(std::span<const f32> weights);
   void set_init_scores(std::span<const double> scores);
   void set_query_sizes(std::span<const i64> sizes);
+  /// Checks nothing.
+  void replace_targets(Targets targets) {
+    targets_ = std::move(targets);
+    ++revision_;
+  }
 
  private:
   /// A table and a queue on its device.

@@ -48,7 +48,8 @@ void TargetChecks::classes_do_not_merge() const {
 void TargetChecks::warn_of_label(std::vector<f32>::const_iterator suspect,
                                  std::string_view remark) const {
   if (suspect == targets_.labels.end()) return;
-  warn(user_, ' ', remark, "; label[", suspect - targets_.labels.begin(), "] is ", *suspect);
+  warn(user_, ' ', remark, "; label[",
+       targets_.shard.first_row + (suspect - targets_.labels.begin()), "] is ", *suspect);
 }
 
 void TargetChecks::warn_unless_labels_are_binary() const {

@@ -141,6 +141,12 @@ struct RowSampler::State {
     launch<ListBag>(queue, {rows}, exclusive_sums(queue, marks), position.listed);
   }
 
+  /// Whether every worker's bag holds all its rows. A lone kernel can tell that without a wait.
+  [[nodiscard]] bool may_be_full() const {
+    if (collective == nullptr) return true;
+    return !on_any_worker(collective, rows > 0 && queue.download(bag().size)[0] != rows);
+  }
+
   void draw_bag() {
     const u64 number = position.drawn++;
     reserve();
@@ -158,7 +164,7 @@ struct RowSampler::State {
          .positive_limit = limit_of(bagging.positive_fraction),
          .by_query = by_query,
          .by_class = classes,
-         .follows_bag = collective == nullptr && number > 0 && !position.listed.empty()},
+         .follows_bag = number > 0 && !position.listed.empty() && may_be_full()},
         skips, queries, positive, bag().size, marks);
     list_marked();
   }

@@ -6,8 +6,8 @@
 namespace tanglewood::boost {
 
 Trainer::~Trainer() {
-  if (!next_round_) return;
-  // The trees still read the data set, whose memory another queue may use again.
+  // Trees that were started, even abandoned ones, still read the data set, whose memory another
+  // queue may use again.
   try {
     queue_->wait();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the device is gone, or was forked
@@ -27,7 +27,7 @@ void Trainer::start_next_round() {
   if (first == outputs()) return;
 
   const Interruptible never(false);
-  NextRound& next = next_round_.emplace(NextRound{sampler_->position(), learner_->random_state()});
+  NextRound& next = next_round_.emplace(NextRound{draws()});
   const Array<Real> scores = training().scores();
   try {
     if (parameters_.boosting == "dart") {
@@ -44,6 +44,8 @@ void Trainer::start_next_round() {
     next.bag = sampler_->sample(trained_rounds(), gradients_, hessians_);
     start_trees(first, next.bag);
     for (const std::size_t set : sets) {
+      // Binding the metrics anew may warn or throw, and is for the caller to ask for.
+      if (!sets_[set].has_current_metrics()) continue;
       next.metrics[set] = {sets_[set].data().revision(),
                            sets_[set].queue_metric_sums(parameters_, model_.loss.link())};
     }
@@ -51,14 +53,22 @@ void Trainer::start_next_round() {
     // This round stands. The call that asks for the work will meet the error itself.
     training().replace_scores(scores);
     abandon_next_round();
+  } catch (...) {
+    training().replace_scores(scores);
+    abandon_next_round();
+    throw;
   }
+}
+
+void Trainer::go_back_to(const Draws& draws) {
+  sampler_->go_back_to(draws.sampler);
+  learner_->set_random_state(draws.learner);
 }
 
 void Trainer::abandon_next_round() {
   was_disturbed_ = true;
   if (!next_round_) return;
-  sampler_->go_back_to(next_round_->sampler_before);
-  learner_->set_random_state(next_round_->learner_before);
+  go_back_to(next_round_->before);
   next_round_.reset();
 }
 

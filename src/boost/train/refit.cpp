@@ -50,6 +50,7 @@ void Trainer::refit(std::span<const i32> leaves) {
   abandon_next_round();
   const Interruptible interruptible;
   std::vector<double> scores = queue_->download(training().scores().as<double>());
+  const double averaged = is_random_forest() ? model_.rounds() : 1;
   std::vector<i32> leaf_of_row(rows);
   for (u32 round = 0; round < model_.rounds(); ++round) {
     objective_->set_round(round);
@@ -72,12 +73,13 @@ void Trainer::refit(std::span<const i32> leaves) {
       }
       refit_tree(parameters_, sums, tree);
       for (u64 row = 0; row < rows; ++row) {
-        scores[output * rows + row] += tree.leaves[leaf_of_row[row]].value;
+        scores[output * rows + row] += tree.leaves[leaf_of_row[row]].value / averaged;
       }
       poll_interrupt();
     }
     // The trees of a forest do not build on each other.
-    if (!is_random_forest()) queue_->write(training().scores().as<double>(), scores.data());
+    if (is_random_forest() && round + 1 < model_.rounds()) continue;
+    queue_->write(training().scores().as<double>(), scores.data());
   }
 }
 

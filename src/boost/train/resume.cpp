@@ -8,22 +8,12 @@
 
 namespace tanglewood::boost {
 
-namespace {
-
-struct TrainingState {
-  std::vector<u32> sampled_rounds;
-  std::vector<std::pair<u64, Settings>> changes;
-  Learner::RandomState learner_random{};
-  u32 dart_random = 0;
-  std::vector<double> dart_weights;
-  double dart_total_weight = 0;
-  std::vector<double> scores;  // of the training set, unless its trees add up to the same bits
-};
-
-void fields(auto& archive, TrainingState& s) {
+static void fields(auto& archive, TrainingState& s) {
   archive(s.sampled_rounds, s.changes, s.learner_random[0], s.learner_random[1], s.dart_random,
           s.dart_weights, s.dart_total_weight, s.scores);
 }
+
+namespace {
 
 bool differ_by_rounding(const std::vector<double>& scores, const std::vector<double>& others) {
   const auto [least, greatest] = std::ranges::minmax(scores);
@@ -34,24 +24,35 @@ bool differ_by_rounding(const std::vector<double>& scores, const std::vector<dou
 
 }  // namespace
 
-std::string Trainer::state() {
-  restore_dropped_rounds();
-  std::vector<double> scores;
-  if (parameters_.boosting != "gbdt" || scores_have_drifted_) {
-    if (training().data().targets().shard.collective) {
-      fail("checkpoint cannot run across workers with boosting=", parameters_.boosting,
-           scores_have_drifted_ ? " once a round has been undone" : "");
-    }
-    scores = queue_->download(training().scores().as<double>());
-  }
-  return serialize(
-      TrainingState{sampled_rounds_, changes_,
-                    next_round_ ? next_round_->learner_before : learner_->random_state(),
-                    dart_.random.state(), dart_.weights, dart_.total_weight, std::move(scores)});
+TrainingState TrainingState::unpacked(std::string_view bytes) {
+  return deserialize<TrainingState>(bytes);
 }
 
-void Trainer::resume(const Model& checkpoint, std::string_view packed_state) {
-  const auto state = deserialize<TrainingState>(packed_state);
+std::string TrainingState::packed() && { return serialize(std::move(*this)); }
+
+TrainingState Trainer::state_without_scores() const {
+  return {sampled_rounds_,
+          changes_,
+          next_round_ ? next_round_->before.learner : learner_->random_state(),
+          dart_.random.state(),
+          dart_.weights,
+          dart_.total_weight};
+}
+
+TrainingState Trainer::state() {
+  restore_dropped_rounds();
+  TrainingState state = state_without_scores();
+  if (state_has_scores()) state.scores = queue_->download(training().scores().as<double>());
+  return state;
+}
+
+void Trainer::check_state_is_whole() {
+  if (!state_has_scores() || !training().data().targets().shard.collective) return;
+  fail("checkpoint cannot run across workers with boosting=", parameters_.boosting,
+       scores_have_drifted_ ? " once a round has been undone" : "");
+}
+
+void Trainer::resume(const Model& checkpoint, const TrainingState& state) {
   if (!sampled_rounds_.empty()) fail("a checkpoint can be resumed only before the first round");
   const u32 own = checkpoint.rounds() - init_rounds_;
   if (checkpoint.loss.outputs != outputs() || checkpoint.feature_infos != model_.feature_infos ||
@@ -81,9 +82,12 @@ void Trainer::resume(const Model& checkpoint, std::string_view packed_state) {
   }
   // The stored scores are of no use for other rows, or for the same ones in another order.
   const Span<double> scores = training().scores().as<double>();
+  Collective* collective = training().data().targets().shard.collective.get();
+  const bool has_scores = !state.scores.empty();
+  const bool misfit = has_scores && !differ_by_rounding(queue_->download(scores), state.scores);
   scores_have_drifted_ =
-      !state.scores.empty() && differ_by_rounding(queue_->download(scores), state.scores);
-  if (scores_have_drifted_) queue_->write(scores, state.scores.data());
+      on_any_worker(collective, has_scores) && !on_any_worker(collective, misfit);
+  if (scores_have_drifted_ && has_scores) queue_->write(scores, state.scores.data());
 }
 
 }  // namespace tanglewood::boost

@@ -31,6 +31,11 @@ void check_derivatives(const char* name, std::span<const f32> values, u64 rows, 
 
 }  // namespace
 
+void CustomGradients::check(u64 rows, u32 outputs) const {
+  check_derivatives("gradient", gradients, rows, outputs);
+  check_derivatives("hessian", hessians, rows, outputs);
+}
+
 Tree& Trainer::trained_tree(u32 round, u32 output) {
   return model_.trees[(u64{init_rounds_} + round) * outputs() + output];
 }
@@ -137,10 +142,8 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
                 : "No objective function provided: objective=custom needs gradients");
   }
   if (custom) {
-    check_on_all_workers(training().data().targets().shard.collective.get(), [&] {
-      check_derivatives("gradient", custom->gradients, training().data().rows(), outputs());
-      check_derivatives("hessian", custom->hessians, training().data().rows(), outputs());
-    });
+    check_on_all_workers(training().data().targets().shard.collective.get(),
+                         [&] { custom->check(training().data().rows(), outputs()); });
   }
   refresh_objective();
   const std::vector<double> starts = starting_scores();
@@ -151,11 +154,15 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
   }
   // A forest's scores are means, and are sums while a round adds to them.
   if (is_random_forest()) rescale_all_scores(rounds);
+  const Random dart_before = dart_.random;
   drop_rounds();
 
+  // How much is drawn before an error depends on the device, so an error takes it all back.
+  const std::optional<NextRound> started = std::exchange(next_round_, std::nullopt);
+  const Draws before = started ? started->before : draws();
+  const std::size_t samples = sampled_rounds_.size();
   std::vector<Tree> trees;
   try {
-    const std::optional<NextRound> started = std::exchange(next_round_, std::nullopt);
     if (started) {
       sampled_rounds_.push_back(trained_rounds());
     } else {
@@ -176,6 +183,9 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
       }
     }
   } catch (...) {
+    go_back_to(before);
+    sampled_rounds_.resize(samples);
+    dart_.random = dart_before;
     scores_have_drifted_ = true;
     for (u32 output = 0; output < outputs(); ++output) {
       const Tree added = output < trees.size() ? trees[output] : constant_tree(counted(output), 0);

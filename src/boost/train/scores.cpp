@@ -42,7 +42,7 @@ Array<Real> ScoreUpdater::copy_of_scores() const {
 }
 
 void ScoreUpdater::prepare_metrics(const Parameters& parameters) {
-  if (metrics_ && metrics_revision_ == data_->revision()) return;
+  if (has_current_metrics()) return;
   metrics_ = Metrics(*queue_, parameters, data_->targets());
   metrics_revision_ = data_->revision();
 }

@@ -36,6 +36,9 @@ class ScoreUpdater {
   [[nodiscard]] Array<Real> copy_of_scores() const;
   void replace_scores(Array<Real> scores) { scores_ = std::move(scores); }
 
+  [[nodiscard]] bool has_current_metrics() const {
+    return metrics_ && metrics_revision_ == data_->revision();
+  }
   /// Binds the metrics to the targets as they now are, and throws if they do not suit.
   void prepare_metrics(const Parameters& parameters);
   Array<ExactSum> queue_metric_sums(const Parameters& parameters, Link link);

@@ -1,7 +1,6 @@
 // Binding a trainer to its data and parameters.
 #include <algorithm>
 
-#include "boost/device.h"
 #include "boost/log.h"
 #include "boost/objective/target_checks.h"
 #include "boost/parameter_stages.h"
@@ -60,10 +59,11 @@ void warn_of_ignored_settings(const Parameters& p) {
 
 }  // namespace
 
-Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data)
+Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<Queue> queue,
+                 std::shared_ptr<const Dataset> data)
     : model_(model),
       parameters_(std::move(parameters)),
-      queue_(open_queue(parameters_, data->cells())),
+      queue_(std::move(queue)),
       init_rounds_(model.rounds()),
       dart_{Random(parameters_.drop_seed)} {
   parameters_.check_for_training();

@@ -20,6 +20,23 @@ namespace tanglewood::boost {
 struct CustomGradients {
   std::span<const f32> gradients;
   std::span<const f32> hessians;
+
+  /// Throws unless there is a finite one of each for every row and output.
+  void check(u64 rows, u32 outputs) const;
+};
+
+/// What a checkpoint holds besides the model.
+struct TrainingState {
+  std::vector<u32> sampled_rounds;
+  std::vector<std::pair<u64, Settings>> changes;
+  Learner::RandomState learner_random{};
+  u32 dart_random = 0;
+  std::vector<double> dart_weights;
+  double dart_total_weight = 0;
+  std::vector<double> scores{};  // of the training set, unless its trees add up to the same bits
+
+  static TrainingState unpacked(std::string_view bytes);
+  std::string packed() &&;
 };
 
 /// Adds rounds to a model. Scores and derivatives stay on the device, and only growing a tree and
@@ -29,20 +46,20 @@ class Trainer {
  public:
   /// Trees that the model already has must be counted in the initial scores of every data set. The
   /// model must outlive the trainer.
-  Trainer(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data);
+  Trainer(Model& model, Parameters parameters, std::shared_ptr<Queue> queue,
+          std::shared_ptr<const Dataset> data);
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
   ~Trainer();
 
   [[nodiscard]] const Parameters& parameters() const { return parameters_; }
-  [[nodiscard]] const Queue& queue() const { return *queue_; }
 
   void add_validation_set(std::shared_ptr<const Dataset> data);
   void set_training_set(std::shared_ptr<const Dataset> data);
   void reset_parameters(const Settings& settings);
 
   /// Trains a round, and says whether it found any split. A round that found none is not kept,
-  /// unless it is the first.
+  /// unless it is the first. One that throws uses up no random numbers.
   bool train_round(const std::optional<CustomGradients>& custom);
   void rollback_round();
   /// Drops what was done ahead for the next round. It must precede any change to the model.
@@ -58,10 +75,13 @@ class Trainer {
   /// [row][tree]. If it throws, only some trees have moved.
   void refit(std::span<const i32> leaves);
 
-  /// The state that a checkpoint holds besides the model.
-  std::string state();
+  /// A worker's state has the scores of its own rows.
+  TrainingState state();
+  [[nodiscard]] TrainingState state_without_scores() const;
+  /// Throws if the state would lack other workers' scores.
+  void check_state_is_whole();
   /// Resumes a run that had the same parameters and data, and had reached `checkpoint`.
-  void resume(const Model& checkpoint, std::string_view packed_state);
+  void resume(const Model& checkpoint, const TrainingState& state);
 
  private:
   /// A metric's sums that were queued before anyone asked.
@@ -78,10 +98,15 @@ class Trainer {
     Array<Real> scores;
   };
 
+  /// Where the generators of rows and of features stand.
+  struct Draws {
+    RowSampler::Position sampler;
+    Learner::RandomState learner;
+  };
+
   /// A round whose first trees are started. Nothing that a caller can see has changed.
   struct NextRound {
-    RowSampler::Position sampler_before;
-    Learner::RandomState learner_before;
+    Draws before;
     Bag bag{};
     std::optional<Dropout> dropout{};
     std::map<std::size_t, QueuedSums> metrics{};  // of the round before, by data set
@@ -90,6 +115,9 @@ class Trainer {
   [[nodiscard]] u32 outputs() const { return model_.loss.outputs; }
   [[nodiscard]] u32 trained_rounds() const { return model_.rounds() - init_rounds_; }
   [[nodiscard]] bool is_random_forest() const { return parameters_.boosting == "rf"; }
+  [[nodiscard]] bool state_has_scores() const {
+    return parameters_.boosting != "gbdt" || scores_have_drifted_;
+  }
   ScoreUpdater& training() { return sets_.front(); }
   ScoreUpdater& set_at(std::size_t set);
   Tree& trained_tree(u32 round, u32 output);
@@ -109,6 +137,8 @@ class Trainer {
   u32 batch_size(u32 first);
   void start_trees(u32 first, const Bag& bag);
   void add_tree(Tree& tree, u32 output, u32 index, const Bag& bag, double start);
+  [[nodiscard]] Draws draws() const { return {sampler_->position(), learner_->random_state()}; }
+  void go_back_to(const Draws& draws);
   void start_next_round();
   [[nodiscard]] bool keeps_next_round(const Parameters& next) const;
   void subtract_rounds(const Dart::Choice& choice);

@@ -37,6 +37,8 @@ struct Dispatch {
 struct MTLCommandBuffer;
 
 struct MTLCommandQueue : Object {
+  explicit MTLCommandQueue(NSUInteger index) : device(index) {}
+  NSUInteger device;
   std::deque<shared_ptr<MTLCommandBuffer>> committed;
   void check_release() const override {
     require(committed.empty(), "a queue was released with work whose status nobody checked");
@@ -123,6 +125,8 @@ void attach(Encoder& encoder, const shared_ptr<MTLBuffer>& buffer, NSUInteger of
   require(index < emulator_abi::buffer_slots, "buffer index ", index, " must be below 31");
   require(offset < buffer->length, "offset ", offset, " must be below the buffer's length");
   std::vector<Binding>& bindings = state_of(encoder).bindings;
+  require(!buffer->device || buffer->device == encoder.commands->queue->device,
+          "the buffer is associated with a different device");
   if (index >= bindings.size()) bindings.resize(index + 1);
   bindings[index] = {buffer, {buffer->data + offset, buffer->length - offset}};
 }
@@ -189,6 +193,6 @@ std::vector<std::size_t>* known_lengths() {
   return &lengths;
 }
 
-Id new_command_queue() { return give(make_shared<MTLCommandQueue>()); }
+Id new_command_queue(NSUInteger device) { return give(make_shared<MTLCommandQueue>(device)); }
 
 }  // namespace tanglewood::stand_in

@@ -7,6 +7,7 @@
 
 #include "emulator/dispatch.h"
 #include "objc/metal.h"
+#include "runtime/process.h"
 
 namespace tanglewood::stand_in {
 namespace {
@@ -19,8 +20,12 @@ constexpr std::align_val_t buffer_alignment{256};
 
 struct NSStringClass : Object {};
 struct MTLCompileOptionsClass : Object {};
-struct MTLDevice : Object {};
-struct NSArray : Object {};  // of the one device
+struct NSArray : Object {};  // of the devices
+
+struct MTLDevice : Object {
+  explicit MTLDevice(NSUInteger number = 0) : index(number) {}
+  NSUInteger index;
+};
 
 struct MTLCompileOptions : Object {
   bool fast_math = true;
@@ -40,23 +45,35 @@ Id failure(Id* error, NSInteger code, const std::string& text) {
   return Id::nil;
 }
 
-Id new_buffer(MTLDevice& /*device*/, NSUInteger length, NSUInteger options) {
+/// They share the machine's memory, but none may use another's buffers.
+NSUInteger listed_devices() {
+  if (!machine().lists_devices) return 0;
+  return std::stoul(environment("TANGLEWOOD_EMULATOR_DEVICES").value_or("1"));
+}
+
+Id give_on(const MTLDevice& device, const std::shared_ptr<MTLBuffer>& buffer) {
+  buffer->device = device.index;
+  return give(buffer);
+}
+
+Id new_buffer(MTLDevice& device, NSUInteger length, NSUInteger options) {
   require(length != 0, "cannot create a buffer of zero length");
   require(length <= machine().max_buffer_bytes, "a buffer must not exceed maxBufferLength");
   require(options == 0, "only shared, cached and tracked buffers are imitated");
   if (machine().allocated_bytes + length > machine().memory_bytes) return Id::nil;
   ++machine().buffers_made;
-  return give(make_shared<MTLBuffer>(length));
+  return give_on(device, make_shared<MTLBuffer>(length));
 }
 
-Id new_buffer_over(MTLDevice& /*device*/, std::byte* pages, NSUInteger length, NSUInteger options,
+Id new_buffer_over(MTLDevice& device, std::byte* pages, NSUInteger length, NSUInteger options,
                    Id deallocator) {
   const auto page = NSUInteger(sysconf(_SC_PAGESIZE));
   require(reinterpret_cast<std::uintptr_t>(pages) % page == 0 && length % page == 0 && length != 0,
           "the pointer and the length must be whole pages");
   require(length <= machine().max_buffer_bytes, "a buffer must not exceed maxBufferLength");
   require(options == 0 && deallocator == Id::nil, "only shared memory that stays is imitated");
-  return machine().wraps_host_memory ? give(make_shared<MTLBuffer>(pages, length)) : Id::nil;
+  return machine().wraps_host_memory ? give_on(device, make_shared<MTLBuffer>(pages, length))
+                                     : Id::nil;
 }
 
 Id new_library(MTLDevice& /*device*/, Id source, Id options, Id* error) {
@@ -105,11 +122,11 @@ void define_foundation() {
   method(
       "localizedDescription",
       +[](NSError& self) { return lend(make_shared<NSString>(self.text)); });
-  method("count", +[](NSArray&) { return NSUInteger{machine().lists_devices}; });
+  method("count", +[](NSArray&) { return listed_devices(); });
   method(
       "objectAtIndex:", +[](NSArray&, NSUInteger index) {
-        require(index == 0 && machine().lists_devices, "index ", index, " beyond bounds");
-        return lend(make_shared<MTLDevice>());
+        require(index < listed_devices(), "index ", index, " beyond bounds");
+        return lend(make_shared<MTLDevice>(index));
       });
 }
 
@@ -122,7 +139,7 @@ void define_device() {
   method("recommendedMaxWorkingSetSize", +[](MTLDevice&) { return machine().memory_bytes; });
   method("maxBufferLength", +[](MTLDevice&) { return machine().max_buffer_bytes; });
   method("maxThreadgroupMemoryLength", +[](MTLDevice&) { return emulator::max_local_bytes; });
-  method("newCommandQueue", +[](MTLDevice&) { return new_command_queue(); });
+  method("newCommandQueue", +[](MTLDevice& self) { return new_command_queue(self.index); });
   method("newBufferWithLength:options:", &new_buffer);
   method("newBufferWithBytesNoCopy:length:options:deallocator:", &new_buffer_over);
   method("contents", +[](MTLBuffer& self) { return self.data; });

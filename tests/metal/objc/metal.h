@@ -64,6 +64,7 @@ struct MTLBuffer : Object {
   std::byte* data;
   std::size_t length;
   bool owns_data = true;
+  std::optional<std::uint64_t> device;  // that made it
 };
 
 struct MTLComputePipelineState : Object {
@@ -72,6 +73,6 @@ struct MTLComputePipelineState : Object {
 };
 
 /// Defined with the command buffers.
-Id new_command_queue();
+Id new_command_queue(std::uint64_t device);
 
 }  // namespace tanglewood::stand_in

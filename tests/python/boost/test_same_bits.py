@@ -1,8 +1,5 @@
 """One model, whatever the device, the threads or the interruptions."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-
 import numpy as np
 import pytest
 from boost_support import QUIET, awkward, fit, for_objective, table, trees
@@ -34,16 +31,6 @@ SAMPLINGS = [
     {"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5},
     {"boosting": "rf", "bagging_fraction": 0.7, "bagging_freq": 1},
 ]
-
-
-@pytest.fixture(scope="module")
-def on_cpu():
-    """Runs a function in a process whose CPU is not redirected to another backend."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.delenv("TANGLEWOOD_BACKEND", raising=False)
-            pool.submit(int).result()
-        yield lambda *call: pool.submit(*call).result()
 
 
 def random_fit(seed, device, threads, exact_counts=False):

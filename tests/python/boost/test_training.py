@@ -263,8 +263,7 @@ def test_a_forests_contributions_add_up_to_its_prediction(device):
         np.testing.assert_allclose(contributions.sum(1), model.predict(X, num_iteration=rounds))
 
 
-def test_num_gpu_is_refused_only_off_the_cpu():
-    X, y = table(0, 100)
-    assert trees(fit(X, y, 2, num_gpu=2)) == trees(fit(X, y, 2))
-    with pytest.raises(LightGBMError, match="num_gpu=2"):
-        fit(X, y, 2, num_gpu=2, device="auto")
+def test_a_refitted_forest_measures_its_training_set(device):
+    X, y = table(0, 200)
+    model = fit(X, y, 3, boosting="rf", feature_fraction=0.5, device=device).refit(X, y + 1, 0.5)
+    assert model.eval_train()[0][2] == pytest.approx(np.mean((model.predict(X) - y - 1) ** 2))

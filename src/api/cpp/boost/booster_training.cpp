@@ -14,7 +14,7 @@ namespace tanglewood::gbdt {
 namespace {
 
 using boost::Model;
-using boost::Trainer;
+using boost::TrainerGroup;
 
 /// Without them, training would learn the initial model's part all over again.
 void require_init_scores(const Dataset& data) {
@@ -45,7 +45,8 @@ Parameters for_refit(const Model& model, const Settings& given, const Parameters
   for (const auto& [name, value] : model.parameters) {
     if (find_parameter(name) != nullptr && !value.empty()) merged[name] = value;
   }
-  for (const char* name : {"device_type", "gpu_device_id", "num_threads", "verbosity"}) {
+  for (const char* name :
+       {"device_type", "gpu_device_id", "gpu_device_id_list", "num_threads", "verbosity"}) {
     merged.erase(name);
   }
   for (const auto& setting : given) {
@@ -53,6 +54,7 @@ Parameters for_refit(const Model& model, const Settings& given, const Parameters
       merged[std::string(row->name)] = parsed.get(row->name);
     }
   }
+  merged.erase("num_gpu");  // the sums are taken on the host, so more would gain nothing
   return Settings(merged.begin(), merged.end());
 }
 
@@ -85,7 +87,7 @@ Booster::Booster(const Dataset& training_set, const Parameters& parameters,
 
 void Booster::add_validation_set(const Dataset& data, std::string name) {
   if (impl_->init_rounds > 0) require_init_scores(data);
-  impl_->engine.train([&](Trainer& trainer) {
+  impl_->engine.train([&](TrainerGroup& trainer) {
     trainer.add_validation_set(Impl::engine_of(data));
     if (name.empty()) name = "valid_" + std::to_string(impl_->sets.size() - 1);
     impl_->sets.push_back({std::move(name), data});
@@ -94,18 +96,18 @@ void Booster::add_validation_set(const Dataset& data, std::string name) {
 
 void Booster::set_training_set(const Dataset& data) {
   if (impl_->init_rounds > 0) require_init_scores(data);
-  impl_->engine.train([&](Trainer& trainer) {
+  impl_->engine.train([&](TrainerGroup& trainer) {
     trainer.set_training_set(Impl::engine_of(data));
     impl_->sets.front().data = data;
   });
 }
 
 void Booster::reset_parameters(const Settings& changes) {
-  impl_->engine.train([&](Trainer& trainer) { trainer.reset_parameters(changes); });
+  impl_->engine.train([&](TrainerGroup& trainer) { trainer.reset_parameters(changes); });
 }
 
 TrainResult Booster::train(const TrainOptions& options) {
-  const boost::Parameters p = impl_->engine.train(std::mem_fn(&Trainer::parameters));
+  const boost::Parameters p = impl_->engine.train(std::mem_fn(&TrainerGroup::parameters));
   LoopOptions loop{.rounds = options.rounds.value_or(p.num_iterations),
                    .begin = std::int64_t(rounds()),
                    .callbacks = options.callbacks};
@@ -136,7 +138,7 @@ TrainResult Booster::train(const TrainOptions& options) {
 
   const auto step = [&] {
     options.objective ? train_round(options.objective) : train_round();
-    const std::size_t sets = impl_->engine.train([&](Trainer&) { return impl_->sets.size(); });
+    const std::size_t sets = impl_->engine.train([&](TrainerGroup&) { return impl_->sets.size(); });
     EvalResults results;
     for (std::size_t set = options.evaluate_training_set ? 0 : 1; set < sets; ++set) {
       std::ranges::move(evaluate(set, options.metrics), std::back_inserter(results));
@@ -149,7 +151,8 @@ TrainResult Booster::train(const TrainOptions& options) {
 }
 
 bool Booster::train_round() {
-  return impl_->engine.train([](Trainer& trainer) { return trainer.train_round(std::nullopt); });
+  return impl_->engine.train(
+      [](TrainerGroup& trainer) { return trainer.train_round(std::nullopt); });
 }
 
 bool Booster::train_round(const Objective& objective) {
@@ -163,18 +166,18 @@ bool Booster::train_round(const Objective& objective) {
 
 bool Booster::train_round(std::span<const float> gradients, std::span<const float> hessians) {
   return impl_->engine.train(
-      [&](Trainer& trainer) { return trainer.train_round({{gradients, hessians}}); });
+      [&](TrainerGroup& trainer) { return trainer.train_round({{gradients, hessians}}); });
 }
 
 std::vector<double> Booster::objective_scores() {
-  return impl_->engine.train(std::mem_fn(&Trainer::objective_scores));
+  return impl_->engine.train(std::mem_fn(&TrainerGroup::objective_scores));
 }
 
-void Booster::rollback_round() { impl_->engine.train(std::mem_fn(&Trainer::rollback_round)); }
+void Booster::rollback_round() { impl_->engine.train(std::mem_fn(&TrainerGroup::rollback_round)); }
 
 EvalResults Booster::evaluate(std::size_t set, std::span<const Metric> metrics) {
   EvalResults results;
-  const auto [name, data] = impl_->engine.train([&](Trainer& trainer) {
+  const auto [name, data] = impl_->engine.train([&](TrainerGroup& trainer) {
     for (const auto& [metric, value] : trainer.evaluate(set)) {
       results.push_back({impl_->sets[set].name, metric.name, value, metric.higher_is_better});
     }
@@ -193,14 +196,14 @@ EvalResults Booster::evaluate(std::size_t set, std::span<const Metric> metrics) 
 }
 
 std::vector<double> Booster::dataset_predictions(std::size_t set) {
-  return impl_->engine.train([&](Trainer& trainer) { return trainer.predictions(set); });
+  return impl_->engine.train([&](TrainerGroup& trainer) { return trainer.predictions(set); });
 }
 
 void Booster::save_checkpoint(const std::filesystem::path& path, std::int64_t begin,
                               std::span<const EvalResults> history) {
   require_first_run(begin, impl_->init_rounds);
   boost::CheckpointFile file{{}, begin, {history.begin(), history.end()}, {}};
-  impl_->engine.train([&](Trainer& trainer) {
+  impl_->engine.train([&](TrainerGroup& trainer) {
     file.trainer_state = trainer.state();
     file.model = impl_->engine.read(
         [](const Model& model) { return boost::to_text(model, {.exact = true}); });
@@ -209,7 +212,7 @@ void Booster::save_checkpoint(const std::filesystem::path& path, std::int64_t be
 }
 
 void Booster::resume(const Checkpoint& checkpoint) {
-  impl_->engine.train([&](Trainer& trainer) {
+  impl_->engine.train([&](TrainerGroup& trainer) {
     if (std::int64_t(rounds()) != checkpoint.begin_round()) {
       fail("the checkpoint's run began with ", checkpoint.begin_round(),
            " rounds, and this Booster has ", rounds());
@@ -238,7 +241,7 @@ Booster Booster::refit(std::span<const std::int32_t> leaves, const Dataset& data
   Model model = impl_->model();
   const Parameters merged = for_refit(model, parameters.impl_->given, parameters);
   Booster refitted(std::make_unique<Impl>(std::move(model), merged, data));
-  refitted.impl_->engine.train([&](Trainer& trainer) { trainer.refit(leaves); });
+  refitted.impl_->engine.train([&](TrainerGroup& trainer) { trainer.refit(leaves); });
   return refitted;
 }
 

@@ -44,6 +44,10 @@ Dataset Dataset::create_valid(const Matrix& features, const Parameters& paramete
 }
 
 Dataset Dataset::subset(std::span<const std::uint32_t> rows) const {
+  constexpr std::size_t most = boost::Matrix::max_rows;
+  if (rows.empty() || rows.size() > most) {
+    fail("used_indices has ", rows.size(), " rows; a subset needs 1 to ", most);
+  }
   return Dataset(
       std::make_shared<Impl>(impl_->binning, impl_->pandas_categorical, impl_->engine, rows));
 }

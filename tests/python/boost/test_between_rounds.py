@@ -1,0 +1,54 @@
+"""A GPU starts each round early. That saves waits, and no program can tell."""
+
+import pytest
+from boost_support import for_objective, table
+from call_sequences import BAGGING, CALLS, KINDS, METRICS, interrupted_rounds, random_calls
+
+import tanglewood
+from tanglewood import boost
+
+
+def seeds(everywhere, others):
+    return [pytest.param(seed, marks=pytest.mark.everywhere) for seed in everywhere] + list(others)
+
+
+@pytest.mark.parametrize("seed", seeds([0, 1], range(2, len(KINDS) * len(METRICS))))
+def test_random_calls_leave_the_bits_of_the_cpu(device, on_cpu, seed):
+    count = 5 if seed < 2 else len(CALLS)
+    ours = random_calls(seed, count, {"device": device, "num_threads": 2})
+    assert ours == on_cpu(random_calls, seed, count, {"num_threads": 1})
+
+
+# DART and random forests undo a round to within rounding.
+@pytest.mark.parametrize("seed", seeds([0], [3, 4, 12]))
+def test_an_interrupted_round_leaves_no_trace(device, on_cpu, seed):
+    ours = interrupted_rounds(seed, True, {"device": device})
+    assert ours == on_cpu(interrupted_rounds, seed, False, {})
+
+
+@pytest.mark.parametrize(
+    ("objective", "options"),
+    [
+        pytest.param("binary", BAGGING, marks=pytest.mark.everywhere),
+        ("regression", {"feature_fraction": 0.7}),
+        ("regression", {"data_sample_strategy": "goss", "learning_rate": 0.5}),
+        ("regression", {"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5}),
+        ("regression", {"boosting": "rf", **BAGGING}),
+        ("multiclass", {}),
+        ("rank_xendcg", {}),
+    ],
+    ids=str,
+)
+def test_a_tree_costs_at_most_one_and_a_half_waits(device, objective, options):
+    def count(env):
+        waits.append(sum(backend["waits"] for backend in tanglewood.counters().values()))
+
+    params, fields = for_objective(objective, 200)
+    params |= options | {"device": device, "metric": METRICS[objective], "num_leaves": 5}
+    params |= {"max_bin": 15, "early_stopping_round": 0 if "boosting" in options else 20}
+    data = boost.Dataset(*table(0, 200, objective, 5), **fields)
+    valid = data.create_valid(*table(1, 200, objective, 5), **fields)
+    waits = []
+    model = boost.train(params, data, 12, valid_sets=[data, valid], callbacks=[count])
+    assert len(waits) == 12
+    assert waits[-1] - waits[0] <= 1.5 * 11 * model.num_model_per_iteration()
