@@ -123,6 +123,18 @@ def test_random_calls_on_two_gpus(with_two_gpus, seed):
     assert ours == theirs
 
 
+def resumed(path, before, after):
+    X, y = table(0, 100, columns=4)
+    params = SMALL | {"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5}
+    boost.train(params | before, boost.Dataset(X, y), 3, callbacks=[boost.checkpoint(path, 3)])
+    return trees(boost.train(params | after, boost.Dataset(X, y), 2, init_model=path))
+
+
+def test_a_checkpoint_suits_any_number_of_gpus(with_two_gpus, tmp_path):
+    places = [({}, {}), (TWO, {}), ({}, TWO)]
+    assert len({with_two_gpus(resumed, tmp_path / "run.txt", *pair) for pair in places}) == 1
+
+
 def test_ctrl_c_stops_both_gpus(with_two_gpus):
     ours = with_two_gpus(interrupted_rounds, 0, True, TWO)
     assert ours == with_two_gpus(interrupted_rounds, 0, False, {})
