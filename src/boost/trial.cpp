@@ -32,7 +32,7 @@ struct SyntheticTable {
   }
 
   [[nodiscard]] Matrix matrix() const {
-    return Matrix::dense({values.data(), false}, labels.size(), columns, columns, 1);
+    return Matrix::dense({values.data(), value_f32}, labels.size(), columns, columns, 1);
   }
 
   [[nodiscard]] std::unique_ptr<Booster> booster(const Parameters& parameters) const {

@@ -41,7 +41,7 @@ struct Sample {
   }
 
   [[nodiscard]] Matrix matrix() const {
-    return Matrix::dense({values.data(), true}, rows, columns, columns, 1);
+    return Matrix::dense({values.data(), value_f64}, rows, columns, columns, 1);
   }
 };
 
@@ -77,7 +77,7 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
   expect_equal("leaves", std::span(predict(PredictType::leaf).leaves.get(), leaves.size()), leaves);
   expect_close("raw scores", std::span(predict(PredictType::raw_score).values.get(), scores.size()),
                scores, 1e-14);
-  const Matrix one_row = Matrix::dense({sample.values.data(), true}, 1, columns, columns, 1);
+  const Matrix one_row = Matrix::dense({sample.values.data(), value_f64}, 1, columns, columns, 1);
   const Predictions alone = booster.predict(one_row, PredictType::raw_score, {}, parameters);
   expect_close("one row", std::span(alone.values.get(), outputs), std::span(scores).first(outputs),
                1e-14);
@@ -203,11 +203,33 @@ const Conformance long_queries("boost/long queries", [](Queue& queue) {
 });
 
 const Conformance sampled_cells("boost/sampled cells", [](Queue& queue) {
-  const std::vector<f32> values{0, 1, 2, 3, 4, 5, 6, 7, 8};
-  Matrix::dense({values.data(), false}, 3, 3, 3, 1).for_each_chunk(queue, [&](const auto& chunk) {
-    expect_equal("cells", download_cells(queue, chunk, queue.upload(std::array{0U, 2U}), 1, 2),
-                 std::array{bits_of(1.0F), bits_of(7.0F), bits_of(2.0F), bits_of(8.0F)});
-  });
+  const std::vector<u16> values{0, 0x101, 0x202, 3, 4, 5, 6, 0x107, 0x308};
+  Matrix::dense({values.data(), value_u16}, 3, 3, 3, 1)
+      .for_each_chunk(queue, [&](const auto& chunk) {
+        expect_equal("cells", download_cells(queue, chunk, queue.upload(std::array{0U, 2U}), 1, 2),
+                     std::array<u8, 8>{1, 1, 7, 1, 2, 2, 8, 3});
+      });
+});
+
+const Conformance narrow_integers("boost/narrow integers", [](Queue& queue) {
+  constexpr u32 width = 67;  // with `rows`, whole tiles and parts of them
+  const Parameters on_cpu = parse_parameters({{"device_type", "cpu"}});
+  const Parameters parameters = parse_parameters(
+      {{"device_type", concat(queue.device().backend, ':', queue.device().index)}});
+  for (const ValueType type : {value_i8, value_u8, value_i16, value_u16}) {
+    with_value_type(type, [&]<class T>(T) {
+      std::vector<T> values(rows * width + 1);
+      for (u64 i = 0; T& value : values) value = T(random_bits(3, i++) >> 40);
+      const std::vector<f32> floats(values.begin(), values.end());
+      const i64 down = type == value_u8 ? 1 : width;
+      const i64 across = type == value_u8 ? rows : 1;
+      const Dataset found(Matrix::dense({&values[1], type}, rows, width, down, across),
+                          std::span<const u32>(), parameters);
+      const Dataset expected(Matrix::dense({&floats[1], value_f32}, rows, width, down, across),
+                             std::span<const u32>(), on_cpu);
+      expect_equal("codes", found.to_host().codes, expected.to_host().codes);
+    });
+  }
 });
 
 }  // namespace

@@ -123,7 +123,7 @@ TEST_F(MetalHost, ReadsALargeTableWhereItLies) {
     const auto queue = open();
     const auto last = queue->allocate<std::uint32_t>(1);
     const auto bytes = machine().allocated_bytes;
-    boost::Matrix::dense({table.data() + 1, false}, rows, 3, 1, rows)
+    boost::Matrix::dense({table.data() + 1, boost::value_f32}, rows, 3, 1, rows)
         .for_each_chunk(*queue, [&](const boost::MatrixChunk& chunk) {
           EXPECT_EQ(machine().allocated_bytes == bytes, wraps);
           copy(*queue, chunk.values.subspan(3 * rows - 1, 1), last);

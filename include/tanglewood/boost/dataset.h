@@ -49,10 +49,15 @@ class TANGLEWOOD_API Dataset {
   /// Finds the bins from a sample of the rows, and bins every row.
   explicit Dataset(const Matrix& features, const Parameters& parameters = {},
                    const DatasetOptions& options = {});
+  /// The same, bit for bit, while it holds only the sampled rows and one batch.
+  explicit Dataset(const Batches& features, const Parameters& parameters = {},
+                   const DatasetOptions& options = {});
 
   /// Other rows with this data set's bins, names and collective, as a validation set needs. Of the
   /// parameters, only the device and the threads count.
   [[nodiscard]] Dataset create_valid(const Matrix& features,
+                                     const Parameters& parameters = {}) const;
+  [[nodiscard]] Dataset create_valid(const Batches& features,
                                      const Parameters& parameters = {}) const;
   /// These rows, with their labels, weights, initial scores and queries.
   [[nodiscard]] Dataset subset(std::span<const std::uint32_t> rows) const;
@@ -112,6 +117,8 @@ class TANGLEWOOD_API Dataset {
   friend class Booster;
   struct Impl;
   explicit Dataset(std::shared_ptr<Impl> impl);
+  /// The engine's form of the batches, which must outlive it.
+  static auto view_of(const Batches& batches);
 
   std::shared_ptr<Impl> impl_;
 };

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -16,7 +17,8 @@ namespace tanglewood::gbdt {
 class TANGLEWOOD_API Matrix {
  public:
   using Values = std::variant<std::span<const float>, std::span<const double>>;
-  using Pointer = std::variant<const float*, const double*>;
+  using Pointer = std::variant<const float*, const double*, const std::int8_t*, const std::uint8_t*,
+                               const std::int16_t*, const std::uint16_t*>;
 
   /// Values on the host, row after row.
   static Matrix dense(Values values, std::size_t columns);
@@ -49,6 +51,21 @@ class TANGLEWOOD_API Matrix {
   explicit Matrix(std::shared_ptr<const Impl> impl);
 
   std::shared_ptr<const Impl> impl_;
+};
+
+/// A table that comes a few rows at a time, so that it need never be in memory.
+struct Batches {
+  /// Gets a batch on the host, which has to last only for the call.
+  using Take = std::function<void(const Matrix& batch)>;
+
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  /// Gives all rows in order, as batches of any sizes that are all dense or all sparse. It is
+  /// called to sample the rows, to bin them, and again if features that the sample bundled
+  /// conflict.
+  std::function<void(const Take& take)> read{};
+  /// Optional: gives only the sampled rows, whose numbers ascend, in place of the first `read`.
+  std::function<void(std::span<const std::uint32_t> rows, const Take& take)> read_rows{};
 };
 
 }  // namespace tanglewood::gbdt

@@ -35,7 +35,7 @@ struct TableInfo {
 
 struct TANGLEWOOD_API FileTable : TableInfo {
   /// Every column but the label, with zeros for weights, queries and ignored columns. It is absent
-  /// if `on_batch` got the rows.
+  /// if `on_batch` or `on_large` got the rows.
   std::optional<Matrix> features;
   /// Owns the values that `features` views.
   std::shared_ptr<const void> storage;
@@ -53,20 +53,29 @@ class TANGLEWOOD_API CategoryError : public Error {
 
 /// What a language's bindings may add to the reader. All are optional.
 struct ReaderHooks {
-  /// A column that another library has parsed. Its values are fetched only if they are needed.
+  /// A column that another library parses.
   struct Column {
     enum class Kind : std::uint8_t { numbers, text, other };
-    /// The distinct cells as text, sorted, and each row's place among them, or -1 if it is missing.
-    using Texts = std::pair<std::vector<std::string>, std::vector<std::int32_t>>;
 
     std::string name;
     Kind kind;
     std::string type;  ///< For messages.
-    std::function<std::vector<double>()> numbers;
-    std::function<Texts()> texts;
   };
-  /// The number of rows, and the columns.
-  using Columns = std::pair<std::size_t, std::vector<Column>>;
+  /// A table of such columns. Its values are fetched only as they are needed.
+  struct Columns {
+    /// A column, and whether its cells are wanted as their places among its distinct ones.
+    using Wanted = std::pair<std::size_t, bool>;
+
+    std::vector<Column> columns;
+    /// (batches + 1,): the first row of each batch, and then the number of rows.
+    std::vector<std::size_t> row_offsets;
+    /// The distinct cells of a column, as sorted text.
+    std::function<std::vector<std::string>(std::size_t column)> distinct;
+    /// Fills `to[i]`, of the batch's rows, for each `wanted[i]`. A missing cell is NaN.
+    std::function<void(std::size_t batch, const std::vector<Wanted>& wanted,
+                       const std::vector<std::span<double>>& to)>
+        read;
+  };
 
   /// A feature that may hold one of training's lists of categories.
   struct Candidate {
@@ -102,15 +111,24 @@ struct TableOptions {
   /// Gets the features in order, a few megabytes at a time, so that they never fill the memory. The
   /// whole file has been checked by then. A batch is valid only during its call.
   std::function<void(const Matrix& batch, std::size_t first_row, std::size_t all_rows)> on_batch{};
+  /// Gets the features of a table that is too large to be worth holding, or of any with
+  /// `two_round`, to bin them during the call. `info` still lacks the fields.
+  std::function<void(const TableInfo& info, const Batches& features)> on_large{};
   ReaderHooks hooks{};
 };
 
 /// Reads a file or a pipe, and its `.weight`, `.query` and `.init` files. Of the parameters,
 /// `header`, `label_column`, `weight_column`, `group_column`, `ignore_column`,
-/// `categorical_feature`, `predict_disable_shape_check` and `num_threads` count. The threads never
-/// change the result.
+/// `categorical_feature`, `predict_disable_shape_check` and `num_threads` count, and for `on_large`
+/// `two_round` and `bin_construct_sample_cnt`. The threads never change the result.
 TANGLEWOOD_API FileTable read_table(const std::filesystem::path& path,
                                     const Settings& parameters = {},
                                     const TableOptions& options = {});
+
+/// Gives what `read_table` and then `to_dataset` would, but reads a large table twice and never
+/// holds its values.
+TANGLEWOOD_API Dataset read_dataset(const std::filesystem::path& path,
+                                    const Settings& parameters = {}, TableOptions options = {},
+                                    const Dataset* reference = nullptr);
 
 }  // namespace tanglewood::gbdt

@@ -55,6 +55,47 @@ struct BinColumns {
   }
 };
 
+/// `BinColumns` for a matrix of bytes, by a table of 256 bins for each feature. A group turns a
+/// tile in local memory, so that it both reads and writes neighbouring bytes.
+struct BinBytes {
+  TW_KERNEL(256)
+  enum : u32 { tile_features = 64, tile_rows = 128 };
+  struct Params {
+    MatrixShape shape;
+    u32 first_row;
+    u32 table_rows;
+    u32 mappers;
+    u32 by_row;  // whether a row's values are the closer ones
+  };
+  struct Shared {
+    u8 tile[tile_features][tile_rows + 4];  // the padding spreads a row over the banks
+  };
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& shared, In<u8> values,
+                        In<BinMapper> mappers, In<u8> lookup, Out<u8> codes) {
+    const u32 across = divide_up(p.mappers, u32(tile_features));
+    const u32 first_mapper = t.group % across * tile_features;
+    const u32 first = t.group / across * tile_rows;
+    const u32 features = min_of(u32(tile_features), p.mappers - first_mapper);
+    const u32 rows = min_of(u32(tile_rows), p.shape.rows - first);
+    for (u32 i = t.index; i < u32(tile_features) * tile_rows; i += group_size) {
+      const u32 j = p.by_row != 0 ? i % tile_features : i / tile_rows;
+      const u32 row = p.by_row != 0 ? i / tile_features : i % tile_rows;
+      if (j < features && row < rows) {
+        const u32 feature = mappers[first_mapper + j].feature;
+        shared.tile[j][row] = values[dense_position(p.shape, first + row, feature)];
+      }
+    }
+    barrier(t);
+    const u32 row = t.index % tile_rows;
+    for (u32 j = t.index / tile_rows; j < features && row < rows;
+         j += u32(group_size) / tile_rows) {
+      const u64 cell =
+          u64(mappers[first_mapper + j].column) * p.table_rows + p.first_row + first + row;
+      codes[cell] = lookup[u64(first_mapper + j) * 256 + shared.tile[j][row]];
+    }
+  }
+};
+
 /// Bins the bundled and sparse features, whose most frequent bins are not stored. An item is a row.
 ///
 /// The first pass writes the bundles' codes, which start as 0, marks each feature that conflicts

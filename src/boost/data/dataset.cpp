@@ -7,6 +7,7 @@
 
 #include "boost/data/binning.h"
 #include "boost/data/finite.h"
+#include "boost/data/kept_rows.h"
 #include "boost/data/layout.h"
 #include "boost/data/sample.h"
 #include "boost/data/subset.h"
@@ -20,19 +21,49 @@
 namespace tanglewood::boost {
 namespace {
 
-Shard checked_shard(const Matrix& matrix, std::shared_ptr<Collective> collective) {
-  const u32 columns = matrix.columns();
-  for (const u32 theirs : all_gather_values<u32>(collective.get(), {columns})) {
+Shard checked_shard(const Batches& batches, std::shared_ptr<Collective> collective) {
+  const u64 columns = batches.columns;
+  for (const u64 theirs : all_gather_values<u64>(collective.get(), {columns})) {
     if (theirs != columns)
       fail("data has ", columns, " columns here, and ", theirs, " on another worker");
   }
-  Shard shard = Shard::of(std::move(collective), matrix.rows());
-  const u64 rows = matrix.rows() + shard.rows_elsewhere;
+  if (batches.rows > Matrix::max_rows) {
+    fail("data has ", batches.rows, " rows; the limit is ", Matrix::max_rows);
+  }
+  Shard shard = Shard::of(std::move(collective), batches.rows);
+  const u64 rows = batches.rows + shard.rows_elsewhere;
   if (rows == 0 || columns == 0 || rows > Matrix::max_rows || columns > Dataset::max_features) {
     fail("data has ", rows, " rows and ", columns, " columns; it needs 1 to ", Matrix::max_rows,
          " rows and 1 to ", Dataset::max_features, " columns");
   }
   return shard;
+}
+
+std::shared_ptr<const Layout> layout_of(Queue& queue, const Matrix& matrix, const RowSample& sample,
+                                        std::span<const u32> categorical,
+                                        const Parameters& parameters) {
+  auto layout =
+      std::make_shared<Layout>(find_layout(queue, matrix, sample, categorical, parameters));
+  if (layout->used_features.empty()) {
+    warn(
+        "No feature can be split: each is constant, or has too few rows for min_data_in_bin and "
+        "min_data_in_leaf.");
+  }
+  return layout;
+}
+
+std::vector<std::string> default_names(u32 columns) {
+  std::vector<std::string> names;
+  names.reserve(columns);
+  for (u32 i = 0; i < columns; ++i) names.push_back("Column_" + std::to_string(i));
+  return names;
+}
+
+Shard shard_like(const Dataset& reference, const Batches& batches) {
+  if (const std::size_t columns = reference.features().size(); batches.columns != columns) {
+    fail("data has ", batches.columns, " columns, but its reference has ", columns);
+  }
+  return checked_shard(batches, reference.targets().shard.collective);
 }
 
 /// Shares, or copies in pieces so that the host never holds a third copy.
@@ -86,30 +117,53 @@ void check_length(const char* name, std::span<const f32> values, u32 rows) {
 Dataset::Dataset(const Matrix& matrix, std::span<const u32> categorical,
                  const Parameters& parameters, std::shared_ptr<Collective> collective) {
   const Interruptible interruptible;
-  targets_.shard = checked_shard(matrix, std::move(collective));
+  const Batches whole = Batches::of(matrix);
+  targets_.shard = checked_shard(whole, std::move(collective));
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
   const RowSample sample(matrix.rows(), targets_.shard, parameters);
-  const auto layout =
-      std::make_shared<Layout>(find_layout(*queue, matrix, sample, categorical, parameters));
-  if (layout->used_features.empty()) {
-    warn(
-        "No feature can be split: each is constant, or has too few rows for min_data_in_bin and "
-        "min_data_in_leaf.");
-  }
-  adopt_table(queue, bin_rows(*queue, matrix, layout, sample.collective));
-  names_.reserve(matrix.columns());
-  for (u32 i = 0; i < matrix.columns(); ++i) names_.push_back("Column_" + std::to_string(i));
+  const auto layout = layout_of(*queue, matrix, sample, categorical, parameters);
+  adopt_table(queue, bin_rows(*queue, whole, layout, sample.collective));
+  names_ = default_names(matrix.columns());
 }
 
 Dataset::Dataset(const Matrix& matrix, const Dataset& reference, const Parameters& parameters)
     : names_(reference.names_) {
-  if (matrix.columns() != names_.size()) {
-    fail("data has ", matrix.columns(), " columns, but its reference has ", names_.size());
-  }
   const Interruptible interruptible;
-  targets_.shard = checked_shard(matrix, reference.targets_.shard.collective);
+  const Batches whole = Batches::of(matrix);
+  targets_.shard = shard_like(reference, whole);
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
-  adopt_table(queue, bin_rows(*queue, matrix, reference.bins_));
+  adopt_table(queue, bin_rows(*queue, whole, reference.bins_));
+}
+
+Dataset::Dataset(const Batches& batches, std::span<const u32> categorical,
+                 const Parameters& parameters, std::shared_ptr<Collective> collective) {
+  const Interruptible interruptible;
+  targets_.shard = checked_shard(batches, std::move(collective));
+  RowSample sample(batches.rows, targets_.shard, parameters);
+  std::shared_ptr<Queue> queue;
+  std::shared_ptr<const Layout> layout;
+  {
+    const ThreadPool thread_pool(std::max(parameters.num_threads, 0));
+    const KeptRows kept(batches, sample.own, thread_pool);
+    const Matrix matrix = kept.matrix();
+    const u64 width = matrix.is_sparse() ? divide_up<u64>(matrix.whole().indices.size(),
+                                                          std::max(matrix.rows(), 1U))
+                                         : batches.columns;
+    queue = open_queue(parameters, batches.rows * width);
+    std::iota(sample.own.begin(), sample.own.end(), 0U);
+    layout = layout_of(*queue, matrix, sample, categorical, parameters);
+  }
+  adopt_table(queue, bin_rows(*queue, batches, layout, sample.collective));
+  names_ = default_names(batches.columns);
+}
+
+Dataset::Dataset(const Batches& batches, const Dataset& reference, const Parameters& parameters)
+    : names_(reference.names_) {
+  const Interruptible interruptible;
+  targets_.shard = shard_like(reference, batches);
+  const u64 width = divide_up<u64>(reference.cells_, std::max(reference.rows_, 1U));
+  const std::shared_ptr<Queue> queue = open_queue(parameters, batches.rows * width);
+  adopt_table(queue, bin_rows(*queue, batches, reference.bins_));
 }
 
 Dataset::Dataset(const Dataset& whole, std::span<const u32> rows) : names_(whole.names_) {

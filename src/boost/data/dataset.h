@@ -14,6 +14,7 @@
 
 namespace tanglewood::boost {
 
+struct Batches;
 struct Parameters;
 
 /// A table's bins, with its targets and the names of its features. It keeps no raw values.
@@ -28,6 +29,10 @@ class Dataset {
           std::shared_ptr<Collective> collective = {});
   /// Uses the bins and names of `reference`.
   Dataset(const Matrix& matrix, const Dataset& reference, const Parameters& parameters);
+  /// Each gives what it would for all the batches in one matrix, and holds only the sampled rows.
+  Dataset(const Batches& batches, std::span<const u32> categorical, const Parameters& parameters,
+          std::shared_ptr<Collective> collective = {});
+  Dataset(const Batches& batches, const Dataset& reference, const Parameters& parameters);
   /// Some rows of `whole`, or none, with their targets.
   Dataset(const Dataset& whole, std::span<const u32> rows);
   /// Throws unless the contents are consistent.

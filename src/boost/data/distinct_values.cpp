@@ -97,4 +97,15 @@ void DistinctValues::count_by_key(std::span<const T> sample, Scratch<Key>& keys)
 void DistinctValues::count(std::span<const f32> sample) { count_by_key(sample, narrow_keys_); }
 void DistinctValues::count(std::span<const f64> sample) { count_by_key(sample, wide_keys_); }
 
+void DistinctValues::assign(std::span<const u32> counts, i32 least) {
+  values_.resize(counts.size());
+  counts_.resize(counts.size());
+  size_ = nans_ = 0;
+  for (i32 value = least; const u32 count : counts) {
+    values_[size_] = value++;
+    counts_[size_] = count;
+    size_ += count != 0 ? 1 : 0;
+  }
+}
+
 }  // namespace tanglewood::boost

@@ -13,6 +13,8 @@ class DistinctValues {
  public:
   void count(std::span<const f32> sample);
   void count(std::span<const f64> sample);
+  /// Takes how often each whole number occurs, from `least` up.
+  void assign(std::span<const u32> counts, i32 least);
 
   [[nodiscard]] std::span<const double> values() const { return {values_.data(), size_}; }
   [[nodiscard]] std::span<const u32> counts() const { return {counts_.data(), size_}; }

@@ -19,10 +19,29 @@ constexpr u64 codes_per_entry = 8;
 /// Likewise for the offset that each row needs once there are any entries.
 constexpr u64 codes_per_offset = 16;
 
+/// Some of 32 neighbouring positions in the sample.
+struct Positions {
+  u32 word;
+  u32 bits;
+};
+
+std::vector<Positions> in_words(std::span<const u32> positions) {
+  std::vector<Positions> words;
+  for (std::size_t i = 0; i < positions.size();) {
+    Positions own{positions[i] / 32, 0};
+    for (; i < positions.size() && positions[i] / 32 == own.word; ++i) {
+      own.bits |= 1U << positions[i] % 32;
+    }
+    words.push_back(own);
+  }
+  words.shrink_to_fit();
+  return words;
+}
+
 /// The sampled rows in which a feature is outside its most frequent bin.
 struct Usage {
   u32 rows = 0;
-  std::vector<u32> positions;  // those not zero, if the feature may join a bundle
+  std::vector<Positions> positions;  // those not zero, if the feature may join a bundle
 };
 
 /// Features that will share a column, if they get one.
@@ -30,7 +49,7 @@ struct Bundle {
   std::vector<u32> features;
   u32 codes = 0;
   u64 rows = 0;
-  std::vector<bool> taken{};  // by position in the sample
+  std::vector<u32> taken{};  // a bit for each position in the sample
 };
 
 bool may_bundle(const FeatureBins& bins) {
@@ -56,15 +75,16 @@ std::vector<Bundle> form_bundles(const std::vector<FeatureBins>& features,
   std::vector<std::size_t> open;
   for (const u32 feature : order) {
     const u64 rows = usage[feature].rows;
-    const std::vector<u32>& positions = usage[feature].positions;
+    const std::vector<Positions>& positions = usage[feature].positions;
     const u32 codes = features[feature].count;
     const auto target =
         positions.empty() ? open.end() : std::ranges::find_if(open, [&](auto index) {
           const Bundle& bundle = bundles[index];
           return bundle.codes + codes <= column_codes &&
                  bundle.rows * rows >= min_expected_overlap &&
-                 std::ranges::none_of(positions,
-                                      [&](u32 position) { return bundle.taken[position]; });
+                 std::ranges::none_of(positions, [&](Positions own) {
+                   return (bundle.taken[own.word] & own.bits) != 0;
+                 });
         });
     const bool joins = target != open.end();
     Bundle& bundle = joins ? bundles[*target] : bundles.emplace_back(Bundle{{}, 1});
@@ -75,9 +95,9 @@ std::vector<Bundle> form_bundles(const std::vector<FeatureBins>& features,
       if (positions.empty() || rows * rows < min_expected_overlap || open.size() == max_open)
         continue;
       open.push_back(bundles.size() - 1);
-      bundle.taken.resize(sample_rows);
+      bundle.taken.resize(divide_up<u64>(sample_rows, 32));
     }
-    for (const u32 position : positions) bundle.taken[position] = true;
+    for (const auto [word, bits] : positions) bundle.taken[word] |= bits;
   }
   return bundles;
 }
@@ -179,7 +199,11 @@ Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
       queue, matrix, sample, [&](const SampledColumn& column, unsigned thread_index) {
         const u32 feature = column.feature;
         DistinctValues& distinct = distinct_by_thread[thread_index];
-        column.doubles.empty() ? distinct.count(column.floats) : distinct.count(column.doubles);
+        if (!column.counts.empty()) {
+          distinct.assign(column.counts, column.least);
+        } else {
+          column.doubles.empty() ? distinct.count(column.floats) : distinct.count(column.doubles);
+        }
         FoundBins found = find_bins(
             distinct, {.sample_rows = sample.size,
                        .max_bins = u32(max_bins.empty() ? parameters.max_bin : max_bins[feature]),
@@ -190,8 +214,8 @@ Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
                        .zero_as_missing = parameters.zero_as_missing});
         usage[feature].rows = found.stored_rows;
         if (parameters.enable_bundle && may_bundle(found.bins) &&
-            column.positions.size() < sample.size / 4 * 3) {
-          usage[feature].positions.assign(column.positions.begin(), column.positions.end());
+            column.size < sample.size / 4 * 3) {
+          usage[feature].positions = in_words(column.positions());
         }
         bad_category[feature] = found.bad_category;
         features[feature] = std::move(found.bins);

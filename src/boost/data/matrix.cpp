@@ -1,11 +1,13 @@
 #include "boost/data/matrix.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
 #include <vector>
 
+#include "boost/data/scratch.h"
 #include "runtime/backend.h"
 
 namespace tanglewood::boost {
@@ -22,8 +24,6 @@ void check_size(u64 rows, u64 columns) {
     fail("data has ", columns, " columns; the limit is ", Matrix::max_columns);
   }
 }
-
-std::size_t words_per_value(const MatrixShape& shape) { return shape.is_f64 != 0 ? 2 : 1; }
 
 template <class T>
 Span<const T> span_at(const void* address, std::size_t count) {
@@ -44,8 +44,12 @@ void pack(const ThreadPool& thread_pool, const MatrixChunk& whole, const MatrixC
   thread_pool.ranges(by_row ? part.shape.rows : part.shape.columns, 65536 / length + 1,
                      [&](i64 begin, i64 end) {
                        for (i64 line = begin; line < end; ++line) {
-                         for (i64 i = 0; i < length; ++i) {
-                           to[line * length + i] = first[line * line_stride + i * step];
+                         const Word* source = first + line * line_stride;
+                         if (step == 1) {
+                           std::copy_n(source, length, to + line * length);
+                         } else {
+                           for (i64 i = 0; i < length; ++i)
+                             to[line * length + i] = source[i * step];
                          }
                        }
                      });
@@ -53,36 +57,37 @@ void pack(const ThreadPool& thread_pool, const MatrixChunk& whole, const MatrixC
 
 void upload_dense(Queue& queue, const MatrixChunk& whole, const Body& body) {
   const MatrixShape& shape = whole.shape;
-  const std::size_t row_words = shape.columns * words_per_value(shape);
+  const std::size_t size = value_bytes(shape.type);
+  const std::size_t row_bytes = shape.columns * size;
   const u32 step =
-      std::clamp<std::size_t>(chunk_bytes / 4 / std::max<std::size_t>(row_words, 1), 1, shape.rows);
+      std::clamp<std::size_t>(chunk_bytes / std::max<std::size_t>(row_bytes, 1), 1, shape.rows);
   const bool contiguous = shape.column_stride == 1 && shape.row_stride == shape.columns;
   const bool by_row = std::abs(shape.column_stride) <= std::abs(shape.row_stride);
-  const Array<u32> values = queue.allocate<u32>(step * row_words);
-  std::vector<u64> packed(contiguous ? 0 : divide_up<std::size_t>(values.size(), 2));
+  const Array<u8> values = queue.allocate<u8>(step * row_bytes);
+  Scratch<u64> packed(contiguous ? 0 : divide_up<std::size_t>(values.size(), 8));
   for (u32 first = 0; first < shape.rows; first += step) {
     MatrixChunk part{first, shape};
     part.shape.rows = std::min(step, shape.rows - first);
     part.shape.origin = 0;
     part.shape.row_stride = by_row || contiguous ? shape.columns : 1;
     part.shape.column_stride = by_row || contiguous ? 1 : part.shape.rows;
-    const Span<u32> filled = values.subspan(0, part.shape.rows * row_words);
-    const u32* from = reinterpret_cast<const u32*>(packed.data());
+    const Span<u8> filled = values.subspan(0, part.shape.rows * row_bytes);
+    const u8* from = reinterpret_cast<const u8*>(packed.data());
     if (contiguous || filled.empty()) {
-      from = host_address(whole.values) + first * row_words;
-    } else if (shape.is_f64 != 0) {
-      pack(queue.thread_pool(), whole, part, packed.data());
+      from = host_address(whole.values.as<u8>()) + shape.origin * size + first * row_bytes;
     } else {
-      pack(queue.thread_pool(), whole, part, reinterpret_cast<u32*>(packed.data()));
+      with_value_type(shape.type, [&]<class T>(T) {
+        pack(queue.thread_pool(), whole, part, reinterpret_cast<T*>(packed.data()));
+      });
     }
     queue.write(filled, from);
-    part.values = filled;
+    part.values = filled.as<u32>();
     body(part);
   }
 }
 
 void upload_sparse(Queue& queue, const MatrixChunk& whole, const Body& body) {
-  const std::size_t words = words_per_value(whole.shape);
+  const std::size_t words = value_bytes(whole.shape.type) / 4;
   const std::span offsets(host_address(whole.offsets), whole.offsets.size());
   const auto most = i64(chunk_bytes / 4 / (words + 1));
   for (u32 first = 0; first < whole.shape.rows;) {
@@ -106,8 +111,8 @@ void upload_sparse(Queue& queue, const MatrixChunk& whole, const Body& body) {
 bool run_in_place(Queue& queue, const MatrixChunk& whole, const Body& body) {
   const MatrixShape& shape = whole.shape;
   // A narrow strided view of a large array would hold all of it in memory.
-  const u64 words = u64{shape.rows} * shape.columns * words_per_value(shape);
-  if (shape.is_sparse == 0 && whole.values.size() / 4 > words) return false;
+  const u64 bytes = u64{shape.rows} * shape.columns * value_bytes(shape.type);
+  if (shape.is_sparse == 0 && whole.values.buffer().bytes / 4 > bytes) return false;
   const auto values = queue.share(Array(nullptr, whole.values));
   if (!values) return false;
   const auto reachable = [&]<class T>(Span<const T> span) {
@@ -134,15 +139,18 @@ Matrix Matrix::dense(Values values, u64 rows, u64 columns, i64 row_stride, i64 c
   Matrix matrix;
   matrix.device_ = std::move(device);
   MatrixShape& shape = matrix.whole_.shape;
-  shape = {0, row_stride, column_stride, u32(rows), u32(columns), u32(values.is_f64), 0};
+  shape = {0, row_stride, column_stride, u32(rows), u32(columns), values.type, 0};
   if (rows == 0 || columns == 0) return matrix;
   const i64 down = i64(rows - 1) * row_stride;
   const i64 across = i64(columns - 1) * column_stride;
   shape.origin = -std::min<i64>(down, 0) - std::min<i64>(across, 0);
-  const std::size_t words = words_per_value(shape);
-  matrix.whole_.values =
-      span_at<u32>(static_cast<const u32*>(values.address) - shape.origin * words,
-                   (std::abs(down) + std::abs(across) + 1) * words);
+  const std::size_t size = value_bytes(values.type);
+  const u8* lowest = static_cast<const u8*>(values.address) - shape.origin * size;
+  // A buffer starts at a whole word.
+  const std::size_t lead = size < 4 ? reinterpret_cast<std::uintptr_t>(lowest) % 4 / size : 0;
+  shape.origin += i64(lead);
+  const std::size_t count = lead + std::abs(down) + std::abs(across) + 1;
+  matrix.whole_.values = span_at<u8>(lowest - lead * size, count * size).as<u32>();
   return matrix;
 }
 
@@ -164,10 +172,10 @@ Matrix Matrix::sparse(Values values, std::span<const i64> offsets, std::span<con
     }
   }
   Matrix matrix;
-  const MatrixShape shape{0, 0, 0, u32(rows), u32(columns), u32(values.is_f64), 1};
-  matrix.whole_ = {0, shape, span_at<u32>(values.address, indices.size() * words_per_value(shape)),
-                   span_at<i64>(offsets.data(), offsets.size()),
-                   span_at<u32>(indices.data(), indices.size())};
+  const MatrixShape shape{0, 0, 0, u32(rows), u32(columns), values.type, 1};
+  matrix.whole_ = {
+      0, shape, span_at<u32>(values.address, indices.size() * value_bytes(values.type) / 4),
+      span_at<i64>(offsets.data(), offsets.size()), span_at<u32>(indices.data(), indices.size())};
   return matrix;
 }
 
@@ -179,10 +187,10 @@ void Matrix::for_each_chunk(Queue& queue, const Body& body) const {
     return is_sparse() ? upload_sparse(queue, whole_, body) : upload_dense(queue, whole_, body);
   }
   if (device_ == concat(queue.device().backend, ":", queue.device().index)) return body(whole_);
-  const std::vector<u32> values = open_queue(device_)->download(whole_.values);
+  const std::vector<u8> values = open_queue(device_)->download(whole_.values.as<u8>());
   Matrix on_host;
   on_host.whole_ = whole_;
-  on_host.whole_.values = span_at<u32>(values.data(), values.size());
+  on_host.whole_.values = span_at<u8>(values.data(), values.size()).as<u32>();
   on_host.for_each_chunk(queue, body);
 }
 

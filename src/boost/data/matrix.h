@@ -14,12 +14,30 @@ namespace tanglewood::boost {
 struct MatrixChunk {
   u32 first_row = 0;  // in the whole matrix; the shape counts rows from here
   MatrixShape shape{};
-  Span<const u32> values{};
+  Span<const u32> values{};  // the last word may be a part of one
   Span<const i64> offsets{};
   Span<const u32> indices{};
 };
 
-/// A view of the user's float32 or float64 feature values. It owns nothing.
+/// Returns `body(T())`, with the type that a `ValueType` names.
+decltype(auto) with_value_type(u32 type, const auto& body) {
+  switch (type) {
+    case value_f32:
+      return body(f32());
+    case value_f64:
+      return body(f64());
+    case value_i8:
+      return body(i8());
+    case value_u8:
+      return body(u8());
+    case value_i16:
+      return body(i16());
+    default:
+      return body(u16());
+  }
+}
+
+/// A view of the user's feature values. It owns nothing.
 class Matrix {
  public:
   static constexpr u64 max_rows = (u64{1} << 31) - 1;
@@ -27,7 +45,7 @@ class Matrix {
 
   struct Values {
     const void* address;  // of the first value
-    bool is_f64;
+    ValueType type;
   };
 
   /// Strides count values, and may be zero or negative. `device` is empty for host memory, or a
@@ -35,7 +53,7 @@ class Matrix {
   static Matrix dense(Values values, u64 rows, u64 columns, i64 row_stride, i64 column_stride,
                       std::string device = {});
 
-  /// CSR in host memory, with a value for each index. Throws unless the offsets lie
+  /// CSR in host memory, with a float or double for each index. Throws unless the offsets lie
   /// among the indices and each row's indices increase and lie below `columns`.
   static Matrix sparse(Values values, std::span<const i64> offsets, std::span<const u32> indices,
                        u64 columns);

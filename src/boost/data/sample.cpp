@@ -1,8 +1,10 @@
 #include "boost/data/sample.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "boost/constants.kernel.h"
 #include "boost/data/sample.kernel.h"
@@ -23,7 +25,7 @@ bool is_zero(T value) {
 
 template <class T>
 SampledColumn column_of(u32 feature, const u32* positions, const T* values, std::size_t count) {
-  SampledColumn column{feature, {positions, count}};
+  SampledColumn column{feature, count, [=] { return std::span(positions, count); }};
   if constexpr (std::is_same_v<T, f32>) {
     column.floats = {values, count};
   } else {
@@ -32,18 +34,95 @@ SampledColumn column_of(u32 feature, const u32* positions, const T* values, std:
   return column;
 }
 
-/// A task gathers neighbouring columns, which share cache lines in a row-major matrix.
+/// How many columns make a task: up to `most`, if they share cache lines.
+u32 task_width(const ThreadPool& thread_pool, const MatrixShape& shape, u32 most) {
+  const bool by_row = std::abs(shape.column_stride) < std::abs(shape.row_stride);
+  return by_row ? std::clamp(divide_up(shape.columns, 2 * thread_pool.size()), 1U, most) : 1;
+}
+
+/// Calls `body(position, first_cell)` for each of the rows of some neighbouring columns.
 template <class T>
+void for_each_row(const MatrixChunk& matrix, std::span<const u32> rows, u32 first_column,
+                  u32 columns, const auto& body) {
+  constexpr std::size_t rows_ahead = 16;
+  const MatrixShape shape = matrix.shape;
+  const T* block = host_address(matrix.values.as<T>()) + dense_position(shape, 0, first_column);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const T* ahead = block + rows[std::min(i + rows_ahead, rows.size() - 1)] * shape.row_stride;
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + (columns - 1) * shape.column_stride);
+    body(i, block + rows[i] * shape.row_stride);
+  }
+}
+
+/// Bytes are counted where they lie.
+template <class T>
+  requires(sizeof(T) == 1)
 void visit_dense(const ThreadPool& thread_pool, const MatrixChunk& matrix,
                  std::span<const u32> rows, u32 first_feature, const Body& body) {
+  constexpr u32 most = 64;
+  constexpr i32 least = std::is_signed_v<T> ? -128 : 0;
+  const i64 step = matrix.shape.column_stride;
+  const u32 width = task_width(thread_pool, matrix.shape, most);
+  struct Counted {
+    // The padding keeps the counts of one value out of one cache set.
+    std::vector<std::array<u32, 256 + 16>> counts;
+    Scratch<u64> masks;  // of the columns that are not zero, in each row
+    Scratch<u32> positions;
+  };
+  std::vector<Counted> counted(thread_pool.size());
+  thread_pool.run(divide_up(matrix.shape.columns, width), [&](std::size_t task, unsigned thread) {
+    Counted& own = counted[thread];
+    const u32 first = task * width;
+    const u32 columns = std::min(width, matrix.shape.columns - first);
+    own.counts.assign(columns, {});
+    own.masks.clear();
+    for_each_row<T>(matrix, rows, first, columns,
+                    [=, counts = own.counts.data()](std::size_t, const T* row) {
+#pragma GCC unroll 8
+                      for (i64 j = 0; j < columns; ++j) ++counts[j][row[j * step] - least];
+                    });
+    const auto find_masks = [&] {
+      own.masks.resize(rows.size());
+      for_each_row<T>(matrix, rows, first, columns, [&](std::size_t i, const T* row) {
+        u64 mask = 0;
+#pragma GCC unroll 8
+        for (i64 j = i64{columns} - 1; j >= 0; --j) mask = 2 * mask + u64(row[j * step] != 0);
+        own.masks[i] = mask;
+      });
+    };
+    for (u32 j = 0; j < columns; ++j) {
+      const auto positions = [&] {
+        if (own.masks.empty()) find_masks();
+        own.positions.resize(rows.size());
+        u32* to = own.positions.data();
+        for (u32 i = 0; const u64 mask : own.masks) {
+          *to = i++;
+          to += mask >> j & 1;
+        }
+        return std::span<const u32>(own.positions.data(), to);
+      };
+      const u32 zeros = std::exchange(own.counts[j][-least], 0);
+      body({.feature = first_feature + first + j,
+            .size = rows.size() - zeros,
+            .positions = positions,
+            .counts = std::span(own.counts[j]).first(256),
+            .least = least},
+           thread);
+    }
+  });
+}
+
+/// A task gathers neighbouring columns, which share cache lines in a row-major matrix.
+template <class Stored>
+  requires(sizeof(Stored) > 1)
+void visit_dense(const ThreadPool& thread_pool, const MatrixChunk& matrix,
+                 std::span<const u32> rows, u32 first_feature, const Body& body) {
+  using T = std::common_type_t<Stored, f32>;
   const MatrixShape& shape = matrix.shape;
-  const T* cells = host_address(matrix.values.as<T>()) + shape.origin;
-  const bool by_row = std::abs(shape.column_stride) < std::abs(shape.row_stride);
-  const u32 width =
-      by_row ? std::clamp<u32>(shape.columns / (2 * thread_pool.size()), 1, 64 / sizeof(T)) : 1;
+  const u32 width = task_width(thread_pool, shape, 64 / sizeof(T));
   const std::size_t count = rows.size();
   const std::size_t pitch = count | 16;  // keeps the columns' ends out of one cache set
-  constexpr std::size_t rows_ahead = 16;
 
   struct Gathered {
     Scratch<T> values;
@@ -56,14 +135,11 @@ void visit_dense(const ThreadPool& thread_pool, const MatrixChunk& matrix,
     positions.resize(count);
     const u32 first = task * width;
     const u32 columns = std::min(width, shape.columns - first);
-    const T* block = cells + first * shape.column_stride;
-    for (std::size_t i = 0; i < count; ++i) {
-      const T* ahead = block + rows[std::min(i + rows_ahead, count - 1)] * shape.row_stride;
-      __builtin_prefetch(ahead);
-      __builtin_prefetch(ahead + (columns - 1) * shape.column_stride);
-      const T* row = block + rows[i] * shape.row_stride;
-      for (u32 j = 0; j < columns; ++j) values[j * pitch + i] = row[j * shape.column_stride];
-    }
+    for_each_row<Stored>(
+        matrix, rows, first, columns,
+        [=, to = values.data(), step = shape.column_stride](std::size_t i, const Stored* row) {
+          for (u32 j = 0; j < columns; ++j) to[j * pitch + i] = row[j * step];
+        });
     for (u32 j = 0; j < columns; ++j) {
       T* column = values.data() + j * pitch;
       std::size_t kept = 0;
@@ -125,9 +201,9 @@ void visit_on_device(Queue& queue, const Matrix& matrix, std::span<const u32> ro
   std::iota(all.begin(), all.end(), 0U);
   for (u32 first = 0; first < matrix.columns(); first += width) {
     const u32 columns = std::min(width, matrix.columns() - first);
-    const std::vector<u32> words = download_cells(queue, matrix.whole(), chosen, first, columns);
-    const Matrix slab =
-        Matrix::dense({words.data(), sizeof(T) == 8}, rows.size(), columns, 1, std::ssize(rows));
+    const std::vector<u8> cells = download_cells(queue, matrix.whole(), chosen, first, columns);
+    const Matrix slab = Matrix::dense({cells.data(), ValueType(matrix.whole().shape.type)},
+                                      rows.size(), columns, 1, std::ssize(rows));
     visit_dense<T>(queue.thread_pool(), slab.whole(), all, first, body);
   }
 }
@@ -135,13 +211,15 @@ void visit_on_device(Queue& queue, const Matrix& matrix, std::span<const u32> ro
 template <class T>
 void visit(Queue& queue, const Matrix& matrix, std::span<const u32> rows, const Body& body) {
   if (!matrix.device().empty()) return visit_on_device<T>(queue, matrix, rows, body);
-  if (matrix.is_sparse()) return visit_sparse<T>(queue.thread_pool(), matrix.whole(), rows, body);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (matrix.is_sparse()) return visit_sparse<T>(queue.thread_pool(), matrix.whole(), rows, body);
+  }
   visit_dense<T>(queue.thread_pool(), matrix.whole(), rows, 0, body);
 }
 
 void visit_own(Queue& queue, const Matrix& matrix, std::span<const u32> rows, const Body& body) {
-  if (matrix.whole().shape.is_f64 != 0) return visit<f64>(queue, matrix, rows, body);
-  visit<f32>(queue, matrix, rows, body);
+  with_value_type(matrix.whole().shape.type,
+                  [&]<class T>(T) { visit<T>(queue, matrix, rows, body); });
 }
 
 /// Workers exchange their cells for as many features at a time as make a few million.
@@ -156,11 +234,15 @@ void visit_shared(Queue& queue, const Matrix& matrix, const RowSample& sample, c
   std::vector<i64> counts(matrix.columns());
   if (!sample.own.empty()) {
     visit_own(queue, matrix, sample.own, [&](const SampledColumn& column, unsigned) {
-      const auto& [feature, positions, floats, doubles] = column;
-      counts[feature] = std::ssize(positions);
-      for (std::size_t i = 0; i < positions.size(); ++i) {
-        own[feature].push_back(
-            {feature, sample.first + positions[i], floats.empty() ? doubles[i] : floats[i]});
+      std::vector<f64> values(column.doubles.begin(), column.doubles.end());
+      values.insert(values.end(), column.floats.begin(), column.floats.end());
+      // Bins do not depend on which position has which value.
+      for (i32 value = column.least; const u32 count : column.counts) {
+        values.insert(values.end(), count, value++);
+      }
+      counts[column.feature] = std::ssize(values);
+      for (std::size_t i = 0; const u32 position : column.positions()) {
+        own[column.feature].push_back({column.feature, sample.first + position, values[i++]});
       }
     });
   }
@@ -203,12 +285,12 @@ void for_each_sampled_column(Queue& queue, const Matrix& matrix, const RowSample
   visit_own(queue, matrix, sample.own, body);
 }
 
-std::vector<u32> download_cells(Queue& queue, const MatrixChunk& chunk, Span<const u32> rows,
-                                u32 first_column, u32 columns) {
+std::vector<u8> download_cells(Queue& queue, const MatrixChunk& chunk, Span<const u32> rows,
+                               u32 first_column, u32 columns) {
   const u64 count = rows.size() * columns;
-  const Array<u32> cells = queue.allocate<u32>(chunk.shape.is_f64 != 0 ? 2 * count : count);
-  launch<GatherCells>(queue, {count, chunk.shape, u32(rows.size()), first_column}, chunk.values,
-                      rows, cells);
+  const Array<u8> cells = queue.allocate<u8>(count * value_bytes(chunk.shape.type));
+  launch<GatherCells>(queue, {count, chunk.shape, u32(rows.size()), first_column},
+                      chunk.values.as<u8>(), rows, cells);
   return queue.download(cells);
 }
 

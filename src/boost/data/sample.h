@@ -26,10 +26,15 @@ struct RowSample {
 /// One feature's sampled values that are not zero, on the host.
 struct SampledColumn {
   u32 feature = 0;
-  std::span<const u32> positions;  // in the sample, ascending
-  // One of these has a value for each position.
+  std::size_t size = 0;
+  /// Their places in the sample, ascending. Finding them may cost as much as all else.
+  std::function<std::span<const u32>()> positions;
+  // One of these has a value for each position,
   std::span<const f32> floats{};
   std::span<const f64> doubles{};
+  // or else this has how often each whole number occurs, from `least` up.
+  std::span<const u32> counts{};
+  i32 least = 0;
 };
 
 /// Calls `body(column, thread_index)` for each feature, on the queue's threads. Each of a
@@ -37,8 +42,8 @@ struct SampledColumn {
 void for_each_sampled_column(Queue& queue, const Matrix& matrix, const RowSample& sample,
                              const std::function<void(const SampledColumn&, unsigned)>& body);
 
-/// Some rows and neighbouring columns of a dense chunk, as the words of values, [column][row].
-std::vector<u32> download_cells(Queue& queue, const MatrixChunk& chunk, Span<const u32> rows,
-                                u32 first_column, u32 columns);
+/// Some rows and neighbouring columns of a dense chunk, as the bytes of values, [column][row].
+std::vector<u8> download_cells(Queue& queue, const MatrixChunk& chunk, Span<const u32> rows,
+                               u32 first_column, u32 columns);
 
 }  // namespace tanglewood::boost

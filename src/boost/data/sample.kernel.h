@@ -14,13 +14,11 @@ struct GatherCells {
     u32 rows;
     u32 first_column;
   };
-  static TW_FN void item(u64 i, Params p, In<u32> values, In<u32> rows, Out<u32> out) {
-    const u64 position = u64(p.shape.origin + i64(rows[i % p.rows]) * p.shape.row_stride +
-                             i64(p.first_column + i / p.rows) * p.shape.column_stride);
-    const u32 words = p.shape.is_f64 != 0 ? 2 : 1;
-    for (u32 word = 0; word < words; ++word) {
-      out[i * words + word] = values[position * words + word];
-    }
+  static TW_FN void item(u64 i, Params p, In<u8> values, In<u32> rows, Out<u8> out) {
+    const u64 position =
+        u64(dense_position(p.shape, rows[i % p.rows], p.first_column + u32(i / p.rows)));
+    const u32 bytes = value_bytes(p.shape.type);
+    for (u32 k = 0; k < bytes; ++k) out[i * bytes + k] = values[position * bytes + k];
   }
 };
 

@@ -66,7 +66,7 @@ void read_column(const MatrixShape& m, const u32* values, u32 first, u32 count, 
                  Block<Real>& x) {
   const Value* from = reinterpret_cast<const Value*>(values) + m.origin + first * m.row_stride +
                       feature * m.column_stride;
-  for (u32 row = 0; row < count; ++row) x[row] = real(from[row * m.row_stride]);
+  for (u32 row = 0; row < count; ++row) x[row] = real(f64(from[row * m.row_stride]));
 }
 
 void sweep(const CodedSplit* coded_splits, const u16* sweep_steps, u32 count,
@@ -121,10 +121,10 @@ struct RowBlockJob {
     for (const FeatureCoder& coder : coders) {
       if (coder.feature >= p.shape.columns) {
         x.fill(real(0));
-      } else if (p.shape.is_f64 != 0) {
-        read_column<f64>(p.shape, values, first, count, coder.feature, x);
       } else {
-        read_column<f32>(p.shape, values, first, count, coder.feature, x);
+        with_value_type(p.shape.type, [&]<class T>(T) {
+          read_column<T>(p.shape, values, first, count, coder.feature, x);
+        });
       }
       encode(coder, bounds, x, *codes++);
     }

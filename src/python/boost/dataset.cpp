@@ -11,15 +11,20 @@ namespace tanglewood::python {
 namespace {
 
 using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+using gbdt::Batches;
 using gbdt::Dataset;
 using gbdt::Matrix;
 using gbdt::Parameters;
 
 /// Returns `use(first)`, with the address of an array's first value in its own type.
+template <class T, class... Others>
 Matrix with_values(const auto& array, const auto& use) {
-  if (array.dtype() == nb::dtype<float>()) return use(static_cast<const float*>(array.data()));
-  if (array.dtype() == nb::dtype<double>()) return use(static_cast<const double*>(array.data()));
-  throw Error("values must be float32 or float64");
+  if (array.dtype() == nb::dtype<T>()) return use(static_cast<const T*>(array.data()));
+  if constexpr (sizeof...(Others) > 0) {
+    return with_values<Others...>(array, use);
+  } else {
+    throw Error("values must be float32 or float64, or if they are dense integers of 8 or 16 bits");
+  }
 }
 
 Matrix dense(const nb::ndarray<nb::ro, nb::ndim<2>>& array) {
@@ -27,16 +32,18 @@ Matrix dense(const nb::ndarray<nb::ro, nb::ndim<2>>& array) {
     throw DeviceUnavailable("this array is on an AMD GPU, and ROCm is not supported");
   }
   const bool on_host = array.device_type() == nb::device::cpu::value;
-  return with_values(array, [&](const auto* first) {
-    return Matrix::strided(first, array.shape(0), array.shape(1), array.stride(0), array.stride(1),
-                           on_host ? "" : "cuda:" + std::to_string(array.device_id()));
-  });
+  return with_values<float, double, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t>(
+      array, [&](const auto* first) {
+        return Matrix::strided(first, array.shape(0), array.shape(1), array.stride(0),
+                               array.stride(1),
+                               on_host ? "" : "cuda:" + std::to_string(array.device_id()));
+      });
 }
 
 Matrix csr(const nb::ndarray<nb::ro, nb::ndim<1>, nb::c_contig, nb::device::cpu>& values,
            const Vector<std::int64_t>& offsets, const Vector<std::int32_t>& indices,
            std::size_t columns) {
-  return with_values(values, [&](const auto* first) {
+  return with_values<float, double>(values, [&](const auto* first) {
     return Matrix::csr(std::span(first, values.size()), span_of(offsets), span_of(indices),
                        columns);
   });
@@ -52,6 +59,41 @@ void define_matrix(nb::module_& module) {
       .def_prop_ro("rows", &Matrix::rows)
       .def_prop_ro("columns", &Matrix::columns)
       .def_prop_ro("is_sparse", &Matrix::is_sparse);
+}
+
+/// `read()` returns an iterable of matrices.
+void define_batches(nb::module_& module) {
+  const auto make = [](Batches* self, std::size_t rows, std::size_t columns, nb::callable read) {
+    new (self) Batches{rows, columns, [read = std::move(read)](const Batches::Take& take) {
+                         const nb::gil_scoped_acquire gil;
+                         for (const nb::handle batch : read()) {
+                           const Matrix& matrix = nb::cast<const Matrix&>(batch);
+                           without_gil([&] { take(matrix); });
+                         }
+                       }};
+  };
+  nb::class_<Batches>(module, "Batches")
+      .def("__init__", make, "rows"_a, "columns"_a, "read"_a)
+      .def_ro("rows", &Batches::rows)
+      .def_ro("columns", &Batches::columns);
+}
+
+template <class Features>
+void define_binning(nb::class_<Dataset>& type) {
+  type.def(
+          "__init__",
+          [](Dataset* self, const Features& features, const Parameters& parameters,
+             const std::vector<std::uint32_t>& categorical, nb::handle workers) {
+            const gbdt::DatasetOptions options{.categorical = categorical,
+                                               .collective = collective_of(workers)};
+            const nb::gil_scoped_release release;
+            new (self) Dataset(features, parameters, options);
+          },
+          "features"_a, "parameters"_a, "categorical"_a, "workers"_a.none())
+      .def(
+          "create_valid",
+          nb::overload_cast<const Features&, const Parameters&>(&Dataset::create_valid, nb::const_),
+          "features"_a, "parameters"_a, WithoutGil());
 }
 
 template <class Read, class Written>
@@ -73,18 +115,9 @@ void define_dataset(nb::module_& module) {
       .def_ro("max", &gbdt::FeatureBins::max);
 
   nb::class_<Dataset> type(module, "Dataset");
+  define_binning<Matrix>(type);
+  define_binning<Batches>(type);
   type.def(
-          "__init__",
-          [](Dataset* self, const Matrix& features, const Parameters& parameters,
-             const std::vector<std::uint32_t>& categorical, nb::handle workers) {
-            const gbdt::DatasetOptions options{.categorical = categorical,
-                                               .collective = collective_of(workers)};
-            const nb::gil_scoped_release release;
-            new (self) Dataset(features, parameters, options);
-          },
-          "features"_a, "parameters"_a, "categorical"_a, "workers"_a.none())
-      .def("create_valid", &Dataset::create_valid, "features"_a, "parameters"_a, WithoutGil())
-      .def(
           "subset",
           [](const Dataset& self, const Vector<std::uint32_t>& rows) {
             return self.subset(span_of(rows));
@@ -117,6 +150,7 @@ void define_dataset(nb::module_& module) {
 }
 
 const Bindings matrix_bindings("boost", &define_matrix);
+const Bindings batches_bindings("boost", &define_batches);
 const Bindings dataset_bindings("boost", &define_dataset);
 
 }  // namespace

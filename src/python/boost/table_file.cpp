@@ -17,12 +17,6 @@ using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 using gbdt::FileTable;
 using Hooks = gbdt::ReaderHooks;
 
-template <class T>
-std::vector<T> to_vector(nb::handle array) {
-  const auto values = nb::cast<Vector<T>>(array);
-  return {values.data(), values.data() + values.size()};
-}
-
 /// The hooks of a Python object, which must outlive them. They are called without the GIL.
 Hooks hooks_of(nb::handle helper) {
   const auto gunzip = [helper](std::string_view packed) {
@@ -46,22 +40,27 @@ Hooks hooks_of(nb::handle helper) {
     // The helper owns it, since the columns are destroyed without the GIL.
     helper.attr("parquet_file") = opened;
     const nb::handle file = opened;
-    Hooks::Columns table{nb::cast<std::size_t>(file.attr("rows")), {}};
+    Hooks::Columns table;
     for (const nb::handle column : file.attr("columns")) {
-      const auto numbers = [file, i = table.second.size()] {
-        const nb::gil_scoped_acquire held;
-        return to_vector<double>(file.attr("numbers")(i));
-      };
-      const auto texts = [file, i = table.second.size()] {
-        const nb::gil_scoped_acquire held;
-        const nb::object found = file.attr("texts")(i);
-        return Hooks::Column::Texts(nb::cast<std::vector<std::string>>(found[0]),
-                                    to_vector<std::int32_t>(found[1]));
-      };
-      table.second.push_back({nb::cast<std::string>(column[0]),
-                              nb::cast<Hooks::Column::Kind>(column[1]),
-                              nb::cast<std::string>(column[2]), numbers, texts});
+      table.columns.push_back({nb::cast<std::string>(column[0]),
+                               nb::cast<Hooks::Column::Kind>(column[1]),
+                               nb::cast<std::string>(column[2])});
     }
+    table.row_offsets = nb::cast<std::vector<std::size_t>>(file.attr("row_offsets"));
+    table.distinct = [file](std::size_t column) {
+      const nb::gil_scoped_acquire held;
+      return nb::cast<std::vector<std::string>>(file.attr("distinct")(column));
+    };
+    table.read = [file](std::size_t batch, const std::vector<Hooks::Columns::Wanted>& wanted,
+                        const std::vector<std::span<double>>& to) {
+      const nb::gil_scoped_acquire held;
+      nb::list arrays;
+      for (const std::span<double> values : to) {
+        arrays.append(
+            nb::cast(NumpyArray<double>(values.data(), {values.size()}), nb::rv_policy::reference));
+      }
+      file.attr("read")(batch, wanted, arrays);
+    };
     return table;
   };
   const auto match = [helper](const std::vector<Hooks::Candidate>& candidates,
@@ -78,7 +77,7 @@ Hooks hooks_of(nb::handle helper) {
 
 FileTable read_table(const std::filesystem::path& path, const gbdt::Settings& parameters,
                      std::vector<std::string> feature_names, std::string pandas_categorical,
-                     bool labelled, nb::handle on_batch, nb::handle helper) {
+                     bool labelled, nb::handle on_batch, nb::handle on_large, nb::handle helper) {
   gbdt::TableOptions options{.feature_names = std::move(feature_names),
                              .pandas_categorical = std::move(pandas_categorical),
                              .labelled = labelled,
@@ -87,6 +86,12 @@ FileTable read_table(const std::filesystem::path& path, const gbdt::Settings& pa
     options.on_batch = [on_batch](gbdt::Matrix batch, std::size_t first_row, std::size_t all_rows) {
       const nb::gil_scoped_acquire gil;
       on_batch(std::move(batch), first_row, all_rows);
+    };
+  }
+  if (!on_large.is_none()) {
+    options.on_large = [on_large](const gbdt::TableInfo& info, gbdt::Batches features) {
+      const nb::gil_scoped_acquire gil;
+      on_large(std::move(features), info.names, info.coded, info.pandas_categorical);
     };
   }
   return without_gil([&] { return gbdt::read_table(path, parameters, options); });
@@ -128,7 +133,8 @@ void define_table_file(nb::module_& module) {
         return fields;
       });
   module.def("read_table", &read_table, "path"_a, "parameters"_a, "feature_names"_a,
-             "pandas_categorical"_a, "labelled"_a, "on_batch"_a.none(), "helper"_a);
+             "pandas_categorical"_a, "labelled"_a, "on_batch"_a.none(), "on_large"_a.none(),
+             "helper"_a);
 }
 
 const Bindings table_file_bindings("boost", &define_table_file);

@@ -92,6 +92,31 @@ TEST(BoostMatrix, EveryLayoutGivesOneModel) {
   }
 }
 
+TEST(BoostBatches, GiveTheDatasetOfTheWholeTable) {
+  const Sample sample(0);
+  const Parameters parameters{{"verbosity", "-1"}, {"bin_construct_sample_cnt", "100"}};
+  int passes = 0;
+  Batches batches{300, 4, [&](const Batches::Take& take) {
+                    ++passes;
+                    for (std::size_t first = 0; first < 300; first += 75) {
+                      take(Matrix::dense(std::span(sample.values).subspan(4 * first, 4 * 75), 4));
+                    }
+                  }};
+  const Dataset whole = sample.dataset(parameters);
+  const auto expected = trees(trained(whole, 3, parameters));
+  EXPECT_EQ(trees(trained(sample.labelled(Dataset(batches, parameters)), 3, parameters)), expected);
+  EXPECT_EQ(passes, 2);
+  EXPECT_EQ(trees(trained(sample.labelled(whole.create_valid(batches)), 3, parameters)), expected);
+
+  batches.rows = 299;
+  EXPECT_TRUE(fails_with("more than the 299 rows", [&] { return Dataset(batches); }));
+  batches.rows = 301;
+  EXPECT_TRUE(fails_with("have 300 rows", [&] { return Dataset(batches); }));
+  batches.columns = 5;
+  EXPECT_TRUE(fails_with("has 4 columns", [&] { return Dataset(batches); }));
+  EXPECT_TRUE(fails_with("no function", [&] { return Dataset(Batches{1, 1}); }));
+}
+
 TEST(BoostMatrix, WhatDoesNotFitIsRefused) {
   const Floats two{1, 2};
   const Offsets offsets{0, 2};

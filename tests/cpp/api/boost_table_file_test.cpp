@@ -44,6 +44,21 @@ TEST_F(BoostTableFile, ColumnsTakeTheirRoles) {
   EXPECT_FALSE(data.bins(4).categories.empty());
 }
 
+TEST_F(BoostTableFile, ALargeTableIsReadTwice) {
+  std::string text = "y,size,town\n";
+  for (int i = 0; i < 400; ++i) {
+    text += std::to_string(i % 7) + ',' + std::to_string(i) + (i % 7 < 3 ? ",Oslo\n" : ",Rome\n");
+  }
+  const auto path = write(text);
+  const Settings settings{{"verbosity", "-1"}, {"bin_construct_sample_cnt", "100"}};
+  EXPECT_EQ(trees(trained(read_dataset(path, settings), 3, settings)),
+            trees(trained(read_table(path, settings).to_dataset(settings), 3, settings)));
+  const FileTable unread =
+      read_table(path, settings, {.on_large = [](const auto&, const auto&) {}});
+  EXPECT_FALSE(unread.features);
+  EXPECT_EQ(unread.labels.size(), 400U);
+}
+
 TEST_F(BoostTableFile, AModelReadsAFileByItsColumns) {
   std::string text = "y,size,town\n";
   for (int i = 0; i < 400; ++i) {

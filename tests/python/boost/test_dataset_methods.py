@@ -149,4 +149,4 @@ def test_sequences_are_read_in_batches():
     parts[0].rows, parts[1].rows = X[:150], X[150:]
     found = predictions(boost, dataset(boost, parts))
     assert np.array_equal(found, predictions(boost, dataset(boost)))
-    assert sizes == [64, 64, 22] * 2
+    assert sizes == [64, 64, 22] * 4  # to sample, and to bin

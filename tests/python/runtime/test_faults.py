@@ -86,7 +86,7 @@ def test_ctrl_c_while_reading_a_table_is_a_keyboard_interrupt(python):
     duckdb.sql("SELECT 1").write_parquet("table.parquet")
 
     with contextlib.ExitStack() as stack:
-        database = stack.enter_context(parquet.opened("table.parquet", None)).database
+        database = stack.enter_context(parquet.opened(["table.parquet"], None)).database
         database.execute("SET threads = 1")  # it would not hear while another had the one task
 
         def read_without_end():

@@ -1,7 +1,9 @@
 """Dense, sparse and device arrays, as a matrix that the core can read."""
 
 import abc
+import itertools
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,17 @@ from tanglewood.boost import _log
 from tanglewood.boost._data.frames import is_a
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+# The core reads these where they lie.
+_READABLE = ("float32", "float64", "int8", "uint8", "int16", "uint16")
+_READABLE_DTYPES = frozenset(map(np.dtype, _READABLE))
+_OTHER_COLUMNS = "Input arrays must have same number of columns"
 
 
 class Sequence(abc.ABC):
     """A base class for a table whose rows are fetched on demand, such as one in an HDF5 file.
 
-    Define `__len__` and `__getitem__`, and give an instance, or a list of them, to `Dataset`. The
-    batches are joined in memory before they are binned.
+    Define `__len__` and `__getitem__`, and give an instance, or a list of them, to `Dataset`. It is
+    read at least twice, a batch at a time, and must give the same rows each time.
 
     Attributes:
         batch_size: How many rows are asked for at a time.
@@ -62,31 +68,41 @@ def on_host(values: Any) -> Any:
     return values.get() if is_a(values, "cupy", "ndarray") else values
 
 
-def as_floats(values: NDArray[Any]) -> NDArray[Any]:
+def _warn_of_rounding(values: NDArray[Any]) -> bool:
+    if values.dtype.kind not in "iu" or values.dtype.itemsize <= 2 or values.size == 0:
+        return False
+    largest = max(int(values.max()), int(values.min()), key=abs)
+    if abs(largest) > 2**24:
+        _log.warning(
+            f"data of dtype {values.dtype} is rounded to float32, which cannot tell {largest} "
+            "from its neighbours. Pass float64 to keep every digit."
+        )
+    return abs(largest) > 2**24
+
+
+def as_floats(values: NDArray[Any], warns: bool = True) -> NDArray[Any]:
     """Return float32 and float64 values as they are. Others become float32, as in LightGBM."""
     if values.dtype in _FLOATS and values.flags.aligned:
         return values
     kind, size = values.dtype.kind, values.dtype.itemsize
     if kind in "cmMV":
         raise TypeError(f"data must hold real numbers, but its dtype is {values.dtype}")
-    if kind in "iu" and size > 2 and values.size > 0:
-        largest = max(int(values.max()), int(values.min()), key=abs)
-        if abs(largest) > 2**24:
-            _log.warning(
-                f"data of dtype {values.dtype} is rounded to float32, which cannot tell {largest} "
-                "from its neighbours. Pass float64 to keep every digit."
-            )
+    if warns:
+        _warn_of_rounding(values)
     return values.astype(np.float64 if kind == "f" and size >= 8 else np.float32)
 
 
-def dense(values: NDArray[Any]) -> Any:
+def dense(values: NDArray[Any], warns: bool = True) -> Any:
     if values.ndim != 2:
         raise ValueError(
             f"Input numpy.ndarray or list must be 2 dimensional, but its shape is {values.shape}"
         )
     if is_a(values, "numpy.ma", "MaskedArray"):
-        values = as_floats(values).filled(np.nan)  # type: ignore[attr-defined]
-    return _core.boost.Matrix.dense(as_floats(values))
+        values = as_floats(values, warns).filled(np.nan)  # type: ignore[attr-defined]
+    if values.dtype.kind == "b":
+        values = values.view(np.uint8)
+    is_readable = values.dtype in _READABLE_DTYPES and values.flags.aligned
+    return _core.boost.Matrix.dense(values if is_readable else as_floats(values, warns))
 
 
 def _sparse(data: Any) -> Any:
@@ -127,27 +143,65 @@ def _on_cuda(array: Any) -> Any:
     if is_a(array, "torch", "Tensor"):
         torch = sys.modules["torch"]
         array = array.detach().resolve_neg()
-        array = array if array.dtype == torch.float64 else array.float()
+        array = array.view(torch.uint8) if array.dtype == torch.bool else array
+        array = array if str(array.dtype).removeprefix("torch.") in _READABLE else array.float()
         torch.cuda.current_stream(array.device).synchronize()
     else:
         with array.device:
-            array = array if array.dtype in _FLOATS else array.astype(np.float32)
+            array = array.view(np.uint8) if array.dtype.kind == "b" else array
+            array = array if array.dtype in _READABLE_DTYPES else array.astype(np.float32)
             sys.modules["cupy"].cuda.get_current_stream().synchronize()
     return _core.boost.Matrix.dense(array)
 
 
-def stacked(parts: list[Any]) -> NDArray[Any]:
-    """Return the rows of several matrices or sequences as one matrix."""
-    blocks = []
+def _blocks(parts: list[Any]) -> Iterator[Any]:
+    """Yield the rows of several matrices or sequences, a few at a time."""
     for part in parts:
         if isinstance(part, Sequence):
             step = part.batch_size or Sequence.batch_size
-            blocks += [part[i : min(i + step, len(part))] for i in range(0, len(part), step)]
+            yield from (part[i : min(i + step, len(part))] for i in range(0, len(part), step))
+        elif isinstance(part, np.ndarray) and part.dtype not in _READABLE_DTYPES:
+            step = 2**22 // max(part.shape[1], 1) + 1  # since each is converted
+            yield from (part[i : i + step] for i in range(0, max(len(part), 1), step))
         else:
-            blocks.append(part)
+            yield part
+
+
+def stacked(parts: list[Any]) -> NDArray[Any]:
+    """Return the rows of several matrices or sequences as one matrix."""
+    blocks = list(_blocks(parts))
     if len({block.shape[1:] for block in blocks}) > 1:
-        raise ValueError("Input arrays must have same number of columns")
+        raise ValueError(_OTHER_COLUMNS)
     return np.concatenate(blocks)
+
+
+def in_batches(parts: list[Any]) -> Any:
+    """Return what `stacked` would, as batches that the core reads one at a time."""
+    rows = sum(len(part) if isinstance(part, Sequence) else part.shape[0] for part in parts)
+    # A sequence tells its width only by giving a batch, which is kept for the first pass.
+    first_pass = _blocks(parts)
+    ahead = list(itertools.islice(first_pass, 1))
+    widths = np.shape(ahead[0])[1:] if ahead else (0,)
+    dtypes = {part.dtype for part in parts if isinstance(part, np.ndarray)}
+    # Wide integers keep their digits beside floats.
+    common = np.result_type(*dtypes) if len(dtypes) > 1 else None
+    has_warned = False
+
+    def read() -> Iterator[Any]:
+        nonlocal has_warned
+        for block in itertools.chain(map(ahead.pop, [0]), first_pass) if ahead else _blocks(parts):
+            if np.shape(block)[1:] != widths:
+                raise ValueError(_OTHER_COLUMNS)
+            if is_sparse(block):
+                yield _sparse(block)
+                continue
+            values = np.asanyarray(on_host(block))
+            if common is not None and values.dtype not in _READABLE_DTYPES:
+                values = values.astype(np.result_type(common, values.dtype))
+            has_warned = has_warned or _warn_of_rounding(values)
+            yield dense(values, warns=False)
+
+    return _core.boost.Batches(rows, widths[0] if widths else 1, read)
 
 
 def is_in_parts(data: Any) -> bool:

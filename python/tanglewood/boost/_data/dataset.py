@@ -1,6 +1,7 @@
 """Training data."""
 
 import json
+import os
 import tempfile
 import weakref
 from contextvars import ContextVar
@@ -54,8 +55,9 @@ class Dataset:
     Args:
         data: The features, of shape (rows, features), with NaN for a missing value: a numpy, torch
             or CuPy matrix; a scipy sparse matrix; a pandas, Arrow or polars table; a `Sequence`; a
-            list of matrices or `Sequence`s, whose rows are stacked; or the path of a CSV, TSV,
-            LibSVM or Parquet file, or of a file from `save_binary`.
+            list of matrices or `Sequence`s, whose rows are stacked; the path of a CSV, TSV,
+            LibSVM or Parquet file, or of a file from `save_binary`; or a list or folder of Parquet
+            files. Sequences, lists and large files are binned a batch at a time.
         label: What to predict, of shape (rows,). A file supplies its own unless this is given.
         reference: The data set whose bins to use, as a validation set must.
         weight: How much each row counts, of shape (rows,).
@@ -144,7 +146,7 @@ class Dataset:
             This data set.
         """
         if self._handle is None:
-            self._construct()
+            self._construct(in_batches=True)
             # Training that continues from a model may yet need this set's rows for their scores.
             if (running := running_continuation.get()) is not None:
                 running.keep_rows(self)
@@ -158,11 +160,12 @@ class Dataset:
         model_names: list[str] | None = None,
         may_hold_text: list[int] | None = None,
         ranges: Ranges = list,
+        in_batches: bool = False,
     ) -> Table | None:
         """Bin the rows, or change nothing. Return them as they were read, if they were.
 
         A model may say how to read a file: by its names and `ranges`, or with text among the
-        numbers of the columns `may_hold_text`.
+        numbers of the columns `may_hold_text`. `in_batches` allows a result without a matrix.
         """
         self.set_position(self.position)
         before = dict(vars(self))
@@ -177,7 +180,9 @@ class Dataset:
             elif self._is_binned_file():
                 self._construct_from_file(self.params)
             else:
-                table = self._construct_from_data(self.params, model_names, may_hold_text, ranges)
+                table = self._construct_from_data(
+                    self.params, model_names, may_hold_text, ranges, in_batches
+                )
         except BaseException:
             vars(self).update(before)
             raise
@@ -186,7 +191,8 @@ class Dataset:
         return table
 
     def _is_binned_file(self) -> bool:
-        return inputs.is_path(self.data) and _is_dataset_file(self.data)
+        is_file = inputs.is_path(self.data) and not os.path.isdir(self.data)
+        return is_file and _is_dataset_file(self.data)
 
     def _adopt_params(self, reference: "Dataset") -> None:
         if not isinstance(reference, Dataset):
@@ -205,6 +211,7 @@ class Dataset:
         model_names: list[str] | None,
         may_hold_text: list[int] | None,
         ranges: Ranges,
+        in_batches: bool,
     ) -> Table:
         if self.data is None:
             raise LightGBMError("Cannot construct a Dataset whose data is None")
@@ -213,7 +220,7 @@ class Dataset:
             self.pandas_categorical = reference.pandas_categorical
             self._collective, ranges = reference._collective, reference._ranges
         layout = params
-        if inputs.is_path(self.data):
+        if inputs.is_in_files(self.data):
             given = None if _is_auto(self.categorical_feature) else self.categorical_feature
             lists = given, _parameters.value_of("categorical_feature", params), may_hold_text
             named = [column for own in lists for column in categorical.listed_in(own)]
@@ -228,25 +235,33 @@ class Dataset:
         read = partial(
             inputs.to_table, self.data, params=layout, feature_names=known_names, ranges=ranges
         )
+        bin_rows = partial(self._bin_rows, params)
         if self._collective is None:
-            table = read(self.pandas_categorical)
+            table = read(self.pandas_categorical, on_large=bin_rows if in_batches else None)
         else:
             table = self._collective.read_shard(read, self.pandas_categorical, params)
+        if table.matrix is not None:
+            bin_rows(table)
         self.pandas_categorical = table.pandas_categorical
         self._coded_columns = (*table.coded_columns(),) or getattr(reference, "_coded_columns", ())
-        names = table.names if _is_auto(self.feature_name) else self.feature_name
-        if reference is None:
-            columns = self._categorical_columns(table, names, params)
+        for name, values in (table.fields or {}).items():
+            if getattr(self, name) is None:
+                self.set_field(name, values)
+        self._finish(self._names(table))
+        return table
+
+    def _names(self, table: Table) -> list[str] | None:
+        return table.names if _is_auto(self.feature_name) else self.feature_name
+
+    def _bin_rows(self, params: dict[str, Any], table: Table) -> None:
+        if self.reference is None:
+            columns = self._categorical_columns(table, self._names(table), params)
             self._handle = _core.boost.Dataset(
                 table.matrix, _parameters.parsed(params), columns, self._collective
             )
         else:
-            self._handle = reference._handle.create_valid(table.matrix, _parameters.parsed(params))
-        for name, values in (table.fields or {}).items():
-            if getattr(self, name) is None:
-                self.set_field(name, values)
-        self._finish(names)
-        return table
+            parsed = _parameters.parsed(params)
+            self._handle = self.reference._handle.create_valid(table.matrix, parsed)
 
     def _ranges(self) -> list[Range]:
         if self._coded_columns:
@@ -336,11 +351,10 @@ class Dataset:
         numbers = categorical.column_numbers(
             (table.categorical if _is_auto(given) else given) or [], names, count
         )
-        if inputs.is_path(self.data) or not numbers:
+        is_in_files = inputs.is_in_files(self.data)
+        if is_in_files or not numbers:
             listed = categorical.column_numbers(in_params, names, count)
-            numbers = sorted(
-                {*numbers, *listed, *(table.categorical or [] if table.fields else [])}
-            )
+            numbers = sorted({*numbers, *listed, *(table.categorical or [] if is_in_files else [])})
         elif in_params and set(in_params) != set(numbers):
             alias = min(params.keys() & _parameters.CATEGORICAL)
             _log.warning(f"{alias} in param dict is overridden.")

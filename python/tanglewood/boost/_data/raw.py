@@ -7,7 +7,7 @@ import numpy as np
 
 from tanglewood.boost import _log
 from tanglewood.boost._data import arrays, frames
-from tanglewood.boost._data.inputs import is_path
+from tanglewood.boost._data.inputs import is_in_files
 
 
 def take_rows(data: Any, rows: list[int]) -> Any:
@@ -18,7 +18,7 @@ def take_rows(data: Any, rows: list[int]) -> Any:
         return frames.take_rows(data, rows)
     if arrays.is_in_parts(data):
         return arrays.stacked(data)[rows]
-    if is_path(data):
+    if is_in_files(data):
         _log.warning("Cannot subset a file, so the raw data is that of the whole data set.")
         return data
     if isinstance(data, list | tuple):

@@ -16,7 +16,7 @@ OnBatch = Callable[[Any, int, int], None]  # gets a matrix, its first row and th
 class Table(NamedTuple):
     """A matrix that the core can read, with what its source says about the columns."""
 
-    matrix: Any
+    matrix: Any  # or batches, for `OnLarge`
     names: list[str] | None = None
     categorical: list[int] | None = None  # the columns of unordered categories
     pandas_categorical: Categories | None = None
@@ -27,6 +27,9 @@ class Table(NamedTuple):
         """Return the column of each list in `pandas_categorical`, or nothing if that is unknown."""
         columns = self.coded or self.categorical or []
         return columns if len(columns) == len(self.pandas_categorical or []) else []
+
+
+OnLarge = Callable[[Table], None]  # gets one without fields, whose batches last for the call
 
 
 def stored_name(name: str) -> str:

@@ -472,7 +472,7 @@ class Booster:
         )  # fmt: skip
         fresh.pandas_categorical = self.pandas_categorical
         table = fresh._construct(self.feature_name(), ranges=self._ranges)
-        if table and inputs.is_path(data) and reference is None:  # a pipe can be read only once
+        if table and inputs.is_in_files(data) and reference is None:  # a pipe can be read only once
             matrix = table.matrix
             if validate_features and table.names is not None:
                 prediction.check_names(table.names, self.feature_name())
@@ -587,7 +587,7 @@ class Booster:
                 return self._handle.predict_leaves(matrix, start_iteration, num_iteration, options)
             return self._handle.predict(matrix, kind, start_iteration, num_iteration, options)
 
-        if inputs.is_path(data):
+        if inputs.is_in_files(data):
             return self._predict_file(data, validate_features, layout, run)
         return run(self._matrix(data, validate_features, layout))
 
@@ -641,7 +641,7 @@ class Booster:
                     data, columns, self.pandas_categorical, self._ranges
                 )
             return matrix
-        if inputs.is_path(data):
+        if inputs.is_in_files(data):
             saved = self._saved_params()
             layout = {name: saved[name] for name in _FILE_LAYOUT if name in saved}
             params = _parameters.overridden(layout, params)

@@ -117,7 +117,7 @@ class Continuation:
         whole, indices = data.reference, data.used_indices
         assert whole is not None and indices is not None
         keeps_rows = whole.data is not None and not (
-            whole.free_raw_data or inputs.is_path(whole.data)
+            whole.free_raw_data or inputs.is_in_files(whole.data)
         )
         if keeps_rows and whole not in self._prepared:  # only these rows need scores
             data.construct()

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/cpp/boost/impl.h"
+#include "boost/data/batches.h"
 #include "boost/io/dataset_file.h"
 #include "boost/io/json.h"
 #include "boost/parameter_stages.h"
@@ -10,6 +11,16 @@
 #include "tanglewood/boost/booster.h"
 
 namespace tanglewood::gbdt {
+namespace {
+
+std::vector<u32> categorical_of(const DatasetOptions& options, const boost::Parameters& parsed,
+                                std::size_t columns) {
+  if (options.categorical) return *options.categorical;
+  return categorical_columns(parse_categorical_feature(parsed.categorical_feature),
+                             options.feature_names, columns);
+}
+
+}  // namespace
 
 void check_pandas_categorical(std::string_view json) {
   const boost::JsonView value(json);
@@ -26,15 +37,43 @@ Dataset::Dataset(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Dataset::Dataset(const Matrix& features, const Parameters& parameters,
                  const DatasetOptions& options) {
   const auto& [given, parsed] = *parameters.impl_;
-  const std::vector<u32> categorical =
-      options.categorical
-          ? *options.categorical
-          : categorical_columns(parse_categorical_feature(parsed.categorical_feature),
-                                options.feature_names, features.columns());
   impl_ = std::make_shared<Impl>(boost::spelled_as_parsed(boost::binning_settings(given), parsed),
-                                 "null", features.impl_->view, categorical, parsed,
+                                 "null", features.impl_->view,
+                                 categorical_of(options, parsed, features.columns()), parsed,
                                  engine_collective(options.collective));
   if (!options.feature_names.empty()) set_feature_names(options.feature_names);
+}
+
+auto Dataset::view_of(const Batches& batches) {
+  using Take = boost::Batches::Take;
+  if (!batches.read) fail("the batches have no function to read them");
+  const auto viewing = [](const Take& take) {
+    return [&take](const Matrix& batch) { take(batch.impl_->view); };
+  };
+  boost::Batches view{batches.rows, batches.columns,
+                      [&batches, viewing](const Take& take) { batches.read(viewing(take)); }};
+  if (batches.read_rows) {
+    view.read_rows = [&batches, viewing](std::span<const u32> rows, const Take& take) {
+      batches.read_rows(rows, viewing(take));
+    };
+  }
+  return view;
+}
+
+Dataset::Dataset(const Batches& features, const Parameters& parameters,
+                 const DatasetOptions& options) {
+  const auto& [given, parsed] = *parameters.impl_;
+  impl_ = std::make_shared<Impl>(boost::spelled_as_parsed(boost::binning_settings(given), parsed),
+                                 "null", view_of(features),
+                                 categorical_of(options, parsed, features.columns), parsed,
+                                 engine_collective(options.collective));
+  if (!options.feature_names.empty()) set_feature_names(options.feature_names);
+}
+
+Dataset Dataset::create_valid(const Batches& features, const Parameters& parameters) const {
+  return Dataset(std::make_shared<Impl>(impl_->binning, impl_->pandas_categorical,
+                                        view_of(features), impl_->engine,
+                                        parameters.impl_->parsed));
 }
 
 Dataset Dataset::create_valid(const Matrix& features, const Parameters& parameters) const {

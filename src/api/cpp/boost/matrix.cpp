@@ -11,7 +11,13 @@ namespace {
 
 template <class T>
 boost::Matrix::Values values_at(const T* first) {
-  return {first, std::is_same_v<T, double>};
+  if constexpr (std::is_floating_point_v<T>) {
+    return {first, sizeof(T) == 4 ? boost::value_f32 : boost::value_f64};
+  } else if constexpr (std::is_signed_v<T>) {
+    return {first, sizeof(T) == 1 ? boost::value_i8 : boost::value_i16};
+  } else {
+    return {first, sizeof(T) == 1 ? boost::value_u8 : boost::value_u16};
+  }
 }
 
 template <class T>

@@ -13,6 +13,7 @@
 namespace tanglewood::gbdt {
 namespace {
 
+using boost::reader::Features;
 using boost::reader::Rows;
 using boost::reader::Texts;
 
@@ -53,17 +54,67 @@ std::vector<float> as_floats(const std::vector<double>& values, std::string_view
   return {values.begin(), values.end()};
 }
 
+/// Reading twice saves all but the sample's share of the memory, and costs time.
+bool is_large(const Features& features, const boost::Parameters& parameters) {
+  const std::size_t sample = parameters.bin_construct_sample_cnt;
+  return parameters.two_round || (features.samples_quickly && features.rows >= 3 * sample) ||
+         (features.rows > sample && features.bytes >= std::size_t{256} << 20);
+}
+
+/// The features must outlive the result.
+Batches batches_of(const Features& features) {
+  const auto scan = [&features](std::span<const std::uint32_t> chosen, const Batches::Take& take) {
+    features.scan({.in_batches = true, .chosen = chosen, .take = [&](Rows& rows, std::size_t) {
+                     take(view_of(rows));
+                   }});
+  };
+  Batches batches{features.rows, features.columns,
+                  [scan](const Batches::Take& take) { scan({}, take); }};
+  if (features.samples_quickly) batches.read_rows = scan;
+  return batches;
+}
+
+/// `features` is a `Matrix` or `Batches`.
+Dataset binned(const TableInfo& info, const auto& features, std::size_t width,
+               const Parameters& parameters, const Dataset* reference) {
+  if (reference != nullptr) return reference->create_valid(features, parameters);
+  std::vector<Column> columns = parse_categorical_feature(parameters.get("categorical_feature"));
+  for (Column& column : columns) {
+    if (auto* name = std::get_if<std::string>(&column)) *name = boost::reader::stored_name(*name);
+  }
+  for (const std::uint32_t column : info.coded) columns.emplace_back(std::int64_t{column});
+  Texts stored;
+  for (const std::string& name : info.names) stored.push_back(boost::reader::stored_name(name));
+  Dataset data(features, parameters, {stored, categorical_columns(columns, stored, width)});
+  data.set_pandas_categorical(info.pandas_categorical);
+  return data;
+}
+
+Dataset with_fields(Dataset data, const TableInfo& info) {
+  if (!info.labels.empty()) data.set_labels(as_floats(info.labels, "label"));
+  data.set_weights(as_floats(info.weights, "weight"));
+  data.set_query_sizes(info.query_sizes);
+  data.set_init_scores(info.init_scores);
+  return data;
+}
+
 }  // namespace
 
 FileTable read_table(const std::filesystem::path& path, const Settings& parameters,
                      const TableOptions& options) {
   FileTable table;
   const boost::Parameters parsed = boost::parse_parameters(parameters);
-  const auto take = [&](Rows& rows, std::size_t first_row, std::size_t all_rows) {
-    if (options.on_batch) return options.on_batch(view_of(rows), first_row, all_rows);
-    const auto kept = std::make_shared<const Rows>(std::move(rows));
-    table.features = view_of(*kept);
-    table.storage = kept;
+  const auto deliver = [&](const TableInfo& info, const Features& features) {
+    if (options.on_large && is_large(features, parsed)) {
+      return options.on_large(info, batches_of(features));
+    }
+    const auto take = [&](Rows& rows, std::size_t first_row) {
+      if (options.on_batch) return options.on_batch(view_of(rows), first_row, features.rows);
+      const auto kept = std::make_shared<const Rows>(std::move(rows));
+      table.features = view_of(*kept);
+      table.storage = kept;
+    };
+    features.scan({.in_batches = bool(options.on_batch), .take = take});
   };
   static_cast<TableInfo&>(table) = boost::reader::read(
       path, {.parameters = parsed,
@@ -75,33 +126,23 @@ FileTable read_table(const std::filesystem::path& path, const Settings& paramete
              .labelled = options.labelled,
              .hooks = options.hooks,
              .thread_pool = ThreadPool(std::max(parsed.num_threads, 0)),
-             .in_batches = bool(options.on_batch),
-             .take = take});
+             .deliver = deliver});
   return table;
 }
 
 Dataset FileTable::to_dataset(const Parameters& parameters, const Dataset* reference) const {
-  if (!features) fail("this table has no features, since on_batch got them");
-  const auto binned_afresh = [&] {
-    std::vector<Column> columns = parse_categorical_feature(parameters.get("categorical_feature"));
-    for (Column& column : columns) {
-      if (auto* name = std::get_if<std::string>(&column)) *name = boost::reader::stored_name(*name);
-    }
-    for (const std::uint32_t column : coded) columns.emplace_back(std::int64_t{column});
-    Texts stored;
-    for (const std::string& name : names) stored.push_back(boost::reader::stored_name(name));
-    Dataset data(*features, parameters,
-                 {stored, categorical_columns(columns, stored, features->columns())});
-    data.set_pandas_categorical(pandas_categorical);
-    return data;
+  if (!features) fail("this table has no features, since on_batch or on_large got them");
+  return with_fields(binned(*this, *features, features->columns(), parameters, reference), *this);
+}
+
+Dataset read_dataset(const std::filesystem::path& path, const Settings& parameters,
+                     TableOptions options, const Dataset* reference) {
+  std::optional<Dataset> data;
+  options.on_large = [&](const TableInfo& info, const Batches& features) {
+    data = binned(info, features, features.columns, parameters, reference);
   };
-  Dataset data =
-      reference != nullptr ? reference->create_valid(*features, parameters) : binned_afresh();
-  if (!labels.empty()) data.set_labels(as_floats(labels, "label"));
-  data.set_weights(as_floats(weights, "weight"));
-  data.set_query_sizes(query_sizes);
-  data.set_init_scores(init_scores);
-  return data;
+  const FileTable table = read_table(path, parameters, options);
+  return data ? with_fields(*data, table) : table.to_dataset(parameters, reference);
 }
 
 }  // namespace tanglewood::gbdt

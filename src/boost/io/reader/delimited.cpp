@@ -102,7 +102,7 @@ class DelimitedTable final : public RawTable {
     }
     if (columns.empty()) return;
     std::vector<std::vector<TextSet>> sets(request_.thread_pool.size());
-    for_each_row(0, file_.blocks.size(), /*point=*/0,
+    for_each_row(0, file_.blocks.size(), /*point=*/0, {},
                  [&](const Cell* cells, auto, unsigned thread) {
                    sets[thread].resize(columns.size());
                    for (std::size_t i = 0; TextSet& seen : sets[thread]) {
@@ -122,14 +122,20 @@ class DelimitedTable final : public RawTable {
     });
   }
 
-  std::vector<std::vector<double>> read(std::span<const Wanted> features,
-                                        std::span<const Wanted> fields) override {
+  Features read(std::span<const Wanted> features, std::span<const Wanted> fields,
+                std::span<std::vector<double>* const> field_values) override {
     const auto needs_double = [&](const Wanted& wanted) {
       if (!wanted.codes) return wanted.column && has(*wanted.column, Survey::needs_double);
       return std::ranges::any_of(*wanted.codes, [](std::int32_t code) { return code > 1 << 24; });
     };
-    return std::ranges::any_of(features, needs_double) ? read_as<double>(features, fields)
-                                                       : read_as<float>(features, fields);
+    const bool is_wide = std::ranges::any_of(features, needs_double);
+    const std::size_t rows = survey_.row_offsets.back();
+    return {rows, features.size(), rows * features.size() * (is_wide ? 8 : 4),
+            /*samples_quickly=*/true, [=, this](const Scan& scan) {
+              const auto own_fields = fields.first(scan.chosen.empty() ? fields.size() : 0);
+              is_wide ? read_as<double>(scan, features, own_fields, field_values)
+                      : read_as<float>(scan, features, own_fields, field_values);
+            }};
   }
 
  private:
@@ -147,20 +153,46 @@ class DelimitedTable final : public RawTable {
     return place(line, column) + " has " + shown(text);
   }
 
-  /// Calls `body(cells, row, thread_index)` for the rows of some blocks.
-  void for_each_row(std::size_t first, std::size_t end, char point, const auto& body) const {
+  /// How many of the chosen rows, or without any of all rows, lie before a block.
+  [[nodiscard]] std::size_t rows_before(std::size_t block,
+                                        std::span<const std::uint32_t> chosen) const {
+    const std::size_t row = survey_.row_offsets[block];
+    return chosen.empty() ? row : std::ranges::lower_bound(chosen, row) - chosen.begin();
+  }
+
+  [[nodiscard]] bool has_row_in_each_line(std::size_t block) const {
+    return block + 1 < file_.blocks.size() &&
+           file_.blocks[block + 1].lines_before - file_.blocks[block].lines_before ==
+               survey_.row_offsets[block + 1] - survey_.row_offsets[block];
+  }
+
+  /// Calls `body(cells, place, thread_index)` for the chosen rows of some blocks, or else for all.
+  void for_each_row(std::size_t first, std::size_t end, char point,
+                    std::span<const std::uint32_t> chosen, const auto& body) const {
     std::vector<RecordReader> readers(request_.thread_pool.size(), {source, file_.dialect, point});
     for_each_block(request_.thread_pool, first, end, [&](std::size_t block, unsigned thread_index) {
       RecordReader& reader = readers[thread_index];
+      const auto next_row = [&] {
+        while (reader.next(file_.lines_above)) {
+          if (!reader.is_empty()) return true;
+        }
+        return false;
+      };
       reader.open(file_.blocks[block]);
       std::size_t row = survey_.row_offsets[block];
-      const std::size_t end_row = survey_.row_offsets[block + 1];
-      while (reader.next(file_.lines_above)) {
-        if (reader.is_empty()) continue;
-        if (row == end_row) source.refuse_as_changed();
-        body(reader.cells().data(), row++, thread_index);
+      const std::size_t end_place = rows_before(block + 1, chosen);
+      for (std::size_t place = rows_before(block, chosen); place < end_place; ++place) {
+        const std::size_t wanted = chosen.empty() ? place : chosen[place];
+        if (row < wanted && has_row_in_each_line(block)) {
+          reader.skip_lines(wanted - row);
+          row = wanted;
+        }
+        for (; row <= wanted; ++row) {
+          if (!next_row()) source.refuse_as_changed();
+        }
+        body(reader.cells().data(), place, thread_index);
       }
-      if (row != end_row) source.refuse_as_changed();
+      if (chosen.empty() && next_row()) source.refuse_as_changed();
     });
   }
 
@@ -179,32 +211,34 @@ class DelimitedTable final : public RawTable {
   }
 
   template <class T>
-  std::vector<std::vector<double>> read_as(std::span<const Wanted> features,
-                                           std::span<const Wanted> fields) const {
+  void read_as(const Scan& scan, std::span<const Wanted> features, std::span<const Wanted> fields,
+               std::span<std::vector<double>* const> field_values) const {
     const std::vector<Converter> of_features = converters(features);
     const std::vector<Converter> of_fields = converters(fields);
-    const std::vector<std::size_t>& offsets = survey_.row_offsets;
-    std::vector<std::vector<double>> field_values(fields.size());
-    for (std::vector<double>& field : field_values) field.resize(offsets.back());
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      field_values[i]->resize(survey_.row_offsets.back());
+    }
 
     Rows rows{.columns = features.size(), .values = Scratch<T>()};
     const std::size_t blocks = file_.blocks.size();
     for (std::size_t first = 0, end = 0; first < blocks; first = end) {
-      end = std::min(first + request_.blocks_at_once(blocks), blocks);
-      rows.count = offsets[end] - offsets[first];
+      end = std::min(first + scan.blocks_at_once(blocks, request_.thread_pool), blocks);
+      const std::size_t first_row = rows_before(first, scan.chosen);
+      rows.count = rows_before(end, scan.chosen) - first_row;
       auto& values = std::get<Scratch<T>>(rows.values);
       values.clear();
       values.resize(rows.count * rows.columns);
-      for_each_row(first, end, file_.point, [&](const Cell* cells, std::size_t row, unsigned) {
-        T* to = values.data() + (row - offsets[first]) * of_features.size();
-        for (const Converter& own : of_features) *to++ = T(own.convert(cells, file_.point, source));
-        for (std::size_t i = 0; i < of_fields.size(); ++i) {
-          field_values[i][row] = of_fields[i].convert(cells, file_.point, source);
-        }
-      });
-      if (rows.count > 0) request_.take(rows, offsets[first], offsets.back());
+      for_each_row(first, end, file_.point, scan.chosen,
+                   [&](const Cell* cells, std::size_t row, unsigned) {
+                     T* to = values.data() + (row - first_row) * of_features.size();
+                     for (const Converter& own : of_features)
+                       *to++ = T(own.convert(cells, file_.point, source));
+                     for (std::size_t i = 0; i < of_fields.size(); ++i) {
+                       (*field_values[i])[row] = of_fields[i].convert(cells, file_.point, source);
+                     }
+                   });
+      if (rows.count > 0) scan.take(rows, first_row);
     }
-    return field_values;
   }
 
   const Request& request_;

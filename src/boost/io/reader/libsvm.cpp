@@ -67,7 +67,11 @@ class LibsvmReader {
       info.labels.resize(whole_.labels);
       for (const auto& [id, count] : whole_.runs) info.query_sizes.push_back(count);
     }
-    whole_.needs_double ? read_as<double>(info.labels) : read_as<float>(info.labels);
+    const auto scan = [&](const Scan& own) {
+      whole_.needs_double ? read_as<double>(own, info.labels) : read_as<float>(own, info.labels);
+    };
+    const std::size_t bytes = whole_.entries * (whole_.needs_double ? 12 : 8);
+    deliver(request_, info, {whole_.rows, width(), bytes, /*samples_quickly=*/false, scan});
     return info;
   }
 
@@ -127,10 +131,11 @@ class LibsvmReader {
   }
 
   template <class T>
-  void read_as(std::vector<double>& labels) {
+  void read_as(const Scan& scan, std::vector<double>& labels) {
     Rows rows{.columns = width(), .values = Scratch<T>()};
     for (std::size_t first = 0, end = 0; first < blocks_.size(); first = end) {
-      end = std::min(first + request_.blocks_at_once(blocks_.size()), blocks_.size());
+      end = std::min(first + scan.blocks_at_once(blocks_.size(), request_.thread_pool),
+                     blocks_.size());
       const Start base = starts_[first];
       auto& values = std::get<Scratch<T>>(rows.values);
       rows.count = starts_[end].row - base.row;
@@ -156,7 +161,7 @@ class LibsvmReader {
         });
         if (at.row != stop.row || at.entry != stop.entry) source_.refuse_as_changed();
       });
-      if (rows.count > 0) request_.take(rows, base.row, whole_.rows);
+      if (rows.count > 0) scan.take(rows, base.row);
     }
   }
 

@@ -47,9 +47,9 @@ class RawTable {
 
   /// Fills in `distinct` for those of the columns that it lacks.
   virtual void find_distinct(std::span<const std::size_t> columns) = 0;
-  /// Hands the features to the request, and returns the fields. Missing values are NaN.
-  virtual std::vector<std::vector<double>> read(std::span<const Wanted> features,
-                                                std::span<const Wanted> fields) = 0;
+  /// The spans must outlive the result, whose scans fill `field_values`. Missing values are NaN.
+  virtual Features read(std::span<const Wanted> features, std::span<const Wanted> fields,
+                        std::span<std::vector<double>* const> field_values) = 0;
 
   const Source& source;
   Texts names;  // empty without a header

@@ -77,10 +77,6 @@ gbdt::TableInfo read_columns(RawTable& raw, const Request& request) {
 
   std::vector<Texts> found;
   const std::vector<Wanted> features = code_features(raw, layout, request, found);
-  for (std::size_t i = 0; std::vector<double>& values : raw.read(features, fields)) {
-    *targets[i++] = std::move(values);
-  }
-  info.query_sizes = run_lengths(queries, raw.source);
   info.names = std::move(layout.names);
   for (std::uint32_t i = 0; i < features.size(); ++i) {
     if (features[i].codes) info.coded.push_back(i);
@@ -89,6 +85,8 @@ gbdt::TableInfo read_columns(RawTable& raw, const Request& request) {
   if (!found.empty() || request.categories || !request.feature_names.empty()) {
     info.pandas_categorical = as_json(found);
   }
+  deliver(request, info, raw.read(features, fields, targets));
+  info.query_sizes = run_lengths(queries, raw.source);
   return info;
 }
 

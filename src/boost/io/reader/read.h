@@ -9,7 +9,7 @@
 
 namespace tanglewood::boost::reader {
 
-/// The features go to the request's `take`.
+/// The features go to the request's `deliver`.
 gbdt::TableInfo read(const std::filesystem::path& path, const Request& request);
 
 }  // namespace tanglewood::boost::reader

@@ -88,6 +88,10 @@ void RecordReader::open(const Block& block) {
   line_ = block.lines_before;
 }
 
+void RecordReader::skip_lines(std::size_t count) {
+  for (; count > 0 && at_ < text_.size(); --count, ++line_) at_ = text_.find('\n', at_) + 1;
+}
+
 bool RecordReader::skip_blank_line() {
   if (is_visible_ascii(text_[at_])) return false;
   const std::string_view line(&text_[at_], text_.find('\n', at_) - at_);

@@ -40,6 +40,8 @@ class alignas(128) RecordReader {
   bool next_of_any_form();
   /// Moves to the next record below line `above`, and throws if it is malformed.
   bool next(std::size_t above);
+  /// Passes over lines without looking at them.
+  void skip_lines(std::size_t count);
 
   /// They last until the next call.
   [[nodiscard]] std::span<const Cell> cells() const { return {cells_.data(), count_}; }

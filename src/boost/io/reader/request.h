@@ -30,6 +30,29 @@ struct Rows {
   Scratch<std::int32_t> indices{};
 };
 
+/// One pass over the features of a file.
+struct Scan {
+  /// Without batches, `take` gets all rows in one call. It may keep their memory.
+  bool in_batches;
+  /// If there are any, only these rows are read. They ascend.
+  std::span<const std::uint32_t> chosen{};
+  std::function<void(Rows& rows, std::size_t first_row)> take;
+
+  /// How many blocks make one call of `take`, out of `all`.
+  [[nodiscard]] std::size_t blocks_at_once(std::size_t all, const ThreadPool& thread_pool) const {
+    return in_batches ? 8 + std::size_t{4} * thread_pool.size() : all;
+  }
+};
+
+/// The features of a file that has been checked. A scan of all rows also reads its fields.
+struct Features {
+  std::size_t rows;
+  std::size_t columns;
+  std::size_t bytes;     // of all the rows in memory
+  bool samples_quickly;  // without which a scan cannot choose rows
+  std::function<void(const Scan&)> scan;
+};
+
 struct Request {
   Parameters parameters;
   /// Unset if the file is to tell.
@@ -41,14 +64,20 @@ struct Request {
   bool labelled;
   const gbdt::ReaderHooks& hooks;
   ThreadPool thread_pool;
-  /// Without batches, `take` gets all rows in one call. It may keep their memory.
-  bool in_batches;
-  std::function<void(Rows& rows, std::size_t first_row, std::size_t all_rows)> take;
-
-  /// How many blocks make one call of `take`, out of `all`.
-  [[nodiscard]] std::size_t blocks_at_once(std::size_t all) const {
-    return in_batches ? 8 + std::size_t{4} * thread_pool.size() : all;
-  }
+  /// Gets the names and categories, and may scan the features any number of times.
+  std::function<void(const gbdt::TableInfo&, const Features&)> deliver;
 };
+
+/// Hands the features to the request, and reads the fields if it has not.
+inline void deliver(const Request& request, const gbdt::TableInfo& info, const Features& features) {
+  bool has_fields = false;
+  Features watched = features;
+  watched.scan = [&](const Scan& scan) {
+    features.scan(scan);
+    has_fields = has_fields || scan.chosen.empty();
+  };
+  request.deliver(info, watched);
+  if (!has_fields) features.scan({.in_batches = true, .take = [](Rows&, std::size_t) {}});
+}
 
 }  // namespace tanglewood::boost::reader

@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
@@ -13,8 +12,8 @@ from tanglewood import _core
 from tanglewood._atomic import FilePath
 from tanglewood.boost import _parameters
 from tanglewood.boost._data import categories
-from tanglewood.boost._data.files import known_categories
-from tanglewood.boost._data.table import Categories, OnBatch, Ranges, Table
+from tanglewood.boost._data.files import known_categories, parts
+from tanglewood.boost._data.table import Categories, OnBatch, OnLarge, Ranges, Table
 
 _PARAMETERS = (
     "header",
@@ -25,6 +24,8 @@ _PARAMETERS = (
     "categorical_feature",
     "predict_disable_shape_check",
     "num_threads",
+    "two_round",
+    "bin_construct_sample_cnt",
 )
 
 
@@ -33,9 +34,9 @@ class _Hooks(ExitStack):
 
     GZIP_ERRORS = gzip.BadGzipFile, zlib.error, EOFError
 
-    def __init__(self, path: FilePath, known: Categories, ranges: Ranges) -> None:
+    def __init__(self, paths: list[str], known: Categories, ranges: Ranges) -> None:
         super().__init__()
-        self._name, self._known, self._ranges = os.fspath(path), known, ranges
+        self._paths, self._known, self._ranges = paths, known, ranges
         self.parquet_file: Any = None  # which the bindings keep here
 
     def gunzip(self, packed: bytes) -> Iterator[bytes]:
@@ -46,30 +47,41 @@ class _Hooks(ExitStack):
     def open_parquet(self, contents: bytes | None) -> Any:
         from tanglewood.boost._data.files import parquet  # which alone needs DuckDB
 
-        return self.enter_context(parquet.opened(self._name, contents))
+        return self.enter_context(parquet.opened(self._paths, contents))
 
     def match_categories(
         self, columns: list[Any], distinct: Callable[[list[int], bool], list[list[str]]]
     ) -> list[tuple[int, list[int]]]:
-        return known_categories.match(columns, distinct, self._known, self._ranges, self._name)
+        return known_categories.match(columns, distinct, self._known, self._ranges, self._paths[0])
 
 
 def read_table(
-    path: FilePath,
+    data: FilePath | list[FilePath],
     known: Categories | None,
     params: Mapping[str, Any],
     feature_names: list[str] | None,
     labelled: bool,
     ranges: Ranges,
     on_batch: OnBatch | None,
+    on_large: OnLarge | None,
 ) -> Table:
-    """Read a CSV, TSV, LibSVM or Parquet file. The arguments are those of `to_table`."""
+    """Read a CSV, TSV, LibSVM or Parquet table. The arguments are those of `to_table`."""
     settings = _parameters.settings({n: _parameters.value_of(n, params) for n in _PARAMETERS})
     texts = known and [[str(categories.stored(c)) for c in column] for column in known]
-    with _Hooks(path, known or [], ranges) as hooks:
+    paths = parts.paths_of(data)
+
+    def lists_in(found: str) -> Categories | None:
+        return known if known and found != "null" else json.loads(found)
+
+    def bin_rows(batches: Any, names: list[str], coded: list[int], found: str) -> None:
+        assert on_large is not None
+        on_large(Table(batches, names or None, coded, lists_in(found)))
+
+    # The core finds the first file to be Parquet, and the hook then opens them all.
+    with _Hooks(paths, known or [], ranges) as hooks:
         table = _core.boost.read_table(
-            path, settings, feature_names or [], json.dumps(texts), labelled, on_batch, hooks
-        )
-    found = table.pandas_categorical
-    lists = known if known and found != "null" else json.loads(found)
+            paths[0], settings, feature_names or [], json.dumps(texts), labelled, on_batch,
+            on_large and bin_rows, hooks,
+        )  # fmt: skip
+    lists = lists_in(table.pandas_categorical)
     return Table(table.features, table.names or None, table.coded, lists, table.take_fields())

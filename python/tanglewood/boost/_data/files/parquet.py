@@ -1,12 +1,13 @@
 """Parquet files, which DuckDB parses for the core."""
 
 import glob
+import itertools
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
@@ -17,6 +18,7 @@ from tanglewood.boost._log import LightGBMError
 
 _Kind = _core.boost.ColumnKind
 _NUMERIC = ("int", "float", "double", "decimal", "boolean", "null")
+_BATCH_CELLS = 1 << 22
 # DuckDB must not reach for the network on our users' behalf.
 _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -31,47 +33,109 @@ def _kind(type_name: str) -> Any:
     return _Kind.numbers if is_number else _Kind.other
 
 
-class ParquetFile:
-    def __init__(self, database: duckdb.DuckDBPyConnection, path: Path) -> None:
+def _pattern(path: Path) -> str:
+    return str(duckdb.ConstantExpression(glob.escape(str(path))))
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _kept(names: list[str]) -> list[str]:
+    """pandas stores an index that is not a plain range as one more column."""
+    return [name for name in names if not name.startswith("__index_level_")]
+
+
+class _Batch(NamedTuple):
+    source: str  # the SQL from which its columns are selected
+    rows: int
+
+
+class ParquetTable:
+    """The rows of some files, one after another. `paths` gives the user's name for each."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection, paths: dict[Path, str]) -> None:
         self.database = database
-        pattern = duckdb.ConstantExpression(glob.escape(str(path)))
-        self._from = f"FROM read_parquet({pattern}, hive_partitioning = false)"
+        self._from = (
+            f"FROM read_parquet([{', '.join(map(_pattern, paths))}], "
+            "hive_partitioning = false, union_by_name = true)"
+        )
         table = database.sql(self._from)
-        names, types = table.columns, [own.id for own in table.types]
-        # pandas stores an index that is not a plain range as one more column.
-        kept = [i for i, name in enumerate(names) if not name.startswith("__index_level_")]
-        self._cells = [f"#{i + 1}" for i in kept]
-        self.columns = [(names[i], _kind(types[i]), types[i]) for i in kept]
-        self.rows: int = database.execute(f"SELECT count(*) {self._from}").fetchall()[0][0]
+        self._types = dict(zip(table.columns, table.types))
+        self._names = _kept(table.columns)
+        self.columns = [(n, _kind(self._types[n].id), self._types[n].id) for n in self._names]
+        self._batches = [batch for path in paths for batch in self._cut(path, paths[path])]
+        self.row_offsets = [0, *itertools.accumulate(batch.rows for batch in self._batches)]
 
-    def numbers(self, column: int) -> NDArray[np.float64]:
-        query = f"SELECT coalesce({self._cells[column]}::DOUBLE, 'nan'::DOUBLE) AS x {self._from}"
-        return np.asarray(self.database.execute(query).fetchnumpy()["x"])
+    def _cut(self, path: Path, name: str) -> Iterator[_Batch]:
+        source = f"FROM read_parquet({_pattern(path)}, hive_partitioning = false)"
+        names = self.database.sql(source).columns
+        if lacking := sorted({*self._names} - {*names}):
+            raise LightGBMError(f"Cannot read {name}: it lacks the other files' columns {lacking}")
+        query = f"SELECT num_rows, num_row_groups FROM parquet_file_metadata({_pattern(path)})"
+        ((rows, groups),) = self.database.execute(query).fetchall()
+        # Each query parses the footer, and skips from the start of a row group. That bounds both.
+        step = max(_BATCH_CELLS // max(len(names), 1), rows // max(groups, 1) // 8, rows // 256, 1)
+        has_numbers = "file_row_number" not in map(str.lower, names)
+        for first in range(0, rows, step):
+            count = min(step, rows - first)
+            if has_numbers:
+                part = f"WHERE file_row_number BETWEEN {first} AND {first + count - 1}"
+            else:
+                part = f"LIMIT {count} OFFSET {first}"
+            yield _Batch(f"{source} {part}", count)
 
-    def texts(self, column: int) -> tuple[list[str], NDArray[np.int32]]:
-        """Return the distinct cells, sorted, and each row's place among them or -1."""
-        query = f"SELECT {self._cells[column]}::VARCHAR {self._from}"
-        cells = [text for (text,) in self.database.execute(query).fetchall()]
-        distinct = sorted(set(cells) - {None})
-        place_of = {text: place for place, text in enumerate(distinct)}
-        return distinct, np.array([place_of.get(text, -1) for text in cells], np.int32)
+    def _text(self, column: int) -> str:
+        name = self._names[column]
+        return f"{_quoted(name)}::{self._types[name]}::VARCHAR"
+
+    def distinct(self, column: int) -> list[str]:
+        """Return a column's distinct cells, sorted."""
+        cells = f"SELECT DISTINCT {self._text(column)} AS x {self._from}"
+        self.database.execute(
+            f"CREATE TYPE cells{column} AS ENUM (FROM ({cells}) WHERE x NOT NULL ORDER BY x)"
+        )
+        query = f"SELECT enum_range(NULL::cells{column})"
+        return list(self.database.execute(query).fetchall()[0][0])
+
+    def read(
+        self, batch: int, wanted: list[tuple[int, bool]], to: list[NDArray[np.float64]]
+    ) -> None:
+        """Fill an array for each column, with its numbers or its places among `distinct`."""
+        cells = [
+            f"enum_code({self._text(i)}::cells{i})" if as_places else _quoted(self._names[i])
+            for i, as_places in wanted
+        ]
+        listed = ", ".join(
+            f"coalesce({x}::DOUBLE, 'nan'::DOUBLE) c{i}" for i, x in enumerate(cells)
+        )
+        source, rows = self._batches[batch]
+        found = self.database.execute(f"SELECT {listed} {source}").fetchnumpy()
+        for values, own in zip(found.values(), to):
+            if len(values) != rows:
+                raise duckdb.IOException("it changed while it was read")
+            own[:] = values
 
 
 @contextmanager
-def opened(name: str, contents: bytes | None) -> Iterator[ParquetFile]:
-    """Open the file of that name, or its `contents` if it cannot be read again as it is."""
+def opened(names: list[str], contents: bytes | None) -> Iterator[ParquetTable]:
+    """Open the named files, or the `contents` of one that cannot be read again as it is."""
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "table")  # a name of our own, which DuckDB reads no meaning into
-        if contents is None:
-            path.symlink_to(os.path.abspath(name))
-        else:
-            path.write_bytes(contents)
+        # Names of our own, which DuckDB reads no meaning into.
+        paths = {Path(scratch, f"{i}.table"): name for i, name in enumerate(names)}
+        for path, name in paths.items():
+            if contents is None:
+                path.symlink_to(os.path.abspath(name))
+            else:
+                path.write_bytes(contents)
         database = duckdb.connect(config={**_OFFLINE, "temp_directory": scratch})
         try:
             database.execute("SET enable_progress_bar = false")
-            yield ParquetFile(database, path)
+            database.execute("SET enable_external_file_cache = false")  # it would fill the memory
+            yield ParquetTable(database, paths)
         except duckdb.Error as error:
             cause = str(error).partition("\nLINE 1")[0].strip()
+            name = next((own for path, own in paths.items() if str(path) in cause), names[0])
             raise LightGBMError(f"Cannot read {name}: {cause}") from None
         except RuntimeError as error:
             # After Ctrl-C, DuckDB raises an error of its own, and its threads go on with the query.
