@@ -62,7 +62,9 @@ Predictions Booster::predict(const Matrix& matrix, PredictType type, Rounds roun
   });
   if (!predictor) return result;
   const Interruptible interruptible;
-  return predictor->predict(*queue, matrix, type, stop);
+  const bool on_cpu = queue->capabilities().runs_cpu_loops;
+  return predictor->predict(*queue, matrix, type, stop,
+                            on_cpu ? UINT64_MAX : memory_budget(*queue, parameters));
 }
 
 }  // namespace tanglewood::boost

@@ -77,4 +77,27 @@ std::shared_ptr<Queue> open_queue(const Parameters& parameters, const Matrix& ma
   return tanglewood::open_queue(matrix.device(), options_of(parameters));
 }
 
+std::shared_ptr<Queue> open_host_queue(const Queue& beside) {
+  const std::vector<Backend*> all = backends();
+  Backend& cpu = **std::ranges::find(all, "cpu", &Backend::name);
+  return cpu.open(cpu.devices().front(), {.thread_pool = beside.thread_pool()});
+}
+
+std::uint64_t memory_budget(const Queue& queue, const Parameters& parameters) {
+  constexpr u64 unknown = u64{1} << 60;
+  const u64 total = queue.device().memory_bytes != 0 ? queue.device().memory_bytes : unknown;
+  // The margin is for the driver, for other programs, and for a histogram pool that grows.
+  if (parameters.gpu_memory_limit == 0) return total - total / 8;
+  return u64(std::min(parameters.gpu_memory_limit * (1 << 20), double(total)));
+}
+
+std::shared_ptr<Queue> queue_for_table(std::shared_ptr<Queue> queue, const Parameters& parameters,
+                                       std::uint64_t bytes) {
+  // A limit must also hold the raw values on their way, and the folds of a cross-validation.
+  const u64 needed = parameters.gpu_memory_limit > 0 ? 8 * bytes + (u64{64} << 20) : 2 * bytes;
+  const bool fits = needed <= memory_budget(*queue, parameters) &&
+                    bytes <= queue->capabilities().max_buffer_bytes;
+  return fits || queue->capabilities().runs_cpu_loops ? queue : open_host_queue(*queue);
+}
+
 }  // namespace tanglewood::boost

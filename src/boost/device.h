@@ -26,4 +26,15 @@ std::vector<std::shared_ptr<Queue>> open_training_queues(const Parameters& param
 std::shared_ptr<Queue> open_queue(const Parameters& parameters, const Matrix& matrix,
                                   Workload workload = Workload::training);
 
+/// A queue on the CPU itself, whichever backend answers for "cpu", with the threads of another.
+std::shared_ptr<Queue> open_host_queue(const Queue& beside);
+
+/// The bytes of a GPU's memory that `gpu_memory_limit` allows.
+std::uint64_t memory_budget(const Queue& queue, const Parameters& parameters);
+
+/// The queue that should bin and keep a table of this size: the one given if the table is small
+/// beside its budget, and otherwise the host's.
+std::shared_ptr<Queue> queue_for_table(std::shared_ptr<Queue> queue, const Parameters& parameters,
+                                       std::uint64_t bytes);
+
 }  // namespace tanglewood::boost

@@ -1,7 +1,9 @@
-// Every variant of the histogram kernel that the device can run, against plain sums.
+// Every variant of the histogram kernel that the device can run, against plain sums, and the pages
+// that it reads.
 #include <numeric>
 
 #include "boost/learner/histogram/histogram.h"
+#include "boost/learner/histogram/pages.h"
 #include "conformance/table.h"
 #include "kernel/fill.h"
 #include "kernel/random.kernel.h"
@@ -62,7 +64,7 @@ void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 sum
   const auto pool = queue.allocate<HistogramBin>(sample.layout->total_bins);
   fill(queue, pool.as<u64>(), ~u64{0});
   HistogramBuilder(queue, 1).run(
-      {table, packed_bins, queue.upload(row_index), 1, variant},
+      {table, packed_bins.view(), queue.upload(row_index), 1, variant},
       {1, 1, 1, rows, false, true, sizes, scales, jobs, counts, counts, {}, {}, {}},
       terms_low_words, queue.upload(sample.pairs), pool);
   expect_equal(concat("sums of variant ", int(variant)), queue.download(pool.as<i64>()),
@@ -75,6 +77,37 @@ const Conformance histograms("boost/histograms", [](Queue& queue) {
     if (!can_run(queue, variant)) continue;
     check(queue, variant, 0, rows / 5);
     check(queue, variant, 1 << 30, rows);
+  }
+});
+
+/// A window of 1000 bytes ends within a panel, and within a row of it.
+const Conformance pages("boost/pages", [](Queue& queue) {
+  Sample sample(0);
+  const Span<u8> codes({sample.codes.data(), 0, sample.codes.size()});
+  const BinnedTable table{sample.layout, rows, {}, {}, {}, {nullptr, codes}, 1000};
+  std::vector<u32> listed;
+  for (u32 row = rows - 1; row < rows; row -= 1 + row % 11) listed.push_back(row);
+  const Array<u32> part = queue.upload(listed);
+  for (const u32 row_words : {1, 3, 4}) {
+    Pages paged(queue, table, row_words);
+    paged.select_features({});
+    paged.select_rows(std::array{Span<const u32>(part)});
+    std::vector<u8> found;
+    paged.for_each([&](const PackedView& page) {
+      const std::vector<u64> words = queue.download(page.words);
+      for (u32 column = 0; column < page.shape.words * word_columns; ++column) {
+        const u64* first = &words[word_start(page.shape, column / word_columns)];
+        for (const u64 row : listed) {
+          found.push_back(u8(first[row * page.shape.panel_words] >> column % word_columns * 8));
+        }
+      }
+    });
+    std::vector<u8> expected;
+    for (u32 column = 0; column < divide_up<u32>(columns, word_columns) * word_columns; ++column) {
+      for (const u32 row : listed)
+        expected.push_back(column < columns ? sample.codes[column * rows + row] : 0);
+    }
+    expect_equal(concat("codes in ", row_words, " words"), found, expected);
   }
 });
 

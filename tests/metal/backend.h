@@ -21,6 +21,9 @@ class EmulatorBackend final : public metal::MetalBackend {
                                                   QueueOptions options) const override;
 };
 
+/// The most that all queues have held at once since the last call.
+std::size_t take_peak_bytes();
+
 /// The one in the registry of backends, to which the first call adds it.
 Backend& registered_backend();
 

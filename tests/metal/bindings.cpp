@@ -24,6 +24,7 @@ void run_emulated(const std::string& name) {
 const Bindings bindings("metal", [](nb::module_& module) {
   module.attr("emulator_library") = EMULATOR_LIBRARY;
   module.def("run_emulated", &run_emulated, nb::call_guard<nb::gil_scoped_release>());
+  module.def("take_peak_bytes", &emulator::take_peak_bytes);
   module.def("stand_in", [] {
     const auto names = nb::module_::import_("runpy").attr("run_path")(STAND_IN_SCRIPT);
     return names["StandIn"](EMULATOR_LIBRARY);

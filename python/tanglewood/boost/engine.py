@@ -13,7 +13,7 @@ from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._model.booster import Booster, Metrics
 from tanglewood.boost._model.continuation import running
 from tanglewood.boost._results import EvalResult
-from tanglewood.boost._training.folds import make_folds, row_numbers
+from tanglewood.boost._training.folds import fold_params, make_folds, row_numbers
 from tanglewood.boost._training.loop import Callback, TrainingRun
 from tanglewood.boost.callback import EarlyStopException
 
@@ -247,8 +247,9 @@ def cv(
     if folds is None:
         folds = make_folds(data, run.params, nfold, stratified, shuffle, seed)
     model = CVBooster()
-    for train_rows, test_rows in row_numbers(data, folds):
-        fold = data.subset(train_rows), data.subset(test_rows), run.params.copy()
+    pairs = list(row_numbers(data, folds))
+    for train_rows, test_rows in pairs:
+        fold = data.subset(train_rows), data.subset(test_rows), fold_params(run.params, len(pairs))
         with running(run.continuation):
             own, held_out, own_params = fold if fpreproc is None else fpreproc(*fold)
         booster = Booster._continuing(run.continuation, own_params, own)

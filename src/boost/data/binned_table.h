@@ -43,6 +43,13 @@ struct BinnedTable {
   Array<u8> codes;           // [column][row]
   Array<u64> entry_offsets;  // rows + 1; empty unless some feature is sparse
   Array<u32> entries;        // global bins, ascending within each row
+
+  /// A *paged* table has its codes here, in host memory, and none on the device. They go there
+  /// through a window of this size.
+  Array<u8> host_codes{};
+  u64 window_bytes = 0;
+
+  [[nodiscard]] bool is_paged() const { return window_bytes != 0; }
 };
 
 }  // namespace tanglewood::boost

@@ -122,7 +122,7 @@ Dataset::Dataset(const Matrix& matrix, std::span<const u32> categorical,
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
   const RowSample sample(matrix.rows(), targets_.shard, parameters);
   const auto layout = layout_of(*queue, matrix, sample, categorical, parameters);
-  adopt_table(queue, bin_rows(*queue, whole, layout, sample.collective));
+  bin(queue, whole, matrix.whole().indices.size(), layout, parameters, sample.collective);
   names_ = default_names(matrix.columns());
 }
 
@@ -132,7 +132,7 @@ Dataset::Dataset(const Matrix& matrix, const Dataset& reference, const Parameter
   const Batches whole = Batches::of(matrix);
   targets_.shard = shard_like(reference, whole);
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
-  adopt_table(queue, bin_rows(*queue, whole, reference.bins_));
+  bin(queue, whole, matrix.whole().indices.size(), reference.bins_, parameters);
 }
 
 Dataset::Dataset(const Batches& batches, std::span<const u32> categorical,
@@ -142,6 +142,7 @@ Dataset::Dataset(const Batches& batches, std::span<const u32> categorical,
   RowSample sample(batches.rows, targets_.shard, parameters);
   std::shared_ptr<Queue> queue;
   std::shared_ptr<const Layout> layout;
+  u64 entries = 0;
   {
     const ThreadPool thread_pool(std::max(parameters.num_threads, 0));
     const KeptRows kept(batches, sample.own, thread_pool);
@@ -150,10 +151,11 @@ Dataset::Dataset(const Batches& batches, std::span<const u32> categorical,
                                                           std::max(matrix.rows(), 1U))
                                          : batches.columns;
     queue = open_queue(parameters, batches.rows * width);
+    if (matrix.is_sparse()) entries = batches.rows * width;
     std::iota(sample.own.begin(), sample.own.end(), 0U);
     layout = layout_of(*queue, matrix, sample, categorical, parameters);
   }
-  adopt_table(queue, bin_rows(*queue, batches, layout, sample.collective));
+  bin(queue, batches, entries, layout, parameters, sample.collective);
   names_ = default_names(batches.columns);
 }
 
@@ -163,7 +165,17 @@ Dataset::Dataset(const Batches& batches, const Dataset& reference, const Paramet
   targets_.shard = shard_like(reference, batches);
   const u64 width = divide_up<u64>(reference.cells_, std::max(reference.rows_, 1U));
   const std::shared_ptr<Queue> queue = open_queue(parameters, batches.rows * width);
-  adopt_table(queue, bin_rows(*queue, batches, reference.bins_));
+  const u64 entries = batches.rows * (width - std::min<u64>(width, reference.bins_->columns()));
+  bin(queue, batches, entries, reference.bins_, parameters);
+}
+
+/// On the queue's device, unless the table would be too large for it. `entries` is a guess.
+void Dataset::bin(const std::shared_ptr<Queue>& queue, const Batches& batches, u64 entries,
+                  const std::shared_ptr<const Layout>& layout, const Parameters& parameters,
+                  Collective* collective) {
+  const u64 bytes = batches.rows * layout->columns() + sizeof(u32) * entries;
+  const std::shared_ptr<Queue> home = queue_for_table(queue, parameters, bytes);
+  adopt_table(home, bin_rows(*home, batches, layout, collective));
 }
 
 Dataset::Dataset(const Dataset& whole, std::span<const u32> rows) : names_(whole.names_) {
@@ -230,7 +242,14 @@ bool Dataset::has_bins_of(const Dataset& other) const {
   return bins_ == other.bins_ || std::ranges::equal(features(), other.features(), alike);
 }
 
-std::shared_ptr<const BinnedTable> Dataset::table(Queue& queue) const {
+std::shared_ptr<const BinnedTable> Dataset::table(Queue& queue, u64 window_bytes) const {
+  if (window_bytes != 0) {
+    const std::shared_ptr<Queue> host = open_host_queue(queue);
+    const std::shared_ptr<const BinnedTable> own = table(*host);
+    return std::make_shared<BinnedTable>(BinnedTable{
+        own->layout, own->rows, Array<u8>(), transferred(*host, queue, own->entry_offsets),
+        transferred(*host, queue, own->entries), own->codes, window_bytes});
+  }
   const std::lock_guard lock(resident_mutex_);
   Queue& from = *resident_.queue;
   const Device& device = queue.device();

@@ -43,13 +43,15 @@ class Dataset {
   [[nodiscard]] u32 rows() const { return rows_; }
   /// One for each column of the user's table.
   [[nodiscard]] const std::vector<FeatureBins>& features() const { return bins_->features; }
+  [[nodiscard]] const Layout& layout() const { return *bins_; }
   /// How many bins the table stores, which for a sparse one is far below rows times features.
   [[nodiscard]] u64 cells() const { return cells_; }
   /// Whether a tree grown on one can be applied to the bins of the other.
   [[nodiscard]] bool has_bins_of(const Dataset& other) const;
 
-  /// The table on the queue's device, ready for use. It moves there if it lives elsewhere.
-  [[nodiscard]] std::shared_ptr<const BinnedTable> table(Queue& queue) const;
+  /// The table on the queue's device, ready for use. It moves there if it lives elsewhere. With
+  /// `window_bytes` it moves to the host instead, and the result is paged.
+  [[nodiscard]] std::shared_ptr<const BinnedTable> table(Queue& queue, u64 window_bytes = 0) const;
 
   [[nodiscard]] const std::vector<std::string>& feature_names() const { return names_; }
   /// White space becomes `_`. Throws unless the names then are distinct and printable.
@@ -78,6 +80,9 @@ class Dataset {
     std::shared_ptr<const BinnedTable> table;
   };
 
+  void bin(const std::shared_ptr<Queue>& queue, const Batches& batches, u64 entries,
+           const std::shared_ptr<const Layout>& layout, const Parameters& parameters,
+           Collective* collective = nullptr);
   void adopt_table(std::shared_ptr<Queue> queue, BinnedTable table);
 
   u32 rows_ = 0;

@@ -98,12 +98,13 @@ struct Learner::State {
 };
 
 Learner::Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters, u32 outputs,
-                 Span<u32> scratch, Collective* collective)
+                 Span<u32> scratch, const MemoryPlan& plan, Collective* collective)
     : state_(new State{
           queue, table,
           WaveExecutor(queue, table, parameters,
-                       trees_that_share(queue, table, parameters, outputs, collective != nullptr),
-                       scratch, collective),
+                       std::min(plan.max_trees, trees_that_share(queue, table, parameters, outputs,
+                                                                 collective != nullptr)),
+                       scratch, plan, collective),
           FeatureSampler(*table.layout, parameters), learner_parameters(parameters)}) {
   state_->executor.configure(parameters);
 }
@@ -118,6 +119,11 @@ void Learner::reset_parameters(const Parameters& parameters) {
     s.growth.reset();
   }
   s.sampler.reset_parameters(parameters);
+}
+
+void Learner::release_memory() {
+  state_->growth.reset();
+  state_->executor.release_memory();
 }
 
 u32 Learner::max_trees() const {

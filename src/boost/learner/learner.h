@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "boost/data/binned_table.h"
+#include "boost/learner/memory_plan.h"
 #include "boost/model/tree.h"
 #include "boost/sampling/bag.h"
 #include "runtime/queue.h"
@@ -22,13 +23,16 @@ class Learner {
   /// write to the start of each, and only after their gradients and hessians have been read, so
   /// those may share its memory if the outputs are grown in order.
   Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters, u32 outputs,
-          Span<u32> scratch, Collective* collective = nullptr);
+          Span<u32> scratch, const MemoryPlan& plan, Collective* collective = nullptr);
   Learner(const Learner&) = delete;
   Learner& operator=(const Learner&) = delete;
   ~Learner();
 
   /// Takes effect from the next tree.
   void reset_parameters(const Parameters& parameters);
+
+  /// Frees its largest buffers until the next `start`.
+  void release_memory();
 
   /// How many trees can share their waves.
   [[nodiscard]] u32 max_trees() const;

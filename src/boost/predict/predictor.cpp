@@ -25,8 +25,8 @@ MatrixChunk slice_of(MatrixChunk chunk, u32 first, u32 count) {
 
 /// How many rows to predict at once: few enough to bound the device's memory and, on the CPU, the
 /// time between polls.
-u64 slice_rows(const Queue& queue, u64 row_bytes, u64 row_steps) {
-  const u64 by_memory = (u64{256} << 20) / row_bytes;
+u64 slice_rows(const Queue& queue, u64 row_bytes, u64 row_steps, u64 budget) {
+  const u64 by_memory = std::min(u64{256} << 20, budget / 8) / row_bytes;
   if (!queue.capabilities().runs_cpu_loops) return std::max<u64>(by_memory, 1);
   const u64 by_time =
       std::max<u64>((u64{1} << 25) / (row_steps + 1), 64) * queue.thread_pool().size();
@@ -104,8 +104,8 @@ void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType 
   apply_link(queue, link_, results.scores, ScoreOrder::by_row);
 }
 
-Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType type,
-                               EarlyStop stop) {
+Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType type, EarlyStop stop,
+                               u64 budget) {
   Predictions result{matrix.rows(), outputs_};
   if (type == PredictType::contribution) result.columns *= u64{features_} + 1;
   if (type == PredictType::used_contribution) {
@@ -132,7 +132,7 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType t
   const bool in_place = queue.capabilities().runs_cpu_loops;
   u64 row_steps = 0;
   if (forest_) row_steps = explains(type) ? forest_->nodes.size() : forest_->row_steps();
-  const u64 max_rows = std::min(slice_rows(queue, row_bytes, row_steps), result.rows);
+  const u64 max_rows = std::min(slice_rows(queue, row_bytes, row_steps, budget), result.rows);
   const Array<std::byte> scratch = queue.allocate<std::byte>(in_place ? 0 : max_rows * row_bytes);
   u64 filled = 0;
   matrix.for_each_chunk(queue, [&](const MatrixChunk& chunk) {

@@ -41,7 +41,9 @@ class Predictor {
   /// Whether it is what the constructor would make of these and the same model.
   [[nodiscard]] bool serves(const Queue& queue, Rounds rounds) const;
 
-  Predictions predict(Queue& queue, const Matrix& matrix, PredictType type, EarlyStop stop);
+  /// The results that wait on the device take a small part of `budget` bytes.
+  Predictions predict(Queue& queue, const Matrix& matrix, PredictType type, EarlyStop stop,
+                      u64 budget = UINT64_MAX);
 
  private:
   void predict_rows(Queue& queue, const MatrixChunk& rows, PredictType type, EarlyStop stop,

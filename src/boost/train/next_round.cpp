@@ -19,7 +19,7 @@ void Trainer::start_next_round() {
   // A caller who changed something before this round is likely to do so before the next.
   if (std::exchange(was_disturbed_, false) || queue_->capabilities().runs_cpu_loops ||
       !objective_ || training().data().targets().shard.collective ||
-      trained_rounds() == u32(parameters_.num_iterations)) {
+      training().table().is_paged() || trained_rounds() == u32(parameters_.num_iterations)) {
     return;
   }
   u32 first = 0;
@@ -82,6 +82,7 @@ bool Trainer::keeps_next_round(const Parameters& next) const {
 
 std::vector<MetricValue> Trainer::evaluate(std::size_t set) {
   const Interruptible interruptible;
+  make_room_to_measure(set);
   ScoreUpdater& own = set_at(set);
   evaluated_sets_.insert(set);
   if (!next_round_) {

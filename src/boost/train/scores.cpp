@@ -12,10 +12,11 @@ void rescale(Queue& queue, Span<Real> scores, double factor, double shift) {
   launch<Rescale>(queue, {scores.size(), real(factor), real(shift)}, scores);
 }
 
-ScoreUpdater::ScoreUpdater(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs)
+ScoreUpdater::ScoreUpdater(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs,
+                           u64 window_bytes)
     : queue_(&queue),
       data_(std::move(data)),
-      table_(data_->table(queue)),
+      table_(data_->table(queue, window_bytes)),
       scores_(queue.allocate<Real>(u64{outputs} * data_->rows())) {
   const std::vector<double>& initial = data_->targets().init_scores;
   if (initial.empty()) {

@@ -23,11 +23,17 @@ struct MetricValue {
 /// A data set in training, with the raw score of each of its rows on the device.
 class ScoreUpdater {
  public:
-  /// Starts from the data set's initial scores. The queue must outlive it.
-  ScoreUpdater(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs);
+  /// Starts from the data set's initial scores. The queue must outlive it. With
+  /// `window_bytes`, the table is paged.
+  ScoreUpdater(Queue& queue, std::shared_ptr<const Dataset> data, u32 outputs, u64 window_bytes);
 
   [[nodiscard]] const Dataset& data() const { return *data_; }
   [[nodiscard]] const BinnedTable& table() const { return *table_; }
+  /// The table as it would be with another window.
+  [[nodiscard]] std::shared_ptr<const BinnedTable> table_with(u64 window_bytes) const {
+    return window_bytes == table_->window_bytes ? table_ : data_->table(*queue_, window_bytes);
+  }
+  void replace_table(std::shared_ptr<const BinnedTable> table) { table_ = std::move(table); }
   /// [output][row]
   [[nodiscard]] const Array<Real>& scores() const { return scores_; }
   [[nodiscard]] Span<Real> scores(u32 output) const;

@@ -83,13 +83,13 @@ Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<Queue> que
   model.label_index = parse_number<i32>(parameters_.label_column).value_or(0);
   model.monotone_constraints = parameters_.monotone_constraints;
   model.parameters = parameters_.saved();
-  bind_training_set(make_score_updater(std::move(data)));
+  bind_training_set(std::move(data));
 }
 
 /// A set whose scores include the rounds so far.
-ScoreUpdater Trainer::make_score_updater(std::shared_ptr<const Dataset> data) {
+ScoreUpdater Trainer::make_score_updater(std::shared_ptr<const Dataset> data, u64 window_bytes) {
   const Interruptible interruptible;
-  ScoreUpdater set(*queue_, std::move(data), outputs());
+  ScoreUpdater set(*queue_, std::move(data), outputs(), window_bytes);
   add_trained_rounds(set);
   return set;
 }
@@ -104,8 +104,11 @@ void Trainer::add_trained_rounds(ScoreUpdater& set) {
 }
 
 /// Makes it the training set, or throws and changes nothing.
-void Trainer::bind_training_set(ScoreUpdater set) {
+void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
   const Interruptible interruptible;
+  const MemoryPlan plan = plan_for(parameters_, *bound);
+  place_validation_sets(plan);
+  ScoreUpdater set = make_score_updater(std::move(bound), plan.training_window);
   const Dataset& data = set.data();
   auto objective = make_objective(*queue_, parameters_, data.targets());
   check_compatible(parameters_, data, objective.get());
@@ -115,9 +118,10 @@ void Trainer::bind_training_set(ScoreUpdater set) {
   const Array<f32> derivatives = queue_->allocate<f32>(2 * count);
   auto learner =
       std::make_unique<Learner>(*queue_, set.table(), parameters_, outputs(), derivatives.as<u32>(),
-                                data.targets().shard.collective.get());
+                                plan, data.targets().shard.collective.get());
   if (is_random_forest()) forest_scores_ = queue_->allocate<Real>(count);
 
+  plan_ = plan;
   objective_ = std::move(objective);
   targets_revision_ = data.revision();
   sampler_ = std::move(sampler);
@@ -153,7 +157,8 @@ void Trainer::add_validation_set(std::shared_ptr<const Dataset> data) {
          "create it with reference=train_set");
   }
   check_validation_labels(queue_->thread_pool(), parameters_, training().data(), *data);
-  ScoreUpdater set = make_score_updater(std::move(data));
+  follow(plan_for(parameters_, training().data(), data.get()));
+  ScoreUpdater set = make_score_updater(std::move(data), plan_.validation_window);
   set.prepare_metrics(parameters_);
   sets_.push_back(std::move(set));
 }
@@ -166,7 +171,8 @@ void Trainer::set_training_set(std::shared_ptr<const Dataset> data) {
   }
   abandon_next_round();
   queue_->wait();  // for work that still reads the old data set
-  bind_training_set(make_score_updater(std::move(data)));
+  learner_->release_memory();
+  bind_training_set(std::move(data));
 }
 
 void Trainer::reset_parameters(const Settings& settings) {
@@ -184,6 +190,7 @@ void Trainer::reset_parameters(const Settings& settings) {
   const Dataset& data = training().data();
   auto objective = names_objective ? make_objective(*queue_, next, data.targets()) : nullptr;
   check_compatible(next, data, names_objective ? objective.get() : objective_.get());
+  follow(plan_for(next, data));
   sampler_->reset_parameters(next);
   learner_->reset_parameters(next);
   if (names_objective) {
@@ -201,6 +208,7 @@ ScoreUpdater& Trainer::set_at(std::size_t set) {
 }
 
 std::vector<double> Trainer::predictions(std::size_t set) {
+  make_room_to_measure(set);
   return set_at(set).predictions(model_.loss.link());
 }
 

@@ -126,9 +126,14 @@ class Trainer {
     return all.subspan(output * (all.size() / outputs()), count * (all.size() / outputs()));
   }
 
-  ScoreUpdater make_score_updater(std::shared_ptr<const Dataset> data);
+  ScoreUpdater make_score_updater(std::shared_ptr<const Dataset> data, u64 window_bytes);
   void add_trained_rounds(ScoreUpdater& set);
-  void bind_training_set(ScoreUpdater set);
+  void bind_training_set(std::shared_ptr<const Dataset> bound);
+  MemoryPlan plan_for(const Parameters& parameters, const Dataset& data,
+                      const Dataset* added = nullptr) const;
+  void place_validation_sets(const MemoryPlan& plan);
+  void follow(const MemoryPlan& plan);
+  void make_room_to_measure(std::size_t set);
   void refresh_objective();
   std::vector<double> starting_scores();
   void compute_gradients(const std::optional<CustomGradients>& custom);
@@ -152,6 +157,8 @@ class Trainer {
   Parameters parameters_;
   std::shared_ptr<Queue> queue_;
   u32 init_rounds_;
+  MemoryPlan plan_;
+  bool measures_training_set_ = false;
   std::vector<ScoreUpdater> sets_;
   std::unique_ptr<Objective> objective_;  // null if custom
   u64 targets_revision_ = 0;

@@ -12,7 +12,13 @@ from tanglewood.boost import _log, _parameters
 from tanglewood.boost._data import coded_columns
 from tanglewood.boost._data.table import Categories, Ranges, stored_name
 
-_PLACEMENT = ("device_type", "gpu_device_id", "gpu_device_id_list", "num_threads")
+_PLACEMENT = (
+    "device_type",
+    "gpu_device_id",
+    "gpu_device_id_list",
+    "gpu_memory_limit",
+    "num_threads",
+)
 
 
 def placement(params: Mapping[str, Any]) -> dict[str, Any]:

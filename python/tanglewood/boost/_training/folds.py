@@ -32,6 +32,12 @@ def row_numbers(data: Dataset, folds: Any) -> Iterable[Fold]:
     return list(folds)
 
 
+def fold_params(params: dict[str, Any], count: int) -> dict[str, Any]:
+    """Return the parameters of one of `count` folds, which share a limit on memory."""
+    limit = float(_parameters.value_of("gpu_memory_limit", params) or 0)
+    return {**params, "gpu_memory_limit": limit / count} if limit else params.copy()
+
+
 def make_folds(
     data: Dataset, params: dict[str, Any], count: int, stratified: bool, shuffle: bool, seed: int
 ) -> Iterable[Fold]:

@@ -17,6 +17,7 @@ class MetalQueue : public Queue {
   ~MetalQueue() override;
 
  protected:
+  Allocation do_allocate(std::size_t bytes) override;
   void do_launch(const Launch& launch) override;
 
  private:
@@ -28,7 +29,6 @@ class MetalQueue : public Queue {
     double seconds = 0;  // estimated
   };
 
-  Allocation do_allocate(std::size_t bytes) override;
   std::optional<Array<std::byte>> do_share(const Array<std::byte>& on_host) override;
   void do_write(Buffer to, const void* from) override;
   void do_read(Buffer from, void* to) override;

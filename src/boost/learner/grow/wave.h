@@ -25,6 +25,9 @@ struct Wave {
   Span<const ChildBounds> threshold_bounds;
   Span<f32> gain_lower_bounds;  // on the score of each node's best split; 0 at first
 
+  /// How far into `jobs` and the counts this wave can reach.
+  [[nodiscard]] u32 job_extent() const { return (trees - 1) * max_jobs + job_bound; }
+
   /// A group for each task of each tree, but no more than about `limit` in all.
   [[nodiscard]] Grid grid(u64 tasks, u64 limit = ~0U) const {
     return {trees, max_jobs, u32(std::min(tasks, divide_up<u64>(limit, trees))), 0};

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "boost/learner/partition/paged.h"
 #include "boost/learner/partition/partition.h"
 #include "boost/parameters.h"
 #include "kernel/fill.h"
 
 namespace tanglewood::boost {
 
-GrowthLimits::GrowthLimits(const Layout& layout, const Parameters& parameters)
+GrowthLimits::GrowthLimits(const Layout& layout, const Parameters& parameters,
+                           const MemoryPlan& plan)
     : leaves(parameters.num_leaves),
       depth(parameters.max_depth > 0 ? u32(parameters.max_depth) : ~0U),
       histograms_per_node(parameters.exact_leaf_counts ? 2 : 1) {
@@ -19,47 +21,107 @@ GrowthLimits::GrowthLimits(const Layout& layout, const Parameters& parameters)
   const double bytes_each = sizeof(HistogramBin) * (layout.total_bins + 1.0) * histograms_per_node;
   jobs = u32(std::clamp<double>(megabytes * (1 << 20) / bytes_each, 1,
                                 std::clamp<u32>(leaves / 2, 1, max_wave_jobs)));
+  jobs = std::min(jobs, plan.max_jobs);
   // Only the best of the leaves can still be split, and only they keep their histograms.
   expected_histograms = (std::min(leaves / 2, 2 * jobs) + jobs / 2 + 2) * histograms_per_node;
+  if (plan.histograms != 0) expected_histograms = plan.histograms;
 }
 
 WaveExecutor::WaveExecutor(Queue& queue, const BinnedTable& table, const Parameters& parameters,
-                           u32 max_trees, Span<u32> row_index, Collective* collective)
+                           u32 max_trees, Span<u32> row_index, const MemoryPlan& plan,
+                           Collective* collective)
     : queue_(queue),
       table_(table),
       collective_(collective),
       max_trees_(max_trees),
-      limits_(*table.layout, parameters),
+      plan_(plan),
+      limits_(*table.layout, parameters, plan),
       quantiser_(queue, table.rows, max_trees, collective),
       packed_bins_(queue, table),
       row_index_(row_index) {}
 
 void WaveExecutor::configure(const Parameters& parameters) {
-  const GrowthLimits limits(*table_.layout, parameters);
+  const GrowthLimits limits(*table_.layout, parameters, plan_);
   if (parameters.exact_leaf_counts && ones_.empty()) {
     const auto ones = queue_.allocate<GradientPair>(table_.rows);
     fill(queue_, ones, GradientPair{0, 1});
     ones_ = ones;
   }
-  HistogramBuilder builder(queue_, max_trees_ * limits.jobs);
   split_finder_ =
       std::make_unique<SplitFinder>(queue_, *table_.layout, parameters, max_trees_ * limits.jobs);
-  builder_ = std::move(builder);
+  builder_.reset();
   limits_ = limits;
+}
+
+void WaveExecutor::select_features(std::span<const u32> features) {
+  if (!builder_) builder_.emplace(queue_, max_trees_ * limits_.jobs);
+  if (plan_.packed_words != 0 && !pages_) pages_.emplace(queue_, table_, plan_.packed_words);
+  pages_ ? pages_->select_features(features) : packed_bins_.select_features(features);
+  split_finder_->select_features(features);
+}
+
+void WaveExecutor::release_memory() {
+  packed_bins_.release();
+  pages_.reset();
+  pool_ = {};
+  splittable_ = {};
+  pool_size_ = 0;
 }
 
 void WaveExecutor::reserve_histograms(u64 count) {
   if (count <= pool_size_) return;
+  count = std::max(count, u64{max_trees_} * plan_.histograms);
   const auto pool = enlarged(queue_, pool_, count * table_.layout->total_bins);
   splittable_ = enlarged(queue_, splittable_, count * table_.layout->used_features.size());
   pool_ = pool;  // last, so that a failure leaves both pools the same size
   pool_size_ = u32(count);
 }
 
+void WaveExecutor::partition_rows(const Wave& wave) {
+  if (!table_.is_paged() || !pages_) return partition(queue_, table_, wave, row_index_);
+  partition_paged(queue_, table_, wave, row_index_, pages_->scratch());
+}
+
+/// The rows of each child that a wave builds, once it has partitioned. It waits.
+std::vector<Span<const u32>> WaveExecutor::rows_to_sum(const Wave& wave) {
+  std::vector<WaveSize> sizes(wave.trees);
+  std::vector<Job> jobs(wave.job_extent());
+  std::vector<ChildCounts> own(jobs.size());
+  std::vector<ChildCounts> all(jobs.size());
+  queue_.read_all({{{wave.sizes.subspan(0, sizes.size()), sizes.data()},
+                    {wave.jobs.subspan(0, jobs.size()), jobs.data()},
+                    {wave.worker_counts.subspan(0, own.size()), own.data()},
+                    {wave.total_counts.subspan(0, all.size()), all.data()}}});
+  std::vector<Span<const u32>> parts;
+  for_each_job(wave.grid(0), sizes.data(), [&](u32, u32 i) {
+    if (!builds_histogram(jobs[i].kind, all[i], split_finder_->params().min_data_in_leaf)) return;
+    const u32 side = built_side(jobs[i].kind, all[i]);
+    parts.emplace_back(
+        row_index_.subspan(jobs[i].to + u64{side} * own[i].rows[0], own[i].rows[side]));
+  });
+  return parts;
+}
+
 void WaveExecutor::build_all_histograms(const Wave& wave) {
-  const HistogramInputs inputs{table_, packed_bins_, row_index_,
+  if (!pages_) return build_histograms(wave, packed_bins_.view(), true);
+  if (table_.is_paged()) {
+    const std::vector<Span<const u32>> parts = rows_to_sum(wave);
+    if (parts.empty()) return;
+    pages_->select_rows(parts);
+  }
+  bool is_first = true;
+  pages_->for_each([&](const PackedView& page) {
+    build_histograms(wave, page, std::exchange(is_first, false));
+  });
+}
+
+void WaveExecutor::build_histograms(const Wave& wave, const PackedView& packed, bool sums_entries) {
+  const HistogramInputs inputs{table_,
+                               packed,
+                               row_index_,
                                split_finder_->params().min_data_in_leaf,
-                               variant_for(queue_, packed_bins_.shape(), wave)};
+                               variant_for(queue_, packed.shape, wave),
+                               sums_entries};
   builder_->run(inputs, wave, terms_low_words, quantiser_.pairs(), pool_);
   if (quantiser_.has_high_words()) {
     builder_->run(inputs, wave, terms_high_words, quantiser_.high_words(), pool_);
@@ -78,7 +140,7 @@ void WaveExecutor::run_sharded(const Wave& wave) {
   queue_.read_all(
       {{{wave.sizes.subspan(0, 1), &size}, {wave.jobs.subspan(0, jobs.size()), jobs.data()}}});
   if (size.jobs == 0) return;
-  partition(queue_, table_, wave, row_index_);
+  partition_rows(wave);
   // Both counts stay below 2^31, so they add as one number.
   const Span<ChildCounts> total_counts = wave.total_counts.subspan(0, size.jobs);
   copy<ChildCounts>(queue_, wave.worker_counts.subspan(0, size.jobs), total_counts);
@@ -108,7 +170,7 @@ void WaveExecutor::run_sharded(const Wave& wave) {
 
 void WaveExecutor::run(const Wave& wave) {
   if (is_sharded()) return run_sharded(wave);
-  if (wave.may_partition) partition(queue_, table_, wave, row_index_);
+  if (wave.may_partition) partition_rows(wave);
   if (wave.may_build) build_all_histograms(wave);
   split_finder_->run(wave, pool_, splittable_);
 }

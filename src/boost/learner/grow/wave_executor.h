@@ -5,7 +5,9 @@
 #include <span>
 
 #include "boost/learner/histogram/histogram.h"
+#include "boost/learner/histogram/pages.h"
 #include "boost/learner/histogram/quantise.h"
+#include "boost/learner/memory_plan.h"
 #include "boost/learner/split/search.h"
 
 namespace tanglewood::boost {
@@ -13,7 +15,7 @@ namespace tanglewood::boost {
 /// The largest tree and wave that some parameters allow. Workers agree on it, whatever their
 /// devices.
 struct GrowthLimits {
-  GrowthLimits(const Layout& layout, const Parameters& parameters);
+  GrowthLimits(const Layout& layout, const Parameters& parameters, const MemoryPlan& plan = {});
 
   u32 leaves;
   u32 depth;
@@ -31,23 +33,24 @@ class WaveExecutor {
  public:
   /// Up to `max_trees` trees may share a wave.
   WaveExecutor(Queue& queue, const BinnedTable& table, const Parameters& parameters, u32 max_trees,
-               Span<u32> row_index, Collective* collective);
+               Span<u32> row_index, const MemoryPlan& plan, Collective* collective);
 
   /// Takes effect from the next tree. If it throws, nothing has changed.
   void configure(const Parameters& parameters);
 
-  /// The used features that the next trees may split on.
-  void select_features(std::span<const u32> features) {
-    packed_bins_.select_features(features);
-    split_finder_->select_features(features);
-  }
+  /// The used features that the next trees may split on. It must precede their waves.
+  void select_features(std::span<const u32> features);
+  /// Frees the packed bins and the pool, which the next trees make again.
+  void release_memory();
 
   /// Makes the pool hold at least this many histograms, and keeps those that it has.
   void reserve_histograms(u64 count);
   [[nodiscard]] u32 histograms() const { return pool_size_; }
 
-  /// Queues a wave, after which the split finder has the best splits. Only workers wait.
+  /// Queues a wave, after which the split finder has the best splits.
   void run(const Wave& wave);
+  /// Whether a wave waits and allocates, as those of workers and of a paged table do.
+  [[nodiscard]] bool waits() const { return is_sharded() || table_.is_paged(); }
 
   [[nodiscard]] Queue& queue() const { return queue_; }
   [[nodiscard]] const BinnedTable& table() const { return table_; }
@@ -61,16 +64,21 @@ class WaveExecutor {
   [[nodiscard]] Span<u32> row_scratch() const { return quantiser_.pairs().as<u32>(); }
 
  private:
+  void partition_rows(const Wave& wave);
+  std::vector<Span<const u32>> rows_to_sum(const Wave& wave);
   void build_all_histograms(const Wave& wave);
+  void build_histograms(const Wave& wave, const PackedView& packed, bool sums_entries);
   void run_sharded(const Wave& wave);
 
   Queue& queue_;
   const BinnedTable& table_;
   Collective* collective_;
   u32 max_trees_;
+  MemoryPlan plan_;
   GrowthLimits limits_;
   Quantiser quantiser_;
   PackedBins packed_bins_;
+  std::optional<Pages> pages_;  // in their place, if the plan says so
   std::optional<HistogramBuilder> builder_;
   std::unique_ptr<SplitFinder> split_finder_;
   Span<u32> row_index_;

@@ -217,9 +217,9 @@ void WavePlanner::queue_wave() {
   ++waves_queued_;
 }
 
-/// Workers' waves wait and allocate, so they cannot be recorded.
+/// Waves that wait and allocate cannot be recorded.
 void WavePlanner::batch(const std::function<void()>& work) {
-  executor_.is_sharded() ? work() : queue_.batch(work);
+  executor_.waits() ? work() : queue_.batch(work);
 }
 
 /// Powers of two make any count from a few recordings.

@@ -58,7 +58,7 @@ void HistogramBuilder::run(const HistogramInputs& inputs, const Wave& wave, Hist
                            Span<const GradientPair> pairs, Span<HistogramBin> pool) {
   Queue& queue = *queue_;
   const Layout& layout = *inputs.table.layout;
-  HistogramParams p{.shape = inputs.packed_bins.shape(),
+  HistogramParams p{.shape = inputs.packed.shape,
                     .slices = 0,
                     .threads = 0,
                     .total_bins = layout.total_bins,
@@ -79,15 +79,15 @@ void HistogramBuilder::run(const HistogramInputs& inputs, const Wave& wave, Hist
                               {wave.trees, wave.max_jobs, wave.job_bound, inputs.min_data_in_leaf,
                                p.slices, min_slice_cost, block_columns, columns, p.total_bins, 0},
                               wave.sizes, wave.jobs, wave.worker_counts, wave.total_counts,
-                              inputs.packed_bins.columns(), children_, cuts_, pool);
+                              inputs.packed.columns, children_, cuts_, pool);
     }
     // Four atomic additions, each a few times the cost of a plain one.
     constexpr double operations_per_cell = 24;
     launch<Kernel>(queue, Cost{.operations = operations_per_cell * double(rows * columns)},
-                   p.slices, p, wave.scales, children_, cuts_, inputs.packed_bins.columns(),
-                   inputs.packed_bins.words(), inputs.row_index, pairs, pool.as<Atomic>());
+                   p.slices, p, wave.scales, children_, cuts_, inputs.packed.columns,
+                   inputs.packed.words, inputs.row_index, pairs, pool.as<Atomic>());
   });
-  if (p.sparse_bin_offset == p.total_bins) return;
+  if (p.sparse_bin_offset == p.total_bins || !inputs.sums_entries) return;
 
   const u64 units = queue.capabilities().compute_units;
   if (terms != terms_high_words) {

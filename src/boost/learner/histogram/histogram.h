@@ -17,10 +17,11 @@ HistogramVariant variant_for(const Queue& queue, PackedShape shape, const Wave& 
 
 struct HistogramInputs {
   const BinnedTable& table;
-  const PackedBins& packed_bins;
+  PackedView packed;
   Span<const u32> row_index;
   u32 min_data_in_leaf;
   HistogramVariant variant;
+  bool sums_entries = true;  // of sparse features, which only one page of a wave may do
 };
 
 /// Sums rows into the `built_histogram` of each job that has one.

@@ -35,8 +35,7 @@ static void run_on_cpu(CpuLaunch<PackBins> launch, const PackedColumn* columns, 
   });
 }
 
-void PackedBins::select_features(std::span<const u32> features) {
-  const Layout& layout = *table_.layout;
+std::vector<u32> columns_to_pack(const Layout& layout, std::span<const u32> features) {
   std::vector<u32> needed;
   if (features.size() < layout.used_features.size()) {
     for (const u32 feature : features) {
@@ -53,29 +52,43 @@ void PackedBins::select_features(std::span<const u32> features) {
     needed.resize(layout.columns());
     std::iota(needed.begin(), needed.end(), 0U);
   }
-  if (needed != sources_) pack(std::move(needed));
+  return needed;
 }
 
-void PackedBins::pack(std::vector<u32> sources) {
-  const std::vector<u32>& total_bins = table_.layout->column_bin_offsets;
-  const u32 words = divide_up<u32>(u32(sources.size()), word_columns);
-  const PackedShape shape{table_.rows, words, words > 2 ? 4 : std::max(words, 1U)};
-  const u64 panel_rows = u64{divide_up(words, shape.panel_words)} * shape.rows;
-
-  std::vector<PackedColumn> columns(std::size_t{words} * word_columns);
+std::vector<PackedColumn> packed_columns(const Layout& layout, std::span<const u32> sources) {
+  const std::vector<u32>& offsets = layout.column_bin_offsets;
+  std::vector<PackedColumn> columns(divide_up<u64>(sources.size(), word_columns) * word_columns);
   std::ranges::transform(sources, columns.begin(), [&](u32 source) {
-    return PackedColumn{source, total_bins[source], total_bins[source + 1] - total_bins[source]};
+    return PackedColumn{source, offsets[source], offsets[source + 1] - offsets[source]};
   });
+  return columns;
+}
+
+PackedShape packed_shape(u32 rows, u32 columns) {
+  const u32 words = divide_up<u32>(columns, word_columns);
+  return {rows, words, words > 2 ? 4 : std::max(words, 1U)};
+}
+
+void pack_bins(Queue& queue, PackedShape shape, Span<const PackedColumn> columns,
+               Span<const u8> codes, Span<u64> words) {
+  const u64 items = u64{divide_up(shape.words, shape.panel_words)} * shape.panel_words *
+                    divide_up<u32>(shape.rows, PackBins::item_rows);
+  launch<PackBins>(queue, {items, codes.size(), shape, 0}, columns, codes, words);
+}
+
+void PackedBins::select_features(std::span<const u32> features) {
+  std::vector<u32> sources = columns_to_pack(*table_.layout, features);
+  if (sources == sources_) return;
+  const PackedShape shape = packed_shape(table_.rows, u32(sources.size()));
+  const u64 size = u64{divide_up(shape.words, shape.panel_words)} * shape.panel_words * shape.rows;
   sources_.clear();
   shape_.words = 0;
-  columns_ = queue_.upload(columns);
-  if (words_.size() < panel_rows * shape.panel_words) {
+  columns_ = queue_.upload(packed_columns(*table_.layout, sources));
+  if (words_.size() < size) {
     words_ = {};
-    words_ = queue_.allocate<u64>(panel_rows * shape.panel_words);
+    words_ = queue_.allocate<u64>(size);
   }
-  const u64 items = u64{divide_up(words, shape.panel_words)} * shape.panel_words *
-                    divide_up<u32>(shape.rows, PackBins::item_rows);
-  launch<PackBins>(queue_, {items, table_.codes.size(), shape, 0}, columns_, table_.codes, words_);
+  pack_bins(queue_, shape, columns_, table_.codes, words_);
   sources_ = std::move(sources);
   shape_ = shape;
 }

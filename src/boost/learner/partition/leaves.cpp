@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "boost/learner/learner.h"
+#include "boost/learner/partition/paged.h"
 #include "boost/learner/partition/routing.h"
 #include "kernel/fill.h"
 #include "runtime/launch.h"
@@ -44,6 +45,9 @@ void assign_row_leaves(Queue& queue, const BinnedTable& table, const Tree& tree,
   splits.reserve(tree.splits.size());
   for (const Tree::Split& split : tree.splits) {
     splits.push_back({predicate_of(*table.layout, split, bitsets), {split.left, split.right}});
+  }
+  if (table.is_paged()) {
+    return assign_paged_leaves(queue, table, std::move(splits), queue.upload(bitsets), leaves);
   }
   const u64 count = rows.empty() ? table.rows : rows.size();
   const Cost cost{.bytes = 64 * double(count * std::bit_width(tree.leaves.size()))};

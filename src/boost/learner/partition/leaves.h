@@ -7,7 +7,8 @@
 
 namespace tanglewood::boost {
 
-/// Writes the leaf in `tree` of each listed row, or of all rows if none is listed.
+/// Writes the leaf in `tree` of each listed row, or of all rows if none is listed or the table is
+/// paged.
 void assign_row_leaves(Queue& queue, const BinnedTable& table, const Tree& tree,
                        Span<const u32> rows, Span<u32> leaves);
 
