@@ -44,4 +44,12 @@ extern "C" const char* emulator_fail_next_commands() {
   return error_of([] { stand_in::machine().next_failure = 1; });
 }
 
+/// It must precede the first use of a device.
+extern "C" const char* emulator_set_memory(std::uint64_t bytes, std::uint64_t max_buffer_bytes) {
+  return error_of([=] {
+    stand_in::machine().memory_bytes = bytes;
+    stand_in::machine().max_buffer_bytes = max_buffer_bytes;
+  });
+}
+
 }  // namespace tanglewood::emulator

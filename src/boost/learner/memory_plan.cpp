@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <string>
 
 #include "boost/device.h"
 #include "boost/learner/grow/serial_grower.h"
@@ -20,6 +21,12 @@ constexpr double least_window = 1 << 14;
 constexpr double largest_window = 16 * mebibyte;
 constexpr double windows_in_budget = 32;
 
+/// Rounded up to two decimals, so that a need can be given as the limit.
+std::string mebibytes(double bytes) {
+  const auto hundredths = u64(std::ceil(100 * bytes / mebibyte));
+  return concat(hundredths / 100, '.', hundredths / 10 % 10, hundredths % 10);
+}
+
 /// Sizes are doubles, since the largest parameters overflow 64 bits.
 class Planner {
  public:
@@ -29,7 +36,8 @@ class Planner {
         limits_(demand.layout, parameters),
         budget_(double(memory_budget(queue, parameters))),
         largest_buffer_(double(queue.capabilities().max_buffer_bytes)),
-        window_(std::floor(std::clamp(budget_ / windows_in_budget, least_window, largest_window))) {
+        window_(std::min(std::clamp(budget_ / windows_in_budget, least_window, largest_window),
+                         largest_buffer_)) {
     for (const Layout::UsedFeature& used : demand.layout.used_features) {
       const FeatureBins& bins = demand.layout.features[used.feature];
       if (!bins.categorical) continue;
@@ -174,11 +182,11 @@ MemoryPlan plan_memory(const Queue& queue, const Parameters& parameters,
                       queue.device().backend, ", which holds ",
                       queue.capabilities().max_buffer_bytes, " bytes");
   }
-  const auto rounded = [](double bytes) { return std::ceil(100 * bytes / mebibyte) / 100; };
-  fail<OutOfMemory>("training needs ", rounded(needed), " MiB on ", queue.device().backend,
+  fail<OutOfMemory>("training needs ", mebibytes(needed), " MiB on ", queue.device().backend,
                     " even with its table in host memory, but ",
                     planner.is_strict() ? "gpu_memory_limit allows " : "the device has ",
-                    rounded(allowed), ". Each row's scores and gradients, sparse features and the ",
+                    mebibytes(allowed),
+                    ". Each row's scores and gradients, sparse features and the ",
                     "histograms stay on the device: use fewer rows, leaves or bins.");
 }
 

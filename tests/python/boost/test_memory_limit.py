@@ -124,6 +124,31 @@ def test_a_table_larger_than_the_limit(gpu):
     assert trees(model) == trees(fit(X, y, 1, **params))
 
 
+ON_A_SMALL_DEVICE = """
+    import ctypes, sys
+    import numpy as np
+    from tanglewood import _core, boost
+
+    ctypes.CDLL(_core.metal.emulator_library).emulator_set_memory(
+        *(ctypes.c_uint64(int(size)) for size in sys.argv[1:])
+    )
+    _core.metal.run_emulated("runtime/fill and copy")  # which registers the backend
+    X = np.random.default_rng(0).integers(3, size=(4000, 400), dtype=np.int8)
+    for device in ("cpu", "metal-emulator"):
+        params = {"device": device, "num_leaves": 3, "verbosity": -1}
+        model = boost.train(params, boost.Dataset(X, X[:, 7] * X[:, 390]), 1)
+        print(hash(model.model_to_string().partition("end of trees")[0]))
+"""
+
+
+@pytest.mark.parametrize(("memory", "largest_buffer"), [(1_500_000, 1 << 30), (1 << 30, 400_000)])
+def test_the_default_follows_the_device(python, memory, largest_buffer):
+    if not hasattr(_core.metal, "emulator_library") or "TANGLEWOOD_BACKEND" in os.environ:
+        pytest.skip("needs the emulator beside the CPU")
+    on_cpu, on_gpu = python("-c", ON_A_SMALL_DEVICE, memory, largest_buffer).stdout.split()
+    assert on_gpu == on_cpu
+
+
 def test_a_limit_that_is_too_low_names_the_need(gpu):
     with pytest.raises(MemoryError, match=r"needs [\d.]+ MiB .* gpu_memory_limit allows 0\.25"):
         fit(*table(0, 500), device=gpu, gpu_memory_limit=0.25)

@@ -161,7 +161,7 @@ def test_want_of_memory_gives_the_size_and_the_next_call_works(python, device):
     try:
         boost.train(params | many, boost.Dataset(X, y > 0), 1)
     except tanglewood.OutOfMemory as error:
-        assert re.search(r"[0-9]{{11}} bytes", str(error)), error
+        assert re.search(r"[0-9]{{11}} bytes|needs [0-9]{{5,}}[.][0-9]+ MiB", str(error)), error
     else:
         raise AssertionError("it fitted")
     assert boost.train(params, boost.Dataset(X, y), 2).num_trees() == 2
