@@ -45,14 +45,20 @@ TW_FN Derivatives derivatives(Real gradient, Real hessian) {
 /// Arithmetic on f32 is done in `Real` and rounded, since some GPUs flush small f32 to zero.
 TW_FN Real as_f32(Real x) { return real(to_f32(x)); }
 
+/// `either`, for where compilers would make a branch of it that stops a loop from vectorising.
+TW_FN Real blend(bool condition, Real if_true, Real if_false) {
+  const u64 mask = 0UL - u64(condition);
+  return real_from_bits((bits_of(if_true) & mask) | (bits_of(if_false) & ~mask));
+}
+
 TW_FN Real mape_weight(Real label, Real weight) {
   return as_f32(as_f32(real(1) / max_of(real(1), absolute(label))) * weight);
 }
 
 TW_FN Derivatives binary_derivatives(Coefficients k, Real score, Real label, Real weight) {
   const bool positive = k.positive < real(0) ? label > real(0) : label == k.positive;
-  const Real slope = either(positive, k.a, -k.a);
-  const Real class_weight = positive ? k.c : k.b;
+  const Real slope = blend(positive, k.a, -k.a);
+  const Real class_weight = blend(positive, k.c, k.b);
   const Real response = -slope / (real(1) + exponential(slope * score));
   const Real size = absolute(response);
   return derivatives(response * class_weight * weight, size * (k.a - size) * class_weight * weight);
@@ -60,12 +66,12 @@ TW_FN Derivatives binary_derivatives(Coefficients k, Real score, Real label, Rea
 
 TW_FN Derivatives cross_entropy_derivatives(Real score, Real label, Real weight) {
   const bool ordinary = score > real(-37);
-  const Real e = exponential(either(ordinary, -score, score));
+  const Real e = exponential(blend(ordinary, -score, score));
   const Real total = real(1) + e;
   const Real gradient = (as_f32(real(1) - label) - label * e) / total;
   const Real hessian = e / (total * total);
-  return derivatives(either(ordinary, gradient, e - label) * weight,
-                     (ordinary ? hessian : e) * weight);
+  return derivatives(blend(ordinary, gradient, e - label) * weight,
+                     blend(ordinary, hessian, e) * weight);
 }
 
 /// The probability of an event is 1 - exp(-weight * softplus(score)).

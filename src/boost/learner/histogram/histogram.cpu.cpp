@@ -16,11 +16,8 @@ namespace {
 
 /// A HistogramBin in one vector register.
 using BinVector = i64 __attribute__((vector_size(16)));
-using PairVector = i32 __attribute__((vector_size(8)));
 
-BinVector widened(GradientPair pair) {
-  return __builtin_convertvector(std::bit_cast<PairVector>(pair), BinVector);
-}
+BinVector widened(GradientPair pair) { return BinVector{pair.gradient, pair.hessian}; }
 
 /// Some of a child's rows.
 struct Part {
@@ -36,7 +33,10 @@ struct Part {
 /// the threads busy to the end.
 u64 part_rows(std::span<const BuiltChild> children, u32 words, u32 threads) {
   const u64 rows = children.empty() ? 0 : children.back().rows_before + children.back().rows;
-  const u32 parts = threads == 1 ? 1 : divide_up(3 * threads, divide_up(std::max(words, 1U), 4U));
+  const u32 parts =
+      threads == 1
+          ? 1
+          : divide_up(3 * threads, divide_up<u32>(std::max(words, 1U), max_cpu_panel_words));
   return std::max<u64>(2 * rows / (2 * parts - 1) + 1, 4096);
 }
 
@@ -78,7 +78,7 @@ void merge(const BinVector* from, BinVector* to, std::size_t count, u32 shift) {
 /// cache. The passes also prefetch the next block.
 class PanelSummer {
  public:
-  static constexpr u32 max_words = 4;
+  static constexpr u32 max_words = max_cpu_panel_words;
 
   PanelSummer(const PackedColumn* columns, u32 words, const u64* panel, u32 stride,
               const GradientPair* pairs)
@@ -91,21 +91,23 @@ class PanelSummer {
       const PackedColumn column = columns_[k];
       bins_[k] =
           alone && column.codes != 0 ? part.histogram + column.bin_offset : scratch.bins[k].data();
-      std::fill_n(bins_[k], std::max(column.codes, 1U), BinVector{});
+      std::fill_n(bins_[k], column.codes, BinVector{});
     }
     const u32* rows = row_index + part.start;
     for (u32 done = 0; done < part.rows; done += block) {
       const u32 count = std::min(block, part.rows - done);
       const bool more = part.rows - done >= 2 * block;
-      gather(rows + done, count, scratch);
+      gather(rows + done, count, done > 0 && count == block, scratch);
       for (u32 w = 0; w < words_; ++w) {
         // With no whole block ahead, this one is prefetched again, which costs next to nothing.
         const u32* ahead = rows + done + (more ? block + w * (block / words_) : 0);
-        if (columns_[w * word_columns + word_columns / 2].codes == 0) {
-          pass<word_columns / 2>(w, count, ahead, scratch);
-        } else {
-          pass<word_columns>(w, count, ahead, scratch);
-        }
+        const PackedColumn* own = columns_ + std::size_t{w} * word_columns;
+        const auto used = std::ranges::count_if(own, own + word_columns, &PackedColumn::codes);
+        [&]<u32... Less>(std::integer_sequence<u32, Less...>) {
+          ((used == word_columns - Less ? pass<word_columns - Less>(w, count, ahead, scratch)
+                                        : void()),
+           ...);
+        }(std::make_integer_sequence<u32, word_columns>{});
       }
     }
     for (u32 k = 0; k < words_ * word_columns && !alone; ++k) {
@@ -128,18 +130,25 @@ class PanelSummer {
     return *scratch;
   }
 
-  void gather(const u32* rows, u32 count, Scratch& scratch) const {
-    const auto copy = [=, &scratch, panel = panel_, stride = stride_, pairs = pairs_](u32 words) {
-      for (std::size_t i = 0; i < count; ++i) {
-        const std::size_t prefetched = rows[std::min<std::size_t>(i + 16, count - 1)];
-        __builtin_prefetch(panel + prefetched * stride);
-        __builtin_prefetch(pairs + prefetched);
-        const std::size_t row = rows[i];
-        scratch.pairs[i] = pairs[row];
-        for (u32 w = 0; w < words; ++w) scratch.words[w][i] = panel[row * stride + w];
+  template <u32 Words = max_words>
+  void gather(const u32* rows, u32 count, bool is_prefetched, Scratch& scratch) const {
+    if constexpr (Words > 1) {
+      if (words_ < Words) return gather<Words - 1>(rows, count, is_prefetched, scratch);
+    }
+    const u64* panel = panel_;
+    const GradientPair* pairs = pairs_;
+    const std::size_t stride = stride_;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (!is_prefetched) {
+        const std::size_t next = rows[std::min<std::size_t>(i + 16, count - 1)];
+        __builtin_prefetch(panel + next * stride);
+        __builtin_prefetch(panel + next * stride + Words - 1);
+        __builtin_prefetch(pairs + next);
       }
-    };
-    words_ == max_words ? copy(max_words) : copy(words_);
+      const std::size_t row = rows[i];
+      scratch.pairs[i] = pairs[row];
+      for (u32 w = 0; w < Words; ++w) scratch.words[w][i] = panel[row * stride + w];
+    }
   }
 
   template <u32 Columns>
@@ -148,12 +157,13 @@ class PanelSummer {
     std::copy_n(&bins_[std::size_t{w} * word_columns], Columns, bins.begin());
     const auto* codes = reinterpret_cast<const u8*>(scratch.words[w].data());
     const GradientPair* pairs = scratch.pairs.data();
-    const u32 prefetch_shift = words_ == max_words ? 2 : words_ / 2;
-    const u32 step = 1U << prefetch_shift;
+    const std::size_t step = words_;
     for (std::size_t first = 0; first < count; first += step) {
-      const std::size_t prefetched = ahead[first >> prefetch_shift];
-      __builtin_prefetch(panel_ + prefetched * stride_, 0, 2);
-      __builtin_prefetch(pairs_ + prefetched, 0, 2);
+      const std::size_t next = *ahead;
+      __builtin_prefetch(panel_ + next * stride_, 0, 2);
+      __builtin_prefetch(panel_ + next * stride_ + step - 1, 0, 2);
+      __builtin_prefetch(pairs_ + next, 0, 2);
+      if (first + 2 * step <= count) ++ahead;
       const std::size_t end = std::min<std::size_t>(first + step, count);
       for (std::size_t i = first; i < end; ++i) {
         const BinVector value = widened(pairs[i]);
@@ -208,14 +218,19 @@ void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool,
   const std::vector<Part> parts =
       parts_of(p, thread_pool.size(), scales, {children, cuts[p.slices].child}, pairs, pool);
   // A task takes a whole panel's words, unless that would leave threads idle.
-  u32 words = p.shape.panel_words;
-  while (words > 1 && parts.size() * divide_up(p.shape.words, words) < thread_pool.size())
-    words /= 2;
-  const u32 column_blocks = divide_up(p.shape.words, words);
+  const u32 panels = divide_up(p.shape.words, p.shape.panel_words);
+  const auto pieces =
+      u32(std::min<u64>(divide_up<u64>(thread_pool.size(), std::max<u64>(parts.size() * panels, 1)),
+                        p.shape.panel_words));
+  const u32 column_blocks = panels * pieces;
   thread_pool.run(parts.size() * column_blocks, [&](std::size_t task, unsigned) {
-    const u32 first = u32(task % column_blocks) * words;
-    PanelSummer summer(columns + std::size_t{first} * word_columns,
-                       std::min(words, p.shape.words - first),
+    const auto word_at = [&](std::size_t block) {
+      return std::min(u32(block * p.shape.panel_words / pieces), p.shape.words);
+    };
+    const u32 first = word_at(task % column_blocks);
+    const u32 words = word_at(task % column_blocks + 1) - first;
+    if (words == 0) return;
+    PanelSummer summer(columns + std::size_t{first} * word_columns, words,
                        packed_bins + word_start(p.shape, first), p.shape.panel_words,
                        parts[task / column_blocks].pairs);
     with_simd([&](auto) { summer.sum(parts[task / column_blocks], row_index); });

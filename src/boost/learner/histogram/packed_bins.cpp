@@ -76,10 +76,17 @@ void pack_bins(Queue& queue, PackedShape shape, Span<const PackedColumn> columns
   launch<PackBins>(queue, {items, codes.size(), shape, 0}, columns, codes, words);
 }
 
+/// One or two panels are padded as little as can be. Among more, a row of each is one cache line.
+static u32 cpu_panel_words(u32 words) {
+  if (words > 2 * max_cpu_panel_words) return max_cpu_panel_words;
+  return words > max_cpu_panel_words ? divide_up(words, 2U) : std::max(words, 1U);
+}
+
 void PackedBins::select_features(std::span<const u32> features) {
   std::vector<u32> sources = columns_to_pack(*table_.layout, features);
   if (sources == sources_) return;
-  const PackedShape shape = packed_shape(table_.rows, u32(sources.size()));
+  PackedShape shape = packed_shape(table_.rows, u32(sources.size()));
+  if (queue_.capabilities().runs_cpu_loops) shape.panel_words = cpu_panel_words(shape.words);
   const u64 size = u64{divide_up(shape.words, shape.panel_words)} * shape.panel_words * shape.rows;
   sources_.clear();
   shape_.words = 0;

@@ -1,5 +1,6 @@
 // Histograms gather whole rows, so they read a row-major copy of the columns. Eight columns make a
 // word. A panel holds up to four words of every row, which is one sector of memory a row.
+// A CPU reads longer lines, and its panels hold up to eight.
 #pragma once
 
 #include "boost/learner/records.kernel.h"
@@ -7,7 +8,7 @@
 namespace tanglewood {
 namespace boost {
 
-enum : u32 { word_columns = 8 };
+enum : u32 { word_columns = 8, max_cpu_panel_words = 8 };
 
 /// A column of the copy. One that only pads a word has no codes.
 struct PackedColumn {
@@ -19,7 +20,7 @@ struct PackedColumn {
 struct PackedShape {
   u32 rows;
   u32 words;        // in a whole row
-  u32 panel_words;  // 1, 2 or 4
+  u32 panel_words;  // on a GPU 1, 2 or 4
 };
 
 /// The offset of a word of row 0. Rows are `panel_words` apart.

@@ -1,6 +1,7 @@
 #include "boost/learner/split/subtract_and_screen.cpu.h"
 
 #include <array>
+#include <utility>
 
 #include "runtime/simd.h"
 
@@ -43,84 +44,99 @@ void subtract(const Feature& feature, HistogramBin* __restrict whole,
   whole[feature.most_freq_bin] = most_freq;
 }
 
-/// The bins that a pass adds, and then their prefix sums.
-struct Steps {
-  std::array<i64, max_screened_bins> gradients;
-  std::array<i64, max_screened_bins> hessians;
-  std::array<u32, max_screened_bins> rows;
-};
+/// `f32(x)` to within the screen's margin. Only AVX-512 and NEON convert vectors of 64-bit
+/// integers, so elsewhere each half is put into the significand of a double.
+template <std::size_t VectorBytes>
+f32 rounded(i64 x) {
+  if constexpr (VectorBytes != 32) return f32(x);
+  const f64 high = f64_from_bits(u64(x) >> 32 ^ 0x4530000080000000UL) - (0x1p84 + 0x1p63 + 0x1p52);
+  return f32(high + f64_from_bits((u64(x) & 0xffffffffU) | 0x4330000000000000UL));
+}
 
-GainBounds screen_pass(const SplitParams& p, FeatureScreen screen, const Feature& feature,
-                       Pass pass, const HistogramBin* bins) {
+/// `bins` are those that the pass adds, in ascending order whichever way it goes.
+template <std::size_t VectorBytes>
+GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pass,
+                       const HistogramBin* bins) {
   // Whole vectors. A step that adds nothing only repeats the split before it.
   const std::size_t count = std::size_t{divide_up(pass.steps, 16U)} * 16;
-  const std::size_t first = pass.upward != 0 ? 0 : 1;
-  Steps own;
-  const auto put = [&](std::size_t at, HistogramBin bin) {
-    own.gradients[at] = bin.gradient;
-    own.hessians[at] = bin.hessian;
-  };
-  // Steps lie in ascending order of bins, whichever way the pass goes.
-  for (std::size_t at = count - 16; at < count; ++at) put(at, {});
-  for (std::size_t at = 0; at < pass.steps; ++at) put(at, bins[first + at]);
-  if (feature.most_freq_bin != 0 && feature.most_freq_bin - first < pass.steps) {
-    put(feature.most_freq_bin - first, screen.most_freq);
+  // The sums of the bins before each.
+  std::array<i64, max_screened_bins + 1> gradients;
+  std::array<i64, max_screened_bins + 1> hessians;
+  std::array<u32, max_screened_bins + 1> rows;
+  HistogramBin sum{};
+#pragma GCC unroll 4
+  for (std::size_t at = 0; at < pass.steps; ++at) {
+    gradients[at] = std::exchange(sum.gradient, sum.gradient + bins[at].gradient);
+    hessians[at] = std::exchange(sum.hessian, sum.hessian + bins[at].hessian);
   }
-  if (pass.skipped - first < pass.steps) put(pass.skipped - first, {});
+  for (std::size_t at = pass.steps; at <= count; ++at) {
+    gradients[at] = sum.gradient;
+    hessians[at] = sum.hessian;
+  }
 
-  // Conversions have loops of their own, since only AVX-512 can vectorise them.
-  std::array<std::array<f32, max_screened_bins>, 4> rounded;
-  for (std::size_t at = 0; at < count; ++at) rounded[0][at] = f32(own.hessians[at]);
   u32 signs = 0;
   u32 slack = 0;
   for (std::size_t at = 0; at < count; ++at) {
-    const CountEstimate estimate = estimate_count(screen, rounded[0][at]);
-    own.rows[at] = estimate.min_count;
+    const f32 hessian = rounded<VectorBytes>(hessians[at + 1] - hessians[at]);
+    const CountEstimate estimate = estimate_count(screen, hessian);
+    rows[at] = estimate.min_count;
     slack += estimate.slack;
-    signs |= bits_of(rounded[0][at]);
-  }
-  HistogramBin sum{};
-  u32 rows = 0;
-  const auto add = [&](std::size_t at) {
-    own.gradients[at] = sum.gradient += own.gradients[at];
-    own.hessians[at] = sum.hessian += own.hessians[at];
-    own.rows[at] = rows += own.rows[at];
-  };
-  if (pass.upward != 0) {
-    for (std::size_t at = 0; at < pass.steps; ++at) add(at);
-  } else {
-    for (std::size_t at = pass.steps; at-- > 0;) add(at);
+    signs |= bits_of(hessian);
   }
   if (!sums_stay_in_range(screen.whole.hessian, sum.hessian, i32(signs) < 0))
     return unknown_gain_bounds();
+  u32 total_rows = 0;
+#pragma GCC unroll 8
+  for (std::size_t at = 0; at < count; ++at) total_rows += std::exchange(rows[at], total_rows);
+  rows[count] = total_rows;
+
+  // A split is the same from either side, so the left one is taken as scanned. Going down, it also
+  // holds the rows that no step adds, and the slack is on the other side of its estimate.
+  const bool upward = pass.upward != 0;
+  const HistogramBin first = upward ? HistogramBin{}
+                                    : HistogramBin{screen.whole.gradient - sum.gradient,
+                                                   screen.whole.hessian - sum.hessian};
+  const u32 first_rows = upward ? 0 : u32(screen.rows) - total_rows - slack;
+  const std::size_t offset = pass.upward;
+  std::array<std::array<f32, max_screened_bins>, 4> sides;
   for (std::size_t at = 0; at < count; ++at) {
-    const SplitSums sides = sides_of(screen, own.gradients[at], own.hessians[at]);
-    rounded[0][at] = sides.scanned_gradient;
-    rounded[1][at] = sides.scanned_hessian;
-    rounded[2][at] = sides.rest_gradient;
-    rounded[3][at] = sides.rest_hessian;
+    const i64 gradient = first.gradient + gradients[at + offset];
+    const i64 hessian = first.hessian + hessians[at + offset];
+    sides[0][at] = rounded<VectorBytes>(gradient);
+    sides[1][at] = rounded<VectorBytes>(hessian);
+    sides[2][at] = rounded<VectorBytes>(screen.whole.gradient - gradient);
+    sides[3][at] = rounded<VectorBytes>(screen.whole.hessian - hessian);
   }
 
   // Scores are not negative, so their bits order as they do, and integer maxima vectorise.
   u32 upper = 0;
   u32 lower = 0;
-  const SplitParams params = p;
+  const SplitParams p = params;
   for (std::size_t at = 0; at < count; ++at) {
-    const SplitSums sides{rounded[0][at], rounded[1][at], rounded[2][at], rounded[3][at]};
-    const GainBounds split = split_gain_bounds(params, screen, sides, {own.rows[at], slack});
+    const GainBounds split =
+        split_gain_bounds(p, screen, {sides[0][at], sides[1][at], sides[2][at], sides[3][at]},
+                          {first_rows + rows[at + offset], slack});
     upper = max_of(upper, bits_of(split.upper));
     lower = max_of(lower, bits_of(split.lower));
   }
   return {f32_from_bits(upper), f32_from_bits(lower)};
 }
 
+/// For the time of the screen, the bins hold the integers that a pass adds.
+template <std::size_t VectorBytes>
 GainBounds feature_gain_bounds(const SplitParams& p, FeatureScreen screen, const Feature& feature,
-                               const HistogramBin* bins) {
+                               HistogramBin* bins) {
   if (!can_screen(p, screen, feature)) return unknown_gain_bounds();
+  const u32 skipped = start_pass(feature, 0).skipped;
+  const HistogramBin most_freq = std::exchange(bins[feature.most_freq_bin], screen.most_freq);
+  const HistogramBin zeros = skipped != absent ? std::exchange(bins[skipped], {}) : HistogramBin{};
   GainBounds best{};
   for (u32 upward = 0; upward < pass_count(feature); ++upward) {
-    best = max_bounds(best, screen_pass(p, screen, feature, start_pass(feature, upward), bins));
+    best = max_bounds(best, screen_pass<VectorBytes>(p, screen, start_pass(feature, upward),
+                                                     bins + (1 - upward)));
   }
+  if (skipped != absent) bins[skipped] = zeros;
+  bins[feature.most_freq_bin] = most_freq;
   return final_gain_bounds(p, screen, best);
 }
 
@@ -130,7 +146,8 @@ void run_on_cpu(CpuLaunch<SubtractAndScreen> launch, const WaveSize* sizes, cons
                 const Job* jobs, const ChildCounts* total_counts, const u32* bitsets,
                 const u32* feature_list, const Feature* features, HistogramBin* pool,
                 u8* splittable, f32* gain_upper_bounds, Atomic* gain_lower_bounds) {
-  const auto subtract_and_screen = [&](const SplitParams& p, u32 job_number, u32 number) {
+  const auto subtract_and_screen = [&](auto simd, const SplitParams& p, u32 job_number,
+                                       u32 number) {
     const Job& job = jobs[job_number];
     if (job.kind == job_partition_only) return;
     const ChildCounts counts = total_counts[job_number];
@@ -153,7 +170,7 @@ void run_on_cpu(CpuLaunch<SubtractAndScreen> launch, const WaveSize* sizes, cons
       }
       GainBounds best{};
       if (considered && is_searched(job.kind, counts, side, p.min_data_in_leaf)) {
-        best = feature_gain_bounds(
+        best = feature_gain_bounds<decltype(simd)::bytes>(
             p, start_screen(p, job.nodes[side], counts.rows[side], most_freq), feature, bins);
       }
       splittable[histogram * p.features + number] = u8(best.upper > 0);
@@ -169,9 +186,10 @@ void run_on_cpu(CpuLaunch<SubtractAndScreen> launch, const WaveSize* sizes, cons
     const std::size_t tasks = std::size_t{sizes[tree].jobs} * p.listed;
     const std::size_t grain = 1 + std::size_t{2048} * p.features / p.total_bins;
     launch.thread_pool.ranges(tasks, grain, [&](std::size_t begin, std::size_t end) {
-      with_simd([&](auto) {
+      with_simd([&](auto simd) {
         for (u32 i = u32(begin); i < end; ++i) {
-          subtract_and_screen(p, tree * p.grid.max_jobs + i / p.listed, feature_list[i % p.listed]);
+          subtract_and_screen(simd, p, tree * p.grid.max_jobs + i / p.listed,
+                              feature_list[i % p.listed]);
         }
       });
     });
