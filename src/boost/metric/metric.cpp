@@ -11,7 +11,7 @@ Metrics::Metrics(Queue& queue, const Parameters& parameters, const Targets& targ
   std::optional<DeviceTargets> on_device;
   for (const std::string& name : parameters.metric) {
     if (name == "custom") continue;
-    if (!on_device) on_device = {queue.upload(targets.labels), queue.upload(targets.weights)};
+    if (!on_device) on_device = device_targets(queue, targets);
     const MetricInputs in{name,    queue,      parameters,
                           targets, *on_device, {queue.thread_pool(), targets, "metric=" + name}};
     std::unique_ptr<Metric> metric = make_row_metric(in);

@@ -97,6 +97,14 @@ static void run_on_cpu(CpuLaunch<SoftmaxDerivatives> launch, const Real* scores,
   });
 }
 
+DeviceTargets device_targets(Queue& queue, const Targets& targets) {
+  // New labels are written over the old, but new weights may move.
+  const Array<f32> weights = queue.upload(targets.weights);
+  if (!queue.capabilities().runs_cpu_loops) return {queue.upload(targets.labels), weights};
+  const Buffer labels{const_cast<f32*>(targets.labels.data()), 0, targets.labels.size() * sizeof(f32)};
+  return {{nullptr, Span<f32>(labels)}, weights};
+}
+
 void row_derivatives(Queue& queue, Formula formula, Coefficients coefficients,
                      const DeviceTargets& targets, Span<const Real> scores, Span<f32> gradients,
                      Span<f32> hessians) {

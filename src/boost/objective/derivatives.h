@@ -1,5 +1,6 @@
 #pragma once
 
+#include "boost/data/targets.h"
 #include "boost/objective/derivatives.kernel.h"
 #include "runtime/queue.h"
 
@@ -13,6 +14,9 @@ struct DeviceTargets {
   [[nodiscard]] u32 rows() const { return u32(labels.size()); }
   [[nodiscard]] u32 weighted() const { return weights.empty() ? 0 : 1; }
 };
+
+/// The targets must outlive the result, since a CPU reads the labels where they lie.
+DeviceTargets device_targets(Queue& queue, const Targets& targets);
 
 void row_derivatives(Queue& queue, Formula formula, Coefficients coefficients,
                      const DeviceTargets& targets, Span<const Real> scores, Span<f32> gradients,

@@ -130,7 +130,7 @@ class LambdaRank : public Objective {
       : queue_(in.queue),
         options_(options_of(in.parameters)),
         queries_(queue_, in.targets),
-        targets_{queue_.upload(in.targets.labels), queue_.upload(in.targets.weights)} {
+        targets_(device_targets(queue_, in.targets)) {
     const Dcg dcg(in.parameters, in.check, queries_.longest);
     (void)in.check.total_weight();
     gains_ = queue_.upload(dcg.gains);

@@ -12,7 +12,7 @@ class Xendcg : public Objective {
  public:
   explicit Xendcg(const ObjectiveInputs& in)
       : queue_(in.queue),
-        targets_{queue_.upload(in.targets.labels), queue_.upload(in.targets.weights)},
+        targets_(device_targets(queue_, in.targets)),
         offsets_(queue_.upload(in.targets.query_offsets)),
         probabilities_(queue_.allocate<Real>(targets_.rows())),
         terms_(queue_.allocate<Real>(targets_.rows())) {

@@ -7,6 +7,7 @@ import weakref
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -112,7 +113,6 @@ class Dataset:
         self.categorical_feature = _listed(categorical_feature)
         self.params = deepcopy(params)
         self.free_raw_data = free_raw_data
-        self.used_indices: list[int] | None = None
         self.pandas_categorical: Categories | None = None
         self.version = 0
         self._handle: Any = None
@@ -123,6 +123,17 @@ class Dataset:
         if self._handle is not None and self._collective is None:
             copy._handle = self._handle.subset(np.arange(self.num_data(), dtype=np.uint32))
         return copy
+
+    _sorted_rows: Any = None
+
+    @cached_property
+    def used_indices(self) -> list[int] | None:
+        """The rows of `reference` that a subset holds, in rising order, or None."""
+        return None if self._sorted_rows is None else self._sorted_rows.tolist()
+
+    def _subset_rows(self) -> Any:
+        """`used_indices`, without the time that a list takes unless a caller has made or set it."""
+        return vars(self).get("used_indices", self._sorted_rows)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_continuation"}
@@ -175,7 +186,7 @@ class Dataset:
                 self._adopt_params(self.reference)
             given = frozenset(name for name in fields.DTYPES if getattr(self, name) is not None)
             table = None
-            if self.used_indices is not None:
+            if self._subset_rows() is not None:
                 self._construct_subset()
             elif self._is_binned_file():
                 self._construct_from_file(self.params)
@@ -367,10 +378,10 @@ class Dataset:
     def _construct_subset(self) -> None:
         whole = self.reference
         assert whole is not None
-        rows = np.asarray(self.used_indices)
+        rows = np.asarray(self._subset_rows())
         if rows.size > 0 and (rows.ndim != 1 or rows.dtype.kind not in "iuf"):
             raise TypeError(f"used_indices must be a list of row numbers, but holds {rows.dtype}")
-        if (bad := rows[(rows < 0) | (rows >= whole.num_data()) | (rows % 1 != 0)]).size > 0:
+        if (bad := rows[(rows < 0) | (rows >= whole.num_data()) | (rows != rows.round())]).size > 0:
             raise LightGBMError(
                 f"used_indices has {bad[0]}, but the data set has {whole.num_data()} rows"
             )
@@ -392,7 +403,7 @@ class Dataset:
             for name in fields.DTYPES:
                 setattr(self, name, self._get(name) if name in self._given_fields else None)
         self._handle = None
-        if self.used_indices is not None:
+        if self._subset_rows() is not None:
             self.data = None
         return self
 
@@ -481,7 +492,7 @@ class Dataset:
             params=self.params if params is None else params,
         )
         rows = used_indices if hasattr(used_indices, "__array__") else list(used_indices)
-        part.used_indices = np.sort(arrays.on_host(rows)).tolist()
+        part._sorted_rows = np.sort(arrays.on_host(rows))
         return part
 
     def _derived(self, data: Any, **arguments: Any) -> "Dataset":
@@ -649,7 +660,7 @@ class Dataset:
     def get_data(self) -> Any:
         """Return a constructed data set's raw data, which only `free_raw_data=False` keeps."""
         self._constructed("get data before construct Dataset")
-        if self.data is None and self.used_indices is not None and self.reference is not None:
+        if self.data is None and self._subset_rows() is not None and self.reference is not None:
             self.data = raw.take_rows(self.reference.data, self.used_indices)
         if self.data is None:
             raise _freed("call `get_data`")
