@@ -100,10 +100,11 @@ struct NodeState {
 };
 
 enum JobKind : u32 {
-  job_root,            // build the left node's histogram, and search it
-  job_expand,          // partition, build the smaller child, subtract, and search both
-  job_partition_only,  // partition the parent, whose children will stay leaves
-  job_search_again,    // search the left node again, under new bounds
+  job_root,             // build the left node's histogram, and search it
+  job_expand,           // partition, build the smaller child, subtract, and search both
+  job_partition_only,   // partition the parent, whose children will stay leaves
+  job_search_again,     // search the left node again, under new bounds
+  job_search_children,  // search both children of an expanded parent again, on other features
 };
 
 /// The work of a wave on one tree node.
@@ -155,9 +156,13 @@ TW_FN u32 blocks_of(u32 job_kind, u32 rows) {
   return partitions(job_kind) ? divide_up(rows, u32(block_rows)) : 0U;
 }
 
+TW_FN bool searches_both(u32 job_kind) {
+  return job_kind == job_expand || job_kind == job_search_children;
+}
+
 /// Which child's histogram is built from its rows: 0 for the left.
 TW_FN u32 built_side(u32 job_kind, ChildCounts counts) {
-  return job_kind == job_expand && counts.rows[0] >= counts.rows[1] ? 1U : 0U;
+  return searches_both(job_kind) && counts.rows[0] >= counts.rows[1] ? 1U : 0U;
 }
 
 /// Whether a node has enough rows for two leaves.

@@ -18,8 +18,8 @@ struct MetricName {
 
 class Metric;
 
-/// The metrics that `parameters.metric` names, bound to the targets of one data set, of which it
-/// keeps a copy on the device. The queue must outlive it.
+/// The metrics that `parameters.metric` names, bound to the targets of one data set, as they now
+/// are. They and the queue must outlive it.
 class Metrics {
  public:
   /// Throws if a label or a weight does not suit a metric.

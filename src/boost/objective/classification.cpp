@@ -59,7 +59,8 @@ ClassCounts count_binary(const ObjectiveInputs& in) {
 /// A logistic loss for each output: one for `binary`, or one for each class.
 class OneVsAll : public Objective {
  public:
-  explicit OneVsAll(const ObjectiveInputs& in) : queue_(in.queue), targets_(device_targets(in.queue, in.targets)) {
+  explicit OneVsAll(const ObjectiveInputs& in)
+      : queue_(in.queue), targets_(device_targets(in.queue, in.targets)) {
     const Parameters& p = in.parameters;
     if (p.is_unbalance && std::abs(p.scale_pos_weight - 1) > 1e-6) {
       fail("Cannot set is_unbalance and scale_pos_weight at the same time");
@@ -112,7 +113,9 @@ class OneVsAll : public Objective {
 class Softmax : public Objective {
  public:
   explicit Softmax(const ObjectiveInputs& in)
-      : queue_(in.queue), targets_(device_targets(in.queue, in.targets)), shares_(count_multiclass(in).shares) {}
+      : queue_(in.queue),
+        targets_(device_targets(in.queue, in.targets)),
+        shares_(count_multiclass(in).shares) {}
 
   void gradients(Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) override {
     softmax_derivatives(queue_, u32(shares_.size()), targets_, scores, gradients, hessians);

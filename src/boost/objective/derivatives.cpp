@@ -101,7 +101,8 @@ DeviceTargets device_targets(Queue& queue, const Targets& targets) {
   // New labels are written over the old, but new weights may move.
   const Array<f32> weights = queue.upload(targets.weights);
   if (!queue.capabilities().runs_cpu_loops) return {queue.upload(targets.labels), weights};
-  const Buffer labels{const_cast<f32*>(targets.labels.data()), 0, targets.labels.size() * sizeof(f32)};
+  const Buffer labels{const_cast<f32*>(targets.labels.data()), 0,
+                      targets.labels.size() * sizeof(f32)};
   return {{nullptr, Span<f32>(labels)}, weights};
 }
 

@@ -57,7 +57,8 @@ TW_FN Real mape_weight(Real label, Real weight) {
 
 TW_FN Derivatives binary_derivatives(Coefficients k, Real score, Real label, Real weight) {
   const bool takes_any = k.positive < real(0);
- const bool positive = ((u32(takes_any) & u32(label > real(0))) | (u32(!takes_any) & u32(label == k.positive))) != 0;
+  const bool positive =
+      ((u32(takes_any) & u32(label > real(0))) | (u32(!takes_any) & u32(label == k.positive))) != 0;
   const Real slope = blend(positive, k.a, -k.a);
   const Real class_weight = blend(positive, k.c, k.b);
   const Real response = -slope / (real(1) + exponential(slope * score));

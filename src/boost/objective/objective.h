@@ -9,8 +9,8 @@
 
 namespace tanglewood::boost {
 
-/// A loss bound to the targets of one data set, of which it keeps a copy on the device. The queue
-/// must outlive it.
+/// A loss bound to the targets of one data set, as they now are. They and the queue must outlive
+/// it.
 class Objective {
  public:
   Objective() = default;

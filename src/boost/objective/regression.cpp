@@ -99,7 +99,8 @@ std::unique_ptr<Objective> make_regression(const ObjectiveInputs& in) {
     warn("reg_sqrt does not apply to objective=", name, ", and is ignored");
   const auto roots = uses_sqrt ? signed_square_roots(in.targets.labels) : std::vector<f32>();
   const std::vector<f32>& labels = uses_sqrt ? roots : in.targets.labels;
-  const DeviceTargets targets{in.queue.upload(labels), in.queue.upload(in.targets.weights)};
+  DeviceTargets targets = device_targets(in.queue, in.targets);
+  if (uses_sqrt) targets.labels = in.queue.upload(roots);
 
   if (name == "regression_l1") return make_quantile_loss(in, labels, targets, {formula_l1}, 0.5);
   if (name == "mape") return make_quantile_loss(in, labels, targets, {formula_mape}, 0.5);

@@ -6,8 +6,7 @@ import tempfile
 import weakref
 from contextvars import ContextVar
 from copy import deepcopy
-from functools import partial
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 

@@ -5,6 +5,10 @@
 // the first node after its parent that it beats, and disturbs no others. So all of a wave's
 // children find their places at once. The next wave expands the nodes of the order that have no
 // children yet. When there is none, the order is the list of splits that a serial learner makes.
+//
+// A sample of features by node depends on the number of splits before the parent's. A wave then
+// takes its jobs for the next splits, and keeps the children of only as many as prove to be so. The
+// other parents stay open, and their children are searched again in their turn.
 #pragma once
 
 #include "boost/learner/grow/start.kernel.h"
@@ -14,7 +18,7 @@ namespace boost {
 
 struct alignas(16) OrderEntry {
   u64 gain;     // its bits, or 0 for a node that cannot be split
-  u32 feature;  // times 2, plus 1 once the node is expanded
+  u32 feature;  // times 2, plus 1 unless the node is *open*: its children are yet to join
   u32 node;
 };
 
@@ -64,21 +68,27 @@ struct PlanWave {
     u32 unused;
   };
 
+  struct Chosen {
+    u64 before;  // the sums of `choose` over the earlier jobs
+    u32 place;
+    u32 node;
+    u32 kind;
+    u32 unused;
+  };
+
   struct Shared {
     OrderEntry children[max_children];
     u64 keys[max_children];  // ascend with the child's slot, and then fall with its rounded gain
     u32 places[max_children];
     u32 sorted_slots[max_children];
     u64 least_gains[max_runs];  // of each run of the order
-    u32 chosen[max_wave_jobs];  // places in the order
-    u32 chosen_nodes[max_wave_jobs];
-    u32 first_blocks[max_wave_jobs];
-    u32 searches_before[max_wave_jobs];  // or `absent` if the job only partitions
+    Chosen chosen[max_wave_jobs];
     u64 sums[group_size / warp_size];
     Atomic joined;
+    Atomic wrong_jobs;  // at the end of the last wave
     Atomic free_histograms;
     Atomic samples;
-    Atomic searches_and_jobs;
+    Atomic counts;
     Atomic blocks;
   };
 
@@ -120,8 +130,6 @@ struct PlanWave {
     if (side == 1) {
       node->begin = parent->begin + job->rows - best.worker_rows;
       parent->middle = node->begin;
-      // LightGBM samples no features for children that are both too small to split.
-      if (builds_histogram(job_kind, counts, p.min_data_in_leaf)) atomic_add(&s.samples, 2U);
     }
     for (u32 i = 0; best.candidate.kind >= split_lowest_categories && i < best.candidate.threshold;
          ++i) {
@@ -197,6 +205,44 @@ struct PlanWave {
     return low;
   }
 
+  /// The histogram of an expanded node's smaller child. The larger has the node's own.
+  static TW_FN u32 built_histogram(Params p, Memory m, u32 node) {
+    const u32 left = m.nodes[node].children;
+    if (left == absent) return absent;
+    const bool is_left = m.nodes[left].histogram != m.nodes[node].histogram;
+    return m.nodes[is_left ? left : left + p.growth.split_params.grid.trees].histogram;
+  }
+
+  /// Leaves out the children of the jobs that did not have their own samples of features.
+  template <class Team>
+  static TW_FN void check_samples(Team t, Params p, TW_LOCAL Shared& s, Memory m, u32 children,
+                                  Out<OrderEntry> order) {
+    const u32 jobs = children / 2;
+    const u32 min_data_in_leaf = p.growth.split_params.min_data_in_leaf;
+    for (u32 i = t.index; i < children; i += team_size(t)) {
+      // LightGBM samples no features for children that are both too small to split.
+      const u32 rows = max_of(m.best_splits[i].rows, m.best_splits[i ^ 1].rows);
+      const bool samples = searches_both(m.jobs[i / 2].kind);
+      u32 right = samples && !may_split(rows, min_data_in_leaf) ? i / 2 + 1 : jobs;
+      // The jobs have consecutive places, and a child displaces those from its slot on.
+      if (s.keys[i] != ~0UL)
+        right = min_of(right, u32(s.keys[i] >> gain_key_bits) + 1 - s.places[0]);
+      atomic_max(&s.wrong_jobs, jobs - right);
+      s.sorted_slots[i] = samples && may_split(rows, min_data_in_leaf) ? 1U : 0U;
+    }
+    team_barrier(t);
+    for (u32 i = t.index; i < children; i += team_size(t)) {
+      if (i / 2 + atomic_load(&s.wrong_jobs) < jobs) {
+        atomic_add(&s.samples, s.sorted_slots[i]);
+        continue;
+      }
+      s.keys[i] = ~0UL;
+      s.children[i].node = absent;
+      if (i % 2 == 0) order[s.places[i] - 1].feature &= ~1U;
+    }
+    team_barrier(t);
+  }
+
   /// Places only rise, so a node beyond the last split will never need its histogram.
   static TW_FN void move_to(Params p, TW_LOCAL Shared& s, Memory m, OrderEntry entry, u32 place,
                             Out<OrderEntry> order) {
@@ -207,6 +253,8 @@ struct PlanWave {
       order[place] = entry;
     } else if (entry.feature % 2 == 0 && node->histogram != absent) {
       m.free_list[atomic_add(&s.free_histograms, 1U)] = node->histogram;
+      const u32 built = built_histogram(p, m, entry.node);
+      if (built != absent) m.free_list[atomic_add(&s.free_histograms, 1U)] = built;
     }
   }
 
@@ -239,15 +287,16 @@ struct PlanWave {
       s.keys[i] = slot < p.max_splits
                       ? u64(slot) << gain_key_bits | ~child.gain >> (64 - gain_key_bits)
                       : ~0UL;
-      if (slot < p.max_splits) atomic_add(&s.joined, 1U);
     }
     team_barrier(t);
+    if (p.growth.masks.by_node != absent && length > 0) check_samples(t, p, s, m, children, order);
 
     for (u32 i = t.index; i < children; i += team_size(t)) {
       s.places[i] = absent;
       if (s.keys[i] == ~0UL) continue;
       const u32 slot = u32(s.keys[i] >> gain_key_bits);
       const u32 rank = rank_of(s, m, i, children);
+      atomic_add(&s.joined, 1U);
       s.sorted_slots[rank] = slot;
       s.places[i] = slot + rank;
     }
@@ -264,34 +313,46 @@ struct PlanWave {
     return min_of(length + joined, p.max_splits);
   }
 
-  /// Chooses the first nodes of the order that are not expanded.
+  /// Jobs, the searches among them and those that take a histogram are counted side by side.
+  enum : u32 { searches_shift = 10, takers_shift = 20, count_mask = 1023 };
+
+  struct Choice {
+    WaveSize size;
+    u32 takers;
+  };
+
+  /// Chooses the first open nodes of the order.
   template <class Team>
-  static TW_FN WaveSize choose(Team t, Params p, TW_LOCAL Shared& s, Memory m,
-                               Out<OrderEntry> order, u32 length) {
-    u64 earlier = 0;  // blocks, searches and jobs, side by side
-    for (u32 base = 0; base < length && u16(earlier) < p.max_jobs; base += team_size(t)) {
+  static TW_FN Choice choose(Team t, Params p, TW_LOCAL Shared& s, Memory m, Out<OrderEntry> order,
+                             u32 length) {
+    u64 earlier = 0;  // blocks, and then the counts
+    for (u32 base = 0; base < length && (earlier & count_mask) < p.max_jobs; base += team_size(t)) {
       const u32 at = base + t.index;
       const OrderEntry entry = order[min_of(at, length - 1)];
+      const Out<Node> node = m.nodes + entry.node;
       const bool is_open = at < length && entry.feature % 2 == 0;
-      const bool is_last = at + 1 == p.max_splits || m.nodes[entry.node].depth + 1 >= p.max_depth;
-      const u32 blocks = blocks_of(job_expand, m.nodes[entry.node].best_split.worker_rows);
-      const u64 own = is_open ? u64(blocks) << 32 | (is_last ? 0U : 1U << 16) | 1U : 0UL;
-      const GroupSums<u64> sums = team_sums(t, own, s.sums);
+      const bool is_last = at + 1 == p.max_splits || node->depth + 1 >= p.max_depth;
+      const u32 job_kind = is_last                    ? job_partition_only
+                           : node->children == absent ? job_expand
+                                                      : job_search_children;
+      const u64 needs = u64(blocks_of(job_kind, node->best_split.worker_rows)) << 32 |
+                        u32(job_kind == job_expand) << takers_shift |
+                        u32(!is_last) << searches_shift | 1U;
+      const GroupSums<u64> sums = team_sums(t, is_open ? needs : 0UL, s.sums);
       const u64 before = earlier + sums.before;
       earlier += sums.total;
-      const u32 job = u16(before);
+      const u32 job = u32(before) & count_mask;
       if (!is_open || job >= p.max_jobs || at + p.expected_child_splits * job >= p.max_splits)
         continue;
-      s.chosen[job] = at;
-      s.chosen_nodes[job] = entry.node;
-      s.first_blocks[job] = u32(before >> 32);
-      s.searches_before[job] = is_last ? u32(absent) : u32(before) >> 16;
-      atomic_max(&s.searches_and_jobs, u32(before + own));
-      atomic_max(&s.blocks, u32((before + own) >> 32));
+      s.chosen[job] = Chosen{before, at, entry.node, job_kind, 0};
+      atomic_max(&s.counts, u32(before + needs));
+      atomic_max(&s.blocks, u32((before + needs) >> 32));
     }
     team_barrier(t);
-    const u32 both = atomic_load(&s.searches_and_jobs);
-    return WaveSize{both & 0xffffU, both >> 16, atomic_load(&s.blocks), 0};
+    const u32 counts = atomic_load(&s.counts);
+    return Choice{
+        {counts & count_mask, counts >> searches_shift & count_mask, atomic_load(&s.blocks), 0},
+        counts >> takers_shift};
   }
 
   static TW_FN BinPredicate predicate_of(Params params, Memory m, BestSplit best, u32 node,
@@ -348,27 +409,37 @@ struct PlanWave {
 
   static TW_FN void write_job(Params p, TW_LOCAL Shared& s, Memory m, TreeProgress progress,
                               Out<OrderEntry> order, u32 i) {
-    const bool searches = s.searches_before[i] != absent;
-    const u32 histogram =
-        searches ? take_histogram(p, m, progress, s.searches_before[i]) : u32(absent);
-    Job job =
-        expand(p, m, progress, s.chosen_nodes[i], i, searches ? job_expand : job_partition_only);
+    const Chosen chosen = s.chosen[i];
+    u32 histogram = built_histogram(p, m, chosen.node);
+    ChildCounts counts = {{0, 0}};
+    if (chosen.kind == job_expand) {
+      histogram = take_histogram(p, m, progress, u32(chosen.before) >> takers_shift);
+    } else if (chosen.kind == job_search_children) {
+      const Out<Node> node = m.nodes + chosen.node;
+      counts.rows[0] = node->middle - node->begin;
+      counts.rows[1] = node->best_split.worker_rows - counts.rows[0];
+    }
+    progress.samples += 2 * (u32(chosen.before) >> searches_shift & count_mask);
+    Job job = expand(p, m, progress, chosen.node, i, chosen.kind);
     job.built_histogram = histogram;
-    job.first_block = s.first_blocks[i];
+    job.first_block = u32(chosen.before >> 32);
     m.jobs[i] = job;
-    m.worker_counts[i] = ChildCounts{{0, 0}};
+    m.worker_counts[i] = counts;
     m.gain_lower_bounds[2 * i] = 0.0F;
     m.gain_lower_bounds[2 * i + 1] = 0.0F;
-    order[s.chosen[i]].feature |= 1U;
+    order[chosen.place].feature |= 1U;
   }
 
   /// A wave runs whole or not at all, so that workers with different room still plan alike.
-  static TW_FN u32 status_of(Params p, TreeProgress progress, WaveSize choice) {
-    if (choice.jobs == 0) return tree_finished;
-    if (progress.histograms + choice.searches > p.max_histograms + progress.free_histograms)
+  static TW_FN u32 status_of(Params p, TreeProgress progress, Choice choice) {
+    if (choice.size.jobs == 0) return tree_finished;
+    if (progress.histograms + choice.takers > p.max_histograms + progress.free_histograms)
       return tree_needs_histograms;
-    if (progress.nodes + 2 * choice.jobs > p.max_nodes) return tree_needs_nodes;
-    return progress.samples + 2 > p.max_samples ? tree_needs_samples : tree_growing;
+    if (progress.nodes + 2 * choice.size.jobs > p.max_nodes) return tree_needs_nodes;
+    return p.growth.masks.by_node != absent &&
+                   progress.samples + 2 * choice.size.searches > p.max_samples
+               ? tree_needs_samples
+               : tree_growing;
   }
 
   template <class Team>
@@ -400,7 +471,8 @@ struct PlanWave {
                       tree};
     if (t.index == 0) {
       atomic_store(&s.joined, 0U);
-      atomic_store(&s.searches_and_jobs, 0U);
+      atomic_store(&s.wrong_jobs, 0U);
+      atomic_store(&s.counts, 0U);
       atomic_store(&s.blocks, 0U);
       atomic_store(&s.free_histograms, progress.free_histograms);
       atomic_store(&s.samples, progress.samples);
@@ -414,20 +486,20 @@ struct PlanWave {
     progress.free_histograms = atomic_load(&s.free_histograms);
     progress.samples = atomic_load(&s.samples);
 
-    const WaveSize choice = choose(t, p, s, m, order, progress.splits);
+    const Choice choice = choose(t, p, s, m, order, progress.splits);
     progress.status = status_of(p, progress, choice);
     if (progress.status == tree_growing) {
-      for (u32 i = t.index; i < choice.jobs; i += team_size(t))
+      for (u32 i = t.index; i < choice.size.jobs; i += team_size(t))
         write_job(p, s, m, progress, order, i);
-      const u32 reused = min_of(choice.searches, progress.free_histograms);
+      const u32 reused = min_of(choice.takers, progress.free_histograms);
       progress.free_histograms -= reused;
-      progress.histograms += choice.searches - reused;
-      progress.nodes += 2 * choice.jobs;
+      progress.histograms += choice.takers - reused;
+      progress.nodes += 2 * choice.size.jobs;
       ++progress.waves;
     }
     if (t.index != 0) return;
     all_progress[tree] = progress;
-    sizes[tree] = either(progress.status == tree_growing, choice, WaveSize{0, 0, 0, 0});
+    sizes[tree] = either(progress.status == tree_growing, choice.size, WaveSize{0, 0, 0, 0});
   }
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<TreeScale> scales,

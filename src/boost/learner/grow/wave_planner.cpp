@@ -37,6 +37,14 @@ namespace {
 /// The guess is the most waves that any of this many earlier trees took.
 constexpr std::size_t remembered_trees = 6;
 
+/// With samples by node, a wave seldom guesses more of the next splits than this.
+constexpr u32 max_sampling_jobs = 8;
+
+/// Whether a wave costs more than searching some nodes again.
+bool searches_twice(const WaveExecutor& executor) {
+  return !executor.queue().capabilities().runs_cpu_loops && !executor.waits();
+}
+
 /// Where a wave's work far outweighs its launches, a wasted expansion costs more than an extra
 /// wave. Little is wasted if the limit on depth binds first. Workers must all plan alike.
 u32 expected_child_splits(const WaveExecutor& executor) {
@@ -89,10 +97,12 @@ WavePlanner::WavePlanner(WaveExecutor& executor, FeatureSampler& sampler,
   params_.growth.histograms_per_node = limits_.histograms_per_node;
   params_.max_splits = limits_.leaves - 1;
   params_.max_depth = limits_.depth;
-  // A node's sample depends on the number of its parent's split, which only the next one knows.
-  params_.max_jobs = sampler.samples_by_node() ? 1 : limits_.jobs;
+  params_.max_jobs = limits_.jobs;
+  if (sampler.samples_by_node()) {
+    params_.max_jobs = searches_twice(executor) ? std::min(limits_.jobs, max_sampling_jobs) : 1;
+  }
   params_.expected_child_splits = expected_child_splits(executor);
-  params_.free_list_size = limits_.leaves / 2 + limits_.jobs + 2;
+  params_.free_list_size = limits_.leaves + limits_.jobs + 2;
   if (!groups.empty()) planned_words_ += jobs * words;
 
   scales_ = queue_.allocate<TreeScale>(trees);
@@ -116,7 +126,7 @@ void WavePlanner::reserve_nodes(u64 count) {
 
 u32 WavePlanner::expected_waves() const {
   if (!recent_waves_.empty()) return std::ranges::max(recent_waves_);
-  if (params_.max_jobs == 1) return std::min(limits_.leaves, 256U);
+  if (params_.max_jobs <= max_sampling_jobs) return std::min(limits_.leaves, 256U) / 2 + 2;
   return std::min<u32>(
              {2 * u32(std::bit_width(limits_.leaves)), limits_.depth, limits_.leaves - 1}) +
          1;
@@ -140,7 +150,6 @@ void WavePlanner::prepare(u32 trees, u32 first_tree) {
   executor_.reserve_histograms(u64{trees} * limits_.expected_histograms);
   masks.by_tree = drawn_masks_.empty() ? absent : planned_words_;
   params_.growth.split_params.grid = {trees, limits_.jobs, 0, 0};
-  params_.max_samples = ~0U;
   masks.by_node = absent;
 }
 
@@ -236,7 +245,8 @@ void WavePlanner::queue_alike_waves(u32 count) {
 void WavePlanner::queue_trees(const TreeInputs& inputs) {
   const u32 waves = expected_waves();
   if (sampler_.samples_by_node())
-    draw_node_samples(2 * std::min(std::bit_ceil(waves), limits_.leaves) + 1);
+    draw_node_samples(
+        2 * std::min(std::bit_ceil(waves * std::min(params_.max_jobs, 4U)), limits_.leaves) + 1);
   write_masks();
   // The first waves differ in their grids. The others are alike.
   const u32 first_waves = std::min<u32>(waves, std::bit_width(params_.max_jobs) + 1);
@@ -252,7 +262,7 @@ void WavePlanner::queue_more(std::span<const TreeProgress> progress) {
     return std::ranges::find(progress, u32{status}, &TreeProgress::status) != progress.end();
   };
   if (some_tree(tree_needs_histograms)) {
-    const u32 most = limits_.leaves / 2 + limits_.jobs + 1;
+    const u32 most = limits_.leaves + limits_.jobs + 1;
     const u32 each =
         params_.max_histograms + std::max(params_.max_histograms, limits_.jobs) / 2 + 1;
     executor_.reserve_histograms(u64{trees_} * std::min(each, most) * limits_.histograms_per_node);

@@ -28,7 +28,7 @@ struct CompleteCounts {
     if (own_job >= sizes[tree].jobs) return;
     const In<Job> job = jobs + tree * p.grid.max_jobs + own_job;
     const ChildCounts counts = total_counts[tree * p.grid.max_jobs + own_job];
-    if (job->kind == job_search_again ||
+    if (!builds_histogram(job->kind, counts, p.min_data_in_leaf) ||
         !considers_feature(p, job, counts, number, bitsets, splittable))
       return;
 

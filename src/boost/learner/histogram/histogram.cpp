@@ -38,11 +38,9 @@ bool can_run(const Queue& queue, HistogramVariant variant) {
 
 HistogramVariant variant_for(const Queue& queue, PackedShape shape, const Wave& wave) {
   using enum HistogramVariant;
-  // Wide blocks gather rows faster, but have more bins to add up at every cut. With one job a
-  // wave, most are on small nodes.
+  // Wide blocks gather rows faster, but have more bins to add up at every cut.
   constexpr u64 short_wave_words = 24'000;
-  const u64 rows =
-      u64{wave.trees} * wave.row_bound / (wave.job_bound == 1 && wave.may_partition ? 4 : 1);
+  const u64 rows = u64{wave.trees} * wave.row_bound;
   const bool is_short = rows * shape.words < short_wave_words * queue.capabilities().compute_units;
   if (!is_short && shape.words > 2 && can_run(queue, columns_32)) return columns_32;
   if (!is_short && shape.words > 1 && can_run(queue, columns_16)) return columns_16;

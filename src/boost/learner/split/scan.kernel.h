@@ -52,7 +52,7 @@ struct FeatureScan {
 };
 
 TW_FN bool is_searched(u32 job_kind, ChildCounts counts, u32 side, u32 min_data_in_leaf) {
-  const bool exists = job_kind == job_expand || (job_kind != job_partition_only && side == 0);
+  const bool exists = searches_both(job_kind) || (job_kind != job_partition_only && side == 0);
   return exists && may_split(side == 0 ? counts.rows[0] : counts.rows[1], min_data_in_leaf);
 }
 

@@ -154,15 +154,16 @@ void run_on_cpu(CpuLaunch<SubtractAndScreen> launch, const WaveSize* sizes, cons
     const Feature& feature = features[number];
     const bool considered = considers_feature(p, &job, counts, number, bitsets, splittable);
     const HistogramBin* sibling = nullptr;
-    for (u32 turn = 0; turn < (job.kind == job_expand ? 2U : 1U); ++turn) {
+    for (u32 turn = 0; turn < (searches_both(job.kind) ? 2U : 1U); ++turn) {
       const u32 side = built_side(job.kind, counts) ^ turn;
       const u32 node = 2 * job_number + side;
       const u64 histogram = histogram_of(&job, counts, side);
       HistogramBin* bins = pool + histogram * p.total_bins + feature.bin_offset;
       HistogramBin& most_freq = bins[feature.most_freq_bin];
-      if (considered && turn == 1) {
+      const bool is_fresh = considered && (job.kind == job_root || job.kind == job_expand);
+      if (is_fresh && turn == 1) {
         subtract(feature, bins, sibling);
-      } else if (considered && job.kind != job_search_again) {
+      } else if (is_fresh) {
         most_freq = feature.most_freq_bin != 0
                         ? most_freq_remainder(p, feature, job.nodes[side], bins)
                         : HistogramBin{};

@@ -13,6 +13,10 @@ namespace boost {
 /// skipped in its children.
 TW_FN bool considers_feature(SplitParams p, In<Job> job, ChildCounts counts, u32 feature,
                              In<u32> bitsets, In<u8> splittable) {
+  if (job->kind == job_search_children) {
+    return splittable[u64(job->parent_histogram) * p.features + feature] != 0 ||
+           splittable[u64(job->built_histogram) * p.features + feature] != 0;
+  }
   if (job->kind != job_search_again && !builds_histogram(job->kind, counts, p.min_data_in_leaf))
     return false;
   if (job->kind != job_root)
@@ -83,12 +87,17 @@ struct SubtractAndScreen {
       TW_UNROLL
       for (u32 k = 0; k < in_flight; ++k) {
         const u32 bin = base + k * group_size;
-        if (bin == feature.most_freq_bin) s.parent_most_freq = wholes[k];
+        if (bin == feature.most_freq_bin) {
+          s.parent_most_freq = wholes[k];
+          s.built_most_freq = parts[k];
+        }
         if (bin == feature.most_freq_bin || bin >= feature.bins) continue;
         const HistogramBin part = parts[k];
-        const HistogramBin rest = {wholes[k].gradient - part.gradient,
-                                   wholes[k].hessian - part.hessian};
-        if (job_kind == job_expand) parent[bin] = rest;
+        HistogramBin rest = wholes[k];
+        if (job_kind == job_expand) {
+          rest = HistogramBin{rest.gradient - part.gradient, rest.hessian - part.hessian};
+          parent[bin] = rest;
+        }
         taken = HistogramBin{taken.gradient + part.gradient, taken.hessian + part.hessian};
         signs |= part.hessian;
         if (bin >= max_screened_bins) continue;
@@ -210,12 +219,15 @@ struct SubtractAndScreen {
     barrier(t);
 
     HistogramBin most_freq = {0, 0};
-    if (considered && feature.most_freq_bin != 0) {
+    if (considered && job_kind == job_search_children) {
+      most_freq = s.built_most_freq;
+      if (t.warp == 1) most_freq = s.parent_most_freq;
+    } else if (considered && feature.most_freq_bin != 0) {
       if (has_built) most_freq = most_freq_remainder(t, p, s, feature, built_sums, built);
       if (t.warp == 1) most_freq = most_freq_difference(s.parent_most_freq, most_freq);
     }
     if (!(t.warp == 0 ? has_built : has_parent)) return;
-    const u32 side = job_kind == job_expand ? first_side ^ t.warp : 0U;
+    const u32 side = searches_both(job_kind) ? first_side ^ t.warp : 0U;
     GainBounds best = {0.0F, 0.0F};
     if (considered && is_searched(job_kind, counts, side, p.min_data_in_leaf)) {
       const u32 rows = side == 0 ? counts.rows[0] : counts.rows[1];
