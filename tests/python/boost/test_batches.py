@@ -97,12 +97,18 @@ def test_bad_batches_are_refused():
         def __len__(self):
             return 1000
 
+    class Failing(Rows):
+        def __getitem__(self, idx):
+            raise ZeroDivisionError
+
     with pytest.raises(LightGBMError, match="have 900 rows, but data has 1000"):
         boost.Dataset(Short(X)).construct()
     with pytest.raises(ValueError, match="same number of columns"):
         boost.Dataset([Rows(X), X[:, :3]]).construct()
     with pytest.raises(LightGBMError, match="all dense or all sparse"):
         boost.Dataset([X, sparse.csr_matrix(X)]).construct()
+    with pytest.raises(ZeroDivisionError):
+        boost.Dataset([X, Failing(X)]).construct()
     with pytest.raises(LightGBMError, match="0 rows"):
         boost.Dataset(Rows(X[:0])).construct()
 
@@ -168,6 +174,15 @@ def test_a_parquet_column_may_have_the_name_of_the_row_numbers(tmp_path, monkeyp
     assert saved(tmp_path / "table") == saved(tmp_path / "text")
 
 
+def test_parquet_columns_of_nothing_but_gaps_take_the_type_of_other_files(tmp_path):
+    frame = pd.DataFrame({"y": Y, "town": ["Oslo", "Rome", "Bonn"] * 300, "x": X[:, 0]})
+    frame[:100].assign(town=None, x=None).to_parquet(tmp_path / "0")
+    frame[100:].to_parquet(tmp_path / "1")
+    data = boost.Dataset(tmp_path, params=SAMPLED).construct()
+    assert data.pandas_categorical == [["Bonn", "Oslo", "Rome"]]
+    assert data.create_valid(tmp_path / "0").construct().num_data() == 100
+
+
 def test_files_that_make_no_table_are_refused(tmp_path):
     frame = frame_with_roles()
     with pytest.raises(LightGBMError, match="without Parquet files"):
@@ -224,11 +239,13 @@ def test_narrow_integers_are_their_floats(device, saved, dtype):
         assert np.array_equal(found, expected)
 
 
-def test_narrow_integers_are_not_copied():
-    values = np.random.default_rng(3).integers(5, size=(2000, 200), dtype=np.int8)
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_narrow_integers_are_not_copied(form):
+    values = np.random.default_rng(3).integers(5, size=(4000, 200), dtype=np.int8)
+    data = form(values)
     tracemalloc.start()
     try:
-        boost.Dataset(values, params=QUIET).construct()
+        boost.Dataset(data, params=QUIET).construct()
         assert tracemalloc.get_traced_memory()[1] < values.nbytes / 2
     finally:
         tracemalloc.stop()

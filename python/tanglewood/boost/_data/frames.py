@@ -221,7 +221,10 @@ def read_frame(frame: Any, known: Categories | None) -> Frame:
     if is_a(frame, "pandas", "DataFrame"):
         dtypes = set(frame.dtypes)
         if not known and all(isinstance(d, np.dtype) and _is_number(d) for d in dtypes):
-            values = frame.to_numpy(np.result_type(np.float32, *dtypes))  # often a view
+            common = np.result_type(np.bool_, *dtypes)
+            is_narrow = common.kind != "f" and common.itemsize <= 2  # the core reads these too
+            wide = np.result_type(np.float32, *dtypes)
+            values = frame.to_numpy(common if is_narrow else wide)  # often a view
             return Frame(values, [str(name) for name in frame.columns], [], [], [])
     named = named_series(frame)
     columns = columns_of(named, text_allowed=bool(known))

@@ -85,5 +85,5 @@ def to_table(
 def values_of(data: Any, pandas_categorical: Categories | None) -> NDArray[Any]:
     """Return a frame or an array as the numbers that trees compare."""
     if frames.is_frame(data):
-        return frames.read_frame(data, pandas_categorical).values
+        data = frames.read_frame(data, pandas_categorical).values
     return arrays.as_floats(np.asarray(data))

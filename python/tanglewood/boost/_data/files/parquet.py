@@ -18,6 +18,7 @@ from tanglewood.boost._log import LightGBMError
 
 _Kind = _core.boost.ColumnKind
 _NUMERIC = ("int", "float", "double", "decimal", "boolean", "null")
+_FIT_FLOATS = ("float", "boolean", "tinyint", "utinyint", "smallint", "usmallint")
 _BATCH_CELLS = 1 << 22
 # DuckDB must not reach for the network on our users' behalf.
 _OFFLINE: dict[str, Any] = {
@@ -72,10 +73,10 @@ class ParquetTable:
         names = self.database.sql(source).columns
         if lacking := sorted({*self._names} - {*names}):
             raise LightGBMError(f"Cannot read {name}: it lacks the other files' columns {lacking}")
-        query = f"SELECT num_rows, num_row_groups FROM parquet_file_metadata({_pattern(path)})"
-        ((rows, groups),) = self.database.execute(query).fetchall()
-        # Each query parses the footer, and skips from the start of a row group. That bounds both.
-        step = max(_BATCH_CELLS // max(len(names), 1), rows // max(groups, 1) // 8, rows // 256, 1)
+        rows = self.database.execute(f"SELECT count(*) {source}").fetchall()[0][0]
+        # A query unpacks a page of each column at least, so wide tables take larger batches.
+        step = _BATCH_CELLS // len(names) + 1
+        step = max(step, min(8 * step, _BATCH_CELLS // 128))
         has_numbers = "file_row_number" not in map(str.lower, names)
         for first in range(0, rows, step):
             count = min(step, rows - first)
@@ -88,6 +89,12 @@ class ParquetTable:
     def _text(self, column: int) -> str:
         name = self._names[column]
         return f"{_quoted(name)}::{self._types[name]}::VARCHAR"
+
+    def _number(self, column: int, as_place: bool) -> str:
+        name, _, type_name = self.columns[column]
+        cell = f"enum_code({self._text(column)}::cells{column})" if as_place else _quoted(name)
+        exact = "FLOAT" if type_name in _FIT_FLOATS and not as_place else "DOUBLE"
+        return f"coalesce({cell}::{exact}, 'nan'::{exact})"
 
     def distinct(self, column: int) -> list[str]:
         """Return a column's distinct cells, sorted."""
@@ -102,13 +109,7 @@ class ParquetTable:
         self, batch: int, wanted: list[tuple[int, bool]], to: list[NDArray[np.float64]]
     ) -> None:
         """Fill an array for each column, with its numbers or its places among `distinct`."""
-        cells = [
-            f"enum_code({self._text(i)}::cells{i})" if as_places else _quoted(self._names[i])
-            for i, as_places in wanted
-        ]
-        listed = ", ".join(
-            f"coalesce({x}::DOUBLE, 'nan'::DOUBLE) c{i}" for i, x in enumerate(cells)
-        )
+        listed = ", ".join(f"{self._number(*own)} c{i}" for i, own in enumerate(wanted))
         source, rows = self._batches[batch]
         found = self.database.execute(f"SELECT {listed} {source}").fetchnumpy()
         for values, own in zip(found.values(), to):
@@ -131,7 +132,10 @@ def opened(names: list[str], contents: bytes | None) -> Iterator[ParquetTable]:
         database = duckdb.connect(config={**_OFFLINE, "temp_directory": scratch})
         try:
             database.execute("SET enable_progress_bar = false")
-            database.execute("SET enable_external_file_cache = false")  # it would fill the memory
+            # These two would hold whole row groups, or the whole file.
+            database.execute("SET enable_external_file_cache = false")
+            database.execute("SET disable_parquet_prefetching = true")
+            database.execute("SET parquet_metadata_cache = true")
             yield ParquetTable(database, paths)
         except duckdb.Error as error:
             cause = str(error).partition("\nLINE 1")[0].strip()
