@@ -1,9 +1,36 @@
 #include "boost/data/kept_rows.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
+#include <mutex>
 #include <numeric>
+#include <utility>
 
 namespace tanglewood::boost {
+namespace {
+
+/// A type that holds the values of both.
+ValueType common_type(ValueType a, ValueType b) {
+  if (a == b) return a;
+  return a == value_f64 || b == value_f64 ? value_f64 : value_f32;
+}
+
+/// A file's values come as floats or doubles, though they may well be bytes.
+template <class T>
+ValueType narrowest_type(const T* first, i64 step, i64 count) {
+  ValueType type = value_i8;
+  for (i64 j = 0; j < count; ++j) {
+    const T x = first[j * step];
+    if (type == value_i8 && !(x >= -128 && x <= 127 && T(i32(x)) == x)) type = value_f32;
+    if (std::isfinite(x) && (std::abs(x) > std::numeric_limits<f32>::max() || T(f32(x)) != x)) {
+      return value_f64;
+    }
+  }
+  return type;
+}
+
+}  // namespace
 
 KeptRows::KeptRows(const Batches& batches, std::span<const u32> rows, const ThreadPool& thread_pool)
     : thread_pool_(thread_pool), all_rows_(rows.size()), columns_(batches.columns) {
@@ -25,8 +52,7 @@ KeptRows::KeptRows(const Batches& batches, std::span<const u32> rows, const Thre
 
 Matrix KeptRows::matrix() const {
   if (offsets_.empty()) {
-    return Matrix::dense({values_.data(), type_.value_or(value_f64)}, kept_, columns_,
-                         i64(columns_), 1);
+    return Matrix::dense({values_.data(), type_}, kept_, columns_, i64(columns_), 1);
   }
   return Matrix::sparse({values_.data(), value_f64}, offsets_, indices_, columns_);
 }
@@ -34,34 +60,48 @@ Matrix KeptRows::matrix() const {
 void KeptRows::add(const Matrix& batch, std::span<const u32> rows, u32 first_row) {
   if (!batch.device().empty()) fail("batches must be on the host, but one is on ", batch.device());
   const MatrixShape& shape = batch.whole().shape;
-  if (!type_) {
-    type_ = ValueType(shape.type);
-    if (batch.is_sparse()) {
-      offsets_.push_back(0);
-    } else {
-      values_.resize(divide_up<std::size_t>(all_rows_ * columns_ * value_bytes(shape.type), 8));
-    }
-  }
+  if (!std::exchange(has_batch_, true) && batch.is_sparse()) offsets_.push_back(0);
   if (batch.is_sparse() == offsets_.empty()) fail("batches must be all dense or all sparse");
   if (batch.is_sparse()) {
     for (const u32 row : rows) add_sparse(batch.whole(), row - first_row);
     return;
   }
-  if (type_ != shape.type && type_ != value_f64) widen();
-  const auto copy = [&]<class From, class To>(const From* from, To* to) {
-    thread_pool_.ranges(rows.size(), 65536 / columns_ + 1, [&](std::size_t begin, std::size_t end) {
-      for (std::size_t i = begin; i < end; ++i) {
-        const From* source = from + dense_position(shape, rows[i] - first_row, 0);
-        To* row = to + (kept_ + i) * columns_;
-        const i64 step = shape.column_stride;
-        for (i64 j = 0, count = i64(columns_); j < count; ++j) row[j] = source[j * step];
+  if (rows.empty()) return;
+  const std::size_t grain = 65536 / columns_ + 1;
+  const i64 step = shape.column_stride;
+  const i64 count = shape.columns;
+  with_value_type(shape.type, [&]<class From>(From) {
+    const auto row_at = [&](std::size_t i) {
+      return host_address(batch.whole().values.as<From>()) +
+             dense_position(shape, rows[i] - first_row, 0);
+    };
+    auto needed = ValueType(shape.type);
+    if constexpr (std::is_floating_point_v<From>) {
+      if (kept_ == 0 || common_type(type_, needed) != type_) {
+        needed = value_i8;
+        std::mutex mutex;
+        thread_pool_.ranges(rows.size(), grain, [&](std::size_t begin, std::size_t end) {
+          ValueType own = value_i8;
+          for (std::size_t i = begin; i < end && own != shape.type; ++i) {
+            own = common_type(own, narrowest_type(row_at(i), step, count));
+          }
+          const std::lock_guard lock(mutex);
+          needed = common_type(needed, own);
+        });
       }
+    }
+    if (kept_ > 0) needed = common_type(type_, needed);
+    if (kept_ == 0 || needed != type_) convert_to(needed);
+    with_value_type(type_, [&]<class To>(To) {
+      thread_pool_.ranges(rows.size(), grain, [&](std::size_t begin, std::size_t end) {
+        for (std::size_t i = begin; i < end; ++i) {
+          const From* from = row_at(i);
+          To* to = reinterpret_cast<To*>(values_.data()) + (kept_ + i) * columns_;
+          // NOLINTNEXTLINE(bugprone-signed-char-misuse): these are numbers
+          for (i64 j = 0; j < count; ++j) to[j] = To(from[j * step]);
+        }
+      });
     });
-  };
-  with_value_type(shape.type, [&]<class T>(T) {
-    const T* from = host_address(batch.whole().values.as<T>());
-    type_ == shape.type ? copy(from, reinterpret_cast<T*>(values_.data()))
-                        : copy(from, values_.data());
   });
   kept_ += rows.size();
 }
@@ -76,13 +116,16 @@ void KeptRows::add_sparse(const MatrixChunk& batch, u32 row) {
   ++kept_;
 }
 
-void KeptRows::widen() {
-  Scratch<f64> wide(all_rows_ * columns_);
-  with_value_type(type_.value_or(value_f64), [&]<class T>(T) {
-    std::copy_n(reinterpret_cast<const T*>(values_.data()), kept_ * columns_, wide.data());
+void KeptRows::convert_to(ValueType type) {
+  Scratch<f64> converted(divide_up<std::size_t>(all_rows_ * columns_ * value_bytes(type), 8));
+  with_value_type(type_, [&]<class From>(From) {
+    const auto* from = reinterpret_cast<const From*>(values_.data());
+    if (type == value_f32)
+      std::copy_n(from, kept_ * columns_, reinterpret_cast<f32*>(converted.data()));
+    if (type == value_f64) std::copy_n(from, kept_ * columns_, converted.data());
   });
-  values_ = std::move(wide);
-  type_ = value_f64;
+  values_ = std::move(converted);
+  type_ = type;
 }
 
 }  // namespace tanglewood::boost

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,14 +20,15 @@ class KeptRows {
   /// `rows` count from `first_row`.
   void add(const Matrix& batch, std::span<const u32> rows, u32 first_row);
   void add_sparse(const MatrixChunk& batch, u32 row);
-  void widen();
+  void convert_to(ValueType type);
 
   const ThreadPool& thread_pool_;
   std::size_t all_rows_;
   std::size_t columns_;
   std::size_t kept_ = 0;
-  /// That of the batches, or doubles if they differ.
-  std::optional<ValueType> type_;
+  bool has_batch_ = false;
+  /// A narrow type that holds all dense values so far exactly.
+  ValueType type_ = value_f64;
   Scratch<f64> values_;       // as bytes
   std::vector<i64> offsets_;  // empty if the rows are dense
   Scratch<u32> indices_;

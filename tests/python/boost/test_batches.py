@@ -85,6 +85,13 @@ def test_batches_may_differ_in_type(saved):
     assert saved(parts) == saved(np.concatenate(parts))
 
 
+@pytest.mark.parametrize("late", [127, 128, -129, 0.5, 0.1, 1e-36, 1e300, np.inf, np.nan])
+def test_a_late_value_is_sampled_exactly(saved, late):
+    values = np.round(X[:, :4] * 9)
+    values[700:, 1] = late
+    assert saved(Rows(values)) == saved(values)
+
+
 def test_a_sequence_is_never_held():
     rows = Rows(X)
     boost.Dataset(rows, Y, params=SAMPLED).construct()
