@@ -660,7 +660,7 @@ class Dataset:
         """Return a constructed data set's raw data, which only `free_raw_data=False` keeps."""
         self._constructed("get data before construct Dataset")
         if self.data is None and self._subset_rows() is not None and self.reference is not None:
-            self.data = raw.take_rows(self.reference.data, self.used_indices)
+            self.data = raw.take_rows(self.reference.data, self.used_indices or [])
         if self.data is None:
             raise _freed("call `get_data`")
         return self.data
