@@ -101,6 +101,15 @@ class Queue {
     return Array<T>(shared->owner(), Span<T>(shared->buffer()));
   }
 
+  /// Host memory that kernels read across the link, whose handle is also its address on the host.
+  /// It is empty if the backend has none to give. Wait for the queue before changing its contents.
+  template <class T>
+  Array<T> allocate_mapped(std::size_t count) {
+    Allocation owner = count == 0 ? nullptr : do_allocate_mapped(count * sizeof(T));
+    const Span<T> span({owner.get(), 0, owner ? count * sizeof(T) : 0});
+    return {std::move(owner), span};
+  }
+
   [[nodiscard]] bool can_run(const Kernel& kernel) const;
   void submit(const Launch& launch);
 
@@ -113,6 +122,7 @@ class Queue {
 
  private:
   virtual Allocation do_allocate(std::size_t bytes) = 0;
+  virtual Allocation do_allocate_mapped(std::size_t /*bytes*/) { return nullptr; }
   virtual void do_write(Buffer to, const void* from) = 0;
   virtual void do_read(Buffer from, void* to) = 0;
   virtual void do_launch(const Launch& launch) = 0;

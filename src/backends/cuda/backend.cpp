@@ -33,6 +33,18 @@ class CudaQueue final : public Queue {
  private:
   Allocation do_allocate(std::size_t bytes) override { return allocator_->take(bytes); }
 
+  Allocation do_allocate_mapped(std::size_t bytes) override {
+    const CudaDevice::Scope scope(gpu_);
+    void* memory = nullptr;
+    if (driver().allocate_pinned(&memory, bytes) != 0) return nullptr;
+    return {memory, [&gpu = gpu_](void* pinned) {
+              gpu.release_quietly([=] {
+                driver().wait_for_context();
+                driver().release_pinned(pinned);
+              });
+            }};
+  }
+
   void do_write(Buffer to, const void* from) override {
     const CudaDevice::Scope scope(gpu_);
     recordings_.start(stream_);

@@ -58,6 +58,7 @@ constexpr unsigned untimed_event = 2;
   X(allocate, cuMemAlloc_v2, Address*, std::size_t)                                               \
   X(release, cuMemFree_v2, Address)                                                               \
   X(allocate_pinned, cuMemAllocHost_v2, void**, std::size_t)                                      \
+  X(release_pinned, cuMemFreeHost, void*)                                                         \
   X(copy_to_device, cuMemcpyHtoDAsync_v2, Address, const void*, std::size_t, Stream)              \
   X(copy_to_host, cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Stream)                      \
   X(create_stream, cuStreamCreate, Stream*, unsigned)                                             \

@@ -2,6 +2,7 @@
 
 import _thread
 import operator
+import signal
 import tempfile
 import time
 from functools import partial
@@ -149,6 +150,7 @@ def random_calls(seed, count, placement):
 
 def interrupted_rounds(seed, interrupts, placement):
     """Return four rounds' trees. Ctrl-C may stop the first attempt at the third."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     run = Run(seed, "", placement)
     for number in range(4):
         if interrupts and number == 2:

@@ -107,6 +107,7 @@ int cuGraphLaunch() { return not_supported; }
 int cuGraphExecDestroy() { return not_supported; }
 int cuGetExportTable() { return not_supported; }  // NVRTC asks, for the driver's cache
 
+int cuMemFreeHost() { return 0; }
 int cuCtxSynchronize() { return 0; }
 int cuEventCreate() { return 0; }
 int cuEventRecord() { return 0; }

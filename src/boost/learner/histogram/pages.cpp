@@ -8,6 +8,7 @@
 #include "boost/data/matrix.h"
 #include "boost/device.h"
 #include "boost/learner/histogram/pages.kernel.h"
+#include "kernel/fill.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::boost {
@@ -78,7 +79,11 @@ void Pages::select_features(std::span<const u32> features) {
   if (table_.is_paged()) {
     if (host_words_.size() < panels_ * panel_size()) {
       host_words_ = {};
-      host_words_ = host_->allocate<u64>(panels_ * panel_size());
+      host_words_ = queue_.allocate_mapped<u64>(panels_ * panel_size());
+      is_mapped_ = !host_words_.empty();
+      if (!is_mapped_) host_words_ = host_->allocate<u64>(panels_ * panel_size());
+    } else if (is_mapped_) {
+      queue_.wait();
     }
     pack_bins(*host_, {table_.rows, words, panel_words_}, host_->upload(columns), table_.host_codes,
               host_words_);
@@ -118,6 +123,11 @@ PackedView Pages::view(u32 first_panel, u32 panels, Span<const u64> words) const
 }
 
 void Pages::load(u32 first_panel, u32 panels, Span<u64> to) {
+  if (is_mapped_) {
+    const u64 size = panels * panel_size();
+    return copy<u64>(queue_, host_words_.subspan(first_panel * panel_size(), size),
+                     to.subspan(0, size));
+  }
   if (table_.is_paged()) {
     return queue_.write(to.subspan(0, panels * panel_size()),
                         host_address(host_words_) + first_panel * panel_size());
@@ -127,9 +137,14 @@ void Pages::load(u32 first_panel, u32 panels, Span<u64> to) {
 }
 
 void Pages::load_listed_rows(u32 first_panel, u32 panels) {
+  const u64 listed = list_.size();
+  if (const u64 count = panels * listed * panel_words_; is_mapped_ && count >> 32 == 0) {
+    return launch<ScatterRows>(
+        queue_, {count, 0, u32(listed), table_.rows, panel_words_, 0, 0}, device_list_,
+        host_words_.subspan(first_panel * panel_size(), panels * panel_size()), page_);
+  }
   const auto copy = panel_words_ == 4 ? gather<4> : panel_words_ == 2 ? gather<2> : gather<1>;
   const u64* words = host_address(host_words_) + first_panel * panel_size();
-  const u64 listed = list_.size();
   const u64 step = window_.size() / panel_words_;
   for (u64 first = 0; first < panels * listed; first += step) {
     const u64 count = std::min(step, panels * listed - first);
@@ -144,7 +159,8 @@ void Pages::load_listed_rows(u32 first_panel, u32 panels) {
     });
     const Span<u64> filled = window_.subspan(0, count * panel_words_);
     queue_.write(filled, gathered_.data());
-    launch<ScatterRows>(queue_, {filled.size(), u32(first), u32(listed), table_.rows, panel_words_},
+    launch<ScatterRows>(queue_,
+                        {filled.size(), u32(first), u32(listed), table_.rows, panel_words_, 1, 0},
                         device_list_, filled, page_);
   }
 }

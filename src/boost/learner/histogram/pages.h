@@ -51,6 +51,7 @@ class Pages {
   // For a paged table.
   std::shared_ptr<Queue> host_;
   Array<u64> host_words_;
+  bool is_mapped_ = false;  // if so, kernels read those themselves
   bool has_list_ = false;
   std::vector<u32> list_;  // ascending, so that the host reads its copy in order
   std::vector<u8> is_listed_;
