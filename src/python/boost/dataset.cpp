@@ -134,14 +134,7 @@ void define_dataset(nb::module_& module) {
       .def_prop_ro("binning_parameters", &Dataset::binning_parameters)
       .def_prop_rw("feature_names", &Dataset::feature_names, &Dataset::set_feature_names)
       .def_prop_rw("pandas_categorical", &Dataset::pandas_categorical,
-                   &Dataset::set_pandas_categorical)
-      .def(
-          "set_init_scores",
-          [](Dataset& self, const gbdt::Booster& model, const Matrix& features,
-             const Parameters& parameters, const std::vector<std::uint32_t>& rows) {
-            self.set_init_scores(model, features, parameters, rows);
-          },
-          "model"_a, "features"_a, "parameters"_a, "rows"_a, WithoutGil());
+                   &Dataset::set_pandas_categorical);
   define_field(type, "label", &Dataset::labels, &Dataset::set_labels);
   define_field(type, "weight", &Dataset::weights, &Dataset::set_weights);
   define_field<double, double>(type, "init_score", &Dataset::init_scores,
