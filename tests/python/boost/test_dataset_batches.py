@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
-from boost_support import QUIET, awkward, fit, table
+from boost_support import QUIET, awkward, fit, table, trees
 from scipy import sparse
 
 from tanglewood import boost
@@ -97,6 +97,44 @@ def test_a_sequence_is_never_held():
     boost.Dataset(rows, Y, params=SAMPLED).construct()
     assert len(rows.given) == 2 * 15
     assert rows.most_alive <= 2
+
+
+class OneBuffer(Rows):
+    def __getitem__(self, idx):
+        batch = self.rows[idx]
+        buffer = vars(self).setdefault("buffer", np.empty_like(self.rows[: self.batch_size]))
+        buffer[: len(batch)] = batch
+        return buffer[: len(batch)]
+
+
+IN_PARTS = {
+    "sparse": [sparse.csr_matrix(X[:300]), sparse.coo_array(X[300:])],
+    "masked": [np.ma.array(np.nan_to_num(x, nan=9), mask=np.isnan(x)) for x in np.split(X, 2)],
+    "one buffer": [OneBuffer(X)],
+}
+
+
+@pytest.mark.parametrize("form", IN_PARTS)
+def test_parts_are_the_same_rows_wherever_they_are_read_whole(form):
+    parts, model = IN_PARTS[form], fit(X, Y + 3 * np.isnan(X[:, 4]), 3)
+    assert np.array_equal(model.predict(parts), model.predict(X))
+    assert trees(model.refit(parts, Y)) == trees(model.refit(X, Y))
+    found, expected = (
+        boost.train(QUIET, boost.Dataset(data, Y), 2, init_model=model) for data in (parts, X)
+    )
+    assert trees(found) == trees(expected)
+    some = boost.Dataset(parts, params=QUIET, free_raw_data=False).subset([1, 899]).construct()
+    assert np.array_equal(model.predict(some.get_data()), model.predict(X[[1, 899]]))
+
+
+def test_a_list_of_frames_loses_neither_categories_nor_order(saved):
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 5]})
+    assert saved([frame[:9], frame[9:]]) == saved(frame.to_numpy())
+    for use in saved, fit(frame, Y, 1).predict:
+        with pytest.raises(TypeError, match="cannot have categories"):
+            use([frame.astype({"b": "category"})] * 2)
+        with pytest.raises(ValueError, match="same order"):
+            use([frame, frame[["b", "a"]]])
 
 
 def test_bad_batches_are_refused():

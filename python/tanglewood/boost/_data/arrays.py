@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tanglewood import _core
 from tanglewood.boost import _log
-from tanglewood.boost._data.frames import is_a
+from tanglewood.boost._data.frames import is_a, is_pandas
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 # The core reads these where they lie.
@@ -167,16 +167,39 @@ def _blocks(parts: list[Any]) -> Iterator[Any]:
             yield part
 
 
-def stacked(parts: list[Any]) -> NDArray[Any]:
-    """Return the rows of several matrices or sequences as one matrix."""
-    blocks = list(_blocks(parts))
-    if len({block.shape[1:] for block in blocks}) > 1:
+def _check_frames(parts: list[Any]) -> None:
+    """Frames in a list are read as arrays, which have neither names nor categories."""
+    own = [part for part in parts if is_pandas(part)]
+    if any(dtype.name == "category" for frame in own for dtype in frame.dtypes):
+        raise TypeError("A list of data frames cannot have categories. Join them into one frame.")
+    orders = {tuple(frame.columns) for frame in own}
+    if len(set(map(frozenset, orders))) < len(orders):
+        raise ValueError("The data frames of a list must have their columns in the same order")
+
+
+def _copied(block: Any) -> Any:
+    return block.copy() if isinstance(block, np.ndarray) else block
+
+
+def stacked(parts: list[Any]) -> Any:
+    """Return the rows of several matrices or sequences as one matrix, which is sparse if any is."""
+    _check_frames(parts)
+    blocks: list[Any] = []
+    for part in parts:
+        # A sequence may read every batch into one buffer.
+        blocks += map(_copied, _blocks([part])) if isinstance(part, Sequence) else [on_host(part)]
+    if len({np.shape(block)[1:] for block in blocks}) > 1:
         raise ValueError(_OTHER_COLUMNS)
-    return np.concatenate(blocks)
+    if any(map(is_sparse, blocks)):
+        scipy = sys.modules["scipy.sparse"]
+        return scipy.vstack([scipy.csr_matrix(block) for block in blocks], format="csr")
+    has_masks = any(is_a(block, "numpy.ma", "MaskedArray") for block in blocks)
+    return (np.ma.concatenate if has_masks else np.concatenate)(blocks)
 
 
 def in_batches(parts: list[Any]) -> Any:
     """Return what `stacked` would, as batches that the core reads one at a time."""
+    _check_frames(parts)
     rows = sum(len(part) if isinstance(part, Sequence) else part.shape[0] for part in parts)
     # A sequence tells its width only by giving a batch, which is kept for the first pass.
     first_pass = _blocks(parts)
@@ -220,7 +243,7 @@ def to_matrix(data: Any) -> Any:
     if is_a(data, "cupy", "ndarray") or (is_a(data, "torch", "Tensor") and data.is_cuda):
         return _on_cuda(data)
     if isinstance(data, Sequence) or is_in_parts(data):
-        return dense(stacked(data if isinstance(data, list) else [data]))
+        return to_matrix(stacked(data if isinstance(data, list) else [data]))
     if isinstance(data, list | tuple):
         try:
             return dense(np.array(data, np.float64))
