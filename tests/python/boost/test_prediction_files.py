@@ -1,5 +1,6 @@
 """A model knows its columns, and reads a file by them."""
 
+import datetime
 import unicodedata
 import warnings
 
@@ -69,19 +70,37 @@ def test_each_row_gets_the_prediction_of_its_values(model, write, case):
     assert np.array_equal(model.predict(write(text)), expected(model, rows))
 
 
+TIMES = pd.to_datetime(["2024-03-01 00:00", "2024-03-01 12:30"])
+CATEGORIES = {
+    "whole": [30, 10, 20],
+    "fractions": [0.5, 1.0, 2.25],
+    "float32": np.float32([0.1, 0.5, 2.7]),
+    "truths": [True, False],
+    "spaces": ["New York", "San Jose"],
+    "long": [2**62, 2**62 + 1],
+    "huge": [1e22, 1e23, 1e50],
+    "dates": pd.to_datetime(["2024-03-01", "2024-03-02"]),
+    "times": TIMES,
+    "times in a zone": TIMES.tz_localize(datetime.timezone(datetime.timedelta(hours=2))),
+}
+
+
 @pytest.mark.parametrize("form", ["csv", "parquet"])
-@pytest.mark.parametrize(
-    "categories",
-    [[30, 10, 20], [0.5, 1.0, 2.25], [True, False], ["New York", "San Jose"], [2**62, 2**62 + 1]],
-    ids=["whole", "fractions", "truths", "spaces", "long"],
-)
-def test_a_frame_that_is_saved_predicts_as_the_frame(categories, form, tmp_path):
+@pytest.mark.parametrize("kind", CATEGORIES)
+def test_a_frame_that_is_saved_predicts_as_the_frame(kind, form, tmp_path):
+    categories = CATEGORIES[kind]
     codes = np.arange(120) % len(categories)
     frame = pd.DataFrame({"kind": pd.Categorical.from_codes(codes, categories)})
     model = boost.Booster(model_str=fit(frame, codes, **EAGER).model_to_string())
     getattr(frame, f"to_{form}")(tmp_path / "rows", index=False)
     assert np.array_equal(model.predict(tmp_path / "rows"), model.predict(frame))
     assert len(set(model.predict(frame))) == len(categories)
+
+
+def test_new_categories_with_spaces_stay_one_column(write):
+    model = fit(pd.DataFrame({"home town": pd.Categorical(["York", "Jose"] * 50)}), [0, 1] * 50)
+    found = model.predict(write("home town\nNew York\nSan Jose\n"))
+    assert np.array_equal(found, model.predict(np.full((2, 1), NAN)))
 
 
 def test_numbers_are_not_taken_for_unknown_words(write):
@@ -237,7 +256,9 @@ def test_a_label_is_never_a_feature(write):
 def test_a_header_of_years_is_known_by_its_names(write):
     X = np.random.default_rng(0).random((100, 2))
     model = fit(pd.DataFrame(X, columns=[2019, 2020]), X[:, 0])
-    assert np.array_equal(model.predict(write("y,2019,2020\n0,1,0\n")), model.predict([[1, 0]]))
+    for text in "y,2019,2020\n0,1,0\n", "2019,2020\n1,0\n", ",2019,2020\n7,1,0\n":
+        assert np.array_equal(model.predict(write(text)), model.predict([[1, 0]]))
+    assert len(fit(pd.DataFrame(X), X[:, 0]).predict(write("0,1\n1,0\n"))) == 2
 
 
 def test_weights_and_ignored_columns_may_be_left_out(write):
@@ -245,6 +266,18 @@ def test_weights_and_ignored_columns_may_be_left_out(write):
     model = fit(write("y,id,w,a\n" + rows), None, weight="name:w", ignore_column="name:id")
     for text in "a\n5\n", "y,a\n0,5\n", "u1,1,5\n", "0 2:5\n":
         assert np.array_equal(model.predict(write(text)), model.predict([[0, 0, 5]]))
+
+
+def test_a_role_whose_column_was_renamed_does_not_stop_prediction(write):
+    rows = "".join(f"{i % 7},{i},{i % 7}\n" for i in range(100))
+    names = {"feature_name": ["u", "v"]}
+    model = fit(write("y,id,a\n" + rows), None, dataset=names, ignore_column="name:id")
+    assert np.array_equal(model.predict(write("1,5\n")), model.predict([[1, 5]]))
+
+
+def test_an_array_of_objects_may_hold_codes_and_gaps(model):
+    rows = np.array([[None, 1, 2], [1, "3", 4]], object)
+    assert np.array_equal(model.predict(rows), model.predict([[NAN, 1, 2], [1, 3, 4]]))
 
 
 def test_a_validation_file_is_read_by_name(frame, write):
@@ -275,3 +308,17 @@ def test_libsvm_rows_need_not_reach_the_last_column(write):
         model.predict(write("1 0:1 1:2\n" * 50))
     with pytest.raises(LightGBMError, match="line 2 is empty"):
         model.predict(write("0:1\n\n1:1\n"))
+
+
+@pytest.mark.parametrize("two_round", [False, True])
+def test_libsvm_validation_may_have_columns_that_training_lacked(write, two_round):
+    rows = "".join(f"{i % 7} 0:{i % 7} 1:{i % 5}\n" for i in range(100))
+    paths = write(rows, "train"), write("3 0:2 1:1 2:0.1\n0 9:4\n6 0:6\n")
+
+    def score(library):
+        params = {**QUIET, "two_round": two_round}
+        data = library.Dataset(paths[0], params=params)
+        return library.train(params, data, 3, [data.create_valid(paths[1])]).best_score["valid_0"]
+
+    with pytest.warns(UserWarning, match="columns from 2 on are ignored"):
+        assert score(boost)["l2"] == pytest.approx(score(lightgbm)["l2"])

@@ -254,6 +254,18 @@ def test_ids_keep_64_bits(form, tmp_path):
     assert data.construct().get_group().tolist() == [50] * 4
 
 
+def test_ids_keep_64_bits_however_they_are_declared(tmp_path):
+    y, path = np.arange(200) % 4, tmp_path / "table"
+    path.write_text("".join(f"{i},{'ab'[i % 2]},{2**62 + i}\n" for i in y))
+    params = {**QUIET, "min_data_per_group": 1, "learning_rate": 1}
+    late = boost.Dataset(path, params=params, free_raw_data=False).construct()
+    for data in (
+        boost.Dataset(path, feature_name=["kind", "user id"], categorical_feature=["user id"]),
+        late.set_categorical_feature([1]),
+    ):
+        assert boost.train(params, data, 3).predict(path) == pytest.approx(y, abs=0.1)
+
+
 @pytest.mark.parametrize(
     ("text", "rows"), [("true,red\nfalse,blue\n" * 9, 18), ("true,guess\n" + "1,2\n" * 9, 9)]
 )

@@ -5,6 +5,7 @@ import os
 import warnings
 from decimal import Decimal
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -124,6 +125,26 @@ def test_decimal_commas_in_every_cell_are_no_delimiters(header, tmp_path):
     assert to_table(tmp_path / "t").fields["label"].tolist() == [1.5] * 9
 
 
+@pytest.mark.parametrize(
+    ("line", "category"),
+    [
+        ("0.5\tParis, TX", "Paris, TX"),
+        ("0.5,a|b|c", "a|b|c"),
+        ('0.5,"1,2",1.5', "1,2"),
+        ("0.5\t1,2\t1.5", "1,2"),
+    ],
+)
+def test_punctuation_in_a_category_is_neither_delimiter_nor_point(line, category, tmp_path):
+    (tmp_path / "t").write_text(f"{line}\n" * 9)
+    table = to_table(tmp_path / "t", params={"categorical_feature": [0]})
+    assert (table.fields["label"].tolist(), table.pandas_categorical) == ([0.5] * 9, [[category]])
+
+
+def test_decimal_commas_stand_beside_a_version_number(tmp_path):
+    (tmp_path / "t").write_text("1,5;3.11\n" * 9)
+    assert to_table(tmp_path / "t", params={"ignore_column": 0}).fields["label"][0] == 1.5
+
+
 def test_a_file_that_changes_while_it_is_predicted_is_refused(tmp_path):
     (path := tmp_path / "t").write_text("1,2.5\n" * 400_000)
     with pytest.raises(LightGBMError, match="changed while it was read"):
@@ -141,6 +162,25 @@ def test_sidecar_files(tmp_path):
         (tmp_path / "t.query").write_text(text)
         with pytest.raises(LightGBMError, match=f"t.query: .*{message}"):
             boost.Dataset(path).construct()
+
+
+def test_a_named_column_wins_over_a_sidecar_file(tmp_path):
+    (path := tmp_path / "t").write_text("0,5,7,1\n1,6,7,2\n2,7,8,3\n")
+    (tmp_path / "t.weight").write_text("1\n2\n3\n")
+    (tmp_path / "t.query").write_text("1\n2\n")
+    params = {**QUIET, "weight_column": 0, "group_column": 1}
+    with pytest.warns(UserWarning, match=r"t\.(weight|query) is ignored"):
+        ours = boost.Dataset(path, params=params).construct()
+    for data in ours, lightgbm.Dataset(path, params=params).construct():
+        assert (data.get_weight().tolist(), data.get_group().tolist()) == ([5, 6, 7], [2, 1])
+
+
+@pytest.mark.parametrize("name", ["weight_column", "group_column", "ignore_column"])
+def test_libsvm_does_not_pass_over_a_role_for_its_first_column(name, tmp_path):
+    (path := tmp_path / "t").write_text("1 0:2 1:3\n")
+    assert to_table(path, params={"label_column": 0}).fields["label"].tolist() == [1]
+    with pytest.raises(LightGBMError, match=f"{name} does not apply"):
+        to_table(path, params={name: 0})
 
 
 SOUND = [

@@ -4,10 +4,14 @@ A model lists its categories in the order of their columns, and LightGBM's do no
 are. They are then inferred.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tanglewood.boost import _errors
 from tanglewood.boost._data import categories
@@ -15,6 +19,7 @@ from tanglewood.boost._data.table import Categories, Range
 from tanglewood.boost._log import LightGBMError
 
 _TRUTHS = {"true": True, "false": False}
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:")
 
 _Pair = tuple[int, int]  # the place of a column, and that of a list of categories
 
@@ -38,15 +43,33 @@ def _number(text: str) -> int | float | None:
     return int(number) if number == int(number) else float(number)
 
 
+def _value(text: str) -> Any:
+    """Return the number that a text spells, or its time as a model would store it, or None."""
+    if not _MOMENT.match(text):
+        return _number(text)
+    try:
+        return categories.stored(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        return None
+
+
+def _float32_spellings(values: list[tuple[int, Any]]) -> dict[Any, int]:
+    """A file holds a float32 by its fewest digits, and a model by those of its double."""
+    with np.errstate(over="ignore"):
+        narrow = [(code, v, np.float32(v)) for code, v in values if isinstance(v, float)]
+    return {float(str(own)): code for code, v, own in narrow if float(own) == v}
+
+
 def coder(known: list[Any]) -> Callable[[str], int]:
     """Return a function that gives the code of the category that a text names, or -1."""
     values = list(enumerate(map(categories.stored, known)))
-    code_of: dict[Any, int] = {v.strip(): code for code, v in values if isinstance(v, str)}
+    code_of: dict[Any, int] = {str(v).strip(): code for code, v in values if v is not None}
+    code_of |= _float32_spellings(values)
     code_of |= {v: code for code, v in values if v is not None}
     forms = categories.OtherForms(known)
 
     def code(text: str) -> int:
-        if (found := code_of.get(text, code_of.get(_number(text), -1))) < 0:
+        if (found := code_of[text] if text in code_of else code_of.get(_value(text), -1)) < 0:
             forms.warn_of(text)
         return found
 

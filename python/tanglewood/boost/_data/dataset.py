@@ -86,6 +86,7 @@ class Dataset:
     _given_fields: frozenset[str] = frozenset()  # not those from a file or from the whole data set
     _coded_columns: tuple[int, ...] = ()  # of the lists in `pandas_categorical`, if they are known
     _continuation: "weakref.ref[Any] | None" = None  # the training that continues on this set
+    _sorted_rows: Any = None  # of a subset
 
     def __init__(
         self,
@@ -122,8 +123,6 @@ class Dataset:
         if self._handle is not None and self._collective is None:
             copy._handle = self._handle.subset(np.arange(self.num_data(), dtype=np.uint32))
         return copy
-
-    _sorted_rows: Any = None
 
     @cached_property
     def used_indices(self) -> list[int] | None:
@@ -231,10 +230,7 @@ class Dataset:
             self._collective, ranges = reference._collective, reference._ranges
         layout = params
         if inputs.is_in_files(self.data):
-            given = None if _is_auto(self.categorical_feature) else self.categorical_feature
-            lists = given, _parameters.value_of("categorical_feature", params), may_hold_text
-            named = [column for own in lists for column in categorical.listed_in(own)]
-            layout = {**params, "categorical_feature": named}
+            layout = {**params, "categorical_feature": self._declared(params, may_hold_text)}
         else:
             for key in params.keys() & _ARGUMENTS:
                 _log.warning(
@@ -259,6 +255,15 @@ class Dataset:
                 self.set_field(name, values)
         self._finish(self._names(table))
         return table
+
+    def _declared(self, params: dict[str, Any], more: list[int] | None) -> list[Any]:
+        """Return a file's categorical columns for its reader, which knows only the file's names."""
+        given = None if _is_auto(self.categorical_feature) else self.categorical_feature
+        lists = given, _parameters.value_of("categorical_feature", params), more
+        names = self.feature_name if isinstance(self.feature_name, list) else []
+        places = {stored_name(str(name)): i for i, name in enumerate(names)}
+        named = [column for own in lists for column in categorical.listed_in(own)]
+        return [places.get(stored_name(c), c) if isinstance(c, str) else c for c in named]
 
     def _names(self, table: Table) -> list[str] | None:
         return table.names if _is_auto(self.feature_name) else self.feature_name
@@ -385,10 +390,8 @@ class Dataset:
                 f"used_indices has {bad[0]}, but the data set has {whole.num_data()} rows"
             )
         self._handle = whole._handle.subset(rows.astype(np.uint32))
-        self.pandas_categorical, self._coded_columns = (
-            whole.pandas_categorical,
-            whole._coded_columns,
-        )
+        self.pandas_categorical = whole.pandas_categorical
+        self._coded_columns = whole._coded_columns
         if not self.free_raw_data:
             self.get_data()
         if self.label is not None:
@@ -714,6 +717,8 @@ class Dataset:
                 f"New categorical_feature is {features}"
             )
         self.categorical_feature = features
+        if inputs.is_in_files(self.data):  # whose long ids get codes only if they are categorical
+            self.pandas_categorical = None
         if self._handle is not None and self.params:
             self.params.pop("categorical_column", None)  # where construction noted the old ones
         return self._free_handle()

@@ -634,6 +634,7 @@ class Booster:
         on_batch: OnBatch | None = None,
     ) -> Any:
         if isinstance(data, np.ndarray):
+            data = data if data.dtype.kind in "biuf" else arrays.as_floats(data)
             matrix = arrays.dense(data)
             if self.pandas_categorical:
                 columns = self._coded_columns() or self._categorical_columns()
@@ -646,9 +647,8 @@ class Booster:
             layout = {name: saved[name] for name in _FILE_LAYOUT if name in saved}
             params = _parameters.overridden(layout, params)
         elif not frames.is_frame(data) and not frames.is_series(data):
-            return arrays.to_matrix(
-                data
-            )  # one sparse row must not pay for the names of all columns
+            # One sparse row must not pay for the names of all columns.
+            return arrays.to_matrix(data)
         names = self.feature_name()
         table = inputs.to_table(
             data,

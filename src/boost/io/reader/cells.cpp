@@ -121,11 +121,12 @@ bool is_date_or_time(std::string_view cell) {
          (time.up_to_digits(2) && time.one_of(":") && time.digits() == 2 && ends(time));
 }
 
-bool has_decimal_comma(std::string_view cell) {
+bool has_decimal_point(std::string_view cell, char point) {
+  if (cell.find(point) == std::string_view::npos) return false;
   Scanner text{stripped(cell)};
   text.one_of("-+");
-  const bool is_below_one = text.rest.starts_with("0,");
-  if (text.digits() == 0 || !text.one_of(",")) return false;
+  const bool is_below_one = text.rest.starts_with(std::string{'0', point});
+  if (text.digits() == 0 || !text.one_of({&point, 1})) return false;
   const std::size_t places = text.digits();
   return places > 0 && (places != 3 || is_below_one) && text.ends_but_for_exponent();
 }

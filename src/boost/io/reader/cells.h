@@ -27,8 +27,8 @@ bool is_formatted_number(std::string_view cell);
 
 bool is_date_or_time(std::string_view cell);
 
-/// 1,234 could be either, so this holds only where the comma cannot mark thousands.
-bool has_decimal_comma(std::string_view cell);
+/// Whether a number has this point. 1,234 could be either, so it must not look like thousands.
+bool has_decimal_point(std::string_view cell, char point);
 
 /// A feature's name as a model holds it.
 std::string stored_name(std::string_view name);

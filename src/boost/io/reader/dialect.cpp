@@ -20,7 +20,9 @@ struct Trial {
   std::size_t parted_rows = 0;  // of more than one cell
   std::size_t rows = 0;
   bool parts_first = false;
-  bool has_only_numbers = false;  // in the second record, which is no header
+  // In the second record, which is no header.
+  bool has_only_numbers = false;
+  bool has_number = false;
 };
 
 Trial try_delimiter(const Source& source, const Block& sample, char delimiter) {
@@ -36,6 +38,7 @@ Trial try_delimiter(const Source& source, const Block& sample, char delimiter) {
     shapes.push_back({reader.has_bad_quote() ? 0 : reader.cells().size(), reader.line()});
     if (shapes.size() > 2) continue;
     trial.has_only_numbers = std::ranges::none_of(reader.cells(), is_word, &Cell::text);
+    trial.has_number = std::ranges::any_of(reader.cells(), looks_like_number, &Cell::text);
   }
   // The end of the sample may lie within quotes.
   if (shapes.size() > 1 && shapes.back().width == 0) shapes.pop_back();
@@ -75,9 +78,10 @@ Dialect find_dialect(const Source& source, std::span<const Block> blocks) {
       trials.push_back(try_delimiter(source, sample, delimiter));
     }
   }
-  // Numbers tell 1,5;2,5 from three cells.
+  // Numbers tell 1,5;2,5 from three cells, and 1;Paris, TX from two others.
   const Trial& even = *std::ranges::max_element(trials, {}, [](const Trial& trial) {
-    return std::tuple(trial.even_rows, trial.has_only_numbers, trial.dialect.width);
+    return std::tuple(trial.even_rows, trial.has_only_numbers, trial.has_number,
+                      trial.dialect.width);
   });
   if (even.even_rows > 0) return even.dialect;
 

@@ -29,13 +29,15 @@ bool counts_up(const Texts& cells) {
   return count >= 3 && count + 1 >= cells.size();
 }
 
-/// A line that is a known category is one cell, whatever delimiters it holds.
-bool has_line_among(const Source& source, const Block& sample, const TextSet& known) {
+/// A line that is the only feature's name, or a known category, is one cell whatever it holds.
+bool has_whole_line(const Source& source, const Block& sample, std::string_view name,
+                    const TextSet& known) {
   std::string text;
   load(source, sample, text);
   std::string_view rest = text;
   for (std::size_t line = 0; line < sampled_rows && !rest.empty(); ++line) {
-    if (known.contains(stripped(take_line(rest)))) return true;
+    const std::string_view cell = stripped(take_line(rest));
+    if (known.contains(cell) || (line == 0 && stored_name(cell) == name)) return true;
   }
   return false;
 }
@@ -47,8 +49,9 @@ class FormFinder {
     if (request.categories) {
       for (const Texts& column : *request.categories) known_.insert(column.begin(), column.end());
     }
-    const bool is_one_column = request.feature_names.size() == 1 && !known_.empty() &&
-                               has_line_among(source, sample_of(blocks), known_);
+    const bool is_one_column =
+        request.feature_names.size() == 1 && !known_.empty() &&
+        has_whole_line(source, sample_of(blocks), request.feature_names[0], known_);
     file_.dialect =
         is_one_column ? Dialect{.width = 1, .first_full_line = 1} : find_dialect(source, blocks);
     file_.blocks = whole_records(source, blocks, file_.dialect);
@@ -133,10 +136,18 @@ class FormFinder {
            any_record(first_line_, 1, [](const RecordReader&) { return true; }) && !a_word_recurs();
   }
 
+  /// Whether the first row lists training's names, which may be years or wavelengths. One name, or
+  /// those that start as 0, 1, 2 do, could well be data.
+  [[nodiscard]] bool repeats_names() const {
+    const Texts& names = request_.feature_names;
+    return names.size() > 1 && names.front().size() > 1 &&
+           !std::ranges::search(first_, names).empty();
+  }
+
   [[nodiscard]] bool must_be_header() const {
     Texts words;
     std::ranges::copy_if(first_, std::back_inserter(words), is_word);
-    if (words.empty()) return false;
+    if (words.empty()) return repeats_names();
     const bool has_number = std::ranges::any_of(first_, looks_like_number);
     const Texts& expected = request_.feature_names;
     // A label of true or false may have only text beside it, which then comes again below.
@@ -201,11 +212,16 @@ class FormFinder {
     };
     // This spares a wide file one more parse.
     if (std::ranges::none_of(file_.blocks, may_hold_comma)) return false;
-    return any_record(file_.lines_above, sampled_rows, [](const RecordReader& record) {
-      return std::ranges::any_of(record.cells(), [](const Cell& cell) {
-        return cell.text.find(',') != std::string_view::npos && has_decimal_comma(cell.text);
-      });
+    std::size_t commas = 0;
+    std::size_t points = 0;
+    any_record(file_.lines_above, sampled_rows, [&](const RecordReader& record) {
+      for (const Cell& cell : record.cells()) {
+        commas += std::size_t{has_decimal_point(cell.text, ',')};
+        points += std::size_t{has_decimal_point(cell.text, '.')};
+      }
+      return false;
     });
+    return commas > 0 && commas >= points;  // among cells such as 0.5, one such as 1,2 is a list
   }
 
   const Source& source_;

@@ -69,6 +69,9 @@ class LayoutFinder {
     if (value.empty()) return {};
     const bool by_name = value.starts_with(name_prefix);
     const Places places = places_of(names);
+    // A model's features may have been renamed, and prediction needs no role but the label's.
+    const bool is_needed =
+        parameter == "label_column" || (labelled_ && parameter != "categorical_feature");
     std::vector<std::size_t> found;
     for (const std::string_view item : split(value.substr(by_name ? name_prefix.size() : 0), ',')) {
       const auto number = parse_number<std::size_t>(item);
@@ -77,7 +80,7 @@ class LayoutFinder {
         found.push_back(*number);
       } else if (named != places.end()) {
         found.push_back(named->second.front());
-      } else if (parameter != "categorical_feature") {
+      } else if (is_needed) {
         raw_.source.refuse(parameter, " is ", shown(item), ", but the file has ",
                            raw_.names.empty() ? concat(raw_.width, " unnamed columns")
                                               : "the columns " + shown(raw_.names));

@@ -9,6 +9,8 @@
 namespace tanglewood::boost::reader {
 namespace {
 
+using Entries = std::span<const LibsvmLine::Entry>;
+
 /// What some consecutive lines hold.
 struct Summary {
   std::size_t rows = 0;
@@ -29,17 +31,16 @@ struct Summary {
     queries += count;
   }
 
-  void add(const LibsvmLine& row, std::size_t line) {
+  void add(const LibsvmLine& row, Entries kept, std::size_t line) {
     ++rows;
     last_row = line;
-    entries += row.entries.size();
+    entries += kept.size();
     labels += std::size_t{row.label.has_value()};
     if (!row.query.empty()) add_to_query(row.query, 1);
     if (!row.entries.empty()) width = std::max(width, std::size_t(row.entries.back().column) + 1);
-    needs_double =
-        needs_double || !std::ranges::all_of(row.entries, [](const LibsvmLine::Entry& entry) {
-          return fits_float(entry.number.value());
-        });
+    needs_double = needs_double || !std::ranges::all_of(kept, [](const LibsvmLine::Entry& entry) {
+                     return fits_float(entry.number.value());
+                   });
   }
 
   void add(const Summary& later) {
@@ -81,6 +82,18 @@ class LibsvmReader {
     std::size_t entry;
   };
 
+  /// A rare feature may first occur in validation, where no tree can ask for it.
+  [[nodiscard]] bool drops_new_columns() const {
+    return request_.labelled && !request_.feature_names.empty();
+  }
+
+  [[nodiscard]] Entries kept_entries(const LibsvmLine& row) const {
+    if (!drops_new_columns()) return row.entries;
+    return {row.entries.begin(),
+            std::ranges::lower_bound(row.entries, std::ssize(request_.feature_names), {},
+                                     &LibsvmLine::Entry::column)};
+  }
+
   /// Calls `body(parsed, text, line)` for each line of a block.
   void for_each_line(std::size_t block, unsigned thread_index, const auto& body) {
     load(source_, blocks_[block], texts_[thread_index]);
@@ -99,7 +112,7 @@ class LibsvmReader {
     for_each_block(request_.thread_pool, 0, parts.size(), [&](std::size_t block, unsigned thread) {
       Summary part;
       for_each_line(block, thread, [&](const LibsvmLine& row, auto text, std::size_t line) {
-        if (row.is_row()) return part.add(row, line);
+        if (row.is_row()) return part.add(row, kept_entries(row), line);
         if (part.first_blank == 0 && stripped(text).empty()) part.first_blank = line;
       });
       parts[block] = std::move(part);
@@ -117,14 +130,18 @@ class LibsvmReader {
       if (count == 0 || count == whole_.rows) continue;
       source_.refuse(whole_.rows - count, " of its ", whole_.rows, " rows have no ", name);
     }
+    if (whole_.width > width()) {
+      source_.alert("the columns from ", width(), " on are ignored, since training had none");
+    }
   }
 
   [[nodiscard]] std::size_t width() const {
+    if (drops_new_columns()) return request_.feature_names.size();
     // If many rows list nearly every value, and none the last, that column has been left out.
     const bool lacks_columns =
         whole_.rows >= 50 &&
         double(whole_.entries) > 0.9 * double(whole_.rows) * double(whole_.width);
-    if (lacks_columns && !request_.labelled && !request_.parameters.predict_disable_shape_check) {
+    if (lacks_columns && !request_.parameters.predict_disable_shape_check) {
       return whole_.width;
     }
     return std::max(whole_.width, request_.feature_names.size());  // the last may hold only zeros
@@ -149,10 +166,11 @@ class LibsvmReader {
         const Start stop = starts_[block + 1];
         for_each_line(block, thread, [&](const LibsvmLine& row, auto /*text*/, auto /*line*/) {
           if (!row.is_row()) return;
-          if (at.row == stop.row || at.entry + row.entries.size() > stop.entry) {
+          const Entries entries = kept_entries(row);
+          if (at.row == stop.row || at.entry + entries.size() > stop.entry) {
             source_.refuse_as_changed();
           }
-          for (const auto& [column, number] : row.entries) {
+          for (const auto& [column, number] : entries) {
             rows.indices[at.entry - base.entry] = column;
             values[at.entry++ - base.entry] = T(number.value());
           }
@@ -190,11 +208,12 @@ bool is_libsvm(const Source& source, std::span<const Block> blocks, const Reques
 gbdt::TableInfo read_libsvm(const Source& source, std::span<const Block> blocks,
                             const Request& request) {
   const Parameters& given = request.parameters;
-  for (const auto& [name, value] : {std::pair("label_column", given.label_column),
-                                    {"weight_column", given.weight_column},
-                                    {"group_column", given.group_column},
-                                    {"ignore_column", given.ignore_column}}) {
-    if (request.labelled && !value.empty() && value != "0") {
+  for (const auto& [name, value] :
+       {std::pair("label_column", given.label_column == "0" ? "" : given.label_column),
+        {"weight_column", given.weight_column},
+        {"group_column", given.group_column},
+        {"ignore_column", given.ignore_column}}) {
+    if (request.labelled && !value.empty()) {
       source.refuse(name, " does not apply to a LibSVM file");
     }
   }

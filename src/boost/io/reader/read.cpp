@@ -102,7 +102,7 @@ gbdt::TableInfo read_any_format(const Source& source, const Request& request) {
 gbdt::TableInfo read(const std::filesystem::path& path, const Request& request) {
   const Interruptible interruptible;
   gbdt::TableInfo info = read_any_format({path, request.hooks}, request);
-  if (request.labelled) read_sidecars(path, request.hooks, info);
+  if (request.labelled) read_sidecars(path, request, info);
   return info;
 }
 

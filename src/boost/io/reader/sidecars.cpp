@@ -53,14 +53,24 @@ std::vector<double> read_numbers(const Source& source, bool is_one_column) {
 
 }  // namespace
 
-void read_sidecars(const fs::path& path, const gbdt::ReaderHooks& hooks, gbdt::TableInfo& info) {
-  if (const auto found = find_sidecar(path, ".weight")) {
+void read_sidecars(const fs::path& path, const Request& request, gbdt::TableInfo& info) {
+  const gbdt::ReaderHooks& hooks = request.hooks;
+  const auto unless_named = [&](const char* suffix, const std::string& column) {
+    std::optional<fs::path> found = find_sidecar(path, suffix);
+    if (found && !column.empty()) {
+      log_message(LogLevel::alert, concat(found->string(), " is ignored, since the column ",
+                                          shown(column), " holds that field."));
+      found.reset();
+    }
+    return found;
+  };
+  if (const auto found = unless_named(".weight", request.parameters.weight_column)) {
     info.weights = read_numbers({*found, hooks}, /*is_one_column=*/true);
   }
   if (const auto found = find_sidecar(path, ".init")) {
     info.init_scores = read_numbers({*found, hooks}, /*is_one_column=*/false);
   }
-  if (const auto found = find_sidecar(path, ".query")) {
+  if (const auto found = unless_named(".query", request.parameters.group_column)) {
     const Source source(*found, hooks);
     info.query_sizes.clear();
     for (const double size : read_numbers(source, /*is_one_column=*/true)) {

@@ -2,12 +2,13 @@
 
 #include <filesystem>
 
-#include "tanglewood/boost/table_file.h"
+#include "boost/io/reader/request.h"
 
 namespace tanglewood::boost::reader {
 
-/// Replaces the fields that have a file of their own beside the table at `path`.
-void read_sidecars(const std::filesystem::path& path, const gbdt::ReaderHooks& hooks,
+/// Replaces the fields that have a file of their own beside the table at `path`. As in LightGBM, a
+/// column that a parameter names wins over such a file.
+void read_sidecars(const std::filesystem::path& path, const Request& request,
                    gbdt::TableInfo& info);
 
 }  // namespace tanglewood::boost::reader
