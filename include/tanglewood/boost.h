@@ -12,6 +12,7 @@
 #include "tanglewood/boost/early_stopping.h"
 #include "tanglewood/boost/evaluation.h"
 #include "tanglewood/boost/file_error.h"
+#include "tanglewood/boost/folds.h"
 #include "tanglewood/boost/log.h"
 #include "tanglewood/boost/matrix.h"
 #include "tanglewood/boost/parameters.h"

@@ -14,9 +14,12 @@ constexpr u64 max_unprepared_rows = 128;
 }  // namespace
 
 Booster::Booster(Model init_model, const Parameters& parameters,
-                 std::shared_ptr<const Dataset> data)
-    : model_(std::move(init_model)),
-      trainer_(std::make_unique<TrainerGroup>(model_, parameters, std::move(data))) {}
+                 std::shared_ptr<const Dataset> data, const std::shared_ptr<FoldLearner>& folds)
+    : model_(std::move(init_model)) {
+  if (folds) mutex_ = folds->mutex();
+  const std::lock_guard lock(*mutex_);
+  trainer_ = std::make_unique<TrainerGroup>(model_, parameters, std::move(data), folds);
+}
 
 TrainerGroup& Booster::trainer() {
   if (!trainer_) {
@@ -30,7 +33,7 @@ void Booster::check_not_forked_during_edit() const {
 }
 
 void Booster::end_training() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(*mutex_);
   check_not_forked_during_edit();
   trainer_.reset();
 }

@@ -15,12 +15,14 @@ namespace tanglewood::boost {
 class Booster {
  public:
   explicit Booster(Model model) : model_(std::move(model)) {}
-  /// Starts training, on top of the trees of `init_model`.
-  Booster(Model init_model, const Parameters& parameters, std::shared_ptr<const Dataset> data);
+  /// Starts training, on top of the trees of `init_model`. With `folds`, which must take the data,
+  /// it is one of them, and shares their queue and their mutex.
+  Booster(Model init_model, const Parameters& parameters, std::shared_ptr<const Dataset> data,
+          const std::shared_ptr<FoldLearner>& folds = {});
 
   /// Returns `use(model)`.
   auto read(const auto& use) const {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(*mutex_);
     check_not_forked_during_edit();
     return use(model_);
   }
@@ -47,7 +49,7 @@ class Booster {
 
  private:
   auto changing(const auto& change) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(*mutex_);
     check_not_forked_during_edit();
     const auto leave = [outer = edit_](std::optional<ForkGuard>* edit) { *edit = outer; };
     const std::unique_ptr<std::optional<ForkGuard>, decltype(leave)> editing(&edit_, leave);
@@ -61,7 +63,7 @@ class Booster {
   void check_not_forked_during_edit() const;
 
   // Recursive, since a log sink or a signal handler may call back.
-  mutable ForkSafeMutex mutex_;
+  std::shared_ptr<ForkSafeMutex> mutex_ = std::make_shared<ForkSafeMutex>();
   std::optional<ForkGuard> edit_;  // the process in which a change is under way
   Model model_;
   std::unique_ptr<TrainerGroup> trainer_;

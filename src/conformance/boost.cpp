@@ -6,10 +6,12 @@
 
 #include "boost/booster.h"
 #include "boost/data/sample.h"
+#include "boost/learner/fold_learner.kernel.h"
 #include "boost/model/formats.h"
 #include "boost/parameters.h"
 #include "boost/ranking/order.h"
 #include "kernel/random.kernel.h"
+#include "runtime/launch.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -200,6 +202,29 @@ const Conformance long_queries("boost/long queries", [](Queue& queue) {
                            [&](u32 row) { return std::pair(row >= 50, -scores[row].value); });
   const auto order = Queries(queue, targets).order(queue, queue.upload(scores));
   expect_equal("order", queue.download(order), expected);
+});
+
+const Conformance folds("boost/folds", [](Queue& queue) {
+  // Two folds of a table of four rows have rows 1, 2 and 3, and rows 0 and 3.
+  const auto all = queue.upload(std::array{1U, 2U, 3U, 0U, 0U, 3U, 1U, 2U});
+  const auto gradients = queue.allocate<u32>(8);
+  const auto hessians = queue.allocate<u32>(8);
+  const auto bag = queue.allocate<u32>(5);
+  launch<SpreadFold>(
+      queue, {4, 3, 2, 1, 0}, all.subspan(0, 4), queue.upload(std::array{1U, 2U, 3U, 4U, 5U, 6U}),
+      queue.upload(std::array{6U, 5U, 4U, 3U, 2U, 1U}), queue.upload(std::array{2U, 0U, 1U}),
+      queue.upload(std::array{2U}), gradients, hessians, bag.subspan(0, 4), bag.subspan(4, 1));
+  expect_equal("gradients", queue.download(gradients), std::array{1U, 1U, 2U, 3U, 4U, 4U, 5U, 6U});
+  expect_equal("hessians", queue.download(hessians), std::array{6U, 6U, 5U, 4U, 3U, 3U, 2U, 1U});
+  expect_equal("the bag and its size", queue.download(bag), std::array{3U, 1U, 2U, 3U, 2U});
+
+  std::vector<u32> leaves(32);
+  std::iota(leaves.begin(), leaves.end(), 0U);
+  const auto own = queue.upload(std::vector<u32>(16));
+  launch<GatherFoldLeaves>(queue, {8, 4, 2}, all, queue.upload(std::array{3U, 2U}),
+                           queue.upload(leaves), own);
+  expect_equal("leaves", queue.download(own),
+               std::array<u32, 16>{1, 2, 3, 0, 9, 10, 11, 0, 16, 19, 0, 0, 24, 27, 0, 0});
 });
 
 const Conformance sampled_cells("boost/sampled cells", [](Queue& queue) {

@@ -231,6 +231,7 @@ class TANGLEWOOD_API Booster {
   void shuffle_rounds(std::int64_t first = 0, std::int64_t end = 0);
 
  private:
+  friend class Folds;
   struct Impl;
   explicit Booster(std::unique_ptr<Impl> impl);
 

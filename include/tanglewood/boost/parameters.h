@@ -42,6 +42,7 @@ class TANGLEWOOD_API Parameters {
  private:
   friend class Booster;
   friend class Dataset;
+  friend class Folds;
   struct Impl;
   std::shared_ptr<const Impl> impl_;
 };

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tanglewood import _core
 from tanglewood._atomic import FilePath
 from tanglewood.boost import _parameters, _results, _storage
 from tanglewood.boost._data.dataset import Dataset
@@ -241,24 +242,30 @@ def cv(
         params = {**_parameters.choose("metric", params, None), "metric": metrics}
     run = TrainingRun("cv", params, train_set, num_boost_round, init_model, callbacks)
     with run.constructing():
-        if run.continuation is not None:
-            run.continuation.prepare(train_set)
+        continued = run.continuation and run.continuation.prepare(train_set)
         data = train_set.construct()
     if folds is None:
         folds = make_folds(data, run.params, nfold, stratified, shuffle, seed)
     model = CVBooster()
     pairs = list(row_numbers(data, folds))
+    together = _core.boost.Folds(continued.handle if continued else data._handle, len(pairs))
     for train_rows, test_rows in pairs:
         fold = data.subset(train_rows), data.subset(test_rows), fold_params(run.params, len(pairs))
         with running(run.continuation):
             own, held_out, own_params = fold if fpreproc is None else fpreproc(*fold)
-        booster = Booster._continuing(run.continuation, own_params, own)
+        booster = Booster._continuing(run.continuation, own_params, own, together.add)
         model.boosters.append(booster.set_train_data_name("train").add_valid(held_out, "valid"))
 
+    handles = [booster._handle for booster in model.boosters]
     history: dict[str, Any] = defaultdict(list)
 
     def step() -> list[EvalResult]:
-        model.update(fobj=run.objective)
+        if run.objective is None and [b._handle for b in model.boosters] == handles:
+            if run.continuation is not None:
+                run.continuation.follow_fields()
+            together.train_round()
+        else:  # a custom objective, or a callback has replaced a model
+            model.update(fobj=run.objective)
         results = _over_folds(model.eval_train(feval)) if eval_train_metric else []
         results += _over_folds(model.eval_valid(feval))
         for result in results:

@@ -178,7 +178,10 @@ void Dataset::bin(const std::shared_ptr<Queue>& queue, const Batches& batches, u
   adopt_table(home, bin_rows(*home, batches, layout, collective));
 }
 
-Dataset::Dataset(const Dataset& whole, std::span<const u32> rows) : names_(whole.names_) {
+Dataset::Dataset(const Dataset& whole, std::span<const u32> rows)
+    : names_(whole.names_),
+      whole_identity_(whole.identity_),
+      rows_in_whole_(rows.begin(), rows.end()) {
   if (const auto last = std::ranges::max_element(rows); !rows.empty() && *last >= whole.rows_) {
     fail("used_indices has ", *last, ", but the data set has ", whole.rows_, " rows");
   }

@@ -49,6 +49,11 @@ class Dataset {
   /// Whether a tree grown on one can be applied to the bins of the other.
   [[nodiscard]] bool has_bins_of(const Dataset& other) const;
 
+  /// The rows of `whole` that this was made from, or none if it was not.
+  [[nodiscard]] std::span<const u32> rows_in(const Dataset& whole) const {
+    return whole_identity_ == whole.identity_ ? rows_in_whole_ : std::span<const u32>();
+  }
+
   /// The table on the queue's device, ready for use. It moves there if it lives elsewhere. With
   /// `window_bytes` it moves to the host instead, and the result is paged.
   [[nodiscard]] std::shared_ptr<const BinnedTable> table(Queue& queue, u64 window_bytes = 0) const;
@@ -91,6 +96,10 @@ class Dataset {
   std::vector<std::string> names_;
   Targets targets_;
   u64 revision_ = 0;
+  // An address that no other data set gets, even after this one is gone.
+  std::shared_ptr<const void> identity_ = std::make_shared<char>();
+  std::shared_ptr<const void> whole_identity_;
+  std::vector<u32> rows_in_whole_;
   mutable ForkSafeMutex resident_mutex_;
   mutable DeviceTable resident_;
 };

@@ -17,27 +17,6 @@ Parameters learner_parameters(Parameters parameters) {
   return parameters;
 }
 
-/// Sharing waves saves launches and fills a GPU, but each tree needs its own gradients and
-/// histograms, and sums the features that any of the others has sampled.
-u32 trees_that_share(const Queue& queue, const BinnedTable& table, const Parameters& parameters,
-                     u32 outputs, bool sharded) {
-  constexpr double max_trees = 32;
-  constexpr double max_rows = 1 << 25;
-  constexpr double max_sampled_cells = 1 << 25;
-  if (queue.capabilities().runs_cpu_loops || sharded ||
-      (parameters.feature_fraction < 0.8 && double(table.codes.size()) > max_sampled_cells)) {
-    return 1;
-  }
-  const double histogram_bytes = double(sizeof(HistogramBin)) * table.layout->total_bins *
-                                 GrowthLimits(*table.layout, parameters).expected_histograms;
-  const double room = std::min(double(queue.device().memory_bytes) / 16,
-                               double(queue.capabilities().max_buffer_bytes) / 4);
-  const double fitting =
-      std::min(room / (histogram_bytes + 16.0 * table.rows), max_rows / table.rows);
-  const u32 batches = divide_up(outputs, u32(std::clamp(fitting, 1.0, max_trees)));
-  return divide_up(outputs, batches);
-}
-
 /// What depends on the parameters.
 struct Growth {
   Growth(WaveExecutor& executor, FeatureSampler& sampler, const Parameters& parameters)
@@ -92,20 +71,31 @@ struct Learner::State {
     return true;
   }
 
-  [[nodiscard]] Span<u32> leaves_of_rows(u32 tree) const {
-    return executor.row_scratch().subspan(u64{2} * tree * table.rows, table.rows);
+  GrownTree grown_tree(u32 index) {
+    TreeReader& reader = growth->reader;
+    const Span<u32> leaves =
+        executor.row_scratch().subspan(u64{2} * index * table.rows, table.rows);
+    GrownTree grown{reader.tree(index), leaves, reader.leaf_values(index)};
+    const u32 fold = index / (inputs.trees / inputs.folds());
+    const u32 rows = inputs.fold_rows.empty() ? table.rows : inputs.fold_rows[fold];
+    const u32 bagged = reader.progress()[index].bagged;
+    if (bagged == rows) return grown;
+    assign_row_leaves(queue, table, grown.tree,
+                      inputs.bag.rows.subspan(u64{fold} * table.rows + bagged, rows - bagged),
+                      leaves);
+    return grown;
   }
 };
 
 Learner::Learner(Queue& queue, const BinnedTable& table, const Parameters& parameters, u32 outputs,
                  Span<u32> scratch, const MemoryPlan& plan, Collective* collective)
-    : state_(new State{
-          queue, table,
-          WaveExecutor(queue, table, parameters,
-                       std::min(plan.max_trees, trees_that_share(queue, table, parameters, outputs,
-                                                                 collective != nullptr)),
-                       scratch, plan, collective),
-          FeatureSampler(*table.layout, parameters), learner_parameters(parameters)}) {
+    : state_(new State{queue, table,
+                       WaveExecutor(queue, table, parameters,
+                                    std::min(collective != nullptr ? 1 : plan.max_trees,
+                                             trees_that_share(queue, parameters, *table.layout,
+                                                              table.rows, outputs)),
+                                    scratch, plan, collective),
+                       FeatureSampler(*table.layout, parameters), learner_parameters(parameters)}) {
   state_->executor.configure(parameters);
 }
 
@@ -126,20 +116,21 @@ void Learner::release_memory() {
   state_->executor.release_memory();
 }
 
-u32 Learner::max_trees() const {
+bool Learner::can_share_waves(const Parameters& parameters) {
   // A tree's samples by node follow on from however many the tree before it drew.
-  const bool is_alone =
-      SerialGrower::is_needed(state_->parameters) || state_->sampler.samples_by_node();
-  return is_alone ? 1 : state_->executor.max_trees();
+  return !SerialGrower::is_needed(parameters) && parameters.feature_fraction_bynode >= 1;
 }
 
-void Learner::start(u32 trees, Span<const f32> gradients, Span<const f32> hessians,
-                    const Bag& bag) {
+u32 Learner::max_trees() const {
+  return can_share_waves(state_->parameters) ? state_->executor.max_trees() : 1;
+}
+
+void Learner::start(const TreeInputs& inputs) {
   State& s = *state_;
   if (!s.growth) s.growth = std::make_unique<Growth>(s.executor, s.sampler, s.parameters);
-  s.inputs = {trees, gradients, hessians, bag};
-  s.growth->planner.prepare(trees, s.trees);
-  s.trees += trees;
+  s.inputs = inputs;
+  s.growth->planner.prepare(inputs, s.trees);
+  s.trees += inputs.trees / inputs.folds();
   s.queue_trees();
 }
 
@@ -147,35 +138,20 @@ void Learner::read_with_trees(std::span<const Readback> copies) {
   state_->growth->reader.read(copies);
 }
 
-std::vector<Tree> Learner::finish() {
+std::vector<GrownTree> Learner::finish() {
   State& s = *state_;
   TreeReader& reader = s.growth->reader;
   reader.read();
   while (s.advance(reader.progress())) reader.read();
   if (!s.growth->serial) s.growth->planner.conclude(reader.progress());
 
-  std::vector<Tree> trees;
-  const u32 bagged = reader.progress().front().bagged;
-  for (u32 i = 0; i < s.inputs.trees; ++i) {
-    trees.push_back(reader.tree(i));
-    if (bagged == s.table.rows) continue;
-    assign_row_leaves(s.queue, s.table, trees.back(),
-                      s.inputs.bag.rows.subspan(bagged, s.table.rows - bagged),
-                      s.leaves_of_rows(i));
-  }
+  std::vector<GrownTree> trees;
+  trees.reserve(s.inputs.trees);
+  for (u32 i = 0; i < s.inputs.trees; ++i) trees.push_back(s.grown_tree(i));
   return trees;
 }
 
-Span<const u32> Learner::leaves_of_rows(u32 tree) const { return state_->leaves_of_rows(tree); }
-
-void Learner::add_to_scores(u32 tree, double factor, Span<Real> scores) {
-  add_shrunk_values(state_->queue, state_->growth->reader.leaf_values(tree), factor,
-                    leaves_of_rows(tree), scores);
-}
-
-void Learner::add_to_scores(u32 tree, const Tree& changed, Span<Real> scores) {
-  add_leaf_values(state_->queue, changed, leaves_of_rows(tree), scores);
-}
+Span<const u32> Learner::leaves_of_all_trees() const { return state_->executor.row_scratch(); }
 
 Learner::RandomState Learner::random_state() const {
   return {state_->sampler.random().state(), state_->trees};

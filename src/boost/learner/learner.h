@@ -7,14 +7,21 @@
 
 #include "boost/data/binned_table.h"
 #include "boost/learner/memory_plan.h"
+#include "boost/learner/tree_inputs.h"
 #include "boost/model/tree.h"
-#include "boost/sampling/bag.h"
 #include "runtime/queue.h"
 
 namespace tanglewood::boost {
 
 class Collective;
 struct Parameters;
+
+/// A tree before shrinkage, with what the device holds of it until its learner starts again.
+struct GrownTree {
+  Tree tree;                       // of a single leaf, if no split was found
+  Span<const u32> leaves_of_rows;  // in the bag or not
+  Span<const Real> leaf_values;
+};
 
 /// Grows leaf-wise trees on one table. The queue, the table and the scratch must outlive it.
 class Learner {
@@ -34,28 +41,22 @@ class Learner {
   /// Frees its largest buffers until the next `start`.
   void release_memory();
 
+  static bool can_share_waves(const Parameters& parameters);
   /// How many trees can share their waves.
   [[nodiscard]] u32 max_trees() const;
 
-  /// Queues the growth of some trees, from gradients and hessians as [tree][row]. These and the bag
-  /// must stay as they are until `finish`. Trees that were started and not finished are dropped.
-  void start(u32 trees, Span<const f32> gradients, Span<const f32> hessians, const Bag& bag);
+  /// Queues the growth of some trees, whose inputs must stay as they are until `finish`. Trees that
+  /// were started and not finished are dropped.
+  void start(const TreeInputs& inputs);
 
   /// Makes some copies to the host, in the wait that `finish` would otherwise need.
   void read_with_trees(std::span<const Readback> copies);
 
-  /// The trees, before shrinkage. One of a single leaf means that no split was found. Throws if a
-  /// value is not finite.
-  std::vector<Tree> finish();
-
-  // These take the index of a tree among those finished last, and hold until the next `start`.
-
-  /// The leaf of each row of the table, in the bag or not.
-  [[nodiscard]] Span<const u32> leaves_of_rows(u32 tree) const;
-  /// Adds to each row's score the value of its leaf, shrunk by `factor`.
-  void add_to_scores(u32 tree, double factor, Span<Real> scores);
-  /// The same, with the leaf values of `changed`.
-  void add_to_scores(u32 tree, const Tree& changed, Span<Real> scores);
+  /// Throws if a value is not finite.
+  std::vector<GrownTree> finish();
+  /// The buffer of every `leaves_of_rows`, in which a tree's start at twice its index times the
+  /// rows.
+  [[nodiscard]] Span<const u32> leaves_of_all_trees() const;
 
   /// The only state that a learner carries from one tree to the next.
   using RandomState = std::array<u32, 2>;

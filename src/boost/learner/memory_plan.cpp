@@ -20,11 +20,24 @@ constexpr double least_window = 1 << 14;
 /// Large enough that a copy runs at the speed of the link.
 constexpr double largest_window = 16 * mebibyte;
 constexpr double windows_in_budget = 32;
+constexpr u32 max_sharing_trees = 32;
 
 /// Rounded up to two decimals, so that a need can be given as the limit.
 std::string mebibytes(double bytes) {
   const auto hundredths = u64(std::ceil(100 * bytes / mebibyte));
   return concat(hundredths / 100, '.', hundredths / 10 % 10, hundredths % 10);
+}
+
+/// The most that one tree can need. Only leaves that can be split keep one, and unless they grow
+/// one by one only the best do.
+u32 most_histograms(const Parameters& parameters, const GrowthLimits& limits, u64 rows, u32 jobs) {
+  const bool is_stepwise =
+      SerialGrower::is_needed(parameters) || parameters.feature_fraction_bynode < 1;
+  const u64 kept = is_stepwise ? limits.leaves : limits.leaves / 2;
+  const u64 splittable = rows / std::max<u64>(2 * u64(parameters.min_data_in_leaf), 1);
+  const u64 by_depth = u64{1} << (std::min(limits.depth, 32U) - 1);
+  return u32(std::min(std::min(kept, splittable) + jobs + 1, by_depth)) *
+         limits.histograms_per_node;
 }
 
 /// Sizes are doubles, since the largest parameters overflow 64 bits.
@@ -54,7 +67,8 @@ class Planner {
     for (const u32 fewest : {std::max(limits_.jobs / 4, fewest_jobs()), fewest_jobs()}) {
       using enum Storage;
       for (const Storage storage : {two_copies, one_copy, validation_paged, all_paged}) {
-        for (u32 trees = std::min(demand_.outputs, 32U), jobs = limits_.jobs; jobs >= fewest;) {
+        for (u32 trees = std::min(demand_.outputs, max_sharing_trees), jobs = limits_.jobs;
+             jobs >= fewest;) {
           if (const auto plan = fit(storage, trees, jobs)) return plan;
           if (trees > 1) {
             trees = divide_up(trees, 2U);
@@ -94,13 +108,7 @@ class Planner {
     if (!is_strict()) {
       return GrowthLimits(demand_.layout, parameters_, {.max_jobs = jobs}).expected_histograms;
     }
-    // Only leaves that can be split keep one, and unless they grow one by one only the best do.
-    const u64 rows = demand_.rows + demand_.rows_elsewhere;
-    const u64 kept = SerialGrower::is_needed(parameters_) ? limits_.leaves : limits_.leaves / 2;
-    const u64 splittable = rows / std::max<u64>(2 * u64(parameters_.min_data_in_leaf), 1);
-    const u64 by_depth = u64{1} << (std::min(limits_.depth, 32U) - 1);
-    return u32(std::min(std::min(kept, splittable) + jobs + 1, by_depth)) *
-           limits_.histograms_per_node;
+    return most_histograms(parameters_, limits_, demand_.rows + demand_.rows_elsewhere, jobs);
   }
 
   [[nodiscard]] double pool_bytes(u32 trees, u32 jobs) const {
@@ -122,16 +130,18 @@ class Planner {
       each_child += 3.0 * sizeof(ChildBounds) * demand_.layout.total_bins;
     }
     // Waves expand more nodes than a tree keeps, and their array doubles beside its old copy.
-    const double each_leaf = 18 * (sizeof(Node) + 4 * left_categories_) +
-                             (parameters_.feature_fraction_bynode < 1 ? 3 * features : 0);
+    const bool by_node = parameters_.feature_fraction_bynode < 1;
+    const double each_leaf =
+        (by_node ? 48 : 18) * (sizeof(Node) + 4 * left_categories_) + (by_node ? 3 * features : 0);
+    const double listed_splits = (256 + 4 * left_categories_) * limits_.leaves;
     const double leaves = std::min<double>(limits_.leaves, rows + double(demand_.rows_elsewhere));
     const double sent = demand_.is_sharded
                             ? 16.0 * jobs * limits_.histograms_per_node * demand_.layout.total_bins
                             : 0;
     constexpr double slices_and_plans = 340 << 10;
     return double(demand_.other_bytes) + pairs + pool_bytes(trees, jobs) + sent +
-           trees * (2 * jobs * each_child + leaves * each_leaf + 256.0 * limits_.leaves) +
-           128 * features + slices_and_plans;
+           trees * (2 * jobs * each_child + leaves * each_leaf + listed_splits) + 128 * features +
+           slices_and_plans;
   }
 
   [[nodiscard]] std::optional<MemoryPlan> fit(Storage storage, u32 trees, u32 jobs) const {
@@ -168,6 +178,25 @@ class Planner {
 };
 
 }  // namespace
+
+u32 trees_that_share(const Queue& queue, const Parameters& parameters, const Layout& layout,
+                     u32 rows, u32 trees) {
+  constexpr double max_rows = 1 << 25;
+  constexpr double max_sampled_cells = 1 << 25;
+  if (queue.capabilities().runs_cpu_loops ||
+      (parameters.feature_fraction < 0.8 && double(rows) * layout.columns() > max_sampled_cells)) {
+    return 1;
+  }
+  const GrowthLimits limits(layout, parameters);
+  const double histogram_bytes = double(sizeof(HistogramBin)) * layout.total_bins *
+                                 most_histograms(parameters, limits, rows, limits.jobs);
+  // Small enough that many fits at once leave most of the device to their tables.
+  const double room = std::min(double(queue.device().memory_bytes) / 32,
+                               double(queue.capabilities().max_buffer_bytes) / 4);
+  const double fitting = std::min(room / (histogram_bytes + 16.0 * rows), max_rows / rows);
+  const u32 batches = divide_up(trees, u32(std::clamp<double>(fitting, 1, max_sharing_trees)));
+  return divide_up(trees, batches);
+}
 
 MemoryPlan plan_memory(const Queue& queue, const Parameters& parameters,
                        const MemoryDemand& demand) {

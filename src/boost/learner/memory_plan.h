@@ -35,6 +35,12 @@ struct MemoryDemand {
   u64 other_bytes;
 };
 
+/// How many of these trees share their waves. Sharing saves launches and fills a GPU, but each tree
+/// needs its own gradients and histograms, and sums the features that any of the others has
+/// sampled.
+u32 trees_that_share(const Queue& queue, const Parameters& parameters, const Layout& layout,
+                     u32 rows, u32 trees);
+
 /// The fastest plan within `memory_budget`. Throws OutOfMemory, with the need, if there is none.
 MemoryPlan plan_memory(const Queue& queue, const Parameters& parameters,
                        const MemoryDemand& demand);

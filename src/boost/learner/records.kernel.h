@@ -190,7 +190,7 @@ struct SplitCandidate {
   u32 kind;
 };
 
-/// The result of split finding for a node, which the host reads back.
+/// The result of split finding for a node.
 struct BestSplit {
   SplitCandidate candidate;
   u32 feature;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "boost/learner/partition/leaves.h"
 #include "boost/log.h"
 #include "boost/train/trainer.h"
 #include "kernel/fill.h"
@@ -98,13 +99,14 @@ u32 Trainer::batch_size(u32 first) {
 
 void Trainer::start_trees(u32 first, const Bag& bag) {
   const u32 count = batch_size(first);
-  learner_->start(count, output_slice<f32>(gradients_, first, count),
-                  output_slice<f32>(hessians_, first, count), bag);
+  learner_->start({count, output_slice<f32>(gradients_, first, count),
+                   output_slice<f32>(hessians_, first, count), bag});
 }
 
-/// Adds the learner's tree of this index to the scores, which unless they are a forest's already
+/// Adds a tree to the scores, which unless they are a forest's already
 /// hold `start`, and gives the tree its final values.
-void Trainer::add_tree(Tree& tree, u32 output, u32 index, const Bag& bag, double start) {
+void Trainer::add_tree(GrownTree& grown, u32 output, const Bag& bag, double start) {
+  Tree& tree = grown.tree;
   if (tree.splits.empty()) {
     const Dataset& data = training().data();
     const bool takes_best_constant =
@@ -120,7 +122,7 @@ void Trainer::add_tree(Tree& tree, u32 output, u32 index, const Bag& bag, double
   const bool renews = objective_ && objective_->renews_leaves();
   if (renews) {
     const Interruptible interruptible;
-    objective_->renew_leaves(tree, learner_->leaves_of_rows(index), bag,
+    objective_->renew_leaves(tree, grown.leaves_of_rows, bag,
                              is_random_forest() ? output_slice<Real>(forest_scores_, output)
                                                 : training().scores(output));
   }
@@ -128,9 +130,10 @@ void Trainer::add_tree(Tree& tree, u32 output, u32 index, const Bag& bag, double
   if (!is_random_forest()) shrink(tree, rate);
   if (is_random_forest() && start != 0) add_bias(tree, start);
   if (renews || is_random_forest()) {
-    learner_->add_to_scores(index, tree, training().scores(output));
+    add_leaf_values(*queue_, tree, grown.leaves_of_rows, training().scores(output));
   } else {
-    learner_->add_to_scores(index, rate, training().scores(output));
+    add_shrunk_values(*queue_, grown.leaf_values, rate, grown.leaves_of_rows,
+                      training().scores(output));
   }
   for (ScoreUpdater& set : std::span(sets_).subspan(1)) set.add(tree, output);
   if (!is_random_forest() && start != 0) add_bias(tree, start);
@@ -146,7 +149,9 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
                          [&] { custom->check(training().data().rows(), outputs()); });
   }
   refresh_objective();
-  const std::vector<double> starts = starting_scores();
+  if (next_round_ && next_round_->is_shared && !fold_learner_->finish()) abandon_next_round();
+  const bool is_shared = next_round_ && next_round_->is_shared;
+  const std::vector<double> starts = next_round_ ? next_round_->starts : starting_scores();
   const auto counted = [&](u32 output) { return is_random_forest() ? 0 : starts[output]; };
   const u32 rounds = model_.rounds();
   for (u32 output = 0; output < outputs(); ++output) {
@@ -171,15 +176,17 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
     const Bag bag = started ? started->bag : sample_rows(trained_rounds());
     for (bool is_started = started.has_value(); trees.size() < outputs();) {
       const auto first = u32(trees.size());
-      std::vector<Tree> grown(1);
-      if (batch_size(first) > 0) {
+      std::vector<GrownTree> grown(1);
+      if (is_shared) {
+        grown = fold_learner_->take_trees(fold_);
+      } else if (batch_size(first) > 0) {
         const Interruptible interruptible;
         if (!std::exchange(is_started, false)) start_trees(first, bag);
         grown = learner_->finish();
       }
       for (u32 i = 0; i < grown.size(); ++i) {
-        add_tree(grown[i], first + i, i, bag, starts[first + i]);
-        trees.push_back(std::move(grown[i]));
+        add_tree(grown[i], first + i, bag, starts[first + i]);
+        trees.push_back(std::move(grown[i].tree));
       }
     }
   } catch (...) {
@@ -205,7 +212,8 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
     std::ranges::move(trees, std::back_inserter(model_.trees));
   }
   restore_dropped_rounds();
-  if (found) start_next_round();
+  if (!found) was_disturbed_ = true;
+  if (found && !is_shared) start_next_round();
   if (!found)
     warn("Stopped training because there are no more leaves that meet the split requirements");
   return found;

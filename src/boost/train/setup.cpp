@@ -1,6 +1,7 @@
 // Binding a trainer to its data and parameters.
 #include <algorithm>
 
+#include "boost/learner/grow/feature_sampler.h"
 #include "boost/log.h"
 #include "boost/objective/target_checks.h"
 #include "boost/parameter_stages.h"
@@ -30,6 +31,7 @@ void check_compatible(const Parameters& p, const Dataset& data, const Objective*
   };
   check_length("monotone_constraints", p.monotone_constraints.size());
   check_length("feature_contri", p.feature_contri.size());
+  check_interaction_constraints(data.layout(), p);
   if (objective != nullptr && objective->renews_leaves() && !p.monotone_constraints.empty()) {
     fail("Cannot use ``monotone_constraints`` in ", p.objective, " objective");
   }
@@ -173,6 +175,7 @@ void Trainer::set_training_set(std::shared_ptr<const Dataset> data) {
   queue_->wait();  // for work that still reads the old data set
   learner_->release_memory();
   bind_training_set(std::move(data));
+  fold_learner_.reset();
 }
 
 void Trainer::reset_parameters(const Settings& settings) {

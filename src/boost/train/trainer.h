@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "boost/learner/fold_learner.h"
 #include "boost/learner/learner.h"
 #include "boost/model/model.h"
 #include "boost/objective/objective.h"
@@ -67,6 +69,13 @@ class Trainer {
   /// The raw scores at which a custom objective's gradients are taken, as [output][row].
   std::vector<double> objective_scores();
 
+  /// Becomes the next fold of a learner that takes its training set, and whose queue it has.
+  void join(std::shared_ptr<FoldLearner> learner);
+  // For all the folds of one learner, in their order, before and after each has trained a round.
+  // Each starts the trees of the round to come in shared waves, if it can.
+  static void start_round_together(std::span<Trainer* const> folds);
+  static void start_next_round_together(std::span<Trainer* const> folds);
+
   /// Set 0 is the training set, and the validation sets follow.
   std::vector<MetricValue> evaluate(std::size_t set);
   std::vector<double> predictions(std::size_t set);
@@ -107,7 +116,9 @@ class Trainer {
   /// A round whose first trees are started. Nothing that a caller can see has changed.
   struct NextRound {
     Draws before;
+    std::vector<double> starts{};
     Bag bag{};
+    bool is_shared = false;  // grown by the folds' learner
     std::optional<Dropout> dropout{};
     std::map<std::size_t, QueuedSums> metrics{};  // of the round before, by data set
   };
@@ -141,10 +152,17 @@ class Trainer {
   [[nodiscard]] bool learns(u32 output) const;
   u32 batch_size(u32 first);
   void start_trees(u32 first, const Bag& bag);
-  void add_tree(Tree& tree, u32 output, u32 index, const Bag& bag, double start);
+  void add_tree(GrownTree& grown, u32 output, const Bag& bag, double start);
   [[nodiscard]] Draws draws() const { return {sampler_->position(), learner_->random_state()}; }
   void go_back_to(const Draws& draws);
+  bool expects_next_round();
   void start_next_round();
+  void prepare_next_round();
+  void queue_metrics();
+  static bool attempt(std::span<Trainer* const> trainers, const std::function<void()>& work);
+  static void read_metrics(std::span<Trainer* const> trainers);
+  [[nodiscard]] bool can_share_round_with(const Trainer& other) const;
+  static bool start_together(std::span<Trainer* const> folds);
   [[nodiscard]] bool keeps_next_round(const Parameters& next) const;
   void subtract_rounds(const Dart::Choice& choice);
   void add_to_all_scores(const Tree& tree, u32 output);
@@ -164,6 +182,8 @@ class Trainer {
   u64 targets_revision_ = 0;
   std::unique_ptr<RowSampler> sampler_;
   std::unique_ptr<Learner> learner_;
+  std::shared_ptr<FoldLearner> fold_learner_;  // null unless it is a fold
+  u32 fold_ = 0;
   /// The gradients and then the hessians. The learner works where the first outputs' lie, so the
   /// trees must be grown in order.
   Array<f32> derivatives_;

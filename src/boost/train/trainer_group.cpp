@@ -6,14 +6,17 @@
 
 namespace tanglewood::boost {
 
-TrainerGroup::TrainerGroup(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data)
+TrainerGroup::TrainerGroup(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data,
+                           const std::shared_ptr<FoldLearner>& folds)
     : model_(model),
       first_parameters_(std::move(parameters)),
       init_trees_(model.trees.size()),
-      queues_(open_training_queues(first_parameters_, data->cells())) {
+      queues_(folds ? std::vector{folds->queue()}
+                    : open_training_queues(first_parameters_, data->cells())) {
   if (size() == 1) {
     trainers_.push_back(
         std::make_unique<Trainer>(model, first_parameters_, queues_.front(), std::move(data)));
+    if (folds) fold().join(folds);
     return;
   }
   lockstep_.emplace(size());

@@ -12,8 +12,12 @@ namespace tanglewood::boost {
 /// called directly, with the data sets as they are.
 class TrainerGroup {
  public:
-  /// The model must outlive the group.
-  TrainerGroup(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data);
+  /// The model must outlive the group. With `folds`, which must take the data, it is one of them.
+  TrainerGroup(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data,
+               const std::shared_ptr<FoldLearner>& folds);
+
+  /// The only trainer of a fold.
+  Trainer& fold() { return *trainers_.front(); }
 
   [[nodiscard]] const Parameters& parameters() const;
 

@@ -8,6 +8,7 @@
 
 #include "python/boost/bindings.h"
 #include "tanglewood/boost/booster.h"
+#include "tanglewood/boost/folds.h"
 
 namespace tanglewood::python {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 using gbdt::Booster;
 using gbdt::Dataset;
+using gbdt::Folds;
 using gbdt::Importance;
 using gbdt::Matrix;
 using gbdt::Parameters;
@@ -111,6 +113,17 @@ void define_training(nb::class_<Booster>& type) {
            "features"_a, "data"_a, "parameters"_a, "prediction"_a, WithoutGil());
 }
 
+void define_folds(nb::module_& module) {
+  nb::class_<Folds>(module, "Folds")
+      .def(nb::init<const Dataset&, std::uint32_t>(), "whole"_a, "count"_a)
+      .def("add", nb::overload_cast<const Dataset&, const Parameters&>(&Folds::add),
+           "training_set"_a, "parameters"_a, nb::rv_policy::reference_internal, WithoutGil())
+      .def("add", nb::overload_cast<const Dataset&, const Parameters&, const Booster&>(&Folds::add),
+           "training_set"_a, "parameters"_a, "init_model"_a, nb::rv_policy::reference_internal,
+           WithoutGil())
+      .def("train_round", &Folds::train_round, WithoutGil());
+}
+
 NumpyArray<double> predict(const Booster& self, const Matrix& features, PredictType type,
                            int64_t first, int64_t count, const Parameters& parameters) {
   auto result =
@@ -149,6 +162,7 @@ const Bindings bindings("boost", [](nb::module_& module) {
            "count"_a, "parameters"_a);
   define_model(type);
   define_training(type);
+  define_folds(module);
 });
 
 }  // namespace

@@ -1,7 +1,7 @@
 """A GPU starts each round early. That saves waits, and no program can tell."""
 
 import pytest
-from boost_support import for_objective, table
+from boost_support import QUIET, for_objective, table, trees
 from call_sequences import BAGGING, CALLS, KINDS, METRICS, interrupted_rounds, random_calls
 
 import tanglewood
@@ -52,3 +52,15 @@ def test_a_tree_costs_at_most_one_and_a_half_waits(device, objective, options):
     model = boost.train(params, data, 12, valid_sets=[data, valid], callbacks=[count])
     assert len(waits) == 12
     assert waits[-1] - waits[0] <= 1.5 * 11 * model.num_model_per_iteration()
+
+
+def test_a_refused_change_of_parameters_changes_nothing(device):
+    models = [
+        boost.Booster(QUIET | {"device": device}, boost.Dataset(*table(0, 200))) for _ in "ab"
+    ]
+    refused = {"num_leaves": 2, "interaction_constraints": [[99]], **BAGGING}
+    with pytest.raises(boost.basic.LightGBMError, match="names feature 99"):
+        models[0].reset_parameter(refused)
+    for model in models:
+        model.update()
+    assert trees(models[0]) == trees(models[1])

@@ -3,9 +3,11 @@
 import ctypes
 import multiprocessing
 import os
+import re
 import threading
 from concurrent.futures import ProcessPoolExecutor
 
+import numpy as np
 import pytest
 from boost_support import QUIET, awkward, fit, table, trees
 from call_sequences import CALLS, interrupted_rounds, random_calls
@@ -108,6 +110,33 @@ def estimated(placement):
 )
 def test_two_gpus_give_the_bits_of_the_cpu(with_two_gpus, job):
     assert with_two_gpus(job, TWO) == with_two_gpus(job, {})
+
+
+def planned_anew_on_one(placement, limit):
+    """Evaluating the training set takes much memory on the first GPU, and little on the second."""
+    X, y = table(0, 2400, columns=12)
+    y = np.exp(3 * y)
+    data = boost.Dataset(X, y, weight=1 / y**2, group=[2300, 100])
+    params = SMALL | placement | {"gpu_memory_limit": limit, "min_sum_hessian_in_leaf": 0}
+    model = boost.Booster(params, data)
+    model.update()
+    model.eval_train()
+    model.update()
+    return trees(model)
+
+
+def planned_anew_at_the_least_limit():
+    limit = 0.1
+    while True:
+        try:
+            return planned_anew_on_one(TWO, limit)
+        except MemoryError as error:
+            limit = float(re.search("needs (.*?) MiB", str(error))[1])
+
+
+def test_gpus_keep_step_on_wide_gradients_when_one_plans_its_memory_anew(with_two_gpus):
+    expected = with_two_gpus(planned_anew_on_one, {}, 0)
+    assert with_two_gpus(planned_anew_at_the_least_limit) == expected
 
 
 def test_three_parts_in_any_order(with_two_gpus):

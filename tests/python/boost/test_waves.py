@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from boost_support import awkward, fit, for_objective, table, trees
+from scipy import sparse
 
 # With no constraint in force, this method only makes the host grow one split at a time.
 SERIAL = {"monotone_constraints_method": "intermediate"}
@@ -53,3 +54,23 @@ def test_random_trees(device, on_cpu, seed):
 @pytest.mark.parametrize("seed", [1, 3, 6, 8])
 def test_trees_that_outgrow_every_first_guess(device, on_cpu, seed):
     assert random_fit(seed, device, BASIC, 9000) == on_cpu(random_fit, seed, "cpu", SERIAL, 9000)
+
+
+def classes_without_dense_columns(device, kind):
+    X, y = table(0, 600, "multiclass", columns=4)
+    params = {"objective": "multiclass", "num_class": 3, "num_leaves": 4, "device": device}
+    if kind == "wide bins":
+        params |= {"max_bin": 511, "min_data_in_bin": 1}
+    else:
+        X = sparse.hstack([X[:, :1], sparse.random(600, 30, 0.05, random_state=0)], "csr")
+        X = X[:, 1:] if kind == "sparse" else X
+        params |= {"enable_bundle": False, "min_data_in_leaf": 3, "feature_fraction": 0.1}
+    return trees(fit(X, y, 2, **params))
+
+
+@pytest.mark.parametrize(
+    "kind", [pytest.param("sparse", marks=pytest.mark.everywhere), "wide bins", "none sampled"]
+)
+def test_classes_that_pack_no_column(device, on_cpu, kind):
+    ours = classes_without_dense_columns(device, kind)
+    assert ours == on_cpu(classes_without_dense_columns, "cpu", kind)

@@ -102,18 +102,9 @@ class Booster:
         model_file: FilePath | None = None,
         model_str: str | None = None,
     ) -> None:
-        self.best_iteration = -1
-        self.best_score: dict[str, dict[str, float]] = {}
-        self._train_data_name = "training"
-        self._placement = {}
+        self._set_defaults()
         if train_set is not None:
-            _require_dataset(train_set, "Training")
-            start = [] if self._continuation is None else [self._continuation.model._handle]
-            self._start(
-                deepcopy(params or {}),
-                train_set,
-                lambda data, parameters: _core.boost.Booster(data, parameters, *start),
-            )
+            self._start_new(params or {}, train_set, _core.boost.Booster)
             return
         if model_file is None and model_str is None:
             raise TypeError(
@@ -126,13 +117,29 @@ class Booster:
             _log.warning(f"Ignoring params argument, using parameters from model {source}.")
         self.params = self._saved_params()
 
+    def _set_defaults(self) -> None:
+        self.best_iteration = -1
+        self.best_score: dict[str, dict[str, float]] = {}
+        self._train_data_name = "training"
+        self._placement = {}
+
+    def _start_new(self, params: dict[str, Any], data: Dataset, make: Callable[..., Any]) -> None:
+        _require_dataset(data, "Training")
+        start = [] if self._continuation is None else [self._continuation.model._handle]
+        self._start(deepcopy(params), data, lambda *arguments: make(*arguments, *start))
+
     @classmethod
     def _continuing(
-        cls, continuation: Continuation | None, params: dict[str, Any], data: Dataset
+        cls,
+        continuation: Continuation | None,
+        params: dict[str, Any] | None,
+        data: Dataset,
+        make: Callable[..., Any] = _core.boost.Booster,
     ) -> Self:
         booster = cls.__new__(cls)
         booster._continuation = continuation
-        cls.__init__(booster, params, data)
+        booster._set_defaults()
+        booster._start_new(params or {}, data, make)
         return booster
 
     def _core_dataset(self, data: Dataset) -> AbstractContextManager[Any]:

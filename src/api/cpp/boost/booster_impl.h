@@ -19,7 +19,8 @@ struct Booster::Impl {
   explicit Impl(boost::Model model) : engine(std::move(model)) {}
   // A nested class is exported with the one around it, unless it says otherwise.
   [[gnu::visibility("hidden")]] Impl(boost::Model init_model, const Parameters& parameters,
-                                     const Dataset& data);
+                                     const Dataset& data,
+                                     const std::shared_ptr<boost::FoldLearner>& folds = {});
 
   static std::shared_ptr<const boost::Dataset> engine_of(const Dataset& data) {
     return {data.impl_, &data.impl_->engine};

@@ -65,25 +65,23 @@ EarlyStoppingOptions early_stopping_of(const boost::Parameters& p) {
 
 }  // namespace
 
-Booster::Impl::Impl(Model init_model, const Parameters& parameters, const Dataset& data)
-    : engine(std::move(init_model), parameters.impl_->parsed, engine_of(data)),
+Booster::Impl::Impl(Model init_model, const Parameters& parameters, const Dataset& data,
+                    const std::shared_ptr<boost::FoldLearner>& folds)
+    : engine(std::move(init_model), parameters.impl_->parsed, engine_of(data), folds),
       sets{{"training", data}},
       init_rounds(engine.read(std::mem_fn(&Model::rounds))) {
+  warn_if_binned_otherwise(data, parameters.impl_->given);
+  if (init_rounds > 0) require_init_scores(data);
   if (data.pandas_categorical() == "null") return;
   engine.edit([&](Model& model) { model.pandas_categorical = data.pandas_categorical(); });
 }
 
 Booster::Booster(const Dataset& training_set, const Parameters& parameters)
-    : impl_(std::make_unique<Impl>(Model(), parameters, training_set)) {
-  warn_if_binned_otherwise(training_set, parameters.impl_->given);
-}
+    : impl_(std::make_unique<Impl>(Model(), parameters, training_set)) {}
 
 Booster::Booster(const Dataset& training_set, const Parameters& parameters,
                  const Booster& init_model)
-    : impl_(std::make_unique<Impl>(init_model.impl_->model(), parameters, training_set)) {
-  warn_if_binned_otherwise(training_set, parameters.impl_->given);
-  if (impl_->init_rounds > 0) require_init_scores(training_set);
-}
+    : impl_(std::make_unique<Impl>(init_model.impl_->model(), parameters, training_set)) {}
 
 void Booster::add_validation_set(const Dataset& data, std::string name) {
   if (impl_->init_rounds > 0) require_init_scores(data);

@@ -31,6 +31,10 @@ std::vector<u32> usable_among(const Layout& layout, const std::vector<int>& colu
 
 }  // namespace
 
+void check_interaction_constraints(const Layout& layout, const Parameters& parameters) {
+  for (const auto& columns : parameters.interaction_constraints) usable_among(layout, columns);
+}
+
 FeatureSampler::FeatureSampler(const Layout& layout, const Parameters& parameters)
     : layout_(layout), seed_(parameters.feature_fraction_seed), random_(seed_) {
   reset_parameters(parameters);

@@ -11,6 +11,8 @@ namespace tanglewood::boost {
 
 struct Parameters;
 
+void check_interaction_constraints(const Layout& layout, const Parameters& parameters);
+
 /// Column sampling by tree and by node, with LightGBM's random draws, and interaction constraints.
 class FeatureSampler {
  public:
@@ -24,7 +26,7 @@ class FeatureSampler {
   [[nodiscard]] std::span<const u32> tree_features() const { return tree_features_; }
 
   [[nodiscard]] bool restricts_nodes() const { return samples_by_node() || !groups_.empty(); }
-  /// If so, nodes must be searched in the order in which LightGBM would.
+  /// If so, each node must get the sample that LightGBM's order of splits gives it.
   [[nodiscard]] bool samples_by_node() const { return node_fraction_ < 1; }
   /// The features of the next node, given those that its ancestors split on.
   std::vector<u32> next_node(std::span<const u32> branch_features);

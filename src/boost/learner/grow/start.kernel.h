@@ -46,7 +46,7 @@ struct StartTrees {
     Real monotone_weight;
     u32 seed;  // of `extra_trees`
     u32 first_tree;
-    u32 has_bag;
+    u32 trees_per_bag;
     u32 has_high_words;
   };
 
@@ -82,12 +82,13 @@ struct StartTrees {
     const NodeStats sums = {totals.gradient, real(totals.hessian) * scale.hessian_unit, 0, 0};
     Regulariser unsmoothed = for_tree(p.growth.split_params, scale).regulariser;
     unsmoothed.flags &= ~u32(use_path_smooth);
+    const u32 output = p.trees_per_bag != 0 ? tree % p.trees_per_bag : tree;
     const NodeState state = {sums.gradient,
                              sums.hessian,
                              unconstrained_output(unsmoothed, sums, real(0)),
                              Bounds{-real_infinity(), real_infinity()},
                              p.monotone_weight,
-                             random_bits(p.seed, p.first_tree + tree),
+                             random_bits(p.seed, p.first_tree + output),
                              ~0UL};
     return new_node(state, absent, 0, 0, absent);
   }
@@ -99,7 +100,7 @@ struct StartTrees {
                          Out<f32> gain_lower_bounds) {
     const u32 tree = u32(i);
     const FeatureMasks masks = p.growth.masks;
-    const u32 bagged = p.has_bag != 0 ? bag_size[0] : p.growth.rows;
+    const u32 bagged = rows_of_tree(tree, p.trees_per_bag, p.growth.rows, bag_size).count;
     const u32 status = status_of_all(p, extremes, totals);
     const TreeScale scale = scale_of(p, extremes + tree * extreme_count, totals + tree);
     const HistogramBin narrow = {totals[tree].at[total_gradient], totals[tree].at[total_hessian]};
@@ -132,13 +133,15 @@ struct ListRows {
   struct Params {
     u64 count;
     u32 trees;
-    u32 has_bag;
+    u32 trees_per_bag;
   };
   static TW_FN void item(u64 i, Params p, In<TreeProgress> progress, In<u32> bag,
                          Out<u32> row_index) {
     if (progress->status != tree_growing) return;
-    const u32 row = p.has_bag != 0 ? bag[i] : u32(i);
-    for (u32 tree = 0; tree < p.trees; ++tree) row_index[tree * p.count + i] = row;
+    for (u32 tree = 0; tree < p.trees; ++tree) {
+      row_index[tree * p.count + i] =
+          p.trees_per_bag != 0 ? bag[tree / p.trees_per_bag * p.count + i] : u32(i);
+    }
   }
 };
 

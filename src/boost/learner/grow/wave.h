@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "boost/learner/records.kernel.h"
-#include "runtime/buffer.h"
+#include "runtime/queue.h"
 
 namespace tanglewood::boost {
 
@@ -32,6 +32,20 @@ struct Wave {
   [[nodiscard]] Grid grid(u64 tasks, u64 limit = ~0U) const {
     return {trees, max_jobs, u32(std::min(tasks, divide_up<u64>(limit, trees))), 0};
   }
+};
+
+/// What the device has planned for a wave, on the host.
+struct PlannedJobs {
+  /// It waits, and makes the copies `also` in the same wait.
+  PlannedJobs(Queue& queue, const Wave& wave, std::vector<Readback> also = {})
+      : sizes(wave.trees), jobs(wave.job_extent()) {
+    also.emplace_back(wave.sizes.subspan(0, sizes.size()), sizes.data());
+    also.emplace_back(wave.jobs.subspan(0, jobs.size()), jobs.data());
+    queue.read_all(also);
+  }
+
+  std::vector<WaveSize> sizes;
+  std::vector<Job> jobs;
 };
 
 inline u64 groups_of(Grid grid) { return u64{grid.trees} * grid.groups; }

@@ -84,20 +84,17 @@ void WaveExecutor::partition_rows(const Wave& wave) {
 
 /// The rows of each child that a wave builds, once it has partitioned. It waits.
 std::vector<Span<const u32>> WaveExecutor::rows_to_sum(const Wave& wave) {
-  std::vector<WaveSize> sizes(wave.trees);
-  std::vector<Job> jobs(wave.job_extent());
-  std::vector<ChildCounts> own(jobs.size());
-  std::vector<ChildCounts> all(jobs.size());
-  queue_.read_all({{{wave.sizes.subspan(0, sizes.size()), sizes.data()},
-                    {wave.jobs.subspan(0, jobs.size()), jobs.data()},
-                    {wave.worker_counts.subspan(0, own.size()), own.data()},
-                    {wave.total_counts.subspan(0, all.size()), all.data()}}});
+  std::vector<ChildCounts> own(wave.job_extent());
+  std::vector<ChildCounts> all(own.size());
+  const PlannedJobs planned(queue_, wave,
+                            {{wave.worker_counts.subspan(0, own.size()), own.data()},
+                             {wave.total_counts.subspan(0, all.size()), all.data()}});
   std::vector<Span<const u32>> parts;
-  for_each_job(wave.grid(0), sizes.data(), [&](u32, u32 i) {
-    if (!builds_histogram(jobs[i].kind, all[i], split_finder_->params().min_data_in_leaf)) return;
-    const u32 side = built_side(jobs[i].kind, all[i]);
-    parts.emplace_back(
-        row_index_.subspan(jobs[i].to + u64{side} * own[i].rows[0], own[i].rows[side]));
+  for_each_job(wave.grid(0), planned.sizes.data(), [&](u32, u32 i) {
+    const Job& job = planned.jobs[i];
+    if (!builds_histogram(job.kind, all[i], split_finder_->params().min_data_in_leaf)) return;
+    const u32 side = built_side(job.kind, all[i]);
+    parts.emplace_back(row_index_.subspan(job.to + u64{side} * own[i].rows[0], own[i].rows[side]));
   });
   return parts;
 }
@@ -135,10 +132,8 @@ void WaveExecutor::build_histograms(const Wave& wave, const PackedView& packed, 
 
 /// Workers add up their counts and histograms, for which the host must know the jobs.
 void WaveExecutor::run_sharded(const Wave& wave) {
-  WaveSize size{};
-  std::vector<Job> jobs(wave.job_bound);
-  queue_.read_all(
-      {{{wave.sizes.subspan(0, 1), &size}, {wave.jobs.subspan(0, jobs.size()), jobs.data()}}});
+  const auto [sizes, jobs] = PlannedJobs(queue_, wave);
+  const WaveSize size = sizes.front();
   if (size.jobs == 0) return;
   partition_rows(wave);
   // Both counts stay below 2^31, so they add as one number.

@@ -23,11 +23,12 @@ static void run_on_cpu(CpuLaunch<PlanWave> launch, Buffers*... buffers) {
 static void run_on_cpu(CpuLaunch<ListRows> launch, const TreeProgress* progress, const u32* bag,
                        u32* row_index) {
   if (progress->status != tree_growing) return;
-  for (u32 tree = 0; tree < launch.params.trees; ++tree) {
-    u32* rows = row_index + tree * launch.params.count;
-    launch.thread_pool.ranges(progress->bagged, 1 << 16, [&](std::size_t begin, std::size_t end) {
-      if (bag == nullptr) return std::iota(rows + begin, rows + end, u32(begin));
-      std::copy(bag + begin, bag + end, rows + begin);
+  const ListRows::Params p = launch.params;
+  for (u32 tree = 0; tree < p.trees; ++tree) {
+    u32* rows = row_index + tree * p.count;
+    launch.thread_pool.ranges(progress[tree].bagged, 1 << 16, [&](u64 begin, u64 end) {
+      if (p.trees_per_bag == 0) return std::iota(rows + begin, rows + end, u32(begin));
+      std::copy_n(bag + tree / p.trees_per_bag * p.count + begin, end - begin, rows + begin);
     });
   }
 }
@@ -132,19 +133,24 @@ u32 WavePlanner::expected_waves() const {
          1;
 }
 
-void WavePlanner::prepare(u32 trees, u32 first_tree) {
+void WavePlanner::prepare(const TreeInputs& inputs, u32 first_tree) {
+  const u32 trees = inputs.trees;
   trees_ = trees;
   first_tree_ = first_tree;
   const u32 features = params_.growth.split_params.features;
   FeatureMasks& masks = params_.growth.masks;
   drawn_masks_.clear();
   std::vector<u32> selected;
-  for (u32 tree = 0; tree < trees; ++tree) {
+  for (u32 tree = 0; tree < trees / inputs.folds(); ++tree) {
     const std::span<const u32> own = sampler_.next_tree();
     if (own.size() < features) append_bitset(own, features, drawn_masks_);
     std::vector<u32> more;
     std::ranges::set_union(selected, own, std::back_inserter(more));
     selected = std::move(more);
+  }
+  const std::vector<u32> of_one_fold = drawn_masks_;
+  for (u32 fold = 1; fold < inputs.folds(); ++fold) {
+    std::ranges::copy(of_one_fold, std::back_inserter(drawn_masks_));
   }
   executor_.select_features(selected);
   executor_.reserve_histograms(u64{trees} * limits_.expected_histograms);
@@ -175,19 +181,18 @@ void WavePlanner::write_masks() {
 void WavePlanner::queue_roots(const TreeInputs& inputs) {
   const SplitParams& p = params_.growth.split_params;
   const Real min_divisor = p.min_sum_hessian + p.regulariser.l2;
-  const u32 has_bag = !inputs.bag.rows.empty();
   Quantiser& quantiser = executor_.quantiser();
   quantiser.run(inputs, min_divisor);
   // A launch can be replayed only if its parameters repeat.
   const u32 first_tree = p.extra_trees != 0 ? first_tree_ : 0;
   launch<StartTrees>(queue_,
                      {trees_, params_.growth, min_divisor, root_monotone_weight_, seed_, first_tree,
-                      has_bag, quantiser.has_high_words()},
+                      inputs.trees_per_bag(), quantiser.has_high_words()},
                      quantiser.extremes(), quantiser.totals(), quantiser.wide_totals(),
                      inputs.bag.size, scales_, nodes_.progress, nodes_.nodes, sizes_, jobs_,
                      worker_counts_, gain_lower_bounds_);
-  launch<ListRows>(queue_, {params_.growth.rows, trees_, has_bag}, nodes_.progress, inputs.bag.rows,
-                   executor_.row_index());
+  launch<ListRows>(queue_, {params_.growth.rows, trees_, inputs.trees_per_bag()}, nodes_.progress,
+                   inputs.bag.rows, executor_.row_index());
   waves_queued_ = 0;
 }
 

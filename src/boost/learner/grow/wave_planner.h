@@ -24,8 +24,9 @@ class WavePlanner {
   /// The executor must have the same parameters. It and the sampler must outlive this.
   WavePlanner(WaveExecutor& executor, FeatureSampler& sampler, const Parameters& parameters);
 
-  /// Draws the features of the next trees. `first_tree` is how many came before.
-  void prepare(u32 trees, u32 first_tree);
+  /// Draws the features of the next trees, the same for each fold. `first_tree` is how many came
+  /// before.
+  void prepare(const TreeInputs& inputs, u32 first_tree);
 
   /// Queues the roots of those trees, without their search.
   void queue_roots(const TreeInputs& inputs);

@@ -44,7 +44,7 @@ class PackedBins {
   Queue& queue_;
   const BinnedTable& table_;
   std::vector<u32> sources_;
-  PackedShape shape_{0, 0, 1};
+  PackedShape shape_{table_.rows, 0, 1};
   Array<PackedColumn> columns_;
   Array<u64> words_;
 };

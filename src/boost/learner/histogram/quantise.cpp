@@ -37,11 +37,11 @@ void quantise_tree(const ThreadPool& thread_pool, u32 bagged, const u32* gradien
                    Atomic* totals) {
   const u32 max_gradient = extremes[largest_gradient];
   const u32 max_hessian = extremes[largest_hessian];
-  const auto round = [=](std::size_t begin, std::size_t end, const auto& row_at,
+  const auto round = [=](std::size_t begin, std::size_t end, const auto& row_of,
                          GradientPair* __restrict pairs) {
     RowTotals own{};
     for (std::size_t i = begin; i < end; ++i) {
-      const std::size_t row = row_at(i);
+      const std::size_t row = row_of(i);
       const GradientPair pair =
           tally(gradients[row], hessians[row], max_gradient, max_hessian, own);
       pairs[row].gradient = pair.gradient;
@@ -80,8 +80,9 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
   const QuantiseParams p = launch.params;
   for (std::size_t tree = 0; tree < p.grid.trees; ++tree) {
     const std::size_t first = tree * p.rows;
-    quantise_tree(launch.thread_pool, p.has_bag != 0 ? *bag_size : p.rows, gradients + first,
-                  hessians + first, bag, extremes + tree * extreme_count, pairs + first,
+    const TreeRows rows = rows_of_tree(u32(tree), p.trees_per_bag, p.rows, bag_size);
+    quantise_tree(launch.thread_pool, rows.count, gradients + first, hessians + first,
+                  bag + rows.bag_offset, extremes + tree * extreme_count, pairs + first,
                   totals + 2 * tree * total_count);
   }
 }
@@ -98,19 +99,23 @@ Quantiser::Quantiser(Queue& queue, u32 rows, u32 max_trees, Collective* collecti
   totals_ = summary_.subspan(2 * pair, summary_.size() - 2 * pair).as<RowTotals>();
 }
 
+/// A worker whose memory was planned anew has lost its high words, and must keep step with the
+/// rest.
 void Quantiser::allreduce_extremes() {
-  const std::vector<u32> all = all_gather_values(collective_, queue_.download(extremes_));
-  std::vector<u32> maxima(extremes_.size());
+  std::vector<u32> maxima = queue_.download(extremes_);
+  maxima.push_back(has_high_words_);
+  const std::vector<u32> all = all_gather_values(collective_, maxima);
   for (std::size_t i = 0; i < all.size(); ++i) {
     maxima[i % maxima.size()] = std::max(maxima[i % maxima.size()], all[i]);
   }
   queue_.write(extremes_, maxima.data());
+  if (maxima.back() != 0 && !has_high_words_) allocate_high_words();
 }
 
 void Quantiser::run(const TreeInputs& inputs, Real min_divisor) {
   const u32 groups = std::min(divide_up(rows_, 1024U),
                               divide_up(8 * queue_.capabilities().compute_units, inputs.trees));
-  const QuantiseParams p{{inputs.trees, 0, groups, 0}, rows_, !inputs.bag.rows.empty()};
+  const QuantiseParams p{{inputs.trees, 0, groups, 0}, rows_, inputs.trees_per_bag()};
   const Span<const u32> gradients = inputs.gradients.as<u32>();
   const Span<const u32> hessians = inputs.hessians.as<u32>();
   fill_zero(queue_, summary_);

@@ -2,17 +2,9 @@
 
 #include "boost/collective.h"
 #include "boost/learner/histogram/quantise.kernel.h"
-#include "boost/sampling/bag.h"
+#include "boost/learner/tree_inputs.h"
 
 namespace tanglewood::boost {
-
-/// What trees are grown from. Gradients and hessians are [tree][row].
-struct TreeInputs {
-  u32 trees = 0;
-  Span<const f32> gradients;
-  Span<const f32> hessians;
-  Bag bag;
-};
 
 /// Converts gradients and hessians to fixed point, so that sums do not depend on order.
 class Quantiser {

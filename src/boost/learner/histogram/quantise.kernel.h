@@ -137,11 +137,29 @@ TW_FN ExtraBits extra_bits(In<u32> extremes, In<RowTotals> totals) {
                    has_constant_hessian(extremes) ? 0U : spare_bits(totals, total_hessian_size)};
 }
 
+/// The rows that a tree is grown on.
+struct TreeRows {
+  u64 bag_offset;
+  u32 count;
+  u32 are_listed;
+};
+
+/// Each run of `trees_per_bag` trees has a bag of its own, unless that is 0.
+TW_FN TreeRows rows_of_tree(u32 tree, u32 trees_per_bag, u32 table_rows, In<u32> bag_sizes) {
+  if (trees_per_bag == 0) return TreeRows{0, table_rows, 0};
+  const u32 bag = tree / trees_per_bag;
+  return TreeRows{u64(bag) * table_rows, bag_sizes[bag], 1};
+}
+
+TW_FN u32 row_at(TreeRows rows, In<u32> bags, u32 i) {
+  return rows.are_listed != 0 ? bags[rows.bag_offset + i] : i;
+}
+
 /// Gradients, hessians and pairs are [tree][row].
 struct QuantiseParams {
   Grid grid;
   u32 rows;
-  u32 has_bag;
+  u32 trees_per_bag;
 };
 
 struct FindExtremes {
@@ -192,11 +210,11 @@ struct Quantise {
     const u64 tree = t.group % p.grid.trees;
     const u32 max_gradient = extremes[tree * extreme_count + largest_gradient];
     const u32 max_hessian = extremes[tree * extreme_count + largest_hessian];
-    const u32 bagged = p.has_bag != 0 ? bag_size[0] : p.rows;
+    const TreeRows rows = rows_of_tree(u32(tree), p.trees_per_bag, p.rows, bag_size);
     RowTotals own = {{0, 0, 0, 0, 0, 0, 0}};
-    for (u32 i = t.group / p.grid.trees * group_size + t.index; i < bagged;
+    for (u32 i = t.group / p.grid.trees * group_size + t.index; i < rows.count;
          i += p.grid.groups * group_size) {
-      const u64 at = tree * p.rows + (p.has_bag != 0 ? bag[i] : i);
+      const u64 at = tree * p.rows + row_at(rows, bag, i);
       pairs[at] = tally(gradients[at], hessians[at], max_gradient, max_hessian, own);
     }
     TW_UNROLL
@@ -233,10 +251,11 @@ struct QuantiseToTwoWords {
     if (!needs_two_words(extremes, totals + tree, params.min_divisor)) return;
     const ExtraBits extra = extra_bits(extremes, totals + tree);
     const u64 first = run / p.grid.trees * rows_each;
-    const u64 end = min_of<u64>(first + rows_each, p.has_bag != 0 ? bag_size[0] : p.rows);
+    const TreeRows rows = rows_of_tree(u32(tree), p.trees_per_bag, p.rows, bag_size);
+    const u64 end = min_of<u64>(first + rows_each, rows.count);
     HistogramBin sums = {0, 0};
     for (u64 i = first; i < end; ++i) {
-      const u64 at = tree * p.rows + (p.has_bag != 0 ? u64(bag[i]) : i);
+      const u64 at = tree * p.rows + row_at(rows, bag, u32(i));
       const i64 gradient =
           to_wide_fixed_point(gradients[at], extremes[largest_gradient], extra.gradient);
       i64 hessian = to_wide_fixed_point(hessians[at], extremes[largest_hessian], extra.hessian);

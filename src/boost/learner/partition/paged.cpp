@@ -33,10 +33,9 @@ const u8* host_column(const BinnedTable& table, u32 column) {
 
 void partition_paged(Queue& queue, const BinnedTable& table, const Wave& wave, Span<u32> row_index,
                      Span<u8> scratch) {
-  std::vector<WaveSize> sizes(wave.trees);
-  std::vector<Job> jobs(wave.job_extent());
-  queue.read_all({{{wave.sizes.subspan(0, sizes.size()), sizes.data()},
-                   {wave.jobs.subspan(0, jobs.size()), jobs.data()}}});
+  PlannedJobs planned(queue, wave);
+  std::vector<WaveSize>& sizes = planned.sizes;
+  std::vector<Job>& jobs = planned.jobs;
   std::vector<BinPredicate*> predicates;
   for_each_job(wave.grid(0), sizes.data(), [&](u32, u32 job) {
     if (partitions(jobs[job].kind)) predicates.push_back(&jobs[job].predicate);
