@@ -22,6 +22,11 @@ struct Booster::Impl {
                                      const Dataset& data,
                                      const std::shared_ptr<boost::FoldLearner>& folds = {});
 
+  /// The same, with the checks that a refit does without.
+  [[gnu::visibility("hidden")]] static std::unique_ptr<Impl> start_training(
+      boost::Model init_model, const Parameters& parameters, const Dataset& data,
+      const std::shared_ptr<boost::FoldLearner>& folds = {});
+
   static std::shared_ptr<const boost::Dataset> engine_of(const Dataset& data) {
     return {data.impl_, &data.impl_->engine};
   }

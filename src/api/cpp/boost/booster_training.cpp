@@ -70,18 +70,25 @@ Booster::Impl::Impl(Model init_model, const Parameters& parameters, const Datase
     : engine(std::move(init_model), parameters.impl_->parsed, engine_of(data), folds),
       sets{{"training", data}},
       init_rounds(engine.read(std::mem_fn(&Model::rounds))) {
-  warn_if_binned_otherwise(data, parameters.impl_->given);
-  if (init_rounds > 0) require_init_scores(data);
   if (data.pandas_categorical() == "null") return;
   engine.edit([&](Model& model) { model.pandas_categorical = data.pandas_categorical(); });
 }
 
+std::unique_ptr<Booster::Impl> Booster::Impl::start_training(
+    Model init_model, const Parameters& parameters, const Dataset& data,
+    const std::shared_ptr<boost::FoldLearner>& folds) {
+  auto impl = std::make_unique<Impl>(std::move(init_model), parameters, data, folds);
+  warn_if_binned_otherwise(data, parameters.impl_->given);
+  if (impl->init_rounds > 0) require_init_scores(data);
+  return impl;
+}
+
 Booster::Booster(const Dataset& training_set, const Parameters& parameters)
-    : impl_(std::make_unique<Impl>(Model(), parameters, training_set)) {}
+    : impl_(Impl::start_training(Model(), parameters, training_set)) {}
 
 Booster::Booster(const Dataset& training_set, const Parameters& parameters,
                  const Booster& init_model)
-    : impl_(std::make_unique<Impl>(init_model.impl_->model(), parameters, training_set)) {}
+    : impl_(Impl::start_training(init_model.impl_->model(), parameters, training_set)) {}
 
 void Booster::add_validation_set(const Dataset& data, std::string name) {
   if (impl_->init_rounds > 0) require_init_scores(data);

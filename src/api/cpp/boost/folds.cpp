@@ -18,7 +18,7 @@ struct [[gnu::visibility("hidden")]] Folds::Impl {
     const bool joins = learner && learner->takes(*Booster::Impl::engine_of(data), parsed);
     if (!joins) learner.reset();
     boosters.push_back(
-        Booster(std::make_unique<Booster::Impl>(std::move(init_model), parameters, data, learner)));
+        Booster(Booster::Impl::start_training(std::move(init_model), parameters, data, learner)));
     if (boosters.size() == count) {
       are_joined = joins;
       // From here the trainers keep these, and free them when training ends.
