@@ -130,11 +130,23 @@ def test_parts_are_the_same_rows_wherever_they_are_read_whole(form):
 def test_a_list_of_frames_loses_neither_categories_nor_order(saved):
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 5]})
     assert saved([frame[:9], frame[9:]]) == saved(frame.to_numpy())
-    for use in saved, fit(frame, Y, 1).predict:
-        with pytest.raises(TypeError, match="cannot have categories"):
-            use([frame.astype({"b": "category"})] * 2)
-        with pytest.raises(ValueError, match="same order"):
-            use([frame, frame[["b", "a"]]])
+    moved = [frame[:9], frame[9:][["b", "a"]]]
+    assert saved(moved) == saved(frame.to_numpy())
+    model = fit(frame, Y, 2)
+    assert np.array_equal(model.predict(moved), model.predict(frame))
+
+    codes = np.arange(len(Y)) % 3
+    for values in ["x", "y", "z"], [30, 20, 10]:
+        whole = frame.assign(b=pd.Categorical(np.array(values)[codes]))
+        parts = [whole[:2].assign(b=pd.Categorical(values[:2])), whole[2:][["b", "a"]]]
+        model = fit(whole, codes, 2)
+        assert np.array_equal(model.predict(parts), model.predict(whole))
+        if values[0] == "x":
+            assert trees(fit(parts, codes, 2)) == trees(model)
+    with pytest.warns(UserWarning, match="read as plain numbers"):
+        assert saved(parts) == saved(whole.to_numpy(float))
+    with pytest.raises(TypeError, match="only frames"):
+        model.predict([whole, X[:, :2]])
 
 
 def test_bad_batches_are_refused():

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tanglewood import _core
 from tanglewood.boost import _log
 from tanglewood.boost._data.frames import is_a, is_pandas
+from tanglewood.boost._data.table import Categories
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 # The core reads these where they lie.
@@ -167,14 +168,39 @@ def _blocks(parts: list[Any]) -> Iterator[Any]:
             yield part
 
 
-def _check_frames(parts: list[Any]) -> None:
-    """Frames in a list are read as arrays, which have neither names nor categories."""
-    own = [part for part in parts if is_pandas(part)]
-    if any(dtype.name == "category" for frame in own for dtype in frame.dtypes):
-        raise TypeError("A list of data frames cannot have categories. Join them into one frame.")
-    orders = {tuple(frame.columns) for frame in own}
-    if len(set(map(frozenset, orders))) < len(orders):
-        raise ValueError("The data frames of a list must have their columns in the same order")
+def _aligned(parts: list[Any]) -> list[Any]:
+    """Put the columns of each frame in the order of the first frame that has the same ones."""
+    orders: dict[frozenset[Any], Any] = {}
+
+    def in_order(frame: Any) -> Any:
+        order = orders.setdefault(frozenset(frame.columns), frame.columns)
+        is_moved = order.is_unique and frame.columns.is_unique and not order.equals(frame.columns)
+        return frame[order] if is_moved else frame
+
+    return [in_order(part) if is_pandas(part) else part for part in parts]
+
+
+def joined(data: Any, known: Categories | None) -> Any:
+    """Return a list of frames as one, if they need categories, and anything else as it is."""
+    if not is_in_parts(data):
+        return data
+    own = [part for part in data if is_pandas(part)]
+    coded = [(n, d) for frame in own for n, d in frame.dtypes.items() if d.name == "category"]
+    # Without lists of training's, categories that are numbers count as those numbers, as in arrays.
+    if not known and all(np.asarray(d.categories).dtype.kind in "biuf" for _, d in coded):
+        if coded:
+            _log.warning(
+                f"The categories of {coded[0][0]!r} are read as plain numbers, since the frames "
+                "are in a list. Join them into one frame to keep the categories."
+            )
+        return data
+    if len(own) < len(data) or len({frozenset(frame.columns) for frame in own}) > 1:
+        if coded:
+            raise TypeError("With categories, a list must hold only frames, with the same columns")
+        return data
+    whole = sys.modules["pandas"].concat(own, ignore_index=True)
+    # Frames without categories hold their codes.
+    return whole.astype({name: "category" for name, _ in coded}) if coded else data
 
 
 def _copied(block: Any) -> Any:
@@ -183,9 +209,8 @@ def _copied(block: Any) -> Any:
 
 def stacked(parts: list[Any]) -> Any:
     """Return the rows of several matrices or sequences as one matrix, which is sparse if any is."""
-    _check_frames(parts)
     blocks: list[Any] = []
-    for part in parts:
+    for part in _aligned(parts):
         # A sequence may read every batch into one buffer.
         blocks += map(_copied, _blocks([part])) if isinstance(part, Sequence) else [on_host(part)]
     if len({np.shape(block)[1:] for block in blocks}) > 1:
@@ -199,7 +224,7 @@ def stacked(parts: list[Any]) -> Any:
 
 def in_batches(parts: list[Any]) -> Any:
     """Return what `stacked` would, as batches that the core reads one at a time."""
-    _check_frames(parts)
+    parts = _aligned(parts)
     rows = sum(len(part) if isinstance(part, Sequence) else part.shape[0] for part in parts)
     # A sequence tells its width only by giving a batch, which is kept for the first pass.
     first_pass = _blocks(parts)

@@ -663,7 +663,8 @@ class Dataset:
         """Return a constructed data set's raw data, which only `free_raw_data=False` keeps."""
         self._constructed("get data before construct Dataset")
         if self.data is None and self._subset_rows() is not None and self.reference is not None:
-            self.data = raw.take_rows(self.reference.data, self.used_indices or [])
+            rows = self.used_indices or []
+            self.data = raw.take_rows(self.reference.data, rows, self.pandas_categorical)
         if self.data is None:
             raise _freed("call `get_data`")
         return self.data

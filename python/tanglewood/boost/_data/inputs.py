@@ -53,6 +53,7 @@ def to_table(
     """
     if frames.is_a(data, "pandas", "Series"):
         data = data.to_frame()
+    data = arrays.joined(data, pandas_categorical)
     if is_in_files(data):
         with _errors.also_lightgbms(OSError, ValueError):
             table = files.read_table(

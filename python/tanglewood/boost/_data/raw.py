@@ -8,12 +8,14 @@ import numpy as np
 from tanglewood.boost import _log
 from tanglewood.boost._data import arrays, frames
 from tanglewood.boost._data.inputs import is_in_files
+from tanglewood.boost._data.table import Categories
 
 
-def take_rows(data: Any, rows: list[int]) -> Any:
+def take_rows(data: Any, rows: list[int], known: Categories | None) -> Any:
     """Return some rows of raw data, in the same kind of container if it has one."""
     if data is None:
         return None
+    data = arrays.joined(data, known)
     if frames.is_frame(data):
         return frames.take_rows(data, rows)
     if arrays.is_in_parts(data):

@@ -649,6 +649,7 @@ class Booster:
                     data, columns, self.pandas_categorical, self._ranges
                 )
             return matrix
+        data = arrays.joined(data, self.pandas_categorical)
         if inputs.is_in_files(data):
             saved = self._saved_params()
             layout = {name: saved[name] for name in _FILE_LAYOUT if name in saved}

@@ -121,7 +121,9 @@ class Continuation:
         )
         if keeps_rows and whole not in self._prepared:  # only these rows need scores
             data.construct()
-            return self._of_table(data, raw.take_rows(whole.data, indices), None)
+            return self._of_table(
+                data, raw.take_rows(whole.data, indices, whole.pandas_categorical), None
+            )
         of_whole, rows = self.prepare(whole), np.asarray(indices)
         source = data.construct()._handle
         rows = rows.astype(np.uint32)
