@@ -211,6 +211,8 @@ class TANGLEWOOD_API Booster {
   [[nodiscard]] std::string objective() const;
   /// The parameters that the model's text records.
   [[nodiscard]] Settings parameters() const;
+  /// The column of training's file that held the labels, or 0 if that is unknown.
+  [[nodiscard]] std::int32_t label_index() const;
   /// As for `Dataset`, from which training takes it.
   [[nodiscard]] std::string pandas_categorical() const;
   void set_pandas_categorical(std::string json);

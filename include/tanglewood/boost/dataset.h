@@ -112,6 +112,8 @@ class TANGLEWOOD_API Dataset {
   /// for. Files and models carry it, and Python codes data frames by it.
   void set_pandas_categorical(std::string json);
   [[nodiscard]] const std::string& pandas_categorical() const;
+  /// The column of its file that held the labels, which a model of this data set records.
+  void set_label_index(std::uint32_t column);
 
  private:
   friend class Booster;

@@ -27,6 +27,8 @@ struct TableInfo {
   std::vector<std::uint32_t> coded;
   /// What those codes stand for, as `Dataset::set_pandas_categorical` takes it.
   std::string pandas_categorical = "null";
+  /// The column of the labels.
+  std::uint32_t label_index = 0;
   std::vector<double> labels;             ///< (rows,)
   std::vector<double> weights;            ///< (rows,)
   std::vector<std::int64_t> query_sizes;  ///< (queries,)
@@ -106,6 +108,8 @@ struct TableOptions {
   std::string pandas_categorical = "null";
   /// The feature of each list, if the model records them.
   std::vector<std::uint32_t> pandas_categorical_columns{};
+  /// The model's. It stands for a `label_column` that is a name, in a file without a header.
+  std::optional<std::int32_t> label_index{};
   /// False for rows to predict, which may lack labels. No field or sidecar file is then read.
   bool labelled = true;
   /// Gets the features in order, a few megabytes at a time, so that they never fill the memory. The

@@ -9,14 +9,13 @@
 namespace tanglewood::boost {
 namespace {
 
-constexpr std::string_view magic = "tanglewood data\n";
 constexpr std::string_view lightgbm_magic = "______LightGBM_Binary_File_Token";
 
 bool has_magic(std::string_view bytes, const std::filesystem::path& path) {
   if (bytes.starts_with(lightgbm_magic)) {
     fail(path.string(), " is LightGBM's own binary data set: give the table it came from");
   }
-  return bytes.starts_with(magic);
+  return bytes.starts_with(DatasetFile::magic);
 }
 
 /// Only flags, numbers and lists of numbers decide bins.

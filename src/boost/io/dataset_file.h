@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 #include "boost/data/host_dataset.h"
 #include "boost/parameters.h"
@@ -10,6 +11,8 @@
 namespace tanglewood::boost {
 
 struct DatasetFile {
+  static constexpr std::string_view magic = "tanglewood data\n";
+
   HostDataset contents;
   /// Those that decided the bins, each with its value in the usual spelling.
   Settings parameters;

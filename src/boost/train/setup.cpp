@@ -82,7 +82,8 @@ Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<Queue> que
   }
   model.loss = loss;
   model.averages = is_random_forest();
-  model.label_index = parse_number<i32>(parameters_.label_column).value_or(0);
+  model.label_index = parse_number<i32>(parameters_.label_column)
+                          .value_or(parameters_.label_column.empty() ? 0 : model.label_index);
   model.monotone_constraints = parameters_.monotone_constraints;
   model.parameters = parameters_.saved();
   bind_training_set(std::move(data));

@@ -39,6 +39,7 @@ void define_model(nb::class_<Booster>& type) {
       .def("feature_names", &Booster::feature_names, WithoutGil())
       .def("objective", &Booster::objective, WithoutGil())
       .def("parameters", &Booster::parameters, WithoutGil())
+      .def("label_index", &Booster::label_index, WithoutGil())
       .def("pandas_categorical", &Booster::pandas_categorical, WithoutGil())
       .def("set_pandas_categorical", &Booster::set_pandas_categorical, "json"_a, WithoutGil())
       .def("pandas_categorical_columns", &Booster::pandas_categorical_columns, WithoutGil())

@@ -131,6 +131,7 @@ void define_dataset(nb::module_& module) {
       .def_prop_ro("features", &Dataset::features)
       .def("bins", &Dataset::bins, "feature"_a)
       .def("has_bins_of", &Dataset::has_bins_of, "other"_a)
+      .def("set_label_index", &Dataset::set_label_index, "column"_a)
       .def_prop_ro("binning_parameters", &Dataset::binning_parameters)
       .def_prop_rw("feature_names", &Dataset::feature_names, &Dataset::set_feature_names)
       .def_prop_rw("pandas_categorical", &Dataset::pandas_categorical,

@@ -77,9 +77,11 @@ Hooks hooks_of(nb::handle helper) {
 
 FileTable read_table(const std::filesystem::path& path, const gbdt::Settings& parameters,
                      std::vector<std::string> feature_names, std::string pandas_categorical,
-                     bool labelled, nb::handle on_batch, nb::handle on_large, nb::handle helper) {
+                     std::optional<std::int32_t> label_index, bool labelled, nb::handle on_batch,
+                     nb::handle on_large, nb::handle helper) {
   gbdt::TableOptions options{.feature_names = std::move(feature_names),
                              .pandas_categorical = std::move(pandas_categorical),
+                             .label_index = label_index,
                              .labelled = labelled,
                              .hooks = hooks_of(helper)};
   if (!on_batch.is_none()) {
@@ -121,6 +123,7 @@ void define_table_file(nb::module_& module) {
       .def_ro("names", &FileTable::names)
       .def_ro("coded", &FileTable::coded)
       .def_ro("pandas_categorical", &FileTable::pandas_categorical)
+      .def_ro("label_index", &FileTable::label_index)
       .def("take_fields", [](FileTable& self) {
         nb::dict fields;
         const auto take = [&](const char* name, auto& values) {
@@ -133,8 +136,8 @@ void define_table_file(nb::module_& module) {
         return fields;
       });
   module.def("read_table", &read_table, "path"_a, "parameters"_a, "feature_names"_a,
-             "pandas_categorical"_a, "labelled"_a, "on_batch"_a.none(), "on_large"_a.none(),
-             "helper"_a);
+             "pandas_categorical"_a, "label_index"_a.none(), "labelled"_a, "on_batch"_a.none(),
+             "on_large"_a.none(), "helper"_a);
 }
 
 const Bindings table_file_bindings("boost", &define_table_file);

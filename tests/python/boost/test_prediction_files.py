@@ -3,6 +3,8 @@
 import datetime
 import unicodedata
 import warnings
+from contextlib import nullcontext
+from decimal import Decimal
 
 import lightgbm
 import numpy as np
@@ -322,3 +324,126 @@ def test_libsvm_validation_may_have_columns_that_training_lacked(write, two_roun
 
     with pytest.warns(UserWarning, match="columns from 2 on are ignored"):
         assert score(boost)["l2"] == pytest.approx(score(lightgbm)["l2"])
+
+
+@pytest.mark.parametrize("library", [boost, lightgbm])
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_named_label_is_found_without_a_header(library, place, frame, write):
+    table = frame[["a", "b"]].copy()
+    table.insert(place, "y", frame.a - frame.b)
+    params = {**QUIET, "header": True, "label_column": "name:y"}
+    trained = library.train(
+        params, library.Dataset(write(table.to_csv(index=False)), params=params)
+    )
+    assert f"label_index={place}\n" in trained.model_to_string()
+    model = boost.Booster(model_str=trained.model_to_string())
+    with pytest.warns(UserWarning, match="read as the label") if place == 0 else nullcontext():
+        found = model.predict(write(table.to_csv(index=False, header=False)))
+    assert np.array_equal(found, model.predict(frame[["a", "b"]]))
+
+
+def of_categories(values):
+    codes = np.arange(120) % len(values)
+    table = pd.DataFrame({"c": pd.Categorical(values).take(codes), "x": np.arange(120.0) % 7})
+    return table, boost.Booster(model_str=fit(table, codes, 5, **EAGER).model_to_string())
+
+
+@pytest.mark.parametrize("unit", ["D", "h", "ms"])
+def test_durations_are_found_in_a_file(unit, write):
+    table, model = of_categories(pd.to_timedelta([-1, 0, 1, 48], unit))
+    assert np.array_equal(model.predict(write(table.to_csv(index=False))), model.predict(table))
+
+
+def test_decimals_are_found_however_parquet_pads_them(tmp_path):
+    table, model = of_categories([*map(Decimal, ["2.5", "2.25", "3", "1.0"])])
+    table.astype({"c": object}).to_parquet(tmp_path / "t")
+    assert np.array_equal(model.predict(tmp_path / "t"), model.predict(table))
+
+
+@pytest.mark.parametrize("values", [["", "a"], [" ", "a"], ["a", "a "], [" a", "a "]])
+def test_categories_that_text_cannot_tell_apart_are_noticed(values, write, tmp_path):
+    table, model = of_categories([*values, "b"])
+    with pytest.warns(UserWarning, match="cannot be told from"):
+        model.predict(write(table.to_csv(index=False)))
+    table.to_parquet(tmp_path / "t")
+    with warnings.catch_warnings(action="error"):
+        assert np.array_equal(model.predict(tmp_path / "t"), model.predict(table))
+        assert model.predict(write("c,x\nb,2\n")) == model.predict(table[2:3])
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "uint64", "int64[pyarrow]", "category"])
+def test_long_ids_of_a_file_may_be_integers_in_a_frame(dtype, write):
+    i = np.arange(120)
+    table = pd.DataFrame({"y": i % 4, "x": i % 7, "id": 2**60 + i % 4})
+    params = {**QUIET, **EAGER}
+    data = boost.Dataset(write(table.to_csv(index=False)), categorical_feature=["id"])
+    model = boost.train(params, data, 5)
+    table.loc[0, "id"] = 5
+    wanted = model.predict(write(table.to_csv(index=False)))
+    assert len(set(wanted)) >= 4
+    rows = table[["x", "id"]].astype({"id": dtype})
+    assert np.array_equal(model.predict(rows), wanted)
+    with pytest.raises(ValueError, match="do not match"):
+        model.predict(rows.astype(float))
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_validation_may_have_more_columns(header, frame, write):
+    table = frame.assign(colour=frame.a - frame.b)
+    params, scores = {**QUIET, "header": header}, []
+    for library in boost, lightgbm:
+        train = library.Dataset(write(table.to_csv(index=False, header=header)), params=params)
+        wider = write(table.assign(more=7, most=frame.a).to_csv(index=False, header=header), "v")
+        with pytest.warns(UserWarning, match="are ignored") if library is boost else nullcontext():
+            model = library.train(params, train, 3, [train.create_valid(wider)])
+        scores.append(model.best_score["valid_0"]["l2"])
+    assert scores[0] == pytest.approx(scores[1])
+
+
+def test_a_binned_file_is_not_taken_for_text(model, frame, tmp_path):
+    boost.Dataset(frame, params=QUIET).save_binary(tmp_path / "t")
+    with pytest.raises(LightGBMError, match="holds only bins"):
+        model.predict(tmp_path / "t")
+
+
+@pytest.fixture
+def indexed(frame, tmp_path):
+    table = frame.assign(colour=frame.a - frame.b, id=np.arange(240) // 8).set_index("id")
+    table.to_parquet(tmp_path / "indexed")
+    return table, tmp_path / "indexed"
+
+
+def test_a_named_index_is_no_feature(indexed, tmp_path):
+    table, path = indexed
+    with pytest.warns(UserWarning, match="is the index"):
+        train = boost.Dataset(path, params=QUIET).construct()
+    model = boost.train(QUIET, train, 3, [train.create_valid(path)])
+    assert model.feature_name() == ["a", "b"]
+    table[["a", "b"]].to_parquet(tmp_path / "rows")
+    for own in model, fit(table[["a", "b"]].to_numpy(), table.colour):
+        for file in path, tmp_path / "rows":
+            assert np.array_equal(own.predict(file), own.predict(table[["a", "b"]]))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"params": {"group_column": "name:id"}},
+        {"params": {"label_column": "name:id"}},
+        {"params": {"ignore_column": 2}},
+        {"params": {"monotone_constraints": [1, 0, 0]}},
+        {"categorical_feature": ["id"]},
+        {"feature_name": ["p", "q", "r"]},
+    ],
+)
+def test_an_index_that_the_program_counts_on_stays(given, indexed):
+    assert boost.Dataset(indexed[1], **given).construct().num_feature() == 3
+
+
+@pytest.mark.parametrize("names", [["a", "b", "id"], ["p", "q", "r"]])
+def test_a_model_that_had_the_index_as_a_feature_gets_it(names, indexed):
+    table, path = indexed
+    rows = table.reset_index()[["a", "b", "id"]].set_axis(names, axis=1)
+    model = fit(rows, rows.sum(axis=1))
+    with pytest.warns(UserWarning, match="by its position") if "p" in names else nullcontext():
+        assert np.array_equal(model.predict(path), model.predict(rows))

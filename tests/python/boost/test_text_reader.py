@@ -175,12 +175,30 @@ def test_a_named_column_wins_over_a_sidecar_file(tmp_path):
         assert (data.get_weight().tolist(), data.get_group().tolist()) == ([5, 6, 7], [2, 1])
 
 
-@pytest.mark.parametrize("name", ["weight_column", "group_column", "ignore_column"])
+@pytest.mark.parametrize("name", ["weight_column", "group_column"])
 def test_libsvm_does_not_pass_over_a_role_for_its_first_column(name, tmp_path):
     (path := tmp_path / "t").write_text("1 0:2 1:3\n")
     assert to_table(path, params={"label_column": 0}).fields["label"].tolist() == [1]
     with pytest.raises(LightGBMError, match=f"{name} does not apply"):
         to_table(path, params={name: 0})
+    path.write_text("1 1:2 2:3\n")
+    with pytest.warns(UserWarning, match=f"{name} is ignored"):
+        assert [*to_table(path, params={name: 0}).fields] == ["label"]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_libsvm_may_ignore_its_column_0(first, tmp_path):
+    (path := tmp_path / "t").write_text("".join(f"{i} {first}:{i} 2:{i}\n" for i in range(99)))
+    params = {**QUIET, "ignore_column": 0}
+    for library in boost, lightgbm:
+        data = library.Dataset(path, params=params).construct()
+        assert [data.feature_num_bin(i) > 0 for i in range(3)] == [False, first == 1, True]
+
+
+@pytest.mark.parametrize("cell", ['"a\nfoo 1:2\nb"', '"a # b\n1 1:2 3:4\n"'])
+def test_a_quoted_cell_may_look_like_libsvm(cell, tmp_path):
+    (path := tmp_path / "t").write_text(f"y,note,x\n1,{cell},2\n0,plain,3\n")
+    assert to_table(path).pandas_categorical == [[cell.strip('"'), "plain"]]
 
 
 SOUND = [

@@ -20,6 +20,8 @@ from tanglewood.boost._log import LightGBMError
 
 _TRUTHS = {"true": True, "false": False}
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:")
+# pandas writes as many of these parts as some value of the column needs.
+_DURATION = re.compile(r"(-?\d+) days(?: \+?(\d\d:\d\d:\d\d)(?:\.(\d+))?)?")
 
 _Pair = tuple[int, int]  # the place of a column, and that of a list of categories
 
@@ -30,23 +32,34 @@ class Candidate(NamedTuple):
     is_text: bool
     is_declared: bool  # as categorical
     trained: Range
+    is_padded: bool = False  # with zeros, as a Parquet decimal is
 
 
-def _number(text: str) -> int | float | None:
-    """Return a whole number exactly, whatever its length."""
+def _decimal(text: str) -> Decimal | None:
     try:
         number = Decimal(_TRUTHS.get(text.lower(), text))
     except InvalidOperation:
         return None
-    if not number.is_finite() or number.adjusted() > 40:
+    return number if number.is_finite() else None
+
+
+def _number(text: str) -> int | float | None:
+    """Return a whole number exactly, whatever its length."""
+    number = _decimal(text)
+    if number is None or number.adjusted() > 40:
         return None
     return int(number) if number == int(number) else float(number)
 
 
+def _duration(text: str) -> tuple[str, ...] | None:
+    parts = _DURATION.fullmatch(text)
+    return parts and (parts[1], parts[2] or "00:00:00", (parts[3] or "").rstrip("0"))
+
+
 def _value(text: str) -> Any:
-    """Return the number that a text spells, or its time as a model would store it, or None."""
+    """Return the number that a text spells, its duration, its time as stored, or None."""
     if not _MOMENT.match(text):
-        return _number(text)
+        return _duration(text) or _number(text)
     try:
         return categories.stored(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
@@ -60,20 +73,32 @@ def _float32_spellings(values: list[tuple[int, Any]]) -> dict[Any, int]:
     return {float(str(own)): code for code, v, own in narrow if float(own) == v}
 
 
-def coder(known: list[Any]) -> Callable[[str], int]:
+def coder(known: list[Any], is_padded: bool = False) -> Callable[[str], int]:
     """Return a function that gives the code of the category that a text names, or -1."""
     values = list(enumerate(map(categories.stored, known)))
     code_of: dict[Any, int] = {str(v).strip(): code for code, v in values if v is not None}
     code_of |= _float32_spellings(values)
+    code_of |= {own: code for code, v in values if isinstance(v, str) and (own := _duration(v))}
+    exact = {_decimal(str(v)): code for code, v in values} if is_padded else {}
     code_of |= {v: code for code, v in values if v is not None}
     forms = categories.OtherForms(known)
 
     def code(text: str) -> int:
+        if exact and (own := _decimal(text)) in exact:
+            return exact[own]
         if (found := code_of[text] if text in code_of else code_of.get(_value(text), -1)) < 0:
             forms.warn_of(text)
         return found
 
     return code
+
+
+def long_ids(known: list[Any]) -> dict[Any, str]:
+    """Return the text of each id, if the categories are those that a file's long ids became."""
+    if not known or not all(isinstance(c, str) and _decimal(c) is not None for c in known):
+        return {}
+    texts = {_number(text): text for text in known}
+    return texts if any(n is not None and n >= 2**31 - 1 for n in texts) else {}
 
 
 def may_be_codes(trained: Range, count: int) -> bool:
@@ -111,12 +136,12 @@ def _possible_codes(columns: Sequence[Candidate], known: Categories) -> dict[_Pa
     """Return the codes of a column's values under each list that it can hold."""
     codes = {}
     for k, own in enumerate(known):
-        code = coder(own)
+        coders = {padded: coder(own, padded) for padded in {c.is_padded for c in columns}}
         takes_numbers = any(_number(str(category)) is not None for category in own)
         for i, column in enumerate(columns):
             is_named = column.is_text and column.is_declared and column.trained is not False
             if is_named or may_be_codes(column.trained, len(own)):
-                found = [*map(code, column.texts)]
+                found = [*map(coders[column.is_padded], column.texts)]
                 # Numbers may be codes, which must not all be taken for unknown words.
                 if column.is_text or takes_numbers or max(found, default=0) >= 0:
                     codes[i, k] = found

@@ -230,7 +230,8 @@ class Dataset:
             self._collective, ranges = reference._collective, reference._ranges
         layout = params
         if inputs.is_in_files(self.data):
-            layout = {**params, "categorical_feature": self._declared(params, may_hold_text)}
+            declared = self._declared(params, may_hold_text)
+            layout = {**params, "categorical_feature": declared, "feature_name": self.feature_name}
         else:
             for key in params.keys() & _ARGUMENTS:
                 _log.warning(
@@ -248,6 +249,7 @@ class Dataset:
             table = self._collective.read_shard(read, self.pandas_categorical, params)
         if table.matrix is not None:
             bin_rows(table)
+        self._handle.set_label_index(table.label_index)
         self.pandas_categorical = table.pandas_categorical
         self._coded_columns = (*table.coded_columns(),) or getattr(reference, "_coded_columns", ())
         for name, values in (table.fields or {}).items():

@@ -217,7 +217,25 @@ def assemble(
     return Frame(values, names, [i for i in coded if not columns[i].ordered], known, list(coded))
 
 
-def read_frame(frame: Any, known: Categories | None) -> Frame:
+def _as_ids(column: Column, series: Any, known: list[Any]) -> Column:
+    """Return whole numbers as the text that a file's long ids became in training, if they did."""
+    if _is_coded_as_text(column) or not (texts := coded_columns.long_ids(known)):
+        return column
+    if column.categories is not None:
+        return column._replace(categories=[texts.get(c, c) for c in column.categories])
+    cells = series.to_pylist() if hasattr(series, "to_pylist") else series.to_list()
+    if any(isinstance(cell, float) and abs(cell) >= 2**53 for cell in cells):
+        return column  # whose ids have lost digits
+    code_of = dict(zip(texts, range(len(texts))))
+    codes = np.array([code_of.get(cell, -1) for cell in cells], np.int64)
+    return _coded(lambda: codes, [*texts.values()], ordered=False)
+
+
+def _is_coded_as_text(column: Column) -> bool:
+    return column.categories is not None and all(isinstance(c, str) for c in column.categories[:1])
+
+
+def read_frame(frame: Any, known: Categories | None, ranges: Ranges = list) -> Frame:
     if is_a(frame, "pandas", "DataFrame"):
         dtypes = set(frame.dtypes)
         if not known and all(isinstance(d, np.dtype) and _is_number(d) for d in dtypes):
@@ -228,6 +246,11 @@ def read_frame(frame: Any, known: Categories | None) -> Frame:
             return Frame(values, [str(name) for name in frame.columns], [], [], [])
     named = named_series(frame)
     columns = columns_of(named, text_allowed=bool(known))
+    texts = sum(isinstance(c, str) for own in known or [] for c in own[:1])
+    if known and sum(map(_is_coded_as_text, columns)) < texts:
+        coded = [i for i, own in enumerate(ranges()[: len(columns)]) if own is True]
+        for i, own in zip(coded, known):
+            columns[i] = _as_ids(columns[i], named[i][1], own)
     return assemble(columns, [str(name) for name, _ in named], len(frame), known)
 
 

@@ -22,6 +22,7 @@ class Table(NamedTuple):
     pandas_categorical: Categories | None = None
     fields: Mapping[str, NDArray[Any]] | None = None  # a file's label, weight, group and init_score
     coded: list[int] | None = None  # a frame's columns of categories, ordered or not
+    label_index: int = 0  # a file's column of labels
 
     def coded_columns(self) -> list[int]:
         """Return the column of each list in `pandas_categorical`, or nothing if that is unknown."""

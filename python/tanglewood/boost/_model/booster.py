@@ -654,6 +654,7 @@ class Booster:
             saved = self._saved_params()
             layout = {name: saved[name] for name in _FILE_LAYOUT if name in saved}
             params = _parameters.overridden(layout, params)
+            params = {**params, "label_index": self._handle.label_index()}
         elif not frames.is_frame(data) and not frames.is_series(data):
             # One sparse row must not pay for the names of all columns.
             return arrays.to_matrix(data)

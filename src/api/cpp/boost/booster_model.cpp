@@ -106,6 +106,10 @@ std::string Booster::objective() const {
 
 Settings Booster::parameters() const { return impl_->engine.read(std::mem_fn(&Model::parameters)); }
 
+std::int32_t Booster::label_index() const {
+  return impl_->engine.read(std::mem_fn(&Model::label_index));
+}
+
 std::string Booster::pandas_categorical() const {
   return impl_->engine.read(std::mem_fn(&Model::pandas_categorical));
 }

@@ -9,6 +9,7 @@
 #include "boost/log.h"
 #include "boost/model/formats.h"
 #include "boost/parameter_stages.h"
+#include "boost/text.h"
 
 namespace tanglewood::gbdt {
 namespace {
@@ -70,6 +71,9 @@ Booster::Impl::Impl(Model init_model, const Parameters& parameters, const Datase
     : engine(std::move(init_model), parameters.impl_->parsed, engine_of(data), folds),
       sets{{"training", data}},
       init_rounds(engine.read(std::mem_fn(&Model::rounds))) {
+  if (!boost::parse_number<std::int32_t>(parameters.impl_->parsed.label_column)) {
+    engine.edit([&](Model& model) { model.label_index = std::int32_t(data.impl_->label_index); });
+  }
   if (data.pandas_categorical() == "null") return;
   engine.edit([&](Model& model) { model.pandas_categorical = data.pandas_categorical(); });
 }

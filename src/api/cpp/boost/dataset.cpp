@@ -87,8 +87,10 @@ Dataset Dataset::subset(std::span<const std::uint32_t> rows) const {
   if (rows.empty() || rows.size() > most) {
     fail("used_indices has ", rows.size(), " rows; a subset needs 1 to ", most);
   }
-  return Dataset(
+  Dataset some(
       std::make_shared<Impl>(impl_->binning, impl_->pandas_categorical, impl_->engine, rows));
+  some.set_label_index(impl_->label_index);
+  return some;
 }
 
 Dataset Dataset::with_features_from(const Dataset& other) const {
@@ -195,5 +197,7 @@ void Dataset::set_pandas_categorical(std::string json) {
 }
 
 const std::string& Dataset::pandas_categorical() const { return impl_->pandas_categorical; }
+
+void Dataset::set_label_index(std::uint32_t column) { impl_->label_index = column; }
 
 }  // namespace tanglewood::gbdt

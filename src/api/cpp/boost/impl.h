@@ -37,6 +37,7 @@ struct Dataset::Impl {
   boost::Dataset engine;
   Settings binning;
   std::string pandas_categorical;
+  std::uint32_t label_index = 0;
 };
 
 struct Checkpoint::Impl : boost::CheckpointFile {};

@@ -95,6 +95,7 @@ Dataset with_fields(Dataset data, const TableInfo& info) {
   data.set_weights(as_floats(info.weights, "weight"));
   data.set_query_sizes(info.query_sizes);
   data.set_init_scores(info.init_scores);
+  data.set_label_index(info.label_index);
   return data;
 }
 
@@ -123,6 +124,7 @@ FileTable read_table(const std::filesystem::path& path, const Settings& paramete
              .feature_names = options.feature_names,
              .categories = lists_in(options.pandas_categorical),
              .coded = options.pandas_categorical_columns,
+             .label_index = options.label_index,
              .labelled = options.labelled,
              .hooks = options.hooks,
              .thread_pool = ThreadPool(std::max(parsed.num_threads, 0)),

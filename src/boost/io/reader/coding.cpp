@@ -129,12 +129,13 @@ class Coder {
     const auto& hook = request_.hooks.match_categories;
     const Hooks::Matches matches =
         hook ? hook(candidates, cells) : match_in_order(candidates, cells, request_);
-    for (const auto& [feature, codes] : matches) {
+    for (std::size_t list = 0; const auto& [feature, codes] : matches) {
       const std::size_t column = wanted_.at(feature).column.value();
       if (codes.size() != raw_.distinct.at(column).size()) {
         fail("match_categories must give a code for each distinct cell of feature ", feature);
       }
       if (raw_.has_text(column)) raw_.check_text(column, is_declared(feature) || has_known(codes));
+      raw_.check_categories(column, request_.categories->at(list++));
       wanted_[feature].codes = codes;
     }
     return matches.size();

@@ -81,6 +81,26 @@ class DelimitedTable final : public RawTable {
     }
   }
 
+  void check_categories(std::size_t column, const Texts& known) const override {
+    const auto is_plain = [](const std::string& text) {
+      return !text.empty() && unpadded(text) == text;
+    };
+    if (std::ranges::all_of(known, is_plain)) return;
+    std::unordered_map<std::string_view, std::size_t> count_of;
+    for (const std::string& category : known) ++count_of[unpadded(category)];
+    for (const std::string& category : known) {
+      const std::string_view text = unpadded(category);
+      if (text.empty() ? has(column, Survey::blank)
+                       : count_of[text] > 1 &&
+                             std::ranges::binary_search(distinct.at(column), text, std::less{})) {
+        return source.alert(
+            "the category ", shown(category), " of column ", column + 1, " cannot be told from ",
+            text.empty() ? "a missing value" : "another",
+            ", since white space around a cell is dropped. Use Parquet or a data frame");
+      }
+    }
+  }
+
   void refuse_gaps() const override {
     const auto refuse_if_amid_rows = [&](std::size_t line) {
       if (line == 0 || line > survey_.last_row) return;

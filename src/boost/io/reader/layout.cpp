@@ -1,6 +1,7 @@
 #include "boost/io/reader/layout.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "boost/io/reader/cells.h"
@@ -41,6 +42,7 @@ class LayoutFinder {
       : raw_(raw),
         parameters_(request.parameters),
         expected_(request.feature_names),
+        label_index_(request.label_index),
         labelled_(request.labelled),
         places_(places_of(raw.names)) {}
 
@@ -90,6 +92,12 @@ class LayoutFinder {
   }
 
   [[nodiscard]] std::size_t label_column() const {
+    const std::string& given = parameters_.label_column;
+    if (raw_.names.empty() && label_index_ && !given.empty() && !parse_number<std::size_t>(given)) {
+      // A model that does not know the place has 0 too.
+      if (label_index_ == 0) raw_.source.alert("the first column is read as the label, ", given);
+      if (std::size_t(*label_index_) < raw_.width) return *label_index_;
+    }
     const auto found = listed("label_column", parameters_.label_column, raw_.names, raw_.width);
     return found.empty() ? 0 : found.front();
   }
@@ -143,6 +151,11 @@ class LayoutFinder {
     if (labelled_ && others.size() != 1 && !parameters_.label_column.empty()) {
       std::erase_if(others, [label = label_column()](std::size_t i) { return i != label; });
     }
+    const auto is_in_place = [&](std::size_t i) { return features[i] == i + 1; };
+    if (labelled_ && others.size() > 1 &&
+        std::ranges::all_of(std::views::iota(std::size_t{0}, features.size()), is_in_place)) {
+      return false;  // the label is first, and the other columns are last
+    }
     if (labelled_ && others.size() != 1) {
       raw_.source.refuse("it needs a label. Of its columns ", shown(raw_.names),
                          ", exactly one must be no feature of training, or be named by "
@@ -182,10 +195,15 @@ class LayoutFinder {
     std::size_t width = raw_.width;
     // A separator ends each line.
     if (width == expected_.size() + 2 && raw_.is_empty(width - 1)) --width;
+    if (labelled_ && width > expected_.size() + 1 && label_column() <= expected_.size()) {
+      width = expected_.size() + 1;
+      raw_.source.alert("column ", label_column() + 1, " is read as the label, and those after ",
+                        width, " are ignored, since training had no more");
+    }
     if (!labelled_ && !has_label(width)) return put_label_at(std::nullopt, expected_.size());
     const Places known = places_of(expected_);
     std::vector<std::size_t> others;
-    for (std::size_t i = 0; i < raw_.names.size(); ++i) {
+    for (std::size_t i = 0; i < std::min(raw_.names.size(), width); ++i) {
       if (!known.contains(stored_name(raw_.names[i]))) others.push_back(i);
     }
     put_label_at(others.size() == 1 ? others.front() : label_column(), width);
@@ -219,6 +237,7 @@ class LayoutFinder {
   const RawTable& raw_;
   const Parameters& parameters_;
   const Texts& expected_;
+  std::optional<std::int32_t> label_index_;
   bool labelled_;
   Places places_;  // of the file's names
   Layout layout_;

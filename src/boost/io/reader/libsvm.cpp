@@ -19,6 +19,7 @@ struct Summary {
   std::size_t queries = 0;
   std::size_t width = 1;
   bool needs_double = false;
+  bool has_column_0 = false;
   // Lines, or 0.
   std::size_t first_blank = 0;
   std::size_t last_row = 0;
@@ -37,7 +38,10 @@ struct Summary {
     entries += kept.size();
     labels += std::size_t{row.label.has_value()};
     if (!row.query.empty()) add_to_query(row.query, 1);
-    if (!row.entries.empty()) width = std::max(width, std::size_t(row.entries.back().column) + 1);
+    if (!row.entries.empty()) {
+      width = std::max(width, std::size_t(row.entries.back().column) + 1);
+      has_column_0 = has_column_0 || row.entries.front().column == 0;
+    }
     needs_double = needs_double || !std::ranges::all_of(kept, [](const LibsvmLine::Entry& entry) {
                      return fits_float(entry.number.value());
                    });
@@ -49,6 +53,7 @@ struct Summary {
     labels += later.labels;
     width = std::max(width, later.width);
     needs_double = needs_double || later.needs_double;
+    has_column_0 = has_column_0 || later.has_column_0;
     if (first_blank == 0) first_blank = later.first_blank;
     last_row = std::max(last_row, later.last_row);
     for (const auto& [id, count] : later.runs) add_to_query(id, count);
@@ -59,7 +64,11 @@ struct Summary {
 class LibsvmReader {
  public:
   LibsvmReader(const Source& source, std::span<const Block> blocks, const Request& request)
-      : source_(source), blocks_(blocks), request_(request), texts_(request.thread_pool.size()) {}
+      : source_(source),
+        blocks_(blocks),
+        request_(request),
+        texts_(request.thread_pool.size()),
+        drops_column_0_(request.labelled && request.parameters.ignore_column == "0") {}
 
   gbdt::TableInfo read() && {
     survey();
@@ -88,10 +97,11 @@ class LibsvmReader {
   }
 
   [[nodiscard]] Entries kept_entries(const LibsvmLine& row) const {
-    if (!drops_new_columns()) return row.entries;
-    return {row.entries.begin(),
-            std::ranges::lower_bound(row.entries, std::ssize(request_.feature_names), {},
-                                     &LibsvmLine::Entry::column)};
+    Entries kept = row.entries;
+    if (drops_column_0_ && !kept.empty() && kept.front().column == 0) kept = kept.subspan(1);
+    if (!drops_new_columns()) return kept;
+    return {kept.begin(), std::ranges::lower_bound(kept, std::ssize(request_.feature_names), {},
+                                                   &LibsvmLine::Entry::column)};
   }
 
   /// Calls `body(parsed, text, line)` for each line of a block.
@@ -129,6 +139,12 @@ class LibsvmReader {
     for (const auto& [name, count] : {std::pair("label", whole_.labels), {"qid", whole_.queries}}) {
       if (count == 0 || count == whole_.rows) continue;
       source_.refuse(whole_.rows - count, " of its ", whole_.rows, " rows have no ", name);
+    }
+    for (const auto& [name, value] : {std::pair("weight_column", request_.parameters.weight_column),
+                                      {"group_column", request_.parameters.group_column}}) {
+      if (!request_.labelled || value.empty()) continue;
+      if (whole_.has_column_0) source_.refuse(name, " does not apply to a LibSVM file");
+      source_.alert(name, " is ignored, since no row has a column 0");
     }
     if (whole_.width > width()) {
       source_.alert("the columns from ", width(), " on are ignored, since training had none");
@@ -187,6 +203,7 @@ class LibsvmReader {
   std::span<const Block> blocks_;
   const Request& request_;
   std::vector<std::string> texts_;  // one for each thread
+  bool drops_column_0_;
   Summary whole_;
   std::vector<Start> starts_{{0, 0}};  // of each block, and the end
 };
@@ -199,8 +216,14 @@ bool is_libsvm(const Source& source, std::span<const Block> blocks, const Reques
   std::string text;
   load(source, sample_of(blocks), text);
   std::string_view rest = text;
-  for (int line = 0; line < 32 && !rest.empty(); ++line) {
-    if (looks_like_libsvm(take_line(rest), may_hold_text)) return true;
+  bool is_in_quotes = false;
+  for (int count = 0; count < 32 && !rest.empty(); ++count) {
+    const std::string_view line = take_line(rest);
+    if (!is_in_quotes && line.starts_with('#')) continue;
+    if (!is_in_quotes && !line.starts_with('"') && looks_like_libsvm(line, may_hold_text)) {
+      return true;
+    }
+    is_in_quotes = is_in_quotes != (std::ranges::count(line, '"') % 2 == 1);
   }
   return false;
 }
@@ -208,12 +231,11 @@ bool is_libsvm(const Source& source, std::span<const Block> blocks, const Reques
 gbdt::TableInfo read_libsvm(const Source& source, std::span<const Block> blocks,
                             const Request& request) {
   const Parameters& given = request.parameters;
-  for (const auto& [name, value] :
-       {std::pair("label_column", given.label_column == "0" ? "" : given.label_column),
-        {"weight_column", given.weight_column},
-        {"group_column", given.group_column},
-        {"ignore_column", given.ignore_column}}) {
-    if (request.labelled && !value.empty()) {
+  for (const auto& [name, value] : {std::pair("label_column", given.label_column),
+                                    {"weight_column", given.weight_column},
+                                    {"group_column", given.group_column},
+                                    {"ignore_column", given.ignore_column}}) {
+    if (request.labelled && !value.empty() && value != "0") {
       source.refuse(name, " does not apply to a LibSVM file");
     }
   }

@@ -42,6 +42,8 @@ class RawTable {
   virtual void check_numbers(std::size_t column) const = 0;
   /// Looks for slips in a column of text. `may_mix` allows numbers among it.
   virtual void check_text(std::size_t /*column*/, bool /*may_mix*/) const {}
+  /// Warns if `distinct` cells may be of several of training's categories, or of one or none.
+  virtual void check_categories(std::size_t /*column*/, const Texts& /*known*/) const {}
   /// Without labels, an empty row amid the others may be one whose values are all missing.
   virtual void refuse_gaps() const {}
 

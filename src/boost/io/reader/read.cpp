@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "boost/io/dataset_file.h"
 #include "boost/io/json.h"
 #include "boost/io/reader/coding.h"
 #include "boost/io/reader/decimal.h"
@@ -60,6 +61,7 @@ gbdt::TableInfo read_columns(RawTable& raw, const Request& request) {
   };
   std::vector<double> queries;
   gbdt::TableInfo info;
+  info.label_index = std::uint32_t(layout.label.value_or(0));
   std::vector<Wanted> fields;
   std::vector<std::vector<double>*> targets;
   const auto want_numbers = [&](std::optional<std::size_t> column, std::vector<double>& target) {
@@ -91,6 +93,9 @@ gbdt::TableInfo read_columns(RawTable& raw, const Request& request) {
 }
 
 gbdt::TableInfo read_any_format(const Source& source, const Request& request) {
+  if (source.starts_with(DatasetFile::magic)) {
+    source.refuse("it is from save_binary, and holds only bins. Give the table that it came from");
+  }
   if (source.starts_with("PAR1")) return read_columns(*open_parquet(source, request), request);
   const std::vector<Block> blocks = cut_into_blocks(source);
   if (is_libsvm(source, blocks, request)) return read_libsvm(source, blocks, request);

@@ -61,6 +61,7 @@ struct Request {
   Texts feature_names;
   std::optional<std::vector<Texts>> categories;
   std::vector<std::uint32_t> coded;  // the feature of each list, if that is known
+  std::optional<std::int32_t> label_index;
   bool labelled;
   const gbdt::ReaderHooks& hooks;
   ThreadPool thread_pool;

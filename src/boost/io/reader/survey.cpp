@@ -24,8 +24,7 @@ void note(Survey& found, const DelimitedFile& file, std::size_t column, std::siz
           std::string_view cell) {
   std::uint8_t& traits = found.traits[column];
   const std::string_view text = unpadded(cell);
-  if (text.empty()) return;
-  traits |= Survey::filled;
+  traits |= text.empty() ? Survey::blank : Survey::filled;
   if (is_missing(text)) return;
   if ((traits & Survey::numeric) == 0 && is_formatted_number(cell)) traits |= Survey::numeric;
   if (const auto value = value_of(cell, file.point)) {

@@ -20,6 +20,7 @@ struct Survey {
     needs_double = 8,
     long_id = 16,     ///< Too large for a category of a tree.
     whole_rows = 32,  ///< Text between two stray quotes.
+    blank = 64,
   };
   struct Example {
     std::size_t line;

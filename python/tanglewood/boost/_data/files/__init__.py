@@ -6,13 +6,14 @@ import json
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from tanglewood import _core
 from tanglewood._atomic import FilePath
 from tanglewood.boost import _parameters
 from tanglewood.boost._data import categories
-from tanglewood.boost._data.files import known_categories, parts
+from tanglewood.boost._data.files import known_categories, pandas_index, parts
 from tanglewood.boost._data.table import Categories, OnBatch, OnLarge, Ranges, Table
 
 _PARAMETERS = (
@@ -34,9 +35,12 @@ class _Hooks(ExitStack):
 
     GZIP_ERRORS = gzip.BadGzipFile, zlib.error, EOFError
 
-    def __init__(self, paths: list[str], known: Categories, ranges: Ranges) -> None:
+    def __init__(
+        self, paths: list[str], known: Categories, ranges: Ranges, left_out: pandas_index.Chooser
+    ) -> None:
         super().__init__()
         self._paths, self._known, self._ranges = paths, known, ranges
+        self._left_out = left_out
         self.parquet_file: Any = None  # which the bindings keep here
 
     def gunzip(self, packed: bytes) -> Iterator[bytes]:
@@ -47,12 +51,16 @@ class _Hooks(ExitStack):
     def open_parquet(self, contents: bytes | None) -> Any:
         from tanglewood.boost._data.files import parquet  # which alone needs DuckDB
 
-        return self.enter_context(parquet.opened(self._paths, contents))
+        return self.enter_context(parquet.opened(self._paths, contents, self._left_out))
 
     def match_categories(
         self, columns: list[Any], distinct: Callable[[list[int], bool], list[list[str]]]
     ) -> list[tuple[int, list[int]]]:
-        return known_categories.match(columns, distinct, self._known, self._ranges, self._paths[0])
+        typed = self.parquet_file.columns if self.parquet_file else []
+        decimals = {name for name, _, type_name in typed if type_name == "decimal"}
+        return known_categories.match(
+            columns, distinct, self._known, self._ranges, decimals, self._paths[0]
+        )
 
 
 def read_table(
@@ -78,10 +86,12 @@ def read_table(
         on_large(Table(batches, names or None, coded, lists_in(found)))
 
     # The core finds the first file to be Parquet, and the hook then opens them all.
-    with _Hooks(paths, known or [], ranges) as hooks:
+    left_out = partial(pandas_index.left_out, paths[0], params, feature_names)
+    with _Hooks(paths, known or [], ranges, left_out) as hooks:
         table = _core.boost.read_table(
-            paths[0], settings, feature_names or [], json.dumps(texts), labelled, on_batch,
-            on_large and bin_rows, hooks,
+            paths[0], settings, feature_names or [], json.dumps(texts), params.get("label_index"),
+            labelled, on_batch, on_large and bin_rows, hooks,
         )  # fmt: skip
     lists = lists_in(table.pandas_categorical)
-    return Table(table.features, table.names or None, table.coded, lists, table.take_fields())
+    names, fields = table.names or None, table.take_fields()
+    return Table(table.features, names, table.coded, lists, fields, label_index=table.label_index)

@@ -12,13 +12,16 @@ def match(
     distinct: Callable[[list[int], bool], list[list[str]]],
     known: Categories,
     ranges: Ranges,
+    decimals: set[str],
     file_name: str,
 ) -> list[tuple[int, list[int]]]:
     """Return a feature for each list of categories, or none if the file's columns do not allow it.
 
     Every column of text must take a list. Without `ranges`, only declared ones may besides.
     `distinct` gives the cells of some features, with or without marks such as NA.
+    `decimals` names the columns whose type, not their writer, decides their trailing zeros.
     """
+    padded = {column.feature for column in columns if column.name in decimals}
     chosen = [column.feature for column in columns if column.has_text]
     if len(chosen) < len(known):
         trained, most = dict(enumerate(ranges())), max(map(len, known))
@@ -29,7 +32,12 @@ def match(
         features = [column.feature for column in possible]
         candidates = [
             coded_columns.Candidate(
-                c.name, texts, c.has_text, c.is_declared, trained.get(c.feature)
+                c.name,
+                texts,
+                c.has_text,
+                c.is_declared,
+                trained.get(c.feature),
+                c.feature in padded,
             )
             for c, texts in zip(possible, distinct(features, False))
         ]
@@ -37,6 +45,6 @@ def match(
     if len(chosen) != len(known):
         return []
     return [
-        (feature, [*map(coded_columns.coder(own), cells)])
+        (feature, [*map(coded_columns.coder(own, feature in padded), cells)])
         for feature, own, cells in zip(chosen, known, distinct(chosen, True))
     ]

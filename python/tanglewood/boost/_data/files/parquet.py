@@ -2,6 +2,7 @@
 
 import glob
 import itertools
+import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood import _core
+from tanglewood.boost._data.files.pandas_index import Chooser
 from tanglewood.boost._log import LightGBMError
 
 _Kind = _core.boost.ColumnKind
@@ -55,7 +57,9 @@ class _Batch(NamedTuple):
 class ParquetTable:
     """The rows of some files, one after another. `paths` gives the user's name for each."""
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, paths: dict[Path, str]) -> None:
+    def __init__(
+        self, database: duckdb.DuckDBPyConnection, paths: dict[Path, str], left_out: Chooser
+    ) -> None:
         self.database = database
         self._from = (
             f"FROM read_parquet([{', '.join(map(_pattern, paths))}], "
@@ -64,9 +68,20 @@ class ParquetTable:
         table = database.sql(self._from)
         self._types = dict(zip(table.columns, table.types))
         self._names = _kept(table.columns)
+        if index := [name for name in self._index(next(iter(paths))) if name in self._names]:
+            dropped = left_out(self._names, index)
+            self._names = [name for name in self._names if name not in dropped]
         self.columns = [(n, _kind(self._types[n].id), self._types[n].id) for n in self._names]
         self._batches = [batch for path in paths for batch in self._cut(path, paths[path])]
         self.row_offsets = [0, *itertools.accumulate(batch.rows for batch in self._batches)]
+
+    def _index(self, path: Path) -> list[Any]:
+        """Return what pandas noted of its index: the name of each column, or else a range."""
+        notes = f"SELECT value FROM parquet_kv_metadata({_pattern(path)}) WHERE key = 'pandas'"
+        try:
+            return list(json.loads(self.database.execute(notes).fetchall()[0][0])["index_columns"])
+        except (LookupError, TypeError, ValueError):
+            return []
 
     def _cut(self, path: Path, name: str) -> Iterator[_Batch]:
         source = f"FROM read_parquet({_pattern(path)}, hive_partitioning = false)"
@@ -119,7 +134,7 @@ class ParquetTable:
 
 
 @contextmanager
-def opened(names: list[str], contents: bytes | None) -> Iterator[ParquetTable]:
+def opened(names: list[str], contents: bytes | None, left_out: Chooser) -> Iterator[ParquetTable]:
     """Open the named files, or the `contents` of one that cannot be read again as it is."""
     with tempfile.TemporaryDirectory() as scratch:
         # Names of our own, which DuckDB reads no meaning into.
@@ -136,7 +151,7 @@ def opened(names: list[str], contents: bytes | None) -> Iterator[ParquetTable]:
             database.execute("SET enable_external_file_cache = false")
             database.execute("SET disable_parquet_prefetching = true")
             database.execute("SET parquet_metadata_cache = true")
-            yield ParquetTable(database, paths)
+            yield ParquetTable(database, paths, left_out)
         except duckdb.Error as error:
             cause = str(error).partition("\nLINE 1")[0].strip()
             name = next((own for path, own in paths.items() if str(path) in cause), names[0])
