@@ -354,6 +354,12 @@ def test_durations_are_found_in_a_file(unit, write):
     assert np.array_equal(model.predict(write(table.to_csv(index=False))), model.predict(table))
 
 
+def test_a_column_of_only_unknown_categories_is_noticed(write):
+    _, model = of_categories(["2024-03-01", "2024-03-02", "2024-03-03"])
+    with pytest.warns(UserWarning, match="every value of column 1 counts as missing"):
+        model.predict(write("c,x\n1/3/2024,0\n2/3/2024,1\n3/3/2024,2\n"))
+
+
 def test_decimals_are_found_however_parquet_pads_them(tmp_path):
     table, model = of_categories([*map(Decimal, ["2.5", "2.25", "3", "1.0"])])
     table.astype({"c": object}).to_parquet(tmp_path / "t")

@@ -40,7 +40,7 @@ def absent_file():
 def absent_categories():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "rows").write_text("1,red\n")
-        files.read_table(Path(folder, "rows"), [], {"header": False}, None, True, list, None)
+        files.read_table(Path(folder, "rows"), [], {"header": False}, None, True, list, None, None)
 
 
 def too_many_contributions():

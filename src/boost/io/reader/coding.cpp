@@ -135,6 +135,14 @@ class Coder {
         fail("match_categories must give a code for each distinct cell of feature ", feature);
       }
       if (raw_.has_text(column)) raw_.check_text(column, is_declared(feature) || has_known(codes));
+      // One or two may well be new. More suggest another spelling, as when a spreadsheet saves
+      // dates.
+      if (codes.size() > 2 && !has_known(codes)) {
+        raw_.source.alert(
+            "every value of column ", column + 1,
+            " counts as missing, since none is a category of training. It has such as ",
+            shown(raw_.distinct.at(column).front()));
+      }
       raw_.check_categories(column, request_.categories->at(list++));
       wanted_[feature].codes = codes;
     }
