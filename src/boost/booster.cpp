@@ -21,6 +21,11 @@ Booster::Booster(Model init_model, const Parameters& parameters,
   trainer_ = std::make_unique<TrainerGroup>(model_, parameters, std::move(data), folds);
 }
 
+Booster::~Booster() {
+  const std::lock_guard lock(*mutex_);  // another fold may be using the trainer's queue
+  trainer_.reset();
+}
+
 TrainerGroup& Booster::trainer() {
   if (!trainer_) {
     fail("this Booster has no training set: train it with keep_training_booster=True to go on");

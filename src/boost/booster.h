@@ -20,6 +20,10 @@ class Booster {
   Booster(Model init_model, const Parameters& parameters, std::shared_ptr<const Dataset> data,
           const std::shared_ptr<FoldLearner>& folds = {});
 
+  Booster(const Booster&) = delete;
+  Booster& operator=(const Booster&) = delete;
+  ~Booster();
+
   /// Returns `use(model)`.
   auto read(const auto& use) const {
     const std::lock_guard lock(*mutex_);
@@ -35,10 +39,20 @@ class Booster {
     });
   }
 
+  /// The same for a change that neither training nor prediction reads.
+  void annotate(const auto& change) {
+    const std::lock_guard lock(*mutex_);
+    check_not_forked_during_edit();
+    change(model_);
+  }
+
   /// Returns `use(trainer)`, or throws if training is over.
   auto train(const auto& use) {
     return changing([&] { return use(trainer()); });
   }
+
+  /// The trainer of a fold, for use within `train` of any fold that shares its mutex.
+  Trainer& fold() { return trainer().fold(); }
 
   /// Frees the data sets and the device's memory.
   void end_training();
@@ -51,8 +65,13 @@ class Booster {
   auto changing(const auto& change) {
     const std::lock_guard lock(*mutex_);
     check_not_forked_during_edit();
-    const auto leave = [outer = edit_](std::optional<ForkGuard>* edit) { *edit = outer; };
-    const std::unique_ptr<std::optional<ForkGuard>, decltype(leave)> editing(&edit_, leave);
+    if (edit_) fail("a signal handler or a logger cannot change a Booster that is being changed");
+    // Such a handler may predict, from a model that is about to be out of date.
+    const auto leave = [](Booster* booster) {
+      booster->edit_.reset();
+      booster->predictor_.reset();
+    };
+    const std::unique_ptr<Booster, decltype(leave)> editing(this, leave);
     edit_.emplace();
     predictor_.reset();
     unprepared_rows_ = 0;

@@ -7,6 +7,7 @@
 #include "boost/booster.h"
 #include "boost/data/sample.h"
 #include "boost/learner/fold_learner.kernel.h"
+#include "boost/learner/histogram/pages.kernel.h"
 #include "boost/model/formats.h"
 #include "boost/parameters.h"
 #include "boost/ranking/order.h"
@@ -225,6 +226,18 @@ const Conformance folds("boost/folds", [](Queue& queue) {
                            queue.upload(leaves), own);
   expect_equal("leaves", queue.download(own),
                std::array<u32, 16>{1, 2, 3, 0, 9, 10, 11, 0, 16, 19, 0, 0, 24, 27, 0, 0});
+});
+
+const Conformance scattered_rows("boost/scattered rows", [](Queue& queue) {
+  // Rows 0 and 2 of three, in two panels of one word.
+  const auto listed = queue.upload(std::array{0U, 2U});
+  for (const u32 is_gathered : {0, 1}) {
+    const auto page = queue.upload(std::array<u64, 6>{});
+    const auto words =
+        is_gathered != 0 ? std::vector<u64>{1, 3, 4, 6} : std::vector<u64>{1, 2, 3, 4, 5, 6};
+    launch<ScatterRows>(queue, {4, 0, 2, 3, 1, is_gathered, 0}, listed, queue.upload(words), page);
+    expect_equal("the page", queue.download(page), std::array<u64, 6>{1, 0, 3, 4, 0, 6});
+  }
 });
 
 const Conformance sampled_cells("boost/sampled cells", [](Queue& queue) {

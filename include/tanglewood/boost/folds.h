@@ -17,10 +17,10 @@ class TANGLEWOOD_API Folds {
   Folds& operator=(Folds&&) noexcept;
   ~Folds();
 
-  /// Makes the next fold's booster, as its constructors do. It lives as long as this object.
-  Booster& add(const Dataset& training_set, const Parameters& parameters);
-  Booster& add(const Dataset& training_set, const Parameters& parameters,
-               const Booster& init_model);
+  /// Makes the next fold's booster, as its constructors do.
+  std::shared_ptr<Booster> add(const Dataset& training_set, const Parameters& parameters);
+  std::shared_ptr<Booster> add(const Dataset& training_set, const Parameters& parameters,
+                               const Booster& init_model);
 
   /// Calls `train_round()` on each booster.
   void train_round();

@@ -260,9 +260,8 @@ def cv(
     history: dict[str, Any] = defaultdict(list)
 
     def step() -> list[EvalResult]:
-        if run.objective is None and [b._handle for b in model.boosters] == handles:
-            if run.continuation is not None:
-                run.continuation.follow_fields()
+        if run.objective is None and handles and [b._handle for b in model.boosters] == handles:
+            model.boosters[0]._follow_fields()  # of all folds
             together.train_round()
         else:  # a custom objective, or a callback has replaced a model
             model.update(fobj=run.objective)

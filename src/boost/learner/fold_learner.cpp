@@ -31,11 +31,10 @@ FoldLearner::FoldLearner(std::shared_ptr<Queue> queue, std::shared_ptr<const Dat
 /// No plan of memory counts what this takes, so it serves only tables that are small for the
 /// device. One tree of a larger table fills the device anyway.
 bool FoldLearner::suits(const Parameters& parameters) const {
-  const u64 room = std::min<u64>(queue_->device().memory_bytes / 32,
-                                 queue_->capabilities().max_buffer_bytes / 4);
   const u64 trees = u64{folds_} * outputs_;
   return parameters.objective != "custom" && parameters.gpu_memory_limit == 0 &&
-         whole_->cells() <= room && Learner::can_share_waves(parameters) &&
+         !whole_->layout().used_features.empty() && whole_->cells() <= room_for_sharing(*queue_) &&
+         Learner::can_share_waves(parameters) &&
          trees ==
              trees_that_share(*queue_, parameters, whole_->layout(), whole_->rows(), u32(trees));
 }
@@ -64,8 +63,7 @@ u32 FoldLearner::add_fold(const Dataset& data) {
   return u32(fold_rows_.size()) - 1;
 }
 
-bool FoldLearner::configure(const Parameters& parameters) {
-  if (fold_rows_.size() < folds_ || !suits(parameters)) return false;
+void FoldLearner::configure(const Parameters& parameters) {
   if (!learner_) {
     device_fold_rows_ = queue_->upload(fold_rows_);
     bags_ = queue_->allocate<u32>(rows_.size());
@@ -77,7 +75,6 @@ bool FoldLearner::configure(const Parameters& parameters) {
                      MemoryPlan{});
   }
   learner_->reset_parameters(parameters);
-  return true;
 }
 
 void FoldLearner::set_inputs(u32 fold, Span<const f32> gradients, Span<const f32> hessians,

@@ -32,8 +32,10 @@ class FoldLearner {
   /// Returns the fold's number.
   u32 add_fold(const Dataset& data);
 
-  /// Readies it for a round, or returns false if these parameters do not let trees share waves.
-  bool configure(const Parameters& parameters);
+  /// Whether these parameters let the trees of all folds share waves.
+  [[nodiscard]] bool suits(const Parameters& parameters) const;
+  /// Readies it for a round, once it has every fold.
+  void configure(const Parameters& parameters);
   /// Takes a fold's gradients and hessians, as [output][its row], and its bag.
   void set_inputs(u32 fold, Span<const f32> gradients, Span<const f32> hessians, const Bag& bag);
   /// Queues the trees of all folds, and returns the state that the learner of each would then have.
@@ -47,8 +49,6 @@ class FoldLearner {
 
  private:
   enum class Stage : u8 { started, finished, failed };
-
-  [[nodiscard]] bool suits(const Parameters& parameters) const;
 
   std::shared_ptr<Queue> queue_;
   std::shared_ptr<ForkSafeMutex> mutex_ = std::make_shared<ForkSafeMutex>();

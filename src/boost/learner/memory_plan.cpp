@@ -179,6 +179,10 @@ class Planner {
 
 }  // namespace
 
+u64 room_for_sharing(const Queue& queue) {
+  return std::min<u64>(queue.device().memory_bytes / 32, queue.capabilities().max_buffer_bytes / 4);
+}
+
 u32 trees_that_share(const Queue& queue, const Parameters& parameters, const Layout& layout,
                      u32 rows, u32 trees) {
   constexpr double max_rows = 1 << 25;
@@ -190,9 +194,7 @@ u32 trees_that_share(const Queue& queue, const Parameters& parameters, const Lay
   const GrowthLimits limits(layout, parameters);
   const double histogram_bytes = double(sizeof(HistogramBin)) * layout.total_bins *
                                  most_histograms(parameters, limits, rows, limits.jobs);
-  // Small enough that many fits at once leave most of the device to their tables.
-  const double room = std::min(double(queue.device().memory_bytes) / 32,
-                               double(queue.capabilities().max_buffer_bytes) / 4);
+  const auto room = double(room_for_sharing(queue));
   const double fitting = std::min(room / (histogram_bytes + 16.0 * rows), max_rows / rows);
   const u32 batches = divide_up(trees, u32(std::clamp<double>(fitting, 1, max_sharing_trees)));
   return divide_up(trees, batches);

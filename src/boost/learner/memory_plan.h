@@ -35,6 +35,10 @@ struct MemoryDemand {
   u64 other_bytes;
 };
 
+/// The bytes that trees may take in order to share waves: so few that many fits at once leave most
+/// of the device to their tables.
+u64 room_for_sharing(const Queue& queue);
+
 /// How many of these trees share their waves. Sharing saves launches and fills a GPU, but each tree
 /// needs its own gradients and histograms, and sums the features that any of the others has
 /// sampled.

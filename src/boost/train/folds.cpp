@@ -12,50 +12,52 @@ void Trainer::join(std::shared_ptr<FoldLearner> learner) {
   fold_learner_ = std::move(learner);
 }
 
-bool Trainer::can_share_round_with(const Trainer& other) const {
-  for (u32 output = 0; output < outputs(); ++output) {
-    if (!learns(output)) return false;
-  }
-  return fold_learner_ && objective_ && !dropped_ &&
-         !sets_.front().table().layout->used_features.empty() && parameters_ == other.parameters_ &&
-         learner_->random_state() == other.learner_->random_state();
+bool Trainer::can_share_round(std::span<Trainer* const> folds) {
+  const Trainer& first = *folds.front();
+  const auto is_like_first = [&](const Trainer* fold) {
+    for (u32 output = 0; output < fold->outputs(); ++output) {
+      if (!fold->learns(output)) return false;
+    }
+    return fold->fold_learner_ && fold->objective_ && !fold->dropped_ &&
+           fold->parameters_ == first.parameters_ &&
+           fold->draws_so_far().learner == first.draws_so_far().learner;
+  };
+  return std::ranges::all_of(folds, is_like_first) && first.fold_learner_->suits(first.parameters_);
 }
 
 bool Trainer::start_together(std::span<Trainer* const> folds) {
   const Trainer& first = *folds.front();
-  if (!std::ranges::all_of(folds, [&](Trainer* fold) { return fold->can_share_round_with(first); }))
-    return false;
   FoldLearner& learner = *first.fold_learner_;
-  bool is_suited = false;
-  return attempt(folds,
-                 [&] {
-                   is_suited = learner.configure(first.parameters_);
-                   if (!is_suited) return;
-                   for (Trainer* fold : folds) {
-                     fold->prepare_next_round();
-                     learner.set_inputs(fold->fold_, fold->gradients_, fold->hessians_,
-                                        fold->next_round_->bag);
-                   }
-                   const Learner::RandomState state = learner.start(first.learner_->random_state());
-                   for (Trainer* fold : folds) {
-                     fold->learner_->set_random_state(state);
-                     fold->next_round_->is_shared = true;
-                   }
-                 }) &&
-         is_suited;
+  return attempt(folds, [&] {
+    learner.configure(first.parameters_);
+    for (Trainer* fold : folds) {
+      fold->prepare_next_round();
+      learner.set_inputs(fold->fold_, fold->gradients_, fold->hessians_, fold->next_round_->bag);
+    }
+    const Learner::RandomState state = learner.start(first.learner_->random_state());
+    for (Trainer* fold : folds) {
+      fold->learner_->set_random_state(state);
+      fold->next_round_->is_shared = true;
+    }
+  });
 }
 
 void Trainer::start_round_together(std::span<Trainer* const> folds) {
   std::ranges::for_each(folds, &Trainer::refresh_objective);
-  const auto has_started = [](const Trainer* fold) { return fold->next_round_.has_value(); };
-  if (std::ranges::none_of(folds, has_started)) start_together(folds);
+  if (std::ranges::any_of(folds, &Trainer::has_shared_round) || !can_share_round(folds)) return;
+  for (Trainer* fold : folds) {
+    if (fold->next_round_) fold->abandon_next_round();
+  }
+  start_together(folds);
 }
 
 void Trainer::start_next_round_together(std::span<Trainer* const> folds) {
   const auto is_ready = [](Trainer* fold) {
     return !fold->next_round_ && fold->expects_next_round();
   };
-  if (std::ranges::count_if(folds, is_ready) < std::ssize(folds) || !start_together(folds)) return;
+  if (std::ranges::count_if(folds, is_ready) < std::ssize(folds) || !can_share_round(folds) ||
+      !start_together(folds))
+    return;
   if (!attempt(folds, [&] { std::ranges::for_each(folds, &Trainer::queue_metrics); })) return;
   const Interruptible interruptible;
   read_metrics(folds);

@@ -31,12 +31,8 @@ TrainingState TrainingState::unpacked(std::string_view bytes) {
 std::string TrainingState::packed() && { return serialize(std::move(*this)); }
 
 TrainingState Trainer::state_without_scores() const {
-  return {sampled_rounds_,
-          changes_,
-          next_round_ ? next_round_->before.learner : learner_->random_state(),
-          dart_.random.state(),
-          dart_.weights,
-          dart_.total_weight};
+  return {sampled_rounds_,      changes_,      draws_so_far().learner,
+          dart_.random.state(), dart_.weights, dart_.total_weight};
 }
 
 TrainingState Trainer::state() {

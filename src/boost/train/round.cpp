@@ -103,8 +103,8 @@ void Trainer::start_trees(u32 first, const Bag& bag) {
                    output_slice<f32>(hessians_, first, count), bag});
 }
 
-/// Adds a tree to the scores, which unless they are a forest's already
-/// hold `start`, and gives the tree its final values.
+/// Adds a tree to the scores, which unless they are a forest's already hold `start`, and gives
+/// the tree its final values.
 void Trainer::add_tree(GrownTree& grown, u32 output, const Bag& bag, double start) {
   Tree& tree = grown.tree;
   if (tree.splits.empty()) {
@@ -149,8 +149,8 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
                          [&] { custom->check(training().data().rows(), outputs()); });
   }
   refresh_objective();
-  if (next_round_ && next_round_->is_shared && !fold_learner_->finish()) abandon_next_round();
-  const bool is_shared = next_round_ && next_round_->is_shared;
+  if (has_shared_round() && !fold_learner_->finish()) abandon_next_round();
+  const bool is_shared = has_shared_round();
   const std::vector<double> starts = next_round_ ? next_round_->starts : starting_scores();
   const auto counted = [&](u32 output) { return is_random_forest() ? 0 : starts[output]; };
   const u32 rounds = model_.rounds();

@@ -154,6 +154,7 @@ class Trainer {
   void start_trees(u32 first, const Bag& bag);
   void add_tree(GrownTree& grown, u32 output, const Bag& bag, double start);
   [[nodiscard]] Draws draws() const { return {sampler_->position(), learner_->random_state()}; }
+  [[nodiscard]] Draws draws_so_far() const { return next_round_ ? next_round_->before : draws(); }
   void go_back_to(const Draws& draws);
   bool expects_next_round();
   void start_next_round();
@@ -161,7 +162,8 @@ class Trainer {
   void queue_metrics();
   static bool attempt(std::span<Trainer* const> trainers, const std::function<void()>& work);
   static void read_metrics(std::span<Trainer* const> trainers);
-  [[nodiscard]] bool can_share_round_with(const Trainer& other) const;
+  [[nodiscard]] bool has_shared_round() const { return next_round_ && next_round_->is_shared; }
+  static bool can_share_round(std::span<Trainer* const> folds);
   static bool start_together(std::span<Trainer* const> folds);
   [[nodiscard]] bool keeps_next_round(const Parameters& next) const;
   void subtract_rounds(const Dart::Choice& choice);

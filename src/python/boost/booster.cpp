@@ -2,6 +2,7 @@
 // whoever holds that may need the GIL to log or to check for Ctrl-C.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -117,11 +118,20 @@ void define_training(nb::class_<Booster>& type) {
 void define_folds(nb::module_& module) {
   nb::class_<Folds>(module, "Folds")
       .def(nb::init<const Dataset&, std::uint32_t>(), "whole"_a, "count"_a)
-      .def("add", nb::overload_cast<const Dataset&, const Parameters&>(&Folds::add),
-           "training_set"_a, "parameters"_a, nb::rv_policy::reference_internal, WithoutGil())
-      .def("add", nb::overload_cast<const Dataset&, const Parameters&, const Booster&>(&Folds::add),
-           "training_set"_a, "parameters"_a, "init_model"_a, nb::rv_policy::reference_internal,
-           WithoutGil())
+      .def(
+          "add",
+          [](Folds& self, const Dataset& data, const Parameters& parameters, const Booster* start) {
+            auto booster = without_gil([&] {
+              return start ? self.add(data, parameters, *start) : self.add(data, parameters);
+            });
+            // Freeing a fold takes the lock that it shares with the others.
+            Booster* const address = booster.get();
+            return std::shared_ptr<Booster>(address,
+                                            [owner = std::move(booster)](Booster*) mutable {
+                                              without_gil([&] { owner.reset(); });
+                                            });
+          },
+          "training_set"_a, "parameters"_a, "init_model"_a = nb::none())
       .def("train_round", &Folds::train_round, WithoutGil());
 }
 

@@ -278,12 +278,12 @@ TEST_F(BoostTraining, FoldsGrowTheTreesThatEachWouldAlone) {
   const Dataset first = data.subset(std::span(rows).first(200));
   const Dataset second = data.subset(std::span(rows).last(150));
   Folds folds(data, 2);
-  const Booster& of_first = folds.add(first, quiet());
-  const Booster& of_second = folds.add(second, quiet());
+  const auto of_first = folds.add(first, quiet());
+  const auto of_second = folds.add(second, quiet());
   EXPECT_TRUE(fails_with("all 2 folds", [&] { folds.add(first, quiet()); }));
   for (int round = 0; round < 3; ++round) folds.train_round();
-  EXPECT_EQ(trees(of_first), trees(trained(first, 3)));
-  EXPECT_EQ(trees(of_second), trees(trained(second, 3)));
+  EXPECT_EQ(trees(*of_first), trees(trained(first, 3)));
+  EXPECT_EQ(trees(*of_second), trees(trained(second, 3)));
 }
 
 TEST(BoostInOneCall, AStumpLearnsTheMeanOfEachSideAndSurvivesItsText) {

@@ -1,11 +1,15 @@
 """A GPU starts each round early. That saves waits, and no program can tell."""
 
+import signal
+from functools import partial
+
 import pytest
 from boost_support import QUIET, for_objective, table, trees
 from call_sequences import BAGGING, CALLS, KINDS, METRICS, interrupted_rounds, random_calls
 
 import tanglewood
 from tanglewood import boost
+from tanglewood.boost import _log
 
 
 def seeds(everywhere, others):
@@ -64,3 +68,46 @@ def test_a_refused_change_of_parameters_changes_nothing(device):
     for model in models:
         model.update()
     assert trees(models[0]) == trees(models[1])
+
+
+def disturbed_by_a_timer(device, interval):
+    def on_timer(*_):
+        for model in models:
+            model.model_to_string()
+        if interval:
+            signal.setitimer(signal.ITIMER_REAL, interval)
+
+    def note(env):
+        models[:] = [env.model]
+
+    models, before = [], signal.signal(signal.SIGALRM, on_timer)
+    on_timer()
+    try:
+        params = QUIET | {"device": device, "num_leaves": 4, "max_bin": 15}
+        data = boost.Dataset(*table(0, 200, columns=4))
+        return boost.cv(params, data, 6, nfold=2, stratified=False, callbacks=[note])
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.everywhere
+def test_a_signal_handler_may_save_the_model(device, on_cpu):
+    assert disturbed_by_a_timer(device, 0.001) == on_cpu(disturbed_by_a_timer, "cpu", 0)
+
+
+def test_a_logger_cannot_change_the_booster_that_calls_it(monkeypatch):
+    class Meddler:
+        def info(self, message):
+            for change in (model.update, partial(model.reset_parameter, {"num_leaves": 2})):
+                with pytest.raises(boost.basic.LightGBMError, match="is being changed"):
+                    change()
+            refused.append(message)
+
+        warning = info
+
+    model, refused = boost.Booster({"verbosity": 1}, boost.Dataset(*table(0, 200))), []
+    monkeypatch.setattr(_log, "_methods", dict(_log._methods))
+    boost.register_logger(Meddler())
+    model.update()
+    assert refused and model.current_iteration() == 1

@@ -153,6 +153,14 @@ def test_an_error_names_a_row_of_its_fold(device):
         boost.cv(params, data, 2, folds=[(rows[:100], rows[100:]), (rows[100:], rows[:100])])
 
 
+def test_a_fold_outlives_the_others(device):
+    found = boost.cv(*problem(device), 2, nfold=2, stratified=False, return_cvbooster=True)
+    first, second = found.pop("cvbooster").boosters
+    del second
+    first.update()
+    assert first.current_iteration() == 3
+
+
 @pytest.mark.everywhere
 def test_a_round_of_five_folds_costs_one_wait_and_few_more_launches_than_one_fit(device):
     def per_round(run, **arguments):
@@ -160,8 +168,11 @@ def test_a_round_of_five_folds_costs_one_wait_and_few_more_launches_than_one_fit
             counters = tanglewood.counters().values()
             counts.append([sum(each[name] for each in counters) for name in ("waits", "launches")])
 
+            if env.iteration == 0 and run is boost.cv:
+                env.model.boosters[1].update()  # which must not end the sharing
+
         counts = []
-        run(*problem(device, options={"num_leaves": 8}), 6, callbacks=[count], **arguments)
+        run(*problem(device, options={"num_leaves": 8}), 9, callbacks=[count], **arguments)
         return np.median(np.diff(counts, axis=0), axis=0)
 
     waits, launches = per_round(boost.cv, stratified=False)

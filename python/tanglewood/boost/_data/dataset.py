@@ -496,7 +496,7 @@ class Dataset:
             params=self.params if params is None else params,
         )
         rows = used_indices if hasattr(used_indices, "__array__") else list(used_indices)
-        part._sorted_rows = np.sort(arrays.on_host(rows))
+        part._sorted_rows = np.sort(arrays.on_host(rows), kind="stable")  # linear if sorted
         return part
 
     def _derived(self, data: Any, **arguments: Any) -> "Dataset":

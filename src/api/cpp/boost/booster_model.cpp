@@ -116,7 +116,7 @@ std::string Booster::pandas_categorical() const {
 
 void Booster::set_pandas_categorical(std::string json) {
   check_pandas_categorical(json);
-  impl_->engine.edit([&](Model& model) { model.pandas_categorical = std::move(json); });
+  impl_->engine.annotate([&](Model& model) { model.pandas_categorical = std::move(json); });
 }
 
 std::vector<std::uint32_t> Booster::pandas_categorical_columns() const {
@@ -124,7 +124,7 @@ std::vector<std::uint32_t> Booster::pandas_categorical_columns() const {
 }
 
 void Booster::set_pandas_categorical_columns(std::vector<std::uint32_t> columns) {
-  impl_->engine.edit([&](Model& model) {
+  impl_->engine.annotate([&](Model& model) {
     if (!model.are_rising_features(columns)) {
       fail("the columns of pandas_categorical must rise, and be below ", model.features());
     }

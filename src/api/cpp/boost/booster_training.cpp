@@ -75,7 +75,7 @@ Booster::Impl::Impl(Model init_model, const Parameters& parameters, const Datase
     engine.edit([&](Model& model) { model.label_index = std::int32_t(data.impl_->label_index); });
   }
   if (data.pandas_categorical() == "null") return;
-  engine.edit([&](Model& model) { model.pandas_categorical = data.pandas_categorical(); });
+  engine.annotate([&](Model& model) { model.pandas_categorical = data.pandas_categorical(); });
 }
 
 std::unique_ptr<Booster::Impl> Booster::Impl::start_training(

@@ -1,7 +1,6 @@
 #include "tanglewood/boost/folds.h"
 
-#include <deque>
-#include <functional>
+#include <vector>
 
 #include "api/cpp/boost/booster_impl.h"
 
@@ -11,14 +10,15 @@ using boost::Trainer;
 using boost::TrainerGroup;
 
 struct [[gnu::visibility("hidden")]] Folds::Impl {
-  Booster& add(boost::Model init_model, const Parameters& parameters, const Dataset& data) {
+  std::shared_ptr<Booster> add(boost::Model init_model, const Parameters& parameters,
+                               const Dataset& data) {
     if (boosters.size() == count) fail("all ", count, " folds have been added");
     const boost::Parameters& parsed = parameters.impl_->parsed;
     if (boosters.empty()) learner = boost::FoldLearner::open(whole, parsed, count);
     const bool joins = learner && learner->takes(*Booster::Impl::engine_of(data), parsed);
     if (!joins) learner.reset();
-    boosters.push_back(
-        Booster(Booster::Impl::start_training(std::move(init_model), parameters, data, learner)));
+    boosters.push_back(std::make_shared<Booster>(
+        Booster(Booster::Impl::start_training(std::move(init_model), parameters, data, learner))));
     if (boosters.size() == count) {
       are_joined = joins;
       // From here the trainers keep these, and free them when training ends.
@@ -31,12 +31,10 @@ struct [[gnu::visibility("hidden")]] Folds::Impl {
   /// Joined folds have one mutex, so the first one's lock covers them all.
   void on_all(void (*step)(std::span<Trainer* const>)) {
     if (!are_joined) return;
-    boosters.front().impl_->engine.train([&](TrainerGroup&) {
+    boosters.front()->impl_->engine.train([&](TrainerGroup&) {
       std::vector<Trainer*> trainers;
       trainers.reserve(count);
-      for (const Booster& booster : boosters) {
-        trainers.push_back(booster.impl_->engine.train([](auto& group) { return &group.fold(); }));
-      }
+      for (const auto& booster : boosters) trainers.push_back(&booster->impl_->engine.fold());
       step(trainers);
     });
   }
@@ -45,7 +43,7 @@ struct [[gnu::visibility("hidden")]] Folds::Impl {
   std::uint32_t count;
   std::shared_ptr<boost::FoldLearner> learner{};
   bool are_joined = false;
-  std::deque<Booster> boosters{};
+  std::vector<std::shared_ptr<Booster>> boosters{};
 };
 
 Folds::Folds(const Dataset& whole, std::uint32_t count)
@@ -54,18 +52,18 @@ Folds::Folds(Folds&&) noexcept = default;
 Folds& Folds::operator=(Folds&&) noexcept = default;
 Folds::~Folds() = default;
 
-Booster& Folds::add(const Dataset& training_set, const Parameters& parameters) {
+std::shared_ptr<Booster> Folds::add(const Dataset& training_set, const Parameters& parameters) {
   return impl_->add({}, parameters, training_set);
 }
 
-Booster& Folds::add(const Dataset& training_set, const Parameters& parameters,
-                    const Booster& init_model) {
+std::shared_ptr<Booster> Folds::add(const Dataset& training_set, const Parameters& parameters,
+                                    const Booster& init_model) {
   return impl_->add(init_model.impl_->model(), parameters, training_set);
 }
 
 void Folds::train_round() {
   impl_->on_all(&Trainer::start_round_together);
-  for (Booster& booster : impl_->boosters) booster.train_round();
+  for (const auto& booster : impl_->boosters) booster->train_round();
   impl_->on_all(&Trainer::start_next_round_together);
 }
 
