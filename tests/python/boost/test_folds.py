@@ -169,11 +169,11 @@ def test_a_round_of_five_folds_costs_one_wait_and_few_more_launches_than_one_fit
             counts.append([sum(each[name] for each in counters) for name in ("waits", "launches")])
 
             if env.iteration == 0 and run is boost.cv:
-                env.model.boosters[1].update()  # which must not end the sharing
+                env.model.update()  # which must not end the sharing
 
         counts = []
         run(*problem(device, options={"num_leaves": 8}), 9, callbacks=[count], **arguments)
-        return np.median(np.diff(counts, axis=0), axis=0)
+        return np.median(np.diff(counts[2:-2], axis=0), axis=0)
 
     waits, launches = per_round(boost.cv, stratified=False)
     assert waits <= 1

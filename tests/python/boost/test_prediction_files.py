@@ -412,44 +412,12 @@ def test_a_binned_file_is_not_taken_for_text(model, frame, tmp_path):
         model.predict(tmp_path / "t")
 
 
-@pytest.fixture
-def indexed(frame, tmp_path):
+def test_a_named_index_becomes_a_feature_only_with_a_warning(frame, tmp_path, recwarn):
     table = frame.assign(colour=frame.a - frame.b, id=np.arange(240) // 8).set_index("id")
-    table.to_parquet(tmp_path / "indexed")
-    return table, tmp_path / "indexed"
-
-
-def test_a_named_index_is_no_feature(indexed, tmp_path):
-    table, path = indexed
-    with pytest.warns(UserWarning, match="is the index"):
-        train = boost.Dataset(path, params=QUIET).construct()
-    model = boost.train(QUIET, train, 3, [train.create_valid(path)])
-    assert model.feature_name() == ["a", "b"]
-    table[["a", "b"]].to_parquet(tmp_path / "rows")
-    for own in model, fit(table[["a", "b"]].to_numpy(), table.colour):
-        for file in path, tmp_path / "rows":
-            assert np.array_equal(own.predict(file), own.predict(table[["a", "b"]]))
-
-
-@pytest.mark.parametrize(
-    "given",
-    [
-        {"params": {"group_column": "name:id"}},
-        {"params": {"label_column": "name:id"}},
-        {"params": {"ignore_column": 2}},
-        {"params": {"monotone_constraints": [1, 0, 0]}},
-        {"categorical_feature": ["id"]},
-        {"feature_name": ["p", "q", "r"]},
-    ],
-)
-def test_an_index_that_the_program_counts_on_stays(given, indexed):
-    assert boost.Dataset(indexed[1], **given).construct().num_feature() == 3
-
-
-@pytest.mark.parametrize("names", [["a", "b", "id"], ["p", "q", "r"]])
-def test_a_model_that_had_the_index_as_a_feature_gets_it(names, indexed):
-    table, path = indexed
-    rows = table.reset_index()[["a", "b", "id"]].set_axis(names, axis=1)
-    model = fit(rows, rows.sum(axis=1))
-    with pytest.warns(UserWarning, match="by its position") if "p" in names else nullcontext():
-        assert np.array_equal(model.predict(path), model.predict(rows))
+    table.to_parquet(path := tmp_path / "indexed")
+    for role in "ignore_column", "group_column":
+        boost.Dataset(path, params=QUIET | {role: "name:id"}).construct()
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"the index \['id'\]"):
+        model = boost.train(QUIET, boost.Dataset(path), 3)
+    assert np.array_equal(model.predict(path), model.predict(table.reset_index()[["a", "b", "id"]]))

@@ -6,15 +6,14 @@ import json
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 from tanglewood import _core
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _parameters
+from tanglewood.boost import _log, _parameters
 from tanglewood.boost._data import categories
-from tanglewood.boost._data.files import known_categories, pandas_index, parts
-from tanglewood.boost._data.table import Categories, OnBatch, OnLarge, Ranges, Table
+from tanglewood.boost._data.files import known_categories, parts
+from tanglewood.boost._data.table import Categories, OnBatch, OnLarge, Ranges, Table, stored_name
 
 _PARAMETERS = (
     "header",
@@ -35,12 +34,9 @@ class _Hooks(ExitStack):
 
     GZIP_ERRORS = gzip.BadGzipFile, zlib.error, EOFError
 
-    def __init__(
-        self, paths: list[str], known: Categories, ranges: Ranges, left_out: pandas_index.Chooser
-    ) -> None:
+    def __init__(self, paths: list[str], known: Categories, ranges: Ranges) -> None:
         super().__init__()
         self._paths, self._known, self._ranges = paths, known, ranges
-        self._left_out = left_out
         self.parquet_file: Any = None  # which the bindings keep here
 
     def gunzip(self, packed: bytes) -> Iterator[bytes]:
@@ -51,7 +47,7 @@ class _Hooks(ExitStack):
     def open_parquet(self, contents: bytes | None) -> Any:
         from tanglewood.boost._data.files import parquet  # which alone needs DuckDB
 
-        return self.enter_context(parquet.opened(self._paths, contents, self._left_out))
+        return self.enter_context(parquet.opened(self._paths, contents))
 
     def match_categories(
         self, columns: list[Any], distinct: Callable[[list[int], bool], list[list[str]]]
@@ -60,6 +56,16 @@ class _Hooks(ExitStack):
         decimals = {name for name, _, type_name in typed if type_name == "decimal"}
         return known_categories.match(
             columns, distinct, self._known, self._ranges, decimals, self._paths[0]
+        )
+
+
+def _warn_of_index(path: str, index: list[str], settings: list[tuple[str, str]]) -> None:
+    """Parameters that give columns a role show that the caller knows the file's."""
+    roles = ("weight_column", "group_column", "ignore_column", "categorical_feature")
+    if index and not any(value not in ("", "auto") for name, value in settings if name in roles):
+        _log.warning(
+            f"In {path}, the index {index} of a data frame is read as a feature. "
+            "If it is none, list it in ignore_column, or write the file with index=False."
         )
 
 
@@ -86,12 +92,15 @@ def read_table(
         on_large(Table(batches, names or None, coded, lists_in(found)))
 
     # The core finds the first file to be Parquet, and the hook then opens them all.
-    left_out = partial(pandas_index.left_out, paths[0], params, feature_names)
-    with _Hooks(paths, known or [], ranges, left_out) as hooks:
+    with _Hooks(paths, known or [], ranges) as hooks:
         table = _core.boost.read_table(
             paths[0], settings, feature_names or [], json.dumps(texts), params.get("label_index"),
             labelled, on_batch, on_large and bin_rows, hooks,
         )  # fmt: skip
+    if hooks.parquet_file and not feature_names:
+        _warn_of_index(
+            paths[0], [n for n in hooks.parquet_file.index if n in table.names], settings
+        )
     lists = lists_in(table.pandas_categorical)
     names, fields = table.names or None, table.take_fields()
     return Table(table.features, names, table.coded, lists, fields, label_index=table.label_index)

@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tanglewood import _core
-from tanglewood.boost._data.files.pandas_index import Chooser
 from tanglewood.boost._log import LightGBMError
 
 _Kind = _core.boost.ColumnKind
@@ -57,9 +56,7 @@ class _Batch(NamedTuple):
 class ParquetTable:
     """The rows of some files, one after another. `paths` gives the user's name for each."""
 
-    def __init__(
-        self, database: duckdb.DuckDBPyConnection, paths: dict[Path, str], left_out: Chooser
-    ) -> None:
+    def __init__(self, database: duckdb.DuckDBPyConnection, paths: dict[Path, str]) -> None:
         self.database = database
         self._from = (
             f"FROM read_parquet([{', '.join(map(_pattern, paths))}], "
@@ -68,9 +65,7 @@ class ParquetTable:
         table = database.sql(self._from)
         self._types = dict(zip(table.columns, table.types))
         self._names = _kept(table.columns)
-        if index := [name for name in self._index(next(iter(paths))) if name in self._names]:
-            dropped = left_out(self._names, index)
-            self._names = [name for name in self._names if name not in dropped]
+        self.index = [name for name in self._index(next(iter(paths))) if name in self._names]
         self.columns = [(n, _kind(self._types[n].id), self._types[n].id) for n in self._names]
         self._batches = [batch for path in paths for batch in self._cut(path, paths[path])]
         self.row_offsets = [0, *itertools.accumulate(batch.rows for batch in self._batches)]
@@ -134,7 +129,7 @@ class ParquetTable:
 
 
 @contextmanager
-def opened(names: list[str], contents: bytes | None, left_out: Chooser) -> Iterator[ParquetTable]:
+def opened(names: list[str], contents: bytes | None) -> Iterator[ParquetTable]:
     """Open the named files, or the `contents` of one that cannot be read again as it is."""
     with tempfile.TemporaryDirectory() as scratch:
         # Names of our own, which DuckDB reads no meaning into.
@@ -151,7 +146,7 @@ def opened(names: list[str], contents: bytes | None, left_out: Chooser) -> Itera
             database.execute("SET enable_external_file_cache = false")
             database.execute("SET disable_parquet_prefetching = true")
             database.execute("SET parquet_metadata_cache = true")
-            yield ParquetTable(database, paths, left_out)
+            yield ParquetTable(database, paths)
         except duckdb.Error as error:
             cause = str(error).partition("\nLINE 1")[0].strip()
             name = next((own for path, own in paths.items() if str(path) in cause), names[0])
