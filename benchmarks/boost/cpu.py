@@ -38,7 +38,7 @@ def _affordable(session: Session, problem: Problem, threads: int) -> Problem:
 def _train(session: Session, problem: Problem, threads: int, name: str) -> dict[Any, Any]:
     library = open_library(name, "cpu", threads)
     timing.train_briefly(library, problem.head(100))  # starts the threads
-    before = timing.peak_host_bytes()
+    before = timing.reset_peak_host_bytes()
     seconds, sets = timing.timed(partial(library.construct, problem))
     result: dict[Any, Any] = {"construct": seconds}
     every = problem.name in MAIN or session.full

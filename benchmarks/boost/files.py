@@ -48,7 +48,7 @@ def measure(folder: Path, task: str, threads: int, library: str) -> dict[str, fl
         work = module.Dataset(path, params=params).construct
     else:
         work = partial(module.Booster(model_file=str(folder / "model")).predict, path, **params)
-    before, start = timing.peak_host_bytes(), time.process_time()
+    before, start = timing.reset_peak_host_bytes(), time.process_time()
     work()
     return {"s": time.process_time() - start, "MiB": (timing.peak_host_bytes() - before) / 2**20}
 

@@ -1,8 +1,10 @@
 """Clocks and gauges, and the child processes in which they are read."""
 
+import ctypes
 import hashlib
 import math
 import multiprocessing
+import platform
 import resource
 import statistics
 import sys
@@ -11,6 +13,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import tanglewood
@@ -129,6 +132,14 @@ def start_counting(device: str) -> Callable[[int], str]:
 def peak_host_bytes() -> int:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
+
+
+def reset_peak_host_bytes() -> int:
+    """Returns the new peak. Freed memory that the heap still holds would hide part of any rise."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    return peak_host_bytes()
 
 
 def peak_cuda_bytes(work: Callable[[], Any]) -> int:
