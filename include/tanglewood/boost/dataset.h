@@ -54,7 +54,7 @@ class TANGLEWOOD_API Dataset {
                    const DatasetOptions& options = {});
 
   /// Other rows with this data set's bins, names and collective, as a validation set needs. Of the
-  /// parameters, only the device and the threads count.
+  /// parameters, only the device, `gpu_memory_limit` and the threads count.
   [[nodiscard]] Dataset create_valid(const Matrix& features,
                                      const Parameters& parameters = {}) const;
   [[nodiscard]] Dataset create_valid(const Batches& features,

@@ -14,7 +14,10 @@ from tanglewood.boost._data.table import Categories, Table
 __all__ = ["Dataset"]
 
 # These may differ between workers, as may those that are ignored or are not saved with a model.
-_LOCAL_PARAMETERS = ("device_type", "gpu_device_id", "num_threads", "verbosity", "data", "valid")
+_LOCAL_PARAMETERS = (
+    *("device_type", "gpu_device_id", "gpu_device_id_list", "gpu_memory_limit"),
+    *("num_threads", "verbosity", "data", "valid", "two_round"),
+)
 
 
 @contextmanager
@@ -70,7 +73,8 @@ class _Collective:
         resolved = _parameters.resolved(plain)
         everyones = self._gather_json(resolved)
         for name in resolved:
-            matters = _parameters.TABLE[name].use == "training" and name not in _LOCAL_PARAMETERS
+            use = _parameters.TABLE[name].use
+            matters = use in ("training", "extra") and name not in _LOCAL_PARAMETERS
             if matters and len(set(values := [theirs[name] for theirs in everyones])) > 1:
                 raise _log.LightGBMError(f"The workers must agree on {name}, but have {values}")
 

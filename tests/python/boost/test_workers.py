@@ -71,8 +71,17 @@ def train_both(*arguments):
 
 
 def disagree(make_dataset, begin, end, device):
+    """The error, if any, for each parameter that the first worker leaves at its default."""
     X, y = table(0, ROWS)
-    boost.train({"eta": 0.2 if begin else 0.1}, make_dataset(X[begin:end], y[begin:end]))
+    errors = {}
+    changes = {"eta": 0.2, "exact_leaf_counts": True, "two_round": True, "gpu_memory_limit": 64}
+    for name, value in changes.items():
+        params = QUIET | ({name: value} if begin else {})
+        try:
+            boost.train(params, make_dataset(X[begin:end], y[begin:end]), 2)
+        except LightGBMError as error:
+            errors[name] = str(error)
+    return errors
 
 
 def worker(rank, cuts, meeting, device, dies, job):
@@ -115,8 +124,10 @@ def test_a_dead_worker_is_an_error_on_the_others(tmp_path):
 
 def test_workers_must_agree_on_parameters(tmp_path):
     for run in start([0, 700, ROWS], tmp_path, "cpu", job=disagree):
-        with pytest.raises(LightGBMError, match="must agree on learning_rate"):
-            run.result()
+        errors = run.result()
+        assert errors.keys() == {"eta", "exact_leaf_counts"}
+        assert "must agree on learning_rate" in errors["eta"]
+        assert "must agree on exact_leaf_counts" in errors["exact_leaf_counts"]
 
 
 @pytest.fixture(scope="module")

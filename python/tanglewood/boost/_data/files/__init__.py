@@ -13,7 +13,7 @@ from tanglewood._atomic import FilePath
 from tanglewood.boost import _log, _parameters
 from tanglewood.boost._data import categories
 from tanglewood.boost._data.files import known_categories, parts
-from tanglewood.boost._data.table import Categories, OnBatch, OnLarge, Ranges, Table, stored_name
+from tanglewood.boost._data.table import Categories, OnBatch, OnLarge, Ranges, Table
 
 _PARAMETERS = (
     "header",
