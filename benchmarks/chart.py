@@ -14,10 +14,12 @@ LABELS = {
     "rgat step": "R-GAT step, {}",
     "sampled-epoch": "Sampled GraphSAGE epoch, {}",
     "epoch, collated": "Molecules, batched each step",
-    "train, 31 leaves": "Boosting, 31 leaves, {}",
-    "train, 255 leaves": "Boosting, 255 leaves, {}",
+    "fit, 32 leaves, depth 5": "Boosting, depth 5, {}",
+    "fit, 63 leaves, depth 6": "Boosting, depth 6, {}",
+    "fit, 1,023 leaves, depth 10": "Boosting, depth 10, {}",
+    "fit, 255 leaves, any depth": "Boosting, 255 leaves, {}",
 }
-PEERS = {"dgl": "DGL", "pyg": "PyG", "xgboost": "XGBoost", "lightgbm": "LightGBM"}
+PEERS = {"dgl": "DGL", "pyg": "PyG", "falcata": "Falcata"}
 LEFT, SPAN, TOP, PITCH = 250, 400, 44, 24
 
 
@@ -59,5 +61,6 @@ def draw(title: str, rows: list[tuple[str, float, str]]) -> str:
 
 if __name__ == "__main__":
     runs = [json.loads(Path(name).read_text()) for name in sys.argv[1:]]
-    heading = f"Speed against the fastest peer: {runs[0]['machine'].split(',')[0]}"
+    cards = dict.fromkeys(run["machine"].split(",")[0] for run in runs)
+    heading = f"Speed against the fastest peer: {' and '.join(cards)}"
     print(draw(heading, bars([result for run in runs for result in run["results"]])))
