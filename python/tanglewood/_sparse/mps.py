@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from tanglewood import _core
+from tanglewood._sparse.tracing import uncompiled
 
 Buffer = tuple[torch.Tensor, int, int]
 """A contiguous tensor, and an offset and a length in bytes."""
@@ -46,7 +47,10 @@ class Uploads:
 
 
 class Stream:
-    """What a queue does, in terms of `torch.mps` or of a stand-in for it."""
+    """What a queue does, in terms of `torch.mps` or of a stand-in for it.
+
+    The core calls these methods. After a graph break, Dynamo would trace each as a new function.
+    """
 
     def __init__(self, mps: Any, device: torch.device) -> None:
         self._mps = mps
@@ -55,6 +59,7 @@ class Stream:
         # torch refuses None for an absent buffer, and Metal refuses an empty one.
         self._placeholders = torch.empty(_SLOTS, 256, dtype=torch.uint8, device=device).unbind()
 
+    @uncompiled
     def compile(self, kernel: Any) -> Any:
         """Return the function that launches a kernel."""
         function = getattr(self._mps.compile_shader(_core.metal.source(kernel)), kernel.name)
@@ -63,6 +68,7 @@ class Stream:
         )
         return function
 
+    @uncompiled
     def launch(
         self, function: Any, words: list[int], buffers: list[Buffer | None], groups: int, size: int
     ) -> None:
@@ -73,18 +79,22 @@ class Stream:
         ]
         function(words, *tensors, threads=groups * size, group_size=size)
 
+    @uncompiled
     def commit(self) -> None:
         """End torch's command buffer, without waiting: recording an event does that."""
         self._mps.Event().record()
 
+    @uncompiled
     def write(self, to: Buffer, data: bytearray) -> None:
         """Queue a copy to the device."""
         self._uploads.copy(_bytes_of(to), torch.frombuffer(data, dtype=torch.uint8))
 
+    @uncompiled
     def read(self, buffer: Buffer) -> torch.Tensor:
         """Return the bytes on the host, after the work queued so far."""
         return _bytes_of(buffer).cpu()
 
+    @uncompiled
     def wait(self) -> None:
         """Wait for the work queued so far."""
         self._mps.synchronize()

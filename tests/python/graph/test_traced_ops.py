@@ -218,6 +218,7 @@ def test_what_cannot_be_traced_says_so(what, tracer, device):
         TRACERS[tracer](UNTRACEABLE[what], g, x)(g, x)
 
 
+@pytest.mark.everywhere
 @pytest.mark.filterwarnings("ignore:Dynamo does not know")
 @pytest.mark.parametrize(
     "what", [pytest.param(w, marks=() if w == "editing" else pytest.mark.slow) for w in UNTRACEABLE]
