@@ -43,7 +43,8 @@ test-bare: dist build/bare.root
 	unshare --mount tests/packages/enter_bare_root.sh build/bare
 
 test-torch-oldest: TORCH := $(OLDEST_TORCH)
-test-torch-newest: TORCH := torch
+# Without a bound, the resolver takes an old torch for the sake of the newest NVRTC.
+test-torch-newest: TORCH := torch>=2.16
 test-torch-oldest test-torch-newest: dist
 	$(call fresh,$@,$(WHEEL) --group test '$(TORCH)')
 	build/$@/bin/python $(PYTEST) tests/python/graph tests/python/released $(TESTS)

@@ -83,6 +83,20 @@ class FeatureView(MutableMapping[str, Any]):
         """
         del self._frame[name]
 
+    # The inherited method's default is a bare object, which Dynamo in torch 2.10 cannot trace.
+    def pop(self, key: str, default: Any = ...) -> Any:
+        """Remove a whole feature, and return its rows that are in view.
+
+        Args:
+            key: The name of the feature.
+            default: What to return if there is no such feature. Without it, that is a `KeyError`.
+        """
+        if default is not ... and key not in self:
+            return default
+        value = self[key]
+        del self[key]
+        return value
+
     def __contains__(self, name: object) -> bool:
         """Return whether there is such a feature.
 

@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from boost_support import QUIET, fit, trees
+from boost_support import QUIET, assert_agree, fit, trees
 from sklearn.datasets import dump_svmlight_file
 
 from tanglewood import boost
@@ -73,7 +73,9 @@ def test_libsvm_is_predicted_in_batches(kind, tmp_path):
     path.write_bytes(path.read_bytes() * 40)
     model = fit(X, y, 2, objective="multiclass", num_class=3)
     expected = np.tile(model.predict(X, **kind), (40, 1))
-    assert np.array_equal(model.predict(path, num_threads=1, **kind), expected)
+    # A GPU sums SHAP values in an order that depends on the number of rows.
+    tolerance = 1e-13 if "pred_contrib" in kind else 0
+    assert_agree(model.predict(path, num_threads=1, **kind), expected, tolerance)
     assert to_table(path).fields["group"].tolist() == [350] * 80
 
 

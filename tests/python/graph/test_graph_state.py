@@ -178,3 +178,13 @@ def test_persistent_workers_follow_edits_and_weights():
     assert sources() == [4, 1]
     g.edata["w"][0] = 0
     assert sources() == [1]
+
+
+def test_pop_takes_a_default_as_a_dict_does():
+    g, x = dgl.graph(([0], [1])), torch.arange(2)
+    g.ndata["x"] = x
+    assert g.ndata.pop("x", None) is x
+    assert g.ndata.pop("x", None) is None
+    assert g.ndata.pop("x", default=3) == 3
+    with pytest.raises(KeyError, match="x"):
+        g.ndata.pop("x")
