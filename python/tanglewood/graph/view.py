@@ -85,7 +85,7 @@ class FeatureView(MutableMapping[str, Any]):
 
     # The inherited method's default is a bare object, which Dynamo in torch 2.10 cannot trace.
     def pop(self, key: str, default: Any = ...) -> Any:
-        """Remove a whole feature, and return its rows that are in view.
+        """Return the rows of a feature that are in view, and remove the whole feature.
 
         Args:
             key: The name of the feature.
