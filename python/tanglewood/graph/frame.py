@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from tanglewood._sparse.tracing import (
 )
 from tanglewood._sparse.transfer import moved
 from tanglewood.graph._errors import GraphAssertionError, GraphKeyError
+from tanglewood.graph._feature_mapping import FeatureMapping
 from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.init import zero_initializer
@@ -149,7 +150,7 @@ class _Column:
 define_input(_Column, "value", _Column.read)
 
 
-class Frame(MutableMapping[str, Tensor]):
+class Frame(FeatureMapping[Tensor]):
     """A mutable mapping from names to features. It never writes into their tensors.
 
     Args:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -11,6 +11,7 @@ from torch.compiler import is_dynamo_compiling
 
 from tanglewood._sparse.tracing import break_for_new_mapping
 from tanglewood.graph._errors import GraphAssertionError
+from tanglewood.graph._feature_mapping import FeatureMapping
 from tanglewood.graph._graph.ids import arange_like
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.frame import Frame, _select
@@ -27,7 +28,7 @@ def check_device(name: str, value: object, device: torch.device) -> None:
         raise DGLError(f"feature {name!r} is on {value.device}, but the graph is on {device}")
 
 
-class FeatureView(MutableMapping[str, Any]):
+class FeatureView(FeatureMapping[Any]):
     """What `ndata` and `edata` give: a mutable mapping from names to the features of one type.
 
     It follows the graph in and out of `local_scope`.
@@ -83,20 +84,6 @@ class FeatureView(MutableMapping[str, Any]):
         """
         del self._frame[name]
 
-    # The inherited method's default is a bare object, which Dynamo in torch 2.10 cannot trace.
-    def pop(self, key: str, default: Any = ...) -> Any:
-        """Return the rows of a feature that are in view, and remove the whole feature.
-
-        Args:
-            key: The name of the feature.
-            default: What to return if there is no such feature. Without it, that is a `KeyError`.
-        """
-        if default is not ... and key not in self:
-            return default
-        value = self[key]
-        del self[key]
-        return value
-
     def __contains__(self, name: object) -> bool:
         """Return whether there is such a feature.
 
@@ -117,7 +104,7 @@ class FeatureView(MutableMapping[str, Any]):
         return repr(dict(self))
 
 
-class TypedFeatureView(MutableMapping[str, Any]):
+class TypedFeatureView(FeatureMapping[Any]):
     """What `ndata` and `edata` give for several types: each value is a dict by type.
 
     Args:
