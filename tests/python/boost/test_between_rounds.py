@@ -80,15 +80,17 @@ def disturbed_by_a_timer(device, interval):
     def note(env):
         models[:] = [env.model]
 
-    models, before = [], signal.signal(signal.SIGALRM, on_timer)
+    models = []
+    signal.signal(signal.SIGALRM, on_timer)
     on_timer()
     try:
         params = QUIET | {"device": device, "num_leaves": 4, "max_bin": 15}
         data = boost.Dataset(*table(0, 200, columns=4))
         return boost.cv(params, data, 6, nfold=2, stratified=False, callbacks=[note])
     finally:
+        # A signal may be on its way. It must neither set the timer again nor end the process.
+        signal.signal(signal.SIGALRM, lambda *_: None)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
 
 
 @pytest.mark.everywhere
