@@ -59,10 +59,12 @@ tanglewood_compile_with(-fno-trapping-math
   src/boost/objective/lambdarank.cpp
   src/boost/metric/row_losses.cpp
   src/boost/learner/split/subtract_and_screen.cpu.cpp
+  src/graph/ops/fused/fused.cpp
   src/graph/ops/sddmm/sddmm_elementwise.cpp
   src/graph/ops/spmm/spmm_generic.cpp)
 # Message passing repeats its bits on one device only, so its CPU loops may fuse multiplies and adds.
 tanglewood_compile_with(-ffp-contract=fast
+  src/graph/ops/fused/fused.cpp
   src/graph/ops/gather.cpu.cpp
   src/graph/ops/typed/typed.cpp)
 

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <tuple>
 
 #include "graph/ops/attention/attention.h"
 #include "graph/ops/cast.h"
+#include "graph/ops/fused/fused.h"
 #include "graph/ops/plan/cluster.h"
 #include "graph/ops/plan/plan.h"
 #include "graph/ops/plan/subwarp.h"
@@ -306,6 +308,59 @@ void check_typed(Case& c, u32 inputs) {
            y.at(c.dst[e], i / inputs * shape.outputs + k % shape.outputs);
   });
 }
+
+/// weight · (tanh(x) + Φ(x) + log(1 + |x|)), where x = u - v and each head has a weight.
+void check_fused(Case& c, u32 head_width) {
+  const u32 width = 2 * head_width;
+  const Matrix u = c.matrix(sources, width);
+  const Matrix v = c.matrix(destinations, width);
+  const Matrix weights = c.matrix(c.edges(), 2);
+  Expression expression;
+  const auto unary = [&](Opcode op, u32 a) { return expression.apply(op, a, a, a); };
+  const auto binary = [&](Opcode op, u32 a, u32 b) { return expression.apply(op, a, b, b); };
+  const u32 sent = expression.load(Rows::src);
+  const u32 x = binary(Opcode::sub, sent, expression.load(Rows::dst));
+  u32 sum = unary(Opcode::tanh, x);
+  sum = binary(Opcode::add, sum, unary(Opcode::log1p, unary(Opcode::abs, x)));
+  // It is good to float32's precision only.
+  const bool has_cdf = c.type != Scalar::float64;
+  if (has_cdf) sum = binary(Opcode::add, sum, unary(Opcode::normal_cdf, x));
+  expression.output(binary(Opcode::mul, sum, expression.load(Rows::edge)));
+  const std::array<FusedOperand, 3> operands{{{u}, {v}, {weights, head_width}}};
+  const FusedMessage message{expression, operands, width};
+  const Term term = [&](u32 edge, u32 k) {
+    const double gap = u.at(c.src[edge], k) - v.at(c.dst[edge], k);
+    const double cdf = has_cdf ? std::erfc(-gap / std::sqrt(2.0)) / 2 : 0;
+    return (Reference(std::tanh(gap)) + std::log1p(std::abs(gap)) + cdf) *
+           weights.at(edge, k / head_width);
+  };
+
+  const Matrix each = c.matrix(c.edges(), width);
+  fused_sddmm(c.queue, c.relation, message, each);
+  c.expect_each("fused messages", each, term);
+  const Matrix heads = c.matrix(c.edges(), 2);
+  fused_sddmm(c.queue, c.relation, message, heads);
+  c.expect_each("fused sums of heads", heads, [&](u32 edge, u32 head) {
+    Reference total;
+    for (u32 k = 0; k < head_width; ++k) total += term(edge, head * head_width + k);
+    return total;
+  });
+  const Matrix out = c.matrix(destinations, width);
+  fused_spmm(c.queue, c.relation, message, Reducer::sum, Divisor::degree, out, {});
+  c.expect("fused means", out, c.dst,
+           [&](u32 edge, u32 k) { return term(edge, k) * (1 / degree(c.dst, edge)); });
+}
+
+// A GPU compiles each type and layout anew, so there are few.
+const Conformance fused("graph/fused", [](Queue& queue) {
+  for (const auto& [type, edges, head_width] : {std::tuple{Scalar::bfloat16, 30U, 5U},
+                                                {Scalar::float32, 330U, 8U},
+                                                {Scalar::float64, 30U, 136U}}) {
+    if (type == Scalar::float64 && !queue.capabilities().has_f64) continue;
+    Case c(queue, type, edges);
+    check_fused(c, head_width);
+  }
+});
 
 const Conformance sums("graph/sums", &in_every_form<check_sums>);
 const Conformance dots("graph/dots", &in_every_form<check_dots>);

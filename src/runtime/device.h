@@ -16,6 +16,8 @@ struct Capabilities {
 
   /// Launches run their CPU loops, at once, and a handle is a host address.
   bool runs_cpu_loops = false;
+  /// Programs are made from their text, so a kernel can be specialised.
+  bool compiles_at_run_time = false;
   /// How many groups of the largest size run side by side: a guide to the size of a grid.
   std::uint32_t compute_units = 8;
   /// The local memory that the groups on one compute unit divide among them.

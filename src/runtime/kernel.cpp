@@ -5,9 +5,13 @@
 #include <cctype>
 #include <cstdlib>
 #include <deque>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <utility>
 
 #include "runtime/embedded.h"
+#include "runtime/fork_safe_mutex.h"
 
 namespace tanglewood {
 namespace {
@@ -22,6 +26,17 @@ struct Row {
 std::deque<Row>& rows() {
   static std::deque<Row> table;
   return table;
+}
+
+struct Specialisations {
+  ForkSafeMutex mutex;
+  std::map<std::pair<std::size_t, std::string>, Kernel> kernels;  // by row and macros
+};
+
+// Never destroyed, since another thread may launch while the process exits.
+Specialisations& specialisations() {
+  static auto& made = *new Specialisations;
+  return made;
 }
 
 /// A type's name as C++ source, which is also how the dialect spells it.
@@ -64,7 +79,7 @@ std::string Kernel::text() const {
   const std::string call = cooperative ? concat("TwKernel::run(t, p, s", arguments, ")")
                                        : concat("if (", item, " < p.count) TwKernel::item(", item,
                                                 ", p", arguments, ")");
-  return concat(embedded_text(file),                                                     //
+  return concat(macros, embedded_text(file),                                             //
                 "typedef ", spelling(*type), " TwKernel;\n",                             //
                 "typedef TwKernel::Params TwParams;\n",                                  //
                 "typedef ", cooperative ? "TwKernel::Shared" : "tanglewood::NoShared",   //
@@ -82,8 +97,27 @@ const Kernel& register_kernel(Kernel kernel) {
   }
   constexpr std::string_view root = "src/";
   kernel.file.remove_prefix(kernel.file.rfind(root) + root.size());
-  kernel.id = rows().size();
+  kernel.row = kernel.id = rows().size();
   return rows().emplace_back(std::move(kernel)).kernel;
+}
+
+const Kernel& specialised(const Kernel& kernel, const std::string& macros) {
+  auto& [mutex, kernels] = specialisations();
+  const std::lock_guard lock(mutex);
+  const auto [found, added] = kernels.try_emplace({kernel.row, macros}, kernel);
+  if (added) {
+    found->second.id = rows().size() + kernels.size() - 1;
+    found->second.macros = macros;
+  }
+  return found->second;
+}
+
+std::vector<const Kernel*> specialised_kernels() {
+  auto& [mutex, kernels] = specialisations();
+  const std::lock_guard lock(mutex);
+  std::vector<const Kernel*> made;
+  for (const auto& entry : kernels) made.push_back(&entry.second);
+  return made;
 }
 
 std::vector<const Kernel*> kernel_table() {
@@ -93,11 +127,11 @@ std::vector<const Kernel*> kernel_table() {
 }
 
 std::atomic<std::uint64_t>& launch_count(const Kernel& kernel) {
-  return rows()[kernel.id].launches;
+  return rows()[kernel.row].launches;
 }
 
 std::atomic<std::uint64_t>& compile_microseconds(const Kernel& kernel) {
-  return rows()[kernel.id].compile_microseconds;
+  return rows()[kernel.row].compile_microseconds;
 }
 
 }  // namespace tanglewood

@@ -34,7 +34,9 @@ struct Kernel {
   std::size_t local_bytes;
   std::vector<Binding> bindings;  // buffer i is bound at index i + 1, after the parameters
   void (*cpu_loop)(const Launch&, const ThreadPool&);
-  std::size_t id = 0;  // its place in kernel_table()
+  std::size_t row = 0;   // its place in kernel_table(), or that of the variant it specialises
+  std::size_t id = 0;    // a small number that no other has
+  std::string macros{};  // go before its file
 
   /// The name of the entry point: an identifier, unique in the table.
   [[nodiscard]] std::string name() const;
@@ -69,8 +71,15 @@ struct Launch {
 /// Adds a variant to the table, unless it is there. Called while the library loads.
 const Kernel& register_kernel(Kernel kernel);
 
+/// The same variant, compiled with these macros. It lasts as long as the process, and counts as the
+/// variant does.
+const Kernel& specialised(const Kernel& kernel, const std::string& macros);
+
 /// Every variant that the library can launch.
 std::vector<const Kernel*> kernel_table();
+
+/// What `specialised` has made so far.
+std::vector<const Kernel*> specialised_kernels();
 
 /// How often this process has launched the variant, on any device.
 std::atomic<std::uint64_t>& launch_count(const Kernel& kernel);

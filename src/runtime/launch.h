@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -115,12 +116,13 @@ struct Variant<K, Buffers<Items...>> {
       .cpu_loop = &cpu_loop,
   });
 
-  static void submit(Queue& queue, Cost cost, u64 groups, const Params& params,
-                     Span<Items>... spans) {
+  static void submit(Queue& queue, const std::string& macros, Cost cost, u64 groups,
+                     const Params& params, Span<Items>... spans) {
     if (groups == 0) return;
     if (groups >> 31 != 0) fail(kernel.name(), " cannot run as ", groups, " groups");
     const std::array<Buffer, sizeof...(Items)> buffers{spans.buffer()...};
-    queue.submit({kernel, std::as_bytes(std::span(&params, 1)), buffers, u32(groups), cost});
+    queue.submit({macros.empty() ? kernel : specialised(kernel, macros),
+                  std::as_bytes(std::span(&params, 1)), buffers, u32(groups), cost});
   }
 };
 
@@ -132,7 +134,7 @@ template <class K, class... Spans>
   requires(!ItemKernel<K>)
 void launch(Queue& queue, Cost cost, u64 groups, const typename K::Params& params,
             const Spans&... buffers) {
-  launch_detail::Variant<K>::submit(queue, cost, groups, params, buffers...);
+  launch_detail::Variant<K>::submit(queue, {}, cost, groups, params, buffers...);
 }
 
 template <class K, class... Spans>
@@ -141,11 +143,20 @@ void launch(Queue& queue, u64 groups, const typename K::Params& params, const Sp
   launch<K>(queue, Cost{}, groups, params, buffers...);
 }
 
+/// The same, with macros before the kernel's text, which only a device that `compiles_at_run_time`
+/// can take. They may change its speed, but not its results or its layouts.
+template <class K, class... Spans>
+  requires(!ItemKernel<K>)
+void launch_specialised(Queue& queue, const std::string& macros, Cost cost, u64 groups,
+                        const typename K::Params& params, const Spans&... buffers) {
+  launch_detail::Variant<K>::submit(queue, macros, cost, groups, params, buffers...);
+}
+
 /// Queues `K::item` for each index below `params.count`.
 template <ItemKernel K, class... Spans>
 void launch(Queue& queue, Cost cost, const typename K::Params& params, const Spans&... buffers) {
   const u64 groups = divide_up<u64>(params.count, K::group_size);
-  launch_detail::Variant<K>::submit(queue, cost, groups, params, buffers...);
+  launch_detail::Variant<K>::submit(queue, {}, cost, groups, params, buffers...);
 }
 
 template <ItemKernel K, class... Spans>

@@ -16,6 +16,73 @@ def read_tensors(file: Annotated[NDArray[numpy.uint8], dict(shape=(None,), order
 
 def write_tensors(write: Callable, tensors: Iterable) -> None: ...
 
+class Rows(enum.Enum):
+    u = 0
+
+    v = 1
+
+    e = 2
+
+    c = 3
+
+class Opcode(enum.Enum):
+    add = 0
+
+    sub = 1
+
+    mul = 2
+
+    div = 3
+
+    abs = 4
+
+    sqrt = 5
+
+    exp = 6
+
+    expm1 = 7
+
+    log = 8
+
+    log1p = 9
+
+    sigmoid = 10
+
+    tanh = 11
+
+    normal_cdf = 12
+
+    less = 13
+
+    less_equal = 14
+
+    equal = 15
+
+    select = 16
+
+class Expression:
+    def __init__(self) -> None: ...
+
+    def load(self, rows: Rows) -> int: ...
+
+    def number(self, value: float) -> int: ...
+
+    def apply(self, op: Opcode, a: int, b: int, c: int) -> int: ...
+
+    def output(self, value: int) -> int: ...
+
+max_instructions: int = 96
+
+max_operands: int = 16
+
+max_numbers: int = 32
+
+max_outputs: int = 4
+
+def fused_sddmm(relation: Relation, expression: Expression, operands: Sequence[torch.Tensor], repeats: Sequence[int], width: int, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor: ...
+
+def fused_spmm(relation: Relation, expression: Expression, operands: Sequence[torch.Tensor], repeats: Sequence[int], width: int, shape: Sequence[int], dtype: torch.dtype, reducer: Reducer, divisor: Divisor) -> tuple[torch.Tensor, torch.Tensor | None]: ...
+
 def id_bound(ids: torch.Tensor) -> int: ...
 
 def ascending_order(ids: torch.Tensor) -> torch.Tensor: ...

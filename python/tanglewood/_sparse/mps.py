@@ -55,7 +55,7 @@ class Stream:
     def __init__(self, mps: Any, device: torch.device) -> None:
         self._mps = mps
         self._uploads = Uploads(mps)
-        self.functions: dict[int, Any] = {}  # by place in the kernel table
+        self.functions: dict[int, Any] = {}  # by the kernel's id
         # torch refuses None for an absent buffer, and Metal refuses an empty one.
         self._placeholders = torch.empty(_SLOTS, 256, dtype=torch.uint8, device=device).unbind()
 

@@ -47,6 +47,7 @@ CudaDevice::CudaDevice(int index) {
       .capabilities = {.max_group_size = 1024,
                        .local_bytes = std::size_t(local_bytes),
                        .has_f64 = true,
+                       .compiles_at_run_time = true,
                        .compute_units = unsigned(attribute(Attribute::multiprocessors)),
                        .unit_local_bytes = std::size_t(attribute(Attribute::unit_local_bytes)),
                        .cache_bytes = std::size_t(attribute(Attribute::l2_bytes))}};

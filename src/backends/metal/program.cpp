@@ -59,7 +59,9 @@ Capabilities capabilities_of(std::string_view model, u32 cores) {
                      : model.ends_with("Max") ? 24
                      : model.ends_with("Pro") ? 14
                                               : 7;
-  return {.max_group_size = 1024, .compute_units = cores != 0 ? cores : fewest};
+  return {.max_group_size = 1024,
+          .compiles_at_run_time = true,
+          .compute_units = cores != 0 ? cores : fewest};
 }
 
 void check_not_forked() {

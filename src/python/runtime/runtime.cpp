@@ -63,6 +63,7 @@ void define_tables(nb::module_& module) {
       .def_ro("needs_f64", &Kernel::needs_f64)
       .def("fits", &Kernel::fits);
   module.def("kernel_table", &kernel_table, nb::rv_policy::reference);
+  module.def("specialised_kernels", &specialised_kernels, nb::rv_policy::reference);
   module.def("embedded_text", &embedded_text);
 
   nb::class_<ConformanceCase>(module, "ConformanceCase")
