@@ -57,6 +57,7 @@ def sample_operands(device):
     attention = (*edges, x, rows(4, 8), None, rows(8), 0.2, 0.5, seed)
     _, left, stats = torch.ops.tanglewood.attention(*attention)
     _, arg_edges = torch.ops.tanglewood.spmm_min_max(*edges, "max", x, "u")
+    gate = "u v e add,0,1 sigmoid,3 mul,2,4 output,5"
     return {
         "attention": attention,
         "attention_backward": (*edges, left, stats, 0.2, 0.5, seed, x.detach(), g.detach()),
@@ -65,6 +66,9 @@ def sample_operands(device):
         "check_none": (src < 0, "an id is negative"),
         "degrees": (*edges, "src", torch.int64),
         "edge_softmax": (*edges, rows(11, 2)),
+        "fused_min_max": (*edges, gate, [2, 4], x.dtype, "max", x, g, rows(11, 2, 1)),
+        "fused_sddmm": (*edges, gate, [2, 4], x.dtype, 1, x, g, rows(11, 1, 4)),
+        "fused_spmm": (*edges, gate, [2, 4], x.dtype, "mean", x, g, rows(11, 2, 1)),
         "sddmm_dot": (*edges, x, g, [2, 1]),
         "sddmm_elementwise": (*edges, "mul", x, "u", rows(11, 1, 4), "e"),
         "segment_ids": (torch.tensor([2, 0, 3], device=device), 5),

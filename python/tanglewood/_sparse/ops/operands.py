@@ -36,12 +36,16 @@ REDUCERS = _Members("the reducer", kernels.Reducer)
 DIVISORS = _Members("a divisor", kernels.Divisor)
 
 
+class StandIn(Tensor):
+    """A tensor that is computed when first needed. `to_dense` gives the real one."""
+
+
 def checked(x: Any) -> Tensor:
     """Features as a dense tensor."""
     if not isinstance(x, Tensor) or x.dim() == 0:
         given = x if isinstance(x, Tensor) else type(x).__name__
         raise GraphError(f"features must be a tensor with a row for each node or edge, not {given}")
-    return x if x.layout is torch.strided else x.to_dense()
+    return x if x.layout is torch.strided and not isinstance(x, StandIn) else x.to_dense()
 
 
 def autocast_type(x: Tensor) -> torch.dtype:
@@ -64,6 +68,12 @@ def operand(features: Any, cast: bool = True) -> Tensor:
     """An operand of a message. It may hold coordinates, so only CUDA's autocast narrows it."""
     x = checked(features)
     return autocast(x) if cast and x.is_cuda else x
+
+
+def operand_type(dtype: torch.dtype, device: torch.device) -> torch.dtype:
+    """The type that `operand` gives floating-point features."""
+    narrows = device.type == "cuda" and dtype != torch.float64 and torch.is_autocast_enabled("cuda")
+    return torch.get_autocast_dtype("cuda") if narrows else dtype
 
 
 def operand_pair(left: Any, right: Any, cast: bool = True) -> tuple[Tensor, Tensor]:

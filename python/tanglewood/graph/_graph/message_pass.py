@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from tanglewood._sparse.ops.operands import without_infinities
-from tanglewood._sparse.ops.sddmm import sddmm, sddmm_copy
+from tanglewood._sparse.ops.sddmm import sddmm
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.tracing import uncompiled
 from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.ids import arange_like, distinct
 from tanglewood.graph._graph.index_put import index_put
+from tanglewood.graph._graph.message_function import (
+    EdgeFunction,
+    Fields,
+    check_field,
+    checked_fields,
+    send,
+    send_and_reduce,
+)
 from tanglewood.graph._graph.schema import Triple
-from tanglewood.graph.base import ALL, DGLError
 from tanglewood.graph.frame import Frame
 from tanglewood.graph.function import _Message, _Reduce
-from tanglewood.graph.udf import EdgeBatch, NodeBatch
+from tanglewood.graph.udf import NodeBatch
 
 if TYPE_CHECKING:
     from tanglewood.graph._graph.methods.base import GraphBase
 
-Fields = Mapping[str, Tensor]
-MessageFunction = _Message | Callable[[EdgeBatch], Fields]
+MessageFunction = _Message | EdgeFunction
 NodeFunction = Callable[[NodeBatch], Fields]
 ReduceFunction = _Reduce | NodeFunction
 
@@ -56,11 +61,7 @@ class MessagePass:
     def send(self, message: MessageFunction) -> Fields:
         """The fields of the message on each edge."""
         if not isinstance(message, _Message):
-            src, dst = _AtEnd(self.relation, "u", self.src), _AtEnd(self.relation, "v", self.dst)
-            edges = ALL if self.edges is None else self.edges
-            # A function may assign to `edges.src`; the graph does not see that.
-            sides: Any = (ChainMap({}, src), self.edge, ChainMap({}, dst))  # type: ignore[arg-type]
-            return checked_fields(message(EdgeBatch(self.graph, edges, self.triple, *sides)))
+            return send(self, message)
         (left, lhs), *rest = [(t, self.frame(t)[field]) for t, field in message.operands]
         right, rhs = rest[0] if rest else ("v", None)
         return {message.out_field: sddmm(self.relation, message.op, lhs, rhs, left, right)}
@@ -89,14 +90,14 @@ class MessagePass:
 
     def reduce_builtin(self, message: MessageFunction, reduce: _Reduce) -> Tensor:
         """The reduced messages, of which a maximum or a minimum may still be infinite."""
-        if isinstance(message, _Message) and message.fused_op:
-            _check_field(reduce, [message.out_field])
+        if not isinstance(message, _Message):
+            return send_and_reduce(self, message, reduce)
+        check_field(reduce, [message.out_field])
+        if message.fused_op:
             operands = {target: self.frame(target)[field] for target, field in message.operands}
             op, lhs, rhs = message.fused_op, operands.get("u"), operands.get("e")
         else:
-            sent = self.send(message)
-            _check_field(reduce, list(sent))
-            op, lhs, rhs = "copy_rhs", None, sent[reduce.msg_field]
+            op, lhs, rhs = "copy_rhs", None, self.send(message)[reduce.msg_field]
         return spmm(self.relation, op, reduce.name, lhs, rhs)
 
     def _reduce_by_degree(self, sent: Fields, reduce: NodeFunction) -> Fields:
@@ -136,38 +137,3 @@ class MessagePass:
 
 # Its shapes depend on the degrees, so it would be compiled anew for each graph.
 _uncompiled = uncompiled(MessagePass._reduce_by_degree)
-
-
-class _AtEnd(Mapping[str, Tensor]):
-    """The features of the node at one end of each edge, gathered when first read."""
-
-    def __init__(self, relation: Relation, target: str, frame: Frame) -> None:
-        self._relation = relation
-        self._target = target
-        self._frame = frame
-        self._gathered: dict[str, Tensor] = {}
-
-    def __getitem__(self, name: str) -> Tensor:
-        if name not in self._gathered:
-            self._gathered[name] = sddmm_copy(self._relation, self._target, self._frame[name])
-        return self._gathered[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._frame
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._frame)
-
-    def __len__(self) -> int:
-        return len(self._frame)
-
-
-def checked_fields(result: Any) -> Fields:
-    if not isinstance(result, Mapping):
-        raise DGLError(f"the function must return a dict of tensors, not {type(result).__name__}")
-    return result
-
-
-def _check_field(reduce: _Reduce, sent: list[str]) -> None:
-    if reduce.msg_field not in sent:
-        raise DGLError(f"the reducer reads {reduce.msg_field!r}, but the message has {sent}")

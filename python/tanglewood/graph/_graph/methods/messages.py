@@ -13,13 +13,12 @@ from tanglewood._sparse.ops.degrees import degrees
 from tanglewood._sparse.ops.operands import add_up, per_row, without_infinities
 from tanglewood._sparse.relation import Relation, edges_at, ends_of
 from tanglewood.graph._graph.ids import Ids, arange_like, distinct, masked
+from tanglewood.graph._graph.message_function import Fields, checked_fields
 from tanglewood.graph._graph.message_pass import (
-    Fields,
     MessageFunction,
     MessagePass,
     NodeFunction,
     ReduceFunction,
-    checked_fields,
 )
 from tanglewood.graph._graph.methods.base import GraphBase
 from tanglewood.graph._graph.schema import EdgeType
@@ -126,8 +125,8 @@ class MessagePassingMixin(GraphBase):
         """Send a message along every edge, reduce them at each destination, and store the result.
 
         A node that receives nothing gets zeros, or with a Python reducer its initializer's rows.
-        Built-in functions run as SpMM and SDDMM kernels; Python ones run on gathered rows, the
-        reducer once for each in-degree.
+        Built-in functions run as SpMM and SDDMM kernels. On a large graph a Python message function
+        is fused, as `fusion.explain` reports; a Python reducer runs once for each in-degree.
 
         Args:
             message_func: A built-in such as `function.copy_u`, or a function from an `EdgeBatch` to

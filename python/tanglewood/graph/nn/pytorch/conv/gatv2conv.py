@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.fusion.formulas import FORMULAS
 from tanglewood._sparse.ops.checks import after
+from tanglewood._sparse.ops.expression import Expression, text_of
+from tanglewood._sparse.ops.fused import FusedSddmm
 from tanglewood._sparse.ops.operands import checked, in_type
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
@@ -11,6 +14,13 @@ from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.utils import expand_as_pair
 
 __all__ = ["GATv2Conv"]
+
+
+def _score(src: Expression, dst: Expression, slope: Expression, attn: Expression) -> Expression:
+    return FORMULAS["leaky_relu"](src + dst, slope) * attn
+
+
+_SCORE = text_of(_score, "uvcc")
 
 
 class GATv2Conv(common.NeedsInEdges):
@@ -102,13 +112,21 @@ class GATv2Conv(common.NeedsInEdges):
         shared = self.fc_dst is self.fc_src and h_dst is h_src
         dst = src if shared else self.fc_dst(h_dst).unflatten(-1, heads)
 
-        hidden = self.leaky_relu(ops.gsddmm(graph, "add", src, dst))
-        terms = hidden * self.attn
-        scores = terms.sum(-1, keepdim=True, dtype=torch.promote_types(terms.dtype, torch.float32))
-        attention = self.attn_drop(in_type(ops.edge_softmax(graph, scores), terms.dtype))
+        dtype = torch.promote_types(src.dtype, self.attn.dtype)
+        scores = self._scores(graph, src, dst, torch.promote_types(dtype, torch.float32))
+        attention = self.attn_drop(in_type(ops.edge_softmax(graph, scores), dtype))
         h = common.aggregate(graph, "sum", src, attention)
 
         if self.res_fc is not None:
             h = h + checked(self.res_fc(h_dst)).unflatten(-1, heads)
         h = common.activate(self.activation, after(check, h))
         return (h, attention) if get_attention else h
+
+    def _scores(self, graph: DGLGraph, src: Tensor, dst: Tensor, dtype: torch.dtype) -> Tensor:
+        fits = src.shape[1:] == dst.shape[1:] == self.attn.shape[1:] and self.attn.shape[0] == 1
+        if not (fits and common.is_plain(self.leaky_relu, nn.LeakyReLU)):
+            terms: Tensor = self.leaky_relu(ops.gsddmm(graph, "add", src, dst)) * self.attn
+            return terms.sum(-1, keepdim=True, dtype=dtype)
+        slope = src.new_full((1, 1, 1), self.leaky_relu.negative_slope, dtype=dtype)
+        operands = src, dst, slope, self.attn
+        return FusedSddmm.call(graph._relation(), _SCORE, src.shape[1:], dtype, 1, *operands)

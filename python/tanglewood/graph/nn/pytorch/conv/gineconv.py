@@ -3,6 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.fusion import settings
+from tanglewood._sparse.fusion.formulas import FORMULAS
+from tanglewood._sparse.fusion.recording import is_worth_recording
+from tanglewood._sparse.ops.expression import text_of
+from tanglewood._sparse.ops.fused import FusedSpmm, Message, fused_spmm, safe_from_edits
+from tanglewood._sparse.ops.operands import checked, operand_type
+from tanglewood._sparse.relation import is_traced
 from tanglewood.graph import function as fn
 from tanglewood.graph import ops
 from tanglewood.graph.heterograph import DGLGraph
@@ -60,9 +67,23 @@ class GINEConv(nn.Module):
             graph.update_all(self.message, fn.sum("m", "neigh"))
             sums = graph.dstdata["neigh"]
         else:
-            messages = torch.relu(ops.gsddmm(graph, "add", src, edge_feat, "u", "e"))
-            sums = ops.gspmm(graph, "copy_rhs", "sum", None, messages)
+            sums = _summed_messages(graph, src, checked(edge_feat))
         return common.activate(self.apply_func, (1 + self.eps) * dst + sums)
 
 
 _MESSAGE = GINEConv.message
+_FUSED_MESSAGE = text_of(lambda src, edge: FORMULAS["relu"](src + edge), "ue")
+
+
+def _summed_messages(graph: DGLGraph, src: Tensor, edge: Tensor) -> Tensor:
+    relation, shape = graph._relation(), tuple(src.shape[1:])
+    common_type = torch.promote_types(src.dtype, edge.dtype)
+    dtype = operand_type(common_type, src.device)
+    if edge.shape[1:] == shape and src.is_floating_point() and edge.is_floating_point():
+        if is_traced(relation, src, edge):
+            return FusedSpmm.call(relation, _FUSED_MESSAGE, shape, dtype, "sum", src, edge)
+        if settings.enabled and is_worth_recording(relation, src.device, len(src), shape):
+            message = safe_from_edits(relation, Message(_FUSED_MESSAGE, (src, edge), shape), (0, 1))
+            return fused_spmm(relation, message, dtype, "sum")
+    messages = ops.gsddmm(graph, "add", src.to(common_type), edge.to(common_type), "u", "e")
+    return ops.gspmm(graph, "copy_rhs", "sum", None, torch.relu(messages))

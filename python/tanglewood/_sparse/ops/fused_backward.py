@@ -1,0 +1,87 @@
+"""Plans the backward pass of a fused expression. It recomputes, and so keeps operands alone."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from tanglewood._sparse.ops.expression import (
+    COMPARISONS,
+    Expression,
+    from_text,
+    gradients,
+    in_order,
+    leaves_of,
+    replaced,
+    select,
+    to_text,
+)
+from tanglewood._sparse.ops.operands import kernels
+
+_MOST_MASKS = 2
+
+
+class Pass(NamedTuple):
+    """An expression whose outputs are gradients, once they are summed at the target."""
+
+    target: str
+    text: str
+    operands: list[int]
+    """Positions among the forward pass's operands, followed by the gradients of its outputs."""
+    receivers: list[list[int]]
+    """For each output, the operands whose gradient it is."""
+
+
+@lru_cache(maxsize=1024)
+def backward_passes(text: str, needs: tuple[bool, ...], target: str, selects: bool) -> list[Pass]:
+    """For results at `target`. If they are maxima or minima, their edges follow their gradient."""
+    outputs, operands = from_text(text)
+    seeds = [Expression(target, payload=len(operands) + i) for i in range(len(outputs))]
+    if selects:
+        seeds = [select(Expression(target, payload=len(operands) + 1), seeds[0], 0)]
+    found = gradients(outputs, seeds)
+
+    passes = []
+    # A constant's gradient is summed at each destination first, which takes no atomics.
+    for end, loads in ("u", "u"), ("v", "vc"), ("e", "e"):
+        receivers: dict[Expression, list[int]] = {}
+        for operand, needed in zip(operands, needs, strict=True):
+            if needed and operand.op in loads and operand in found:
+                receivers.setdefault(found[operand], []).append(operand.payload)
+        if end == "e":  # each has a shape of its own
+            groups = [[(term, [i])] for term, own in receivers.items() for i in own]
+        else:
+            items, size = list(receivers.items()), kernels.max_outputs
+            groups = [items[i : i + size] for i in range(0, len(items), size)]
+        for group in groups:
+            terms = to_text([term for term, _ in group], reverse=end == "u")
+            passes.append(Pass(end, *terms, [own for _, own in group]))
+    return passes
+
+
+def read_backward(text: str, needs: tuple[bool, ...]) -> set[int]:
+    """The operands that the backward pass reads."""
+    passes = backward_passes(text, needs, "v", False)
+    return {i for each in passes for i in each.operands if i < len(needs)}
+
+
+@lru_cache(maxsize=1024)
+def with_masks(
+    text: str, needs: tuple[bool, ...], large: frozenset[int]
+) -> list[tuple[str, list[int]]]:
+    """Spare the backward pass these operands, if it only compares them, as that of ReLU does.
+
+    Returns:
+        Texts with the positions of their operands: the comparisons, whose results follow the given
+        operands, and then the expression that takes those. It is empty if that would not help.
+    """
+    (output,), _ = from_text(text)
+    comparisons = [
+        part
+        for part in in_order([output])
+        if part.op in COMPARISONS and any(leaf.payload in large for leaf in leaves_of([part]))
+    ]
+    masks = {part: Expression("e", payload=len(needs) + i) for i, part in enumerate(comparisons)}
+    rest, order = to_text([replaced(output, masks)])
+    read = read_backward(rest, tuple(i < len(needs) and needs[i] for i in order))
+    if len(masks) > _MOST_MASKS or any(order[i] in large for i in read):
+        return []
+    return [*(to_text([part]) for part in comparisons), (rest, order)]

@@ -1,0 +1,472 @@
+"""Ordinary message functions: what is moved to the nodes, and what must run as it was written."""
+
+import copy
+import io
+import math
+
+import pytest
+import torch
+from fusion_support import (
+    EDGES,
+    bipartite,
+    both_ways,
+    features,
+    fuse_all,  # noqa: F401
+    needs_fusion,
+    passed,
+)
+from torch import nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+from torch.utils.cpp_extension import load_inline
+
+import tanglewood.graph as dgl
+import tanglewood.graph.function as fn
+from tanglewood._sparse.fusion import settings
+
+pytestmark = [needs_fusion, pytest.mark.usefixtures("fuse_all")]
+WIDTH = 8
+
+
+@pytest.fixture
+def g(device):
+    return bipartite(device)
+
+
+@pytest.fixture
+def inputs(g):
+    return features(g, (WIDTH,))
+
+
+def mlp(inputs, device, *last):
+    return nn.Sequential(nn.Linear(inputs, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), *last).to(
+        device
+    )
+
+
+def edge_sized(program):
+    """The bytes that autograd keeps in tensors of edges by width."""
+    kept = []
+
+    def note(x):
+        kept.append(x.nbytes if x.dim() > 1 and len(x) == EDGES and x[0].numel() >= WIDTH else 0)
+        return x.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda x: x):
+        program()
+    return sum(kept)
+
+
+NETWORKS = {
+    # The input's width, the message, and the steps moved to the nodes and left to torch.
+    "both ends": (2 * WIDTH, lambda net, u, v, e: net(torch.cat([u, v], 1)), 3, 0),
+    "and a distance": (
+        2 * WIDTH + 1,
+        lambda net, u, v, e: net(torch.cat((u, v, e[:, :1]), -1)),
+        3,
+        0,
+    ),
+    "and the edge": (3 * WIDTH, lambda net, u, v, e: net(torch.cat([e, u, v], dim=1)), 3, 1),
+    "a difference": (2 * WIDTH, lambda net, u, v, e: net(torch.cat([v, u - v], 1)), 2, 1),
+    "one end": (WIDTH, lambda net, u, v, e: net(u) * e, 3, 0),
+    "one end twice": (3 * WIDTH, lambda net, u, v, e: net(torch.cat([u, v, u.exp()], 1)), 4, 0),
+}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_products_move_to_the_nodes(g, inputs, name):
+    width, message, moved, left = NETWORKS[name]
+    net = mlp(width, g.device)
+    report = both_ways(
+        lambda: passed(g, lambda *rows: message(net, *rows)), [*inputs, *net.parameters()], 2
+    )
+    on_edges = f"; steps of torch on the edges: {left}" if left else ""
+    assert report.endswith(f"steps moved to the nodes: {moved}{on_edges}")
+
+
+@pytest.mark.parametrize("reducer", ["mean", "max", None])
+def test_a_network_under_other_reducers(g, inputs, reducer):
+    net = mlp(3 * WIDTH, g.device, *[nn.LayerNorm(WIDTH)] * (reducer is None))
+
+    def program():
+        return passed(g, lambda *rows: net(torch.cat(rows, 1)), reducer)
+
+    assert "not fused" not in both_ways(program, [*inputs, *net.parameters()], 1)
+
+
+def test_heads_and_matrices(g, inputs):
+    matrix = torch.randn(4, 4, device=g.device, requires_grad=True)
+
+    def message(u, v, e):
+        keys, queries = u.view(-1, 2, 4) @ matrix, v.reshape(len(v), 2, -1)
+        gate = torch.sigmoid((keys * queries).sum(-1) / math.sqrt(u.size(1)))
+        return (gate.unsqueeze(-1) * u.unflatten(1, (2, 4))).flatten(1)
+
+    assert "not fused" not in both_ways(lambda: passed(g, message), [*inputs, matrix], 2)
+    assert edge_sized(lambda: passed(g, message)) == 0
+
+
+@pytest.mark.parametrize(
+    ("message", "most_bytes"),
+    [
+        (lambda u, v, e: torch.sigmoid(u[:, :4] + v[:, 4:]) * u[:, 4:], 0),
+        (lambda u, v, e: functional.leaky_relu(u + v).sum(1), 0),
+        (lambda u, v, e: torch.relu(u + e), 1),
+        (lambda u, v, e: functional.dropout(torch.tanh(u - v), 0.5), 1),
+    ],
+    ids=["gate", "score", "relu", "dropout"],
+)
+def test_the_backward_pass_keeps_no_more_than_masks(g, inputs, message, most_bytes):
+    assert edge_sized(lambda: passed(g, message)) == most_bytes * EDGES * WIDTH
+
+
+def test_a_difference_of_the_ends_comes_before_its_product(g, inputs):
+    u, v, _ = inputs
+    g.srcdata["u"], g.dstdata["v"] = u + 1e6, v + 1e6
+    layer = nn.Linear(WIDTH, WIDTH).to(g.device)
+    for reducer in "sum", "max":
+        both_ways(lambda r=reducer: passed(g, lambda u, v, e: layer(u - v), r))
+
+
+def test_parts_of_a_product_are_not_rounded_to_16_bits(g):
+    u, v, _ = features(g, (WIDTH,), torch.bfloat16)
+    g.srcdata["u"], g.dstdata["v"] = u + 100, v + 100
+    half = torch.randn(WIDTH, WIDTH).to(g.device, torch.bfloat16)
+    weight = torch.cat([half, -half], 1)
+
+    def program():
+        return passed(g, lambda u, v, e: functional.linear(torch.cat([u, v], 1), weight), None)
+
+    assert "moved to the nodes: 2" in both_ways(program, roundings=2)
+
+
+def test_a_node_without_edges_adds_no_nan_to_a_gradient(g, inputs):
+    layer = nn.Linear(WIDTH, WIDTH).to(g.device)
+    with torch.no_grad():
+        inputs[0][-1], inputs[1][-1] = math.nan, 0
+
+    def program():
+        return passed(g, lambda u, v, e: layer(u).tanh() * (1 / v).tanh())
+
+    assert "moved to the nodes" in both_ways(program, [*inputs, *layer.parameters()])
+
+
+def test_autocast_gives_the_types_that_it_would(g, inputs):
+    net = mlp(2 * WIDTH, g.device)
+
+    def program(reducer):
+        with torch.autocast(g.device.type, torch.bfloat16):
+            return passed(g, lambda u, v, e: net(torch.cat([u, v], 1)).tanh(), reducer)
+
+    for reducer in "mean", None:
+        report = both_ways(lambda r=reducer: program(r), [*inputs[:2], *net.parameters()], 1, 16)
+        assert "not fused" not in report
+
+
+class Cube(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x**3
+
+    @staticmethod
+    def backward(ctx, g):
+        return 3 * g * ctx.saved_tensors[0] ** 2
+
+
+class DoubleInPlace(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        return x.mul_(2)
+
+    @staticmethod
+    def backward(ctx, g):
+        return 2 * g
+
+
+def edit_through_a_view(u, v, e):
+    x = u + v
+    earlier = x + 1
+    x[:, :4].mul_(3)
+    return earlier * x
+
+
+def edit_then_hand_over(u, v, e):
+    x = u + v
+    x.add_(e)
+    return Cube.apply(x)
+
+
+def edit_the_rows(u, v, e):
+    earlier = u + v
+    u += e
+    return earlier * u
+
+
+def hook_a_value(u, v, e):
+    x = u * v
+    x.register_hook(lambda g: g * 2)
+    return x.tanh()
+
+
+def differentiate_within(u, v, e):
+    x = u - v
+    return torch.autograd.grad((x * x).sum(-1).tanh().sum(), x, create_graph=True)[0]
+
+
+def without_gradients(u, v, e):
+    x = u * v
+    with torch.no_grad():
+        scale = x.tanh()
+    return x * scale
+
+
+def under_other_autocast(u, v, e):
+    weight = torch.eye(WIDTH, device=e.device) / 3
+    x = functional.linear(u + v, weight)
+    with torch.autocast(e.device.type, torch.bfloat16):
+        return x.tanh()
+
+
+def saved_and_loaded(u, v, e):
+    torch.save((x := u + v).detach(), file := io.BytesIO())
+    file.seek(0)
+    return x * torch.load(file) * copy.deepcopy(x.detach())
+
+
+UNRECORDED = {
+    "a branch": lambda u, v, e: u * e if (u + v).max() > 0 else v,
+    "a print": lambda u, v, e: (x := u * v) * len(f"{x} {x!r}"),
+    "NumPy": lambda u, v, e: u * torch.as_tensor((u + v).detach().cpu().numpy(), device=e.device),
+    "a sum over the edges": lambda u, v, e: u - (u * v).mean(0),
+    "a softmax over the edges": lambda u, v, e: (u * v).softmax(0),
+    "some edges": lambda u, v, e: u * (u + v)[:1] * (u - v)[3],
+    "rows of another rank": lambda u, v, e: (u.sum(1) * e.t()).t(),
+    "an unknown function": lambda u, v, e: torch.stack([u + v, e], 1).cumsum(1),
+    "an activation in place": lambda u, v, e: nn.ReLU(inplace=True)(u + v) * e,
+    "an autograd function": lambda u, v, e: Cube.apply((u + v).tanh() * u) * v,
+    "one that writes": lambda u, v, e: DoubleInPlace.apply(u * v).tanh() * u,
+    "our own operators": lambda u, v, e: dgl.ops.segment_softmax(torch.tensor([EDGES]), u + v),
+    "vmap": lambda u, v, e: torch.vmap(torch.outer)(u + v, e),
+    "a checkpoint": lambda u, v, e: checkpoint(torch.tanh, (u + v).exp(), use_reentrant=False),
+    "a long chain": lambda u, v, e: sum([v] * 100, u),
+    **{
+        function.__name__: function
+        for function in (
+            *(edit_through_a_view, edit_then_hand_over, edit_the_rows, hook_a_value),
+            *(differentiate_within, without_gradients, under_other_autocast, saved_and_loaded),
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("name", UNRECORDED)
+def test_what_cannot_be_recorded_runs_as_written(g, inputs, name):
+    report = both_ways(lambda: passed(g, UNRECORDED[name]), inputs, 2)
+    assert "not fused" in report
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*")
+def test_a_scripted_function(g, inputs):
+    def shifted(x):
+        return functional.softplus(x) - 0.5
+
+    scripted = torch.jit.script(shifted)
+    both_ways(lambda: passed(g, lambda u, v, e: scripted(u + v) * e), inputs)
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
+def test_a_compiled_part(g, inputs, compiler, backend):
+    net = mlp(WIDTH, g.device)
+    compiled = compiler(
+        lambda x: Cube.apply(x) + net(x) * x.shape[1], backend=backend, fullgraph=True
+    )
+    for _ in range(2):
+        both_ways(
+            lambda: passed(g, lambda u, v, e: compiled(u + v) * u), [*inputs, *net.parameters()]
+        )
+
+
+@pytest.mark.slow
+def test_an_extension_may_read_the_memory(tmp_path):
+    source = """
+    double total(torch::Tensor x) {
+      TORCH_CHECK(x.is_contiguous());
+      return std::accumulate(x.data_ptr<float>(), x.data_ptr<float>() + x.numel(), 0.0);
+    }"""
+    extension = load_inline("total", source, functions="total", build_directory=str(tmp_path))
+    g = bipartite("cpu")
+    inputs = features(g, (WIDTH,))
+    both_ways(lambda: passed(g, lambda u, v, e: (x := u + v) * extension.total(x)), inputs)
+
+
+def test_a_compiled_model_gives_the_same(g, inputs, compiler):
+    def program():
+        return passed(g, lambda u, v, e: torch.sigmoid(u + v) * e)
+
+    torch.testing.assert_close(compiler(program, backend="aot_eager", fullgraph=True)(), program())
+
+
+def test_hooks_of_modules_see_what_they_would(g, inputs):
+    net, seen = mlp(2 * WIDTH, g.device), []
+    net[0].register_full_backward_hook(lambda _, of_input, of_output: (of_input[0] * 2,))
+    net[2].register_forward_hook(lambda _, given, out: seen.append(given[0]))
+
+    def program():
+        out = passed(g, lambda u, v, e: net(torch.cat([u, v], 1)))
+        return torch.cat(
+            [out, seen[-1], *torch.autograd.grad(out.sum(), seen[-1], retain_graph=True)]
+        )
+
+    both_ways(program, [*inputs, *net.parameters()])
+
+
+def test_a_kept_value_and_each_field_lie_on_the_path_of_the_gradient(g, inputs):
+    def send(edges):
+        kept.append(x := edges.src["u"] - edges.dst["v"])
+        square = (x * edges.src["u"]) ** 2
+        return {"energy": square.sum(1).tanh(), "square": square}
+
+    def program():
+        g.apply_edges(send)
+        wanted = [kept[-1], g.edata["square"]]
+        return torch.cat(torch.autograd.grad(g.edata["energy"].sum(), wanted, create_graph=True))
+
+    kept = []
+    both_ways(program, inputs[:2])
+    assert type(g.edata["square"]) is torch.Tensor
+
+
+MESSAGES = {
+    "smooth": lambda u, v, e, w: torch.tanh(u + v + e + w),
+    "masked": lambda u, v, e, w: torch.relu(u + e),
+    "moved": lambda u, v, e, w: u.sin() + v,
+    "linear": lambda u, v, e, w: torch.cat([u, e, v], 1) @ w.repeat(3, 1).clone(),
+}
+
+
+@pytest.mark.parametrize("when", ["within", "after"])
+@pytest.mark.parametrize("name", MESSAGES)
+def test_an_operand_may_be_overwritten(g, inputs, name, when):
+    def program():
+        operands = [x.clone() for x in leaves]
+        g.srcdata["u"], g.dstdata["v"], g.edata["e"] = operands[:3]
+
+        def message(u, v, e):
+            out = MESSAGES[name](u, v, e, operands[3])
+            for x in operands * (when == "within"):
+                x.detach()[:, 1:] = 7
+            return out
+
+        out = passed(g, message)
+        for x in operands:
+            x += 1
+        return out
+
+    leaves = [*inputs, torch.randn(1, WIDTH, device=g.device, requires_grad=True)]
+    if name == "linear":
+        leaves[3] = torch.randn(WIDTH, WIDTH, device=g.device, requires_grad=True)
+    assert ("not fused" in both_ways(program, leaves)) == (when == "within")
+
+
+def test_an_unrelated_write_stops_nothing(g, inputs):
+    filters = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(inplace=True)).to(g.device)
+    report = both_ways(lambda: passed(g, lambda u, v, e: (u + v) * filters(e)), inputs)
+    assert report == "fused kernels: 1"
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_around_the_pass(g, inputs, reentrant):
+    net = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.Tanh(), nn.Dropout(0.5)).to(g.device)
+    gradients = []
+
+    def layer(u):
+        g.srcdata["u"] = u
+        return passed(g, lambda u, v, e: net(torch.cat([u, v], 1)))
+
+    for run in layer, lambda u: checkpoint(layer, u, use_reentrant=reentrant):
+        torch.manual_seed(0)
+        inputs[0].grad = None
+        run(inputs[0]).square().sum().backward()
+        gradients.append(inputs[0].grad)
+    assert torch.equal(*gradients)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_inference(g, inputs, mode):
+    net = mlp(2 * WIDTH, g.device)
+    with mode():
+        assert "not fused" not in both_ways(
+            lambda: passed(g, lambda u, v, e: net(torch.cat([u, v], 1)))
+        )
+        both_ways(lambda: passed(g, edit_through_a_view))
+
+
+def test_some_edges_and_a_python_reducer(g, inputs):
+    def send(edges):
+        return {"m": torch.tanh(edges.src["u"] + edges.dst["v"]), "unused": edges.src["u"] * 2}
+
+    def program():
+        g.update_all(send, lambda nodes: {"out": nodes.mailbox["m"].amax(1)})
+        g.pull([0, 2], send, fn.mean("m", "out"))
+        g.apply_edges(send, torch.arange(0, EDGES, 2, device=g.device))
+        return torch.cat([g.dstdata.pop("out"), g.edata.pop("m"), g.edata.pop("unused")])
+
+    assert "not fused" not in both_ways(program, inputs)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        lambda u, v, e: u + v[:, :3],
+        lambda u, v, e: torch.cat([u, v[:, None]], 1),
+        lambda u, v, e: functional.linear(u, e.t()),
+        lambda u, v, e: functional.linear(u, e.half()),
+        lambda u, v, e: u.view(3, -1),
+        lambda u, v, e: u.sum(2),
+        lambda u, v, e: u * e[1:],
+    ],
+    ids=range(7),
+)
+def test_mistakes_raise_what_they_would(g, inputs, message):
+    errors = []
+    for enabled in True, False:
+        dgl.fusion.set_enabled(enabled)
+        with pytest.raises((RuntimeError, IndexError)) as caught:
+            passed(g, message)
+        errors.append(repr(caught.value))
+    assert errors[0] == errors[1]
+
+
+def test_the_report_says_why(g, inputs, monkeypatch):
+    def reported(message):
+        with dgl.fusion.explain() as report:
+            passed(g, message)
+        return report
+
+    name = "passed.<locals>.send"
+    assert reported(lambda u, v, e: e) == [f"{name}: nothing to fuse"]
+    assert reported(lambda u, v, e: u.cumsum(1) * v) == [
+        f"{name}: fused kernels: 1; not fused: cumsum could not be recorded"
+    ]
+    monkeypatch.setattr(settings, "least_width", WIDTH + 1)
+    assert "too narrow" in reported(lambda u, v, e: u)[0]
+    dgl.fusion.set_enabled(False)
+    assert not dgl.fusion.is_enabled()
+    assert reported(lambda u, v, e: u) == [f"{name}: not fused: fusion is turned off"]
+
+
+def test_the_environment_turns_it_off(python):
+    code = "import tanglewood.graph as dgl; print(dgl.fusion.is_enabled())"
+    assert python("-c", code, TANGLEWOOD_FUSE="0").stdout.strip() == "False"
+
+
+def test_layers_keep_no_rows_of_the_edges(g, inputs):
+    u, v, e = inputs
+    gat = dgl.nn.GATv2Conv((WIDTH, WIDTH), WIDTH, 2, allow_zero_in_degree=True).to(g.device)
+    assert edge_sized(lambda: gat(g, (u, v))) == 0
+    gine = dgl.nn.GINEConv().to(g.device)
+    assert edge_sized(lambda: gine(g, (u, v), e)) == EDGES * WIDTH
+    both_ways(lambda: gine(g, (u, v), e), inputs, 2)
