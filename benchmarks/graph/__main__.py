@@ -14,12 +14,12 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.graph import kernels, molecules, sampling, steps
+from benchmarks.graph import kernels, messages, molecules, sampling, steps
 from benchmarks.graph.session import MODULES, Session, import_libraries, machine
 from benchmarks.report import Report
 from benchmarks.workloads import graphs
 
-ROWS = (*kernels.ROWS, *steps.ROWS, *sampling.ROWS, *molecules.ROWS)
+ROWS = (*kernels.ROWS, *steps.ROWS, *sampling.ROWS, *molecules.ROWS, *messages.ROWS)
 MAIN = ("arxiv", "reddit", "products", "am", "molecules")
 
 
@@ -30,7 +30,7 @@ def parse_options() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add, gpu = parser.add_argument, torch.accelerator.current_accelerator(check_available=True)
-    add("--workloads", nargs="+", choices=[*graphs.GRAPHS, "molecules"], default=MAIN)
+    add("--workloads", nargs="+", choices=[*graphs.GRAPHS, "molecules", "messages"], default=MAIN)
     add("--rows", nargs="+", choices=ROWS, default=ROWS)
     add("--libraries", nargs="+", choices=[*MODULES, "cusparse"], default=[*MODULES, "cusparse"])
     add("--device", type=torch.device, default=gpu or "cpu", help="default: a GPU if there is one")
@@ -45,6 +45,9 @@ def parse_options() -> argparse.Namespace:
 def compare(session: Session, name: str, scale: float) -> None:
     if name == "molecules":
         molecules.compare(session, graphs.molecules(scale))
+        return
+    if name == "messages":
+        messages.compare(session, scale)
         return
     graph = graphs.graph(name, scale)
     steps.compare(session, name, graph)

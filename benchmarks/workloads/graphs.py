@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from benchmarks.workloads._random import F32, I32, I64, Rng, in_chunks
 
@@ -106,6 +107,13 @@ def graph(name: str, scale: float = 1.0, seed: int = 0) -> Graph:
 
     in_chunks(n, 1 << 15, seed + 1, features)
     return Graph(n, src, dst, etype, spec.relations, x, y, spec.classes)
+
+
+def nearest_neighbors(points: int, neighbors: int, dimensions: int) -> tuple[int, I64, I64]:
+    """The number of uniformly random points, and edges to each from those nearest to it."""
+    positions = np.random.default_rng(0).random((points, dimensions))
+    nearest = KDTree(positions).query(positions, neighbors + 1, workers=-1)[1]
+    return points, nearest[:, 1:].ravel(), np.repeat(np.arange(points), neighbors)
 
 
 @dataclass(frozen=True)
