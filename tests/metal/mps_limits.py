@@ -23,7 +23,7 @@ ON_THE_HOST = (
     *(f"{PACKAGE}graph/_graph/{name}" for name in ("foreign.py", "packing.py")),
     PACKAGE + "graph/backend.py",  # other names for torch's ops, which are then the caller's choice
     # These pass on the calls that a message function makes.
-    *(f"{PACKAGE}_sparse/fusion/{name}" for name in ("lazy.py", "node.py")),
+    *(f"{PACKAGE}_sparse/fusion/{name}" for name in ("lazy.py", "node.py", "writes.py")),
     *(TORCH + name for name in ("utils/data/", "distributed/", "multiprocessing/", "storage.py")),
 )
 COPIERS = PACKAGE + "_sparse/transfer.py", PACKAGE + "_sparse/mps.py"

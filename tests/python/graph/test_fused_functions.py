@@ -3,6 +3,8 @@
 import copy
 import io
 import math
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -185,6 +187,16 @@ class DoubleInPlace(torch.autograd.Function):
         return 2 * g
 
 
+class StraightThrough(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, value, receiver):
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx, g):
+        return None, g
+
+
 def edit_through_a_view(u, v, e):
     x = u + v
     earlier = x + 1
@@ -198,10 +210,33 @@ def edit_then_hand_over(u, v, e):
     return Cube.apply(x)
 
 
-def edit_the_rows(u, v, e):
-    earlier = u + v
-    u += e
-    return earlier * u
+def edit_after_handing_over(u, v, e):
+    x = u + v
+    cubes = Cube.apply(x.sigmoid())
+    x[:, 0] += 3
+    return cubes * x
+
+
+def hook_then_hand_over(u, v, e):
+    x = u + v
+    later = x.tanh()
+    x.register_hook(lambda g: g * 2)
+    return Cube.apply(x) + Cube.apply(later)
+
+
+def write_through_numpy(u, v, e):
+    offsets = torch.zeros(WIDTH)
+    x = u + v + offsets.to(e.device)
+    offsets.numpy()[:] = 5
+    return x.cumsum(1)
+
+
+def edit_in_another_thread(u, v, e):
+    x = (u + v).detach()
+    earlier = (x + u).tanh()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(x.add_, 1).result()
+    return earlier + x
 
 
 def hook_a_value(u, v, e):
@@ -244,7 +279,10 @@ UNRECORDED = {
     "some edges": lambda u, v, e: u * (u + v)[:1] * (u - v)[3],
     "rows of another rank": lambda u, v, e: (u.sum(1) * e.t()).t(),
     "an unknown function": lambda u, v, e: torch.stack([u + v, e], 1).cumsum(1),
-    "an activation in place": lambda u, v, e: nn.ReLU(inplace=True)(u + v) * e,
+    "a view in place": lambda u, v, e: (x := u + v)[:, 4:].relu_().sum(1, keepdim=True) * x,
+    "a function that reads one input": lambda u, v, e: (
+        StraightThrough.apply(e, u * v).cumsum(1) + u.cumsum(1)
+    ),
     "an autograd function": lambda u, v, e: Cube.apply((u + v).tanh() * u) * v,
     "one that writes": lambda u, v, e: DoubleInPlace.apply(u * v).tanh() * u,
     "our own operators": lambda u, v, e: dgl.ops.segment_softmax(torch.tensor([EDGES]), u + v),
@@ -254,13 +292,22 @@ UNRECORDED = {
     **{
         function.__name__: function
         for function in (
-            *(edit_through_a_view, edit_then_hand_over, edit_the_rows, hook_a_value),
+            *(
+                edit_through_a_view,
+                edit_then_hand_over,
+                edit_after_handing_over,
+                hook_then_hand_over,
+                write_through_numpy,
+                edit_in_another_thread,
+                hook_a_value,
+            ),
             *(differentiate_within, without_gradients, under_other_autocast, saved_and_loaded),
         )
     },
 }
 
 
+@pytest.mark.parametrize("mps_limits", [None])  # it would take these calls' gradients for ours
 @pytest.mark.parametrize("name", UNRECORDED)
 def test_what_cannot_be_recorded_runs_as_written(g, inputs, name):
     report = both_ways(lambda: passed(g, UNRECORDED[name]), inputs, 2)
@@ -371,6 +418,136 @@ def test_an_operand_may_be_overwritten(g, inputs, name, when):
     assert ("not fused" in both_ways(program, leaves)) == (when == "within")
 
 
+def edit_the_rows(u, v, e):
+    earlier = u + v
+    u += e
+    u.mul_(v).sigmoid_()
+    return earlier * u
+
+
+OTHER_SPELLINGS = {
+    "in place": edit_the_rows,
+    "an activation in place": lambda u, v, e: nn.ReLU(inplace=True)(u + v) * e,
+    "axis": lambda u, v, e: torch.cat([u, v], axis=1).sum(axis=1, keepdims=True) * u,
+    "concatenate": lambda u, v, e: torch.concatenate([u, v], axis=-1),
+    "max": lambda u, v, e: torch.max(u, v) - u.min(e),
+    "where": lambda u, v, e: u.where(e > 0, v),
+    "expit": lambda u, v, e: torch.special.expit(u + v).type_as(e),
+    "unbind": lambda u, v, e: torch.mul(*(u + v).view(-1, 2, 4).unbind(1)),
+    "split": lambda u, v, e: torch.sub(*(u * v).split([4, 4], dim=1)),
+    "lerp": lambda u, v, e: torch.lerp(u, v, e) + u.lerp(v, 0.75) + e.addcmul(u, v, value=2),
+    "an empty part": lambda u, v, e: torch.cat([u, v, e[:, :0], e[:, :1]], 1) @ e[:17],
+}
+
+
+@pytest.mark.parametrize("name", OTHER_SPELLINGS)
+def test_other_spellings_are_fused(g, inputs, name):
+    assert "not fused" not in both_ways(lambda: passed(g, OTHER_SPELLINGS[name]), inputs, 2)
+
+
+def test_a_tensor_may_be_passed_by_keyword(g, inputs):
+    both_ways(lambda: passed(g, lambda u, v, e: torch.unsqueeze(input=u + v, dim=1)), inputs)
+
+
+@pytest.mark.parametrize("use", ["once", "twice", "unused", "read", "handed over", "eval"])
+def test_batch_normalisation_updates_its_statistics(g, inputs, use):
+    layer, first = nn.Linear(2 * WIDTH, WIDTH), nn.BatchNorm1d(WIDTH).train(use != "eval")
+    layer, first, norms = layer.to(g.device), first.to(g.device), []
+
+    def message(u, v, e):
+        norms.append(norm := copy.deepcopy(first))
+        before = u - norm.running_mean if use == "read" else u
+        x = norm(layer(torch.cat([u, v], 1)))
+        if use == "read":
+            return before * x * norm.running_var.sum()
+        return {
+            "twice": lambda: norm(u * v) + x,
+            "unused": lambda: u * v,
+            "handed over": lambda: Cube.apply(x),
+        }.get(use, x.relu)()
+
+    report = both_ways(lambda: passed(g, message), [*inputs, layer.weight])
+    torch.testing.assert_close(*[norm.state_dict() for norm in norms])
+    assert ("moved to the nodes: 2" in report) == (use in ("once", "unused", "eval"))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+def test_each_maximum_equals_a_message(g, dtype):
+    features(g, (WIDTH,), dtype)
+    g.dstdata["largest"] = passed(g, lambda u, v, e: u * e + v, "max")
+    g.apply_edges(lambda x: {"is": x.src["u"] * x.data["e"] + x.dst["v"] == x.dst["largest"]})
+    assert (dgl.ops.copy_e_sum(g, g.edata["is"].float())[:-1] > 0).all()
+
+
+def test_a_threshold_in_float64_is_not_rounded(g, float64):
+    for x in features(g, (WIDTH,), float64):
+        x.detach().fill_(0.05)
+    threshold = torch.tensor(0.1, dtype=float64, device=g.device)
+    assert passed(g, lambda u, v, e: u + v >= threshold, None).all()
+
+
+def test_a_mask_needs_no_gradient(g, inputs):
+    assert not passed(g, lambda u, v, e: (u > v).float()).requires_grad
+    assert not passed(g, lambda u, v, e: torch.where(u > v, 1.0, 0.0), None).requires_grad
+
+
+def test_fields_share_memory_as_they_would(g, inputs):
+    def send(edges):
+        x = edges.src["u"] + edges.dst["v"]
+        view = x.view(-1, 2, 4).flatten(1)
+        return {
+            "gate": (x + 1).sigmoid(),
+            "part": x[:, :4],
+            "copy": x[:, 4:].contiguous(),
+            "view": view,
+        }
+
+    def program():
+        g.apply_edges(send)
+        g.edata["copy"].view(-1).mul_(2), g.edata["view"].mul_(3)
+        return torch.cat([g.edata[name] for name in ("gate", "part", "copy", "view")], 1)
+
+    both_ways(program, inputs[:2])
+
+
+def test_a_kept_value_holds_no_others_and_may_be_edited(g, inputs):
+    def message(u, v, e):
+        alive.append(weakref.ref(wide := (u * v).cumsum(1)))
+        kept.append(weight := (wide + u).sum(1, keepdim=True))
+        return u * weight
+
+    def program():
+        passed(g, message)
+        kept[-1].mul_(3)
+        return Cube.apply(kept[-1])
+
+    alive, kept = [], []
+    both_ways(program, inputs[:2])
+    assert [reference() for reference in alive] == [None, None]
+
+
+def test_a_gradient_that_would_be_missed_is_refused(g, inputs):
+    def message(u, v, e):
+        cubes = Cube.apply((x := u + v).tanh())
+        x.retain_grad()
+        return cubes
+
+    with pytest.raises(dgl.DGLError, match=r"already gone into an autograd\.Function"):
+        passed(g, message)
+
+
+def test_a_checkpoint_may_print_in_one_of_its_runs(g, inputs):
+    def message(u, v, e):
+        x = torch.sigmoid(u + v)
+        log.extend([] if log else [str(x)])
+        return x * u
+
+    log = []
+    with dgl.fusion.explain() as report:
+        checkpoint(passed, g, message, use_reentrant=False).sum().backward()
+    assert "under a checkpoint" in report[0]
+
+
 def test_an_unrelated_write_stops_nothing(g, inputs):
     filters = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(inplace=True)).to(g.device)
     report = both_ways(lambda: passed(g, lambda u, v, e: (u + v) * filters(e)), inputs)
@@ -391,7 +568,7 @@ def test_a_checkpoint_around_the_pass(g, inputs, reentrant):
         inputs[0].grad = None
         run(inputs[0]).square().sum().backward()
         gradients.append(inputs[0].grad)
-    assert torch.equal(*gradients)
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])

@@ -20,6 +20,7 @@ from tanglewood._sparse.ops.operands import autocast_type
 Rule = Callable[[str, Call, int, torch.device], Node | None]
 """It takes the function's name, the call, the number of edges and the device."""
 
+VIEWS = "reshape", "index"
 STORED_TYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.bool
 
 
@@ -89,9 +90,25 @@ def _normalization(name: str, call: Call, edges: int, device: torch.device) -> N
     return None if model is None else _node("rowwise", name, call, model)
 
 
+def _batch_norm(name: str, call: Call, edges: int, device: torch.device) -> Node | None:
+    x, mean, variance = call.args
+    statistics = [given for given in (mean, variance) if given is not None]
+    if not isinstance(x, Node) or sum(isinstance(given, Node) for given in call.inputs()) > 1:
+        return None
+    # Two rows of zeros, since torch refuses fewer, and copies of what it would update.
+    models = [torch.zeros((2, *x.shape), dtype=x.dtype, device=device)]
+    models += [given.detach().clone() for given in call.inputs()[1:]]
+    is_training = call.kwargs["training"] or not statistics
+    node = _node("update" if is_training else "rowwise", name, call, call.run(models))
+    if node and node.recipe and is_training:  # a second run must update nothing
+        again = node.recipe.call
+        node.recipe.call = again._replace(args=(again.args[0], None, None))
+    return node
+
+
 def _reshape(name: str, call: Call, edges: int, device: torch.device) -> Node | None:
     x, *others = call.inputs()
-    if others:
+    if others or not call.args:
         return None
     model = call.run([torch.empty((edges, *x.shape), dtype=x.dtype, device="meta")])
     keeps_rows = model.shape[0] == edges and model.dtype == x.dtype
@@ -128,7 +145,7 @@ def _concatenate(name: str, call: Call, edges: int, device: torch.device) -> Nod
 
 def linear_map(name: str, call: Call) -> tuple[Any, Any, Any]:
     """The input, the weight of shape (out, in) and the bias."""
-    if name == "matmul":
+    if name in ("matmul", "mm"):
         x, matrix = call.args
         return x, matrix.mT if isinstance(matrix, Tensor) else None, None
     given = dict(zip(("input", "weight", "bias"), call.args), **call.kwargs)
@@ -146,7 +163,7 @@ def _linear(name: str, call: Call, edges: int, device: torch.device) -> Node | N
     )
     if not fits or any(t.device != device or autocast_type(t) != dtype for t in tensors):
         return None
-    usable = dtype.is_floating_point and weight.numel()
+    usable = dtype.is_floating_point and weight.numel() and (name != "mm" or len(x.shape) == 1)
     return Node("linear", name, call, (*x.shape[:-1], len(weight)), dtype) if usable else None
 
 
@@ -159,7 +176,6 @@ _OTHER_NAMES = {
     "true_divide": "div",
     "clip": "clamp",
     "concat": "cat",
-    "mm": "matmul",
     **{
         f"__{op}__": op
         for op in ["add", "sub", "rsub", "mul", "div", "rdiv", "neg", "abs", "pow", "matmul"]
@@ -181,7 +197,7 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(
         ["view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "contiguous"], _reshape
     ),
-    **dict.fromkeys(["linear", "matmul"], _linear),
+    **dict.fromkeys(["linear", "matmul", "mm"], _linear),
     "getitem": _index,
     "cat": _concatenate,
 }
@@ -192,4 +208,4 @@ RULES: dict[Any, tuple[str, Rule]] = {
     if callable(getattr(owner, given, None)) and not isinstance(getattr(owner, given), torch.dtype)
 }
 RULES[torch.linalg.vector_norm] = "vector_norm", _RULES["vector_norm"]
-del RULES[Tensor.where]  # its arguments come in another order
+RULES[functional.batch_norm] = "batch_norm", _batch_norm

@@ -117,6 +117,12 @@ FORMULAS: dict[str, Callable[..., Expression]] = {
     "eq": lambda a, b: Expression("equal", a, b),
     "ne": lambda a, b: 1 - Expression("equal", a, b),
     "where": select,
+    "lerp": lambda start, end, weight: select(
+        less(Expression("abs", weight), 0.5),
+        start + (end - start) * weight,
+        end - (end - start) * (1 - weight),
+    ),
+    "addcmul": lambda x, a, b, *, value=1: x + _scaled(a, value) * b,
     "masked_fill": lambda x, mask, value: select(mask, value, x),
     "clamp": _clamp,
     "clamp_min": lambda x, min: _clamp(x, min),

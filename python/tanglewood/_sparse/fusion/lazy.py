@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from torch._C import DisableTorchFunctionSubclass
+from torch._C import DisableTorchFunction, DisableTorchFunctionSubclass
 from torch.compiler import is_dynamo_compiling
-from torch.overrides import TorchFunctionMode
 
-from tanglewood._sparse.fusion.node import Call, Modes, Node, instances, mapped, version_of
+from tanglewood._sparse.fusion.history import pass_gradient
+from tanglewood._sparse.fusion.node import Node, instances, mapped, version_of
+from tanglewood._sparse.fusion.writes import name_of, written_by
 from tanglewood._sparse.ops.operands import StandIn
 from tanglewood._sparse.tracing import define_input
 
@@ -20,82 +20,69 @@ if TYPE_CHECKING:
     from tanglewood._sparse.fusion.recording import Recording
 
 _PROPERTIES = "shape dtype device ndim layout requires_grad is_cuda is_cpu is_sparse is_nested"
-_QUERIES = "size dim ndimension numel nelement element_size is_floating_point is_complex __len__"
+_QUERIES = "size dim ndimension numel nelement element_size get_device is_floating_point __len__"
 _METADATA = {
     *(getattr(Tensor, name).__get__ for name in _PROPERTIES.split()),
     *(getattr(Tensor, name) for name in _QUERIES.split()),
-    *(torch.numel, torch.is_floating_point, torch.is_complex),
+    *(Tensor.is_complex, torch.numel, torch.is_floating_point, torch.is_complex),
 }
 # These take no more than the shape, the type and the device of their first argument.
 _FACTORIES = {
     *(getattr(Tensor, f"new_{name}") for name in ("empty", "zeros", "ones", "full", "tensor")),
-    *(getattr(torch, f"{name}_like") for name in ("empty", "zeros", "ones", "full", "randn")),
+    *(getattr(torch, f"{x}_like") for x in ("empty", "zeros", "ones", "full", "rand", "randn")),
 }
+# The position of the argument whose gradient each of these looks at.
+_GRADIENT_READERS = {Tensor.register_hook: 0, Tensor.retain_grad: 0, torch.autograd.grad: 1}
 _STRIDE_QUERIES = "is_contiguous", "sym_is_contiguous", "stride", "sym_stride"
-_ASSIGNMENTS = {
-    *("__setitem__", "__set__", "__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__"),
-    *("__ifloordiv__", "__imod__", "__ipow__", "__iand__", "__ior__", "__ixor__"),
-}
-
-
-def name_of(function: Any) -> str:
-    name: str = getattr(function, "__name__", type(function).__name__)
-    return getattr(function.__self__, "__name__", name) if name == "__get__" else name
-
-
-def written_by(function: Any, args: Any, kwargs: dict[str, Any]) -> list[Tensor]:
-    """The tensors that a call may write to."""
-    if (schema := getattr(function, "_schema", None)) is not None:
-        return instances((args, kwargs), Tensor) if schema.is_mutable else []
-    name = name_of(function)
-    in_place = name in _ASSIGNMENTS or (name.endswith("_") and not name.endswith("__"))
-    first = args[:1] or tuple(kwargs.values())[:1]
-    return instances(
-        [first if in_place or kwargs.get("inplace") else (), kwargs.get("out")], Tensor
-    )
 
 
 class LazyTensor(StandIn):
-    """It has no memory. Its history serves code that is not seen to use it, such as an
-    `autograd.Function`."""
+    """It has no memory, and once its value is computed it hands every call to that."""
 
     node: Node
     recording: Recording
-    known_version: int
-    """Only such code changes its version."""
-    has_memory = False
     value: Tensor
     """The real tensor, for Dynamo to take as an input."""
+    _has_memory = False
+    _known_version = 0  # only code that we do not see changes its version
+    _followed: Any = False  # the value's `grad_fn` when this took on its history
 
     @staticmethod
-    def of(recording: Recording, node: Node, inputs: list[Tensor]) -> LazyTensor:
-        """`inputs` are the tensors, lazy or not, that the node's call was given."""
-        if not node.requires_grad:
-            return _new(recording, node)
-        made: LazyTensor = _Recorded.apply(recording, node, *inputs)
+    def of(recording: Recording, node: Node) -> LazyTensor:
+        made: LazyTensor = Tensor._make_wrapper_subclass(
+            LazyTensor,
+            (recording.relation.num_edges, *node.shape),
+            dtype=node.dtype,
+            device=recording.device,
+            dispatch_sizes_strides_policy="strides",
+        )
+        torch._C._set_throw_on_mutable_data_ptr(made)
+        made.node, made.recording = node, recording
         return made
 
     def computed(self, reason: str) -> Tensor:
         """Return the real tensor."""
-        node = self.node
-        if node.value is None:
-            self.recording.note_unfused(reason)
-            with self.recording.modes.restored():
-                return node.replay()
-        with DisableTorchFunctionSubclass():
-            version = version_of(self)
-        if version != self.known_version:
-            self.known_version = version
-            with self.recording.modes.restored():
-                node.value = _Adopted.apply(self)
-        return node.value
+        if self.node.value is None:
+            self.recording.replay(self.node, reason)
+        assert self.node.value is not None
+        with DisableTorchFunction():
+            if (version := version_of(self)) != self._known_version:
+                # Code that we did not see wrote to it, and left its step in this history alone.
+                self._known_version, value = version, self.node.value.detach()
+                with self.recording.modes.restored():
+                    pass_gradient(value, self)
+                self.node.value, self._followed = value, value.grad_fn
+        self.follow()
+        return self.node.value
 
     def follow(self) -> None:
-        """Take on the history of the real tensor, after that was written to."""
-        if self.node.value is not None and self.node.value.requires_grad:
-            with DisableTorchFunctionSubclass():
-                _Followed.apply(self, self.node.value)
-                self.known_version = version_of(self)
+        """Take on the history of the real tensor."""
+        value = self.node.value
+        with DisableTorchFunction():
+            if value is not None and value.requires_grad and value.grad_fn is not self._followed:
+                self._followed = value.grad_fn
+                with self.recording.modes.restored():
+                    pass_gradient(self, value)
 
     @classmethod
     def __torch_function__(
@@ -116,15 +103,9 @@ class LazyTensor(StandIn):
         if not lazies:  # they are in a container that `mapped` does not enter
             with DisableTorchFunctionSubclass():
                 return func(*args, **kwargs)
-        written = written_by(func, args, kwargs)
-        if not written and (made := lazies[0].recording.record(func, args, kwargs)) is not None:
-            return made
-        reason = f"{name_of(func)} {'writes in place' if written else 'could not be recorded'}"
-        real = mapped((args, kwargs), lambda x: _real(x, reason))
-        result = func(*real[0], **real[1])
-        # An `autograd.Function` that writes to its input must return that very tensor.
-        own = (x for x in written if isinstance(x, LazyTensor) and x.node.value is result)
-        return result if torch.is_grad_enabled() else next(own, result)
+        lazies[0].recording.before_read((args, kwargs))
+        made = lazies[0].recording.record(func, args, kwargs)
+        return _call_in_earnest(lazies[0].recording, func, args, kwargs) if made is None else made
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
@@ -135,18 +116,23 @@ class LazyTensor(StandIn):
                 return x
             with x.recording.above_autograd():
                 if func._schema.is_mutable:
-                    x.recording.before_write([x], reason)
-                value = x.computed(reason) if x.node.value is None else x.node.value
+                    x.recording.compute_all(reason)
+                if x.node.value is None:
+                    x.recording.replay(x.node, reason)
+            assert x.node.value is not None
             # An extension asks about the strides before it takes the address.
-            if name_of(func).startswith(_STRIDE_QUERIES) and not x.has_memory:
-                x.has_memory = True
-                with torch._C.DisableTorchFunction():
-                    torch._functionalize_unsafe_set(x, value)
-            return value.detach()
+            if name_of(func).startswith(_STRIDE_QUERIES) and not x._has_memory:
+                x._has_memory = True
+                with DisableTorchFunction():
+                    torch._functionalize_unsafe_set(x, x.node.value)
+            return x.node.value.detach()
 
         reason = f"compiled code called {name_of(func)}"
         real = mapped((args, kwargs or {}), value_of)
         return func(*real[0], **real[1])
+
+    def to_dense(self, *args: Any, **kwargs: Any) -> Tensor:
+        return self.computed("an operator of graphs took a value").to_dense(*args, **kwargs)
 
     def __repr__(self) -> str:  # type: ignore[override]
         return repr(self.computed("a value was printed"))
@@ -161,86 +147,17 @@ class LazyTensor(StandIn):
 define_input(LazyTensor, "value", lambda lazy: lazy.computed("compiled code took a value"))
 
 
-def _real(x: Any, reason: str) -> Any:
-    return x.computed(reason) if isinstance(x, LazyTensor) else x
-
-
-def _new(recording: Recording, node: Node) -> LazyTensor:
-    shape = recording.relation.num_edges, *node.shape
-    made: LazyTensor = Tensor._make_wrapper_subclass(
-        LazyTensor,
-        shape,
-        dtype=node.dtype,
-        device=recording.device,
-        dispatch_sizes_strides_policy="strides",
-    )
-    made.node, made.recording, made.known_version = node, recording, 0
-    return made
-
-
-class _Recorded(torch.autograd.Function):
-    """The history of a lazy tensor. Its backward pass makes the one call again."""
-
-    @staticmethod
-    def forward(ctx: Any, recording: Recording, node: Node, *inputs: Tensor) -> Tensor:
-        ctx.modes, ctx.call = recording.modes, node.call
-        return _new(recording, node)
-
-    @staticmethod
-    def backward(ctx: Any, g: Tensor) -> Any:
-        call: Call = ctx.call
-        modes: Modes = ctx.modes
-        needs, nested = ctx.needs_input_grad[2:], torch.is_grad_enabled()
-        with torch.enable_grad(), modes.autocasting():
-            values = [x.replay() if isinstance(x, Node) else x for x in call.inputs()]
-            # Aliases, since one input may have been made of another.
-            inputs = [x.view_as(x) for x in values]
-            out = call.run(inputs)
-        wanted = [x for x, needed in zip(inputs, needs) if needed]
-        found = iter(torch.autograd.grad(out, wanted, g, create_graph=nested, allow_unused=True))
-        return None, None, *[next(found) if needed else None for needed in needs]
-
-
-class _Followed(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, lazy: LazyTensor, real: Tensor) -> Tensor:
-        ctx.mark_dirty(lazy)
-        return lazy
-
-    @staticmethod
-    def backward(ctx: Any, g: Tensor) -> Any:
-        return None, g
-
-
-class _Adopted(torch.autograd.Function):
-    """The real tensor, with the history that unseen code gave the lazy one by writing to it."""
-
-    @staticmethod
-    def forward(ctx: Any, lazy: LazyTensor) -> Tensor:
-        assert lazy.node.value is not None
-        return lazy.node.value.detach()
-
-    @staticmethod
-    def backward(ctx: Any, g: Tensor) -> Any:
-        return g
-
-
-class WatchWrites(TorchFunctionMode):
-    """Has recorded values computed before a tensor that they are to read is written to."""
-
-    def __init__(self, recording: Recording) -> None:
-        super().__init__()
-        self._recording = recording
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if is_dynamo_compiling() or not (written := written_by(func, args, kwargs)):
-            return func(*args, **kwargs)
-        affected = self._recording.before_write(written, f"{name_of(func)} writes in place")
-        result = func(*args, **kwargs)
-        if torch.is_grad_enabled():
-            for lazy in affected:
-                lazy.follow()
-        return result
+def _call_in_earnest(recording: Recording, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    written = written_by(func, args, kwargs)
+    reason = f"{name_of(func)} {'writes in place' if written else 'could not be recorded'}"
+    if (position := _GRADIENT_READERS.get(func)) is not None:
+        for lazy in instances(args[position], LazyTensor):
+            lazy.recording.before_reading_gradient(lazy, reason)
+    real = mapped((args, kwargs), lambda x: x.computed(reason) if isinstance(x, LazyTensor) else x)
+    if not written:
+        return func(*real[0], **real[1])
+    with recording.writing(written_by(func, *real), reason):
+        result = func(*real[0], **real[1])
+    # An `autograd.Function` that writes to its input must return that very tensor.
+    own = (x for x in written if isinstance(x, LazyTensor) and x.node.value is result)
+    return result if torch.is_grad_enabled() else next(own, result)

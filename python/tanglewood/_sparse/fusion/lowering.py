@@ -16,6 +16,7 @@ from torch.nn.functional import linear
 from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.calls import (
     STORED_TYPES,
+    VIEWS,
     concatenation,
     dims_of,
     is_per_edge,
@@ -28,6 +29,8 @@ from tanglewood._sparse.ops.expression import LOADS, Expression, leaves_of, repl
 from tanglewood._sparse.ops.fused import Message, fused_sddmm, fused_spmm, safe_from_edits
 from tanglewood._sparse.ops.operands import in_type, per_row, wide_matmul
 from tanglewood._sparse.relation import Relation
+
+_COMPARED_TYPES = {torch.float32}, {torch.float64}
 
 
 class Operand(NamedTuple):
@@ -62,6 +65,18 @@ def _load(target: str, x: Tensor, shared: bool = False) -> Value:
     return Value(Expression(target, payload=Operand(x, shared)), tuple(x.shape[1:]), x.dtype)
 
 
+def _is_rounded(value: Value) -> bool:
+    """Whether a kernel holds it with no more digits than its type has."""
+    is_stored = value.expression.op in LOADS and value.tensor.dtype == value.dtype
+    return is_stored or value.dtype in (torch.bool, torch.float64)
+
+
+def _detached(expression: Expression) -> Expression:
+    leaves = [leaf for leaf in leaves_of([expression]) if leaf.payload.tensor.requires_grad]
+    new = {x: _load(x.op, x.payload.tensor.detach(), x.payload.shared).expression for x in leaves}
+    return replaced([expression], new)[0]
+
+
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """In at least float32, for a term that is still to be added to others."""
     out = wide_matmul(x, weight.t())
@@ -78,9 +93,18 @@ class Lowering:
 
     def on_edges(self, node: Node) -> Tensor:
         """The node's value, which the user is then given."""
-        out = self._stored(self._lower(node))
+        if node.kind in VIEWS and node.call is not None:  # it shares memory as torch decides
+            call = node.take_call()
+            out: Tensor = call.run([self.on_edges(call.args[0])])
+        else:
+            out = self._stored(self._lower(node))
         node.lowered = _load("e", out, shared=True)
         return out
+
+    def update_statistics(self, nodes: list[Node]) -> None:
+        """Run those of these calls that have not run, and empty the list."""
+        while nodes:
+            self._lower(nodes.pop())
 
     def reduced(self, node: Node, reducer: str, dtype: torch.dtype) -> Tensor:
         """The node's values, reduced at each destination."""
@@ -159,6 +183,10 @@ class Lowering:
 
     _rowwise = _cat = _by_torch
 
+    def _update(self, node: Node, call: Call) -> Value:
+        inputs = [self._lower(x) if isinstance(x, Node) else x for x in call.inputs()]
+        return _load("e", self._run_on_edges(call, inputs))
+
     def _run_on_edges(self, call: Call, inputs: Sequence[Any]) -> Tensor:
         self.steps["steps of torch on the edges"] += 1
         out: Tensor = call.run([self._stored(x) if isinstance(x, Value) else x for x in inputs])
@@ -179,7 +207,8 @@ class Lowering:
 
     def _cast(self, node: Node, call: Call) -> Value:
         value = self._lower(call.args[0])
-        if torch.promote_types(value.dtype, node.dtype) != node.dtype:  # it must round
+        widens = torch.promote_types(value.dtype, node.dtype) == node.dtype
+        if not (widens and _is_rounded(value)):
             return self._by_torch(node, call)
         return Value(value.expression, node.shape, node.dtype)
 
@@ -188,11 +217,12 @@ class Lowering:
         values = [x for x in inputs if isinstance(x, Value)]
         is_narrow = math.prod(node.shape) < settings.least_width
         is_stored = all(x.target == "e" for x in values)
-        # Our GELU is good to float32's precision only, and booleans do not add as numbers do.
+        # Our GELU is good to float32's precision only. Booleans are made by comparisons alone,
+        # and those of 16 bits must be of rounded values.
         lacks_formula = (
             node.name not in FORMULAS
             or (node.name == "gelu" and node.dtype == torch.float64)
-            or (node.dtype == torch.bool and not all(x.dtype.is_floating_point for x in inputs))
+            or (node.dtype == torch.bool and {x.dtype for x in inputs} not in _COMPARED_TYPES)
         )
         if lacks_formula or (is_narrow and is_stored) or self._only_end(node, inputs):
             return self._by_torch(node, call)
@@ -212,7 +242,9 @@ class Lowering:
             expression = Call(FORMULAS[node.name], call.args, call.kwargs).run(terms)
         except TypeError:
             return self._by_torch(node, call)
-        value = Value(expression, node.shape, node.dtype)
+        value = Value(
+            expression if node.requires_grad else _detached(expression), node.shape, node.dtype
+        )
         if is_stored:
             value.by_torch = partial(self._run_on_edges, call, inputs)
         return value
@@ -221,7 +253,8 @@ class Lowering:
     def _operand(x: Tensor, node: Node, shared: bool) -> Expression:
         if x.dtype not in STORED_TYPES:
             x, shared = x.to(torch.promote_types(node.dtype, torch.float32)), False
-        elif x.dim() == 0 and x.dtype == torch.float64 != node.dtype:  # it promotes nothing
+        elif x.dim() == 0 and x.dtype == torch.float64 and node.dtype not in (x.dtype, torch.bool):
+            # It promotes nothing.
             x, shared = x.float(), False
         rank = len(node.shape)
         if is_per_edge(x, rank):
@@ -263,7 +296,7 @@ class Lowering:
             else:
                 x = arrange(x if x.shape[1:] == value.shape else x.expand(len(x), *value.shape))
             moved[leaf] = _load(leaf.op, x, shared).expression
-        return Value(replaced(value.expression, moved), node.shape, node.dtype)
+        return Value(replaced([value.expression], moved)[0], node.shape, node.dtype)
 
     def _linear(self, node: Node, call: Call) -> Value:
         """The columns that one end gives are multiplied on the nodes.
@@ -279,7 +312,8 @@ class Lowering:
         parts = [self._lower(p) if isinstance(p, Node) else _load("e", p, True) for p in given]
         groups: dict[str, list[tuple[Value, Tensor]]] = {"u": [], "v": [], "e": []}
         for part, columns in zip(parts, weight.split([p.shape[-1] for p in parts], 1)):
-            groups[part.target or "e"].append((part, columns))
+            if part.shape[-1]:
+                groups[part.target or "e"].append((part, columns))
         if sum(map(bool, groups.values())) == 1:
             return self._by_torch(node, call)
 

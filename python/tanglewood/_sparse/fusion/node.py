@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from tanglewood._sparse.relation import GraphError
 
 # Before torch 2.8 nothing tells that a checkpoint has begun.
 saved_tensor_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", None)
+_serial_numbers = count()
 
 
 def mapped(value: Any, function: Callable[[Any], Any]) -> Any:
@@ -54,6 +56,11 @@ class Modes(NamedTuple):
             saved_tensor_hooks(False),
         )
 
+    @property
+    def is_checkpointed(self) -> bool:
+        """Whether this code is to run again, and must then save the same tensors."""
+        return getattr(self.hooks and self.hooks[0], "__module__", "") == "torch.utils.checkpoint"
+
     def autocasting(self) -> Any:
         return torch.autocast(self.device_type, self.autocast, self.autocast is not None)
 
@@ -76,23 +83,51 @@ def version_of(x: Tensor) -> int:
 
 
 class Call(NamedTuple):
-    """A function and its arguments, among which nodes stand for lazy tensors."""
+    """A function and its arguments, among which nodes or recipes stand for lazy tensors."""
 
     function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
     def inputs(self) -> list[Any]:
-        """The nodes and the tensors among the arguments, in the order in which `run` meets them."""
-        return instances((self.args, self.kwargs), (Node, Tensor))
+        """Those and the tensors among the arguments, in order."""
+        return instances((self.args, self.kwargs), (Node, Recipe, Tensor))
+
+    def given(self, inputs: Sequence[Any]) -> Call:
+        """The same call, with these in the place of its `inputs`."""
+        rest, kinds = iter(inputs), (Node, Recipe, Tensor)
+        both = mapped((self.args, self.kwargs), lambda x: next(rest) if isinstance(x, kinds) else x)
+        return Call(self.function, *both)
 
     def run(self, inputs: Sequence[Any]) -> Any:
-        """Call the function with these in the place of its `inputs`."""
-        given = iter(inputs)
-        args, kwargs = mapped(
-            (self.args, self.kwargs), lambda x: next(given) if isinstance(x, Node | Tensor) else x
-        )
-        return self.function(*args, **kwargs)
+        function, args, kwargs = self.given(inputs)
+        return function(*args, **kwargs)
+
+
+class Recipe:
+    """All the calls that make a value. Unlike its node, it never changes and holds no result."""
+
+    def __init__(self, call: Call, serial: int) -> None:
+        inputs = [_recipe_or_value(x) if isinstance(x, Node) else x for x in call.inputs()]
+        self.call = call.given(inputs)
+        self.serials: set[int] = {serial}  # of the nodes that it is made of
+        self.sources: dict[int, Tensor] = {}  # by `id`
+        for x in inputs:
+            if isinstance(x, Recipe):
+                self.serials |= x.serials
+            self.sources |= x.sources if isinstance(x, Recipe) else {id(x): x}
+
+    def make(self, known: dict[int, Tensor]) -> Tensor:
+        """`known` has a tensor for each key of `sources`, and gains what is made of them."""
+        if id(self) not in known:
+            inputs = self.call.inputs()
+            made = [x.make(known) if isinstance(x, Recipe) else known[id(x)] for x in inputs]
+            known[id(self)] = self.call.run(made)
+        return known[id(self)]
+
+
+def _recipe_or_value(node: Node) -> Any:
+    return node.recipe if node.value is None else node.value
 
 
 class Node:
@@ -105,9 +140,12 @@ class Node:
         self.name = name
         self.shape = tuple(shape)  # of a row
         self.dtype = dtype
+        self.serial = next(_serial_numbers)
         self.call: Call | None = call
+        self.recipe: Recipe | None = Recipe(call, self.serial)
         self.value: Tensor | None = None
         self.lowered: Any = None
+        self.is_viewed = False
         inputs = call.inputs()
         self.depth: int = 1 + max((x.depth for x in inputs if isinstance(x, Node)), default=0)
         self.requires_grad: bool = (
@@ -118,7 +156,7 @@ class Node:
         self._versions = [version_of(x) for x in inputs if isinstance(x, Tensor)]
 
     def take_call(self) -> Call:
-        call, self.call = self.call, None
+        call, self.call, self.recipe = self.call, None, None
         assert call is not None
         if self._versions != [version_of(x) for x in call.inputs() if isinstance(x, Tensor)]:
             raise GraphError(

@@ -10,19 +10,21 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from tanglewood._sparse.fusion import settings
-from tanglewood._sparse.fusion.calls import RULES
-from tanglewood._sparse.fusion.lazy import LazyTensor, WatchWrites
+from tanglewood._sparse.fusion.calls import RULES, VIEWS
+from tanglewood._sparse.fusion.history import Recomputation
+from tanglewood._sparse.fusion.lazy import LazyTensor
 from tanglewood._sparse.fusion.node import Call, Modes, Node, instances, mapped
+from tanglewood._sparse.fusion.rewrites import REWRITES, out_of_place
+from tanglewood._sparse.fusion.writes import WatchWrites
 from tanglewood._sparse.ops.sddmm import sddmm_copy
-from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.relation import GraphError, Relation
 from tanglewood._sparse.tracing import is_concrete
 
 # Replaying and lowering recurse.
 _MOST_DEPTH = 64
-_SPLITS = torch.chunk, Tensor.chunk, torch.split, Tensor.split
+_KEPT = "a value outlives the function"
 
 
 def is_worth_recording(
@@ -38,14 +40,20 @@ def _is_plain(x: Tensor) -> bool:
     return is_concrete(x) and x.layout is torch.strided and not x.is_nested
 
 
+def _address(x: Tensor) -> int:
+    return x.untyped_storage().data_ptr()
+
+
 class Recording:
     def __init__(self, relation: Relation, device: torch.device) -> None:
         self.relation = relation
         self.device = device
         self.modes = Modes.now(device.type)
         self.unfused: list[str] = []  # why recorded values were computed as they were written
+        self.updates: list[Node] = []  # they update statistics, so they run even if unused
         self._excluded_keys = torch._C._dispatch_tls_local_exclude_set()
         self._lazies: list[weakref.ref[LazyTensor]] = []
+        self._histories: weakref.WeakSet[Recomputation] = weakref.WeakSet()
         self._is_open = False
 
     def run(self, function: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
@@ -58,18 +66,19 @@ class Recording:
             self._is_open = False
         # What the function has kept must hold its value, and lie on the path of the gradient.
         for lazy in self._alive():
-            lazy.computed("a value outlives the function")
+            lazy.computed(_KEPT)
+        for history in self._histories:
+            history.copy_sources(lambda _: True)
         return fields
 
     def gather(self, target: str, x: Tensor) -> Tensor:
         """The row of `x` at one end of each edge."""
         suits = _is_plain(x) and x.is_floating_point() and x.element_size() > 1
-        if not (suits and self._is_current()) or not is_worth_recording(
-            self.relation, self.device, len(x), x.shape[1:]
-        ):
+        where = self.relation, self.device, len(x), x.shape[1:]
+        if not (suits and self._is_current() and is_worth_recording(*where)):
             return sddmm_copy(self.relation, target, x)
         call = Call(sddmm_copy, (self.relation, target, x), {})
-        return self._lazy(Node("gather", target, call, x.shape[1:], x.dtype), [x])
+        return self._lazy(Node("gather", target, call, x.shape[1:], x.dtype))
 
     def record(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Return what the call gives, or None if it cannot be recorded."""
@@ -79,43 +88,74 @@ class Recording:
             not all(x.recording is self and x.node.depth < _MOST_DEPTH for x in lazies)
             or all(x.node.value is not None for x in lazies)
             or not all(isinstance(x, LazyTensor) or _is_plain(x) for x in inputs)
+            or kwargs.get("out") is not None
             or not self._is_current()
         ):
             return None
+        pure, options = out_of_place(function, kwargs)
+        is_in_place = pure is not function or bool(kwargs.get("inplace"))
+        if is_in_place and not self._may_replace(args[0] if args else None):
+            return None
         try:
-            if function is functional.dropout:
-                return self._dropout(*args, **kwargs)
-            if function in _SPLITS:
-                return self._split(function, *args, **kwargs)
-            name, rule = RULES[function]
-            options = {key: value for key, value in kwargs.items() if key != "inplace"}
-            call = Call(function, *mapped((args, options), self._argument))
+            if pure in REWRITES:
+                return None if is_in_place else REWRITES[pure](*args, **options)
+            name, rule = RULES[pure]
+            call = Call(pure, *mapped((args, options), self._argument))
             node = rule(name, call, self.relation.num_edges, self.device)
         except Exception:  # the call is made in earnest next, and raises what the user should see
             return None
         if node is None:
             return None
+        if is_in_place:
+            old = args[0].node
+            is_alike = (node.kind, node.shape, node.dtype) == ("elementwise", old.shape, old.dtype)
+            return self._lazy(node, args[0]) if is_alike else None
         if node.kind == "cast" and node.dtype == args[0].dtype:
             return args[0]
-        given = zip(call.inputs(), inputs, strict=True)
-        return self._lazy(node, [lazy if isinstance(x, Node) else x for x, lazy in given])
+        if node.kind in VIEWS:
+            call.args[0].is_viewed = True
+        if node.kind == "update":
+            self._before_write(instances(args[1:3], Tensor), f"{name} is applied twice")
+            self.updates.append(node)
+        return self._lazy(node)
 
-    def before_write(self, written: list[Tensor], reason: str) -> list[LazyTensor]:
-        """Compute what is yet to read these tensors, and return the lazy ones that hold them."""
-        targets = [x.computed(reason) if isinstance(x, LazyTensor) else x for x in written]
-        addresses = {x.untyped_storage().data_ptr() for x in targets if _is_plain(x)}
-
-        def is_written(x: Tensor | None) -> bool:
-            return x is not None and x.untyped_storage().data_ptr() in addresses
-
-        for lazy in self._alive():
-            if any(map(is_written, lazy.node.pending_inputs())):
-                lazy.computed(reason)
-        return [lazy for lazy in self._alive() if is_written(lazy.node.value)]
-
-    def note_unfused(self, reason: str) -> None:
+    def replay(self, node: Node, reason: str) -> None:
+        """Compute a value as it was written."""
         if reason not in self.unfused:
             self.unfused.append(reason)
+        with self.modes.restored():
+            node.replay()
+        for lazy in self._alive():
+            lazy.follow()
+
+    def compute_all(self, reason: str) -> None:
+        for lazy in self._alive():
+            if lazy.node.value is None:
+                self.replay(lazy.node, reason)
+
+    def before_read(self, arguments: Any) -> None:
+        """Bring up to date the running statistics that are among a call's arguments."""
+        for node in self.updates:
+            own = node.call.args[1:3] if node.call else ()
+            if any(x is stored for x in instances(arguments, Tensor) for stored in own):
+                self.replay(node, "running statistics were read")
+
+    @contextmanager
+    def writing(self, written: list[Tensor], reason: str) -> Iterator[None]:
+        """Around a call that writes to these real tensors."""
+        self._before_write(written, reason)
+        yield
+        for lazy in self._alive():
+            lazy.follow()
+
+    def before_reading_gradient(self, lazy: LazyTensor, reason: str) -> None:
+        self.compute_all(reason)
+        if any(lazy.node.serial in history.recipe.serials for history in self._histories):
+            raise GraphError(
+                "this value of a fused message function has already gone into an "
+                "autograd.Function, whose gradient passes it by. Hook or retain it before that, "
+                "or call tanglewood.graph.fusion.set_enabled(False)"
+            )
 
     @contextmanager
     def above_autograd(self) -> Iterator[None]:
@@ -124,40 +164,43 @@ class Recording:
         with torch._C._ForceDispatchKeyGuard(included, self._excluded_keys):
             yield
 
+    def _before_write(self, written: list[Tensor], reason: str) -> None:
+        addresses = {_address(x) for x in written if _is_plain(x)}
+        for node in *self.updates, *(lazy.node for lazy in self._alive()):
+            if any(_address(x) in addresses for x in node.pending_inputs()):
+                self.replay(node, reason)
+        for history in self._histories:
+            history.copy_sources(lambda x: _address(x) in addresses)
+
     def _is_current(self) -> bool:
         return self._is_open and Modes.now(self.device.type) == self.modes
+
+    @staticmethod
+    def _may_replace(x: Any) -> bool:
+        """Whether a write to this tensor would show in no other."""
+        if not isinstance(x, LazyTensor) or x.node.value is not None:
+            return False
+        return x.node.kind not in VIEWS and not x.node.is_viewed
 
     def _alive(self) -> list[LazyTensor]:
         found = [lazy for reference in self._lazies if (lazy := reference()) is not None]
         self._lazies = list(map(weakref.ref, found))
         return found
 
-    def _lazy(self, node: Node, inputs: list[Tensor]) -> LazyTensor:
-        lazy = LazyTensor.of(self, node, inputs)
-        self._lazies.append(weakref.ref(lazy))
+    def _lazy(self, node: Node, lazy: LazyTensor | None = None) -> LazyTensor:
+        """A new tensor for the node, or this one, which a call has written to."""
+        if lazy is None:
+            lazy = LazyTensor.of(self, node)
+            self._lazies.append(weakref.ref(lazy))
+        lazy.node = node
+        if node.requires_grad:
+            assert node.recipe is not None
+            self._histories.add(history := Recomputation(node.recipe, self.modes))
+            with torch._C.DisableTorchFunction():
+                history.attach_to(lazy)
         return lazy
 
     def _argument(self, x: Any) -> Any:
         if not isinstance(x, LazyTensor):
             return x
-        is_pending = x.node.value is None and x.recording is self
-        return x.node if is_pending else x.computed("a value outlives the function")
-
-    def _dropout(self, x: Tensor, p: float, training: bool, inplace: bool) -> Tensor | None:
-        """It draws what torch would, and keeps that as a byte for each value."""
-        if not 0 <= p < 1:
-            return None
-        if not training or p == 0:
-            return x
-        kept = functional.dropout(x.new_full(x.shape, 1), p) != 0
-        return x * kept * (1 / (1 - p))
-
-    def _split(self, function: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
-        """As slices."""
-        dim = (args[1] if len(args) > 1 else kwargs.get("dim", 0)) % x.dim()
-        if dim == 0:
-            return None
-        parts, start = [], 0
-        for model in function(torch.empty(x.shape, device="meta"), *args, **kwargs):
-            parts.append(x[(*[slice(None)] * dim, slice(start, start := start + model.shape[dim]))])
-        return tuple(parts)
+        return x.node if x.node.value is None and x.recording is self else x.computed(_KEPT)

@@ -85,13 +85,13 @@ def leaves_of(outputs: Iterable[Expression]) -> list[Expression]:
     return [part for part in in_order(outputs) if part.op in LOADS]
 
 
-def replaced(whole: Expression, new: dict[Expression, Expression]) -> Expression:
-    """`whole`, with other expressions in the place of some of its parts."""
+def replaced(outputs: Sequence[Expression], new: dict[Expression, Expression]) -> list[Expression]:
+    """The outputs, with other expressions in the place of some of their parts."""
     made = dict(new)
-    for part in in_order([whole]):
+    for part in in_order(outputs):
         if part.arguments and part not in made:
             made[part] = Expression(part.op, *[made.get(x, x) for x in part.arguments])
-    return made.get(whole, whole)
+    return [made.get(output, output) for output in outputs]
 
 
 def to_text(outputs: Sequence[Expression], reverse: bool = False) -> tuple[str, list[Any]]:

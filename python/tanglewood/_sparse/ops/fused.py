@@ -187,23 +187,25 @@ def _save(ctx: Any, needs: Needs, text: str, shape: Any, operands: Sequence[Tens
 
 
 def _backward(
-    ctx: Any, relation: Relation, needs: Needs, known: Sequence[Any], target: str, selects: bool
+    ctx: Any, relation: Relation, needs: Needs, known: list[Any], target: str, selects: bool
 ) -> Any:
     """`known` has the saved operands, and then what `backward_passes` adds to them."""
     text, shape, layouts = ctx.form
     found: list[Tensor | None] = [None] * len(layouts)
-    for each in backward_passes(text, tuple(needs[4:]), target, selects):
+    whole = frozenset(i for i, (size, _) in enumerate(layouts) if size[1:] == shape)
+    for each in backward_passes(text, tuple(needs[4:]), target, selects, whole):
         message = Message(each.text, [known[i] for i in each.operands], shape)
         sizes, dtypes = zip(*[layouts[i] for own in each.receivers for i in own])
         summed = 0
         while each.target == "e" and summed < len(shape) and sizes[0][-1 - summed] == 1:
             summed += 1
         # What torch is still to sum must not be rounded to 16 bits first.
-        whole = _summed_shape(shape, summed)
-        is_final = all(size[0] != 1 and size[1:] == whole for size in sizes)
+        made = _summed_shape(shape, summed)
+        is_final = all(size[0] != 1 and size[1:] == made for size in sizes)
         dtype = dtypes[0] if is_final and len(set(dtypes)) == 1 else _arithmetic((), *dtypes)
         if each.target == "e":
             parts: Sequence[Tensor] = [fused_sddmm(relation, message, dtype, summed)]
+            known += parts
         else:
             oriented = relation.reversed() if each.target == "u" else relation
             sums = fused_spmm(oriented, message, dtype, "sum")

@@ -1,6 +1,7 @@
 """Plans the backward pass of a fused expression. It recomputes, and so keeps operands alone."""
 
 from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
 from tanglewood._sparse.ops.expression import (
@@ -25,41 +26,57 @@ class Pass(NamedTuple):
     target: str
     text: str
     operands: list[int]
-    """Positions among the forward pass's operands, followed by the gradients of its outputs."""
+    """Positions among the forward pass's operands, then the gradients of its outputs, and then the
+    results of the passes whose target is the edges."""
     receivers: list[list[int]]
     """For each output, the operands whose gradient it is."""
 
 
 @lru_cache(maxsize=1024)
-def backward_passes(text: str, needs: tuple[bool, ...], target: str, selects: bool) -> list[Pass]:
-    """For results at `target`. If they are maxima or minima, their edges follow their gradient."""
-    outputs, operands = from_text(text)
-    seeds = [Expression(target, payload=len(operands) + i) for i in range(len(outputs))]
-    if selects:
-        seeds = [select(Expression(target, payload=len(operands) + 1), seeds[0], 0)]
-    found = gradients(outputs, seeds)
+def backward_passes(
+    text: str,
+    needs: tuple[bool, ...],
+    target: str = "v",
+    selects: bool = False,
+    whole: frozenset[int] = frozenset(),
+) -> list[Pass]:
+    """For results at `target`. If they are maxima or minima, their edges follow their gradient.
 
-    passes = []
+    The `whole` operands are not broadcast, so the gradient of one of the edges is stored as it is.
+    Later passes read that in place of computing it again.
+    """
+    outputs, operands = from_text(text)
+    positions = count(len(operands))
+    seeds = [Expression(target, payload=next(positions)) for _ in outputs]
+    if selects:
+        seeds = [select(Expression(target, payload=next(positions)), seeds[0], 0)]
+    found = gradients(outputs, seeds)
+    wanted = [x for x, needed in zip(operands, needs, strict=True) if needed and x in found]
+
+    passes, stored = [], dict[Expression, Expression]()
+    for operand in wanted:
+        if operand.op == "e":
+            term, result = found[operand], Expression("e", payload=next(positions))
+            passes.append(Pass("e", *to_text(replaced([term], stored)), [[operand.payload]]))
+            if operand.payload in whole and term.arguments:
+                stored.setdefault(term, result)
     # A constant's gradient is summed at each destination first, which takes no atomics.
-    for end, loads in ("u", "u"), ("v", "vc"), ("e", "e"):
+    for end, loads in ("u", "u"), ("v", "vc"):
         receivers: dict[Expression, list[int]] = {}
-        for operand, needed in zip(operands, needs, strict=True):
-            if needed and operand.op in loads and operand in found:
+        for operand in wanted:
+            if operand.op in loads:
                 receivers.setdefault(found[operand], []).append(operand.payload)
-        if end == "e":  # each has a shape of its own
-            groups = [[(term, [i])] for term, own in receivers.items() for i in own]
-        else:
-            items, size = list(receivers.items()), kernels.max_outputs
-            groups = [items[i : i + size] for i in range(0, len(items), size)]
-        for group in groups:
-            terms = to_text([term for term, _ in group], reverse=end == "u")
-            passes.append(Pass(end, *terms, [own for _, own in group]))
+        terms = list(receivers)
+        for first in range(0, len(terms), kernels.max_outputs):
+            group = terms[first : first + kernels.max_outputs]
+            written = to_text(replaced(group, stored), reverse=end == "u")
+            passes.append(Pass(end, *written, [receivers[term] for term in group]))
     return passes
 
 
 def read_backward(text: str, needs: tuple[bool, ...]) -> set[int]:
     """The operands that the backward pass reads."""
-    passes = backward_passes(text, needs, "v", False)
+    passes = backward_passes(text, needs)
     return {i for each in passes for i in each.operands if i < len(needs)}
 
 
@@ -80,7 +97,7 @@ def with_masks(
         if part.op in COMPARISONS and any(leaf.payload in large for leaf in leaves_of([part]))
     ]
     masks = {part: Expression("e", payload=len(needs) + i) for i, part in enumerate(comparisons)}
-    rest, order = to_text([replaced(output, masks)])
+    rest, order = to_text(replaced([output], masks))
     read = read_backward(rest, tuple(i < len(needs) and needs[i] for i in order))
     if len(masks) > _MOST_MASKS or any(order[i] in large for i in read):
         return []

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tanglewood._sparse.library import Needs, Operator
 from tanglewood._sparse.ops.autograd import SddmmElementwise, segment_sum
-from tanglewood._sparse.ops.operands import kernels, upcast
+from tanglewood._sparse.ops.operands import StandIn, kernels, upcast
 from tanglewood._sparse.relation import GraphError, Relation, reverse
 from tanglewood._sparse.tracing import is_tracing
 
@@ -18,7 +18,9 @@ def softmax(relation: Relation, scores: Tensor, end: str = "dst") -> Tensor:
     if not isinstance(scores, Tensor):
         raise GraphError(f"the scores must be a tensor, not {type(scores).__name__}")
     oriented = relation if end == "dst" else reverse(relation)
-    weights = _EdgeSoftmax.call(oriented, upcast(scores))
+    weights = _EdgeSoftmax.call(
+        oriented, upcast(scores.to_dense() if isinstance(scores, StandIn) else scores)
+    )
     # The backward pass reads `weights`. The caller may overwrite both the scores and this copy.
     # Under `vmap`, a tensor does not tell that it needs a gradient.
     saved = weights.requires_grad or (torch.is_grad_enabled() and is_tracing(weights))

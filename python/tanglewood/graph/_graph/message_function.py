@@ -8,11 +8,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from tanglewood._sparse.fusion import settings
+from tanglewood._sparse.fusion.calls import VIEWS
 from tanglewood._sparse.fusion.lowering import Lowering
-from tanglewood._sparse.fusion.node import Node, saved_tensor_hooks
+from tanglewood._sparse.fusion.node import Modes, Node, saved_tensor_hooks
 from tanglewood._sparse.fusion.recording import Recording, is_worth_recording
 from tanglewood._sparse.ops.operands import operand_type
 from tanglewood._sparse.ops.sddmm import sddmm_copy
@@ -49,8 +51,9 @@ def send(along: MessagePass, function: EdgeFunction) -> Fields:
     recording, fields = _record(along, function)
     lowering = Lowering(along.relation)
     # One field may be made of another, whose tensor must then lie on the path of its gradient.
-    nodes = sorted((x for x in fields.values() if isinstance(x, Node)), key=lambda x: x.depth)
+    nodes = sorted((x for x in fields.values() if isinstance(x, Node)), key=_depth_of_base)
     values = {node: lowering.on_edges(node) for node in nodes}
+    lowering.update_statistics(recording.updates)
     _report_fusion(function, recording, lowering)
     return {name: values[x] if isinstance(x, Node) else x for name, x in fields.items()}
 
@@ -71,8 +74,15 @@ def send_and_reduce(along: MessagePass, function: EdgeFunction, reduce: _Reduce)
     else:
         rows = lowering.on_edges(message) if isinstance(message, Node) else message
         out = spmm(relation, "copy_rhs", reduce.name, None, rows)
+    lowering.update_statistics(recording.updates)
     _report_fusion(function, recording, lowering)
     return out
+
+
+def _depth_of_base(node: Node) -> int:
+    while node.kind in VIEWS and node.call is not None:
+        node = node.call.args[0]
+    return node.depth
 
 
 def _call(along: MessagePass, function: EdgeFunction, gather: Gather) -> Fields:
@@ -95,10 +105,13 @@ def _is_recorded(along: MessagePass, function: EdgeFunction) -> bool:
         reason = "fusion is turned off"
     elif saved_tensor_hooks is None:
         reason = "fusion needs torch 2.8 or later"
-    elif is_traced(along.relation):
+    elif is_traced(along.relation) or forward_ad._current_level >= 0:
         reason = "it is being traced"
     elif not (_has_large_feature(along, along.src) or _has_large_feature(along, along.dst)):
         reason = "its edges are too few, or its features too narrow, for fusion to pay"
+    elif Modes.now(along.graph.device.type).is_checkpointed:
+        # A print or a hook in one of its two runs alone would change what that one saves.
+        reason = "it is under a checkpoint that is not reentrant"
     else:
         return True
     _report(function, [f"not fused: {reason}"])

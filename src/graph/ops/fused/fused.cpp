@@ -72,7 +72,7 @@ Program<A> program_of(const Queue& queue, const Relation& relation, const FusedM
   return program;
 }
 
-/// The macros that program.kernel.h and fused.kernel.h read.
+/// The macros that program.kernel.h reads.
 template <class A>
 std::string macros_of(const Program<A>& program, u32 operands, bool selects) {
   std::string text = "#define TW_PROGRAM(X)";

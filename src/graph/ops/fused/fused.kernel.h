@@ -10,12 +10,8 @@
 namespace tanglewood {
 namespace graph {
 
-// A compiled expression keeps the loads of several edges in flight.
-#ifdef TW_PROGRAM
-enum : u32 { fused_batch = TW_PROGRAM_BATCH, fused_may_select = TW_PROGRAM_SELECTS };
-#else
-enum : u32 { fused_batch = 1, fused_may_select = 1 };
-#endif
+// Left to itself, CUDA saves registers by putting off the loads of a batch.
+enum : u32 { fused_resident_groups = 5 };
 
 template <class T, class A>
 TW_FN T encode(A value) {
@@ -74,7 +70,7 @@ TW_FN Place place_in(Task task, u32 number, u32 column, u32 end, In<u32> neighbo
 template <class A>
 struct FusedSddmm {
   TW_KERNEL(subwarp_kernel_group_size)
-  enum : u32 { needs_f64 = sizeof(A) == 8 };
+  enum : u32 { needs_f64 = sizeof(A) == 8, resident_groups = fused_resident_groups };
   using Shared = NoShared;
   struct Params {
     Program<A> program;
@@ -96,21 +92,23 @@ struct FusedSddmm {
       A sums[fused_batch] = {};
       for (u32 column = first; column < end && done < sub.length; column += stride) {
         Place places[fused_batch];
-        LaneValues<A> values[fused_batch];
+        Outputs<A> messages[fused_batch] = {};
         TW_UNROLL
         for (u32 i = 0; i < fused_batch; ++i) {
           places[i] = place_in(sub.task, done + i, column, end, neighbors, edges);
-          values[i] = evaluate(p.program, operands, places[i]).at[0];
         }
+        evaluate(p.program, operands, places, messages);
         TW_UNROLL
         for (u32 i = 0; i < fused_batch; ++i) {
+          const LaneValues<A> values = messages[i].at[0];
           TW_UNROLL
           for (u32 k = 0; k < columns_per_lane; ++k) {
-            if (column + k < end) sums[i] += values[i].at[k];
+            if (column + k < end) sums[i] += values.at[k];
           }
-          if (p.sums_heads != 0 || done + i >= sub.length) continue;
+          if (p.sums_heads != 0) continue;
+          // Past the task's end this repeats its last edge. A branch would hold the loads back.
           store_result(Storage(p.storage), out, u64(places[i].edge) * end + column, end - column,
-                       end % columns_per_lane == 0, values[i]);
+                       end % columns_per_lane == 0, values);
         }
       }
       if (p.sums_heads == 0) continue;
@@ -130,7 +128,7 @@ struct FusedSddmm {
 template <class A>
 struct FusedSpmm {
   TW_KERNEL(subwarp_kernel_group_size)
-  enum : u32 { needs_f64 = sizeof(A) == 8 };
+  enum : u32 { needs_f64 = sizeof(A) == 8, resident_groups = fused_resident_groups };
   using Shared = NoShared;
   struct Params {
     Program<A> program;
@@ -145,12 +143,12 @@ struct FusedSpmm {
     u32 arg_edges[columns_per_lane];
   };
 
-  static TW_FN void add(TW_THREAD Running& running, Outputs<A> message) {
+  static TW_FN void add(TW_THREAD Running& running, Outputs<A> message, bool wanted) {
     TW_UNROLL
     for (u32 output = 0; output < output_capacity; ++output) {
       TW_UNROLL
       for (u32 k = 0; k < columns_per_lane; ++k) {
-        running.totals.at[output].at[k] += message.at[output].at[k];
+        running.totals.at[output].at[k] += wanted ? message.at[output].at[k] : A(0);
       }
     }
   }
@@ -179,19 +177,18 @@ struct FusedSpmm {
     Running running = {{}, {no_id, no_id, no_id, no_id}};
     for (u32 done = 0; done < sub.length; done += fused_batch) {
       Place places[fused_batch];
-      Outputs<A> messages[fused_batch];
+      Outputs<A> messages[fused_batch] = {};
       TW_UNROLL
       for (u32 i = 0; i < fused_batch; ++i) {
         places[i] = place_in(sub.task, done + i, column, width, neighbors, edges);
-        messages[i] = evaluate(p.program, operands, places[i]);
       }
+      evaluate(p.program, operands, places, messages);
       TW_UNROLL
       for (u32 i = 0; i < fused_batch; ++i) {
-        if (done + i >= sub.length) continue;
-        if (selects) {
+        if (selects) {  // the last edge may come again, and changes nothing
           keep_better(running, p.reducer, messages[i].at[0], places[i].edge);
         } else {
-          add(running, messages[i]);
+          add(running, messages[i], done + i < sub.length);
         }
       }
     }
@@ -206,7 +203,7 @@ struct FusedSpmm {
       LaneValues<A> results = running.totals.at[output];
       TW_UNROLL
       for (u32 k = 0; k < columns_per_lane; ++k) {
-        results.at[k] /= divisor;
+        if (p.divisor != Divisor::one) results.at[k] /= divisor;
         if (column + k >= width) continue;
         if (!whole_row) partials[start + k] = results.at[k];
         if (selects) (whole_row ? arg_edges : partial_arg_edges)[start + k] = running.arg_edges[k];

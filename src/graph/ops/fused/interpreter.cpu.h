@@ -128,6 +128,7 @@ class Interpreter {
   template <Opcode Op>
   static void compute_all(u64 vectors, A* __restrict to, const A* __restrict a,
                           const A* __restrict b, const A* __restrict c) {
+#pragma GCC unroll 2
     for (u64 k = 0; k < vectors * vector_values; ++k) {
       to[k] = compute<VectorMath>(Op, a[k], b[k], c[k]);
     }

@@ -13,6 +13,8 @@ struct VectorMath {
   static constexpr f32 ln2_high = 0x1.62ep-1F;
   static constexpr f32 ln2_low = f32(0.693147180559945309 - ln2_high);
 
+  static auto inverse_of(auto x) { return 1 / x; }
+
   static f64 exp_of(f64 x) { return exponential(x); }
   static f64 log_of(f64 x) { return logarithm(x); }
 
@@ -22,10 +24,12 @@ struct VectorMath {
     const f32 shifted = bounded * 1.44269504F + rounder;
     const f32 power = shifted - rounder;
     const f32 rest = bounded - power * ln2_high - power * ln2_low;
-    f32 series = 1.0F / 5040;
-    for (const f32 term : {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
-      series = series * rest + term;
-    }
+    // Taylor's series by Estrin's scheme, whose short chains let more vectors be in flight.
+    const f32 square = rest * rest;
+    const f32 low = 0.5F + rest * (1.0F / 6);
+    const f32 high =
+        (1.0F / 24 + rest * (1.0F / 120)) + square * (1.0F / 720 + rest * (1.0F / 5040));
+    const f32 series = 1 + (rest + square * (low + square * high));
     // In two factors, which both stay normal where the result overflows or is subnormal.
     const u32 biased = bits_of(shifted) - bits_of(rounder) + 2 * 127;
     return series * f32_from_bits(biased / 2 << 23) * f32_from_bits((biased - biased / 2) << 23);

@@ -41,6 +41,14 @@ struct DeviceMath {
   static TW_FN A log_of(A x) {
     return logarithm(x);
   }
+  /// Of a number that is at least 1.
+  template <class A>
+  static TW_FN A inverse_of(A x) {
+#ifdef TW_DIVIDE
+    if (sizeof(A) == 4) return TW_DIVIDE(1.0F, f32(x));
+#endif
+    return A(1) / x;
+  }
 };
 
 template <class A>
@@ -70,14 +78,14 @@ TW_FN A log_one_plus(A x) {
 template <class Math, class A>
 TW_FN A hyperbolic_tangent(A x) {
   const A below = exp_minus_one<Math>(A(-2) * magnitude(x));
-  return (x < A(0) ? below : A(0) - below) / (below + A(2));
+  return (x < A(0) ? below : A(0) - below) * Math::inverse_of(below + A(2));
 }
 
 /// To float32's precision, whatever A is. erfc(z) is t·exp(P(t - 1/2) - z²) with t = 1 / (1 + z/2),
 /// and P is a least-squares fit at Chebyshev points of 0.15 ≤ t ≤ 1, good to 6e-8.
 template <class Math, class A>
 TW_FN A normal_cdf(A x) {
-  const A t = A(1) / (A(1) + magnitude(x) * A(0.353553391F));
+  const A t = Math::inverse_of(A(1) + magnitude(x) * A(0.353553391F));
   const A s = t - A(0.5F);
   A fit = A(0.154191727F);
   fit = fit * s - A(0.037196532F);
@@ -117,7 +125,7 @@ TW_FN A compute(Opcode op, A a, A b, A c) {
     case Opcode::log1p:
       return log_one_plus<Math>(a);
     case Opcode::sigmoid:
-      return A(1) / (A(1) + Math::exp_of(A(0) - a));
+      return Math::inverse_of(A(1) + Math::exp_of(A(0) - a));
     case Opcode::tanh:
       return hyperbolic_tangent<Math>(a);
     case Opcode::normal_cdf:

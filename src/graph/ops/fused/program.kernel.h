@@ -72,9 +72,19 @@ struct LaneValues {
 };
 
 #ifdef TW_PROGRAM
-enum : u32 { program_capacity = TW_PROGRAM_LENGTH, output_capacity = TW_PROGRAM_OUTPUTS };
+enum : u32 {
+  program_capacity = TW_PROGRAM_LENGTH,
+  output_capacity = TW_PROGRAM_OUTPUTS,
+  fused_batch = TW_PROGRAM_BATCH,
+  fused_may_select = TW_PROGRAM_SELECTS,
+};
 #else
-enum : u32 { program_capacity = max_instructions, output_capacity = max_outputs };
+enum : u32 {
+  program_capacity = max_instructions,
+  output_capacity = max_outputs,
+  fused_batch = 1,
+  fused_may_select = 1,
+};
 #endif
 
 template <class A>
@@ -162,22 +172,33 @@ TW_FN void execute(u32 index, Opcode op, u32 a, u32 b, u32 c, const TW_THREAD Pr
   }
 }
 
+/// For a batch of edges. All loads come first, so that they are in flight together.
 template <class A>
-TW_FN Outputs<A> evaluate(const TW_THREAD Program<A>& program,
-                          const TW_THREAD OperandBuffers& operands, Place place) {
-  LaneValues<A> values[program_capacity];
-  Outputs<A> outputs = {};
+TW_FN void evaluate(const TW_THREAD Program<A>& program, const TW_THREAD OperandBuffers& operands,
+                    const TW_THREAD Place* places, TW_THREAD Outputs<A>* outputs) {
+  LaneValues<A> values[fused_batch][program_capacity];
 #ifdef TW_PROGRAM
-#define TW_STEP(i, op, a, b, c) \
-  execute(i, Opcode(op), a, b, c, program, operands, place, values, outputs);
-  TW_PROGRAM(TW_STEP)
+#define TW_STEP(i, op, a, b, c)                                                           \
+  if ((Opcode(op) == Opcode::load) == loads) {                                            \
+    execute(i, Opcode(op), a, b, c, program, operands, places[k], values[k], outputs[k]); \
+  }
+  TW_UNROLL
+  for (u32 k = 0; k < fused_batch; ++k) {
+    const bool loads = true;
+    TW_PROGRAM(TW_STEP)
+  }
+  TW_UNROLL
+  for (u32 k = 0; k < fused_batch; ++k) {
+    const bool loads = false;
+    TW_PROGRAM(TW_STEP)
+  }
 #else
   for (u32 i = 0; i < program.length; ++i) {
     const Instruction step = program.instructions[i];
-    execute(i, step.op, step.a, step.b, step.c, program, operands, place, values, outputs);
+    execute(i, step.op, step.a, step.b, step.c, program, operands, places[0], values[0],
+            outputs[0]);
   }
 #endif
-  return outputs;
 }
 
 }  // namespace graph

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.formulas import FORMULAS
 from tanglewood._sparse.ops.checks import after
 from tanglewood._sparse.ops.expression import Expression, text_of
@@ -124,7 +125,7 @@ class GATv2Conv(common.NeedsInEdges):
 
     def _scores(self, graph: DGLGraph, src: Tensor, dst: Tensor, dtype: torch.dtype) -> Tensor:
         fits = src.shape[1:] == dst.shape[1:] == self.attn.shape[1:] and self.attn.shape[0] == 1
-        if not (fits and common.is_plain(self.leaky_relu, nn.LeakyReLU)):
+        if not (settings.enabled and fits and common.is_plain(self.leaky_relu, nn.LeakyReLU)):
             terms: Tensor = self.leaky_relu(ops.gsddmm(graph, "add", src, dst)) * self.attn
             return terms.sum(-1, keepdim=True, dtype=dtype)
         slope = src.new_full((1, 1, 1), self.leaky_relu.negative_slope, dtype=dtype)

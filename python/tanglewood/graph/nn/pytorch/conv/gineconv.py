@@ -79,10 +79,11 @@ def _summed_messages(graph: DGLGraph, src: Tensor, edge: Tensor) -> Tensor:
     relation, shape = graph._relation(), tuple(src.shape[1:])
     common_type = torch.promote_types(src.dtype, edge.dtype)
     dtype = operand_type(common_type, src.device)
-    if edge.shape[1:] == shape and src.is_floating_point() and edge.is_floating_point():
+    fits = edge.shape[1:] == shape and src.is_floating_point() and edge.is_floating_point()
+    if settings.enabled and fits:
         if is_traced(relation, src, edge):
             return FusedSpmm.call(relation, _FUSED_MESSAGE, shape, dtype, "sum", src, edge)
-        if settings.enabled and is_worth_recording(relation, src.device, len(src), shape):
+        if is_worth_recording(relation, src.device, len(src), shape):
             message = safe_from_edits(relation, Message(_FUSED_MESSAGE, (src, edge), shape), (0, 1))
             return fused_spmm(relation, message, dtype, "sum")
     messages = ops.gsddmm(graph, "add", src.to(common_type), edge.to(common_type), "u", "e")
