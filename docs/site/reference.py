@@ -24,7 +24,7 @@ PAGES = {
     "graph": {
         "DGLGraph": "heterograph",
         "Creating and converting graphs": "convert generators",
-        "Message and reduce functions": "function udf",
+        "Message and reduce functions": "function udf fusion",
         "Sparse operators": "ops",
         "Graph convolutions": "nn.pytorch.conv nn.pytorch.conv.atomicconv nn.pytorch.conv.cfconv",
         "Pooling and other layers": "nn nn.pytorch.utils",

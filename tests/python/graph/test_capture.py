@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+from fusion_support import bipartite, features, fuse_all, needs_fusion, passed  # noqa: F401
 from ops_models import FAMILIES, model_and_inputs
 from rounding import assert_near
 
@@ -54,6 +55,23 @@ def test_replays_train_as_eager_steps_do(family):
         graph.replay()
         eager()
     for pair in zip(model.parameters(), twin.parameters()):
+        assert_near(*pair, torch.float32)
+
+
+@needs_fusion
+@pytest.mark.usefixtures("fuse_all")
+def test_a_fused_message_function():
+    g = bipartite("cuda")
+    inputs, layer = features(g, (8,)), torch.nn.Linear(16, 8).cuda()
+
+    def step():
+        out = passed(g, lambda u, v, e: torch.relu(layer(torch.cat([u, v], 1)) + e) * u)
+        return out.detach(), *torch.autograd.grad(out.square().sum(), [*inputs, layer.weight])
+
+    graph, results = captured(step)
+    inputs[0].detach().normal_()
+    graph.replay()
+    for pair in zip(results, step()):
         assert_near(*pair, torch.float32)
 
 

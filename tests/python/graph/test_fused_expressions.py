@@ -202,6 +202,7 @@ def test_a_comparison_can_be_stored(device):
     g = bipartite(device)
     features(g, (5,))
     assert both_ways(lambda: passed(g, lambda u, v, e: u != v + e, None)) == "fused kernels: 1"
+    assert "moved to the nodes" in both_ways(lambda: passed(g, lambda u, v, e: u > 0, None))
 
 
 @pytest.mark.skipif(EMULATED, reason="it takes dozens of kernels")

@@ -11,7 +11,6 @@ from torch import Tensor
 from tanglewood._sparse.library import Needs, Operator
 from tanglewood._sparse.ops.autograd import (
     SddmmDot,
-    SddmmElementwise,
     SpmmMinMax,
     SpmmSum,
     is_weight_per_head,
@@ -28,6 +27,7 @@ from tanglewood._sparse.ops.operands import (
     sum_to_shape,
     upcast,
 )
+from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.relation import GraphError, Relation
 
 
@@ -46,7 +46,7 @@ def fused_sddmm(
     text, operands, shape = message = _fitted(relation, message, dtype)
     if all(x.shape[1:] == shape and x.dtype == dtype for x in operands):
         if text in ("u output,0", "v output,0") and not summed:
-            return SddmmElementwise.call(relation, "copy", operands[0], text[0], None, "e")
+            return sddmm_copy(relation, text[0], operands[0])
         if text == "e output,0" and not summed:
             return operands[0]
         if text in ("u v mul,0,1 output,2", "v u mul,0,1 output,2") and summed:
