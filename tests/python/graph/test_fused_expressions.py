@@ -3,6 +3,7 @@
 import math
 import os
 import random
+import re
 
 import pytest
 import torch
@@ -10,16 +11,20 @@ from fusion_support import (
     DESTINATIONS,
     bipartite,
     both_ways,
+    derivatives,
     features,
     fuse_all,  # noqa: F401
     needs_fusion,
     passed,
 )
+from rounding import assert_all_near
 from torch import nn
 from torch.nn import functional
 
 import tanglewood.graph as dgl
 from tanglewood import _core
+from tanglewood._sparse.ops.expression import Expression, to_text
+from tanglewood._sparse.ops.fused import Message, fused_spmm
 
 pytestmark = [needs_fusion, pytest.mark.usefixtures("fuse_all")]
 
@@ -205,18 +210,35 @@ def test_a_comparison_can_be_stored(device):
     assert "moved to the nodes" in both_ways(lambda: passed(g, lambda u, v, e: u > 0, None))
 
 
-@pytest.mark.skipif(EMULATED, reason="it takes dozens of kernels")
-@pytest.mark.parametrize("reducer", ["sum", "max"])
-def test_an_expression_too_long_for_one_kernel_takes_several(device, reducer):
+def test_a_long_function_takes_several_kernels(device):
     g = bipartite(device)
-    inputs = features(g, (4,)) + [torch.randn(4, device=device).requires_grad_() for _ in range(20)]
+    inputs = features(g, (4,)) + [torch.randn(4, device=device).requires_grad_() for _ in range(12)]
 
     def message(u, v, e):
-        for i, weight in enumerate(inputs[3:]):
-            u = functional.silu(u * 0.5 + v * weight / (i + 2))
+        for weight in inputs[3:]:
+            u = functional.silu(u * 0.5 + v * weight)
         return u + e
 
-    assert "not fused" not in both_ways(lambda: passed(g, message, reducer), inputs, 2)
+    assert re.match("fused kernels: [3-6];", both_ways(lambda: passed(g, message, "max"), inputs))
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_an_expression_too_long_for_one_kernel_is_cut(device, outputs):
+    def formula(x, weights):
+        for i, weight in enumerate(weights):
+            x = x * 0.5 + weight * (i + 1.5)
+        return x
+
+    g = bipartite(device)
+    u, *_ = features(g, (4,))
+    weights = torch.randn(20, 1, 4, device=device).unbind()
+    source = Expression("u", payload=u)
+    parts = [weights] if outputs == 1 else [weights[:10], weights[10:]]
+    terms = [formula(source, [Expression("c", payload=w) for w in part]) for part in parts]
+    out = fused_spmm(g._relation(), Message(*to_text(terms), (4,)), u.dtype, "sum")
+    wanted = torch.stack([dgl.ops.copy_u_sum(g, formula(u, part)) for part in parts], 1).squeeze(1)
+    for got, expected in zip(derivatives(out, [u], 1), derivatives(wanted, [u], 1)):
+        assert_all_near(got, expected, u.dtype)
 
 
 def test_the_first_of_equal_maxima_and_any_nan_win(device):

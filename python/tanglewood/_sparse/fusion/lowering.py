@@ -25,9 +25,9 @@ from tanglewood._sparse.fusion.calls import (
 from tanglewood._sparse.fusion.formulas import FORMULAS
 from tanglewood._sparse.fusion.node import Call, Node
 from tanglewood._sparse.ops.degrees import degrees
-from tanglewood._sparse.ops.expression import LOADS, Expression, leaves_of, replaced, to_text
+from tanglewood._sparse.ops.expression import LOADS, Expression, in_order, leaves_of, replaced, to_text
 from tanglewood._sparse.ops.fused import Message, fused_sddmm, fused_spmm, safe_from_edits
-from tanglewood._sparse.ops.operands import in_type, per_row, wide_matmul
+from tanglewood._sparse.ops.operands import in_type, kernels, per_row, wide_matmul
 from tanglewood._sparse.relation import Relation
 
 _COMPARED_TYPES = {torch.float32}, {torch.float64}
@@ -69,6 +69,12 @@ def _is_rounded(value: Value) -> bool:
     """Whether a kernel holds it with no more digits than its type has."""
     is_stored = value.expression.op in LOADS and value.tensor.dtype == value.dtype
     return is_stored or value.dtype in (torch.bool, torch.float64)
+
+
+def _is_long(expression: Expression) -> bool:
+    """Whether the gradient of anything longer might not fit in one kernel."""
+    has_many_operands = 2 * len(leaves_of([expression])) >= kernels.max_operands
+    return bool(has_many_operands or 4 * len(in_order([expression])) >= kernels.max_instructions)
 
 
 def _detached(expression: Expression) -> Expression:
@@ -230,8 +236,8 @@ class Lowering:
         terms = []
         for i, x in enumerate(inputs):
             if isinstance(x, Value):
-                # Or it would be computed again for each column that it is broadcast to.
-                if x.shape != node.shape and x.expression.arguments:
+                # What is broadcast would be computed again for each column.
+                if x.expression.arguments and (x.shape != node.shape or _is_long(x.expression)):
                     self._stored(x)
                 terms.append(x.expression)
                 continue
