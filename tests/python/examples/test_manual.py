@@ -9,7 +9,9 @@ ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/boost.md", "docs/graph.md", "docs/graph-fusion.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/boost.md", "docs/graph.md", "docs/graph-fusion.md"]
+)
 def test_examples_run(python, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert python("-c", "\n".join(blocks)).stdout

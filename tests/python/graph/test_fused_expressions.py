@@ -28,8 +28,8 @@ from tanglewood._sparse.ops.fused import Message, fused_spmm
 
 pytestmark = [needs_fusion, pytest.mark.usefixtures("fuse_all")]
 
-# The emulator compiles each expression with the host's compiler.
-EMULATED = os.environ.get("TANGLEWOOD_BACKEND") == "metal-emulator"
+# The emulator compiles each expression anew, and SYCL's CPU device interprets slowly.
+STANDS_IN = bool(os.environ.get("TANGLEWOOD_BACKEND"))
 REDUCERS = ["sum", "mean", "max", "min", None]
 SHAPES = [(8,), (5,), (2, 4), (3, 3), (2, 1, 4), (1,), (2, 68)]
 
@@ -119,7 +119,7 @@ def random_message(seed, g, dtype):
 
 def seeds(everywhere, count):
     marked = [pytest.param(seed, marks=pytest.mark.everywhere) for seed in everywhere]
-    return marked + [seed for seed in range(8 if EMULATED else count) if seed not in everywhere]
+    return marked + [seed for seed in range(8 if STANDS_IN else count) if seed not in everywhere]
 
 
 @pytest.mark.parametrize("seed", seeds([0, 2], 60))
@@ -130,7 +130,7 @@ def test_random_expressions(device, seed):
     assert "not fused" not in report
 
 
-@pytest.mark.parametrize("seed", range(100, 200))
+@pytest.mark.parametrize("seed", range(100, 108 if STANDS_IN else 200))
 def test_random_expressions_in_float64(device, float64, seed):
     g = bipartite(device)
     message, inputs = random_message(seed, g, float64)

@@ -25,7 +25,14 @@ from tanglewood._sparse.fusion.calls import (
 from tanglewood._sparse.fusion.formulas import FORMULAS
 from tanglewood._sparse.fusion.node import Call, Node
 from tanglewood._sparse.ops.degrees import degrees
-from tanglewood._sparse.ops.expression import LOADS, Expression, in_order, leaves_of, replaced, to_text
+from tanglewood._sparse.ops.expression import (
+    LOADS,
+    Expression,
+    in_order,
+    leaves_of,
+    replaced,
+    to_text,
+)
 from tanglewood._sparse.ops.fused import Message, fused_sddmm, fused_spmm, safe_from_edits
 from tanglewood._sparse.ops.operands import in_type, kernels, per_row, wide_matmul
 from tanglewood._sparse.relation import Relation
