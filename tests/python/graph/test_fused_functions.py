@@ -20,7 +20,6 @@ from fusion_support import (
 from torch import nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
-from torch.utils.cpp_extension import load_inline
 
 import tanglewood.graph as dgl
 import tanglewood.graph.function as fn
@@ -338,6 +337,7 @@ def test_a_compiled_part(g, inputs, compiler, backend):
 
 @pytest.mark.slow
 def test_an_extension_may_read_the_memory(tmp_path):
+    load_inline = pytest.importorskip("torch.utils.cpp_extension").load_inline
     source = """
     double total(torch::Tensor x) {
       TORCH_CHECK(x.is_contiguous());
