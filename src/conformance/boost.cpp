@@ -231,13 +231,10 @@ const Conformance folds("boost/folds", [](Queue& queue) {
 const Conformance scattered_rows("boost/scattered rows", [](Queue& queue) {
   // Rows 0 and 2 of three, in two panels of one word.
   const auto listed = queue.upload(std::array{0U, 2U});
-  for (const u32 is_gathered : {0, 1}) {
-    const auto page = queue.upload(std::array<u64, 6>{});
-    const auto words =
-        is_gathered != 0 ? std::vector<u64>{1, 3, 4, 6} : std::vector<u64>{1, 2, 3, 4, 5, 6};
-    launch<ScatterRows>(queue, {4, 0, 2, 3, 1, is_gathered, 0}, listed, queue.upload(words), page);
-    expect_equal("the page", queue.download(page), std::array<u64, 6>{1, 0, 3, 4, 0, 6});
-  }
+  const auto page = queue.upload(std::array<u64, 6>{});
+  launch<ScatterRows>(queue, {4, 0, 2, 3, 1}, listed, queue.upload(std::array<u64, 4>{1, 3, 4, 6}),
+                      page);
+  expect_equal("the page", queue.download(page), std::array<u64, 6>{1, 0, 3, 4, 0, 6});
 });
 
 const Conformance sampled_cells("boost/sampled cells", [](Queue& queue) {

@@ -1,5 +1,6 @@
 // Every variant of the histogram kernel that the device can run, against plain sums, and the pages
 // that it reads.
+#include <bit>
 #include <numeric>
 
 #include "boost/learner/histogram/histogram.h"
@@ -80,18 +81,40 @@ const Conformance histograms("boost/histograms", [](Queue& queue) {
   }
 });
 
-/// A window of 1000 bytes ends within a panel, and within a row of it.
+/// Panels in the device's own memory, which stands in for mapped memory on any backend.
+HostPanels mapped_panels(Queue& queue, const Sample& sample, u32 panel_words) {
+  const std::vector<u32> sources = columns_to_pack(*sample.layout, {});
+  const u32 words = divide_up<u32>(columns, word_columns);
+  const auto panels = queue.allocate<u64>(u64{divide_up(words, panel_words)} * panel_words * rows);
+  pack_bins(queue, {rows, words, panel_words},
+            queue.upload(packed_columns(*sample.layout, sources)), queue.upload(sample.codes),
+            panels);
+  return {panels, queue.device().backend, panel_words, sources};
+}
+
+/// A window of 1000 bytes ends within a panel, and within a row of it. Each run finds the panels of
+/// the one before, unless it is given mapped ones.
 const Conformance pages("boost/pages", [](Queue& queue) {
   Sample sample(0);
   const Span<u8> codes({sample.codes.data(), 0, sample.codes.size()});
-  const BinnedTable table{sample.layout, rows, {}, {}, {}, {nullptr, codes}, 1000};
+  const auto spare = std::make_shared<SparePanels>();
+  const BinnedTable table{sample.layout, rows, {}, {}, {}, {nullptr, codes}, 1000, spare};
   std::vector<u32> listed;
   for (u32 row = rows - 1; row < rows; row -= 1 + row % 11) listed.push_back(row);
-  const Array<u32> part = queue.upload(listed);
-  for (const u32 row_words : {1, 3, 4}) {
+  const Array<u32> row_index = queue.upload(listed);
+  std::array<Job, 1> root{};
+  root[0].kind = job_root;
+  const auto counts = queue.upload(std::array{ChildCounts{{u32(listed.size()), 0}}});
+  const auto jobs = queue.upload(root);
+  const auto sizes = queue.upload(std::array{WaveSize{1, 1, 0, 0}});
+  const Wave wave{1, 1, 1, rows, false, true, sizes, {}, jobs, counts, counts, {}, {}, {}};
+  constexpr std::array<std::pair<u32, bool>, 7> runs{
+      {{1, false}, {2, false}, {3, false}, {4, false}, {1, true}, {3, true}, {4, true}}};
+  for (const auto& [row_words, is_mapped] : runs) {
+    if (is_mapped) spare->keep(mapped_panels(queue, sample, std::bit_floor(row_words)));
     Pages paged(queue, table, row_words);
     paged.select_features({});
-    paged.select_rows(std::array{Span<const u32>(part)});
+    paged.select_rows(wave, row_index, 1);
     std::vector<u8> found;
     paged.for_each([&](const PackedView& page) {
       const std::vector<u64> words = queue.download(page.words);
@@ -107,7 +130,8 @@ const Conformance pages("boost/pages", [](Queue& queue) {
       for (const u32 row : listed)
         expected.push_back(column < columns ? sample.codes[column * rows + row] : 0);
     }
-    expect_equal(concat("codes in ", row_words, " words"), found, expected);
+    expect_equal(concat("codes in ", row_words, is_mapped ? " mapped words" : " words"), found,
+                 expected);
   }
 });
 

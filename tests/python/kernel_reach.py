@@ -12,6 +12,7 @@ from tanglewood._core import runtime
 # Only the conformance table can launch these on an emulator.
 OUT_OF_REACH = {
     "boost::GatherCells",  # reads a table that is already on a GPU
+    "boost::CopyMarkedRows",  # reads mapped host memory, which only CUDA gives
     *("graph::Upcast", "graph::Downcast"),  # for the C++ API; in Python torch casts
     # These plan for graphs of millions of edges.
     *("graph::GatherTasks", "graph::TaskSortKeys", "graph::PropagateLabels"),

@@ -36,6 +36,8 @@ struct Layout {
   [[nodiscard]] u32 columns() const { return u32(column_bin_offsets.size()) - 1; }
 };
 
+class SparePanels;
+
 /// The bins of a table's rows, on a device.
 struct BinnedTable {
   std::shared_ptr<const Layout> layout;
@@ -48,6 +50,7 @@ struct BinnedTable {
   /// through a window of this size.
   Array<u8> host_codes{};
   u64 window_bytes = 0;
+  std::shared_ptr<SparePanels> spare_panels{};
 
   [[nodiscard]] bool is_paged() const { return window_bytes != 0; }
 };

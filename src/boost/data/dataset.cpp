@@ -246,13 +246,18 @@ bool Dataset::has_bins_of(const Dataset& other) const {
 }
 
 std::shared_ptr<const BinnedTable> Dataset::table(Queue& queue, u64 window_bytes) const {
-  if (window_bytes != 0) {
-    const std::shared_ptr<Queue> host = open_host_queue(queue);
-    const std::shared_ptr<const BinnedTable> own = table(*host);
-    return std::make_shared<BinnedTable>(BinnedTable{
-        own->layout, own->rows, Array<u8>(), transferred(*host, queue, own->entry_offsets),
-        transferred(*host, queue, own->entries), own->codes, window_bytes});
+  if (window_bytes == 0) {
+    spare_panels_->keep({});
+    return moved_to(queue);
   }
+  const std::shared_ptr<Queue> host = open_host_queue(queue);
+  const std::shared_ptr<const BinnedTable> own = moved_to(*host);
+  return std::make_shared<BinnedTable>(BinnedTable{
+      own->layout, own->rows, Array<u8>(), transferred(*host, queue, own->entry_offsets),
+      transferred(*host, queue, own->entries), own->codes, window_bytes, spare_panels_});
+}
+
+std::shared_ptr<const BinnedTable> Dataset::moved_to(Queue& queue) const {
   const std::lock_guard lock(resident_mutex_);
   Queue& from = *resident_.queue;
   const Device& device = queue.device();

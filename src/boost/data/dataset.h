@@ -7,6 +7,7 @@
 
 #include "boost/data/binned_table.h"
 #include "boost/data/host_dataset.h"
+#include "boost/data/host_panels.h"
 #include "boost/data/matrix.h"
 #include "boost/data/targets.h"
 #include "runtime/fork_safe_mutex.h"
@@ -55,7 +56,8 @@ class Dataset {
   }
 
   /// The table on the queue's device, ready for use. It moves there if it lives elsewhere. With
-  /// `window_bytes` it moves to the host instead, and the result is paged.
+  /// `window_bytes` it moves to the host instead, and the result is paged. Without, the
+  /// panels that a paged fit has left are freed.
   [[nodiscard]] std::shared_ptr<const BinnedTable> table(Queue& queue, u64 window_bytes = 0) const;
 
   [[nodiscard]] const std::vector<std::string>& feature_names() const { return names_; }
@@ -89,6 +91,7 @@ class Dataset {
            const std::shared_ptr<const Layout>& layout, const Parameters& parameters,
            Collective* collective = nullptr);
   void adopt_table(std::shared_ptr<Queue> queue, BinnedTable table);
+  [[nodiscard]] std::shared_ptr<const BinnedTable> moved_to(Queue& queue) const;
 
   u32 rows_ = 0;
   u64 cells_ = 0;
@@ -102,6 +105,7 @@ class Dataset {
   std::vector<u32> rows_in_whole_;
   mutable ForkSafeMutex resident_mutex_;
   mutable DeviceTable resident_;
+  std::shared_ptr<SparePanels> spare_panels_ = std::make_shared<SparePanels>();
 };
 
 }  // namespace tanglewood::boost

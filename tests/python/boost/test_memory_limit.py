@@ -173,6 +173,25 @@ def test_only_a_paged_table_adds_waits(gpu):
     assert waits(least) > waits(least + 1.2 * X.size / 2**20) == waits(10)
 
 
+@pytest.mark.everywhere
+def test_a_data_set_keeps_its_panels_for_the_next_paged_fit(gpu):
+    X, y = table(0, 1500, columns=64)
+    params = {"device": gpu, "max_bin": 3, "num_leaves": 3} | QUIET
+    least = least_limit(lambda limit: fit(X, y, 1, gpu_memory_limit=limit, **params))
+    data = boost.Dataset(X, y, params=params).construct()
+
+    def packings(limit, **more):
+        expected = trees(fit(X, y, 1, **params, **more))
+        before = tanglewood.counters()["cpu"]["launches"]
+        model = boost.train(params | more | {"gpu_memory_limit": limit}, data, 1)
+        assert trees(model) == expected
+        return tanglewood.counters()["cpu"]["launches"] - before
+
+    assert [packings(least), packings(least)] == [1, 0]
+    assert [packings(least, feature_fraction=0.3), packings(least), packings(least)] == [1, 1, 0]
+    assert [packings(0), packings(least)] == [0, 1]
+
+
 def test_folds_share_the_limit(gpu):
     X, y = table(1, 2000, columns=60)
 

@@ -77,34 +77,19 @@ void WaveExecutor::reserve_histograms(u64 count) {
   pool_size_ = u32(count);
 }
 
-void WaveExecutor::partition_rows(const Wave& wave) {
-  if (!table_.is_paged() || !pages_) return partition(queue_, table_, wave, row_index_);
-  partition_paged(queue_, table_, wave, row_index_, pages_->scratch());
-}
-
-/// The rows of each child that a wave builds, once it has partitioned. It waits.
-std::vector<Span<const u32>> WaveExecutor::rows_to_sum(const Wave& wave) {
-  std::vector<ChildCounts> own(wave.job_extent());
-  std::vector<ChildCounts> all(own.size());
-  const PlannedJobs planned(queue_, wave,
-                            {{wave.worker_counts.subspan(0, own.size()), own.data()},
-                             {wave.total_counts.subspan(0, all.size()), all.data()}});
-  std::vector<Span<const u32>> parts;
-  for_each_job(wave.grid(0), planned.sizes.data(), [&](u32, u32 i) {
-    const Job& job = planned.jobs[i];
-    if (!builds_histogram(job.kind, all[i], split_finder_->params().min_data_in_leaf)) return;
-    const u32 side = built_side(job.kind, all[i]);
-    parts.emplace_back(row_index_.subspan(job.to + u64{side} * own[i].rows[0], own[i].rows[side]));
-  });
-  return parts;
+/// Returns false if the wave is known to build no histogram.
+bool WaveExecutor::partition_rows(const Wave& wave) {
+  if (table_.is_paged() && pages_) {
+    return partition_paged(queue_, table_, wave, row_index_, pages_->scratch());
+  }
+  partition(queue_, table_, wave, row_index_);
+  return true;
 }
 
 void WaveExecutor::build_all_histograms(const Wave& wave) {
   if (!pages_) return build_histograms(wave, packed_bins_.view(), true);
   if (table_.is_paged()) {
-    const std::vector<Span<const u32>> parts = rows_to_sum(wave);
-    if (parts.empty()) return;
-    pages_->select_rows(parts);
+    pages_->select_rows(wave, row_index_, split_finder_->params().min_data_in_leaf);
   }
   bool is_first = true;
   pages_->for_each([&](const PackedView& page) {
@@ -165,8 +150,8 @@ void WaveExecutor::run_sharded(const Wave& wave) {
 
 void WaveExecutor::run(const Wave& wave) {
   if (is_sharded()) return run_sharded(wave);
-  if (wave.may_partition) partition_rows(wave);
-  if (wave.may_build) build_all_histograms(wave);
+  const bool may_build = !wave.may_partition || partition_rows(wave);
+  if (wave.may_build && may_build) build_all_histograms(wave);
   split_finder_->run(wave, pool_, splittable_);
 }
 

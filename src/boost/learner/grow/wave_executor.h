@@ -64,8 +64,7 @@ class WaveExecutor {
   [[nodiscard]] Span<u32> row_scratch() const { return quantiser_.pairs().as<u32>(); }
 
  private:
-  void partition_rows(const Wave& wave);
-  std::vector<Span<const u32>> rows_to_sum(const Wave& wave);
+  bool partition_rows(const Wave& wave);
   void build_all_histograms(const Wave& wave);
   void build_histograms(const Wave& wave, const PackedView& packed, bool sums_entries);
   void run_sharded(const Wave& wave);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <numeric>
+#include <utility>
 
 #include "boost/data/matrix.h"
 #include "boost/device.h"
@@ -26,24 +26,13 @@ void gather(const u64* panel, std::span<const u32> rows, u64* to) {
   }
 }
 
-/// Lists the places of the marks.
-void list_marks(const ThreadPool& thread_pool, std::span<const u8> marks, std::vector<u32>& list) {
-  constexpr std::size_t length = 1 << 15;
-  const auto block = [&](std::size_t i) {
-    return marks.subspan(i * length, std::min(length, marks.size() - i * length));
-  };
-  std::vector<u32> starts(divide_up(marks.size(), length) + 1);
-  thread_pool.run(starts.size() - 1, [&](std::size_t i, unsigned) {
-    const std::span<const u8> own = block(i);
-    starts[i + 1] = std::accumulate(own.begin(), own.end(), 0U);
-  });
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  list.resize(starts.back());
-  thread_pool.run(starts.size() - 1, [&](std::size_t i, unsigned) {
-    for (u32 at = starts[i], row = u32(i * length); at < starts[i + 1]; at += marks[row++]) {
-      list[at] = row;
+void list_marks(std::span<const u32> marks, std::vector<u32>& list) {
+  list.clear();
+  for (u32 word = 0; word < marks.size(); ++word) {
+    for (u32 bits = marks[word]; bits != 0; bits &= bits - 1) {
+      list.push_back(32 * word + std::countr_zero(bits));
     }
-  });
+  }
 }
 
 }  // namespace
@@ -61,11 +50,14 @@ Pages::Pages(Queue& queue, const BinnedTable& table, u32 row_words)
   resident_ = queue.allocate<u64>(resident_panels_ * panel_size());
   page_ = queue.allocate<u64>(page_panels_ * panel_size());
   if (!table.is_paged()) return;
-  host_ = open_host_queue(queue);
-  is_listed_.resize(table.rows);
-  gathered_.resize(table.window_bytes / sizeof(u64));
-  window_ = queue.allocate<u64>(gathered_.size());
-  device_list_ = queue.allocate<u32>(table.rows / 2);
+  selection_ = queue.allocate<u32>(divide_up(table.rows, 2U));
+  spare_ = table.spare_panels;
+  if (spare_) on_host_ = spare_->take();
+  if (is_mapped() && on_host_.mapped_by != queue.device().backend) on_host_ = {};
+}
+
+Pages::~Pages() {
+  if (spare_ && !on_host_.words.empty()) spare_->keep(std::move(on_host_));
 }
 
 void Pages::select_features(std::span<const u32> features) {
@@ -73,45 +65,53 @@ void Pages::select_features(std::span<const u32> features) {
   if (sources == sources_) return;
   sources_.clear();
   const std::vector<PackedColumn> columns = packed_columns(*table_.layout, sources);
-  const auto words = u32(columns.size() / word_columns);
-  panels_ = divide_up(words, panel_words_);
+  panels_ = divide_up(u32(columns.size() / word_columns), panel_words_);
   columns_ = queue_.upload(columns);
-  if (table_.is_paged()) {
-    if (host_words_.size() < panels_ * panel_size()) {
-      host_words_ = {};
-      host_words_ = queue_.allocate_mapped<u64>(panels_ * panel_size());
-      is_mapped_ = !host_words_.empty();
-      if (!is_mapped_) host_words_ = host_->allocate<u64>(panels_ * panel_size());
-    } else if (is_mapped_) {
-      queue_.wait();
-    }
-    pack_bins(*host_, {table_.rows, words, panel_words_}, host_->upload(columns), table_.host_codes,
-              host_words_);
-  }
+  if (table_.is_paged() && panels_ > 0) pack_on_host(sources, columns);
   load(0, std::min(resident_panels_, panels_), resident_);
   sources_ = std::move(sources);
 }
 
-void Pages::select_rows(std::span<const Span<const u32>> parts) {
-  u64 total = 0;
-  for (const Span<const u32> part : parts) total += part.size();
-  has_list_ = total <= device_list_.size() && panels_ > resident_panels_;
+void Pages::pack_on_host(const std::vector<u32>& sources, std::span<const PackedColumn> columns) {
+  if (on_host_.sources == sources && on_host_.panel_words == panel_words_) return;
+  on_host_.sources.clear();
+  const std::shared_ptr<Queue> host = open_host_queue(queue_);
+  if (const u64 size = panels_ * panel_size(); on_host_.words.size() < size) {
+    on_host_ = {};
+    on_host_.words = queue_.allocate_mapped<u64>(size);
+    if (!on_host_.words.empty()) on_host_.mapped_by = queue_.device().backend;
+    if (!is_mapped()) on_host_.words = host->allocate<u64>(size);
+  } else if (is_mapped()) {
+    queue_.wait();
+  }
+  pack_bins(*host, {table_.rows, u32(columns.size() / word_columns), panel_words_},
+            host->upload(columns), table_.host_codes, on_host_.words);
+  on_host_.panel_words = panel_words_;
+  on_host_.sources = sources;
+}
+
+void Pages::select_rows(const Wave& wave, Span<const u32> row_index, u32 min_data_in_leaf) {
+  if (panels_ <= resident_panels_) return;
+  // Enough items to fill a device even if one job has most of the rows.
+  const u32 lanes = wave.row_bound / std::max(wave.job_bound, 16U) + 1;
+  SliceHistograms::Params jobs{};
+  jobs.trees = wave.trees;
+  jobs.max_jobs = wave.max_jobs;
+  jobs.job_bound = wave.job_bound;
+  jobs.min_data_in_leaf = min_data_in_leaf;
+  fill_zero(queue_, marks());
+  launch<MarkRows>(queue_, {u64{wave.trees} * wave.job_bound * lanes, jobs, lanes, 0}, wave.sizes,
+                   wave.jobs, wave.worker_counts, wave.total_counts, row_index,
+                   marks().as<Atomic>());
+  if (is_mapped()) return;
+
+  const std::vector<u32> marked = queue_.download(marks());
+  u32 count = 0;
+  for (const u32 bits : marked) count += std::popcount(bits);
+  has_list_ = count <= selection_.size();
   if (!has_list_) return;
-  list_.resize(total);
-  std::vector<Readback> copies;
-  for (u32* to = list_.data(); const Span<const u32> part : parts) {
-    copies.emplace_back(part, std::exchange(to, to + part.size()));
-  }
-  queue_.read_all(copies);
-  std::ranges::fill(is_listed_, u8{0});
-  for (const u32* rows = list_.data(); const Span<const u32> part : parts) {
-    queue_.thread_pool().ranges(part.size(), 1 << 13, [&](std::size_t begin, std::size_t end) {
-      for (std::size_t i = begin; i < end; ++i) is_listed_[rows[i]] = 1;
-    });
-    rows += part.size();
-  }
-  list_marks(queue_.thread_pool(), is_listed_, list_);
-  queue_.write(device_list_.subspan(0, list_.size()), list_.data());
+  list_marks(marked, list_);
+  queue_.write(selection_.subspan(0, list_.size()), list_.data());
 }
 
 PackedView Pages::view(u32 first_panel, u32 panels, Span<const u64> words) const {
@@ -123,28 +123,30 @@ PackedView Pages::view(u32 first_panel, u32 panels, Span<const u64> words) const
 }
 
 void Pages::load(u32 first_panel, u32 panels, Span<u64> to) {
-  if (is_mapped_) {
-    const u64 size = panels * panel_size();
-    return copy<u64>(queue_, host_words_.subspan(first_panel * panel_size(), size),
-                     to.subspan(0, size));
-  }
-  if (table_.is_paged()) {
-    return queue_.write(to.subspan(0, panels * panel_size()),
-                        host_address(host_words_) + first_panel * panel_size());
-  }
+  const u64 first = first_panel * panel_size();
+  const u64 size = panels * panel_size();
+  if (is_mapped())
+    return copy<u64>(queue_, on_host_.words.subspan(first, size), to.subspan(0, size));
+  if (table_.is_paged())
+    return queue_.write(to.subspan(0, size), host_address(on_host_.words) + first);
   const PackedView page = view(first_panel, panels, to);
   pack_bins(queue_, page.shape, page.columns, table_.codes, to);
 }
 
+void Pages::load_marked_rows(u32 first_panel, u32 panels) {
+  const u64 size = panels * panel_size();
+  launch<CopyMarkedRows>(queue_, {size, table_.rows, u32(std::countr_zero(panel_words_))}, marks(),
+                         on_host_.words.subspan(first_panel * panel_size(), size), page_);
+}
+
 void Pages::load_listed_rows(u32 first_panel, u32 panels) {
-  const u64 listed = list_.size();
-  if (const u64 count = panels * listed * panel_words_; is_mapped_ && count >> 32 == 0) {
-    return launch<ScatterRows>(
-        queue_, {count, 0, u32(listed), table_.rows, panel_words_, 0, 0}, device_list_,
-        host_words_.subspan(first_panel * panel_size(), panels * panel_size()), page_);
+  if (window_.empty()) {
+    gathered_.resize(table_.window_bytes / sizeof(u64));
+    window_ = queue_.allocate<u64>(gathered_.size());
   }
+  const u64 listed = list_.size();
   const auto copy = panel_words_ == 4 ? gather<4> : panel_words_ == 2 ? gather<2> : gather<1>;
-  const u64* words = host_address(host_words_) + first_panel * panel_size();
+  const u64* words = host_address(on_host_.words) + first_panel * panel_size();
   const u64 step = window_.size() / panel_words_;
   for (u64 first = 0; first < panels * listed; first += step) {
     const u64 count = std::min(step, panels * listed - first);
@@ -159,9 +161,8 @@ void Pages::load_listed_rows(u32 first_panel, u32 panels) {
     });
     const Span<u64> filled = window_.subspan(0, count * panel_words_);
     queue_.write(filled, gathered_.data());
-    launch<ScatterRows>(queue_,
-                        {filled.size(), u32(first), u32(listed), table_.rows, panel_words_, 1, 0},
-                        device_list_, filled, page_);
+    launch<ScatterRows>(queue_, {filled.size(), u32(first), u32(listed), table_.rows, panel_words_},
+                        selection_, filled, page_);
   }
 }
 
@@ -169,7 +170,13 @@ void Pages::for_each(const std::function<void(const PackedView&)>& use) {
   if (resident_panels_ > 0 || panels_ == 0) use(view(0, resident_panels_, resident_));
   for (u32 first = resident_panels_; first < panels_; first += page_panels_) {
     const u32 panels = std::min(page_panels_, panels_ - first);
-    has_list_ ? load_listed_rows(first, panels) : load(first, panels, page_);
+    if (is_mapped()) {
+      load_marked_rows(first, panels);
+    } else if (has_list_) {
+      load_listed_rows(first, panels);
+    } else {
+      load(first, panels, page_);
+    }
     use(view(first, panels, page_));
   }
 }

@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "boost/data/host_panels.h"
+#include "boost/learner/grow/wave.h"
 #include "boost/learner/histogram/packed_bins.h"
 
 namespace tanglewood::boost {
@@ -16,12 +18,16 @@ class Pages {
  public:
   /// It takes at most `row_words` words for each row.
   Pages(Queue& queue, const BinnedTable& table, u32 row_words);
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  /// Leaves the host's copy with the table.
+  ~Pages();
 
   void select_features(std::span<const u32> features);
 
-  /// Says which rows the next pages of a paged table must hold. Each part lists a row at most once.
-  /// It waits if they are few enough to be worth gathering.
-  void select_rows(std::span<const Span<const u32>> parts);
+  /// Has the next pages of a paged table hold the rows that a wave sums, once it has partitioned.
+  /// It waits, unless kernels read the host's copy themselves.
+  void select_rows(const Wave& wave, Span<const u32> row_index, u32 min_data_in_leaf);
 
   /// Calls `use` at least once, on views that cover the selected columns. Each is valid only for
   /// the work that `use` queues.
@@ -33,7 +39,13 @@ class Pages {
  private:
   [[nodiscard]] u64 panel_size() const { return u64{table_.rows} * panel_words_; }
   [[nodiscard]] PackedView view(u32 first_panel, u32 panels, Span<const u64> words) const;
+  [[nodiscard]] bool is_mapped() const { return !on_host_.mapped_by.empty(); }
+  [[nodiscard]] Span<u32> marks() const {
+    return selection_.subspan(0, divide_up(table_.rows, 32U));
+  }
+  void pack_on_host(const std::vector<u32>& sources, std::span<const PackedColumn> columns);
   void load(u32 first_panel, u32 panels, Span<u64> to);
+  void load_marked_rows(u32 first_panel, u32 panels);
   void load_listed_rows(u32 first_panel, u32 panels);
 
   Queue& queue_;
@@ -49,14 +61,13 @@ class Pages {
   Array<u64> page_;
 
   // For a paged table.
-  std::shared_ptr<Queue> host_;
-  Array<u64> host_words_;
-  bool is_mapped_ = false;  // if so, kernels read those themselves
+  std::shared_ptr<SparePanels> spare_;
+  HostPanels on_host_;
+  /// A bit for each selected row, and then their list if the host gathers them.
+  Array<u32> selection_;
   bool has_list_ = false;
   std::vector<u32> list_;  // ascending, so that the host reads its copy in order
-  std::vector<u8> is_listed_;
   std::vector<u64> gathered_;
-  Array<u32> device_list_;
   Array<u64> window_;
 };
 

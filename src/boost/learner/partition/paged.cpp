@@ -31,16 +31,18 @@ const u8* host_column(const BinnedTable& table, u32 column) {
 
 }  // namespace
 
-void partition_paged(Queue& queue, const BinnedTable& table, const Wave& wave, Span<u32> row_index,
+bool partition_paged(Queue& queue, const BinnedTable& table, const Wave& wave, Span<u32> row_index,
                      Span<u8> scratch) {
   PlannedJobs planned(queue, wave);
   std::vector<WaveSize>& sizes = planned.sizes;
   std::vector<Job>& jobs = planned.jobs;
   std::vector<BinPredicate*> predicates;
+  bool may_build = false;
   for_each_job(wave.grid(0), sizes.data(), [&](u32, u32 job) {
+    may_build = may_build || jobs[job].built_histogram != absent;
     if (partitions(jobs[job].kind)) predicates.push_back(&jobs[job].predicate);
   });
-  if (predicates.empty() || table.rows == 0) return;
+  if (predicates.empty() || table.rows == 0) return may_build;
   const std::vector<u32> columns = renumber_columns(predicates);
 
   const BinnedTable sent{table.layout, table.rows, Array<u8>(nullptr, scratch), table.entry_offsets,
@@ -69,6 +71,7 @@ void partition_paged(Queue& queue, const BinnedTable& table, const Wave& wave, S
     part.jobs = turn_jobs;
     partition(queue, sent, part, row_index);
   }
+  return may_build;
 }
 
 void assign_paged_leaves(Queue& queue, const BinnedTable& table, std::vector<BinnedSplit> splits,

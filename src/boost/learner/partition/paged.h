@@ -10,8 +10,9 @@
 
 namespace tanglewood::boost {
 
-/// As `partition`, with as many columns at a time as `scratch` holds. It waits for the jobs.
-void partition_paged(Queue& queue, const BinnedTable& table, const Wave& wave, Span<u32> row_index,
+/// As `partition`, with as many columns at a time as `scratch` holds. It waits for the jobs, and
+/// returns whether any of them may build a histogram.
+bool partition_paged(Queue& queue, const BinnedTable& table, const Wave& wave, Span<u32> row_index,
                      Span<u8> scratch);
 
 /// Writes the leaf of every row, a window of rows at a time.
