@@ -85,9 +85,10 @@ Array<T> transferred(Queue& from, Queue& to, const Array<T>& array) {
 /// The chosen rows of a field that is laid out as [output][row].
 template <class T>
 std::vector<T> gather_rows(const std::vector<T>& field, u32 whole_rows, std::span<const u32> rows) {
-  std::vector<T> part;
+  std::vector<T> part(field.empty() ? 0 : field.size() / whole_rows * rows.size());
+  T* to = part.data();
   for (std::size_t first = 0; first < field.size(); first += whole_rows) {
-    for (const u32 row : rows) part.push_back(field[first + row]);
+    for (const u32 row : rows) *to++ = field[first + row];
   }
   return part;
 }
@@ -182,8 +183,10 @@ Dataset::Dataset(const Dataset& whole, std::span<const u32> rows)
     : names_(whole.names_),
       whole_identity_(whole.identity_),
       rows_in_whole_(rows.begin(), rows.end()) {
-  if (const auto last = std::ranges::max_element(rows); !rows.empty() && *last >= whole.rows_) {
-    fail("used_indices has ", *last, ", but the data set has ", whole.rows_, " rows");
+  u32 last = 0;
+  for (const u32 row : rows) last = std::max(last, row);
+  if (!rows.empty() && last >= whole.rows_) {
+    fail("used_indices has ", last, ", but the data set has ", whole.rows_, " rows");
   }
   {
     const std::lock_guard lock(whole.resident_mutex_);

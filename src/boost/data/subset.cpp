@@ -1,17 +1,28 @@
 #include "boost/data/subset.h"
 
+#include <algorithm>
+
 #include "boost/data/subset.kernel.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::boost {
 
-/// The kernel's own indexing would cost a division for each byte.
+/// The kernel's own indexing would cost a division for each byte. A task takes a block of rows
+/// through all columns, so that their numbers stay in cache.
 static void run_on_cpu(CpuLaunch<GatherCodes> launch, const u8* whole, const u32* rows, u8* codes) {
+  constexpr u64 block = 4096;
   const GatherCodes::Params p = launch.params;
-  launch.thread_pool.run(p.count / p.rows, [=](u64 column, unsigned) {
-    const u8* from = whole + column * p.whole_rows;
-    std::transform(rows, rows + p.rows, codes + column * p.rows,
-                   [from](u32 row) { return from[row]; });
+  const u64 columns = p.count / p.rows;
+  launch.thread_pool.ranges(divide_up<u64>(p.rows, block) * columns, 16, [=](u64 task, u64 end) {
+    for (; task < end; ++task) {
+      const u64 first = task / columns * block;
+      const u64 count = std::min(block, p.rows - first);
+      const u32* own = rows + first;
+      const u8* from = whole + task % columns * p.whole_rows;
+      u8* to = codes + task % columns * p.rows + first;
+#pragma GCC unroll 8
+      for (u64 i = 0; i < count; ++i) to[i] = from[own[i]];
+    }
   });
 }
 

@@ -48,14 +48,14 @@ bool FoldLearner::takes(const Dataset& data, const Parameters& parameters) const
 u32 FoldLearner::add_fold(const Dataset& data) {
   const u32 count = whole_->rows();
   const std::span<const u32> own = data.rows_in(*whole_);
-  std::vector<u32> rows(own.begin(), own.end());
-  rows.reserve(count);
-  for (u32 row = 0, next = 0; row < count; ++row) {
-    if (next < own.size() && own[next] == row) {
-      ++next;
-    } else {
-      rows.push_back(row);
-    }
+  std::vector<u8> is_own(count);
+  for (const u32 row : own) is_own[row] = 1;
+  // The others follow, without a branch that shuffled folds would mispredict.
+  std::vector<u32> rows(count + 1);
+  u32* next = std::ranges::copy(own, rows.data()).out;
+  for (u32 row = 0; row < count; ++row) {
+    *next = row;
+    next += 1 - is_own[row];
   }
   if (rows_.empty()) rows_ = queue_->allocate<u32>(u64{folds_} * count);
   queue_->write(rows_.subspan(fold_rows_.size() * count, count), rows.data());

@@ -53,7 +53,7 @@ ClassCounts count_multiclass(const ObjectiveInputs& in) {
 ClassCounts count_binary(const ObjectiveInputs& in) {
   in.check.classes_do_not_merge();
   in.check.warn_unless_labels_are_binary();
-  return count_classes(in, 2, [](f32 label) { return label > 0 ? 1 : 0; });
+  return count_classes(in, 2, [](f32 label) { return u32(label > 0); });
 }
 
 /// A logistic loss for each output: one for `binary`, or one for each class.

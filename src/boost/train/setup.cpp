@@ -1,6 +1,7 @@
 // Binding a trainer to its data and parameters.
 #include <algorithm>
 
+#include "boost/data/first_where.h"
 #include "boost/learner/grow/feature_sampler.h"
 #include "boost/log.h"
 #include "boost/objective/target_checks.h"
@@ -44,10 +45,10 @@ void check_validation_labels(const ThreadPool& thread_pool, const Parameters& p,
   const auto is_built_in = [](const std::string& metric) { return metric != "custom"; };
   if (p.objective != "binary" || std::ranges::none_of(p.metric, is_built_in)) return;
   const Targets& training_targets = training.targets();
-  if (on_any_worker(training_targets.shard.collective.get(),
-                    !std::ranges::all_of(training_targets.labels, is_binary_label))) {
-    return;
-  }
+  const std::span<const f32> labels = training_targets.labels;
+  const std::size_t other =
+      first_where(thread_pool, labels, [](f32 label) { return !is_binary_label(label); });
+  if (on_any_worker(training_targets.shard.collective.get(), other != labels.size())) return;
   TargetChecks(thread_pool, validation.targets(), "a validation set for objective=binary")
       .classes_do_not_merge();
 }

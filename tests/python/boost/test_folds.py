@@ -4,12 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from boost_support import awkward, fit, for_objective, table, trees
+from boost_support import QUIET, awkward, fit, for_objective, table, trees
 from call_sequences import BAGGING
 from scipy import sparse
+from sklearn.model_selection import StratifiedKFold
 
 import tanglewood
 from tanglewood import boost
+from tanglewood.boost._training.folds import make_folds
 
 ROWS = 240
 SMALL = {"num_leaves": 5, "min_data_in_leaf": 3, "min_data_per_group": 3, "max_bin": 15}
@@ -179,3 +181,25 @@ def test_a_round_of_five_folds_costs_one_wait_and_few_more_launches_than_one_fit
     assert waits <= 1
     if waits > 0:  # a CPU never waits, and gains nothing by sharing
         assert launches < 3 * per_round(boost.train)[1]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_stratified_folds_are_those_of_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    count, shuffle = int(rng.integers(2, 7)), seed % 3 != 0
+    classes = rng.choice(np.arange(-9, 300), rng.integers(1, 9), replace=False)
+    y = rng.permutation(classes.repeat(rng.integers(count, 60, len(classes))))
+    y *= 1000 if seed == 11 else 1
+    data = boost.Dataset(rng.random((len(y), 2)), y, params=QUIET).construct()
+    splitter = StratifiedKFold(count, shuffle=shuffle, random_state=seed if shuffle else None)
+    found = make_folds(data, {}, count, True, shuffle, seed)
+    for ours, theirs in zip(found, splitter.split(y, y), strict=True):
+        assert [rows.tolist() for rows in ours] == [rows.tolist() for rows in theirs]
+
+
+def test_labels_that_cannot_be_stratified():
+    X, y = table(0, ROWS)
+    with pytest.raises(ValueError, match="continuous"):
+        boost.cv(QUIET, boost.Dataset(X, y), 1)
+    with pytest.warns(UserWarning, match="least populated class"):
+        boost.cv(QUIET, boost.Dataset(X, np.arange(ROWS) < 2), 1)

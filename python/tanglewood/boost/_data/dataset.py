@@ -387,7 +387,10 @@ class Dataset:
         rows = np.asarray(self._subset_rows())
         if rows.size > 0 and (rows.ndim != 1 or rows.dtype.kind not in "iuf"):
             raise TypeError(f"used_indices must be a list of row numbers, but holds {rows.dtype}")
-        if (bad := rows[(rows < 0) | (rows >= whole.num_data()) | (rows != rows.round())]).size > 0:
+        is_bad = (rows < 0) | (rows >= whole.num_data())
+        if rows.dtype.kind == "f":
+            is_bad |= rows != rows.round()
+        if (bad := rows[is_bad]).size > 0:
             raise LightGBMError(
                 f"used_indices has {bad[0]}, but the data set has {whole.num_data()} rows"
             )

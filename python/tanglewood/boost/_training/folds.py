@@ -38,6 +38,38 @@ def fold_params(params: dict[str, Any], count: int) -> dict[str, Any]:
     return {**params, "gpu_memory_limit": limit / count} if limit else params.copy()
 
 
+def _stratified(labels: Any, count: Any, shuffle: Any, seed: Any) -> list[Fold] | None:
+    """Return the folds of scikit-learn's `StratifiedKFold`, from one radix sort in place of three.
+
+    The result is None for arguments or labels that it may refuse or warn of, and for large labels.
+    """
+    if not (type(count) is type(seed) is int and type(shuffle) is bool and count >= 2):
+        return None
+    if labels is None or not -(2**15) <= labels.min() <= labels.max() < 2**15:
+        return None
+    classes = labels.astype(np.int16)
+    if not np.array_equal(classes, labels):
+        return None
+    by_class = np.argsort(classes, kind="stable")
+    ordered = classes[by_class]
+    members = np.split(by_class, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
+    if min(map(len, members)) < count:
+        return None
+
+    # The classes, as they first appear, are dealt round the folds, which settles their shares.
+    random = np.random.RandomState(seed if shuffle else 0)
+    fold_of_row, folds, dealt = np.empty(len(labels), np.int32), np.arange(count), 0
+    for rows in sorted(members, key=lambda rows: rows[0]):
+        shares = len(rows) // count + ((folds - dealt) % count < len(rows) % count)
+        own = folds.repeat(shares)
+        if shuffle:
+            random.shuffle(own)
+        fold_of_row[rows] = own
+        dealt += len(rows)
+    held_out = (fold_of_row == fold for fold in range(count))
+    return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held_out]
+
+
 def make_folds(
     data: Dataset, params: dict[str, Any], count: int, stratified: bool, shuffle: bool, seed: int
 ) -> Iterable[Fold]:
@@ -47,6 +79,8 @@ def make_folds(
         return row_numbers(data, GroupKFold(count))
     rows = data.num_data()
     if stratified:
+        if folds := _stratified(data.get_label(), count, shuffle, seed):
+            return folds
         from sklearn.model_selection import StratifiedKFold
 
         splitter = StratifiedKFold(count, shuffle=shuffle, random_state=seed if shuffle else None)
