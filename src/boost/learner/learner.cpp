@@ -21,7 +21,7 @@ Parameters learner_parameters(Parameters parameters) {
 struct Growth {
   Growth(WaveExecutor& executor, FeatureSampler& sampler, const Parameters& parameters)
       : planner(executor, sampler, parameters), reader(executor) {
-    if (SerialGrower::is_needed(parameters)) serial.emplace(executor, sampler, parameters);
+    if (SerialGrower::suits(executor, parameters)) serial.emplace(executor, sampler, parameters);
   }
 
   WavePlanner planner;

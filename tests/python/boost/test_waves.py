@@ -5,6 +5,8 @@ import pytest
 from boost_support import awkward, fit, for_objective, table, trees
 from scipy import sparse
 
+from tanglewood._core import runtime
+
 # With no constraint in force, this method only makes the host grow one split at a time.
 SERIAL = {"monotone_constraints_method": "intermediate"}
 BASIC = {"monotone_constraints_method": "basic"}
@@ -74,3 +76,15 @@ def classes_without_dense_columns(device, kind):
 def test_classes_that_pack_no_column(device, on_cpu, kind):
     ours = classes_without_dense_columns(device, kind)
     assert ours == on_cpu(classes_without_dense_columns, "cpu", kind)
+
+
+def waves_planned(fraction):
+    (planner,) = (each for each in runtime.kernel_table() if "PlanWave TwKernel" in each.text)
+    before = planner.launches
+    fit(*table(0, 500), 1, feature_fraction_bynode=fraction)
+    return planner.launches - before
+
+
+def test_a_cpu_plans_no_waves_for_samples_by_node(on_cpu):
+    """Each would have one job and rewrite the order of splits, in time quadratic in the leaves."""
+    assert on_cpu(waves_planned, 0.5) == 0 < on_cpu(waves_planned, 1)

@@ -14,6 +14,13 @@ bool SerialGrower::is_needed(const Parameters& p) {
          (p.feature_fraction_bynode < 1 && !p.interaction_constraints.empty());
 }
 
+bool SerialGrower::suits(const WaveExecutor& executor, const Parameters& parameters) {
+  // A CPU's waves have one job under samples by node, and each would rewrite the whole order of
+  // splits. Workers must all plan alike, whatever their devices.
+  const bool is_lone_cpu = executor.queue().capabilities().runs_cpu_loops && !executor.is_sharded();
+  return is_needed(parameters) || (is_lone_cpu && parameters.feature_fraction_bynode < 1);
+}
+
 SerialGrower::SerialGrower(WaveExecutor& executor, FeatureSampler& sampler,
                            const Parameters& parameters)
     : executor_(executor),
@@ -173,7 +180,7 @@ NodeState SerialGrower::state_for_search(u32 node) {
 u32 SerialGrower::child_feature_mask(u32 node) {
   if (!sampler_.restricts_nodes()) return absent;
   std::vector<u32> branch_features;
-  for (; node != absent; node = nodes_[node].parent)
+  for (; node != absent && !sampler_.groups().empty(); node = nodes_[node].parent)
     branch_features.push_back(nodes_[node].best_split.feature);
   return append_bitset(sampler_.next_node(branch_features), u32(layout_.used_features.size()),
                        bitsets_);

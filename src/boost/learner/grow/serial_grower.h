@@ -9,10 +9,12 @@
 namespace tanglewood::boost {
 
 /// Grows a tree on the host, one split and one wait at a time, for options under which a split
-/// changes what other leaves may do.
+/// changes what other leaves may do, and for a CPU's samples by node.
 class SerialGrower {
  public:
   static bool is_needed(const Parameters& parameters);
+  /// Whether it is needed, or faster than waves.
+  static bool suits(const WaveExecutor& executor, const Parameters& parameters);
 
   /// The executor must have the same parameters. It and the sampler must outlive this.
   SerialGrower(WaveExecutor& executor, FeatureSampler& sampler, const Parameters& parameters);
