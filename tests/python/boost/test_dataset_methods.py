@@ -1,5 +1,7 @@
 """Changing and reading a data set, against LightGBM doing the same."""
 
+import pickle
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -150,3 +152,14 @@ def test_sequences_are_read_in_batches():
     found = predictions(boost, dataset(boost, parts))
     assert np.array_equal(found, predictions(boost, dataset(boost)))
     assert sizes == [64, 64, 22] * 4  # to sample, and to bin
+
+
+def test_labels_are_copied_when_they_are_asked_for():
+    given = Y.astype(np.float32)
+    data = boost.Dataset(X, given, params=QUIET).construct()
+    boost.train(QUIET, data, 1)
+    part, stored = data.subset([1, 2]).construct(), pickle.loads(pickle.dumps(data))
+    assert not any("label" in vars(each) for each in (data, part, stored))
+    expected, given[:] = given.tolist(), 0
+    assert data.label.tolist() == stored.get_label().tolist() == expected
+    assert part.label.tolist() == expected[1:3]

@@ -129,6 +129,11 @@ class Dataset:
         """The rows of `reference` that a subset holds, in rising order, or None."""
         return None if self._sorted_rows is None else self._sorted_rows.tolist()
 
+    @cached_property
+    def label(self) -> Any:
+        """The labels. Those of a constructed data set are copied only when they are asked for."""
+        return self._own_field("label")
+
     def _subset_rows(self) -> Any:
         """`used_indices`, without the time that a list takes unless a caller has made or set it."""
         return vars(self).get("used_indices", self._sorted_rows)
@@ -348,11 +353,14 @@ class Dataset:
         self._coded_columns = ()
         return self
 
+    def _hand_over_label(self) -> None:
+        if self.label is not None:
+            self.set_field("label", self.label)
+        del self.label
+
     def _finish(self, names: list[str] | None) -> None:
         """Hand the fields and names that were given to the core."""
-        if self.label is not None:
-            self.set_label(self.label)
-        self.get_label()
+        self._hand_over_label()
         self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
         self.set_feature_name(names)
 
@@ -399,9 +407,7 @@ class Dataset:
         self._coded_columns = whole._coded_columns
         if not self.free_raw_data:
             self.get_data()
-        if self.label is not None:
-            self.set_label(self.label)
-        self.get_label()
+        self._hand_over_label()
         self.get_group()
         self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
 
