@@ -118,13 +118,16 @@ TW_FN SplitSums sides_of(FeatureScreen screen, i64 gradient, i64 hessian) {
                    f32(screen.whole.hessian - hessian)};
 }
 
+TW_FN f32 screened_score(ScreenParams params, SplitSums sides) {
+  return TW_DIVIDE(sides.scanned_gradient * sides.scanned_gradient,
+                   sides.scanned_hessian + params.l2) +
+         TW_DIVIDE(sides.rest_gradient * sides.rest_gradient, sides.rest_hessian + params.l2);
+}
+
 TW_FN GainBounds split_gain_bounds(SplitParams p, FeatureScreen screen, SplitSums sides,
                                    CountEstimate scanned_rows) {
   const ScreenParams params = p.screen_params;
-  const f32 score =
-      TW_DIVIDE(sides.scanned_gradient * sides.scanned_gradient,
-                sides.scanned_hessian + params.l2) +
-      TW_DIVIDE(sides.rest_gradient * sides.rest_gradient, sides.rest_hessian + params.l2);
+  const f32 score = screened_score(params, sides);
   // Compared as integers so that no branch appears. At most one is negative.
   const f32 smaller_hessian = f32_from_bits(
       u32(min_of(i32(bits_of(sides.scanned_hessian)), i32(bits_of(sides.rest_hessian)))));

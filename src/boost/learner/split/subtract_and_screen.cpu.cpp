@@ -1,6 +1,7 @@
 #include "boost/learner/split/subtract_and_screen.cpu.h"
 
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "runtime/simd.h"
@@ -53,71 +54,124 @@ f32 rounded(i64 x) {
   return f32(high + f64_from_bits((u64(x) & 0xffffffffU) | 0x4330000000000000UL));
 }
 
+constexpr std::size_t vector_steps = 16;
+
+/// 1.5 * 2^52. An integer of under 2^51 in size adds to these bits as it does to their value.
+constexpr u64 bias = 0x4338000000000000UL;
+
+bool stays_exact(u64 biased) { return (biased ^ bias) >> 52 == 0; }
+
+/// The sums of the bins before each, plus the bias.
+struct PrefixSums {
+  PrefixSums(const HistogramBin* bins, std::size_t steps, std::size_t count) {
+    using BinVector = u64 __attribute__((vector_size(16)));
+    BinVector sum{bias, bias};
+    BinVector changed{};
+#pragma GCC unroll 4
+    for (std::size_t at = 0; at < steps; ++at) {
+      gradients[at] = sum[0];
+      hessians[at] = sum[1];
+      sum += std::bit_cast<BinVector>(bins[at]);
+      changed |= sum ^ bias;
+    }
+    for (std::size_t at = steps; at <= count; ++at) {
+      gradients[at] = sum[0];
+      hessians[at] = sum[1];
+    }
+    are_exact = stays_exact((changed[0] | changed[1]) ^ bias);
+  }
+
+  std::array<u64, max_screened_bins + 1> gradients;
+  std::array<u64, max_screened_bins + 1> hessians;
+  bool are_exact;  // as the bits of doubles
+};
+
 /// `bins` are those that the pass adds, in ascending order whichever way it goes.
 template <std::size_t VectorBytes>
 GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pass,
                        const HistogramBin* bins) {
   // Whole vectors. A step that adds nothing only repeats the split before it.
-  const std::size_t count = std::size_t{divide_up(pass.steps, 16U)} * 16;
-  // The sums of the bins before each.
-  std::array<i64, max_screened_bins + 1> gradients;
-  std::array<i64, max_screened_bins + 1> hessians;
-  std::array<u32, max_screened_bins + 1> rows;
-  HistogramBin sum{};
-#pragma GCC unroll 4
-  for (std::size_t at = 0; at < pass.steps; ++at) {
-    gradients[at] = std::exchange(sum.gradient, sum.gradient + bins[at].gradient);
-    hessians[at] = std::exchange(sum.hessian, sum.hessian + bins[at].hessian);
-  }
-  for (std::size_t at = pass.steps; at <= count; ++at) {
-    gradients[at] = sum.gradient;
-    hessians[at] = sum.hessian;
-  }
-
-  u32 signs = 0;
-  u32 slack = 0;
-  for (std::size_t at = 0; at < count; ++at) {
-    const f32 hessian = rounded<VectorBytes>(hessians[at + 1] - hessians[at]);
-    const CountEstimate estimate = estimate_count(screen, hessian);
-    rows[at] = estimate.min_count;
-    slack += estimate.slack;
-    signs |= bits_of(hessian);
-  }
-  if (!sums_stay_in_range(screen.whole.hessian, sum.hessian, i32(signs) < 0))
-    return unknown_gain_bounds();
-  u32 total_rows = 0;
-#pragma GCC unroll 8
-  for (std::size_t at = 0; at < count; ++at) total_rows += std::exchange(rows[at], total_rows);
-  rows[count] = total_rows;
+  const std::size_t count = divide_up<std::size_t>(pass.steps, vector_steps) * vector_steps;
+  const PrefixSums sums(bins, pass.steps, count);
+  const HistogramBin sum{i64(sums.gradients[count] - bias), i64(sums.hessians[count] - bias)};
 
   // A split is the same from either side, so the left one is taken as scanned. Going down, it also
   // holds the rows that no step adds, and the slack is on the other side of its estimate.
   const bool upward = pass.upward != 0;
-  const HistogramBin first = upward ? HistogramBin{}
-                                    : HistogramBin{screen.whole.gradient - sum.gradient,
-                                                   screen.whole.hessian - sum.hessian};
-  const u32 first_rows = upward ? 0 : u32(screen.rows) - total_rows - slack;
   const std::size_t offset = pass.upward;
+  const HistogramBin whole = screen.whole;
+  const HistogramBin first =
+      upward ? HistogramBin{}
+             : HistogramBin{whole.gradient - sum.gradient, whole.hessian - sum.hessian};
   std::array<std::array<f32, max_screened_bins>, 4> sides;
-  for (std::size_t at = 0; at < count; ++at) {
-    const i64 gradient = first.gradient + gradients[at + offset];
-    const i64 hessian = first.hessian + hessians[at + offset];
-    sides[0][at] = rounded<VectorBytes>(gradient);
-    sides[1][at] = rounded<VectorBytes>(hessian);
-    sides[2][at] = rounded<VectorBytes>(screen.whole.gradient - gradient);
-    sides[3][at] = rounded<VectorBytes>(screen.whole.hessian - hessian);
+  std::array<f32, max_screened_bins> added;
+  const auto round_all = [&](const auto& number, const auto& round) {
+    const auto round_sides = [&](const u64* prefixes, i64 start, i64 total, f32* left, f32* right) {
+      const auto origin = number(bias - start);
+      const auto end = origin + (number(bias + total) - number(bias));
+      for (std::size_t at = 0; at < count; ++at) {
+        left[at] = round(number(prefixes[at + offset]) - origin);
+        right[at] = round(end - number(prefixes[at + offset]));
+      }
+    };
+    round_sides(sums.gradients.data(), first.gradient, whole.gradient, sides[0].data(),
+                sides[2].data());
+    round_sides(sums.hessians.data(), first.hessian, whole.hessian, sides[1].data(),
+                sides[3].data());
+    for (std::size_t at = 0; at < count; ++at) {
+      added[at] = round(number(sums.hessians[at + 1]) - number(sums.hessians[at]));
+    }
+  };
+  // The sums of up to a million rows, in one word, need no conversion to doubles.
+  if (sums.are_exact && stays_exact(bias + whole.gradient) && stays_exact(bias + whole.hessian) &&
+      stays_exact(bias - first.gradient) && stays_exact(bias - first.hessian)) {
+    round_all([](u64 bits) { return f64_from_bits(bits); }, [](f64 x) { return f32(x); });
+  } else {
+    round_all([](u64 bits) { return bits; }, [](u64 x) { return rounded<VectorBytes>(i64(x)); });
   }
 
-  // Scores are not negative, so their bits order as they do, and integer maxima vectorise.
-  u32 upper = 0;
-  u32 lower = 0;
-  const SplitParams p = params;
+  std::array<u32, max_screened_bins + 1> rows;
+  u32 signs = 0;
+  u32 slack = 0;
   for (std::size_t at = 0; at < count; ++at) {
-    const GainBounds split =
-        split_gain_bounds(p, screen, {sides[0][at], sides[1][at], sides[2][at], sides[3][at]},
-                          {first_rows + rows[at + offset], slack});
-    upper = max_of(upper, bits_of(split.upper));
-    lower = max_of(lower, bits_of(split.lower));
+    const CountEstimate estimate = estimate_count(screen, added[at]);
+    rows[at] = estimate.min_count;
+    slack += estimate.slack;
+    signs |= bits_of(added[at]);
+  }
+  if (!sums_stay_in_range(whole.hessian, sum.hessian, i32(signs) < 0)) return unknown_gain_bounds();
+  u32 total_rows = 0;
+#pragma GCC unroll 8
+  for (std::size_t at = 0; at < count; ++at) total_rows += std::exchange(rows[at], total_rows);
+  rows[count] = total_rows;
+  const u32 first_rows = upward ? 0 : u32(screen.rows) - total_rows - slack;
+
+  const SplitParams p = params;
+  const auto sums_at = [&](std::size_t at) {
+    return SplitSums{sides[0][at], sides[1][at], sides[2][at], sides[3][at]};
+  };
+  const auto bounds_at = [&](std::size_t at) {
+    return split_gain_bounds(p, screen, sums_at(at), {first_rows + rows[at + offset], slack});
+  };
+  // One side only grows and the other only shrinks, so every split between two that are certainly
+  // valid is so too, and both its bounds are its score.
+  std::size_t begin = 0;
+  std::size_t end = count;
+  while (begin < end && !(bounds_at(begin).lower > 0)) begin += vector_steps;
+  while (begin < end && !(bounds_at(end - 1).lower > 0)) end -= vector_steps;
+
+  // Scores are not negative, so their bits order as they do, and integer maxima vectorise.
+  u32 lower = 0;
+  for (std::size_t at = begin; at < end; ++at) {
+    lower = max_of(lower, bits_of(screened_score(p.screen_params, sums_at(at))));
+  }
+  u32 upper = lower;
+  for (const auto& [from, to] : {std::pair(std::size_t{0}, begin), std::pair(end, count)}) {
+    for (std::size_t at = from; at < to; ++at) {
+      const GainBounds split = bounds_at(at);
+      upper = max_of(upper, bits_of(split.upper));
+      lower = max_of(lower, bits_of(split.lower));
+    }
   }
   return {f32_from_bits(upper), f32_from_bits(lower)};
 }
