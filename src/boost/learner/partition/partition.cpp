@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "boost/learner/partition/partition.kernel.h"
 #include "runtime/launch.h"
@@ -14,24 +15,33 @@ constexpr u32 blocks_in_run = 4;
 constexpr u32 run_rows = blocks_in_run * block_rows;
 
 template <class Test>
-void partition_run(const Job& job, u32 skipped, const Test& is_left, u32* row_index,
-                   Atomic* counts) {
+void partition_run(const Job& job, u32 skipped, Test is_left, u32* row_index, Atomic* counts) {
   const u32 count = std::min(job.rows - skipped, run_rows);
   const u32* rows = row_index + job.from + skipped;
-  std::array<u32, run_rows> lefts;
-  std::array<u32, run_rows> rights;
-  std::size_t left_count = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    const u32 row = rows[i];
-    lefts[left_count] = row;
-    rights[i - left_count] = row;
-    left_count += is_left(row);
-  }
-  const u32 right_count = count - u32(left_count);
+  // Sides come first, so that no store's address waits for a load that may miss the cache.
+  std::array<u8, run_rows> sides;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < count; ++i) sides[i] = u8(is_left(rows[i]));
+  const u32 lefts = std::accumulate(sides.begin(), sides.begin() + count, u16{0},
+                                    [](u16 sum, u8 side) { return u16(sum + side); });
+  const u32 rights = count - lefts;
   u32* children = row_index + job.to;
-  std::copy_n(lefts.data(), left_count, children + atomic_add(counts, u32(left_count)));
-  std::copy_n(rights.data(), right_count,
-              children + (job.rows - atomic_add(counts + 1, right_count) - right_count));
+  u32* left = children + atomic_add(counts, lefts);
+  u32* right = children + (job.rows - atomic_add(counts + 1, rights) - rights);
+  // A row is written to both children, for as long as each has a later row to overwrite it.
+  const u8 last_side = sides[count - 1];
+  std::size_t mixed = lefts == 0 || rights == 0 ? 0 : count;
+  while (mixed > 0 && sides[mixed - 1] == last_side) --mixed;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < mixed; ++i) {
+    const u32 row = rows[i];
+    const std::size_t side = sides[i];
+    *left = row;
+    *right = row;
+    left += side;
+    right += side ^ 1;
+  }
+  std::copy(rows + mixed, rows + count, last_side != 0 ? left : right);
 }
 
 }  // namespace
@@ -65,7 +75,8 @@ static void run_on_cpu(CpuLaunch<Partition> launch, const WaveSize* sizes, const
       sides[code] = u8(goes_left(predicate, bin_of_code(predicate, code), bitsets));
     }
     const u8* column = codes + std::size_t{predicate.column} * launch.params.table_rows;
-    partition_run(job, skipped, [&](u32 row) { return sides[column[row]]; }, row_index, counts);
+    partition_run(
+        job, skipped, [&sides, column](u32 row) { return sides[column[row]]; }, row_index, counts);
   });
 }
 
