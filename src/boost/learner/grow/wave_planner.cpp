@@ -54,7 +54,21 @@ u32 expected_child_splits(const WaveExecutor& executor) {
   if (executor.is_sharded() || u32(std::bit_width(limits.leaves + 1)) > limits.depth) return 0;
   const BinnedTable& table = executor.table();
   const bool is_large = u64{table.rows} * table.layout->columns() >> 20 >= device.compute_units;
-  return device.runs_cpu_loops || is_large ? 2 : 0;
+  // The fewer the threads, the less a wave's size gains.
+  if (device.runs_cpu_loops) return std::max(8 / executor.queue().thread_pool().size(), 2U);
+  return is_large ? 2 : 0;
+}
+
+u32 max_jobs(const WaveExecutor& executor, const FeatureSampler& sampler) {
+  const GrowthLimits& limits = executor.limits();
+  if (sampler.samples_by_node()) {
+    return searches_twice(executor) ? std::min(limits.jobs, max_sampling_jobs) : 1;
+  }
+  const Queue& queue = executor.queue();
+  if (!queue.capabilities().runs_cpu_loops || executor.is_sharded()) return limits.jobs;
+  // A small wave's histograms are still in cache when they are searched. But each wave rewrites the
+  // order of splits, so a tree must not take too many.
+  return std::min(limits.jobs, std::max(4 * queue.thread_pool().size(), limits.leaves / 32));
 }
 
 }  // namespace
@@ -98,10 +112,7 @@ WavePlanner::WavePlanner(WaveExecutor& executor, FeatureSampler& sampler,
   params_.growth.histograms_per_node = limits_.histograms_per_node;
   params_.max_splits = limits_.leaves - 1;
   params_.max_depth = limits_.depth;
-  params_.max_jobs = limits_.jobs;
-  if (sampler.samples_by_node()) {
-    params_.max_jobs = searches_twice(executor) ? std::min(limits_.jobs, max_sampling_jobs) : 1;
-  }
+  params_.max_jobs = max_jobs(executor, sampler);
   params_.expected_child_splits = expected_child_splits(executor);
   params_.free_list_size = limits_.leaves + limits_.jobs + 2;
   if (!groups.empty()) planned_words_ += jobs * words;
