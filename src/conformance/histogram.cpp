@@ -51,7 +51,7 @@ void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 sum
   const Sample sample(constant_hessian);
   const BinnedTable table{sample.layout, rows, queue.upload(sample.codes), {}, {}};
   PackedBins packed_bins(queue, table);
-  packed_bins.select_features({});
+  packed_bins.select_features({}, summed == rows);
   std::vector<u32> row_index(rows);
   std::iota(row_index.begin(), row_index.end(), 0U);
   std::array<Job, 1> root{};
@@ -86,7 +86,7 @@ HostPanels mapped_panels(Queue& queue, const Sample& sample, u32 panel_words) {
   const std::vector<u32> sources = columns_to_pack(*sample.layout, {});
   const u32 words = divide_up<u32>(columns, word_columns);
   const auto panels = queue.allocate<u64>(u64{divide_up(words, panel_words)} * panel_words * rows);
-  pack_bins(queue, {rows, words, panel_words},
+  pack_bins(queue, {rows, words, panel_words, 0},
             queue.upload(packed_columns(*sample.layout, sources)), queue.upload(sample.codes),
             panels);
   return {panels, queue.device().backend, panel_words, sources};

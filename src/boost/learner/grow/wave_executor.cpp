@@ -56,7 +56,9 @@ void WaveExecutor::configure(const Parameters& parameters) {
 void WaveExecutor::select_features(std::span<const u32> features) {
   if (!builder_) builder_.emplace(queue_, max_trees_ * limits_.jobs);
   if (plan_.packed_words != 0 && !pages_) pages_.emplace(queue_, table_, plan_.packed_words);
-  pages_ ? pages_->select_features(features) : packed_bins_.select_features(features);
+  constexpr u32 large_leaf_rows = 256;
+  pages_ ? pages_->select_features(features)
+         : packed_bins_.select_features(features, table_.rows / limits_.leaves >= large_leaf_rows);
   split_finder_->select_features(features);
 }
 

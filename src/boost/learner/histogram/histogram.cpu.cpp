@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "boost/learner/histogram/packed_bins.h"
 #include "runtime/simd.h"
 
 namespace tanglewood::boost {
@@ -27,6 +29,7 @@ struct Part {
   const GradientPair* pairs;
   bool overwrites;
   u32 shift;
+  i32 constant_hessian;  // or 0
 };
 
 /// Parts are long enough to amortise clearing and merging their bins, and numerous enough to keep
@@ -54,7 +57,8 @@ std::vector<Part> parts_of(const HistogramParams& p, u32 threads, const TreeScal
       parts.push_back({child.start + first, u32(child.rows * (part + 1) / count - first),
                        static_cast<BinVector*>(pool) + u64{child.histogram} * p.total_bins,
                        pairs + first_pair(p, child.tree), count == 1 && p.terms != terms_high_words,
-                       shift_of(p)});
+                       shift_of(p),
+                       p.terms == terms_low_words ? scales[child.tree].constant_hessian : 0});
     }
   }
   std::ranges::sort(parts, std::greater{}, &Part::rows);
@@ -80,54 +84,127 @@ class PanelSummer {
  public:
   static constexpr u32 max_words = max_cpu_panel_words;
 
-  PanelSummer(const PackedColumn* columns, u32 words, const u64* panel, u32 stride,
-              const GradientPair* pairs)
-      : columns_(columns), words_(words), panel_(panel), stride_(stride), pairs_(pairs) {}
+  PanelSummer(const HistogramParams& p, const PackedColumn* columns, const u64* packed_bins,
+              u32 first_word, u32 words, const GradientPair* pairs)
+      : all_columns_(columns),
+        columns_(columns + std::size_t{first_word} * word_columns),
+        words_(words),
+        panel_(reinterpret_cast<const u8*>(packed_bins + word_start(p.shape, first_word))),
+        stride_(row_bytes(p.shape)),
+        last_byte_(std::min(words * sizeof(u64), stride_) - 1),
+        pairs_(pairs) {}
 
   void sum(const Part& part, const u32* row_index) {
-    const bool alone = part.overwrites;
     Scratch& scratch = thread_scratch();
+    const auto is_in_place = [&](const PackedColumn& column) {
+      return part.overwrites && column.codes != 0 && column.next == 0;
+    };
     for (u32 k = 0; k < words_ * word_columns; ++k) {
-      const PackedColumn column = columns_[k];
-      bins_[k] =
-          alone && column.codes != 0 ? part.histogram + column.bin_offset : scratch.bins[k].data();
-      std::fill_n(bins_[k], column.codes, BinVector{});
+      const PackedColumn& column = columns_[k];
+      codes_[k] = column.codes;
+      for (u32 next = column.next; next != 0; next = all_columns_[next].next) {
+        codes_[k] *= all_columns_[next].codes;
+      }
+      bins_[k] = is_in_place(column) ? part.histogram + column.bin_offset : scratch.bins[k].data();
+      std::fill_n(bins_[k], codes_[k], BinVector{});
     }
     const u32* rows = row_index + part.start;
-    for (u32 done = 0; done < part.rows; done += block) {
-      const u32 count = std::min(block, part.rows - done);
-      const bool more = part.rows - done >= 2 * block;
-      gather(rows + done, count, done > 0 && count == block, scratch);
-      for (u32 w = 0; w < words_; ++w) {
-        // With no whole block ahead, this one is prefetched again, which costs next to nothing.
-        const u32* ahead = rows + done + (more ? block + w * (block / words_) : 0);
-        const PackedColumn* own = columns_ + std::size_t{w} * word_columns;
-        const auto used = std::ranges::count_if(own, own + word_columns, &PackedColumn::codes);
-        [&]<u32... Less>(std::integer_sequence<u32, Less...>) {
-          ((used == word_columns - Less ? pass<word_columns - Less>(w, count, ahead, scratch)
-                                        : void()),
-           ...);
-        }(std::make_integer_sequence<u32, word_columns>{});
-      }
+    if (part.constant_hessian != 0 && part.rows >= min_counted_rows) {
+      add_counted(rows, part.rows, part.constant_hessian, scratch);
+    } else {
+      add<false>(rows, part.rows, scratch);
     }
-    for (u32 k = 0; k < words_ * word_columns && !alone; ++k) {
-      merge(bins_[k], part.histogram + columns_[k].bin_offset, columns_[k].codes, part.shift);
+    for (u32 k = 0; k < words_ * word_columns; ++k) {
+      if (codes_[k] != 0 && !is_in_place(columns_[k]))
+        hand_over(part, columns_[k], {bins_[k], codes_[k]});
     }
   }
 
  private:
-  static constexpr u32 block = 2048;
+  static constexpr u32 block = 512;
+  /// Under a constant hessian a bin is one integer: its gradient, above a count of this many bits.
+  static constexpr u32 count_bits = 16;
+  /// Fewer rows would not repay widening those bins.
+  static constexpr u32 min_counted_rows = 2048;
+  static constexpr u32 max_counted_rows = (1 << count_bits) - block;
 
   struct Scratch {
     // Odd lengths keep equal indices in different cache sets.
     std::array<std::array<BinVector, 260>, std::size_t{max_words} * word_columns> bins;
     std::array<std::array<u64, block + 24>, max_words> words;
     std::array<GradientPair, block> pairs;
+    std::array<std::array<i64, 264>, std::size_t{max_words} * word_columns> counted_bins;
+    std::array<i64, block> counted_terms;
   };
 
   static Scratch& thread_scratch() {
-    thread_local const auto scratch = std::make_unique<Scratch>();
+    thread_local const auto scratch =
+        std::unique_ptr<Scratch>(new Scratch);  // unset, so unused parts take no memory
     return *scratch;
+  }
+
+  /// Gives a byte's sums to the histogram of each column in it.
+  void hand_over(const Part& part, PackedColumn column, std::span<BinVector> sums) const {
+    const auto give = [&](const BinVector* own) {
+      BinVector* bins = part.histogram + column.bin_offset;
+      if (!part.overwrites) return merge(own, bins, column.codes, part.shift);
+      std::copy_n(own, column.codes, bins);
+    };
+    for (; column.next != 0; column = all_columns_[column.next]) {
+      std::array<BinVector, 256> own;
+      std::fill_n(own.begin(), column.codes, BinVector{});
+      const std::size_t others = sums.size() / column.codes;
+      for (std::size_t other = 0; other < others; ++other) {
+        BinVector total{};
+        for (u32 code = 0; code < column.codes; ++code) {
+          own[code] += sums[other * column.codes + code];
+          total += sums[other * column.codes + code];
+        }
+        sums[other] = total;
+      }
+      give(own.data());
+      sums = sums.first(others);
+    }
+    give(sums.data());
+  }
+
+  void add_counted(const u32* rows, u32 count, i64 hessian, Scratch& scratch) const {
+    for (u32 done = 0; done < count; done += max_counted_rows) {
+      for (u32 k = 0; k < words_ * word_columns; ++k) {
+        std::fill_n(scratch.counted_bins[k].begin(), codes_[k], 0);
+      }
+      add<true>(rows + done, std::min(max_counted_rows, count - done), scratch);
+      for (u32 k = 0; k < words_ * word_columns; ++k) {
+        BinVector* bins = bins_[k];
+        for (const i64 sum : std::span(scratch.counted_bins[k]).first(codes_[k])) {
+          *bins++ += BinVector{sum >> count_bits, (sum & ((1 << count_bits) - 1)) * hessian};
+        }
+      }
+    }
+  }
+
+  template <bool Counts>
+  void add(const u32* rows, u32 total, Scratch& scratch) const {
+    for (u32 done = 0; done < total; done += block) {
+      const u32 count = std::min(block, total - done);
+      const bool more = total - done >= 2 * block;
+      gather(rows + done, count, done > 0 && count == block, scratch);
+      for (u32 i = 0; Counts && i < count; ++i) {
+        scratch.counted_terms[i] = i64{scratch.pairs[i].gradient} * (1 << count_bits) + 1;
+      }
+      for (u32 w = 0; w < words_; ++w) {
+        // With no whole block ahead, this one is prefetched again, which costs next to nothing.
+        const u32* ahead = rows + done + (more ? block + w * (block / words_) : 0);
+        const PackedColumn* own = columns_ + std::size_t{w} * word_columns;
+        const auto used = std::ranges::count_if(own, own + word_columns, &PackedColumn::codes);
+        [&]<u32... Less>(std::integer_sequence<u32, Less...>) {
+          ((used == word_columns - Less
+                ? pass<word_columns - Less, Counts>(w, count, ahead, scratch)
+                : void()),
+           ...);
+        }(std::make_integer_sequence<u32, word_columns>{});
+      }
+    }
   }
 
   template <u32 Words = max_words>
@@ -135,50 +212,66 @@ class PanelSummer {
     if constexpr (Words > 1) {
       if (words_ < Words) return gather<Words - 1>(rows, count, is_prefetched, scratch);
     }
-    const u64* panel = panel_;
+    const u8* panel = panel_;
+    const std::size_t last_byte = last_byte_;
     const GradientPair* pairs = pairs_;
     const std::size_t stride = stride_;
     for (std::size_t i = 0; i < count; ++i) {
       if (!is_prefetched) {
         const std::size_t next = rows[std::min<std::size_t>(i + 16, count - 1)];
         __builtin_prefetch(panel + next * stride);
-        __builtin_prefetch(panel + next * stride + Words - 1);
+        __builtin_prefetch(panel + next * stride + last_byte);
         __builtin_prefetch(pairs + next);
       }
       const std::size_t row = rows[i];
       scratch.pairs[i] = pairs[row];
-      for (u32 w = 0; w < Words; ++w) scratch.words[w][i] = panel[row * stride + w];
-    }
-  }
-
-  template <u32 Columns>
-  void pass(u32 w, u32 count, const u32* ahead, const Scratch& scratch) const {
-    std::array<BinVector*, Columns> bins;
-    std::copy_n(&bins_[std::size_t{w} * word_columns], Columns, bins.begin());
-    const auto* codes = reinterpret_cast<const u8*>(scratch.words[w].data());
-    const GradientPair* pairs = scratch.pairs.data();
-    const std::size_t step = words_;
-    for (std::size_t first = 0; first < count; first += step) {
-      const std::size_t next = *ahead;
-      __builtin_prefetch(panel_ + next * stride_, 0, 2);
-      __builtin_prefetch(panel_ + next * stride_ + step - 1, 0, 2);
-      __builtin_prefetch(pairs_ + next, 0, 2);
-      if (first + 2 * step <= count) ++ahead;
-      const std::size_t end = std::min<std::size_t>(first + step, count);
-      for (std::size_t i = first; i < end; ++i) {
-        const BinVector value = widened(pairs[i]);
-#pragma GCC unroll 8
-        for (u32 k = 0; k < Columns; ++k) bins[k][codes[i * word_columns + k]] += value;
+      for (u32 w = 0; w < Words; ++w) {
+        std::memcpy(&scratch.words[w][i], panel + row * stride + w * sizeof(u64), sizeof(u64));
       }
     }
   }
 
+  template <u32 Columns, bool Counts>
+  void pass(u32 w, u32 count, const u32* ahead, Scratch& scratch) const {
+    std::array<BinVector*, Columns> bins;
+    std::copy_n(&bins_[std::size_t{w} * word_columns], Columns, bins.begin());
+    auto* counted_bins = &scratch.counted_bins[std::size_t{w} * word_columns];
+    const auto* codes = reinterpret_cast<const u8*>(scratch.words[w].data());
+    constexpr std::size_t together = 4;
+    const std::size_t step = together * words_;
+    for (std::size_t first = 0; first < count; first += step) {
+      if (first + step <= count) {
+        for (const std::size_t next : std::span(ahead, together)) {
+          __builtin_prefetch(panel_ + next * stride_, 0, 2);
+          __builtin_prefetch(panel_ + next * stride_ + last_byte_, 0, 2);
+          __builtin_prefetch(pairs_ + next, 0, 2);
+        }
+        ahead += together;
+      }
+      const std::size_t end = std::min<std::size_t>(first + step, count);
+      for (std::size_t i = first; i < end; ++i) {
+        if constexpr (Counts) {
+          const i64 term = scratch.counted_terms[i];
+#pragma GCC unroll 8
+          for (u32 k = 0; k < Columns; ++k) counted_bins[k][codes[i * word_columns + k]] += term;
+        } else {
+          const BinVector value = widened(scratch.pairs[i]);
+#pragma GCC unroll 8
+          for (u32 k = 0; k < Columns; ++k) bins[k][codes[i * word_columns + k]] += value;
+        }
+      }
+    }
+  }
+
+  const PackedColumn* all_columns_;
   const PackedColumn* columns_;
   u32 words_;
-  const u64* panel_;
-  u32 stride_;
+  const u8* panel_;
+  std::size_t stride_;
+  std::size_t last_byte_;
   const GradientPair* pairs_;
   std::array<BinVector*, std::size_t{max_words} * word_columns> bins_{};
+  std::array<u32, std::size_t{max_words} * word_columns> codes_{};  // of each byte
 };
 
 }  // namespace
@@ -230,9 +323,7 @@ void build_dense_on_cpu(const HistogramParams& p, const ThreadPool& thread_pool,
     const u32 first = word_at(task % column_blocks);
     const u32 words = word_at(task % column_blocks + 1) - first;
     if (words == 0) return;
-    PanelSummer summer(columns + std::size_t{first} * word_columns, words,
-                       packed_bins + word_start(p.shape, first), p.shape.panel_words,
-                       parts[task / column_blocks].pairs);
+    PanelSummer summer(p, columns, packed_bins, first, words, parts[task / column_blocks].pairs);
     with_simd([&](auto) { summer.sum(parts[task / column_blocks], row_index); });
   });
 }

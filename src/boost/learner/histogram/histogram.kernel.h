@@ -153,7 +153,7 @@ struct BuildDenseHistograms {
       const bool goes_on = is_before(next, end);
       const BuiltChild next_child = children[goes_on ? next.child : at.child];
       const u32 flushed = at.block * Columns + t.index / 4 % Columns;
-      PackedColumn column = {0, 0, 0};
+      PackedColumn column = {0, 0, 0, 0};
       if (flushed < p.shape.words * word_columns) column = columns[flushed];
       const i32 constant_hessian = p.terms == terms_low_words ? scales[child.tree].constant_hessian
                                                               : i32(p.terms == terms_counts);

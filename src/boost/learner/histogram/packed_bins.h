@@ -21,6 +21,10 @@ std::vector<u32> columns_to_pack(const Layout& layout, std::span<const u32> feat
 /// Padded to whole words.
 std::vector<PackedColumn> packed_columns(const Layout& layout, std::span<const u32> sources);
 PackedShape packed_shape(u32 rows, u32 columns);
+/// How far apart the rows of a panel lie.
+inline std::size_t row_bytes(PackedShape shape) {
+  return shape.unpadded_bytes != 0 ? shape.unpadded_bytes : shape.panel_words * sizeof(u64);
+}
 void pack_bins(Queue& queue, PackedShape shape, Span<const PackedColumn> columns,
                Span<const u8> codes, Span<u64> words);
 
@@ -29,7 +33,9 @@ class PackedBins {
  public:
   PackedBins(Queue& queue, const BinnedTable& table) : queue_(queue), table_(table) {}
 
-  void select_features(std::span<const u32> features);
+  /// A CPU sums columns that share a byte at the cost of one, and then separates their bins. That
+  /// pays only in large nodes.
+  void select_features(std::span<const u32> features, bool has_large_nodes);
 
   /// Frees the copy until features are next selected.
   void release() {
@@ -44,7 +50,8 @@ class PackedBins {
   Queue& queue_;
   const BinnedTable& table_;
   std::vector<u32> sources_;
-  PackedShape shape_{table_.rows, 0, 1};
+  bool shares_bytes_ = false;
+  PackedShape shape_{table_.rows, 0, 1, 0};
   Array<PackedColumn> columns_;
   Array<u64> words_;
 };

@@ -1,6 +1,7 @@
 // Histograms gather whole rows, so they read a row-major copy of the columns. Eight columns make a
 // word. A panel holds up to four words of every row, which is one sector of memory a row.
-// A CPU reads longer lines, and its panels hold up to eight.
+// A CPU reads longer lines, and its panels hold up to eight. There, columns of few codes may share
+// a byte, and a lone panel's rows may end within a word.
 #pragma once
 
 #include "boost/learner/records.kernel.h"
@@ -15,12 +16,16 @@ struct PackedColumn {
   u32 source;
   u32 bin_offset;
   u32 codes;
+  /// The next column in its byte, whose code counts `codes` times as much, or 0. Such columns are
+  /// listed after those of the words.
+  u32 next;
 };
 
 struct PackedShape {
   u32 rows;
-  u32 words;        // in a whole row
-  u32 panel_words;  // on a GPU 1, 2 or 4
+  u32 words;           // in a whole row
+  u32 panel_words;     // on a GPU 1, 2 or 4
+  u32 unpadded_bytes;  // of a row of a CPU's lone panel, or 0 if it takes whole words
 };
 
 /// The offset of a word of row 0. Rows are `panel_words` apart.
@@ -36,7 +41,6 @@ struct PackBins {
     u64 count;
     u64 code_count;  // `codes` starts at a multiple of 4 bytes
     PackedShape shape;
-    u32 unused;
   };
 
   /// Four codes from any offset, by aligned loads. Those beyond the end are 0.

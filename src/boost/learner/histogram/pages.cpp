@@ -84,7 +84,7 @@ void Pages::pack_on_host(const std::vector<u32>& sources, std::span<const Packed
   } else if (is_mapped()) {
     queue_.wait();
   }
-  pack_bins(*host, {table_.rows, u32(columns.size() / word_columns), panel_words_},
+  pack_bins(*host, {table_.rows, u32(columns.size() / word_columns), panel_words_, 0},
             host->upload(columns), table_.host_codes, on_host_.words);
   on_host_.panel_words = panel_words_;
   on_host_.sources = sources;
@@ -117,7 +117,7 @@ void Pages::select_rows(const Wave& wave, Span<const u32> row_index, u32 min_dat
 PackedView Pages::view(u32 first_panel, u32 panels, Span<const u64> words) const {
   const u32 first = first_panel * panel_words_;
   const u32 count = std::min(panels * panel_words_, u32(columns_.size() / word_columns) - first);
-  return {{table_.rows, count, panel_words_},
+  return {{table_.rows, count, panel_words_, 0},
           columns_.subspan(u64{first} * word_columns, u64{count} * word_columns),
           words};
 }
