@@ -168,11 +168,11 @@ class Cube(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x):
         ctx.save_for_backward(x)
-        return x**3
+        return x * x * x
 
     @staticmethod
     def backward(ctx, g):
-        return 3 * g * ctx.saved_tensors[0] ** 2
+        return 3 * g * ctx.saved_tensors[0].square()
 
 
 class DoubleInPlace(torch.autograd.Function):
