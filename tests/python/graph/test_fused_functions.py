@@ -1,6 +1,8 @@
 """Ordinary message functions: what is moved to the nodes, and what must run as it was written."""
 
+import contextlib
 import copy
+import gc
 import io
 import math
 import weakref
@@ -24,6 +26,7 @@ from torch.utils.checkpoint import checkpoint
 import tanglewood.graph as dgl
 import tanglewood.graph.function as fn
 from tanglewood._sparse.fusion import settings
+from tanglewood._sparse.fusion.history import Recomputation
 
 pytestmark = [needs_fusion, pytest.mark.usefixtures("fuse_all")]
 WIDTH = 8
@@ -216,6 +219,23 @@ def edit_after_handing_over(u, v, e):
     return cubes * x
 
 
+def hand_over_a_base_to_be_written(u, v, e):
+    view = (x := u + v)[:, :4]
+    DoubleInPlace.apply(x)
+    return view
+
+
+def hand_over_a_view_to_be_written(u, v, e):
+    DoubleInPlace.apply((x := u * v)[:, :4])
+    return x
+
+
+def hook_an_alias(u, v, e):
+    later = (x := u + v) * 2
+    torch.atleast_2d(x).register_hook(lambda g: g * 3)
+    return Cube.apply(later)
+
+
 def hook_then_hand_over(u, v, e):
     x = u + v
     later = x.tanh()
@@ -291,6 +311,7 @@ UNRECORDED = {
     **{
         function.__name__: function
         for function in (
+            *(hand_over_a_base_to_be_written, hand_over_a_view_to_be_written, hook_an_alias),
             *(
                 edit_through_a_view,
                 edit_then_hand_over,
@@ -327,7 +348,7 @@ def test_a_scripted_function(g, inputs):
 def test_a_compiled_part(g, inputs, compiler, backend):
     net = mlp(WIDTH, g.device)
     compiled = compiler(
-        lambda x: Cube.apply(x) + net(x) * x.shape[1], backend=backend, fullgraph=True
+        lambda x: Cube.apply(x) + net(x) * (x > 0) - x ** x.dim(), backend=backend, fullgraph=True
     )
     for _ in range(2):
         both_ways(
@@ -524,6 +545,51 @@ def test_a_kept_value_holds_no_others_and_may_be_edited(g, inputs):
     alive, kept = [], []
     both_ways(program, inputs[:2])
     assert [reference() for reference in alive] == [None, None]
+
+
+def test_a_saved_value_may_not_be_overwritten(g, inputs):
+    def message(u, v, e):
+        cubes = Cube.apply(x := u + v)
+        x.add_(5)
+        return cubes
+
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        passed(g, message).sum().backward()
+
+
+def test_a_backward_pass_frees_what_an_autograd_function_needed(g, inputs):
+    g.edata["e"] = inputs[2].detach()
+    loss = passed(g, lambda u, v, e: Cube.apply(u * e)).sum()
+    loss.backward()
+    histories = [x for x in gc.get_objects() if type(x) is Recomputation]
+    assert histories and not any(history.recipe or history._sources for history in histories)
+
+
+def test_statistics_are_updated_beside_the_message_and_before_an_exception(g, inputs):
+    def send(edges):
+        norms.append(norm := nn.BatchNorm1d(WIDTH).to(g.device))
+        mean = norm.state_dict()["running_mean"]
+        y = (edges.src["u"] * edges.dst["v"]) @ weight
+        fields = {"m": y, "unused": norm(y)}
+        if outcome == "raises":
+            raise KeyError
+        return fields | {"m": y + mean.clone()} if outcome == "reads" else fields
+
+    def program():
+        with contextlib.suppress(KeyError):
+            g.update_all(send, fn.sum("m", "out"))
+        return torch.cat([g.dstdata["out"], norms[-1].running_mean[None]])
+
+    norms, weight = [], torch.randn(WIDTH, WIDTH, device=g.device)
+    for outcome in "returns", "reads", "raises":  # noqa: B007
+        both_ways(program)
+
+
+def test_a_gradient_is_not_rounded_through_a_narrower_operand(g, inputs):
+    g.edata["e"] = half = inputs[2].half()
+    out = passed(g, lambda u, v, e: torch.relu(u + e))
+    of_nodes, _ = torch.autograd.grad(out.sum() * 1e5, [inputs[0], half])
+    assert of_nodes.isfinite().all() and of_nodes.max() >= 1e5
 
 
 def test_a_gradient_that_would_be_missed_is_refused(g, inputs):

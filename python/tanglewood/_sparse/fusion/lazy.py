@@ -10,7 +10,7 @@ from torch import Tensor
 from torch._C import DisableTorchFunction, DisableTorchFunctionSubclass
 from torch.compiler import is_dynamo_compiling
 
-from tanglewood._sparse.fusion.history import pass_gradient
+from tanglewood._sparse.fusion.history import note_write, pass_gradient
 from tanglewood._sparse.fusion.node import Node, instances, mapped, version_of
 from tanglewood._sparse.fusion.writes import name_of, written_by
 from tanglewood._sparse.ops.operands import StandIn
@@ -31,8 +31,6 @@ _FACTORIES = {
     *(getattr(Tensor, f"new_{name}") for name in ("empty", "zeros", "ones", "full", "tensor")),
     *(getattr(torch, f"{x}_like") for x in ("empty", "zeros", "ones", "full", "rand", "randn")),
 }
-# The position of the argument whose gradient each of these looks at.
-_GRADIENT_READERS = {Tensor.register_hook: 0, Tensor.retain_grad: 0, torch.autograd.grad: 1}
 _STRIDE_QUERIES = "is_contiguous", "sym_is_contiguous", "stride", "sym_stride"
 
 
@@ -44,7 +42,8 @@ class LazyTensor(StandIn):
     value: Tensor
     """The real tensor, for Dynamo to take as an input."""
     _has_memory = False
-    _known_version = 0  # only code that we do not see changes its version
+    _own_version = 0
+    _real_version: int | None = None
     _followed: Any = False  # the value's `grad_fn` when this took on its history
 
     @staticmethod
@@ -65,21 +64,23 @@ class LazyTensor(StandIn):
         if self.node.value is None:
             self.recording.replay(self.node, reason)
         assert self.node.value is not None
-        with DisableTorchFunction():
-            if (version := version_of(self)) != self._known_version:
-                # Code that we did not see wrote to it, and left its step in this history alone.
-                self._known_version, value = version, self.node.value.detach()
-                with self.recording.modes.restored():
-                    pass_gradient(value, self)
-                self.node.value, self._followed = value, value.grad_fn
         self.follow()
         return self.node.value
 
     def follow(self) -> None:
-        """Take on the history of the real tensor."""
-        value = self.node.value
+        """Bring its history and version into step with those of the real tensor."""
+        if (value := self.node.value) is None:
+            return
         with DisableTorchFunction():
-            if value is not None and value.requires_grad and value.grad_fn is not self._followed:
+            if version_of(self) != self._own_version:
+                # Code that we did not see wrote to it, and left its step in this history alone.
+                if self.requires_grad:
+                    with self.recording.modes.restored():
+                        note_write(value, self)
+            elif self._real_version not in (None, version_of(value)):
+                torch.autograd.graph.increment_version(self)  # for whatever has saved it
+            self._own_version, self._real_version = version_of(self), version_of(value)
+            if value.requires_grad and value.grad_fn is not self._followed:
                 self._followed = value.grad_fn
                 with self.recording.modes.restored():
                     pass_gradient(self, value)
@@ -90,7 +91,7 @@ class LazyTensor(StandIn):
     ) -> Any:
         kwargs = kwargs or {}
         if is_dynamo_compiling():
-            real = mapped((args, kwargs), lambda x: x.value if isinstance(x, LazyTensor) else x)
+            real = mapped((args, kwargs), _value_of)
             return func(*real[0], **real[1])
         if args and isinstance(first := args[0], LazyTensor) and first.node.value is None:
             if func in _METADATA:
@@ -103,7 +104,7 @@ class LazyTensor(StandIn):
         if not lazies:  # they are in a container that `mapped` does not enter
             with DisableTorchFunctionSubclass():
                 return func(*args, **kwargs)
-        lazies[0].recording.before_read((args, kwargs))
+        lazies[0].recording.before_call(func, args, kwargs)
         made = lazies[0].recording.record(func, args, kwargs)
         return _call_in_earnest(lazies[0].recording, func, args, kwargs) if made is None else made
 
@@ -117,6 +118,7 @@ class LazyTensor(StandIn):
             with x.recording.above_autograd():
                 if func._schema.is_mutable:
                     x.recording.compute_all(reason)
+                    x.recording.expect_unseen_write(x)
                 if x.node.value is None:
                     x.recording.replay(x.node, reason)
             assert x.node.value is not None
@@ -144,20 +146,41 @@ class LazyTensor(StandIn):
         return copy.deepcopy(self.computed("a value was copied"), memo)
 
 
+def _traceable(name: str) -> Any:
+    method = getattr(Tensor, name)
+
+    def call(self: LazyTensor, *args: Any, **kwargs: Any) -> Any:
+        if is_dynamo_compiling():
+            return getattr(self.value, name)(*map(_value_of, args), **kwargs)
+        return method(self, *args, **kwargs)
+
+    return call
+
+
+def _value_of(x: Any) -> Any:
+    return x.value if isinstance(x, LazyTensor) else x
+
+
+# Some versions of Dynamo cannot follow these methods of a subclass.
+for _op in "add", "sub", "mul", "truediv", "pow", "matmul":
+    for _name in f"__{_op}__", f"__r{_op}__":
+        setattr(LazyTensor, _name, _traceable(_name))
+for _name in "__neg__", "__lt__", "__le__", "__gt__", "__ge__", "split", "norm", "unflatten":
+    setattr(LazyTensor, _name, _traceable(_name))
 define_input(LazyTensor, "value", lambda lazy: lazy.computed("compiled code took a value"))
 
 
 def _call_in_earnest(recording: Recording, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     written = written_by(func, args, kwargs)
     reason = f"{name_of(func)} {'writes in place' if written else 'could not be recorded'}"
-    if (position := _GRADIENT_READERS.get(func)) is not None:
-        for lazy in instances(args[position], LazyTensor):
-            lazy.recording.before_reading_gradient(lazy, reason)
     real = mapped((args, kwargs), lambda x: x.computed(reason) if isinstance(x, LazyTensor) else x)
     if not written:
         return func(*real[0], **real[1])
     with recording.writing(written_by(func, *real), reason):
         result = func(*real[0], **real[1])
     # An `autograd.Function` that writes to its input must return that very tensor.
-    own = (x for x in written if isinstance(x, LazyTensor) and x.node.value is result)
-    return result if torch.is_grad_enabled() else next(own, result)
+    own = [x for x in written if isinstance(x, LazyTensor) and x.node.value is result]
+    if torch.is_grad_enabled() or not own:
+        return result
+    recording.expect_unseen_write(own[0])
+    return own[0]

@@ -25,6 +25,12 @@ from tanglewood._sparse.tracing import is_concrete
 # Replaying and lowering recurse.
 _MOST_DEPTH = 64
 _KEPT = "a value outlives the function"
+# The position of the argument whose gradient each of these looks at.
+_GRADIENT_READERS: dict[Any, int] = {
+    Tensor.register_hook: 0,
+    Tensor.retain_grad: 0,
+    torch.autograd.grad: 1,
+}
 
 
 def is_worth_recording(
@@ -54,6 +60,7 @@ class Recording:
         self._excluded_keys = torch._C._dispatch_tls_local_exclude_set()
         self._lazies: list[weakref.ref[LazyTensor]] = []
         self._histories: weakref.WeakSet[Recomputation] = weakref.WeakSet()
+        self._written: list[LazyTensor] = []
         self._is_open = False
 
     def run(self, function: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
@@ -62,8 +69,14 @@ class Recording:
         try:
             with WatchWrites(self):
                 fields = {name: self._argument(x) for name, x in function().items()}
+        except Exception:
+            while self.updates:
+                self.replay(self.updates.pop(), "the function raised an exception")
+            raise
         finally:
             self._is_open = False
+            while self._written:
+                self._written.pop().follow()
         # What the function has kept must hold its value, and lie on the path of the gradient.
         for lazy in self._alive():
             lazy.computed(_KEPT)
@@ -133,12 +146,24 @@ class Recording:
             if lazy.node.value is None:
                 self.replay(lazy.node, reason)
 
-    def before_read(self, arguments: Any) -> None:
-        """Bring up to date the running statistics that are among a call's arguments."""
-        for node in self.updates:
-            own = node.call.args[1:3] if node.call else ()
-            if any(x is stored for x in instances(arguments, Tensor) for stored in own):
-                self.replay(node, "running statistics were read")
+    def expect_unseen_write(self, lazy: LazyTensor) -> None:
+        """Autograd may be about to change the history of a tensor that has been written to."""
+        if self._is_open:
+            self._written.append(lazy)
+
+    def before_call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        """Bring up to date whatever the call may look at."""
+        while self._written and torch.is_grad_enabled():
+            self._written.pop().follow()
+        if self.updates:
+            given = instances((args, kwargs), Tensor)
+            read = {_address(x) for x in given if _is_plain(x)}
+            for node in self.updates:
+                own = instances(node.call.args[1:3], Tensor) if node.call else []
+                if not read.isdisjoint(map(_address, own)):
+                    self.replay(node, "running statistics were read")
+        if (position := _GRADIENT_READERS.get(function)) is not None:
+            self._before_reading_gradients(instances(args[position], Tensor))
 
     @contextmanager
     def writing(self, written: list[Tensor], reason: str) -> Iterator[None]:
@@ -148,21 +173,23 @@ class Recording:
         for lazy in self._alive():
             lazy.follow()
 
-    def before_reading_gradient(self, lazy: LazyTensor, reason: str) -> None:
-        self.compute_all(reason)
-        if any(lazy.node.serial in history.recipe.serials for history in self._histories):
-            raise GraphError(
-                "this value of a fused message function has already gone into an "
-                "autograd.Function, whose gradient passes it by. Hook or retain it before that, "
-                "or call tanglewood.graph.fusion.set_enabled(False)"
-            )
-
     @contextmanager
     def above_autograd(self) -> Iterator[None]:
         """Undo what the dispatcher has turned off on its way to a kernel."""
         included = torch._C._dispatch_tls_local_include_set()
         with torch._C._ForceDispatchKeyGuard(included, self._excluded_keys):
             yield
+
+    def _before_reading_gradients(self, tensors: list[Tensor]) -> None:
+        self.compute_all("a gradient is looked at")
+        wanted = set(map(id, tensors))
+        serials = {x.node.serial for x in self._alive() if wanted & {id(x), id(x.node.value)}}
+        if any(serials & history.serials for history in self._histories):
+            raise GraphError(
+                "this value of a fused message function has already gone into an "
+                "autograd.Function, whose gradient passes it by. Hook or retain it before that, "
+                "or call tanglewood.graph.fusion.set_enabled(False)"
+            )
 
     def _before_write(self, written: list[Tensor], reason: str) -> None:
         addresses = {_address(x) for x in written if _is_plain(x)}

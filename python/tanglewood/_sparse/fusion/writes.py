@@ -57,7 +57,7 @@ class WatchWrites(TorchFunctionMode):
         kwargs = kwargs or {}
         if is_dynamo_compiling() or any(issubclass(kind, StandIn) for kind in types):
             return func(*args, **kwargs)
-        self._recording.before_read((args, kwargs))
+        self._recording.before_call(func, args, kwargs)
         if not (written := written_by(func, args, kwargs)):
             return func(*args, **kwargs)
         with self._recording.writing(written, f"{name_of(func)} writes in place"):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import torch
@@ -192,7 +192,11 @@ def _backward(
     """`known` has the saved operands, and then what `backward_passes` adds to them."""
     text, shape, layouts = ctx.form
     found: list[Tensor | None] = [None] * len(layouts)
-    whole = frozenset(i for i, (size, _) in enumerate(layouts) if size[1:] == shape)
+    types = {dtype for (_, dtype), needed in zip(layouts, needs[4:]) if needed}
+    widest = reduce(torch.promote_types, types, torch.bool)
+    whole = frozenset(
+        i for i, (size, own) in enumerate(layouts) if (size[1:], own) == (shape, widest)
+    )
     for each in backward_passes(text, tuple(needs[4:]), target, selects, whole):
         message = Message(each.text, [known[i] for i in each.operands], shape)
         sizes, dtypes = zip(*[layouts[i] for own in each.receivers for i in own])

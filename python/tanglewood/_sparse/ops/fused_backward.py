@@ -42,8 +42,8 @@ def backward_passes(
 ) -> list[Pass]:
     """For results at `target`. If they are maxima or minima, their edges follow their gradient.
 
-    The `whole` operands are not broadcast, so the gradient of one of the edges is stored as it is.
-    Later passes read that in place of computing it again.
+    The `whole` operands are neither broadcast nor of a narrower type, so the gradient of one of the
+    edges is stored as it is. Later passes read that in place of computing it again.
     """
     outputs, operands = from_text(text)
     positions = count(len(operands))

@@ -69,12 +69,12 @@ def send_and_reduce(along: MessagePass, function: EdgeFunction, reduce: _Reduce)
     check_field(reduce, list(fields))
     lowering, message = Lowering(relation), fields[reduce.msg_field]
     fields.clear()
+    lowering.update_statistics(recording.updates)
     if isinstance(message, Node) and message.dtype.is_floating_point:
         out = lowering.reduced(message, reduce.name, operand_type(message.dtype, recording.device))
     else:
         rows = lowering.on_edges(message) if isinstance(message, Node) else message
         out = spmm(relation, "copy_rhs", reduce.name, None, rows)
-    lowering.update_statistics(recording.updates)
     _report_fusion(function, recording, lowering)
     return out
 
