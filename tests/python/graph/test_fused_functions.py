@@ -348,7 +348,7 @@ def test_a_scripted_function(g, inputs):
 def test_a_compiled_part(g, inputs, compiler, backend):
     net = mlp(WIDTH, g.device)
     compiled = compiler(
-        lambda x: Cube.apply(x) + net(x) * (x > 0) - x ** x.dim(), backend=backend, fullgraph=True
+        lambda x: Cube.apply(x) + net(x) * (x > 0) - x**2, backend=backend, fullgraph=True
     )
     for _ in range(2):
         both_ways(
