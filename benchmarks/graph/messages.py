@@ -41,7 +41,7 @@ class Problem:
         self.weights = Model(tanglewood.graph, name)
 
     def measure(self, library: str, compiled: bool, dtype: torch.dtype) -> tuple[Any, ...]:
-        """Milliseconds, gigabytes, and the first step's output."""
+        """Milliseconds, gigabytes, and the first layer's output before training."""
         api, device = self.session.modules[library], self.session.device
         g = self.edges if library == "pyg" else api.graph(tuple(self.edges), num_nodes=self.nodes)
         model = Model(api, self.name)
@@ -52,15 +52,17 @@ class Problem:
             torch.compiler.reset()  # or an earlier model's shapes would make these dynamic
         run = torch.compile(model) if compiled else model
 
-        def step() -> Tensor:
+        def step() -> None:
             optimizer.zero_grad()
             with torch.autocast(device.type, dtype, dtype != torch.float32):
                 out: Tensor = run(g, self.h, self.e)
             out.float().square().mean().backward()  # type: ignore[no-untyped-call]
             optimizer.step()
-            return out.detach()
 
-        first = step()[::16].float().clone()
+        # Later layers of the gated model magnify the rounding of sums a thousandfold.
+        with torch.no_grad(), torch.autocast(device.type, dtype, dtype != torch.float32):
+            first = model.layers[0](g, self.h, self.e)[0][::16].float().clone()
+        step()
         gigabytes = timing.peak_gigabytes(step, device)
         return timing.step_time(step, device, self.session.seconds), gigabytes, [first]
 
