@@ -558,10 +558,13 @@ def test_a_saved_value_may_not_be_overwritten(g, inputs):
 
 
 def test_a_backward_pass_frees_what_an_autograd_function_needed(g, inputs):
-    g.edata["e"] = inputs[2].detach()
+    def alive():
+        return {x for x in gc.get_objects() if type(x) is Recomputation}
+
+    g.edata["e"], of_other_tests = inputs[2].detach(), alive()
     loss = passed(g, lambda u, v, e: Cube.apply(u * e)).sum()
     loss.backward()
-    histories = [x for x in gc.get_objects() if type(x) is Recomputation]
+    histories = alive() - of_other_tests
     assert histories and not any(history.recipe or history._sources for history in histories)
 
 
