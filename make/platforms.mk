@@ -28,7 +28,9 @@ build/macos/sdk.made: tests/packages/make_macos_sdk.py $(VENV)/cross.group
 
 # The wheel as `pip install .` builds it, but unoptimised, and with the C++ tests linked beside it.
 # An isolated build would move nanobind each time, and so compile the module anew.
+# uv refuses a Python that claims to be on a Mac, unless it has just seen it as it is.
 test-macos: build/macos/sdk.made
+	$(BIN)/uv pip list --quiet --python $(MACOS)/python >/dev/null
 	_PYTHON_HOST_PLATFORM=macosx-14.0-arm64 $(BIN)/uv build --wheel --no-build-isolation --clear \
 	  --python $(MACOS)/python --out-dir $(MACOS)/dist -Cbuild-dir=$(MACOS)/cmake \
 	  -Ccmake.toolchain-file=cmake/toolchains/macos-arm64.cmake \
