@@ -1,6 +1,5 @@
 """Training steps of the models that bring their own message functions, in float32 and bfloat16."""
 
-import statistics
 from functools import partial
 from typing import Any
 
@@ -92,8 +91,4 @@ def compare(session: Session, scale: float) -> None:
                 for result in session.each(f"{what}, compiled", job)[0].values():
                     row = f"{precision} step, ours compiled"
                     session.report.add(row, name, "ms", times | {OURS: result[0]})
-    for row in dict.fromkeys(result["row"] for result in session.report.results):
-        own = [r for r in session.report.results if r["row"] == row and r["workload"] in LAYERS]
-        if ratios := [result["ratio"] for result in own if "ratio" in result]:
-            mean = statistics.geometric_mean(ratios)
-            print(f"{row}: geometric mean {mean:.2f}x, least {min(ratios):.2f}x, of {len(ratios)}")
+    session.report.summarise(tuple(LAYERS))

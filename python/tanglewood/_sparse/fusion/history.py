@@ -31,7 +31,6 @@ class Recomputation:
         """Keep the values of tensors that may be written to before the backward pass."""
         for key, x in self._sources.items():
             if id(x) == key and is_at_risk(x):
-                # A checkpoint must see the same saved tensors again, and a copy saves none.
                 with torch.enable_grad():
                     self._sources[key] = x.clone()
 

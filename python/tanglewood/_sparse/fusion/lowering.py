@@ -151,6 +151,9 @@ class Lowering:
         value: Value = node.lowered
         return value
 
+    def _inputs(self, call: Call) -> list[Any]:
+        return [self._lower(x) if isinstance(x, Node) else x for x in call.inputs()]
+
     def _message(self, value: Value) -> Message:
         text, operands = to_text([value.expression])
         message = Message(text, [operand.tensor for operand in operands], value.shape)
@@ -187,18 +190,14 @@ class Lowering:
 
     def _by_torch(self, node: Node, call: Call) -> Value:
         """The call itself: on the nodes if it reads one end alone, and otherwise on the edges."""
-        inputs = [self._lower(x) if isinstance(x, Node) else x for x in call.inputs()]
+        inputs = self._inputs(call)
         if end := self._only_end(node, inputs):
             self.steps["steps moved to the nodes"] += 1
             rows = [self._node_rows(x) if isinstance(x, Value) else x for x in inputs]
             return _load(end, call.run(rows))
         return _load("e", self._run_on_edges(call, inputs))
 
-    _rowwise = _cat = _by_torch
-
-    def _update(self, node: Node, call: Call) -> Value:
-        inputs = [self._lower(x) if isinstance(x, Node) else x for x in call.inputs()]
-        return _load("e", self._run_on_edges(call, inputs))
+    _rowwise = _cat = _update = _by_torch
 
     def _run_on_edges(self, call: Call, inputs: Sequence[Any]) -> Tensor:
         self.steps["steps of torch on the edges"] += 1
@@ -211,8 +210,8 @@ class Lowering:
         tensors = [x for x in inputs if isinstance(x, Tensor)]
         if node.kind == "elementwise":
             reads_edges = any(is_per_edge(x, len(node.shape)) for x in tensors)
-        else:
-            reads_edges = node.kind == "cat" and bool(tensors)
+        else:  # a batch's statistics are over the edges
+            reads_edges = node.kind == "update" or (node.kind == "cat" and bool(tensors))
         return targets.pop() if targets in ({"u"}, {"v"}) and not reads_edges else None
 
     def _gather(self, node: Node, call: Call) -> Value:
@@ -226,7 +225,7 @@ class Lowering:
         return Value(value.expression, node.shape, node.dtype)
 
     def _elementwise(self, node: Node, call: Call) -> Value:
-        inputs = [self._lower(x) if isinstance(x, Node) else x for x in call.inputs()]
+        inputs = self._inputs(call)
         values = [x for x in inputs if isinstance(x, Value)]
         is_narrow = math.prod(node.shape) < settings.least_width
         is_stored = all(x.target == "e" for x in values)

@@ -107,7 +107,7 @@ def _is_recorded(along: MessagePass, function: EdgeFunction) -> bool:
         reason = "fusion needs torch 2.8 or later"
     elif is_traced(along.relation) or forward_ad._current_level >= 0:
         reason = "it is being traced"
-    elif not (_has_large_feature(along, along.src) or _has_large_feature(along, along.dst)):
+    elif not _has_large_feature(along):
         reason = "its edges are too few, or its features too narrow, for fusion to pay"
     elif Modes.now(along.graph.device.type).is_checkpointed:
         # A print or a hook in one of its two runs alone would change what that one saves.
@@ -118,9 +118,13 @@ def _is_recorded(along: MessagePass, function: EdgeFunction) -> bool:
     return False
 
 
-def _has_large_feature(along: MessagePass, frame: Frame) -> bool:
-    where = along.relation, along.graph.device, frame.num_rows
-    return any(is_worth_recording(*where, scheme.shape) for scheme in frame.schemes.values())
+def _has_large_feature(along: MessagePass) -> bool:
+    relation, device = along.relation, along.graph.device
+    return any(
+        is_worth_recording(relation, device, frame.num_rows, scheme.shape)
+        for frame in ([along.src] if along.src is along.dst else [along.src, along.dst])
+        for scheme in frame.schemes.values()
+    )
 
 
 def _report_fusion(function: EdgeFunction, recording: Recording, lowering: Lowering) -> None:
