@@ -1,6 +1,7 @@
 #include "backends/cuda/driver.h"
 
 #include <atomic>
+#include <type_traits>
 
 #include "runtime/process.h"
 #include "runtime/shared_library.h"
@@ -41,6 +42,10 @@ Driver open_driver() {
   if (version < oldest_version) {
     fail<DeviceUnavailable>("the NVIDIA driver is for CUDA ", version / 1000, ".",
                             version % 1000 / 10, "; tanglewood needs driver 525 or later");
+  }
+  if (version >= 12030) {
+    calls.add_edges =
+        library.find<std::remove_pointer_t<decltype(calls.add_edges)>>("cuGraphAddDependencies_v2");
   }
   return calls;
 }

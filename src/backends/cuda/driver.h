@@ -38,6 +38,14 @@ struct KernelNode {
   void** extra;
 };
 
+/// CUgraphEdgeData. With these values, a kernel may start once the one before it says so.
+struct ProgrammaticEdge {
+  unsigned char from_port = 1;
+  unsigned char to_port = 0;
+  unsigned char type = 1;
+  std::array<unsigned char, 5> reserved{};
+};
+
 constexpr int dynamic_local_bytes_attribute = 8;
 constexpr unsigned non_blocking_stream = 1;
 constexpr unsigned untimed_event = 2;
@@ -85,6 +93,9 @@ struct Driver {
 #define TW_MEMBER(name, symbol, ...) Status (*name)(__VA_ARGS__);
   TW_CUDA_CALLS(TW_MEMBER)
 #undef TW_MEMBER
+  /// cuGraphAddDependencies_v2. It is null before CUDA 12.3.
+  Status (*add_edges)(Graph, const GraphNode*, const GraphNode*, const ProgrammaticEdge*,
+                      std::size_t);
 };
 
 /// Opens the driver on first use. Throws DeviceUnavailable if there is none, or after `fork`.

@@ -17,6 +17,7 @@
   extern "C" __global__ void __launch_bounds__(threads, tanglewood::resident_groups<TwKernel>(0)) \
       name(const TwParams params TW_BUFFERS(TW_PARAMETER)) {                                      \
     extern __shared__ __align__(16) unsigned char local[];                                        \
+    if (!tanglewood::await_turn()) return;                                                        \
     const tanglewood::Thread thread = {blockIdx.x, threadIdx.x, threadIdx.x % 32,                 \
                                        threadIdx.x / 32};                                         \
     TW_RUN(thread, params, *reinterpret_cast<TwShared*>(local));                                  \
@@ -41,6 +42,17 @@ __host__ __device__ constexpr u32 resident_groups(int) {
 template <class K>
 __host__ __device__ constexpr u32 resident_groups(long) {
   return 0;
+}
+
+/// In a recording, a kernel may start before the one ahead of it has ended. So it first waits for
+/// that one, and then lets the next start. The result is true, but the compiler cannot tell, which
+/// keeps it from moving loads of read-only buffers above the wait.
+TW_FN bool await_turn() {
+  u32 has_turn = 1;
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : "+r"(has_turn)::"memory");
+#endif
+  return has_turn != 0;
 }
 
 struct Thread {

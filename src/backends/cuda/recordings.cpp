@@ -37,16 +37,22 @@ void for_each_launch(std::vector<std::uint64_t>& words, const auto& use) {
   }
 }
 
-ExecutableGraph chain_of(std::vector<std::uint64_t>& launches) {
+ExecutableGraph chain_of(std::vector<std::uint64_t>& launches, int architecture) {
+  // From Hopper on, a kernel's start can overlap the one before it: see the prelude.
+  const bool overlaps = architecture >= 90 && driver().add_edges != nullptr;
   Graph created = nullptr;
   check(driver().create_graph(&created, 0), "create a graph");
   const std::unique_ptr<OpaqueGraph, Status (*)(Graph)> graph(created, driver().destroy_graph);
   GraphNode last = nullptr;
   for_each_launch(launches, [&](const Kernel&, const KernelNode& node) {
     GraphNode before = last;
-    check(driver().add_kernel_node(&last, graph.get(), before != nullptr ? &before : nullptr,
-                                   before != nullptr ? 1 : 0, &node),
+    const bool follows = before != nullptr && !overlaps;
+    check(driver().add_kernel_node(&last, graph.get(), follows ? &before : nullptr, follows ? 1 : 0,
+                                   &node),
           "record a launch");
+    if (before == nullptr || !overlaps) return;
+    const ProgrammaticEdge edge;
+    check(driver().add_edges(graph.get(), &before, &last, &edge, 1), "order two launches");
   });
   ExecutableGraph executable = nullptr;
   check(driver().instantiate_graph(&executable, graph.get(), 0), "build a graph");
@@ -77,7 +83,7 @@ void Recordings::start(Stream stream) {
   if (known != recent_.end()) {
     pending_.clear();
     recent_.splice(recent_.begin(), recent_, known);
-    if (known->graph == nullptr) known->graph = chain_of(known->launches);
+    if (known->graph == nullptr) known->graph = chain_of(known->launches, gpu_.architecture());
     return check(driver().launch_graph(known->graph, stream), "launch a graph");
   }
   recent_.push_front({std::exchange(pending_, {}), nullptr});

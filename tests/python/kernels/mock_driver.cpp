@@ -101,6 +101,7 @@ int cuModuleGetFunction(void** function, void* module, const char* /*name*/) {
 int cuLaunchKernel() { return not_supported; }
 int cuGraphCreate() { return not_supported; }
 int cuGraphAddKernelNode() { return not_supported; }
+int cuGraphAddDependencies_v2() { return not_supported; }
 int cuGraphInstantiateWithFlags() { return not_supported; }
 int cuGraphDestroy() { return not_supported; }
 int cuGraphLaunch() { return not_supported; }
