@@ -47,7 +47,7 @@ struct Sample {
 };
 
 /// Over the first `summed` rows. A GPU cuts all of them into slices, and a fifth not at all.
-void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 summed) {
+void check(Queue& queue, HistogramMethod method, i32 constant_hessian, u32 summed) {
   const Sample sample(constant_hessian);
   const BinnedTable table{sample.layout, rows, queue.upload(sample.codes), {}, {}};
   PackedBins packed_bins(queue, table);
@@ -65,10 +65,10 @@ void check(Queue& queue, HistogramVariant variant, i32 constant_hessian, u32 sum
   const auto pool = queue.allocate<HistogramBin>(sample.layout->total_bins);
   fill(queue, pool.as<u64>(), ~u64{0});
   HistogramBuilder(queue, 1).run(
-      {table, packed_bins.view(), queue.upload(row_index), 1, variant},
+      {table, packed_bins.view(), queue.upload(row_index), 1, method},
       {1, 1, 1, rows, false, true, sizes, scales, jobs, counts, counts, {}, {}, {}},
       terms_low_words, queue.upload(sample.pairs), pool);
-  expect_equal(concat("sums of variant ", int(variant)), queue.download(pool.as<i64>()),
+  expect_equal(concat("sums of variant ", int(method.variant)), queue.download(pool.as<i64>()),
                sample.sums(summed));
 }
 
@@ -76,8 +76,9 @@ const Conformance histograms("boost/histograms", [](Queue& queue) {
   using enum HistogramVariant;
   for (const HistogramVariant variant : {columns_32, columns_16, columns_8, portable}) {
     if (!can_run(queue, variant)) continue;
-    check(queue, variant, 0, rows / 5);
-    check(queue, variant, 1 << 30, rows);
+    const bool has_teams = !queue.capabilities().runs_cpu_loops;
+    check(queue, {variant}, 0, rows / 5);
+    check(queue, {variant, has_teams}, 1 << 30, rows);
   }
 });
 

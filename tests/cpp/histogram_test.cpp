@@ -58,7 +58,7 @@ void check(const Case& own, unsigned threads, bool has_large_nodes) {
   const auto counts = queue->upload(std::array{ChildCounts{{u32(row_index.size()), 0}}});
   const auto pool = queue->upload(std::vector<HistogramBin>(layout->total_bins, {-1, -1}));
   HistogramBuilder(*queue, 1).run(
-      {table, packed_bins.view(), queue->upload(row_index), 1, HistogramVariant::portable},
+      {table, packed_bins.view(), queue->upload(row_index), 1, {HistogramVariant::portable}},
       {1,
        1,
        1,

@@ -104,7 +104,7 @@ void WaveExecutor::build_histograms(const Wave& wave, const PackedView& packed, 
                                packed,
                                row_index_,
                                split_finder_->params().min_data_in_leaf,
-                               variant_for(queue_, packed.shape, wave),
+                               method_for(queue_, packed.shape, wave),
                                sums_entries};
   builder_->run(inputs, wave, terms_low_words, quantiser_.pairs(), pool_);
   if (quantiser_.has_high_words()) {

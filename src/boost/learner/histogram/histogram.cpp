@@ -36,15 +36,16 @@ bool can_run(const Queue& queue, HistogramVariant variant) {
                      [&]<class Kernel>(Kernel) { return tanglewood::can_run<Kernel>(queue); });
 }
 
-HistogramVariant variant_for(const Queue& queue, PackedShape shape, const Wave& wave) {
+HistogramMethod method_for(const Queue& queue, PackedShape shape, const Wave& wave) {
   using enum HistogramVariant;
   // Wide blocks gather rows faster, but have more bins to add up at every cut.
   constexpr u64 short_wave_words = 24'000;
   const u64 rows = u64{wave.trees} * wave.row_bound;
-  const bool is_short = rows * shape.words < short_wave_words * queue.capabilities().compute_units;
-  if (!is_short && shape.words > 2 && can_run(queue, columns_32)) return columns_32;
-  if (!is_short && shape.words > 1 && can_run(queue, columns_16)) return columns_16;
-  return can_run(queue, columns_8) ? columns_8 : portable;
+  const bool is_long = rows * shape.words >= short_wave_words * queue.capabilities().compute_units;
+  const bool has_teams = is_long && !queue.capabilities().runs_cpu_loops;
+  if (is_long && shape.words > 2 && can_run(queue, columns_32)) return {columns_32};
+  if (is_long && shape.words > 1 && can_run(queue, columns_16)) return {columns_16, has_teams};
+  return {can_run(queue, columns_8) ? columns_8 : portable, has_teams};
 }
 
 HistogramBuilder::HistogramBuilder(Queue& queue, u32 max_jobs)
@@ -61,14 +62,17 @@ void HistogramBuilder::run(const HistogramInputs& inputs, const Wave& wave, Hist
                     .threads = 0,
                     .total_bins = layout.total_bins,
                     .sparse_bin_offset = layout.column_bin_offsets.back(),
-                    .terms = terms};
+                    .terms = terms,
+                    .team = 1,
+                    .unused = 0};
   const u32 columns = p.shape.words * word_columns;
   const u64 rows = u64{wave.trees} * wave.row_bound / (wave.may_partition ? 2 : 1);
-  with_kernel(inputs.variant, [&]<class Kernel>(Kernel) {
-    const u32 block_columns = Kernel::row_lanes * word_columns;
+  with_kernel(inputs.method.variant, [&]<class Kernel>(Kernel) {
+    if (inputs.method.has_teams) p.team = std::max(p.shape.panel_words / Kernel::row_lanes, 1U);
+    const u32 block_columns = p.team * Kernel::row_lanes * word_columns;
     const u64 blocks = divide_up(columns, block_columns);
     const u64 segments_cost = u64{wave.trees} * wave.job_bound * SliceHistograms::segment_cost;
-    const u64 resident = resident_groups<Kernel>(queue.capabilities());
+    const u64 resident = divide_up(resident_groups<Kernel>(queue.capabilities()), p.team);
     p.slices = u32(std::min({resident * (1 + blocks * rows / (resident * max_slice_cost)),
                              divide_up<u64>(blocks * (rows + segments_cost), min_slice_cost),
                              u64{max_slices}}));
@@ -82,7 +86,7 @@ void HistogramBuilder::run(const HistogramInputs& inputs, const Wave& wave, Hist
     // Four atomic additions, each a few times the cost of a plain one.
     constexpr double operations_per_cell = 24;
     launch<Kernel>(queue, Cost{.operations = operations_per_cell * double(rows * columns)},
-                   p.slices, p, wave.scales, children_, cuts_, inputs.packed.columns,
+                   p.slices * p.team, p, wave.scales, children_, cuts_, inputs.packed.columns,
                    inputs.packed.words, inputs.row_index, pairs, pool.as<Atomic>());
   });
   if (p.sparse_bin_offset == p.total_bins || !inputs.sums_entries) return;

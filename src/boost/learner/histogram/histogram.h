@@ -12,15 +12,20 @@ enum class HistogramVariant : u8 { columns_32, columns_16, columns_8, portable }
 
 bool can_run(const Queue& queue, HistogramVariant variant);
 
+struct HistogramMethod {
+  HistogramVariant variant;
+  bool has_teams = false;  // see `BuildDenseHistograms`
+};
+
 /// The fastest that the device can run, for a wave.
-HistogramVariant variant_for(const Queue& queue, PackedShape shape, const Wave& wave);
+HistogramMethod method_for(const Queue& queue, PackedShape shape, const Wave& wave);
 
 struct HistogramInputs {
   const BinnedTable& table;
   PackedView packed;
   Span<const u32> row_index;
   u32 min_data_in_leaf;
-  HistogramVariant variant;
+  HistogramMethod method;
   bool sums_entries = true;  // of sparse features, which only one page of a wave may do
 };
 

@@ -21,6 +21,8 @@ struct HistogramParams {
   u32 total_bins;
   u32 sparse_bin_offset;
   u32 terms;
+  u32 team;  // groups that share each slice
+  u32 unused;
 };
 
 TW_FN u32 shift_of(HistogramParams p) { return p.terms == terms_high_words ? word_bits : 0U; }
@@ -36,6 +38,9 @@ TW_FN u64 first_pair(HistogramParams p, u32 tree) {
 
 /// A group sums `Columns` columns over one slice, in local memory. Four planes hold the 16-bit
 /// halves of the gradients and hessians, which need no carry over `max_rows` rows.
+///
+/// If that is less than a panel, a *team* of adjacent groups divides the panel. They read the same
+/// sectors at about the same time, so the cache serves all but one of them.
 ///
 /// There are no bank conflicts. A lane holds one word of a row, and the rows of a warp start at
 /// different columns of it. With fewer than 32 columns, `ways` lanes are in each at once, so that
@@ -139,8 +144,8 @@ struct BuildDenseHistograms {
                         In<BuiltChild> children, In<Cut> cuts, In<PackedColumn> columns,
                         In<u64> packed_bins, In<u32> row_index, In<GradientPair> all_pairs,
                         Out<Atomic> pool) {
-    Cut at = cuts[t.group];
-    const Cut end = cuts[t.group + 1];
+    Cut at = cuts[t.group / p.team];
+    const Cut end = cuts[t.group / p.team + 1];
     if (!is_before(at, end)) return;
     BuiltChild child = children[at.child];
     for (u32 i = t.index; i < cells; i += Threads) atomic_store(s.at + i, 0U);
@@ -148,17 +153,18 @@ struct BuildDenseHistograms {
       const u32 stop = at.child == end.child && at.block == end.block ? end.row : child.rows;
       const u32 count = min_of(stop - at.row, u32(max_rows));
       const Cut next = either(at.row + count == child.rows,
-                              next_segment(at, divide_up(p.shape.words, u32(row_lanes))),
+                              next_segment(at, divide_up(p.shape.words, row_lanes * p.team)),
                               Cut{at.child, at.block, at.row + count, 0});
       const bool goes_on = is_before(next, end);
       const BuiltChild next_child = children[goes_on ? next.child : at.child];
-      const u32 flushed = at.block * Columns + t.index / 4 % Columns;
+      const u32 own_block = at.block * p.team + t.group % p.team;
+      const u32 flushed = own_block * Columns + t.index / 4 % Columns;
       PackedColumn column = {0, 0, 0, 0};
       if (flushed < p.shape.words * word_columns) column = columns[flushed];
       const i32 constant_hessian = p.terms == terms_low_words ? scales[child.tree].constant_hessian
                                                               : i32(p.terms == terms_counts);
       barrier(t);
-      const u32 word = at.block * row_lanes + t.lane % row_lanes;
+      const u32 word = own_block * row_lanes + t.lane % row_lanes;
       if (word < p.shape.words && !skips_tree(p, scales + child.tree)) {
         const In<u64> words = packed_bins + word_start(p.shape, word);
         const In<u32> rows = row_index + child.start + at.row;
