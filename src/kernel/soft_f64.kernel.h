@@ -48,9 +48,8 @@ TW_FN Parts normal_parts(u64 a) {
   return result;
 }
 
-/// Rounds `significand * 2^(exponent - 1085)`, where the significand lies in [1, 2^63).
-TW_FN u64 round_and_pack(u64 sign, i32 exponent, u64 significand) {
-  const u32 shift = leading_zeros(significand) - 1;
+/// Rounds `significand * 2^(exponent - 1085)`. `shift` brings the significand into [2^62, 2^63).
+TW_FN u64 round_and_pack(u64 sign, i32 exponent, u64 significand, u32 shift) {
   significand <<= shift;
   exponent -= i32(shift);
   if (u32(exponent - 1) >= 2046) {
@@ -61,6 +60,11 @@ TW_FN u64 round_and_pack(u64 sign, i32 exponent, u64 significand) {
   const u64 rounded = (significand + 0x1ff + ((significand >> 10) & 1)) >> 10;
   // The hidden bit, and a carry out of the rounding, add themselves to the exponent.
   return sign | ((u64(exponent - 1) << 52) + rounded);
+}
+
+/// For any significand in [1, 2^63).
+TW_FN u64 round_and_pack(u64 sign, i32 exponent, u64 significand) {
+  return round_and_pack(sign, exponent, significand, leading_zeros(significand) - 1);
 }
 
 TW_LARGE_FN u64 add(u64 a, u64 b) {
@@ -81,17 +85,22 @@ TW_LARGE_FN u64 add(u64 a, u64 b) {
 
 TW_LARGE_FN u64 multiply(u64 a, u64 b) {
   const u64 sign = (a ^ b) & sign_bit;
-  const bool zero = magnitude(a) == 0 || magnitude(b) == 0;
-  if (max_of(magnitude(a), magnitude(b)) >= infinity) {
-    return zero || is_nan(a) || is_nan(b) ? u64(quiet_nan) : sign | infinity;
+  Parts x = {(a & (hidden_bit - 1)) | hidden_bit, i32(magnitude(a) >> 52)};
+  Parts y = {(b & (hidden_bit - 1)) | hidden_bit, i32(magnitude(b) >> 52)};
+  // One test spares normal numbers all the others.
+  if (max_of(u32(x.exponent - 1), u32(y.exponent - 1)) >= 2046) {
+    const bool zero = magnitude(a) == 0 || magnitude(b) == 0;
+    if (max_of(magnitude(a), magnitude(b)) >= infinity) {
+      return zero || is_nan(a) || is_nan(b) ? u64(quiet_nan) : sign | infinity;
+    }
+    if (zero) return sign;
+    x = normal_parts(a);
+    y = normal_parts(b);
   }
-  if (zero) return sign;
-  const Parts x = normal_parts(a);
-  const Parts y = normal_parts(b);
   const u64 left = x.significand << 10;
   const u64 right = y.significand << 11;
   const u64 product = multiply_high(left, right) | (left * right != 0 ? 1 : 0);
-  return round_and_pack(sign, x.exponent + y.exponent - 1022, product);
+  return round_and_pack(sign, x.exponent + y.exponent - 1022, product, 1 - u32(product >> 62));
 }
 
 /// Just under `2^127 / divisor`, to 57 bits, for a divisor whose top bit is set.

@@ -42,7 +42,7 @@ constexpr auto blocks = []<u32... Each>(std::integer_sequence<u32, Each...>) {
 /// `powers` is scratch for a block of each class.
 void softmax_block(SoftmaxDerivatives::Params p, u64 count, const Real* __restrict scores,
                    const f32* __restrict labels, const f32* __restrict weights,
-                   f32* __restrict gradients, f32* __restrict hessians, Real* __restrict powers) {
+                   u32* __restrict gradients, u32* __restrict hessians, Real* __restrict powers) {
   std::array<double, block_rows> largest;
   std::array<double, block_rows> totals{};
   for (u64 i = 0; i < count; ++i) largest[i] = scores[i].value;
@@ -60,8 +60,8 @@ void softmax_block(SoftmaxDerivatives::Params p, u64 count, const Real* __restri
     for (u64 i = 0; i < count; ++i) {
       const Derivatives d = softmax_derivatives(powers[k * block_rows + i] / real(totals[i]),
                                                 labels[i] == f32(k), p.factor, real(weights[i]));
-      gradients[k * p.count + i] = to_f32(d.gradient);
-      hessians[k * p.count + i] = to_f32(d.hessian);
+      gradients[k * p.count + i] = bits_of(to_f32(d.gradient));
+      hessians[k * p.count + i] = bits_of(to_f32(d.hessian));
     }
   }
 }
@@ -81,7 +81,7 @@ static void run_on_cpu(CpuLaunch<RowDerivatives> launch, const Real* scores, con
 }
 
 static void run_on_cpu(CpuLaunch<SoftmaxDerivatives> launch, const Real* scores, const f32* labels,
-                       const f32* weights, f32* gradients, f32* hessians) {
+                       const f32* weights, u32* gradients, u32* hessians) {
   const auto& p = launch.params;
   const u64 blocks_between_polls = divide_up(1024U, p.classes);
   launch.thread_pool.ranges(p.count, divide_up(8192U, p.classes), [&](u64 begin, u64 end) {
@@ -117,9 +117,9 @@ void row_derivatives(Queue& queue, Formula formula, Coefficients coefficients,
 void softmax_derivatives(Queue& queue, u32 classes, const DeviceTargets& targets,
                          Span<const Real> scores, Span<f32> gradients, Span<f32> hessians) {
   const Real factor = real(classes) / real(classes - 1);
-  launch<SoftmaxDerivatives>(queue, cost_of_formulas(scores.size()),
-                             {targets.rows(), classes, targets.weighted(), factor}, scores,
-                             targets.labels, targets.weights, gradients, hessians);
+  launch<SoftmaxDerivatives>(
+      queue, cost_of_formulas(scores.size()), {targets.rows(), classes, targets.weighted(), factor},
+      scores, targets.labels, targets.weights, gradients.as<u32>(), hessians.as<u32>());
 }
 
 }  // namespace tanglewood::boost

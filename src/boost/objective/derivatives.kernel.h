@@ -153,6 +153,8 @@ TW_FN Derivatives softmax_derivatives(Real probability, bool is_label, Real fact
                      factor * probability * (real(1) - probability) * weight);
 }
 
+/// The results are the bits of f32. Until they are known, their places hold the halves of each
+/// power, which is dear to compute twice where doubles are slow.
 struct SoftmaxDerivatives {
   TW_KERNEL(256)
   struct Params {
@@ -162,19 +164,24 @@ struct SoftmaxDerivatives {
     Real factor;  // on hessians
   };
   static TW_FN void item(u64 row, Params p, In<Real> scores, In<f32> labels, In<f32> weights,
-                         Out<f32> gradients, Out<f32> hessians) {
+                         Out<u32> gradients, Out<u32> hessians) {
     const u64 end = p.count * p.classes;
     Real largest = scores[row];
     for (u64 at = row; at < end; at += p.count) largest = max_of<Real>(largest, scores[at]);
     Real total = real(0);
-    for (u64 at = row; at < end; at += p.count) total = total + exponential(scores[at] - largest);
+    for (u64 at = row; at < end; at += p.count) {
+      const Real power = exponential(scores[at] - largest);
+      gradients[at] = u32(bits_of(power));
+      hessians[at] = u32(bits_of(power) >> 32);
+      total = total + power;
+    }
     const u64 label_at = u64(labels[row]) * p.count + row;
     const Real weight = p.weighted != 0 ? real(weights[row]) : real(1);
     for (u64 at = row; at < end; at += p.count) {
-      const Real probability = exponential(scores[at] - largest) / total;
+      const Real probability = real_from_bits(u64(hessians[at]) << 32 | gradients[at]) / total;
       const Derivatives d = softmax_derivatives(probability, at == label_at, p.factor, weight);
-      gradients[at] = to_f32(d.gradient);
-      hessians[at] = to_f32(d.hessian);
+      gradients[at] = bits_of(to_f32(d.gradient));
+      hessians[at] = bits_of(to_f32(d.hessian));
     }
   }
 };
