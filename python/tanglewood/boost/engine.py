@@ -1,6 +1,7 @@
 """Training and cross-validation."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Self
@@ -183,10 +184,14 @@ def _over_folds(folds: list[list[EvalResult]]) -> list[EvalResult]:
     for results in folds:
         for result in results:
             values[result.dataset_name, result.metric_name, result.maximize].append(result[2])
-    return [
-        EvalResult(data, metric, float(np.mean(own)), maximize, float(np.std(own)))
-        for (data, metric, maximize), own in values.items()
-    ]
+    summaries = []
+    for (data, metric, maximize), own in values.items():
+        # `np.mean` and `np.std` give the same bits, but a GPU idles for longer while they do.
+        each = np.array(own, float)
+        mean = float(each.sum()) / len(own)
+        deviation = math.sqrt(np.square(each - mean).sum() / len(own))
+        summaries.append(EvalResult(data, metric, mean, maximize, deviation))
+    return summaries
 
 
 def cv(

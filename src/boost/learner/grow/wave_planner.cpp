@@ -266,8 +266,12 @@ void WavePlanner::queue_trees(const TreeInputs& inputs) {
   write_masks();
   // The first waves differ in their grids. The others are alike.
   const u32 first_waves = std::min<u32>(waves, std::bit_width(params_.max_jobs) + 1);
+  // The device is idle, and a short batch reaches it sooner.
   batch([&] {
     queue_roots(inputs);
+    queue_wave();
+  });
+  batch([&] {
     while (waves_queued_ < first_waves) queue_wave();
   });
   queue_alike_waves(waves - first_waves);
