@@ -342,11 +342,12 @@ def _concatenate(frames: Sequence[Frame], names: Sequence[str] | None = None) ->
         if not filled:
             return next((frame for frame in frames if frame), frames[0]).clone()
         keys = filled[0].keys()
-        for columns in filled:
-            if columns.keys() != keys:
-                raise DGLError(f"cannot join the features {list(keys)} and {list(columns)}")
+        # A batch has hundreds of frames, so a loop is kept for finding the odd one.
+        if set().union(*filled) != keys or len(set(map(len, filled))) > 1:
+            odd = next(columns for columns in filled if columns.keys() != keys)
+            raise DGLError(f"cannot join the features {list(keys)} and {list(odd)}")
         names = list(keys)
-    joined = Frame(num_rows=sum(frame.num_rows for frame in frames))
+    joined = Frame(num_rows=sum([frame.num_rows for frame in frames]))
     for name in names:
         try:
             parts = [columns[name].read() for columns in filled]

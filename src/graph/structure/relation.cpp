@@ -1,9 +1,33 @@
 #include "graph/structure/relation.h"
 
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
 #include "kernel/scan.h"
 #include "kernel/sort.h"
 
 namespace tanglewood::graph {
+namespace {
+
+/// On the CPU, for so few edges that the passes of a radix sort would cost more than its work.
+Adjacency counting_sort(Queue& queue, Span<const u32> keys, Span<const u32> others, u32 rows) {
+  const std::vector<u32> own = queue.download(keys);
+  const std::vector<u32> other = queue.download(others);
+  std::vector<u32> offsets(rows + 1);
+  for (const u32 row : own) ++offsets[row];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  std::vector<u32> neighbors(own.size());
+  std::vector<u32> edges(own.size());
+  for (auto edge = u32(own.size()); edge-- > 0;) {
+    const u32 at = --offsets[own[edge]];
+    neighbors[at] = other[edge];
+    edges[at] = edge;
+  }
+  return {queue.upload(offsets), queue.upload(neighbors), queue.upload(edges)};
+}
+
+}  // namespace
 
 Relation::Relation(u32 num_src, u32 num_dst, Array<u32> src, Array<u32> dst, EdgeOrder order) {
   if (src.size() != dst.size()) {
@@ -30,6 +54,9 @@ const Adjacency& Relation::adjacency(Queue& queue, End end) const {
     const Array<u32>& others = ids(opposite(end));
     if (sorted_by(end)) {
       return {coo_to_csr(queue, ids(end), rows), others, iota(queue, num_edges())};
+    }
+    if (queue.capabilities().runs_cpu_loops && std::max(rows, num_edges()) <= 1U << 15) {
+      return counting_sort(queue, ids(end), others, rows);
     }
     const auto [sorted, edges] = sort_pairs(queue, ids(end), {}, rows);
     return {coo_to_csr(queue, sorted, rows), gather(queue, others, edges), edges};
