@@ -193,6 +193,12 @@ void check_dots(Case& c, u32 head_width) {
   const Matrix again = c.matrix(c.edges(), 2);
   sddmm_dot(c.queue, c.relation, padded(u), padded(v), again);
   c.expect_each("dots of padded rows", again, expected);
+
+  if (head_width * bytes_of(c.type) > 32) return;
+  const Matrix narrow = c.matrix(c.edges(), 2);
+  sddmm_narrow_dot(c.queue, c.relation, zero_padded(c.queue, u, 2), zero_padded(c.queue, v, 2),
+                   narrow);
+  c.expect_each("dots of narrow rows", narrow, expected);
 }
 
 void check_messages(Case& c, u32 width) {
@@ -363,7 +369,12 @@ const Conformance fused("graph/fused", [](Queue& queue) {
 });
 
 const Conformance sums("graph/sums", &in_every_form<check_sums>);
-const Conformance dots("graph/dots", &in_every_form<check_dots>);
+const Conformance dots("graph/dots", [](Queue& queue) {
+  in_every_form<check_dots>(queue);
+  if (!queue.capabilities().has_f64) return;
+  Case narrow(queue, Scalar::float64, 30);
+  check_dots(narrow, 3);
+});
 const Conformance messages("graph/messages", &in_every_form<check_messages>);
 const Conformance attention("graph/attention", &in_every_form<check_attention>);
 const Conformance softmax("graph/softmax", &in_every_form<check_softmax>);

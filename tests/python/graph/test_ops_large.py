@@ -59,6 +59,26 @@ def test_gradients_of_weights_and_bias_at_any_degree(nodes, degree, device):
         check(ours, reference, normal((nodes, width), (len(src), 1), (width,)), device)
 
 
+@pytest.mark.parametrize("shape", [(3, 20), (3, 4), (1, 7)], ids=str)
+def test_forms_that_take_other_kernels_on_many_edges(shape, device):
+    nodes = 1104
+    src, dst = communities(nodes, 1 << 14)
+    g = dgl.graph((src, dst), num_nodes=nodes + 1).to(device)
+
+    def ours(x, y):
+        return ops.u_mul_e_mean(g, x, ops.u_dot_v(g, x, y)) + ops.copy_u_min(g, y)
+
+    def reference(x, y):
+        rows = dst.view(-1, 1, 1).expand(-1, *shape)
+        sent = x[src] * (x[src] * y[dst]).sum(-1, keepdim=True)
+        means = torch.zeros_like(x).scatter_reduce(0, rows, sent, "mean", include_self=False)
+        return means + torch.zeros_like(x).scatter_reduce(
+            0, rows, y[src], "amin", include_self=False
+        )
+
+    check(ours, reference, normal((nodes + 1, *shape), (nodes + 1, *shape)), device)
+
+
 def test_the_number_of_threads_changes_no_bit():
     g, x = dgl.graph(communities(512, 1 << 16)), torch.randn(512, 40, generator=generator(2))
     threads, results = torch.get_num_threads(), []

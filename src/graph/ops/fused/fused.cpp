@@ -74,7 +74,7 @@ Program<A> program_of(const Queue& queue, const Relation& relation, const FusedM
 
 /// The macros that program.kernel.h reads.
 template <class A>
-std::string macros_of(const Program<A>& program, u32 operands, bool selects) {
+std::string macros_of(const Program<A>& program, u32 operands, u32 storage, bool mode) {
   std::string text = "#define TW_PROGRAM(X)";
   for (u32 i = 0; i < program.length; ++i) {
     const Instruction step = program.instructions[i];
@@ -85,29 +85,38 @@ std::string macros_of(const Program<A>& program, u32 operands, bool selects) {
   }
   // Each edge in flight holds a vector of each operand in registers.
   const u64 bytes = u64{operands} * columns_per_lane * sizeof(A);
-  const u32 batch = bytes <= 80 ? 4 : bytes <= 160 ? 2 : 1;
+  const u32 batch = bytes <= 160 ? 2 : 1;
+  // Measured on an H200. A long program would spill its values at the higher occupancy.
+  const u32 resident_groups = bytes <= 96 && program.length <= 40 ? 8 : 5;
   return concat(text, "\n#define TW_PROGRAM_LENGTH ", program.length,
                 "\n#define TW_PROGRAM_OUTPUTS ", program.outputs, "\n#define TW_PROGRAM_BATCH ",
-                batch, "\n#define TW_PROGRAM_SELECTS ", int(selects), "\n");
+                batch, "\n#define TW_PROGRAM_RESIDENT_GROUPS ", resident_groups,
+                "\n#define TW_PROGRAM_STORAGE ", storage, "\n#define TW_PROGRAM_MODE ", int(mode),
+                "\n");
 }
 
-/// With `whole_heads`, a subwarp loops over a head that is wider than it is.
-SubwarpGrid grid_of(const Plan& plan, u32 heads, u32 head_width, bool whole_heads) {
-  const u32 vectors = divide_up<u32>(head_width, columns_per_lane);
-  const u32 lanes = std::min<u32>(std::bit_ceil(vectors), warp_size);
+u32 lanes_for(u32 width) {
+  return std::min<u32>(std::bit_ceil(divide_up<u32>(width, columns_per_lane)), warp_size);
+}
+
+/// Summed heads lie side by side in a subwarp, which loops over one that is wider than it is.
+SubwarpGrid grid_of(const Plan& plan, u32 head_width, u32 summed_heads = 0) {
+  const u32 head_lanes = lanes_for(head_width);
+  const u32 heads = std::max(summed_heads, 1U);
+  const u32 lanes = head_lanes * std::min<u32>(std::bit_ceil(heads), warp_size / head_lanes);
   const auto tasks = u32(plan.tasks.size());
   return {.tasks = tasks,
           .groups_per_tile = divide_up<u32>(tasks, subwarp_kernel_group_size / lanes),
           .lane_bits = u32(std::countr_zero(lanes)),
-          .heads = heads,
+          .heads = divide_up(heads, lanes / head_lanes),
           .head_width = head_width,
-          .tiles_per_head = whole_heads ? 1 : divide_up(vectors, lanes),
+          .tiles_per_head = summed_heads != 0 ? 1 : divide_up(head_width, lanes * columns_per_lane),
           .pitch = head_width};
 }
 
 template <class K, class... Results>
 void launch_fused(Queue& queue, const Relation& relation, const FusedMessage& message,
-                  const typename K::Params& params, bool selects, const Results&... results) {
+                  const typename K::Params& params, bool mode, const Results&... results) {
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
   std::array<Span<const u8>, max_operands> buffers{};
@@ -117,9 +126,10 @@ void launch_fused(Queue& queue, const Relation& relation, const FusedMessage& me
     buffers[i] = operand.span<const u8>();
     cost.bytes += cost_of_gathering(relation, operand.type, operand.width).bytes;
   }
-  const std::string macros = queue.capabilities().compiles_at_run_time
-                                 ? macros_of(params.program, message.expression.operands(), selects)
-                                 : "";
+  const std::string macros =
+      queue.capabilities().compiles_at_run_time
+          ? macros_of(params.program, message.expression.operands(), params.storage, mode)
+          : "";
   std::apply(
       [&](const auto&... operands) {
         launch_specialised<K>(queue, macros, cost, groups_of(params.grid), params, plan.tasks,
@@ -139,14 +149,15 @@ void fused_sddmm(Queue& queue, const Relation& relation, const FusedMessage& mes
     fail<GraphError>("the expression and the results of a fused SDDMM do not fit together");
   }
   const bool sums = out.width != message.width;
-  const u32 heads = sums ? out.width : 1;
-  const SubwarpGrid grid =
-      grid_of(plan_of(queue, relation, End::dst), heads, message.width / heads, sums);
+  const u32 summed_heads = sums ? out.width : 0;
+  const u32 head_width = sums ? message.width / out.width : message.width;
   with_wide(queue, arithmetic_of(message, out), [&]<class A>(A) {
-    launch_fused<FusedSddmm<A>>(queue, relation, message,
-                                {program_of<A>(queue, relation, message, grid.head_width), grid,
-                                 u32(storage_of(queue, out.type)), sums, 0},
-                                false, out.span<u8>());
+    launch_fused<FusedSddmm<A>>(
+        queue, relation, message,
+        {program_of<A>(queue, relation, message, head_width),
+         grid_of(plan_of(queue, relation, End::dst), head_width, summed_heads),
+         u32(storage_of(queue, out.type)), summed_heads, lanes_for(head_width)},
+        sums, out.span<u8>());
   });
 }
 
@@ -164,12 +175,11 @@ void fused_spmm(Queue& queue, const Relation& relation, const FusedMessage& mess
   with_element(queue, out.type, [&]<class T>(T) {
     using A = Wide<T>;
     const Partials<T> partials(queue, plan, out.width, reducer);
-    launch_fused<FusedSpmm<A>>(queue, relation, message,
-                               {program_of<A>(queue, relation, message, message.width),
-                                grid_of(plan, 1, message.width, false),
-                                u32(storage_of(queue, out.type)), reducer, divisor},
-                               selects, out.span<u8>(), arg_edges, partials.values,
-                               partials.arg_edges);
+    launch_fused<FusedSpmm<A>>(
+        queue, relation, message,
+        {program_of<A>(queue, relation, message, message.width), grid_of(plan, message.width),
+         u32(storage_of(queue, out.type)), reducer, divisor},
+        selects, out.span<u8>(), arg_edges, partials.values, partials.arg_edges);
     partials.merge(queue, relation.adjacency(queue, End::dst), out.span<T>(), divisor, {},
                    arg_edges);
   });

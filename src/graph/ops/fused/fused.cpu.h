@@ -42,20 +42,20 @@ static void run_on_cpu(CpuLaunch<FusedSddmm<A>> launch, const Task* tasks, const
                        const u32* edges, TW_OPERAND_BUFFERS, u8* out) {
   const auto& p = launch.params;
   const OperandBuffers operands = TW_OPERANDS;
-  const u32 heads = p.grid.heads;
+  const u32 heads = std::max(p.summed_heads, 1U);
   const u32 width = heads * p.grid.head_width;
-  const u64 stored = p.sums_heads != 0 ? heads : width;
+  const u64 stored = p.summed_heads != 0 ? heads : width;
   parallel_for_tasks(
       launch.thread_pool, tasks, p.grid.tasks, width, [&](std::span<const Task> run) {
         Interpreter<A> interpreter(p.program, operands, width);
         std::vector<A> sums(heads);
         const auto write = [&](u32 edge, u64 offset) {
           const A* values = interpreter.output(0) + offset;
-          for (u64 head = 0; p.sums_heads != 0 && head < heads; ++head) {
+          for (u64 head = 0; p.summed_heads != 0 && head < heads; ++head) {
             sums[head] = sum_of(values + head * p.grid.head_width, p.grid.head_width);
           }
           store_row(Storage(p.storage), out, edge * stored,
-                    p.sums_heads != 0 ? sums.data() : values, stored);
+                    p.summed_heads != 0 ? sums.data() : values, stored);
         };
         with_simd([&](auto /*simd*/) {
           for_each_task(run, std::array{neighbors, edges},

@@ -10,9 +10,6 @@
 namespace tanglewood {
 namespace graph {
 
-// Left to itself, CUDA saves registers by putting off the loads of a batch.
-enum : u32 { fused_resident_groups = 5 };
-
 template <class T, class A>
 TW_FN T encode(A value) {
   return narrow<T>(Wide<T>(value));
@@ -52,10 +49,23 @@ TW_FN void store_result(Storage storage, Out<u8> buffer, u64 start, u32 count, b
   }
 }
 
-/// Edge `number` of a task that has edges, or its last.
-TW_FN Place place_in(Task task, u32 number, u32 column, u32 end, In<u32> neighbors, In<u32> edges) {
-  const u32 at = min_of(task.begin + number, task.end - 1);
-  return {neighbors[at], task.row, edges[at], column, end};
+/// Kernels read these a batch ahead, so that a row's load need not wait for its index.
+struct BatchIds {
+  u32 src[fused_batch];
+  u32 edge[fused_batch];
+};
+
+/// From edge `first` of a task on. Past the task's end they repeat its last edge.
+TW_FN BatchIds batch_ids(Task task, u32 first, In<u32> neighbors, In<u32> edges) {
+  BatchIds ids = {};
+  if (task.begin == task.end) return ids;
+  TW_UNROLL
+  for (u32 i = 0; i < fused_batch; ++i) {
+    const u32 at = min_of(task.begin + first + i, task.end - 1);
+    ids.src[i] = neighbors[at];
+    ids.edge[i] = edges[at];
+  }
+  return ids;
 }
 
 // clang-format off
@@ -65,8 +75,8 @@ TW_FN Place place_in(Task task, u32 number, u32 column, u32 end, In<u32> neighbo
 #define TW_OPERANDS {{x0, x1, x2, x3, x4, x5, x6, x7, x8, x9, x10, x11, x12, x13, x14, x15}}
 // clang-format on
 
-/// One output for each edge. If `sums_heads`, it is summed over each head, and a subwarp has the
-/// whole head.
+/// One output for each edge. If there are `summed_heads`, it is summed over each. Then `head_lanes`
+/// lanes have a whole head, and a head of the grid is as many as a subwarp has room for.
 template <class A>
 struct FusedSddmm {
   TW_KERNEL(subwarp_kernel_group_size)
@@ -76,26 +86,33 @@ struct FusedSddmm {
     Program<A> program;
     SubwarpGrid grid;
     u32 storage;
-    u32 sums_heads;
-    u32 unused;
+    u32 summed_heads;
+    u32 head_lanes;
   };
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& /*shared*/, In<Task> tasks,
                         In<u32> neighbors, In<u32> edges, TW_OPERAND_BUFFERS, Out<u8> out) {
     const OperandBuffers operands = TW_OPERANDS;
     const SubwarpLane sub = subwarp_lane(t, p.grid, tasks);
-    const u32 end = (sub.head + 1) * p.grid.head_width;
-    const u32 first =
-        end - p.grid.head_width + (sub.tile * sub.lanes + sub.lane) * columns_per_lane;
-    const u32 stride = p.grid.tiles_per_head * sub.lanes * columns_per_lane;
+    const bool sums_heads = fixed_mode(p.summed_heads != 0);
+    const Storage storage = Storage(fixed_storage(p.storage));
+    const u32 head = sums_heads ? (sub.head * sub.lanes + sub.lane) / p.head_lanes : 0;
+    const u32 lane = sums_heads ? sub.lane % p.head_lanes : sub.tile * sub.lanes + sub.lane;
+    const u32 length = sums_heads && head >= p.summed_heads ? 0 : sub.length;
+    const u32 end = (head + 1) * p.grid.head_width;
+    const u32 first = head * p.grid.head_width + lane * columns_per_lane;
+    BatchIds next = batch_ids(sub.task, 0, neighbors, edges);
     for (u32 done = 0; done < sub.max_length; done += fused_batch) {
+      const BatchIds ids = next;
+      next = batch_ids(sub.task, done + fused_batch, neighbors, edges);
       A sums[fused_batch] = {};
-      for (u32 column = first; column < end && done < sub.length; column += stride) {
+      for (u32 column = first; column < end && done < length;
+           column += p.head_lanes * columns_per_lane) {
         Place places[fused_batch];
         Outputs<A> messages[fused_batch] = {};
         TW_UNROLL
         for (u32 i = 0; i < fused_batch; ++i) {
-          places[i] = place_in(sub.task, done + i, column, end, neighbors, edges);
+          places[i] = Place{ids.src[i], sub.task.row, ids.edge[i], column, end};
         }
         evaluate(p.program, operands, places, messages);
         TW_UNROLL
@@ -105,19 +122,23 @@ struct FusedSddmm {
           for (u32 k = 0; k < columns_per_lane; ++k) {
             if (column + k < end) sums[i] += values.at[k];
           }
-          if (p.sums_heads != 0) continue;
+          if (sums_heads) continue;
           // Past the task's end this repeats its last edge. A branch would hold the loads back.
-          store_result(Storage(p.storage), out, u64(places[i].edge) * end + column, end - column,
+          store_result(storage, out, u64(ids.edge[i]) * end + column, end - column,
                        end % columns_per_lane == 0, values);
         }
+        if (!sums_heads) break;
       }
-      if (p.sums_heads == 0) continue;
+      if (!sums_heads) continue;
+      for (u32 step = 1; step < p.head_lanes; step *= 2) {
+        TW_UNROLL
+        for (u32 i = 0; i < fused_batch; ++i) sums[i] += shuffle(t, sums[i], t.lane ^ step);
+      }
       TW_UNROLL
       for (u32 i = 0; i < fused_batch; ++i) {
-        const LaneValues<A> total = {{subwarp_sum(t, sub, sums[i])}};
-        if (sub.lane != 0 || done + i >= sub.length) continue;
-        const u64 edge = edges[sub.task.begin + done + i];
-        store_result(Storage(p.storage), out, edge * p.grid.heads + sub.head, 1, false, total);
+        if (lane != 0 || done + i >= length) continue;
+        const LaneValues<A> total = {{sums[i]}};
+        store_result(storage, out, u64(ids.edge[i]) * p.summed_heads + head, 1, false, total);
       }
     }
   }
@@ -172,15 +193,18 @@ struct FusedSpmm {
     const u32 width = p.grid.head_width;
     const u32 column = (sub.tile * sub.lanes + sub.lane) * columns_per_lane;
     if (sub.task.row == no_id || column >= width) return;
-    const bool selects = fused_may_select != 0 && p.reducer != Reducer::sum;
+    const bool selects = fixed_mode(p.reducer != Reducer::sum);
 
     Running running = {{}, {no_id, no_id, no_id, no_id}};
+    BatchIds next = batch_ids(sub.task, 0, neighbors, edges);
     for (u32 done = 0; done < sub.length; done += fused_batch) {
+      const BatchIds ids = next;
+      next = batch_ids(sub.task, done + fused_batch, neighbors, edges);
       Place places[fused_batch];
       Outputs<A> messages[fused_batch] = {};
       TW_UNROLL
       for (u32 i = 0; i < fused_batch; ++i) {
-        places[i] = place_in(sub.task, done + i, column, width, neighbors, edges);
+        places[i] = Place{ids.src[i], sub.task.row, ids.edge[i], column, width};
       }
       evaluate(p.program, operands, places, messages);
       TW_UNROLL
@@ -209,8 +233,8 @@ struct FusedSpmm {
         if (selects) (whole_row ? arg_edges : partial_arg_edges)[start + k] = running.arg_edges[k];
       }
       if (!whole_row) continue;
-      store_result(Storage(p.storage), out, start, width - column, width % columns_per_lane == 0,
-                   results);
+      store_result(Storage(fixed_storage(p.storage)), out, start, width - column,
+                   width % columns_per_lane == 0, results);
     }
   }
 };

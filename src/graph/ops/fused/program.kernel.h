@@ -76,15 +76,20 @@ enum : u32 {
   program_capacity = TW_PROGRAM_LENGTH,
   output_capacity = TW_PROGRAM_OUTPUTS,
   fused_batch = TW_PROGRAM_BATCH,
-  fused_may_select = TW_PROGRAM_SELECTS,
+  fused_resident_groups = TW_PROGRAM_RESIDENT_GROUPS,
 };
+TW_FN u32 fixed_storage(u32 /*given*/) { return TW_PROGRAM_STORAGE; }
+TW_FN bool fixed_mode(bool /*given*/) { return TW_PROGRAM_MODE != 0; }
 #else
 enum : u32 {
   program_capacity = max_instructions,
   output_capacity = max_outputs,
   fused_batch = 1,
-  fused_may_select = 1,
+  fused_resident_groups = 5,
 };
+/// The result's storage, and whether an SDDMM sums heads or an SpMM selects an edge.
+TW_FN u32 fixed_storage(u32 given) { return given; }
+TW_FN bool fixed_mode(bool given) { return given; }
 #endif
 
 template <class A>

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "graph/ops/costs.h"
-#include "graph/ops/plan/subwarp.h"
+#include "graph/ops/fused/fixed_forms.h"
 #include "graph/ops/sddmm/sddmm_dot.cpu.h"
 #include "kernel/fill.h"
 
@@ -20,6 +20,15 @@ u32 tile_width(const Queue& queue, const Relation& relation, const DenseOperand&
                            type == wide_type(type) && dense.heads == 1 &&
                            dense.values.buffer.bytes > queue.capabilities().cache_bytes;
   return tiling_pays ? u32(512 / bytes_of(type)) : dense.head_width;
+}
+
+/// `SddmmDot` takes a cache line of one head at a time. That is slow if each head's results are
+/// scattered, or if long rows are seldom read again and come from memory.
+bool needs_whole_rows(const Queue& queue, const Relation& relation, const DenseOperand& dense) {
+  const bool is_streamed = dense.head_width * bytes_of(dense.values.type) > 256 &&
+                           dense.values.buffer.bytes > 4 * queue.capabilities().cache_bytes &&
+                           relation.num_edges() / relation.num_nodes(End::src) < 32;
+  return is_streamed || (dense.heads > 1 && !relation.sorted_by(End::dst));
 }
 
 template <class T, bool Vectorised, u32 LaneBits>
@@ -44,6 +53,17 @@ void launch_sddmm(Queue& queue, const Relation& relation, const DenseOperand& sr
 
 }  // namespace
 
+void sddmm_narrow_dot(Queue& queue, const Relation& relation, const DenseOperand& src,
+                      const DenseOperand& dst, const Features& out) {
+  with_element(queue, out.type, [&]<class T>(T) {
+    launch<SddmmNarrowDot<T>>(
+        queue, cost_of_gathering(relation, out.type, u64{src.heads} * src.head_width),
+        {out.size(), src.heads, src.head_width / Accumulator<T>::size}, relation.ids(End::src),
+        relation.ids(End::dst), src.values.span<const T>(), dst.values.span<const T>(),
+        out.span<T>());
+  });
+}
+
 void sddmm_dot(Queue& queue, const Relation& relation, const Features& src, const Features& dst,
                const Features& out) {
   expect_floating(queue, src.type);
@@ -58,10 +78,20 @@ void sddmm_dot(Queue& queue, const Relation& relation, const Features& src, cons
   }
   DenseOperand src_operand = in_place(src, out.width);
   DenseOperand dst_operand = in_place(dst, out.width);
+  if (needs_whole_rows(queue, relation, src_operand) &&
+      fuses_well(queue, relation, src_operand.head_width)) {
+    return fused_dot(queue, relation, src, dst, out);
+  }
   if (!src_operand.vectorised() && !queue.capabilities().runs_cpu_loops &&
       relation.num_edges() >= 4 * (src.rows + dst.rows)) {
     src_operand = zero_padded(queue, src, out.width);
     dst_operand = zero_padded(queue, dst, out.width);
+  }
+  // The CPU's loops are as fast on narrow rows, and on few edges one kernel for all widths will do.
+  if (src_operand.vectorised() &&
+      src_operand.head_width * bytes_of(src.type) <= narrow_head_bytes &&
+      relation.num_edges() >= 1U << 14 && !queue.capabilities().runs_cpu_loops) {
+    return sddmm_narrow_dot(queue, relation, src_operand, dst_operand, out);
   }
   with_layout(queue, src_operand, [&]<class T>(T, auto vectorised) {
     if (vectorised && src_operand.head_width <= 4 * Accumulator<T>::size) {

@@ -71,5 +71,40 @@ struct SddmmDot {
   }
 };
 
+enum : u32 { narrow_head_bytes = 32 };
+
+/// For heads that would leave most of a lane group idle. An item is one head of one edge.
+template <class T>
+struct SddmmNarrowDot {
+  TW_KERNEL(256)
+  enum : u32 { max_vectors = narrow_head_bytes / 16 };
+  struct Params {
+    u64 count;
+    u32 heads;
+    u32 vectors;  // in a head
+  };
+
+  static TW_FN void item(u64 i, Params p, In<u32> src_ids, In<u32> dst_ids, In<T> src, In<T> dst,
+                         Out<T> out) {
+    const u64 edge = p.count >> 32 == 0 ? u32(i) / p.heads : i / p.heads;
+    const u64 head = i - edge * p.heads;
+    const In<Vector<T>> left =
+        In<Vector<T>>(src) + (u64(src_ids[edge]) * p.heads + head) * p.vectors;
+    const In<Vector<T>> right =
+        In<Vector<T>>(dst) + (u64(dst_ids[edge]) * p.heads + head) * p.vectors;
+    Wide<T> dot = 0;
+    TW_UNROLL
+    for (u32 k = 0; k < max_vectors; ++k) {
+      if (k >= p.vectors) break;
+      const Vector<T> a = left[k];
+      const Vector<T> b = right[k];
+      TW_UNROLL
+      for (u32 c = 0; c < Accumulator<T>::size; ++c)
+        dot = multiply_add(widen(a.at[c]), widen(b.at[c]), dot);
+    }
+    out[i] = narrow<T>(dot);
+  }
+};
+
 }  // namespace graph
 }  // namespace tanglewood

@@ -1,6 +1,7 @@
 #include "graph/ops/spmm/spmm_generic.h"
 
 #include "graph/ops/costs.h"
+#include "graph/ops/fused/fixed_forms.h"
 #include "graph/ops/spmm/merge.h"
 #include "graph/ops/spmm/spmm_generic.cpu.h"
 
@@ -20,6 +21,10 @@ void spmm_generic(Queue& queue, const Relation& relation, Binary op, const Opera
     fail<GraphError>("the operands, argmax and mask of a reduction do not fit together");
   }
   if (out.empty()) return;
+  if (op == Binary::copy && (masked || !sums) && lhs.features.width == out.width &&
+      fuses_well(queue, relation, out.width)) {
+    return fused_selection(queue, relation, lhs, reduction, out);
+  }
   const Adjacency& rows = relation.adjacency(queue, End::dst);
   const Plan& plan = plan_of(queue, relation, End::dst);
   with_element(queue, out.type, [&]<class T>(T) {

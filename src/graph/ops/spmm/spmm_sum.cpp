@@ -4,6 +4,7 @@
 
 #include "graph/ops/attention/attention.h"
 #include "graph/ops/costs.h"
+#include "graph/ops/fused/fixed_forms.h"
 #include "graph/ops/plan/subwarp.h"
 #include "graph/ops/spmm/merge.h"
 #include "graph/ops/spmm/spmm_sum.cpu.h"
@@ -29,6 +30,12 @@ void spmm_sum(Queue& queue, const Relation& relation, const Features& x, const S
   if (out.empty()) return;
 
   const u32 heads = attention ? attention->src_scores.width : std::max(weights.width, 1U);
+  // `SpmmSum` takes one head at a time, and for each would fetch scattered weights again.
+  if (weights.width > 1 && !relation.sorted_by(End::dst) && !attention &&
+      src_divisor == Divisor::one && bias.empty() && x.width % heads == 0 &&
+      fuses_well(queue, relation, x.width / heads)) {
+    return fused_weighted_sum(queue, relation, {x, target}, weights, dst_divisor, out);
+  }
   const DenseOperand dense =
       by_edge ? in_place(x, heads) : padded_if_reused(queue, relation, x, heads, src_divisor);
   const Adjacency& rows = relation.adjacency(queue, End::dst);
