@@ -96,3 +96,16 @@ def both_ways(program, inputs=(), orders=1, roundings=ROUNDINGS, terms=0.0):
         else:
             assert_all_near(fused, plain, out.dtype, f"derivative {order}", roundings)
     return reports[0]
+
+
+def edge_sized(program, width=8):
+    """The bytes that autograd keeps in tensors of edges by width."""
+    kept = []
+
+    def note(x):
+        kept.append(x.nbytes if x.dim() > 1 and len(x) == EDGES and x[0].numel() >= width else 0)
+        return x.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda x: x):
+        program()
+    return sum(kept)

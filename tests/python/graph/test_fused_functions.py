@@ -14,6 +14,7 @@ from fusion_support import (
     EDGES,
     bipartite,
     both_ways,
+    edge_sized,
     features,
     fuse_all,  # noqa: F401
     needs_fusion,
@@ -46,19 +47,6 @@ def mlp(inputs, device, *last):
     return nn.Sequential(nn.Linear(inputs, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), *last).to(
         device
     )
-
-
-def edge_sized(program):
-    """The bytes that autograd keeps in tensors of edges by width."""
-    kept = []
-
-    def note(x):
-        kept.append(x.nbytes if x.dim() > 1 and len(x) == EDGES and x[0].numel() >= WIDTH else 0)
-        return x.detach()
-
-    with torch.autograd.graph.saved_tensors_hooks(note, lambda x: x):
-        program()
-    return sum(kept)
 
 
 NETWORKS = {
@@ -96,6 +84,20 @@ def test_a_network_under_other_reducers(g, inputs, reducer):
         return passed(g, lambda *rows: net(torch.cat(rows, 1)), reducer)
 
     assert "not fused" not in both_ways(program, [*inputs, *net.parameters()], 1)
+
+
+def test_our_forms_of_dense_layers(g, inputs, monkeypatch):
+    monkeypatch.setattr(settings, "slow_dense_devices", {g.device.type})
+    layers = nn.Linear(WIDTH, WIDTH), nn.ReLU(inplace=True), nn.LayerNorm(WIDTH, 0.1)
+    net = nn.Sequential(*layers).to(g.device)
+    for weight in net[-1].parameters():
+        nn.init.normal_(weight)
+
+    def program():
+        return passed(g, lambda u, v, e: net(u * v + e), None)
+
+    both_ways(program, [*inputs, *net.parameters()], 2)
+    assert type(program().grad_fn).__name__ == "_LayerNormBackward"
 
 
 def test_heads_and_matrices(g, inputs):

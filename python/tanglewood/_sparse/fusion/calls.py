@@ -16,6 +16,7 @@ from torch.nn import functional
 from tanglewood._sparse.fusion.formulas import FORMULAS
 from tanglewood._sparse.fusion.node import Call, Node
 from tanglewood._sparse.ops.operands import autocast_type
+from tanglewood._sparse.ops.typed import typed_linear
 
 Rule = Callable[[str, Call, int, torch.device], Node | None]
 """It takes the function's name, the call, the number of edges and the device."""
@@ -102,7 +103,7 @@ def _batch_norm(name: str, call: Call, edges: int, device: torch.device) -> Node
     node = _node("update" if is_training else "rowwise", name, call, call.run(models))
     if node and node.recipe and is_training:  # a second run must update nothing
         again = node.recipe.call
-        node.recipe.call = again._replace(args=(again.args[0], None, None))
+        node.recipe.call = Call(again.function, (again.args[0], None, None), again.kwargs)
     return node
 
 
@@ -167,6 +168,18 @@ def _linear(name: str, call: Call, edges: int, device: torch.device) -> Node | N
     return Node("linear", name, call, (*x.shape[:-1], len(weight)), dtype) if usable else None
 
 
+def _typed_linear(name: str, call: Call, edges: int, device: torch.device) -> Node | None:
+    x, weight, types = call.args
+    if not (isinstance(x, Node) and isinstance(weight, Tensor) and isinstance(types, Tensor)):
+        return None
+    dtype = autocast_type(_without_rows(x, device))
+    blocks = weight.shape[1] if weight.dim() == 4 else 1
+    fits = weight.dim() in (3, 4) and x.shape == (blocks * weight.shape[-2],) and weight.numel()
+    if not fits or types.shape != (edges,) or autocast_type(weight) != dtype:
+        return None
+    return Node("typed", name, call, (blocks * weight.shape[-1],), dtype)
+
+
 _OTHER_NAMES = {
     "absolute": "abs",
     "multiply": "mul",
@@ -209,3 +222,4 @@ RULES: dict[Any, tuple[str, Rule]] = {
 }
 RULES[torch.linalg.vector_norm] = "vector_norm", _RULES["vector_norm"]
 RULES[functional.batch_norm] = "batch_norm", _batch_norm
+RULES[typed_linear] = "typed_linear", _typed_linear

@@ -17,7 +17,7 @@ from tanglewood._sparse.ops.operands import StandIn
 from tanglewood._sparse.tracing import define_input
 
 if TYPE_CHECKING:
-    from tanglewood._sparse.fusion.recording import Recording
+    from tanglewood._sparse.fusion.recorder import Recorder
 
 _PROPERTIES = "shape dtype device ndim layout requires_grad is_cuda is_cpu is_sparse is_nested"
 _QUERIES = "size dim ndimension numel nelement element_size get_device is_floating_point __len__"
@@ -38,7 +38,7 @@ class LazyTensor(StandIn):
     """It has no memory, and once its value is computed it hands every call to that."""
 
     node: Node
-    recording: Recording
+    recording: Recorder
     value: Tensor
     """The real tensor, for Dynamo to take as an input."""
     _has_memory = False
@@ -47,7 +47,7 @@ class LazyTensor(StandIn):
     _followed: Any = False  # the value's `grad_fn` when this took on its history
 
     @staticmethod
-    def of(recording: Recording, node: Node) -> LazyTensor:
+    def of(recording: Recorder, node: Node) -> LazyTensor:
         made: LazyTensor = Tensor._make_wrapper_subclass(
             LazyTensor,
             (recording.relation.num_edges, *node.shape),
@@ -60,12 +60,25 @@ class LazyTensor(StandIn):
         return made
 
     def computed(self, reason: str) -> Tensor:
-        """Return the real tensor."""
+        """Return the real tensor, which may be this object from now on."""
         if self.node.value is None:
-            self.recording.replay(self.node, reason)
+            self.recording.compute(self, reason)
         assert self.node.value is not None
         self.follow()
-        return self.node.value
+        return self._swapped() if self.recording.may_swap() else self.node.value
+
+    def _swapped(self) -> Tensor:
+        """Change places with the real tensor, unless C++ refers to either."""
+        node, real = self.node, self.node.value
+        assert real is not None
+        with DisableTorchFunction():
+            if self._use_count() > 1 or real._use_count() > 1:
+                return real
+            torch._C._swap_tensor_impl(self, real)
+        self.__dict__, real.__dict__ = real.__dict__, self.__dict__
+        self.__class__, real.__class__ = Tensor, LazyTensor  # type: ignore[assignment]
+        node.value = self
+        return self
 
     def follow(self) -> None:
         """Bring its history and version into step with those of the real tensor."""
@@ -104,9 +117,10 @@ class LazyTensor(StandIn):
         if not lazies:  # they are in a container that `mapped` does not enter
             with DisableTorchFunctionSubclass():
                 return func(*args, **kwargs)
-        lazies[0].recording.before_call(func, args, kwargs)
-        made = lazies[0].recording.record(func, args, kwargs)
-        return _call_in_earnest(lazies[0].recording, func, args, kwargs) if made is None else made
+        recording = next((x for x in lazies if x.recording.is_running), lazies[0]).recording
+        recording.before_call(func, args, kwargs)
+        made = recording.record(func, args, kwargs)
+        return _call_in_earnest(recording, func, args, kwargs) if made is None else made
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
@@ -120,7 +134,8 @@ class LazyTensor(StandIn):
                     x.recording.compute_all(reason)
                     x.recording.expect_unseen_write(x)
                 if x.node.value is None:
-                    x.recording.replay(x.node, reason)
+                    x.recording.compute(x, reason, by_kernel=True)
+                    x.follow()
             assert x.node.value is not None
             # An extension asks about the strides before it takes the address.
             if name_of(func).startswith(_STRIDE_QUERIES) and not x._has_memory:
@@ -170,7 +185,7 @@ for _name in "__neg__", "__lt__", "__le__", "__gt__", "__ge__", "split", "norm",
 define_input(LazyTensor, "value", lambda lazy: lazy.computed("compiled code took a value"))
 
 
-def _call_in_earnest(recording: Recording, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def _call_in_earnest(recording: Recorder, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     written = written_by(func, args, kwargs)
     reason = f"{name_of(func)} {'writes in place' if written else 'could not be recorded'}"
     real = mapped((args, kwargs), lambda x: x.computed(reason) if isinstance(x, LazyTensor) else x)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import layer_norm, linear
 
 from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.calls import (
@@ -24,6 +24,7 @@ from tanglewood._sparse.fusion.calls import (
 )
 from tanglewood._sparse.fusion.formulas import FORMULAS
 from tanglewood._sparse.fusion.node import Call, Node
+from tanglewood._sparse.ops import dense
 from tanglewood._sparse.ops.degrees import degrees
 from tanglewood._sparse.ops.expression import (
     LOADS,
@@ -35,6 +36,7 @@ from tanglewood._sparse.ops.expression import (
 )
 from tanglewood._sparse.ops.fused import Message, fused_sddmm, fused_spmm, safe_from_edits
 from tanglewood._sparse.ops.operands import in_type, kernels, per_row, wide_matmul
+from tanglewood._sparse.ops.typed import gathered_typed_linear
 from tanglewood._sparse.relation import Relation
 
 _COMPARED_TYPES = {torch.float32}, {torch.float64}
@@ -96,11 +98,31 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return out if bias is None else out.add_(bias)
 
 
+def _faster_form(relation: Relation, call: Call) -> Tensor | None:
+    """The result of a dense layer, if we have a form of our own for this call of it."""
+    if call.function is linear:
+        x, weight, bias = linear_map("linear", call)
+        is_learned = bias is not None and bias.requires_grad and torch.is_grad_enabled()
+        return dense.linear(x, weight, bias) if is_learned and x.dim() == 2 else None
+    if call.function is not layer_norm or len(call.inputs()) != 3:
+        return None
+    x, weight, bias = call.inputs()  # torch passes the parameters by keyword, in this order
+    is_single = weight.dtype == bias.dtype == torch.float32 and (
+        x.dtype == torch.float32
+        or (x.is_cuda and torch.is_autocast_enabled("cuda") and x.element_size() == 2)
+    )
+    if not is_single or x.shape[1:] != weight.shape or x.dim() != 2 or len(weight) > 256:
+        return None
+    return dense.layer_norm(relation, x, weight, bias, call.kwargs["eps"])
+
+
 class Lowering:
     """Each node is lowered once, and then lets go of its inputs."""
 
-    def __init__(self, relation: Relation) -> None:
+    def __init__(self, relation: Relation, reads_copies: bool = False) -> None:
+        """With `reads_copies`, no user can reach the tensors in the calls."""
         self._relation = relation
+        self._reads_copies = reads_copies
         self._fillers: dict[str, tuple[Tensor, Tensor]] = {}
         self.steps: Counter[str] = Counter()  # what was done, for the report
 
@@ -113,6 +135,9 @@ class Lowering:
             out = self._stored(self._lower(node))
         node.lowered = _load("e", out, shared=True)
         return out
+
+    def summary(self) -> list[str]:
+        return [f"{what}: {count}" for what, count in sorted(self.steps.items())]
 
     def update_statistics(self, nodes: list[Node]) -> None:
         """Run those of these calls that have not run, and empty the list."""
@@ -157,6 +182,8 @@ class Lowering:
     def _message(self, value: Value) -> Message:
         text, operands = to_text([value.expression])
         message = Message(text, [operand.tensor for operand in operands], value.shape)
+        if self._reads_copies:
+            return message
         shared = {i for i, operand in enumerate(operands) if operand.shared}
         return safe_from_edits(self._relation, message, shared)
 
@@ -201,7 +228,12 @@ class Lowering:
 
     def _run_on_edges(self, call: Call, inputs: Sequence[Any]) -> Tensor:
         self.steps["steps of torch on the edges"] += 1
-        out: Tensor = call.run([self._stored(x) if isinstance(x, Value) else x for x in inputs])
+        call = call.given([self._stored(x) if isinstance(x, Value) else x for x in inputs])
+        if call.inputs()[0].device.type in settings.slow_dense_devices:
+            faster = _faster_form(self._relation, call)
+            if faster is not None:
+                return faster
+        out: Tensor = call.function(*call.args, **call.kwargs)
         return out
 
     @staticmethod
@@ -216,6 +248,19 @@ class Lowering:
 
     def _gather(self, node: Node, call: Call) -> Value:
         return _load(node.name, call.args[2], shared=True)
+
+    def _rows(self, node: Node, call: Call) -> Value:
+        return _load("e", call.args[0])
+
+    def _typed(self, node: Node, call: Call) -> Value:
+        x, weight, types = self._inputs(call)
+        if x.target not in ("u", "v"):
+            return _load("e", self._run_on_edges(call, [x, weight, types]))
+        self.steps["typed products that gather"] += 1
+        # Unfused, the backward pass would have read the gathered copy.
+        is_at_risk = x.expression.payload.shared and not self._reads_copies
+        rows = in_type(x.tensor.clone() if is_at_risk else x.tensor, x.dtype)
+        return _load("e", gathered_typed_linear(self._relation, x.target, rows, weight, types))
 
     def _cast(self, node: Node, call: Call) -> Value:
         value = self._lower(call.args[0])

@@ -16,21 +16,29 @@ from tanglewood._sparse.relation import GraphError
 # Before torch 2.8 nothing tells that a checkpoint has begun.
 saved_tensor_hooks = getattr(torch._C._autograd, "_top_saved_tensors_default_hooks", None)
 _serial_numbers = count()
+_CONTAINERS = frozenset((list, tuple, dict))
 
 
 def mapped(value: Any, function: Callable[[Any], Any]) -> Any:
     """Arguments, with `function` applied to all that their plain containers hold."""
-    if type(value) in (list, tuple):
-        return type(value)([mapped(item, function) for item in value])
-    if type(value) is dict:
-        return {key: mapped(item, function) for key, item in value.items()}
-    return function(value)
+    if (kind := type(value)) not in _CONTAINERS:
+        return function(value)
+    if kind is dict:
+        return {key: mapped(item, function) for key, item in value.items()} if value else {}
+    return kind([mapped(x, function) if type(x) in _CONTAINERS else function(x) for x in value])
 
 
 def instances(value: Any, kind: Any) -> list[Any]:
-    items: list[Any] = []
-    mapped(value, items.append)
-    return [item for item in items if isinstance(item, kind)]
+    """What `mapped` would reach of this kind, in order."""
+    if type(value) not in _CONTAINERS:
+        return [value] if isinstance(value, kind) else []
+    found: list[Any] = []
+    for item in value.values() if type(value) is dict else value:
+        if type(item) in _CONTAINERS:
+            found += instances(item, kind) if item else ()
+        elif isinstance(item, kind):
+            found.append(item)
+    return found
 
 
 class Modes(NamedTuple):
@@ -82,16 +90,20 @@ def version_of(x: Tensor) -> int:
     return 0 if x.is_inference() else x._version
 
 
-class Call(NamedTuple):
+class Call:
     """A function and its arguments, among which nodes or recipes stand for lazy tensors."""
 
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    __slots__ = ("_inputs", "args", "function", "kwargs")
+
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+        self._inputs: list[Any] | None = None
 
     def inputs(self) -> list[Any]:
-        """Those and the tensors among the arguments, in order."""
-        return instances((self.args, self.kwargs), (Node, Recipe, Tensor))
+        """Those and the tensors among the arguments, in order. The list must not be changed."""
+        if self._inputs is None:
+            self._inputs = instances((self.args, self.kwargs), (Node, Recipe, Tensor))
+        return self._inputs
 
     def given(self, inputs: Sequence[Any]) -> Call:
         """The same call, with these in the place of its `inputs`."""
@@ -100,17 +112,18 @@ class Call(NamedTuple):
         return Call(self.function, *both)
 
     def run(self, inputs: Sequence[Any]) -> Any:
-        function, args, kwargs = self.given(inputs)
-        return function(*args, **kwargs)
+        call = self.given(inputs)
+        return call.function(*call.args, **call.kwargs)
 
 
 class Recipe:
     """All the calls that make a value. Unlike its node, it never changes and holds no result."""
 
-    def __init__(self, call: Call, serial: int) -> None:
+    def __init__(self, node: Node, call: Call) -> None:
         inputs = [_recipe_or_value(x) if isinstance(x, Node) else x for x in call.inputs()]
         self.call = call.given(inputs)
-        self.serials: set[int] = {serial}  # of the nodes that it is made of
+        self.form = node.kind, node.name, node.shape, node.dtype
+        self.serials: set[int] = {node.serial}  # of the nodes that it is made of
         self.sources: dict[int, Tensor] = {}  # by `id`
         for x in inputs:
             if isinstance(x, Recipe):
@@ -125,9 +138,23 @@ class Recipe:
             known[id(self)] = self.call.run(made)
         return known[id(self)]
 
+    def node(self, known: dict[int, Any]) -> Node:
+        """New nodes, for a lowering to use up. `known` is as for `make`, but gains nodes."""
+        if id(self) not in known:
+            inputs = self.call.inputs()
+            made = [x.node(known) if isinstance(x, Recipe) else known[id(x)] for x in inputs]
+            kind, name, shape, dtype = self.form
+            known[id(self)] = Node(kind, name, self.call.given(made), shape, dtype)
+        node: Node = known[id(self)]
+        return node
+
 
 def _recipe_or_value(node: Node) -> Any:
     return node.recipe if node.value is None else node.value
+
+
+def _itself(x: Tensor) -> Tensor:
+    return x
 
 
 class Node:
@@ -142,7 +169,7 @@ class Node:
         self.dtype = dtype
         self.serial = next(_serial_numbers)
         self.call: Call | None = call
-        self.recipe: Recipe | None = Recipe(call, self.serial)
+        self.recipe: Recipe | None = Recipe(self, call)
         self.value: Tensor | None = None
         self.lowered: Any = None
         self.is_viewed = False
@@ -154,6 +181,17 @@ class Node:
             and any(x.requires_grad for x in inputs)
         )
         self._versions = [version_of(x) for x in inputs if isinstance(x, Tensor)]
+
+    @staticmethod
+    def known(value: Tensor) -> Node:
+        node = Node.stored(value)
+        node.replay()
+        return node
+
+    @staticmethod
+    def stored(rows: Tensor) -> Node:
+        """For a tensor of the edges that is computed already, and that no user can reach."""
+        return Node("rows", "rows", Call(_itself, (rows,), {}), rows.shape[1:], rows.dtype)
 
     def take_call(self) -> Call:
         call, self.call, self.recipe = self.call, None, None

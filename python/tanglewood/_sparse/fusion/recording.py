@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,61 +10,42 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.calls import RULES, VIEWS
 from tanglewood._sparse.fusion.history import Recomputation
 from tanglewood._sparse.fusion.lazy import LazyTensor
 from tanglewood._sparse.fusion.node import Call, Modes, Node, instances, mapped
+from tanglewood._sparse.fusion.recorder import (
+    MOST_DEPTH,
+    Recorder,
+    gather_node,
+    gradients_read_by,
+    is_plain,
+    is_worth_gathering,
+)
 from tanglewood._sparse.fusion.rewrites import REWRITES, out_of_place
 from tanglewood._sparse.fusion.writes import WatchWrites
 from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.relation import GraphError, Relation
-from tanglewood._sparse.tracing import is_concrete
 
-# Replaying and lowering recurse.
-_MOST_DEPTH = 64
 _KEPT = "a value outlives the function"
-# The position of the argument whose gradient each of these looks at.
-_GRADIENT_READERS: dict[Any, int] = {
-    Tensor.register_hook: 0,
-    Tensor.retain_grad: 0,
-    torch.autograd.grad: 1,
-}
-
-
-def is_worth_recording(
-    relation: Relation, device: torch.device, rows: int, shape: tuple[int, ...]
-) -> bool:
-    """For a feature of this many nodes, with rows of this shape."""
-    width, edges = math.prod(shape), relation.num_edges
-    least = settings.least_values_on_cpu if device.type == "cpu" else settings.least_values_on_gpu
-    return bool(edges > rows and width >= settings.least_width and edges * width >= least)
-
-
-def _is_plain(x: Tensor) -> bool:
-    return is_concrete(x) and x.layout is torch.strided and not x.is_nested
 
 
 def _address(x: Tensor) -> int:
     return x.untyped_storage().data_ptr()
 
 
-class Recording:
+class Recording(Recorder):
     def __init__(self, relation: Relation, device: torch.device) -> None:
-        self.relation = relation
-        self.device = device
-        self.modes = Modes.now(device.type)
+        super().__init__(relation, device, Modes.now(device.type))
         self.unfused: list[str] = []  # why recorded values were computed as they were written
         self.updates: list[Node] = []  # they update statistics, so they run even if unused
-        self._excluded_keys = torch._C._dispatch_tls_local_exclude_set()
         self._lazies: list[weakref.ref[LazyTensor]] = []
         self._histories: weakref.WeakSet[Recomputation] = weakref.WeakSet()
         self._written: list[LazyTensor] = []
-        self._is_open = False
 
     def run(self, function: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
         """Return the function's fields, with a node for each that is yet to be computed."""
-        self._is_open = True
+        self.is_running = True
         try:
             with WatchWrites(self):
                 fields = {name: self._argument(x) for name, x in function().items()}
@@ -74,7 +54,7 @@ class Recording:
                 self.replay(self.updates.pop(), "the function raised an exception")
             raise
         finally:
-            self._is_open = False
+            self.is_running = False
             while self._written:
                 self._written.pop().follow()
         # What the function has kept must hold its value, and lie on the path of the gradient.
@@ -86,21 +66,18 @@ class Recording:
 
     def gather(self, target: str, x: Tensor) -> Tensor:
         """The row of `x` at one end of each edge."""
-        suits = _is_plain(x) and x.is_floating_point() and x.element_size() > 1
-        where = self.relation, self.device, len(x), x.shape[1:]
-        if not (suits and self._is_current() and is_worth_recording(*where)):
-            return sddmm_copy(self.relation, target, x)
-        call = Call(sddmm_copy, (self.relation, target, x), {})
-        return self._lazy(Node("gather", target, call, x.shape[1:], x.dtype))
+        with torch._C.DisableTorchFunction():  # or each query would pass through `WatchWrites`
+            if is_worth_gathering(self.relation, x) and self._is_current():
+                return self._lazy(gather_node(self.relation, target, x))
+        return sddmm_copy(self.relation, target, x)
 
     def record(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """Return what the call gives, or None if it cannot be recorded."""
         inputs = instances((args, kwargs), Tensor)
-        lazies = [x for x in inputs if isinstance(x, LazyTensor)]
+        lazies = [x for x in inputs if isinstance(x, LazyTensor) and x.recording is self]
         if (
-            not all(x.recording is self and x.node.depth < _MOST_DEPTH for x in lazies)
+            any(x.node.depth >= MOST_DEPTH for x in lazies)
             or all(x.node.value is not None for x in lazies)
-            or not all(isinstance(x, LazyTensor) or _is_plain(x) for x in inputs)
+            or not all(isinstance(x, LazyTensor) or is_plain(x) for x in inputs)
             or kwargs.get("out") is not None
             or not self._is_current()
         ):
@@ -141,44 +118,37 @@ class Recording:
         for lazy in self._alive():
             lazy.follow()
 
+    def compute(self, lazy: LazyTensor, reason: str, by_kernel: bool = False) -> None:
+        self.replay(lazy.node, reason)
+
     def compute_all(self, reason: str) -> None:
         for lazy in self._alive():
             if lazy.node.value is None:
                 self.replay(lazy.node, reason)
 
     def expect_unseen_write(self, lazy: LazyTensor) -> None:
-        """Autograd may be about to change the history of a tensor that has been written to."""
-        if self._is_open:
+        if self.is_running:
             self._written.append(lazy)
 
     def before_call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> None:
-        """Bring up to date whatever the call may look at."""
         while self._written and torch.is_grad_enabled():
             self._written.pop().follow()
         if self.updates:
             given = instances((args, kwargs), Tensor)
-            read = {_address(x) for x in given if _is_plain(x)}
+            read = {_address(x) for x in given if is_plain(x)}
             for node in self.updates:
                 own = instances(node.call.args[1:3], Tensor) if node.call else []
                 if not read.isdisjoint(map(_address, own)):
                     self.replay(node, "running statistics were read")
-        if (position := _GRADIENT_READERS.get(function)) is not None:
-            self._before_reading_gradients(instances(args[position], Tensor))
+        if tensors := gradients_read_by(function, args):
+            self._before_reading_gradients(tensors)
 
     @contextmanager
     def writing(self, written: list[Tensor], reason: str) -> Iterator[None]:
-        """Around a call that writes to these real tensors."""
         self._before_write(written, reason)
         yield
         for lazy in self._alive():
             lazy.follow()
-
-    @contextmanager
-    def above_autograd(self) -> Iterator[None]:
-        """Undo what the dispatcher has turned off on its way to a kernel."""
-        included = torch._C._dispatch_tls_local_include_set()
-        with torch._C._ForceDispatchKeyGuard(included, self._excluded_keys):
-            yield
 
     def _before_reading_gradients(self, tensors: list[Tensor]) -> None:
         self.compute_all("a gradient is looked at")
@@ -192,7 +162,7 @@ class Recording:
             )
 
     def _before_write(self, written: list[Tensor], reason: str) -> None:
-        addresses = {_address(x) for x in written if _is_plain(x)}
+        addresses = {_address(x) for x in written if is_plain(x)}
         for node in *self.updates, *(lazy.node for lazy in self._alive()):
             if any(_address(x) in addresses for x in node.pending_inputs()):
                 self.replay(node, reason)
@@ -200,12 +170,11 @@ class Recording:
             history.copy_sources(lambda x: _address(x) in addresses)
 
     def _is_current(self) -> bool:
-        return self._is_open and Modes.now(self.device.type) == self.modes
+        return self.is_running and Modes.now(self.device.type) == self.modes
 
-    @staticmethod
-    def _may_replace(x: Any) -> bool:
+    def _may_replace(self, x: Any) -> bool:
         """Whether a write to this tensor would show in no other."""
-        if not isinstance(x, LazyTensor) or x.node.value is not None:
+        if not isinstance(x, LazyTensor) or x.recording is not self or x.node.value is not None:
             return False
         return x.node.kind not in VIEWS and not x.node.is_viewed
 

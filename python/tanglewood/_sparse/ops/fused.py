@@ -11,6 +11,7 @@ from torch import Tensor
 from tanglewood._sparse.library import Needs, Operator
 from tanglewood._sparse.ops.autograd import (
     SddmmDot,
+    SddmmElementwise,
     SpmmMinMax,
     SpmmSum,
     is_weight_per_head,
@@ -29,6 +30,12 @@ from tanglewood._sparse.ops.operands import (
 )
 from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.relation import GraphError, Relation
+
+_BINARY_TEXTS = {
+    f"{left} {right} {op},0,1 output,2": (op, left, right)
+    for op in ("add", "sub", "mul")
+    for left, right in ("uv", "vu")
+}
 
 
 class Message(NamedTuple):
@@ -52,6 +59,9 @@ def fused_sddmm(
         if text in ("u v mul,0,1 output,2", "v u mul,0,1 output,2") and summed:
             ends = operands if text[0] == "u" else operands[::-1]
             return SddmmDot.call(relation, *ends, _summed_shape(shape, summed))
+        if text in _BINARY_TEXTS and not summed:
+            op, left, right = _BINARY_TEXTS[text]
+            return SddmmElementwise.call(relation, op, operands[0], left, operands[1], right)
     return FusedSddmm.call(relation, text, shape, dtype, summed, *_broadcast(message))
 
 

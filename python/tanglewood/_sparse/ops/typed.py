@@ -6,14 +6,18 @@ Matrices are (types, in, out), or if block-diagonal (types, blocks, in, out).
 from __future__ import annotations
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from tanglewood._sparse.cache import IndexCache
 from tanglewood._sparse.library import RELATION, Layout, Needs, Operator
 from tanglewood._sparse.ops.operands import (
     DIVISORS,
     TARGETS,
+    StandIn,
     autocast,
     checked,
     in_type,
@@ -25,11 +29,30 @@ from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import GraphError, Relation, TracedRelation, relation_of
 from tanglewood._sparse.tracing import is_tracing, may_need_gradient
 
+# For each end of a relation, the relation from its nodes to its edges.
+_incidences: WeakKeyDictionary[Relation, dict[str, Relation]] = WeakKeyDictionary()
+
 
 def typed_linear(x: Tensor, weight: Tensor, types: Tensor) -> Tensor:
     """x[i] @ weight[types[i]]"""
+    if isinstance(x, StandIn) and not is_dynamo_compiling():
+        out: Tensor = torch.overrides.handle_torch_function(typed_linear, (x,), x, weight, types)
+        return out
     x, weight = _checked(x, weight, types)
     return in_type(_multiply(None, types, x, weight, None), x.dtype)
+
+
+def gathered_typed_linear(
+    relation: Relation, target: str, x: Tensor, weight: Tensor, types: Tensor
+) -> Tensor:
+    """For each edge, x[its node at `target`] @ weight[types[edge]]."""
+    x, weight = _checked(x, weight, types)
+    own = _incidences.setdefault(relation, {})
+    if target not in own:
+        nodes = relation.ids("src" if target == "u" else "dst", torch.int32)
+        edges = torch.arange(len(nodes), dtype=nodes.dtype, device=nodes.device)
+        own[target] = Relation(nodes, edges, len(x), len(edges))
+    return in_type(_multiply(own[target], types, x, weight, None, is_incidence=True), x.dtype)
 
 
 def typed_spmm(
@@ -59,12 +82,19 @@ def _checked(x: Tensor, weight: Tensor, types: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _multiply(
-    relation: Relation | None, types: Tensor, x: Tensor, weight: Tensor, norm: Tensor | None
+    relation: Relation | None,
+    types: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    norm: Tensor | None,
+    is_incidence: bool = False,
 ) -> Tensor:
     """The result is in at least float32."""
     blocks = weight if weight.dim() == 4 else weight.unsqueeze(1)
     traced = is_tracing(types, x) or isinstance(relation, TracedRelation)
     edges = (_TypedEdges if traced else _SortedEdges)(relation, types, weight.shape[0])
+    if is_incidence:
+        edges.is_incidence = True
     rows = upcast(x)
     scales = None if norm is None else norm.reshape(-1).to(rows.dtype)
     return _TypedMatmul.call(edges, rows, upcast(blocks), scales, False)
@@ -72,6 +102,8 @@ def _multiply(
 
 class _TypedEdges:
     """Edges with a type each. Without a relation, edge i leads from row i to row i."""
+
+    is_incidence = False  # edge i leads to destination i, so there is nothing to sum
 
     def __init__(self, relation: Relation | None, types: Tensor, num_types: int) -> None:
         self.relation = relation
@@ -130,7 +162,7 @@ class _TypedMatmul(Operator):
     @staticmethod
     def run(edges: _SortedEdges, x: Tensor, matrices: Tensor, norm: Any, reverse: bool) -> Any:
         messages = (edges.sorted.reversed() if reverse else edges.sorted).product(x, matrices)
-        if edges.relation is None:
+        if edges.relation is None or (edges.is_incidence and not reverse):
             return messages
         relation, one = edges.relation.reversed() if reverse else edges.relation, DIVISORS["one"]
         return kernels.spmm_sum(relation, messages, TARGETS["e"], norm, one, one, None)

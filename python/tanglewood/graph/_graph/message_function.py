@@ -15,7 +15,8 @@ from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.calls import VIEWS
 from tanglewood._sparse.fusion.lowering import Lowering
 from tanglewood._sparse.fusion.node import Modes, Node, saved_tensor_hooks
-from tanglewood._sparse.fusion.recording import Recording, is_worth_recording
+from tanglewood._sparse.fusion.recorder import is_worth_recording
+from tanglewood._sparse.fusion.recording import Recording
 from tanglewood._sparse.ops.operands import operand_type
 from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.ops.spmm import spmm
@@ -128,14 +129,11 @@ def _has_large_feature(along: MessagePass) -> bool:
 
 
 def _report_fusion(function: EdgeFunction, recording: Recording, lowering: Lowering) -> None:
-    done = [f"{what}: {count}" for what, count in sorted(lowering.steps.items())]
-    _report(function, done + [f"not fused: {reason}" for reason in recording.unfused])
+    _report(function, lowering.summary() + [f"not fused: {reason}" for reason in recording.unfused])
 
 
 def _report(function: EdgeFunction, parts: list[str]) -> None:
-    if (lines := settings.reports.get()) is not None:
-        name = getattr(function, "__qualname__", type(function).__name__)
-        lines.append(f"{name}: {'; '.join(parts) or 'nothing to fuse'}")
+    settings.report(getattr(function, "__qualname__", type(function).__name__), parts)
 
 
 class _AtEnd(Mapping[str, Tensor]):

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
+from tanglewood._sparse.fusion.chained_ops import chained_sddmm, chained_spmm
 from tanglewood._sparse.ops.operands import without_infinities
-from tanglewood._sparse.ops.sddmm import sddmm
-from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.tracing import uncompiled
 from tanglewood._sparse.transfer import read
@@ -64,7 +63,7 @@ class MessagePass:
             return send(self, message)
         (left, lhs), *rest = [(t, self.frame(t)[field]) for t, field in message.operands]
         right, rhs = rest[0] if rest else ("v", None)
-        return {message.out_field: sddmm(self.relation, message.op, lhs, rhs, left, right)}
+        return {message.out_field: chained_sddmm(self.relation, message.op, lhs, rhs, left, right)}
 
     def run(
         self, message: MessageFunction, reduce: ReduceFunction, apply: NodeFunction | None = None
@@ -98,7 +97,7 @@ class MessagePass:
             op, lhs, rhs = message.fused_op, operands.get("u"), operands.get("e")
         else:
             op, lhs, rhs = "copy_rhs", None, self.send(message)[reduce.msg_field]
-        return spmm(self.relation, op, reduce.name, lhs, rhs)
+        return chained_spmm(self.relation, op, reduce.name, lhs, rhs)
 
     def _reduce_by_degree(self, sent: Fields, reduce: NodeFunction) -> Fields:
         """Call `reduce` once for each in-degree but 0, in ascending order."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from tanglewood._sparse.fusion.chained_ops import chained_copy, chained_sddmm, chained_spmm
 from tanglewood._sparse.ops.operands import checked, without_infinities
 from tanglewood._sparse.ops.sddmm import sddmm, sddmm_copy
 from tanglewood._sparse.ops.segments import segments_of
@@ -64,7 +65,7 @@ def gspmm(
         >>> dgl.ops.gspmm(g, "mul", "sum", torch.tensor([1.0, 2, 0]), torch.tensor([10.0, 100]))
         tensor([  0.,   0., 210.])
     """
-    return spmm(g._relation(), op, reduce_op, lhs_data, rhs_data)
+    return chained_spmm(g._relation(), op, reduce_op, lhs_data, rhs_data)
 
 
 def gsddmm(
@@ -96,7 +97,7 @@ def gsddmm(
         >>> dgl.ops.gsddmm(dgl.graph(([0], [1])), "dot", x, x)
         tensor([[11.]])
     """
-    return sddmm(g._relation(), op, lhs_data, rhs_data, lhs_target, rhs_target)
+    return chained_sddmm(g._relation(), op, lhs_data, rhs_data, lhs_target, rhs_target)
 
 
 def copy_u(g: "DGLGraph", x: Tensor) -> Tensor:
@@ -106,7 +107,7 @@ def copy_u(g: "DGLGraph", x: Tensor) -> Tensor:
         g: A graph with one relation.
         x: Features of shape (sources, ...).
     """
-    return sddmm_copy(g._relation(), "u", x)
+    return chained_copy(g._relation(), "u", x)
 
 
 def copy_v(g: "DGLGraph", x: Tensor) -> Tensor:
@@ -116,7 +117,7 @@ def copy_v(g: "DGLGraph", x: Tensor) -> Tensor:
         g: A graph with one relation.
         x: Features of shape (destinations, ...).
     """
-    return sddmm_copy(g._relation(), "v", x)
+    return chained_copy(g._relation(), "v", x)
 
 
 def copy_e(g: "DGLGraph", x: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.formulas import FORMULAS
-from tanglewood._sparse.fusion.recording import is_worth_recording
+from tanglewood._sparse.fusion.recorder import is_worth_recording
 from tanglewood._sparse.ops.expression import text_of
 from tanglewood._sparse.ops.fused import FusedSpmm, Message, fused_spmm, safe_from_edits
 from tanglewood._sparse.ops.operands import checked, operand_type
