@@ -64,6 +64,8 @@ class Trainer {
   /// unless it is the first. One that throws uses up no random numbers.
   bool train_round(const std::optional<CustomGradients>& custom);
   void rollback_round();
+  /// Follows rounds that were put before the model's first. The scores stay as they are.
+  void add_init_rounds(u32 rounds) { init_rounds_ += rounds; }
   /// Drops what was done ahead for the next round. It must precede any change to the model.
   void abandon_next_round();
   /// The raw scores at which a custom objective's gradients are taken, as [output][row].

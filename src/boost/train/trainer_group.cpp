@@ -141,6 +141,14 @@ void TrainerGroup::expect_edit() {
   was_edited_ = true;
 }
 
+void TrainerGroup::prepend(std::span<const Tree> trees) {
+  expect_edit();
+  model_.trees.insert(model_.trees.begin(), trees.begin(), trees.end());
+  init_trees_ += trees.size();
+  for (const auto& trainer : trainers_)
+    trainer->add_init_rounds(trees.size() / model_.loss.outputs);
+}
+
 std::vector<double> TrainerGroup::objective_scores() {
   if (!lockstep_) return trainers_.front()->objective_scores();
   prepare();

@@ -29,6 +29,8 @@ class TrainerGroup {
   void rollback_round();
   /// It must precede any change to the model.
   void expect_edit();
+  /// Puts whole rounds before the model's first. The scores stay as they are.
+  void prepend(std::span<const Tree> trees);
   std::vector<double> objective_scores();
 
   std::vector<MetricValue> evaluate(std::size_t set);
