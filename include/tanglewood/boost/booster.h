@@ -145,6 +145,8 @@ class TANGLEWOOD_API Booster {
   /// Undoes the last round, unless it is the initial model's.
   void rollback_round();
 
+  /// The names of the built-in metrics, in the order in which `evaluate` gives them.
+  std::vector<std::string> metric_names();
   /// The built-in metrics on a set, and then the custom ones.
   EvalResults evaluate(std::size_t set, std::span<const Metric> metrics = {});
   /// (outputs, rows): the predictions for a set, which training keeps up to date.
@@ -170,6 +172,8 @@ class TANGLEWOOD_API Booster {
   /// The same from each row's leaves, (rows, trees).
   [[nodiscard]] Booster refit(std::span<const std::int32_t> leaves, const Dataset& data,
                               const Parameters& parameters) const;
+  /// The same in place, on the training set, whose scores must not yet count any tree.
+  void refit_leaves(std::span<const std::int32_t> leaves);
 
   // Prediction. Of the parameters, only the device, the threads and those for prediction count. The
   // device is the CPU unless they or the matrix name another.
@@ -231,9 +235,13 @@ class TANGLEWOOD_API Booster {
   void set_leaf_value(std::int64_t tree, std::int64_t leaf, double value);
   /// Puts the rounds from `first` up to `end` in a fixed random order. An `end` of 0 is the last.
   void shuffle_rounds(std::int64_t first = 0, std::int64_t end = 0);
+  /// Puts a copy of another model's rounds before the first. No data set's scores change, so to
+  /// train on from that model they must have started from its scores.
+  void prepend_rounds(const Booster& other);
 
  private:
   friend class Folds;
+  friend class RowPredictor;
   struct Impl;
   explicit Booster(std::unique_ptr<Impl> impl);
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tanglewood/boost/collective.h"
@@ -53,6 +54,13 @@ class TANGLEWOOD_API Dataset {
   explicit Dataset(const Batches& features, const Parameters& parameters = {},
                    const DatasetOptions& options = {});
 
+  /// The rows, in rising order, from which the bins of a table of `rows` rows are found.
+  static std::vector<std::uint32_t> sampled_rows(std::size_t rows,
+                                                 const Parameters& parameters = {});
+  /// A data set of the sample alone, with the bins that it gives a table of `rows` rows.
+  static Dataset from_sample(const Matrix& sample, std::size_t rows,
+                             const Parameters& parameters = {});
+
   /// Other rows with this data set's bins, names and collective, as a validation set needs. Of the
   /// parameters, only the device, `gpu_memory_limit` and the threads count.
   [[nodiscard]] Dataset create_valid(const Matrix& features,
@@ -68,6 +76,9 @@ class TANGLEWOOD_API Dataset {
   void save(const std::filesystem::path& path) const;
   /// Opens such a file. Throws if it is damaged, or if `requested` asks for other bins.
   static Dataset load(const std::filesystem::path& path, const Settings& requested = {});
+  /// The same as `save` and `load`, in memory.
+  [[nodiscard]] std::string to_bytes() const;
+  static Dataset from_bytes(std::string_view bytes, const Settings& requested = {});
   /// Whether a file starts as `save` writes it. It reads nothing from a pipe, and throws for
   /// LightGBM's binary data sets.
   static bool is_dataset_file(const std::filesystem::path& path);
@@ -75,6 +86,8 @@ class TANGLEWOOD_API Dataset {
   [[nodiscard]] std::size_t rows() const;
   [[nodiscard]] std::size_t features() const;
   [[nodiscard]] FeatureBins bins(std::size_t feature) const;
+  /// (rows, features): the bin of each value, or 0 in a feature that can never be split.
+  [[nodiscard]] std::vector<std::uint32_t> bin_numbers() const;
   /// Whether a tree grown on one applies to the bins of the other.
   [[nodiscard]] bool has_bins_of(const Dataset& other) const;
   /// The given parameters that decided the bin bounds, under the names that they were given by.
@@ -117,6 +130,7 @@ class TANGLEWOOD_API Dataset {
 
  private:
   friend class Booster;
+  friend class DatasetBuilder;
   struct Impl;
   explicit Dataset(std::shared_ptr<Impl> impl);
   /// The engine's form of the batches, which must outlive it.

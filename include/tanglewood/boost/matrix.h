@@ -47,6 +47,7 @@ class TANGLEWOOD_API Matrix {
  private:
   friend class Booster;
   friend class Dataset;
+  friend class DatasetBuilder;
   struct Impl;
   explicit Matrix(std::shared_ptr<const Impl> impl);
 

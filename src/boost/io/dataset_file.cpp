@@ -27,6 +27,12 @@ std::string json_member(const Settings::value_type& setting) {
   return type == "Ints" ? key + '[' + value + ']' : key + value;
 }
 
+std::string metadata_of(const DatasetFile& file) {
+  std::string metadata = R"({"params": {)";
+  append_joined(metadata, file.parameters, ", ", json_member);
+  return metadata + R"(}, "pandas_categorical": )" + file.pandas_categorical + '}';
+}
+
 Settings settings_of(JsonView object) {
   Settings settings;
   for (const auto& [name, value] : object.members()) {
@@ -44,11 +50,10 @@ bool DatasetFile::is_at(const std::filesystem::path& path) {
   return has_magic(read_file(path, lightgbm_magic.size()), path);
 }
 
-DatasetFile DatasetFile::read(const std::filesystem::path& path) {
-  const std::string bytes = read_file(path);
-  if (!has_magic(bytes, path)) fail(path.string(), " is not a saved data set");
-  const std::string what = "The data set " + path.string();
-  const Envelope envelope = Envelope::open(std::string_view(bytes).substr(magic.size()), what);
+DatasetFile DatasetFile::from_bytes(std::string_view bytes, const std::string& name) {
+  if (!has_magic(bytes, name)) fail(name, " is not a saved data set");
+  const std::string what = "The data set " + name;
+  const Envelope envelope = Envelope::open(bytes.substr(magic.size()), what);
   try {
     const JsonView metadata(envelope.metadata);
     return {HostDataset::from_bytes(envelope.payload), settings_of(metadata.at("params")),
@@ -58,10 +63,14 @@ DatasetFile DatasetFile::read(const std::filesystem::path& path) {
   }
 }
 
+std::string DatasetFile::to_bytes() && {
+  const std::string metadata = metadata_of(*this);
+  const std::string payload = std::move(contents).to_bytes();
+  return std::string(magic) + Envelope{metadata, payload}.header() + metadata + payload;
+}
+
 void DatasetFile::write(const std::filesystem::path& path) && {
-  std::string metadata = R"({"params": {)";
-  append_joined(metadata, parameters, ", ", json_member);
-  metadata += R"(}, "pandas_categorical": )" + pandas_categorical + '}';
+  const std::string metadata = metadata_of(*this);
   const std::string payload = std::move(contents).to_bytes();
   write_atomically(path, {magic, Envelope{metadata, payload}.header(), metadata, payload});
 }

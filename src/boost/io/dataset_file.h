@@ -20,7 +20,9 @@ struct DatasetFile {
 
   /// Whether the file starts as one of these. Throws if it is LightGBM's own kind.
   static bool is_at(const std::filesystem::path& path);
-  static DatasetFile read(const std::filesystem::path& path);
+  /// `name` is for messages.
+  static DatasetFile from_bytes(std::string_view bytes, const std::string& name);
+  std::string to_bytes() &&;
   void write(const std::filesystem::path& path) &&;
 };
 

@@ -4,6 +4,8 @@
 #include "api/cpp/boost/booster_impl.h"
 #include "boost/io/file.h"
 #include "boost/model/formats.h"
+#include "boost/predict/row_forest.h"
+#include "tanglewood/boost/row_predictor.h"
 
 namespace tanglewood::gbdt {
 namespace {
@@ -61,6 +63,31 @@ UsedContributions Booster::predict_used_contributions(const Matrix& features, Ro
   auto result = impl_->engine.predict(features.impl_->view, boost::PredictType::used_contribution,
                                       engine_rounds(rounds), parameters.impl_->parsed);
   return {std::move(result.features), {result.rows, result.columns, std::move(result.values)}};
+}
+
+struct RowPredictor::Impl : boost::RowForest {
+  using RowForest::RowForest;
+};
+
+RowPredictor::RowPredictor(const Booster& booster, const PredictOptions& options) {
+  if (options.type == PredictType::contribution) {
+    fail("a RowPredictor gives predictions and raw scores, but not contributions");
+  }
+  impl_ = booster.impl_->engine.read([&](const Model& model) {
+    return std::make_shared<const Impl>(model, engine_rounds(options.rounds),
+                                        options.type == PredictType::prediction);
+  });
+}
+
+std::size_t RowPredictor::outputs() const { return impl_->outputs(); }
+
+void RowPredictor::predict(Matrix::Values row, std::span<double> results) const {
+  std::visit([&](auto values) { impl_->predict(values, results); }, row);
+}
+
+void RowPredictor::predict(Matrix::Values values, std::span<const std::int32_t> columns,
+                           std::span<double> results) const {
+  std::visit([&](auto stored) { impl_->predict(stored, columns, results); }, values);
 }
 
 Booster Booster::from_text(std::string_view text) {

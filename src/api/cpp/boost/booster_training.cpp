@@ -5,6 +5,7 @@
 #include <map>
 
 #include "api/cpp/boost/booster_impl.h"
+#include "boost/device.h"
 #include "boost/io/file.h"
 #include "boost/log.h"
 #include "boost/model/formats.h"
@@ -184,6 +185,17 @@ std::vector<double> Booster::objective_scores() {
 
 void Booster::rollback_round() { impl_->engine.train(std::mem_fn(&TrainerGroup::rollback_round)); }
 
+std::vector<std::string> Booster::metric_names() {
+  return impl_->engine.train([&](TrainerGroup& trainer) {
+    const auto host = boost::open_queue(boost::Parameters());
+    const boost::Metrics metrics(*host, trainer.parameters(),
+                                 impl_->sets.front().data.impl_->engine.targets());
+    std::vector<std::string> names;
+    for (const boost::MetricName& metric : metrics.names()) names.push_back(metric.name);
+    return names;
+  });
+}
+
 EvalResults Booster::evaluate(std::size_t set, std::span<const Metric> metrics) {
   EvalResults results;
   const auto [name, data] = impl_->engine.train([&](TrainerGroup& trainer) {
@@ -250,8 +262,28 @@ Booster Booster::refit(std::span<const std::int32_t> leaves, const Dataset& data
   Model model = impl_->model();
   const Parameters merged = for_refit(model, parameters.impl_->given, parameters);
   Booster refitted(std::make_unique<Impl>(std::move(model), merged, data));
-  refitted.impl_->engine.train([&](TrainerGroup& trainer) { trainer.refit(leaves); });
+  refitted.refit_leaves(leaves);
   return refitted;
+}
+
+void Booster::refit_leaves(std::span<const std::int32_t> leaves) {
+  impl_->engine.train([&](TrainerGroup& trainer) { trainer.refit(leaves); });
+}
+
+void Booster::prepend_rounds(const Booster& other) {
+  const Model first = other.impl_->model();
+  if (first.loss.outputs != outputs()) {
+    fail("a model of ", first.loss.outputs, " trees in a round cannot join one of ", outputs());
+  }
+  if (first.features() > features()) {
+    fail("a model of ", first.features(), " features cannot join one of ", features());
+  }
+  if (impl_->engine.read([&](const Model&) { return !impl_->sets.empty(); })) {
+    return impl_->engine.train([&](TrainerGroup& trainer) { trainer.prepend(first.trees); });
+  }
+  impl_->engine.edit([&](Model& model) {
+    model.trees.insert(model.trees.begin(), first.trees.begin(), first.trees.end());
+  });
 }
 
 }  // namespace tanglewood::gbdt

@@ -4,7 +4,10 @@
 
 #include "api/cpp/boost/impl.h"
 #include "boost/data/batches.h"
+#include "boost/data/sample.h"
+#include "boost/data/stored_bins.h"
 #include "boost/io/dataset_file.h"
+#include "boost/io/file.h"
 #include "boost/io/json.h"
 #include "boost/parameter_stages.h"
 #include "boost/text.h"
@@ -18,6 +21,28 @@ std::vector<u32> categorical_of(const DatasetOptions& options, const boost::Para
   if (options.categorical) return *options.categorical;
   return categorical_columns(parse_categorical_feature(parsed.categorical_feature),
                              options.feature_names, columns);
+}
+
+/// `Impl` is that of `Dataset`, which is private.
+template <class Impl>
+std::shared_ptr<Impl> opened(const boost::DatasetFile& file, const std::string& name,
+                             const Settings& requested) {
+  std::shared_ptr<Impl> impl;
+  try {
+    check_pandas_categorical(file.pandas_categorical);
+    const Settings binning = boost::binning_settings(file.parameters);
+    impl =
+        std::make_shared<Impl>(boost::spelled_as_parsed(binning, boost::parse_parameters(binning)),
+                               file.pandas_categorical, file.contents);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    fail("The data set ", name, " is damaged: ", error.what());
+  }
+  if (const auto conflict = dataset_conflict(impl->binning, boost::binning_settings(requested))) {
+    fail(name, " is already binned. ", *conflict);
+  }
+  return impl;
 }
 
 }  // namespace
@@ -42,6 +67,26 @@ Dataset::Dataset(const Matrix& features, const Parameters& parameters,
                                  categorical_of(options, parsed, features.columns()), parsed,
                                  engine_collective(options.collective));
   if (!options.feature_names.empty()) set_feature_names(options.feature_names);
+}
+
+std::vector<std::uint32_t> Dataset::sampled_rows(std::size_t rows, const Parameters& parameters) {
+  constexpr std::size_t most = boost::Matrix::max_rows;
+  if (rows > most) fail("data has ", rows, " rows; the limit is ", most);
+  return boost::RowSample(u32(rows), {}, parameters.impl_->parsed).own;
+}
+
+Dataset Dataset::from_sample(const Matrix& sample, std::size_t rows, const Parameters& parameters) {
+  if (sample.rows() == 0 || sample.rows() > rows) {
+    fail("a sample of ", sample.rows(), " rows cannot stand for a table of ", rows);
+  }
+  const auto& [given, parsed] = *parameters.impl_;
+  // Every row counts, and a leaf needs only the sample's share of its rows.
+  boost::Parameters scaled = parsed;
+  scaled.bin_construct_sample_cnt = int(sample.rows());
+  scaled.min_data_in_leaf = int(u64(parsed.min_data_in_leaf) * sample.rows() / rows);
+  return Dataset(std::make_shared<Impl>(
+      boost::spelled_as_parsed(boost::binning_settings(given), parsed), "null", sample.impl_->view,
+      categorical_of({}, parsed, sample.columns()), scaled));
 }
 
 auto Dataset::view_of(const Batches& batches) {
@@ -104,24 +149,19 @@ void Dataset::save(const std::filesystem::path& path) const {
       path);
 }
 
+std::string Dataset::to_bytes() const {
+  return boost::DatasetFile{impl_->engine.to_host(), impl_->binning, impl_->pandas_categorical}
+      .to_bytes();
+}
+
 Dataset Dataset::load(const std::filesystem::path& path, const Settings& requested) {
-  const boost::DatasetFile file = boost::DatasetFile::read(path);
-  std::shared_ptr<Impl> impl;
-  try {
-    check_pandas_categorical(file.pandas_categorical);
-    const Settings binning = boost::binning_settings(file.parameters);
-    impl =
-        std::make_shared<Impl>(boost::spelled_as_parsed(binning, boost::parse_parameters(binning)),
-                               file.pandas_categorical, file.contents);
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const Error& error) {
-    fail("The data set ", path.string(), " is damaged: ", error.what());
-  }
-  if (const auto conflict = dataset_conflict(impl->binning, boost::binning_settings(requested))) {
-    fail(path.string(), " is already binned. ", *conflict);
-  }
-  return Dataset(std::move(impl));
+  const auto file = boost::DatasetFile::from_bytes(boost::read_file(path), path.string());
+  return Dataset(opened<Impl>(file, path.string(), requested));
+}
+
+Dataset Dataset::from_bytes(std::string_view bytes, const Settings& requested) {
+  const std::string name = "<bytes>";
+  return Dataset(opened<Impl>(boost::DatasetFile::from_bytes(bytes, name), name, requested));
 }
 
 bool Dataset::is_dataset_file(const std::filesystem::path& path) {
@@ -135,6 +175,22 @@ FeatureBins Dataset::bins(std::size_t feature) const {
   if (feature >= features()) fail("there is no feature ", feature, " among ", features());
   const boost::FeatureBins& bins = impl_->engine.features()[feature];
   return {bins.usable ? bins.count : 0, bins.bounds, bins.categories, bins.min, bins.max};
+}
+
+std::vector<std::uint32_t> Dataset::bin_numbers() const {
+  const boost::HostDataset table = impl_->engine.to_host();
+  std::vector<u32> usual;
+  for (const boost::FeatureBins& bins : table.features) {
+    usual.push_back(bins.usable ? bins.most_freq_bin : 0);
+  }
+  std::vector<u32> numbers;
+  numbers.reserve(rows() * usual.size());
+  for (u32 row = 0; row < table.rows; ++row)
+    numbers.insert(numbers.end(), usual.begin(), usual.end());
+  boost::for_each_stored_bin(table, table.features, [&](u32 row, u32 feature, u32 bin) {
+    numbers[row * usual.size() + feature] = bin;
+  });
+  return numbers;
 }
 
 bool Dataset::has_bins_of(const Dataset& other) const {
