@@ -33,7 +33,7 @@ endif()
 include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 
-# All of the code. The C++ library and the Python module each link it, and hide what is not theirs.
+# All of the code. Each library and the Python module link it, and hide what is not theirs.
 add_library(engine OBJECT)
 set_target_properties(engine PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -50,7 +50,7 @@ target_compile_options(engine PUBLIC
 target_precompile_headers(engine PRIVATE <algorithm> <array> <atomic> <bit> <chrono> <cmath>
   <functional> <map> <memory> <mutex> <numeric> <optional> <span> <sstream> <string> <vector>)
 
-foreach(part runtime kernel graph boost conformance api)
+foreach(part runtime kernel graph boost conformance api/cpp)
   tanglewood_add_sources(src/${part})
 endforeach()
 # GCC vectorises a choice between two floating-point results only if neither may trap.
@@ -77,6 +77,7 @@ tanglewood_export_only(tanglewood _ZN10tanglewood* _ZNK10tanglewood* _ZT?N10tang
 include(cmake/package.cmake)
 add_subdirectory(src/backends)
 tanglewood_embed_kernel_text()
+add_subdirectory(src/api/c)
 
 if(TANGLEWOOD_PYTHON)
   add_subdirectory(src/python)

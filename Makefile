@@ -62,7 +62,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(CORES)
 
 build: $(VENV)/build.group
 	$(IN_PLACE)
-	$(COMPILE) build/dev --target _core
+	$(COMPILE) build/dev --target _core lightgbm
 
 # CMake offers the target `sycl` only where it finds the tools for it.
 if_sycl = if $(BIN)/ninja -C build/dev -t query sycl >/dev/null 2>&1; then $(1); \
@@ -86,6 +86,9 @@ test-install: build-tests
 	$(CONFIGURE) -S examples/cpp -B build/install -DCMAKE_PREFIX_PATH=$(CURDIR)/build/install/prefix
 	$(COMPILE) build/install
 	for source in examples/cpp/*.cpp; do build/install/$$(basename $$source .cpp) || exit 1; done
+	$(CONFIGURE) -S examples/c -B build/install/c -DCMAKE_PREFIX_PATH=$(CURDIR)/build/install/prefix
+	$(COMPILE) build/install/c
+	build/install/c/boost
 
 test-python: build-tests
 	$(TEST_PYTHON) $(PYTEST) $(TESTS)

@@ -17,6 +17,17 @@ write_basic_package_version_file(tanglewood-config-version.cmake COMPATIBILITY A
 install(FILES ${PROJECT_BINARY_DIR}/tanglewood-config-version.cmake
   DESTINATION ${package_folder} ${for_cpp})
 
+# Gives the wheel a public header, in the folder that `tanglewood.get_include()` finds.
+function(tanglewood_offer_header name)
+  set(header ${PROJECT_SOURCE_DIR}/include/tanglewood/${name})
+  if(TANGLEWOOD_PYTHON)
+    install(FILES ${header} DESTINATION tanglewood/include/tanglewood)
+  endif()
+  if(TANGLEWOOD_IN_PLACE)
+    configure_file(${header} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/include/tanglewood/${name} COPYONLY)
+  endif()
+endfunction()
+
 # The library finds its SPIR-V and its plug-ins beside itself, in either layout.
 function(tanglewood_install_beside_library)
   install(${ARGN} DESTINATION ${CMAKE_INSTALL_LIBDIR} OPTIONAL ${for_cpp})

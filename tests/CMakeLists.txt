@@ -22,7 +22,7 @@ target_link_libraries(tanglewood_tests PRIVATE engine)
 # These see what a user's program sees: the public headers, and the library's exported symbols.
 file(GLOB sources CONFIGURE_DEPENDS cpp/api/*.cpp)
 tanglewood_add_test(api_tests ${sources})
-target_link_libraries(api_tests PRIVATE tanglewood ${CMAKE_DL_LIBS})
+target_link_libraries(api_tests PRIVATE tanglewood lightgbm ${CMAKE_DL_LIBS})
 
 # A release's example, which is never edited.
 add_executable(released_example cpp/released/9c96b79/main.cpp)
@@ -31,7 +31,7 @@ add_test(NAME released_example COMMAND released_example)
 
 add_test(NAME exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DSYSTEM=${CMAKE_SYSTEM_NAME}
   -DHEADERS=${PROJECT_SOURCE_DIR}/include/tanglewood -DLIBRARY=$<TARGET_FILE:tanglewood>
-  -DMODULE=$<$<BOOL:${TANGLEWOOD_PYTHON}>:$<TARGET_FILE:_core>>
+  -DC_ABI=$<TARGET_FILE:lightgbm> -DMODULE=$<$<BOOL:${TANGLEWOOD_PYTHON}>:$<TARGET_FILE:_core>>
   -P ${CMAKE_CURRENT_SOURCE_DIR}/cpp/exports.cmake)
 
 # The emulator compiles kernels as it runs, for the machine that built it.

@@ -4,6 +4,7 @@
 """
 
 import os as _os
+import sys as _sys
 
 from tanglewood import _alias as _alias
 from tanglewood import _core as _core
@@ -16,6 +17,7 @@ __all__ = [
     "alias",
     "counters",
     "get_include",
+    "get_lightgbm_library",
     "load_backend",
 ]
 __version__ = "0.1.0"
@@ -47,7 +49,7 @@ def counters() -> dict[str, dict[str, int]]:
 
 
 def get_include() -> str:
-    """Return the folder that holds `tanglewood/plugin.h`, for building a backend.
+    """Return the folder that holds the C headers, `tanglewood/plugin.h` and `lightgbm.h`.
 
     Example:
         >>> import os, tanglewood
@@ -55,6 +57,18 @@ def get_include() -> str:
         True
     """
     return _os.path.join(_os.path.dirname(_core.__file__), "include")
+
+
+def get_lightgbm_library() -> str:
+    """Return the path of `lib_lightgbm`, the shared library that has LightGBM's C ABI.
+
+    Example:
+        >>> import ctypes, tanglewood
+        >>> hasattr(ctypes.CDLL(tanglewood.get_lightgbm_library()), "LGBM_BoosterCreate")
+        True
+    """
+    name = "lib_lightgbm.dylib" if _sys.platform == "darwin" else "lib_lightgbm.so"
+    return _os.path.join(_os.path.dirname(_core.__file__), name)
 
 
 def load_backend(path: str | _os.PathLike[str]) -> str:

@@ -1,4 +1,5 @@
-# Fails unless LIBRARY exports only what the HEADERS declare, and MODULE, if any, its entry point.
+# Fails unless LIBRARY and C_ABI export only what the HEADERS declare, and MODULE, if any, its entry
+# point.
 cmake_minimum_required(VERSION 3.25)
 
 function(read_exports binary result)
@@ -65,6 +66,15 @@ foreach(symbol IN LISTS symbols)
     message(SEND_ERROR "${LIBRARY} exports ${symbol}, which no public header declares")
   endif()
 endforeach()
+
+read_exports(${C_ABI} symbols)
+list(TRANSFORM symbols REPLACE "^_" "")
+string(REGEX MATCHALL "LGBM_[A-Za-z]+" functions "${declared}")
+list(SORT symbols)
+list(SORT functions)
+if(NOT symbols STREQUAL functions)
+  message(SEND_ERROR "${C_ABI} should export the functions of lightgbm.h alone, not: ${symbols}")
+endif()
 
 if(MODULE)
   read_exports(${MODULE} symbols)

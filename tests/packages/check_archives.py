@@ -19,7 +19,9 @@ IN_WHEEL = [
     "tanglewood/_alias/shims/dgl/dgl.egg-info/PKG-INFO",
     "tanglewood/_alias/shims/lightgbm/lightgbm.egg-info/PKG-INFO",
     "tanglewood/_core.*so",
+    "tanglewood/include/tanglewood/lightgbm.h",
     "tanglewood/include/tanglewood/plugin.h",
+    "tanglewood/lib_lightgbm.*",
     "tanglewood/py.typed",
     "tanglewood-*.dist-info/licenses/LICENSE",
 ]

@@ -1,5 +1,6 @@
 """Uses tanglewood as installed without extras. Run it with that environment's `python -I`."""
 
+import ctypes
 import importlib.util
 import json
 import subprocess
@@ -22,6 +23,7 @@ def command(*arguments):
 def check_layout():
     assert Path(tanglewood.__file__).is_relative_to(sys.prefix), tanglewood.__file__
     assert Path(tanglewood.get_include(), "tanglewood/plugin.h").is_file()
+    assert ctypes.CDLL(tanglewood.get_lightgbm_library()).LGBM_NetworkFree() == 0
     assert not hasattr(tanglewood._core.metal, "emulator_library"), "this is a test build"
     for name in ("dgl", "lightgbm", "torch"):
         assert importlib.util.find_spec(name) is None, f"{name} can be imported"

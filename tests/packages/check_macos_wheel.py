@@ -14,7 +14,7 @@ from pathlib import Path
 import check_archives
 
 TAG = "cp312-abi3-macosx_14_0_arm64"
-MODULE, LIBRARY = "_core.abi3.so", "libtanglewood.dylib"
+MODULE, C_ABI = "_core.abi3.so", "lib_lightgbm.dylib"
 # What every Mac has, and the file of the SDK that stands for it.
 SYSTEM = {
     "/usr/lib/libSystem.B.dylib": "usr/lib/libSystem.tbd",
@@ -48,7 +48,8 @@ def loading_faults(binary, libraries):
          [("ARM64", "BUNDLE" if is_module else "DYLIB")]),
         ("platform", values("BUILD_VERSION", "platform"), ["macos"]),
         ("oldest macOS", values("BUILD_VERSION", "minos"), ["14.0"]),
-        ("install name", values("ID_DYLIB", "name"), [] if is_module else [f"@rpath/{LIBRARY}"]),
+        ("install name", values("ID_DYLIB", "name"),
+         [] if is_module else [f"@rpath/{binary.name}"]),
         ("search path", values("RPATH", "path"), ["@loader_path"]),
         ("libraries", sorted(values(r"\w*LOAD\w*_DYLIB", "name")), sorted(libraries)),
         ("number of signatures", len(values("CODE_SIGNATURE", "dataoff")), 1),
@@ -78,16 +79,18 @@ def faults(wheel, library, sdk, folder):
     if tags != [TAG] or not wheel.stem.endswith(TAG):
         yield f"is tagged {tags}, not {TAG}"
 
-    module = folder / "tanglewood" / MODULE
+    module, c_abi = folder / "tanglewood" / MODULE, folder / "tanglewood" / C_ABI
     binaries = {path for path in folder.rglob("*") if path.suffix in (".so", ".dylib", ".a")}
-    if binaries != {module}:
+    if binaries != {module, c_abi}:
         yield f"has the binaries {sorted(str(path.relative_to(folder)) for path in binaries)}"
         return
     if exports(module) != {"_PyInit__core"}:
         yield f"{MODULE} exports {sorted(exports(module))}, and not its entry point alone"
+    if {name.startswith("_LGBM_") for name in exports(c_abi)} != {True}:
+        yield f"{C_ABI} exports {sorted(exports(c_abi))}, and not LightGBM's functions alone"
 
     system = {name: sdk / path for name, path in SYSTEM.items()}
-    for binary, python in (library, None), (module, sdk / PYTHON):
+    for binary, python in (library, None), (c_abi, None), (module, sdk / PYTHON):
         for fault in *loading_faults(binary, system), *symbol_faults(binary, system, python):
             yield f"{binary.name} {fault}"
 

@@ -356,7 +356,9 @@ void read_trailer(Lines& lines, bool may_end_with_importances, Model& model) {
       model.parameters = read_parameters(lines);
     } else if (line.starts_with(categories)) {
       in_importances = false;
-      model.pandas_categorical = line.substr(categories.size());
+      // LightGBM's Python package adds a line of its own to what the C ABI wrote.
+      const std::string_view lists = line.substr(categories.size());
+      if (lists != "null") model.pandas_categorical = lists;
     } else if (line == "parser:") {
       fail("the model was trained with parser_config_file, which is not supported by tanglewood");
     } else if (!in_importances && !line.starts_with("checkpoint:")) {
