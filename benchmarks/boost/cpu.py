@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.boost import timing
+from benchmarks.boost import fast_path, timing
 from benchmarks.boost.libraries import open_library
 from benchmarks.boost.problems import MAIN, Problem
 from benchmarks.boost.session import TOLERANCE, Session, picked
 from benchmarks.report import OURS
 
-ROWS = ("cpu-train", "cpu-construct", "cpu-memory", "cpu-predict", "one-row")
+ROWS = ("cpu-train", "cpu-construct", "cpu-memory", "cpu-predict", "one-row", "fast-path")
 NAMES = [OURS, "lightgbm"]
 MODES = ("force_col_wise", "force_row_wise")  # the one that needs less memory comes first
 BUDGET = 0.4  # seconds of training, after which a run stops
@@ -103,6 +103,9 @@ def _compare_prediction(session: Session, problem: Problem) -> None:
         if session.wants("one-row"):
             seconds = timing.median_seconds(lambda: [model.predict(r, num_threads=1) for r in rows])
             result["one-row"] = seconds / len(rows)
+        if session.wants("fast-path"):
+            result["fast-path"], values = fast_path.measure(name, text, x)
+            result["values"] = np.append(result["values"], values)
         return result
 
     grower = [name for name in NAMES if name in session.libraries][:1]
@@ -115,3 +118,4 @@ def _compare_prediction(session: Session, problem: Problem) -> None:
             values = picked(results, threads, 1000)
             add(f"CPU x{threads}: predict", problem.name, "ms", values, f"{len(x):,} rows")
         add("CPU: predict one row", problem.name, "us", picked(results, "one-row", 1e6))
+        add("CPU: one row, C ABI", problem.name, "us", picked(results, "fast-path", 1e6))
