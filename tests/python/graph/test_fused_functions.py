@@ -86,6 +86,7 @@ def test_a_network_under_other_reducers(g, inputs, reducer):
     assert "not fused" not in both_ways(program, [*inputs, *net.parameters()], 1)
 
 
+@pytest.mark.usefixtures("float64")  # which `mps` lacks, and it never takes these forms
 def test_our_forms_of_dense_layers(g, inputs, monkeypatch):
     monkeypatch.setattr(settings, "slow_dense_devices", {g.device.type})
     layers = nn.Linear(WIDTH, WIDTH), nn.ReLU(inplace=True), nn.LayerNorm(WIDTH, 0.1)
