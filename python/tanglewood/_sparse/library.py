@@ -125,8 +125,7 @@ class Operator:
 def _caller(op: type[Operator]) -> Callable[..., Any]:
     """A closure, since on small graphs each lookup of an attribute shows in a step's time."""
     kind, run, extras, is_grad_enabled = op.layout.kind, op.run, op.extras, torch.is_grad_enabled
-    # `Function.apply` itself only prepares for transforms, which take the registered operator.
-    apply = super(torch.autograd.Function, _eager_function(op)).apply if op.backward else None
+    apply = _eager_function(op).apply if op.backward else None
 
     def call(*args: Any) -> Any:
         if is_dynamo_compiling() or type(args[0]) is not kind or _is_tracing(args):

@@ -5,6 +5,7 @@ import gc
 import pickle
 import random
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -116,6 +117,16 @@ def test_typed_products_gather_their_rows(g, inputs):
     assert "typed products that gather" in both_ways(by_function, weights)
 
 
+def test_a_rearranged_copy_keeps_its_value(g, inputs):
+    def program():
+        rows = ops.u_add_v(g, *inputs[:2])
+        copied, view = rows[:, :4].contiguous(), rows[:, 4:]
+        rows.mul_(3).unsqueeze_(1)
+        return copied * view
+
+    both_ways(program, inputs, terms=100.0)
+
+
 def test_an_operand_may_be_overwritten_at_any_time(g, inputs):
     def program():
         u, v, scale = inputs[0] * 1, inputs[1] * 1, inputs[2][0] * 1
@@ -127,13 +138,13 @@ def test_an_operand_may_be_overwritten_at_any_time(g, inputs):
     both_ways(program, inputs, terms=100.0)
 
 
-@pytest.mark.parametrize("how", ["grad", "hook", "retain", "twice"])
+@pytest.mark.parametrize("how", ["grad", "hook", "retain", "twice", "view"])
 def test_a_gradient_may_be_asked_for_after_the_value_was_fused(g, inputs, how):
     def program():
         first = ops.u_add_v(g, *inputs[:2])
-        second = first.tanh()
+        second = first[:, :] if how == "view" else first.tanh()
         loss = ops.copy_e_sum(g, second * second + first).square().sum()
-        if how in ("grad", "twice"):
+        if how in ("grad", "view", "twice"):
             wanted = [first, second][how != "twice" :]
             found = torch.autograd.grad(loss, wanted, create_graph=True)
             return sum(found)
@@ -142,12 +153,13 @@ def test_a_gradient_may_be_asked_for_after_the_value_was_fused(g, inputs, how):
         (total,) = torch.autograd.grad(loss, inputs[0])
         return torch.cat([total, *(seen or [first.grad])])
 
-    both_ways(program, inputs[:2] if how in ("grad", "twice") else (), terms=1e4)
+    both_ways(program, inputs[:2] if how in ("grad", "view", "twice") else (), terms=1e4)
 
 
 def test_a_view_that_its_gradient_passes_by_says_so(g, inputs):
     view = ops.copy_u(g, inputs[0]).view(-1, 2, 4)
     ops.copy_e_sum(g, view)
+    view.flip(0)
     for use in torch.Tensor.retain_grad, DoubledInPlace.apply:
         with pytest.raises(dgl.DGLError, match="take the view of a clone"):
             use(view)
@@ -162,11 +174,40 @@ def test_a_value_becomes_an_ordinary_tensor(g, inputs):
     assert type(made()) is not torch.Tensor
     assert torch.equal(nn.Parameter(made()), wanted)
     assert type(g.edata["s"]) is torch.Tensor
-    with torch.no_grad():
-        for convert in copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), torch.from_dlpack:
-            assert torch.equal(convert(made()), wanted)
-        made()
-        assert torch.equal(dgl.batch([g, g]).edata["s"], wanted.repeat(2, 1))
+    made().tag = 1
+    assert torch.equal(dgl.batch([g, g]).edata["s"], wanted.repeat(2, 1))
+    assert vars(g.edata["s"]) == {"tag": 1}
+    constant = inputs[0].detach()
+    for convert in copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), torch.from_dlpack:
+        assert torch.equal(convert(ops.copy_u(g, constant)), constant[g.edges()[0]])
+    constant.data = ops.copy_u(g, constant)
+    with pytest.raises(RuntimeError, match="use its clone"):
+        constant.sum()
+
+
+def test_threads_may_read_one_value(g, inputs):
+    values = [ops.u_add_v(g, *inputs[:2]) for _ in range(20)]
+    with ThreadPoolExecutor(4) as pool:
+        firsts = list(pool.map(lambda _: [x.flip(0) for x in values], range(4)))
+    assert all(torch.equal(x, values[0].flip(0)) for each in firsts for x in each)
+
+
+def test_a_loop_keeps_a_bounded_number_of_operands(g, inputs):
+    rows = ops.u_add_v(g, *inputs[:2])
+    for _ in range(20):
+        rows = rows + functional.linear(rows.tanh(), inputs[2][:WIDTH]) + ops.copy_u(g, inputs[0])
+        assert sum(x.nbytes for x in rows.node.recipe.sources.values()) < 2 * inputs[2].nbytes
+
+
+def test_a_comparison_takes_no_gradient(g, inputs):
+    u, v, e = inputs
+    ops.copy_e_sum(g, (ops.u_add_v(g, u, v) > 0) * e[0]).sum().backward()
+    assert u.grad is None
+
+
+def test_a_compiled_part_may_take_a_value(g, inputs, compiler):
+    layer = torch.compile(nn.Linear(WIDTH, 2).to(g.device), backend="aot_eager", fullgraph=True)
+    both_ways(lambda: layer(ops.u_add_v(g, *inputs[:2])), inputs)
 
 
 def test_a_graph_with_a_lazy_feature_is_saved_whole(g, inputs, tmp_path):
@@ -177,24 +218,32 @@ def test_a_graph_with_a_lazy_feature_is_saved_whole(g, inputs, tmp_path):
 
 
 def test_nothing_outlives_its_tensors(g, inputs):
-    def program():
-        product = functional.linear(ops.u_sub_v(g, *inputs[:2]), inputs[2][:WIDTH])
+    def program(kept):
+        kept["product"] = product = functional.linear(
+            ops.u_sub_v(g, *inputs[:2]), inputs[2][:WIDTH]
+        )
         (stored,) = product.node.recipe.sources.values()
         return ops.copy_e_sum(g, product * 2), weakref.ref(stored)
 
     gc.disable()
     try:
-        out, stored = program()
+        out, stored = program({})
+        assert stored() is None
+        out.sum().backward()
+
+        out, stored = program(g.edata)
+        out.sum().backward()
+        g.edata["product"].detach()
+        del g.edata["product"]
         assert stored() is None
     finally:
         gc.enable()
-    out.sum().backward()
 
 
 @pytest.mark.parametrize("reentrant", [True, False])
 def test_a_checkpoint_may_take_or_make_a_value(g, inputs, reentrant):
     def part(x, u):
-        return ops.copy_e_sum(g, x.sigmoid() * ops.copy_u(g, u))
+        return ops.e_mul_u(g, x.sigmoid(), u) + ops.copy_u(g, u)
 
     def program():
         u, v = (x.detach().requires_grad_() for x in inputs[:2])
@@ -269,6 +318,8 @@ def random_program(g, inputs, seed):
         lambda x, y: functional.linear(x, e[:WIDTH] / 4),
         lambda x, y: torch.cat([x, y], 1) @ (e[: 2 * WIDTH] / 4),
         lambda x, y: x.view(-1, 2, 4)[:, :, :].flatten(1),
+        lambda x, y: x.view(-1, 2, 4)[:, :, :2].flatten(1).repeat(1, 2),
+        lambda x, y: x.contiguous(),
         lambda x, y: Doubled.apply(x),
         lambda x, y: x.flip(0),
     ]

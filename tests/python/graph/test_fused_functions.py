@@ -360,7 +360,7 @@ def test_a_compiled_part(g, inputs, compiler, backend):
 
 
 @pytest.mark.slow
-def test_an_extension_may_read_the_memory(tmp_path):
+def test_an_extension_may_read_the_memory(tmp_path, compiler):
     load_inline = pytest.importorskip("torch.utils.cpp_extension").load_inline
     source = """
     double total(torch::Tensor x) {

@@ -26,11 +26,12 @@ from tanglewood._sparse.fusion.recorder import MOST_DEPTH, Recorder, gradients_r
 from tanglewood._sparse.fusion.rewrites import REWRITES, out_of_place
 from tanglewood._sparse.ops.typed import typed_linear
 from tanglewood._sparse.relation import GraphError, Relation
-from tanglewood._sparse.tracing import is_tracing
+from tanglewood._sparse.tracing import is_tracing, untraced
 
 LEAST_SAVING = 4
 """A value has at least this many times the bytes of each tensor that is copied for it."""
 
+_MOST_SOURCES = 12
 _PASSED_BY = (
     "this is a view of a lazy value of the edges, and its gradient passes it by. To {}, take the "
     "view of a clone(), or call tanglewood.graph.fusion.set_enabled(False)"
@@ -51,15 +52,18 @@ class Link(Recorder):
         self._own_stop: Stop | None = None
         self._plans: Plans | None = None
         self._base: Tensor | None = None  # of a view
+        self._layout: Tensor | None = None  # of a view, on the meta device
+        self._views: list[weakref.ref[Any]] = []
         self._is_used = False  # by a recorded call, other than one that made a view
+        self._is_watched = False  # its gradient has been asked for
         self._is_passed_by = False
 
     def start(self, node: Node, inputs: Sequence[Link] = (), base: Tensor | None = None) -> Tensor:
         """Return the lazy tensor of a node that was made of these."""
         lazy = LazyTensor.of(self, node)
         self._lazy, self._base = weakref.ref(lazy), base
-        self._stops = _stops_of(inputs)
         if node.requires_grad:
+            self._stops = _stops_of(inputs)
             self._plans = Plans()
             with torch._C.DisableTorchFunction():
                 self._own_stop = Stop(self._plan(node, self._stops), lazy, self._plans)
@@ -76,10 +80,9 @@ class Link(Recorder):
         if type(x) is not LazyTensor or x.node.value is not None or x.node.depth >= MOST_DEPTH:
             return False
         link = x.recording
-        if not isinstance(link, Link) or link.relation is not self.relation:
-            return False
-        # A base that is real may have been written to.
-        return link.modes == self.modes and (link._base is None or self.continued_by(link._base))
+        return (
+            isinstance(link, Link) and link.relation is self.relation and link.modes == self.modes
+        )
 
     def record(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         pure, options = out_of_place(function, kwargs)
@@ -128,19 +131,43 @@ class Link(Recorder):
     def extended(self, node: Node, inputs: Sequence[Any]) -> Tensor:
         """The result of a call on these lazy tensors."""
         link, links = Link(self.relation, self.device, self.modes), [x.recording for x in inputs]
-        if node.kind in VIEWS:
-            return link.start(node, links, inputs[0])
+        if node.kind in VIEWS and (view := links[0]._view(inputs[0], node)) is not None:
+            return view
         is_narrow = math.prod(node.shape) < settings.least_width or node.kind == "sum"
-        if not is_narrow and _is_cheap(node):
+        if not is_narrow and _is_cheap(node) and not self._holds_too_much(node):
             _mark_used(links)
             return link.start(node, links)
         rows = self.finished(node, inputs, Lowering.on_edges)
         return rows if is_narrow else link.start(Node.stored(rows))
 
+    def _view(self, base: LazyTensor, node: Node) -> Tensor | None:
+        """The result of rearranging this link's tensor, unless torch would make a copy."""
+        assert node.call is not None
+        if (own := self._layout) is None:
+            own = torch.empty(base.shape, dtype=base.dtype, device="meta")
+        if (layout := node.call.run([own])) is own:
+            return base
+        if not layout._is_view() or layout._base is not (own if own._base is None else own._base):
+            return None
+        link = Link(self.relation, self.device, self.modes)
+        link._layout = layout
+        view = link.start(node, [self], base)
+        self._views.append(weakref.ref(view))
+        return view
+
+    def _holds_too_much(self, node: Node) -> bool:
+        """A value that is updated in a loop would keep every step's operands."""
+        assert node.recipe is not None
+        sources = node.recipe.sources.values()
+        own = self.relation.num_edges * math.prod(node.shape) * max(node.dtype.itemsize, 2)
+        return len(sources) > _MOST_SOURCES or sum(x.nbytes for x in sources) >= 2 * own
+
     def finished(self, node: Node, inputs: Sequence[Any], finish: Finish) -> Tensor:
         """A real tensor from a node, which is one of these lazy tensors or is made of them."""
         _mark_used(links := [x.recording for x in inputs])
-        out, lowering = self._plan(node, _stops_of(links), finish).result()
+        out, lowering = self._plan(
+            node, _stops_of(links) if node.requires_grad else [], finish
+        ).result()
         settings.report("chain", lowering.summary())
         return out
 
@@ -148,15 +175,25 @@ class Link(Recorder):
         stop = self._own_stop
         if stop is not None and (by_kernel or _is_in_autograd_function()):
             _mark_used([self])  # the caller has taken its history
-        has_detours, is_view = stop is not None and self._is_used, self._base is not None
-        with self.modes.restored(), _on_default_stream(self.device):
+        if isinstance(base := self._base, LazyTensor) and base.node.value is None:
+            base.computed(reason)  # and so are its views
+            return
+        has_detours = stop is not None and self._is_used
+        # A view must be torch's own, so that writes reach its base. Detours then go to that base.
+        self._is_passed_by = has_detours and self._base is not None and not self._is_watched
+        with untraced(), self.modes.restored(), _on_default_stream(self.device):
             value = self._value(lazy.node, reason, stop is not None and not has_detours)
-            if stop is not None and has_detours and not is_view:
+            if stop is not None and has_detours and not self._is_passed_by:
                 value = stop.make_real(value.detach())
-        # A view must be torch's own, so that writes reach its base. Detours go to that base.
-        self._is_passed_by = has_detours and is_view
         self._stops, self._own_stop, self._plans, self._base = [], None, None, None
         lazy.node = Node.known(value)
+
+    def after_computing(self) -> None:
+        # The user may write to it next, or change its shape.
+        views, self._views = self._views, []
+        for view in (reference() for reference in views):
+            if isinstance(view, LazyTensor) and view.node.value is None:
+                view.computed("its base was computed", may_swap=False)
 
     def may_swap(self) -> bool:
         return not self._is_passed_by and (
@@ -168,15 +205,17 @@ class Link(Recorder):
             raise GraphError(_PASSED_BY.format("have an autograd.Function write to it"))
 
     def _before_gradient_is_read(self) -> None:
-        if self._is_passed_by or (self._is_used and self._own_stop and self._base is not None):
+        self._is_watched = True
+        if self._is_passed_by:
             raise GraphError(_PASSED_BY.format("ask for its gradient"))
 
     def _value(self, node: Node, reason: str, with_history: bool) -> Tensor:
         assert node.call is not None
         if (base := self._base) is not None:
-            real = base.computed(reason) if isinstance(base, LazyTensor) else base
-            view: Tensor = node.call.run([real])
-            return real.view_as(real) if view is real else view
+            view: Tensor = node.call.run(
+                [base.node.value if isinstance(base, LazyTensor) else base]
+            )
+            return view
         with torch.set_grad_enabled(with_history):
             value, lowering = self._plan(node, self._stops[:-1]).result()
         if node.kind != "rows":

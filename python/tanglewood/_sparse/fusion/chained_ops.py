@@ -12,7 +12,7 @@ from torch.compiler import is_dynamo_compiling
 from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.calls import RULES
 from tanglewood._sparse.fusion.chain import LEAST_SAVING, Link, is_on_side_stream
-from tanglewood._sparse.fusion.lazy import LazyTensor
+from tanglewood._sparse.fusion.lazy import LazyTensor, lock
 from tanglewood._sparse.fusion.node import Call, Modes, Node, saved_tensor_hooks
 from tanglewood._sparse.fusion.recorder import gather_node, is_plain, is_worth_gathering
 from tanglewood._sparse.ops.operands import BINARY_OPS, operand_type
@@ -27,8 +27,8 @@ Term = tuple[str, Any]
 
 def chained_copy(relation: Relation, target: str, x: Tensor) -> Tensor:
     """`sddmm_copy`"""
-    found = _message(relation, "copy", [(target, x)], narrows=False)
-    return sddmm_copy(relation, target, x) if found is None else found[0].extended(*found[1:])
+    made = _chained(relation, "copy", [(target, x)], narrows=False)
+    return sddmm_copy(relation, target, x) if made is None else made
 
 
 def chained_sddmm(
@@ -37,21 +37,36 @@ def chained_sddmm(
     """`sddmm`"""
     terms = _terms(op, (lhs_target, lhs), (rhs_target, rhs))
     is_own_copy = len(terms) == 1 and terms[0][0] == "e"
-    if is_own_copy or (found := _message(relation, op, terms)) is None:
-        return sddmm(relation, op, lhs, rhs, lhs_target, rhs_target)
-    return found[0].extended(*found[1:])
+    made = None if is_own_copy else _chained(relation, op, terms)
+    return sddmm(relation, op, lhs, rhs, lhs_target, rhs_target) if made is None else made
 
 
 def chained_spmm(relation: Relation, op: str, reducer: str, lhs: Any, rhs: Any) -> Tensor:
     """`spmm`"""
-    if type(rhs) is not LazyTensor or op == "copy_lhs":
-        return spmm(relation, op, reducer, lhs, rhs)
-    found = _message(relation, op, _terms(op, ("u", lhs), ("e", rhs)), narrows=op != "copy_rhs")
-    if found is None or reducer not in ("sum", "mean", "max", "min"):
-        return spmm(relation, op, reducer, lhs, rhs)
-    link, node, inputs = found
-    dtype = operand_type(node.dtype, link.device)
-    return link.finished(node, inputs, lambda lowering, x: lowering.reduced(x, reducer, dtype))
+    made = None
+    if type(rhs) is LazyTensor and op != "copy_lhs" and reducer in ("sum", "mean", "max", "min"):
+        terms = _terms(op, ("u", lhs), ("e", rhs))
+        made = _chained(relation, op, terms, op != "copy_rhs", reducer)
+    return spmm(relation, op, reducer, lhs, rhs) if made is None else made
+
+
+def _chained(
+    relation: Relation, op: str, terms: list[Term], narrows: bool = True, reducer: str | None = None
+) -> Tensor | None:
+    """The message or its reduction, or None to leave it to the plain op."""
+    # Without gradients nothing is kept for long, so there is little to save.
+    if is_dynamo_compiling() or not torch.is_grad_enabled():
+        return None
+    if not any(type(x) is LazyTensor or _starts_chain(relation, op, t, x) for t, x in terms):
+        return None
+    with lock:
+        if (found := _message(relation, op, terms, narrows)) is None:
+            return None
+        link, node, inputs = found
+        if reducer is None:
+            return link.extended(node, inputs)
+        dtype = operand_type(node.dtype, link.device)
+        return link.finished(node, inputs, lambda lowering, x: lowering.reduced(x, reducer, dtype))
 
 
 def _terms(op: str, lhs: Term, rhs: Term) -> list[Term]:
@@ -59,12 +74,10 @@ def _terms(op: str, lhs: Term, rhs: Term) -> list[Term]:
 
 
 def _message(
-    relation: Relation, op: str, terms: list[Term], narrows: bool = True
+    relation: Relation, op: str, terms: list[Term], narrows: bool
 ) -> tuple[Link, Node, list[LazyTensor]] | None:
-    """A link, the message's node and its lazy operands; or None, to leave it to the plain op."""
-    if is_dynamo_compiling() or (len(terms) == 2 and op not in _BINARIES):
-        return None
-    if (link := _link_for(relation, terms)) is None:
+    """A link, the message's node and its lazy operands."""
+    if (len(terms) == 2 and op not in _BINARIES) or (link := _link_for(relation, terms)) is None:
         return None
     lazies = [x for _, x in terms if isinstance(x, LazyTensor)]
     dtypes = [operand_type(x.dtype, link.device) if narrows else x.dtype for _, x in terms]
@@ -99,9 +112,6 @@ def _node(relation: Relation, target: str, x: Tensor) -> Node:
 
 
 def _link_for(relation: Relation, terms: list[Term]) -> Link | None:
-    # On small graphs each microsecond shows, so this comes first.
-    if not any(type(x) is LazyTensor or _starts_chain(relation, t, x) for t, x in terms):
-        return None
     if not settings.enabled or saved_tensor_hooks is None or forward_ad._current_level >= 0:
         return None
     if is_traced(relation) or not all(type(x) is LazyTensor or is_plain(x) for _, x in terms):
@@ -115,5 +125,8 @@ def _link_for(relation: Relation, terms: list[Term]) -> Link | None:
     return Link(relation, device, modes)
 
 
-def _starts_chain(relation: Relation, target: str, x: Any) -> bool:
-    return target != "e" and type(relation) is Relation and is_worth_gathering(relation, x)
+def _starts_chain(relation: Relation, op: str, target: str, x: Any) -> bool:
+    """A copy of constant features would be kept too, by the layer that takes it."""
+    if target == "e" or type(relation) is not Relation or not is_worth_gathering(relation, x):
+        return False
+    return bool(x.requires_grad) or op == "copy"

@@ -35,6 +35,7 @@ class Plan:
         finish: Finish = Lowering.on_edges,
     ) -> None:
         self._relation, self._modes, self._recipe, self._finish = relation, modes, recipe, finish
+        self._learned = [key for key in recipe.sources if key in recipe.learned]
         self.stops = [stop for stop in stops if stop.is_reachable]
 
     def value(self, known: dict[int, Any] | None = None) -> tuple[Tensor, Lowering]:
@@ -56,14 +57,16 @@ class Plan:
         for stop in self.stops if owner is None else [*self.stops, owner]:
             stop.keep(keeper, self)
         handles = [stop.handle for stop in self.stops]
-        _Detour.apply([out], keeper, direct, *self._recipe.sources.values(), *handles)
+        sources = [self._recipe.sources[key] for key in self._learned]
+        _Detour.apply([out], keeper, direct, *sources, *handles)
 
     def gradients(self, g: Tensor, needs: Sequence[bool]) -> list[Tensor | None]:
         """Of the sources and then the stops. No gradient goes past a stop that is real."""
         nested = torch.is_grad_enabled()
         with self._modes.autocasting(), torch.enable_grad():
-            known: dict[int, Any] = {k: x.view_as(x) for k, x in self._recipe.sources.items()}
-            inputs: list[Tensor | None] = list(known.values())
+            known: dict[int, Any] = dict(self._recipe.sources)
+            known |= {key: known[key].view_as(known[key]) for key in self._learned}
+            inputs: list[Tensor | None] = [known[key] for key in self._learned]
             for stop in self.stops:
                 inputs.append(stop.copy() if stop.is_real else None)
                 if (rows := inputs[-1]) is not None:
@@ -106,7 +109,10 @@ class Stop:
         real.data = value
         self.is_real = True
         for keeper, plan in (self._plans() or {}).items():
-            keeper.kept = plan
+            if not keeper.is_spent:
+                keeper.kept = plan
+        # A history that has been through a backward pass may outlive the value, as a loss's does.
+        value.untyped_storage()._plan = self.plan  # type: ignore[attr-defined]
         return real
 
     def copy(self) -> Tensor:
@@ -127,6 +133,7 @@ class _Keeper:
     def __init__(self, plan: Plan) -> None:
         self.plan = weakref.ref(plan)
         self.kept: Plan | None = None
+        self.is_spent = False
 
 
 Plans = weakref.WeakKeyDictionary[_Keeper, Plan]
@@ -144,7 +151,7 @@ class _Detour(torch.autograd.Function):
     def backward(ctx: Any, g: Tensor | None) -> Any:
         plan, needs = ctx.keeper.plan(), ctx.needs_input_grad[3:]
         if not torch._C._autograd._get_current_graph_task_keep_graph():
-            ctx.keeper.kept = None
+            ctx.keeper.kept, ctx.keeper.is_spent = None, True
         is_diverted = plan is not None and any(stop.is_real for stop in plan.stops)
         if g is None or (ctx.is_direct and not is_diverted):
             return None, None, g, *[None] * len(needs)

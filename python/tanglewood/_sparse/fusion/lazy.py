@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import threading
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -32,6 +33,10 @@ _FACTORIES = {
     *(getattr(torch, f"{x}_like") for x in ("empty", "zeros", "ones", "full", "rand", "randn")),
 }
 _STRIDE_QUERIES = "is_contiguous", "sym_is_contiguous", "stride", "sym_stride"
+_NO_MEMORY = "a lazy tensor of a fused message has no memory to share: use its clone()"
+
+lock = threading.RLock()
+"""Held while a lazy tensor is looked into, since another thread may turn it into a real one."""
 
 
 class LazyTensor(StandIn):
@@ -41,8 +46,8 @@ class LazyTensor(StandIn):
     recording: Recorder
     value: Tensor
     """The real tensor, for Dynamo to take as an input."""
-    _has_memory = False
-    _own_version = 0
+    _has_memory: bool = False
+    _own_version: int = 0
     _real_version: int | None = None
     _followed: Any = False  # the value's `grad_fn` when this took on its history
 
@@ -55,29 +60,41 @@ class LazyTensor(StandIn):
             device=recording.device,
             dispatch_sizes_strides_policy="strides",
         )
-        torch._C._set_throw_on_mutable_data_ptr(made)
+        with DisableTorchFunction():
+            torch._C._set_storage_data_ptr_access_error_msg(
+                made.untyped_storage()._cdata, _NO_MEMORY
+            )
         made.node, made.recording = node, recording
         return made
 
-    def computed(self, reason: str) -> Tensor:
+    def computed(self, reason: str, may_swap: bool = True, by_kernel: bool = False) -> Tensor:
         """Return the real tensor, which may be this object from now on."""
-        if self.node.value is None:
-            self.recording.compute(self, reason)
-        assert self.node.value is not None
-        self.follow()
-        return self._swapped() if self.recording.may_swap() else self.node.value
+        with lock:
+            if type(self) is not LazyTensor:
+                return self
+            node, recording = self.node, self.recording
+            if node.value is None:
+                recording.compute(self, reason, by_kernel)
+            elif by_kernel:
+                return node.value
+            real = self.node.value
+            assert real is not None
+            self.follow()
+            if may_swap and not by_kernel and recording.may_swap():
+                real = self._swapped(real)
+            recording.after_computing()
+            return real
 
-    def _swapped(self) -> Tensor:
+    def _swapped(self, real: Tensor) -> Tensor:
         """Change places with the real tensor, unless C++ refers to either."""
-        node, real = self.node, self.node.value
-        assert real is not None
         with DisableTorchFunction():
             if self._use_count() > 1 or real._use_count() > 1:
                 return real
             torch._C._swap_tensor_impl(self, real)
-        self.__dict__, real.__dict__ = real.__dict__, self.__dict__
+        self.node.value = self
+        for name in LazyTensor.__annotations__.keys() & vars(self).keys():  # a user's own stay
+            vars(real)[name] = vars(self).pop(name)
         self.__class__, real.__class__ = Tensor, LazyTensor  # type: ignore[assignment]
-        node.value = self
         return self
 
     def follow(self) -> None:
@@ -106,21 +123,24 @@ class LazyTensor(StandIn):
         if is_dynamo_compiling():
             real = mapped((args, kwargs), _value_of)
             return func(*real[0], **real[1])
-        if args and isinstance(first := args[0], LazyTensor) and first.node.value is None:
-            if func in _METADATA:
-                with DisableTorchFunctionSubclass():
-                    return func(*args, **kwargs)
-            if func in _FACTORIES:
-                one = torch.empty((), dtype=first.dtype, device=first.device)
-                return func(one.expand(first.shape), *args[1:], **kwargs)
-        lazies = instances((args, kwargs), LazyTensor)
-        if not lazies:  # they are in a container that `mapped` does not enter
-            with DisableTorchFunctionSubclass():
-                return func(*args, **kwargs)
-        recording = next((x for x in lazies if x.recording.is_running), lazies[0]).recording
-        recording.before_call(func, args, kwargs)
-        made = recording.record(func, args, kwargs)
-        return _call_in_earnest(recording, func, args, kwargs) if made is None else made
+        with lock:
+            first = args[0] if args else None
+            if isinstance(first, LazyTensor) and first.node.value is None:
+                if func in _METADATA:
+                    with DisableTorchFunctionSubclass():
+                        return func(*args, **kwargs)
+                if func in _FACTORIES:
+                    one = torch.empty((), dtype=first.dtype, device=first.device)
+                    return func(one.expand(first.shape), *args[1:], **kwargs)
+            if lazies := instances((args, kwargs), LazyTensor):
+                recording = next((x for x in lazies if x.recording.is_running), lazies[0]).recording
+                recording.before_call(func, args, kwargs)
+                if (made := recording.record(func, args, kwargs)) is not None:
+                    return made
+        if lazies:
+            return _call_in_earnest(recording, func, args, kwargs)
+        with DisableTorchFunctionSubclass():  # they are in a container that `mapped` does not enter
+            return func(*args, **kwargs)
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
@@ -133,22 +153,21 @@ class LazyTensor(StandIn):
                 if func._schema.is_mutable:
                     x.recording.compute_all(reason)
                     x.recording.expect_unseen_write(x)
-                if x.node.value is None:
-                    x.recording.compute(x, reason, by_kernel=True)
-                    x.follow()
-            assert x.node.value is not None
+                value = x.computed(reason, by_kernel=True)
             # An extension asks about the strides before it takes the address.
             if name_of(func).startswith(_STRIDE_QUERIES) and not x._has_memory:
                 x._has_memory = True
-                with DisableTorchFunction():
-                    torch._functionalize_unsafe_set(x, x.node.value)
-            return x.node.value.detach()
+                with DisableTorchFunction(), torch._C._DisableTorchDispatch():
+                    x.data = value
+            return value.detach()
 
         reason = f"compiled code called {name_of(func)}"
         real = mapped((args, kwargs or {}), value_of)
         return func(*real[0], **real[1])
 
     def to_dense(self, *args: Any, **kwargs: Any) -> Tensor:
+        if is_dynamo_compiling():
+            return self.value
         return self.computed("an operator of graphs took a value").to_dense(*args, **kwargs)
 
     def __repr__(self) -> str:  # type: ignore[override]
@@ -172,6 +191,10 @@ def _traceable(name: str) -> Any:
     return call
 
 
+def real_tensor(x: Any, reason: str) -> Any:
+    return LazyTensor.computed(x, reason) if isinstance(x, LazyTensor) else x
+
+
 def _value_of(x: Any) -> Any:
     return x.value if isinstance(x, LazyTensor) else x
 
@@ -180,15 +203,27 @@ def _value_of(x: Any) -> Any:
 for _op in "add", "sub", "mul", "truediv", "pow", "matmul":
     for _name in f"__{_op}__", f"__r{_op}__":
         setattr(LazyTensor, _name, _traceable(_name))
-for _name in "__neg__", "__lt__", "__le__", "__gt__", "__ge__", "split", "norm", "unflatten":
+for _name in (
+    "__neg__",
+    "__lt__",
+    "__le__",
+    "__gt__",
+    "__ge__",
+    "__getitem__",
+    "split",
+    "norm",
+    "unflatten",
+):
     setattr(LazyTensor, _name, _traceable(_name))
-define_input(LazyTensor, "value", lambda lazy: lazy.computed("compiled code took a value"))
+define_input(
+    LazyTensor, "value", lambda lazy: lazy.computed("compiled code took a value", may_swap=False)
+)
 
 
 def _call_in_earnest(recording: Recorder, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     written = written_by(func, args, kwargs)
     reason = f"{name_of(func)} {'writes in place' if written else 'could not be recorded'}"
-    real = mapped((args, kwargs), lambda x: x.computed(reason) if isinstance(x, LazyTensor) else x)
+    real = mapped((args, kwargs), lambda x: real_tensor(x, reason))
     if not written:
         return func(*real[0], **real[1])
     with recording.writing(written_by(func, *real), reason):

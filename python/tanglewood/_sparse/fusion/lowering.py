@@ -207,13 +207,17 @@ class Lowering:
         """
         target, (x, shared) = value.expression.op, value.expression.payload
         if shared and torch.is_grad_enabled():
-            if target not in self._fillers:
-                counts = degrees(self._relation, "src" if target == "u" else "dst", torch.int32)
-                self._fillers[target] = counts > 0, counts.float().max(0, keepdim=True).indices
-            has_edges, filler = self._fillers[target]
-            x = torch.where(per_row(has_edges, x), x, x.detach().index_select(0, filler))
+            end = "src" if target == "u" else "dst"
+            x = x.clone() if self._relation.degree_range(end)[0] else self._filled(end, x)
             value.expression = _load(target, x).expression
         return in_type(x, value.dtype)
+
+    def _filled(self, end: str, x: Tensor) -> Tensor:
+        if end not in self._fillers:
+            counts = degrees(self._relation, end, torch.int32)
+            self._fillers[end] = counts > 0, counts.float().max(0, keepdim=True).indices
+        has_edges, filler = self._fillers[end]
+        return torch.where(per_row(has_edges, x), x, x.detach().index_select(0, filler))
 
     def _by_torch(self, node: Node, call: Call) -> Value:
         """The call itself: on the nodes if it reads one end alone, and otherwise on the edges."""

@@ -125,10 +125,13 @@ class Recipe:
         self.form = node.kind, node.name, node.shape, node.dtype
         self.serials: set[int] = {node.serial}  # of the nodes that it is made of
         self.sources: dict[int, Tensor] = {}  # by `id`
+        self.learned: set[int] = set()  # those of them that its gradient reaches
         for x in inputs:
             if isinstance(x, Recipe):
                 self.serials |= x.serials
             self.sources |= x.sources if isinstance(x, Recipe) else {id(x): x}
+            if node.requires_grad:
+                self.learned |= x.learned if isinstance(x, Recipe) else {id(x)}
 
     def make(self, known: dict[int, Tensor]) -> Tensor:
         """`known` has a tensor for each key of `sources`, and gains what is made of them."""
@@ -169,7 +172,6 @@ class Node:
         self.dtype = dtype
         self.serial = next(_serial_numbers)
         self.call: Call | None = call
-        self.recipe: Recipe | None = Recipe(self, call)
         self.value: Tensor | None = None
         self.lowered: Any = None
         self.is_viewed = False
@@ -180,6 +182,7 @@ class Node:
             and torch.is_grad_enabled()
             and any(x.requires_grad for x in inputs)
         )
+        self.recipe: Recipe | None = Recipe(self, call)
         self._versions = [version_of(x) for x in inputs if isinstance(x, Tensor)]
 
     @staticmethod

@@ -77,6 +77,9 @@ class Recorder(ABC):
     def compute(self, lazy: LazyTensor, reason: str, by_kernel: bool = False) -> None:
         """Give the tensor's node its value. `by_kernel`, autograd has been passed already."""
 
+    def after_computing(self) -> None:  # noqa: B027
+        """The tensor is about to be used in earnest."""
+
     def may_swap(self) -> bool:
         """Whether the tensor, which has been computed, may now turn into an ordinary one."""
         return False
