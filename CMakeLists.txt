@@ -59,6 +59,7 @@ tanglewood_compile_with(-fno-trapping-math
   src/boost/objective/lambdarank.cpp
   src/boost/metric/row_losses.cpp
   src/boost/learner/split/subtract_and_screen.cpu.cpp
+  src/graph/ops/fold/fold.cpp
   src/graph/ops/fused/fused.cpp
   src/graph/ops/sddmm/sddmm_elementwise.cpp
   src/graph/ops/spmm/spmm_generic.cpp)

@@ -15,18 +15,21 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import tanglewood
 
 PACKAGE = f"{Path(tanglewood.__file__).parent}/"
-WATCHED = PACKAGE + "graph/", PACKAGE + "_sparse/"
+WATCHED = PACKAGE + "graph/", PACKAGE + "_sparse/", PACKAGE + "_pyg/"
 TORCH = f"{Path(torch.__file__).parent}/"
 # These work on the host, wherever the graph is.
 ON_THE_HOST = (
     *(f"{PACKAGE}graph/{name}" for name in ("data/", "multiprocessing.py")),
     *(f"{PACKAGE}graph/_graph/{name}" for name in ("foreign.py", "packing.py")),
+    PACKAGE + "_pyg/sampling.py",
     PACKAGE + "graph/backend.py",  # other names for torch's ops, which are then the caller's choice
     # These pass on the calls that a message function makes.
     *(f"{PACKAGE}_sparse/fusion/{name}" for name in ("lazy.py", "node.py", "writes.py")),
     *(TORCH + name for name in ("utils/data/", "distributed/", "multiprocessing/", "storage.py")),
 )
 COPIERS = PACKAGE + "_sparse/transfer.py", PACKAGE + "_sparse/mps.py"
+# These operators are functions of ours, whose own ops are watched.
+STAND_INS, IN_PYTHON = ("pyg", "torch_cluster"), torch.DispatchKey.CompositeExplicitAutograd
 
 
 class MpsLimitError(BaseException):
@@ -129,6 +132,9 @@ class MpsLimits(TorchDispatchMode):
         return False  # or each process would import the compiler, and each op pass through it
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        if op.namespace in STAND_INS and op.has_kernel_for_dispatch_key(IN_PYTHON):
+            with self:
+                return op._op_dk(IN_PYTHON, *args, **(kwargs or {}))
         ours = called_by_the_package(sys._getframe(1))
         if not ours and (node := torch._C._current_autograd_node()) is not None:
             ours = node._sequence_nr() in self._our_nodes

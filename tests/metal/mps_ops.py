@@ -19,27 +19,28 @@ VIEWS = names("""
 # These move or compare values of any type, with all their bits.
 EXACT = names("""
     _sparse_coo_tensor_with_dims_and_tensors _to_copy cat clone copy_ eq.Scalar eq.Tensor
-    fill_.Scalar ge.Scalar ge.Tensor gt.Scalar index.Tensor index_put index_put_ index_select
-    le.Scalar lt.Scalar ne.Scalar ne.Tensor new_full new_zeros ones repeat stack zero_ zeros
-    zeros_like
+    fill_.Scalar ge.Scalar ge.Tensor gt.Scalar gt.Tensor index.Tensor index_put index_put_
+    index_select le.Scalar lt.Scalar lt.Tensor ne.Scalar ne.Tensor new_full new_ones new_zeros ones
+    repeat stack zero_ zeros zeros_like
 """)
 
 # These take floating-point numbers, and integers that fit in 32 bits.
 NARROW = names("""
     add.Tensor add_.Tensor any arange bitwise_and.Tensor bitwise_and_.Tensor bitwise_not
-    bitwise_not_ bitwise_or.Tensor clamp_ cumsum div.Tensor masked_fill.Scalar masked_fill_.Scalar
-    mul.Tensor randint scalar_tensor sub.Tensor sum.dim_IntList where.self
+    bitwise_not_ bitwise_or.Tensor clamp_ cumsum div.Tensor div.Tensor_mode masked_fill.Scalar
+    masked_fill_.Scalar mul.Tensor randint remainder.Scalar remainder.Tensor scalar_tensor
+    sub.Tensor sum.dim_IntList where.self
 """)
 
 FLOATING = names("""
     _cdist_forward _softmax _softmax_backward_data addmm addmm_ bernoulli_.float bmm clamp clamp_min
-    constant_pad_nd cos div_.Scalar embedding embedding_dense_backward exp eye gather index_add
-    isinf leaky_relu leaky_relu_backward linalg_vector_norm max.dim mean.dim min.dim
+    constant_pad_nd cos div_.Scalar embedding embedding_dense_backward exp eye floor gather
+    index_add isinf leaky_relu leaky_relu_backward linalg_vector_norm log max.dim mean.dim min.dim
     mkldnn_rnn_layer mkldnn_rnn_layer_backward mm mul.Scalar mul_.Tensor native_batch_norm
     native_batch_norm_backward native_layer_norm native_layer_norm_backward neg normal_
     pow.Tensor_Scalar pow_.Scalar rand reciprocal relu rsqrt scatter.src scatter_.src scatter_add
     select_backward sigmoid sigmoid_ sigmoid_backward sin slice_backward softplus softplus_backward
-    sort sort.stable sum tanh tanh_ tanh_backward threshold_backward topk uniform_
+    sort sort.stable sqrt sum tanh tanh_ tanh_backward threshold_backward topk uniform_
 """)
 
 ALLOWED = VIEWS | EXACT | NARROW | FLOATING

@@ -83,6 +83,21 @@ def fused_sddmm(relation: Relation, expression: Expression, operands: Sequence[t
 
 def fused_spmm(relation: Relation, expression: Expression, operands: Sequence[torch.Tensor], repeats: Sequence[int], width: int, shape: Sequence[int], dtype: torch.dtype, reducer: Reducer, divisor: Divisor) -> tuple[torch.Tensor, torch.Tensor | None]: ...
 
+class Fold(enum.Enum):
+    sum = 0
+
+    mul = 1
+
+    max = 2
+
+    min = 3
+
+def groups_of(index: torch.Tensor, num_groups: int | None) -> Relation: ...
+
+def fold_edges(relation: Relation, fold: Fold, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]: ...
+
+def sample_hops(num_node_types: int, edges: Sequence[tuple[int, int, Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)], Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)], Sequence[int], Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)] | None, Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)] | None, Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)] | None]], seeds: Sequence[tuple[int, Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)], Annotated[NDArray, dict(shape=(None,), order='C', device='cpu', writable=False)] | None]], seed: int, replace: bool, disjoint: bool, latest: bool) -> tuple[list[tuple[Annotated[NDArray[numpy.int64], dict(shape=(None,))], Annotated[NDArray[numpy.int64], dict(shape=(None,))], list[int]]], list[tuple[Annotated[NDArray[numpy.int64], dict(shape=(None,))], Annotated[NDArray[numpy.int64], dict(shape=(None,))], Annotated[NDArray[numpy.int64], dict(shape=(None,))], list[int]]]]: ...
+
 def id_bound(ids: torch.Tensor) -> int: ...
 
 def ascending_order(ids: torch.Tensor) -> torch.Tensor: ...
