@@ -16,7 +16,6 @@ def index_sort(indices: Tensor, max_value: int | None) -> tuple[Tensor, Tensor]:
     # Our sort waits for the range of its keys, which torch's sort on CUDA need not.
     if not indices.is_cuda and not is_tracing(indices) and (max_value or 0) < 2**31:
         with suppress(GraphError):  # it takes only integers of 31 bits
-            order = kernels.ascending_order(indices).long()
-            return indices.index_select(0, order), order
+            return kernels.sort_index(indices)
     values, order = torch.sort(indices, stable=True)
     return values, order

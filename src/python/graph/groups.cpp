@@ -21,6 +21,18 @@ TorchRelation groups_of(TensorArg index, std::optional<i64> num_groups) {
           &queue.device()};
 }
 
+/// The index in ascending order, and the int64 position that each entry had.
+Tuple<TensorResult, TensorResult> sort_index(TensorArg index) {
+  TorchQueue queue(device_of(index));
+  const Tensor given = queue.view(index);
+  const auto found = graph::import_ids(queue, given, graph::max_count, "index");
+  const SortedPairs sorted = found.sorted
+                                 ? SortedPairs{found.ids, graph::iota(queue, found.ids.size())}
+                                 : sort_pairs(queue, found.ids, {}, found.bound);
+  return nb::make_tuple(ids_tensor(queue, sorted.keys, given.type),
+                        ids_tensor(queue, sorted.values, Scalar::int64));
+}
+
 Tuple<TensorResult, TensorResult> fold_edges(const TorchRelation& self, graph::Fold fold,
                                              TensorArg x) {
   Call call(*self.device);
@@ -42,6 +54,7 @@ void define(nb::module_& module) {
       .value("max", graph::Fold::max)
       .value("min", graph::Fold::min);
   module.def("groups_of", &groups_of, "index"_a, "num_groups"_a.none());
+  module.def("sort_index", &sort_index, "index"_a);
   module.def("fold_edges", &fold_edges, "relation"_a, "fold"_a, "x"_a);
 }
 
