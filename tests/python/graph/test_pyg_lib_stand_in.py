@@ -7,8 +7,6 @@ from scipy.interpolate import BSpline
 
 from tanglewood._pyg.pyg_lib import ops
 
-pytestmark = pytest.mark.everywhere
-
 
 def check(function, expected, inputs, device):
     """Compare a result and its gradients with those of a function in float64."""

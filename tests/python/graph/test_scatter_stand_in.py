@@ -10,8 +10,6 @@ import tanglewood
 from tanglewood._pyg import torch_scatter as ours
 from tanglewood._pyg.pyg_lib import ops as pyg_ops
 
-pytestmark = pytest.mark.everywhere
-
 REDUCTIONS = ["sum", "mean", "mul", "min", "max"]
 GROUPS = 5  # of which the last is empty
 # The shapes of the values and of the index, and the axis.
@@ -75,6 +73,7 @@ def test_scatter_and_its_gradient(device, reduce, layout):
 
 
 @pytest.mark.parametrize("reduce", REDUCTIONS)
+@pytest.mark.everywhere
 def test_a_long_group_in_16_bits_is_rounded_once(device, reduce):
     src = (1 + torch.randn(3000, 2) / 64).bfloat16()
     index = (torch.arange(3000) % 100 == 0).long()
@@ -82,6 +81,7 @@ def test_a_long_group_in_16_bits_is_rounded_once(device, reduce):
     assert_near(got, reference(src.double(), index, 0, 2, reduce), torch.bfloat16, roundings=1)
 
 
+@pytest.mark.everywhere
 def test_integers_are_exact_and_their_mean_is_rounded_down(device):
     big = 2**60
     src = torch.tensor([big + 1, 3, big + 2, -5, 0], device=device)
@@ -95,6 +95,7 @@ def test_integers_are_exact_and_their_mean_is_rounded_down(device):
     assert (values.dtype, positions.dtype) == (torch.int32, torch.int64)
 
 
+@pytest.mark.everywhere
 def test_the_first_of_equals_wins_and_nan_never_does(device):
     src = torch.tensor([[math.nan, 2, 2, math.nan, -math.inf]] * 2, device=device).requires_grad_()
     index = torch.tensor([[0, 0, 0, 1, 2], [1, 2, 0, 0, 0]], device=device)
