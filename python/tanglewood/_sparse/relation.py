@@ -82,13 +82,19 @@ def _copy(relation: Relation) -> Relation:
     return relation.reversed().reversed()
 
 
+def findable_ends(relation: Relation) -> tuple[Tensor, Tensor]:
+    """New int32 copies of the ends, from which `relation_of` finds what is built already."""
+    ends = relation.ids("src", torch.int32), relation.ids("dst", torch.int32)
+    _relations.add(ends, (relation.num_src, relation.num_dst), lambda: _copy(relation))
+    return ends
+
+
 def _tensors_of(relation: Relation) -> tuple[Tensor, Tensor]:
-    """int32 copies of the ends, made once, from which `relation_of` finds what is built already."""
+    """`findable_ends`, made once."""
     found = _tensors.get(relation)
     if found is None:
         with untraced():
-            ends = relation.ids("src", torch.int32), relation.ids("dst", torch.int32)
-            _relations.add(ends, (relation.num_src, relation.num_dst), lambda: _copy(relation))
+            ends = findable_ends(relation)
         _owned[ends[0]] = _owned[ends[1]] = True
         found = _tensors.setdefault(relation, ends)
     return found
