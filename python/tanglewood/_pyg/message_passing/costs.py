@@ -1,0 +1,51 @@
+"""Whether sorting a graph pays.
+
+Work is counted in values that PyG would gather and scatter, and that our kernels would not store.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+
+# The work that a value on an edge stands for.
+COPY = 1.0
+PRODUCT = 2.0
+ATTENTION = 4.0
+SOFTMAX = 2.0
+SCATTERED_SUM = 0.125  # we must read the rows too
+SCATTERED_EXTREME = 0.5
+
+
+@dataclass
+class Costs:
+    least_edges: int
+    """With no more edges or work than these, a call takes the host longer than the device."""
+    least_work: float
+    sort_once: float
+    """The work that takes as long as sorting a graph both ways, apart from that for each edge."""
+    sort_per_edge: float
+
+    def of_sorting(self, edges: int) -> float:
+        return self.sort_once + self.sort_per_edge * edges
+
+
+cpu = Costs(least_edges=1 << 9, least_work=1 << 15, sort_once=1 << 17, sort_per_edge=16)
+# An H100 sorts and plans an edge in 0.9 ns, in which time PyG moves about 64 values.
+gpu = Costs(least_edges=1 << 14, least_work=1 << 22, sort_once=1 << 26, sort_per_edge=64)
+
+# Up to this many attention weights, torch draws their dropout, so a seed gives PyG's mask.
+most_stored_weights = 1 << 26
+
+
+def costs_for(x: Tensor) -> Costs:
+    return cpu if x.is_cpu else gpu
+
+
+def exceeds(amount: float, bound: float) -> bool:
+    """`amount > bound`, which is false for a size that only the compiled program will know."""
+    if is_dynamo_compiling():
+        shapes = torch.fx.experimental.symbolic_shapes
+        return bool(getattr(shapes, "guard_or_false", bool)(amount > bound))
+    return amount > bound

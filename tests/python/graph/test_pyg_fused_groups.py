@@ -1,0 +1,91 @@
+"""PyG's `scatter`, `softmax`, `segment` and poolings on our kernels."""
+
+import pytest
+import torch
+from pyg_fusion_support import (
+    EDGES,
+    NODES,
+    edges,
+    leaf,
+    pyg,
+    pygs_own,
+    same_as_pyg,
+    sort_all,  # noqa: F401
+)
+
+pytestmark = pytest.mark.usefixtures("sort_all")
+utils = pyg.utils
+REDUCERS = "sum", "mean", "max", "min"
+LAYOUTS = [((EDGES,), 0), ((EDGES, 2, 5), 0), ((3, EDGES, 4), -2), ((3, EDGES), 1)]
+
+
+def offsets(device):
+    return torch.tensor([0, 0, 5, 6, 6, 100, EDGES, EDGES], device=device)
+
+
+@pytest.mark.parametrize("reduce", REDUCERS)
+@pytest.mark.parametrize(("shape", "dim"), LAYOUTS)
+def test_scatter(reduce, shape, dim, device):
+    x, index = leaf(device, *shape), edges(device)[1]
+    for size in None, NODES:
+        same_as_pyg(lambda: utils.scatter(x, index, dim, size, reduce).square(), [x], 2)  # noqa: B023
+
+
+@pytest.mark.everywhere
+@pytest.mark.parametrize("reduce", ["max", "min"])
+def test_ties_share_their_gradient_as_in_pyg(reduce, device):
+    given, sign = edges(device), 1 if reduce == "max" else -1
+    x, rows = (
+        (sign * torch.randint(-2, 2, (count, 6), device=device).float()).requires_grad_()
+        for count in (NODES, EDGES)
+    )
+    with torch.no_grad():
+        for each in x, rows:
+            each[:, :3] -= sign  # so that some ties are at zero
+    same_as_pyg(lambda: utils.scatter(rows, given[1], 0, NODES, reduce), [rows])
+    same_as_pyg(lambda: pyg.nn.SimpleConv(reduce)(x, given), [x])
+
+
+@pytest.mark.parametrize("value", ["nan", "inf", "-inf"])
+def test_values_that_are_not_finite(value, device):
+    x, index = torch.randn(EDGES, 2, device=device), edges(device)[1]
+    x[index == 1] = x[7] = float(value)
+    calls = [lambda r=r: utils.scatter(x, index, 0, NODES, r) for r in REDUCERS]
+    calls += [lambda r=r: utils.segment(x, offsets(device), r) for r in REDUCERS]
+    for call in *calls, lambda: utils.softmax(x, index):
+        with pygs_own():
+            expected = call()
+        torch.testing.assert_close(call(), expected, equal_nan=True)
+
+
+@pytest.mark.parametrize(("shape", "dim"), LAYOUTS)
+def test_softmax(shape, dim, device):
+    x, index = leaf(device, *shape), edges(device)[1]
+    same_as_pyg(lambda: utils.softmax(x, index, dim=dim), [x], 2)
+    runs = torch.repeat_interleave(offsets(device).diff())
+    with pygs_own():
+        expected = utils.softmax(x, runs, dim=dim)
+    torch.testing.assert_close(utils.softmax(x, ptr=offsets(device), dim=dim), expected)
+
+
+@pytest.mark.parametrize("reduce", REDUCERS)
+def test_segment_and_pooling(reduce, device, monkeypatch):
+    x, ptr = leaf(device, EDGES, 5), offsets(device)
+    batch = torch.repeat_interleave(ptr.diff())
+    with pygs_own():
+        expected = utils.scatter(x, batch, 0, len(ptr) - 1, reduce)
+    torch.testing.assert_close(utils.segment(x.detach(), ptr, reduce), expected)
+    if pool := getattr(pyg.nn, f"global_{reduce.replace('sum', 'add')}_pool", None):
+        same_as_pyg(lambda: pool(x, batch), [x])
+
+
+def test_what_is_left_to_pyg(device):
+    x, index = leaf(device, EDGES, 3), edges(device)[1]
+    same_as_pyg(lambda: utils.scatter(index, index).float(), fused=False)
+    same_as_pyg(lambda: utils.scatter(x.detach()[:0], index[:0], dim_size=2), fused=False)
+    with pytest.raises(ValueError, match="invalid `reduce`"):
+        utils.scatter(x, index, reduce="median")
+    with pytest.raises(ValueError, match="`dim` argument"):
+        utils.scatter(x, index, dim=2)
+    with pytest.raises((IndexError, RuntimeError), match="out of bounds|less than 3"):
+        utils.scatter(x, index, dim_size=3)
