@@ -125,7 +125,7 @@ def test_patched_functions_keep_their_identity():
 
 
 @forced
-@pytest.mark.skipif(not hasattr(torch.jit, "ScriptModule"), reason="torch has no TorchScript")
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="torch has no TorchScript")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.slow
 def test_torchscript_compiles_pygs_own_source(device):

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
-from tanglewood._pyg.message_passing.costs import costs_for, exceeds
+from tanglewood._pyg.message_passing import costs
 from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.node import Modes, saved_tensor_hooks
 from tanglewood._sparse.tracing import is_tracing
@@ -20,20 +20,22 @@ BASE_METHODS: dict[str, Any] = {}
 _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 _DEVICES = ("cpu", "mps", "xpu") if torch.version.hip else ("cpu", "cuda", "mps", "xpu")
 _MOST_EDGES = 1 << 30  # with loops added, the ids must still fit in 31 bits
+_is_jit_tracing = torch._C._is_tracing  # type: ignore[attr-defined]
 
 
 def is_large_index(index: Any, rank: int, edges: int | None = None) -> TypeGuard[Tensor]:
     """Whether we can take these ids, or offsets of `edges`, and the edges are many."""
-    if type(index) is not Tensor or index.dim() != rank or index.is_nested:
-        return False
     # `torch.jit.trace` makes sizes tensors.
-    if not is_dynamo_compiling() and torch._C._is_tracing():  # type: ignore[attr-defined]
+    if type(index) is not Tensor or (not (compiling := is_dynamo_compiling()) and _is_jit_tracing()):
         return False
-    count = index.shape[-1] if edges is None else edges
-    if not exceeds(count, costs_for(index).least_edges):
+    count = index.numel() // rank if edges is None else edges
+    least = (costs.cpu if index.is_cpu else costs.gpu).least_edges
+    if not (costs.exceeds(count, least) if compiling else count > least):
         return False
     return (
         settings.enabled
+        and index.dim() == rank
+        and not index.is_nested
         and index.layout is torch.strided
         and index.dtype in (torch.int64, torch.int32)
         and (rank == 1 or index.shape[0] == 2)

@@ -13,7 +13,6 @@ from torch.compiler import is_dynamo_compiling
 COPY = 1.0
 PRODUCT = 2.0
 ATTENTION = 4.0
-SOFTMAX = 2.0
 SCATTERED_SUM = 0.125  # we must read the rows too
 SCATTERED_EXTREME = 0.5
 
@@ -26,13 +25,20 @@ class Costs:
     sort_once: float
     """The work that takes as long as sorting a graph both ways, apart from that for each edge."""
     sort_per_edge: float
+    softmax: float = 2.0
+    """The work that a score stands for."""
 
     def of_sorting(self, edges: int) -> float:
         return self.sort_once + self.sort_per_edge * edges
 
+    def of_attention(self, heads: int, width: int) -> float:
+        """For one edge."""
+        return heads * (ATTENTION * width + self.softmax)
 
-cpu = Costs(least_edges=1 << 9, least_work=1 << 15, sort_once=1 << 17, sort_per_edge=16)
-# An H100 sorts and plans an edge in 0.9 ns, in which time PyG moves about 64 values.
+
+# On one AMD EPYC core, by the benchmark's `--rows once --always`. Our softmax alone loses there.
+cpu = Costs(least_edges=1 << 9, least_work=1 << 16, sort_once=1 << 17, sort_per_edge=16, softmax=-6)
+# Estimates. An H100 sorts and plans an edge in 0.9 ns, in which time PyG moves about 64 values.
 gpu = Costs(least_edges=1 << 14, least_work=1 << 22, sort_once=1 << 26, sort_per_edge=64)
 
 # Up to this many attention weights, torch draws their dropout, so a seed gives PyG's mask.

@@ -24,7 +24,7 @@ _REDUCERS |= {name: name for name in ("sum", "mean", "max", "min")}
 
 
 def scatter(src: Any, index: Any, dim: Any = 0, dim_size: Any = None, reduce: Any = "sum") -> Any:
-    if is_dynamo_compiling() or not is_large_index(index, 1) or reduce not in _REDUCERS:
+    if not is_large_index(index, 1) or is_dynamo_compiling() or reduce not in _REDUCERS:
         return NotImplemented
     reducer = _REDUCERS[reduce]
     each = costs.SCATTERED_SUM if reducer in ("sum", "mean") else costs.SCATTERED_EXTREME
@@ -38,10 +38,11 @@ def softmax(
 ) -> Any:
     if is_dynamo_compiling():
         return NotImplemented
-    if ptr is not None:
-        relation = _of_offsets(src, ptr, dim, costs.SOFTMAX)
-    elif is_large_index(index, 1):
-        relation = _of_index(src, index, dim, num_nodes, costs.SOFTMAX, any_count=True)
+    if type(ptr) is Tensor:
+        relation = _of_offsets(src, ptr, dim, costs.costs_for(ptr).softmax)
+    elif ptr is None and is_large_index(index, 1):
+        each = costs.costs_for(index).softmax
+        relation = _of_index(src, index, dim, num_nodes, each, any_count=True)
     else:
         relation = None
     if relation is None:

@@ -179,7 +179,7 @@ def _attended(layer: Any, x: Any, edge_index: Any, size: Any) -> Relation | None
         return None
     if (size is not None and tuple(size) != sizes) or not 0 <= layer.dropout <= 1:
         return None
-    work = costs.ATTENTION * layer.heads * layer.out_channels * edge_index.shape[1]
+    work = costs.costs_for(x_src).of_attention(layer.heads, layer.out_channels) * edge_index.shape[1]
     # A checkpoint's second run must draw the same mask, so no count of calls may decide.
     if (
         layer.dropout

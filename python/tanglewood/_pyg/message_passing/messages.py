@@ -105,7 +105,8 @@ def _transformer(layer: Any, given: dict[str, Any], reducer: str, index: Tensor)
     query, key, value = (end.rows for end in ends)
     if not query.dtype == key.dtype == value.dtype:
         return None
-    return Plan(costs.ATTENTION * math.prod(shape), partial(_attend, layer, query, key, value))
+    work = costs.costs_for(index).of_attention(*shape)
+    return Plan(work, partial(_attend, layer, query, key, value))
 
 
 def _attend(layer: Any, query: Tensor, key: Tensor, value: Tensor, relation: Relation) -> Tensor:
