@@ -22,7 +22,9 @@ NODES, EDGES, WIDTH = 12, 150, 8
 
 @pytest.fixture
 def sort_all(monkeypatch):
-    """Takes our path however small the graph and the features are."""
+    """Takes our path however small the graph and the features are. PyG has no extensions."""
+    for name in "WITH_TORCH_SCATTER", "WITH_SOFTMAX":
+        monkeypatch.setattr(pyg.typing, name, False)
     for name in "cpu", "gpu":
         monkeypatch.setattr(costs, name, costs.Costs(0, 0, 0, 0))
     monkeypatch.setattr(settings, "enabled", True)

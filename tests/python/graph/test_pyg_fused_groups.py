@@ -48,24 +48,28 @@ def test_ties_share_their_gradient_as_in_pyg(reduce, device):
 
 @pytest.mark.parametrize("value", ["nan", "inf", "-inf"])
 def test_values_that_are_not_finite(value, device):
-    x, index = torch.randn(EDGES, 2, device=device), edges(device)[1]
+    x, index = torch.randn(EDGES, 2), edges("cpu")[1]
     x[index == 1] = x[7] = float(value)
-    calls = [lambda r=r: utils.scatter(x, index, 0, NODES, r) for r in REDUCERS]
-    calls += [lambda r=r: utils.segment(x, offsets(device), r) for r in REDUCERS]
-    for call in *calls, lambda: utils.softmax(x, index):
+    calls = [(utils.scatter, index, 0, NODES, reduce) for reduce in REDUCERS]
+    calls += [(utils.segment, offsets("cpu"), reduce) for reduce in REDUCERS]
+    for function, ids, *options in *calls, (utils.softmax, index):
         with pygs_own():
-            expected = call()
-        torch.testing.assert_close(call(), expected, equal_nan=True)
+            expected = function(x, ids, *options)
+        actual = function(x.to(device), ids.to(device), *options).cpu()
+        torch.testing.assert_close(actual, expected, equal_nan=True)
 
 
 @pytest.mark.parametrize(("shape", "dim"), LAYOUTS)
 def test_softmax(shape, dim, device):
     x, index = leaf(device, *shape), edges(device)[1]
     same_as_pyg(lambda: utils.softmax(x, index, dim=dim), [x], 2)
-    runs = torch.repeat_interleave(offsets(device).diff())
+
+
+def test_softmax_over_segments(device):
+    x, runs = leaf(device, EDGES, 3), torch.repeat_interleave(offsets(device).diff())
     with pygs_own():
-        expected = utils.softmax(x, runs, dim=dim)
-    torch.testing.assert_close(utils.softmax(x, ptr=offsets(device), dim=dim), expected)
+        expected = utils.softmax(x, runs)
+    torch.testing.assert_close(utils.softmax(x, ptr=offsets(device)), expected)
 
 
 @pytest.mark.parametrize("reduce", REDUCERS)

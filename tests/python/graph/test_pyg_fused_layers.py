@@ -297,6 +297,7 @@ def test_ids_out_of_range(name, bad, device):
         MAIN[name]().to(device)(leaf(device, NODES, W), given)
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_transforms_and_forward_mode_take_pygs_path(device):
     layer, x, given = MAIN["gat"]().to(device), leaf(device, NODES, W), edges(device)
     before = launches()

@@ -112,7 +112,7 @@ def test_small_graphs_are_left_to_pyg(device):
     layer, x, given = gnn.GATConv(W, W).to(device), leaf(device, NODES, W), edges(device)
     before = launches()
     for _ in range(3):
-        gnn.global_max_pool(layer(x, given), torch.arange(NODES, device=device) // 4)
+        gnn.global_mean_pool(layer(x, given), torch.arange(NODES, device=device) // 4)
     assert launches() == before
 
 
@@ -129,7 +129,7 @@ def test_patched_functions_keep_their_identity():
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.slow
 def test_torchscript_compiles_pygs_own_source(device):
-    layer, x, given = gnn.GATConv(W, W).to(device), leaf(device, NODES, W), edges(device)
+    layer, x, given = gnn.GCNConv(W, W).to(device), leaf(device, NODES, W), edges(device)
     torch.testing.assert_close(torch.jit.script(layer)(x, given), layer(x, given))
 
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
+from tanglewood import DeviceUnavailable
 from tanglewood._pyg.message_passing import costs
 from tanglewood._pyg.message_passing.checks import exp_type, is_feature, is_large_index
 from tanglewood._pyg.message_passing.reductions import reduced, rows_at
@@ -38,8 +39,8 @@ def softmax(
 ) -> Any:
     if is_dynamo_compiling():
         return NotImplemented
-    if type(ptr) is Tensor:
-        relation = _of_offsets(src, ptr, dim, costs.costs_for(ptr).softmax)
+    if type(ptr) is Tensor and dim == 0:
+        relation = _of_offsets(src, ptr, costs.costs_for(ptr).softmax)
     elif ptr is None and is_large_index(index, 1):
         each = costs.costs_for(index).softmax
         relation = _of_index(src, index, dim, num_nodes, each, any_count=True)
@@ -58,7 +59,7 @@ def segment(src: Any, ptr: Any, reduce: Any = "sum") -> Any:
     # PyG's gradient for ties here is that of whichever package it has found.
     if is_extreme and torch.is_grad_enabled() and getattr(src, "requires_grad", True):
         return NotImplemented
-    if (relation := _of_offsets(src, ptr, 0, costs.SCATTERED_EXTREME)) is None:
+    if (relation := _of_offsets(src, ptr, costs.SCATTERED_EXTREME)) is None:
         return NotImplemented
     out = reduced(relation, reduce, stored(src), "e")
     return without_infinities(out) if is_extreme else out
@@ -83,17 +84,17 @@ def _of_index(
     return groups_for(index, count, each * src.numel())
 
 
-def _of_offsets(src: Any, ptr: Any, dim: Any, each: float) -> Relation | None:
+def _of_offsets(src: Any, ptr: Any, each: float) -> Relation | None:
     """Segments need no sort, so nothing is kept."""
-    if type(ptr) is not Tensor or not _has_rows(src, dim, ptr):
+    if type(ptr) is not Tensor or not _has_rows(src, 0, ptr):
         return None
-    if not is_large_index(ptr, 1, src.shape[dim]) or len(ptr) < 2:
+    if not is_large_index(ptr, 1, src.shape[0]) or len(ptr) < 2:
         return None
     if each * src.numel() <= costs.costs_for(ptr).of_sorting(0):
         return None
     try:
-        return Relation.of_segments(ptr[1:] - ptr[:-1], src.shape[dim])
-    except GraphError:  # they leave rows out or are no offsets, which is for PyG to judge
+        return Relation.of_segments(ptr[1:] - ptr[:-1], src.shape[0])
+    except (GraphError, DeviceUnavailable):  # offsets that leave rows out are for PyG to judge
         return None
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.compiler import is_dynamo_compiling
 from torch.nn.functional import dropout, leaky_relu, linear
 
 from tanglewood._pyg.message_passing import checks, costs
@@ -24,7 +23,7 @@ from tanglewood._sparse.ops.expression import text_of
 from tanglewood._sparse.ops.fused import FusedSddmm
 from tanglewood._sparse.ops.operands import in_type, upcast
 from tanglewood._sparse.ops.softmax import softmax
-from tanglewood._sparse.relation import Relation
+from tanglewood._sparse.relation import Relation, is_traced
 
 METHODS: dict[type, dict[str, Any]] = {}
 """Each class, and those of its methods that we do without calling them."""
@@ -45,7 +44,7 @@ def gcn(layer: Any, x: Any, edge_index: Any, edge_weight: Any = None) -> Any:
     relation = relation_for(edge_index, layer.flow, nodes, nodes, work, layer.add_self_loops)
     if relation is None:
         return NotImplemented
-    if _is_movable(layer.lin, x) and not _is_mapped_first(layer, x):
+    if not _is_lazy(layer) and _is_movable(layer.lin, x) and not _is_mapped_first(layer, x):
         return linear(_normalized_sum(relation, x, None), layer.lin.weight, layer.bias)
     mapped = layer.lin(x)
     # PyG's weights have the type of the input, which autocast has not narrowed.
@@ -58,7 +57,7 @@ def gcn(layer: Any, x: Any, edge_index: Any, edge_weight: Any = None) -> Any:
 def _normalized_sum(relation: Relation, x: Tensor, bias: Tensor | None) -> Tensor:
     """Both ends are divided by the root of their in-degree. The kernel knows the out-degree."""
     # Without a backward pass, nothing else would sort the edges by source.
-    if x.requires_grad and not is_dynamo_compiling() and is_balanced(relation):
+    if x.requires_grad and not is_traced(relation) and is_balanced(relation):
         return SpmmSum.call(relation, x, "u", None, "root", "root", bias)
     scales = degree_power(relation, "dst", -0.5, x.dtype)
     scales = scales.masked_fill(degrees(relation, "dst", torch.int32) == 0, 0)
@@ -71,7 +70,7 @@ def sage(layer: Any, x: Any, edge_index: Any, size: Any = None) -> Any:
     reducer = _reducer(layer, -2)
     if reducer not in ("sum", "mean") or not _is_matrix(x, edge_index):
         return NotImplemented
-    if layer.project or layer.normalize or not layer.root_weight:
+    if layer.project or layer.normalize or not layer.root_weight or _is_lazy(layer):
         return NotImplemented
     if not (_is_movable(layer.lin_l, x) and _is_movable(layer.lin_r, x)):
         return NotImplemented
@@ -85,6 +84,11 @@ def sage(layer: Any, x: Any, edge_index: Any, size: Any = None) -> Any:
     else:
         out = linear(SpmmSum.call(relation, x, "u", None, "one", divisor, None), weight, bias)
     return out.addmm_(x, layer.lin_r.weight.t())
+
+
+def _is_lazy(layer: Any) -> bool:
+    """Whether its maps may be made by its first call, which a checkpoint must repeat exactly."""
+    return not isinstance(layer.in_channels, int) or layer.in_channels <= 0
 
 
 def _is_movable(lin: Any, x: Tensor) -> bool:
@@ -101,8 +105,6 @@ def _is_movable(lin: Any, x: Tensor) -> bool:
 
 def _is_mapped_first(layer: Any, x: Tensor) -> bool:
     """Whether that moves fewer values along the edges. A sum of the inputs may need no gradient."""
-    if not isinstance(layer.in_channels, int) or layer.in_channels <= 0:
-        return True  # a lazy map must take one path before and after its first call
     passes = 2 if torch.is_grad_enabled() and not x.requires_grad else 1
     return bool(passes * layer.out_channels <= layer.in_channels)
 

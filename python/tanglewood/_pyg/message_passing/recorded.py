@@ -15,7 +15,7 @@ from torch.compiler import is_dynamo_compiling
 from tanglewood._pyg.message_passing import costs
 from tanglewood._pyg.message_passing.arguments import AtEnd
 from tanglewood._pyg.message_passing.checks import is_checkpointed, is_feature
-from tanglewood._pyg.message_passing.reductions import reduced
+from tanglewood._pyg.message_passing.reductions import reduced, shares_ties
 from tanglewood._sparse.fusion import settings
 from tanglewood._sparse.fusion.lazy import LazyTensor
 from tanglewood._sparse.fusion.lowering import Lowering
@@ -89,7 +89,7 @@ def on_nodes(
         isinstance(sent, Node)
         and sent.dtype.is_floating_point
         and layer.node_dim in (0, -1 - len(sent.shape))
-        and (reducer in ("sum", "mean") or not sent.requires_grad)
+        and (reducer in ("sum", "mean") or not shares_ties(sent.requires_grad, index.device))
     ):
         out = lowering.reduced(sent, reducer, sent.dtype)
     else:

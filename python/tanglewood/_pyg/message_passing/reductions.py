@@ -12,8 +12,8 @@ from tanglewood._sparse.ops.fused import FusedSddmm, FusedSpmm
 from tanglewood._sparse.ops.operands import upcast
 from tanglewood._sparse.relation import Relation
 
-has_torch_scatter: Callable[[], bool] = bool
-"""Whether PyG has found that package, to which it leaves these on CUDA."""
+has_torch_scatter: Callable[[], bool]
+"""Whether PyG has found that package, to which it leaves these on CUDA. `patches` sets it."""
 
 
 def _is_tied(x: Expression, best: Expression) -> Expression:
@@ -29,9 +29,10 @@ _SHARE_OF_EDGE = text_of(_share, "evv")
 _SHARE_OF_SOURCE = text_of(_share, "vuu")  # along the reversed edges
 
 
-def shares_ties(x: Tensor) -> bool:
+def shares_ties(requires_grad: bool, device: torch.device) -> bool:
     """Whether PyG would divide a gradient among tied rows. torch_scatter gives it to one."""
-    return x.requires_grad and torch.is_grad_enabled() and not (x.is_cuda and has_torch_scatter())
+    is_delegated = device.type == "cuda" and has_torch_scatter()
+    return requires_grad and torch.is_grad_enabled() and not is_delegated
 
 
 def reduced(relation: Relation, reducer: str, x: Tensor, target: str) -> Tensor:
@@ -39,7 +40,7 @@ def reduced(relation: Relation, reducer: str, x: Tensor, target: str) -> Tensor:
     if reducer in ("sum", "mean"):
         divisor = "degree" if reducer == "mean" else "one"
         return SpmmSum.call(relation, x, target, None, "one", divisor, None)
-    if not shares_ties(x):
+    if not shares_ties(x.requires_grad, x.device):
         return SpmmMinMax.call(relation, reducer, x, target)
     # PyG keeps gathered copies, so the caller may overwrite the features of nodes.
     out: Tensor = _Extreme.apply(relation, reducer, x.clone() if target == "u" else x, target)
