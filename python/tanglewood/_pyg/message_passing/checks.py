@@ -50,9 +50,17 @@ def _may_run_kernels(index: Tensor) -> bool:
     if forward_ad._current_level >= 0:
         return False
     if is_dynamo_compiling():
-        return not (torch.compiler.is_exporting() or torch._C._are_functorch_transforms_active())
+        return not (_is_exporting() or torch._C._are_functorch_transforms_active())
     # A replay may be given other edges in the same tensor.
     return not (is_tracing(index) or (index.is_cuda and torch.cuda.is_current_stream_capturing()))
+
+
+def _is_exporting() -> bool:
+    """Run outside the trace, in which older versions of Dynamo always say yes."""
+    return torch.compiler.is_exporting()
+
+
+_is_exporting._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def is_dense(x: Any, index: Tensor) -> TypeGuard[Tensor]:
