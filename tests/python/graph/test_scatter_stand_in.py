@@ -9,6 +9,7 @@ from rounding import assert_near
 import tanglewood
 from tanglewood._pyg import torch_scatter as ours
 from tanglewood._pyg.pyg_lib import ops as pyg_ops
+from tanglewood._pyg.reductions import scatter
 
 REDUCTIONS = ["sum", "mean", "mul", "min", "max"]
 GROUPS = 5  # of which the last is empty
@@ -21,6 +22,13 @@ LAYOUTS = {
     "broadcast": ((2, 3, 11), (2, 1, 11), -1),
     "elements": ((11, 3), (11, 3), 0),
 }
+
+
+@pytest.fixture(autouse=True)
+def our_sums(monkeypatch):
+    """Takes our kernels for sums that are small enough to be left to torch on a CPU."""
+    monkeypatch.setattr(scatter, "least_values_on_cpu", 0)
+    monkeypatch.setattr(scatter, "least_width_on_cpu", 0)
 
 
 def masked(src, index, dim, size):
@@ -70,6 +78,13 @@ def test_scatter_and_its_gradient(device, reduce, layout):
         src,
         device,
     )
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("reduce", ["sum", "mean"])
+def test_sums_that_are_left_to_torch(device, monkeypatch, reduce, layout):
+    monkeypatch.setattr(scatter, "least_values_on_cpu", 1000)
+    test_scatter_and_its_gradient(device, reduce, layout)
 
 
 @pytest.mark.parametrize("reduce", REDUCTIONS)
@@ -213,6 +228,16 @@ def test_an_index_is_sorted_once_and_again_after_a_write(device):
     assert costs[1] < costs[0] / 2
     index[0] = 2
     assert ours.scatter_sum(src, index).tolist() == [1, 2, 1]
+
+
+@pytest.mark.parametrize("reduce", ["sum", "max"])
+def test_the_values_and_the_result_may_be_overwritten_before_the_backward_pass(device, reduce):
+    x = torch.tensor([1.0, 2, 3], device=device, requires_grad=True)
+    src = 2 * x
+    out = ours.scatter(src, torch.tensor([1, 0, 1], device=device), reduce=reduce)
+    src.zero_()
+    out.mul_(2).sum().backward()
+    assert x.grad.tolist() == [4 if reduce == "sum" else 0, 4, 4]
 
 
 @pytest.mark.parametrize("reduce", ["mean", "mul", "max"])

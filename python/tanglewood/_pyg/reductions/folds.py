@@ -49,10 +49,10 @@ def extremes(groups: Groups, x: Tensor, reduce: str) -> tuple[Tensor, Tensor]:
     missing = edges < 0
     if rows.shape[0] == 0:
         values = in_type(rows.sum(0), x.dtype).expand(edges.shape)  # so that it has a gradient
-    elif x.is_floating_point():
-        values = rows.gather(0, edges.masked_fill(missing, 0))
-    else:  # `gather` is not known to keep every bit of an integer on mps
-        values = rows[edges, torch.arange(rows.shape[1], device=x.device)]
+    else:  # `gather` would keep all of `x` for its gradient
+        columns = torch.arange(rows.shape[1], device=x.device)
+        places = edges.masked_fill(missing, 0) * rows.shape[1] + columns
+        values = rows.reshape(-1).index_select(0, places.view(-1)).view(edges.shape)
     positions = edges % groups.length if groups.batch_axes and groups.length else edges
     return (
         groups.of_groups(values.masked_fill(missing, 0), x.shape),

@@ -77,12 +77,7 @@ class Groups:
 
 def by_index(index: Tensor, shape: Sequence[int], dim: int, size: int | None) -> Groups:
     """`index` names the group of each item of a tensor of this shape."""
-    index, batch_axes = aligned(index, shape, dim, "index")
-    length = shape[dim]
-    if index.shape[dim] != length:
-        if index.shape[dim] != 1:
-            raise GraphError(f"the index has {index.shape[dim]} entries for {length} items")
-        index = index.expand(resized(index.shape, dim, length))
+    (index, batch_axes), length = aligned_index(index, shape, dim), shape[dim]
     batches = math.prod(shape[axis] for axis in batch_axes)
     if not batches:
         size = size or 0
@@ -109,7 +104,7 @@ def by_index(index: Tensor, shape: Sequence[int], dim: int, size: int | None) ->
 
 def by_offsets(offsets: Tensor, shape: Sequence[int], dim: int) -> Groups:
     """Group i holds the items from `offsets[i]` up to `offsets[i + 1]`."""
-    offsets, batch_axes = aligned(offsets, shape, dim, "indptr")
+    offsets, batch_axes = _aligned(offsets, shape, dim, "indptr")
     if offsets.shape[dim] == 0:
         offsets = offsets.new_zeros(resized(offsets.shape, dim, 1))
     length = shape[dim]
@@ -128,7 +123,17 @@ def by_offsets(offsets: Tensor, shape: Sequence[int], dim: int) -> Groups:
     return Groups(relation, dim, batch_axes, length, offsets.shape[dim] - 1, has_margins=True)
 
 
-def aligned(
+def aligned_index(index: Tensor, shape: Sequence[int], dim: int) -> tuple[Tensor, tuple[int, ...]]:
+    """`_aligned`, with an entry for each item."""
+    index, batch_axes = _aligned(index, shape, dim, "index")
+    if index.shape[dim] == shape[dim]:
+        return index, batch_axes
+    if index.shape[dim] != 1:
+        raise GraphError(f"the index has {index.shape[dim]} entries for {shape[dim]} items")
+    return index.expand(resized(index.shape, dim, shape[dim])), batch_axes
+
+
+def _aligned(
     ids: Tensor, shape: Sequence[int], dim: int, name: str
 ) -> tuple[Tensor, tuple[int, ...]]:
     """A view of the same rank as `shape`, with 1 wherever it is broadcast, and its batch axes.

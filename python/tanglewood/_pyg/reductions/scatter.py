@@ -1,6 +1,5 @@
 """Reductions by index and by offsets, the gathers that undo them, and what each does to `out`."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor
 from tanglewood._pyg.reductions.folds import counts, divided, extremes, fold
 from tanglewood._pyg.reductions.groups import (
     Groups,
-    aligned,
+    aligned_index,
     by_index,
     by_offsets,
     checked_axis,
@@ -19,6 +18,11 @@ from tanglewood._pyg.reductions.groups import (
 from tanglewood._sparse.relation import GraphError
 from tanglewood._sparse.tracing import is_tracing
 from tanglewood._sparse.transfer import read
+
+# For our sums. On one core of an EPYC torch's took half our time for 3,000 rows of 64 values, and a
+# quarter for 500,000 single values; ours took 0.6 of its time for 500,000 rows of 32.
+least_values_on_cpu = 1 << 20
+least_width_on_cpu = 8
 
 
 def scatter(
@@ -165,21 +169,26 @@ def _extremes(
 
 
 def _suits_torch(src: Tensor, index: Tensor, dim: int) -> bool:
-    """Our kernels sort the index, which does not pay if each value has an entry of its own."""
-    if index.dim() == 1 or not src.is_floating_point():
+    """Whether torch's sum is the better one: ours sorts the index first."""
+    if not src.is_floating_point():
         return src.is_complex()
-    ids, batch_axes = aligned(index, src.shape, dim, "index")
-    return bool(batch_axes) and math.prod(ids.shape) == src.numel()
+    if src.is_cpu and src.element_size() >= 4:  # there its sums are as exact, and repeat too
+        return src.numel() < max(least_values_on_cpu, least_width_on_cpu * index.numel())
+    if index.dim() == 1:
+        return False
+    ids, batch_axes = aligned_index(index, src.shape, dim)
+    return bool(batch_axes) and ids.numel() == src.numel()
 
 
 def _scatter_add(
     src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, reduce: str
 ) -> Tensor:
-    ids = aligned(index, src.shape, dim, "index")[0].long().expand(src.shape)
-    size = _size(src, dim, out, dim_size)
-    shape = resized(src.shape, dim, index_bound(index) if size is None else size)
-    sums = (src.new_zeros(shape) if out is None else out).scatter_add(dim, ids, src)
+    ids, size = aligned_index(index, src.shape, dim)[0].long(), _size(src, dim, out, dim_size)
+    size = index_bound(index) if size is None else size
+    start = src.new_zeros(resized(src.shape, dim, size)) if out is None else out
+    sums = start.scatter_add(dim, ids.expand(src.shape), src)
     if reduce == "mean":
-        ones = src.new_ones((), dtype=torch.float32).expand(src.shape)
-        sums = divided(sums, ones.new_zeros(shape).scatter_add(dim, ids, ones))
+        ones = ids.new_ones(ids.shape, dtype=torch.float32)
+        sizes = ones.new_zeros(resized(ids.shape, dim, size)).scatter_add(dim, ids, ones)
+        sums = divided(sums, sizes)
     return sums if out is None else out.copy_(sums)
