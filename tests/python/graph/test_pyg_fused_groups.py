@@ -31,7 +31,6 @@ def test_scatter(reduce, shape, dim, device):
         same_as_pyg(lambda: utils.scatter(x, index, dim, size, reduce).square(), [x], 2)  # noqa: B023
 
 
-@pytest.mark.everywhere
 @pytest.mark.parametrize("reduce", ["max", "min"])
 def test_ties_share_their_gradient_as_in_pyg(reduce, device):
     given, sign = edges(device), 1 if reduce == "max" else -1

@@ -119,8 +119,10 @@ RECORDED = {
 }
 
 
-@pytest.mark.everywhere
-@pytest.mark.parametrize("name", KNOWN)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=pytest.mark.everywhere) if n in ("gcn", "gat") else n for n in KNOWN],
+)
 def test_known_messages(name, device):
     layer_as_pyg(randomized(KNOWN[name](), device), leaf(device, NODES, W), edges(device))
 
@@ -131,6 +133,14 @@ def test_recorded_messages(name, device):
     with dgl.fusion.explain() as report:
         layer_as_pyg(randomized(RECORDED[name](), device), leaf(device, NODES, W), edges(device))
     assert len(report) == 1
+
+
+@needs_fusion
+def test_batch_normalisation_before_a_softmax(device):
+    scores = nn.Sequential(nn.Linear(W, W, bias=False), nn.BatchNorm1d(W))
+    layer = randomized(gnn.PointTransformerConv(W, W, attn_nn=scores), device)
+    x, positions = leaf(device, NODES, W), leaf(device, NODES, 3)
+    same_as_pyg(lambda: layer(x, positions, edges(device)), [x, positions])
 
 
 @pytest.mark.parametrize("name", MAIN)

@@ -41,8 +41,9 @@ def set_costs(monkeypatch, *numbers):
 
 
 @forced
-@pytest.mark.everywhere
-@pytest.mark.parametrize("name", LOOPED)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=pytest.mark.everywhere) if n == "sgc" else n for n in LOOPED]
+)
 def test_a_graph_is_sorted_once_until_it_is_edited(name, device, sorted_graphs):  # noqa: F811
     layers = [LOOPED[name]().to(device) for _ in range(3)]
     x, given = leaf(device, NODES, W), edges(device)

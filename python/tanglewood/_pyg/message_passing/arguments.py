@@ -29,8 +29,8 @@ class Arguments(NamedTuple):
     by_method: dict[str, dict[str, Any]]
     num_src: int
     num_dst: int
-    index: Tensor
-    """The destinations: the very tensor that the methods are given."""
+    dst: Tensor
+    """The very tensor that the methods are given."""
 
 
 def by_name(names: Names, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any] | None:

@@ -20,13 +20,14 @@ BASE_METHODS: dict[str, Any] = {}
 _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 _DEVICES = ("cpu", "mps", "xpu") if torch.version.hip else ("cpu", "cuda", "mps", "xpu")
 _MOST_EDGES = 1 << 30  # with loops added, the ids must still fit in 31 bits
-_is_jit_tracing = torch._C._is_tracing  # type: ignore[attr-defined]
+_is_jit_tracing = torch._C._is_tracing
 
 
 def is_large_index(index: Any, rank: int, edges: int | None = None) -> TypeGuard[Tensor]:
     """Whether we can take these ids, or offsets of `edges`, and the edges are many."""
+    compiling = is_dynamo_compiling()
     # `torch.jit.trace` makes sizes tensors.
-    if type(index) is not Tensor or (not (compiling := is_dynamo_compiling()) and _is_jit_tracing()):
+    if type(index) is not Tensor or (not compiling and _is_jit_tracing()):
         return False
     count = index.numel() // rank if edges is None else edges
     least = (costs.cpu if index.is_cpu else costs.gpu).least_edges

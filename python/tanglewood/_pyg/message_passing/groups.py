@@ -12,8 +12,8 @@ from torch.compiler import is_dynamo_compiling
 from tanglewood import DeviceUnavailable
 from tanglewood._pyg.message_passing import costs
 from tanglewood._pyg.message_passing.checks import exp_type, is_feature, is_large_index
-from tanglewood._pyg.message_passing.reductions import reduced, rows_at
 from tanglewood._pyg.message_passing.recorded import running_relation, stored
+from tanglewood._pyg.message_passing.reductions import reduced, rows_at
 from tanglewood._pyg.message_passing.structure import groups_for
 from tanglewood._sparse.fusion.lazy import LazyTensor
 from tanglewood._sparse.ops import softmax as edge_softmax

@@ -123,6 +123,7 @@ def gat(
         return NotImplemented
     x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
     residual = None if layer.res is None else layer.res(x_dst)
+    dst: Tensor | None
     if layer.lin is None:
         src, dst = _heads(layer, layer.lin_src(x_src)), _heads(layer, layer.lin_dst(x_dst))
     else:
@@ -181,13 +182,11 @@ def _attended(layer: Any, x: Any, edge_index: Any, size: Any) -> Relation | None
         return None
     if (size is not None and tuple(size) != sizes) or not 0 <= layer.dropout <= 1:
         return None
-    work = costs.costs_for(x_src).of_attention(layer.heads, layer.out_channels) * edge_index.shape[1]
+    each = costs.costs_for(x_src).of_attention(layer.heads, layer.out_channels)
+    work = each * edge_index.shape[1]
     # A checkpoint's second run must draw the same mask, so no count of calls may decide.
-    if (
-        layer.dropout
-        and _has_many_weights(layer, edge_index)
-        and not pays_at_once(edge_index, work)
-    ):
+    draws_in_kernel = layer.dropout and _has_many_weights(layer, edge_index)
+    if draws_in_kernel and not pays_at_once(edge_index, work):
         return None
     return relation_for(edge_index, layer.flow, *sizes, work, layer.add_self_loops)
 

@@ -26,7 +26,7 @@ def apply() -> None:
     checks.REDUCERS.update({nn.MaxAggregation: "max", nn.MinAggregation: "min"})
     for name in "aggregate", "_check_input", "_set_size", "_collect", "_lift", "_index_select":
         checks.BASE_METHODS[name] = getattr(base, name)
-    reductions.has_torch_scatter = lambda: bool(torch_geometric.typing.WITH_TORCH_SCATTER)
+    reductions.extensions = torch_geometric.typing
     layers.LINEAR.add(nn.Linear)
 
     messages.learn(base.message, "copy")
@@ -71,7 +71,7 @@ def _patch_generated(kind: type) -> None:
             _patch(method, _ours_first, partial(ours, names))
 
 
-def _subclasses(kind: type) -> Iterator[type]:
+def _subclasses(kind: Any) -> Iterator[type]:
     for subclass in kind.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -17,7 +17,7 @@ def propagate(names: Names, layer: Any, /, edge_index: Any, *args: Any, **kwargs
     found = collect(layer, ("message", "update"), edge_index, given, names)
     if found is None or any(isinstance(x, AtEnd) for x in found.by_method["update"].values()):
         return NotImplemented
-    sent, index = found.by_method["message"], found.index
+    sent, index = found.by_method["message"], found.dst
     plan = messages.plan_for(layer, sent, reducer, index)
     each = recorded.work_per_edge(layer, sent, index) if plan is None else plan.work_per_edge
     work = each * index.shape[0]
@@ -40,7 +40,7 @@ def edge_updater(names: Names, layer: Any, /, edge_index: Any, *args: Any, **kwa
         given["size"] = None
     if (found := collect(layer, ("edge_update",), edge_index, given, names)) is None:
         return NotImplemented
-    read, index = found.by_method["edge_update"], found.index
+    read, index = found.by_method["edge_update"], found.dst
     work = recorded.work_per_edge(layer, read, index) * index.shape[0]
     relation = relation_for(edge_index, layer.flow, found.num_src, found.num_dst, work)
     if relation is None:

@@ -51,11 +51,13 @@ def stored(x: Tensor) -> Tensor:
     if not isinstance(x, LazyTensor):
         return x
     recording = x.recording
-    if x.node.value is not None or recording.updates:  # statistics must be updated just once
-        return x.computed("an operator of PyG took a value")
-    # Lowering uses up its nodes, which the rest of the function may still need.
-    with torch._C.DisableTorchFunction(), recording.modes.restored():
-        return Lowering(recording.relation).on_edges(_duplicate(x.node, {}))
+    # The recording must not take these calls for the function's own.
+    with torch._C.DisableTorchFunction():
+        if x.node.value is not None or recording.updates:  # statistics are updated just once
+            return x.computed("an operator of PyG took a value")
+        # Lowering uses up its nodes, which the rest of the function may still need.
+        with recording.modes.restored():
+            return Lowering(recording.relation).on_edges(_duplicate(x.node, {}))
 
 
 def _duplicate(node: Node, made: dict[Node, Node]) -> Node:

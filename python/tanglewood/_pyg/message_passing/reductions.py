@@ -1,6 +1,5 @@
 """Reductions with PyG's gradients: tied maxima or minima share theirs, as in `scatter_reduce`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,8 +11,8 @@ from tanglewood._sparse.ops.fused import FusedSddmm, FusedSpmm
 from tanglewood._sparse.ops.operands import upcast
 from tanglewood._sparse.relation import Relation
 
-has_torch_scatter: Callable[[], bool]
-"""Whether PyG has found that package, to which it leaves these on CUDA. `patches` sets it."""
+extensions: Any = None
+"""PyG's module of flags, which say what it has found. `patches` sets it."""
 
 
 def _is_tied(x: Expression, best: Expression) -> Expression:
@@ -31,7 +30,7 @@ _SHARE_OF_SOURCE = text_of(_share, "vuu")  # along the reversed edges
 
 def shares_ties(requires_grad: bool, device: torch.device) -> bool:
     """Whether PyG would divide a gradient among tied rows. torch_scatter gives it to one."""
-    is_delegated = device.type == "cuda" and has_torch_scatter()
+    is_delegated = device.type == "cuda" and extensions.WITH_TORCH_SCATTER
     return requires_grad and torch.is_grad_enabled() and not is_delegated
 
 

@@ -74,14 +74,16 @@ def relation_for(
         src, dst = _Ends.call_registered(None, edge_index, source, num_src, num_dst, loops)
         return TracedRelation(src, dst, num_src, num_dst)
     graph = _graph_for(edge_index[source], edge_index[1 - source], (num_src, num_dst), work)
-    return graph and (graph.with_loops if loops else graph.relation)
+    if graph is None:
+        return None
+    return graph.with_loops if loops else graph.relation
 
 
 def groups_for(index: Tensor, count: int | None, work: float) -> Relation | None:
     """A relation with an edge to the group of each item, whose sources mean nothing; or None."""
     # With another number of sources, no plan looks for clusters among them.
     graph = _graph_for(index, index, (None if count is None else count + 1, count), work)
-    return graph and graph.relation
+    return None if graph is None else graph.relation
 
 
 def pays_at_once(index: Tensor, work: float) -> bool:
