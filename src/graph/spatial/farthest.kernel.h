@@ -38,6 +38,8 @@ struct SampleFarthest {
     u32 changed[max_buckets];
   };
   using Item = Neighbor<T>;
+  // OpenCL takes a pointer to an instance of a template only once something has asked its size.
+  static_assert(sizeof(Item) + sizeof(Pack<T, 4>) == 6 * sizeof(T), "layout");
 
   /// Infinite, but 0 for a spare slot or a point that is not finite, which so comes last.
   static TW_FN T first_gap(In<T> point, u32 dims) {

@@ -93,6 +93,7 @@ Neighbors search(Queue& queue, const Points& points, const Points& queries,
   if (count_is_known) found.pairs = checked_pairs(sizes.nearest_pairs);
 
   const bool has_tree = wants_tree(queue, points, queries, sizes, options);
+  found.has_heaps = has_tree || !options.radius;
   const bool sorts_queries =
       has_tree && std::min(points.rows, queries.rows) >= least_to_sort_queries;
   Blocks blocks = make_blocks(queue, points, has_tree);
@@ -162,10 +163,11 @@ void write_pairs(Queue& queue, Neighbors found, bool neighbors_first, Span<i64> 
   if (found.pairs == 0) return;
   const u64 query_row = neighbors_first ? found.pairs : 0;
   with_wide(queue, found.type, [&]<class T>(T) {
-    launch<WritePairs<T>>(
-        queue, Cost{.operations = 8.0 * found.pairs * std::log2(found.limit + 1.0)},
-        {found.starts.size() - 1, query_row, found.pairs - query_row, found.limit, found.layout},
-        found.starts, found.lists.as<Neighbor<T>>(), rows);
+    launch<WritePairs<T>>(queue,
+                          Cost{.operations = 8.0 * found.pairs * std::log2(found.limit + 1.0)},
+                          {found.starts.size() - 1, query_row, found.pairs - query_row, found.limit,
+                           found.layout, found.has_heaps},
+                          found.starts, found.lists.as<Neighbor<T>>(), rows);
   });
 }
 

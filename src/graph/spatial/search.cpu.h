@@ -33,7 +33,7 @@ struct CpuSearch {
   Neighbor<T>* items;
 
   [[nodiscard]] bool is_short(const Query& query) const {
-    return p.layout != lists_absent && query.list.capacity <= short_list;
+    return Kernel::reorders(p) && query.list.capacity <= short_list;
   }
 
   template <class Lanes>

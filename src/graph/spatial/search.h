@@ -26,6 +26,7 @@ struct Neighbors {
   Scalar type = Scalar::float32;
   u32 limit = 0;
   u32 layout = 0;
+  bool has_heaps = false;  // long lists are yet to be sorted
 };
 
 /// For each query, its neighbours among the points of the same member. A radius search waits for

@@ -49,6 +49,8 @@ struct Search {
   using Params = SearchParams<T>;
   using Item = Neighbor<T>;
   using Four = Pack<T, 4>;
+  // OpenCL takes a pointer to an instance of a template only once something has asked its size.
+  static_assert(sizeof(Item) + sizeof(Four) == 6 * sizeof(T), "layout");
 
   struct Query {
     NeighborList<T> list;
@@ -65,6 +67,11 @@ struct Search {
   /// No point at a greater distance can join the list.
   static TW_FN T reach_of(Params p, Query query) {
     return p.by_radius != 0 ? p.reach : query.list.bar.distance;
+  }
+
+  /// A count keeps no list, and a radius scan meets the neighbours in their final order.
+  static TW_FN bool reorders(Params p) {
+    return p.layout != lists_absent && (p.by_radius == 0 || p.has_tree != 0);
   }
 
   /// Whether no later point of a scan can join the list.
@@ -87,7 +94,7 @@ struct Search {
     }
     if (p.first_block != 0) query.list.size = sizes[id];
     const u32 size = query.list.size;
-    if (p.layout == lists_absent || query.list.capacity == 0) {
+    if (!reorders(p) || query.list.capacity == 0) {
       if (size == query.list.capacity) query.list.bar = ranked(p, T(0), 0);
     } else if (query.list.capacity <= short_list) {
       for (u32 i = 0; i < size; ++i) sorted[i] = items[query.first_item + i];
@@ -101,7 +108,7 @@ struct Search {
   static TW_FN void finish(Params p, Query query, TW_THREAD Item* sorted, Out<u32> sizes,
                            Out<Item> items) {
     sizes[query.id] = query.list.size;
-    if (p.layout == lists_absent || query.list.capacity > short_list) return;
+    if (!reorders(p) || query.list.capacity > short_list) return;
     for (u32 i = 0; i < query.list.size; ++i) items[query.first_item + i] = sorted[i];
   }
 
@@ -113,7 +120,8 @@ struct Search {
       const Item item = ranked(p, distances[lane], ids[lane]);
       if (!is_nearer(item, query.list.bar)) continue;
       if (p.skips_same_id != 0 && item.id == query.id) continue;
-      if (p.layout == lists_absent) {
+      if (!reorders(p)) {
+        if (p.layout != lists_absent) items[query.first_item + query.list.size] = item;
         if (++query.list.size == query.list.capacity) query.list.bar = ranked(p, T(0), 0);
       } else if (query.list.capacity <= short_list) {
         add_to_sorted<T>(query.list, sorted, item);
@@ -209,14 +217,16 @@ struct WritePairs {
     u64 point_row;
     u32 limit;
     u32 layout;
+    u32 has_heaps;
   };
+  static_assert(sizeof(Neighbor<T>) == 2 * sizeof(T), "layout");
   static TW_FN void item(u64 i, Params p, In<u32> starts, Out<Neighbor<T> > items, Out<i64> pairs) {
     const u32 start = starts[i];
     const u32 size = starts[i + 1] - start;
     if (size == 0) return;
     const bool packed = p.layout == lists_packed;
     const Out<Neighbor<T> > list = items + (packed ? u64(start) : i * p.limit);
-    if ((packed ? size : p.limit) > short_list) sort_heap<T>(list, size);
+    if (p.has_heaps != 0 && (packed ? size : p.limit) > short_list) sort_heap<T>(list, size);
     for (u32 at = 0; at < size; ++at) {
       pairs[p.query_row + start + at] = i64(i);
       pairs[p.point_row + start + at] = list[at].id;

@@ -149,6 +149,8 @@ struct BoundChildren {
   enum : u32 { cpu_grain = 2048 };
   using Params = Level;
   using Box = Pack<T, 4>;
+  // OpenCL takes a pointer to an instance of a template only once something has asked its size.
+  static_assert(sizeof(Box) == 4 * sizeof(T), "layout");
 
   static TW_FN Pack<T, 2> extent_of(u32 low, u32 high, u64 axis, Params p, In<T> coordinates,
                                     Out<Box> boxes) {
