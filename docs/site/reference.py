@@ -32,7 +32,7 @@ PAGES = {
         "Subgraphs": "subgraph",
         "Transforms": "transforms",
         "Traversal": "traversal propagate",
-        "Sampling": "sampling random",
+        "Sampling": "sampling geometry random",
         "Data loaders": "dataloading dataloading.negative_sampler multiprocessing",
         "Data sets and files": "data",
         "Feature storage": "view frame",

@@ -17,6 +17,7 @@ from tanglewood.graph import data as data
 from tanglewood.graph import dataloading as dataloading
 from tanglewood.graph import function as function
 from tanglewood.graph import fusion as fusion
+from tanglewood.graph import geometry as geometry
 from tanglewood.graph import multiprocessing as multiprocessing
 from tanglewood.graph import nn as nn
 from tanglewood.graph import ops as ops

@@ -15,7 +15,6 @@ from tanglewood._sparse.ops.spmm import normalized_spmm
 from tanglewood.graph import function as fn
 from tanglewood.graph import nn as gnn
 from tanglewood.graph import ops
-from tanglewood.graph.transforms import _points
 
 LEAVES = 1000
 STAR = Dense(torch.arange(LEAVES), torch.zeros(LEAVES, dtype=int), LEAVES, 1)
@@ -284,27 +283,12 @@ def assert_nearest(g, x, k, exclude_self):
 
 @pytest.mark.parametrize("name", ["far", "two towns", "repeats", "padded", "float16", "bfloat16"])
 @pytest.mark.parametrize("width", [2, 40])
-def test_nearest_neighbours_are_exact_wherever_the_points_lie(name, width, device, monkeypatch):
-    monkeypatch.setattr("tanglewood.graph.transforms._points._DISTANCES_AT_ONCE", 30_000)
+def test_nearest_neighbours_are_exact_wherever_the_points_lie(name, width, device):
     x = cloud(name, width)
     for exclude_self in False, True:
         with torch.autocast(torch.device(device).type, torch.bfloat16):
             g = dgl.knn_graph(x.to(device), 5, exclude_self=exclude_self)
         assert_nearest(g, x, 5, exclude_self)
-
-
-@pytest.mark.parametrize("points", [120, 512])
-def test_far_clusters_do_not_have_every_distance_measured(points, device, float64, monkeypatch):
-    x = torch.rand(2, points, 8) / 10 + 1000 * torch.randint(2, (2, points, 1))
-    measure, widths = _points._measure, []
-
-    def counted(flat, own, candidates, k):
-        widths.append(candidates.shape[1])
-        return measure(flat, own, candidates, k)
-
-    monkeypatch.setattr(_points, "_measure", counted)
-    assert_nearest(dgl.knn_graph(x.to(device), 5), x, 5, False)
-    assert max(widths) < points
 
 
 def test_near_points_of_other_types(device, float64):

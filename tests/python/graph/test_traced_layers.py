@@ -78,7 +78,8 @@ def needs_newer_torch(name):
 
 def test_every_layer_has_a_case():
     layers = {k for k, v in vars(dgl.nn).items() if isinstance(v, type) and not k.startswith("_")}
-    assert layers - set(CASES) <= {"Identity", "KNNGraph", "RadialPooling", "ShiftedSoftplus"}
+    factories = {"KNNGraph", "RadiusGraph", "SegmentedKNNGraph"}
+    assert layers - set(CASES) <= {"Identity", "RadialPooling", "ShiftedSoftplus", *factories}
 
 
 @cases("GATConv", among=FEW)

@@ -165,6 +165,7 @@ def test_near_points_are_found_a_few_rows_at_a_time(device, monkeypatch):
     points = torch.tensor([[0.0, 0], [3, 4], [9, 9], [3, 4]], device=device, requires_grad=True)
     near, lengths = dgl.radius_graph(points, 5, self_loop=True, get_distances=True)
     assert pairs(near) == sorted([(u, v) for u in (0, 1, 3) for v in (0, 1, 3)] + [(2, 2)])
+    assert pairs(dgl.radius_graph(points, 7, p=1, self_loop=True)) == pairs(near)
     lengths.sum().backward()
     assert_close(points.grad.cpu(), torch.tensor([[-2.4, -3.2], [1.2, 1.6], [0, 0], [1.2, 1.6]]))
 

@@ -1,12 +1,15 @@
-"""Graphs that join points which lie near one another. Every pair's distance is worked out."""
+"""Graphs that join points which lie near one another."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from tanglewood._sparse.ops.operands import doubled_type, in_type, kernels, upcast
+from tanglewood._sparse.ops.operands import in_type, kernels, upcast
+from tanglewood._sparse.points import NO_LIMIT, Members, coordinates
+from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.batch_sizes import BatchSizes
 from tanglewood.graph._graph.ids import where_true
 from tanglewood.graph.base import DGLError
@@ -15,7 +18,6 @@ from tanglewood.graph.heterograph import DGLGraph
 
 _ALGORITHMS = ("bruteforce-blas", "bruteforce", "bruteforce-sharemem", "kd-tree", "nn-descent")
 _DISTANCES_AT_ONCE = 1 << 26
-_SPARE_CANDIDATES = 8  # beyond the k wanted, so that few points need the slow search
 
 
 def knn_graph(
@@ -31,7 +33,7 @@ def knn_graph(
         x: Points of shape (points, dimensions), or sets of them: (sets, points, dimensions).
         k: The number of neighbours, which is cut to as many as there are.
         algorithm: "bruteforce-blas", "bruteforce", "bruteforce-sharemem", "kd-tree" or
-            "nn-descent". All run the same exact search, which computes every distance.
+            "nn-descent". All run the same exact search.
         dist: "euclidean" or "cosine".
         exclude_self: Whether a point is left out of its own neighbours.
 
@@ -44,104 +46,53 @@ def knn_graph(
         >>> dgl.knn_graph(torch.tensor([[0.0], [1], [5]]), 1, exclude_self=True).edges()
         (tensor([1, 0, 1]), tensor([0, 1, 2]))
     """
+    if x.dim() not in (2, 3) or 0 in x.shape[:-1]:
+        raise DGLError(f"cannot find {k} neighbours among points of shape {tuple(x.shape)}")
+    sizes = [x.shape[-2]] * (len(x) if x.dim() == 3 else 1)
+    return segmented_knn_graph(x.flatten(0, -2), k, sizes, algorithm, dist, exclude_self)
+
+
+def segmented_knn_graph(
+    x: Tensor,
+    k: int,
+    segs: Sequence[int] | Tensor,
+    algorithm: str = "bruteforce-blas",
+    dist: str = "euclidean",
+    exclude_self: bool = False,
+) -> DGLGraph:
+    """Make a `knn_graph` for each of several sets of points, which may differ in size.
+
+    Args:
+        x: The points of one set after another, with shape (points, dimensions).
+        k: The number of neighbours, which is cut to as many as the smallest set has.
+        segs: The number of points in each set.
+        algorithm: As for `knn_graph`.
+        dist: "euclidean" or "cosine".
+        exclude_self: Whether a point is left out of its own neighbours.
+
+    Returns:
+        A batch on the device of `x`, with a member for each set.
+    """
     if algorithm not in _ALGORITHMS or dist not in ("euclidean", "cosine"):
         raise DGLError(f"there is no algorithm {algorithm!r} for the distance {dist!r}")
-    if k <= 0 or x.dim() not in (2, 3) or 0 in x.shape[:-1]:
+    if k <= 0 or x.dim() != 2:
         raise DGLError(f"cannot find {k} neighbours among points of shape {tuple(x.shape)}")
-    sets = _coordinates(x if x.dim() == 3 else x.unsqueeze(0))
-    members, points = sets.shape[:2]
-    k, skipped = min(operator.index(k), points - bool(exclude_self)), int(bool(exclude_self))
-    ids = torch.arange(members * points, device=x.device)
-    with torch.autocast(x.device.type, enabled=False):
-        if dist == "cosine":
-            sets = torch.nn.functional.normalize(sets, dim=-1)
-        src = _nearest(sets, ids.view(members, points), skipped + k)[:, skipped:]
-    g = graph((src.flatten(), ids.repeat_interleave(k)), num_nodes=len(ids))
-    g._node_splits, g._edge_splits = (
-        [BatchSizes([points] * members)],
-        [BatchSizes([points * k] * members)],
-    )
+    sizes = [operator.index(size) for size in (read(segs) if isinstance(segs, Tensor) else segs)]
+    if min(sizes, default=0) <= 0 or sum(sizes) != len(x):
+        raise DGLError(f"segs must be positive and add up to {len(x)} points, not {sizes}")
+    points, members = coordinates(x), Members.of_sizes(sizes)
+    if dist == "cosine":
+        points = kernels.unit_vectors(points, 0)
+    k = min(operator.index(k), min(sizes) - bool(exclude_self))
+    # A point is its own first neighbour, however many others lie on top of it.
+    others = k if exclude_self else k - 1
+    dst, src = kernels.find_neighbors(points, members, points, members, others, skips_same_id=True)
+    if not exclude_self:
+        ids = torch.arange(len(x), device=x.device).unsqueeze(1)
+        src, dst = (torch.cat([ids, end.view(len(x), others)], 1).flatten() for end in (src, dst))
+    g = graph((src, dst), num_nodes=len(x))
+    g._node_splits, g._edge_splits = [BatchSizes(sizes)], [BatchSizes([n * k for n in sizes])]
     return g
-
-
-def _coordinates(x: Tensor) -> Tensor:
-    """The points, in a type that can hold their distances."""
-    if x.is_floating_point():
-        return upcast(x.detach())
-    return x.to(torch.float64 if kernels.has_float64(x.device) else torch.float32)
-
-
-def _nearest(sets: Tensor, ids: Tensor, k: int) -> Tensor:
-    """The ids of each point's k nearest in its set, itself first, with shape (all points, k)."""
-    points, width = sets.shape[1:]
-
-    def search(dtype: torch.dtype, rows: int) -> tuple[Tensor, Tensor, bool]:
-        nearest, unsettled = _search(sets, ids, k, dtype, rows)
-        # Measuring every distance of a point costs about (width + 8) / 4 searches in float64.
-        return nearest, unsettled, len(unsettled) * (width + 8) > 4 * len(nearest)
-
-    # Tight clusters that are far apart need more digits. Where no wait is lost, a sample tells.
-    wide, sample = doubled_type(sets), points // 128 if sets.is_cpu else 0
-    if not (failed := bool(wide and sample >= 4 and search(sets.dtype, sample)[2])):
-        nearest, unsettled, failed = search(sets.dtype, points)
-    if failed and wide:
-        nearest, unsettled, _ = search(wide, points)
-    if len(unsettled):
-        flat, starts = sets.flatten(0, 1), ids[:, :1].expand(-1, points).flatten()
-        for rows in unsettled.split(max(1, _DISTANCES_AT_ONCE // (points * (width + 4)))):
-            nearest[rows] = _measure(flat, rows, starts[rows, None] + ids[0], k)[0]
-    return nearest
-
-
-def _search(
-    sets: Tensor, ids: Tensor, k: int, dtype: torch.dtype, rows: int
-) -> tuple[Tensor, Tensor]:
-    """`_nearest` for the first `rows` points of each set, and the positions of those in doubt.
-
-    |a|² + |b|² - 2 a·b is fast, but it cancels. So it only bounds the distances from below, in
-    `dtype`, and the points with the least bounds are measured by their differences.
-    """
-    members, points, width = sets.shape
-    flat, count = sets.flatten(0, 1), min(k + _SPARE_CANDIDATES, points)
-    centered = in_type(sets, dtype) - sets.mean(1, keepdim=True)
-    squares = centered.square().sum(-1, keepdim=True) * (1 - _product_error(centered))
-    left = torch.cat([-2 * centered, squares, squares.new_full(squares.shape, 1)], -1)
-    right = torch.cat([centered, left[..., -1:], squares], -1)
-    step = max(1, _DISTANCES_AT_ONCE * 4 // dtype.itemsize // members // max(points, count * width))
-    found, settled = [], []
-    for first in range(0, rows, step):
-        part = slice(first, min(first + step, rows))
-        own, bounds = ids[:, part], left[:, part] @ right.mT
-        bounds.diagonal(first, 1, 2).fill_(-torch.inf)
-        least, places = bounds.topk(count, largest=False)
-        candidates = places + ids[:, :1, None]
-        near, radius = _measure(flat, own.flatten(), candidates.flatten(0, 1), k)
-        others = least[..., -1].clamp(min=0)  # no other point's squared distance is less
-        found.append(near.view(*own.shape, k))
-        settled.append((others >= radius.view(own.shape).square()) & (others < torch.inf))
-    nearest = torch.cat(found, 1).flatten(0, 1)
-    if count == points:
-        return nearest, ids[0, :0]
-    return nearest, where_true(~torch.cat(settled, 1).flatten(), ids)
-
-
-def _measure(points: Tensor, own: Tensor, candidates: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """For each point in `own`, the k nearest of its `candidates`, and the last one's distance."""
-    others = points.index_select(0, candidates.flatten()).unflatten(0, candidates.shape)
-    distances = torch.linalg.vector_norm(others.add_(points[own, None], alpha=-1), dim=-1)
-    least, places = distances.masked_fill_(candidates == own[:, None], -1).topk(k, largest=False)
-    rows = torch.arange(len(own), device=own.device)
-    return candidates[rows[:, None], places], least[:, -1].clamp(min=0)
-
-
-def _product_error(x: Tensor) -> float:
-    """The greatest error of |a|² + |b|² - 2 a·b, as a share of |a|² + |b|²."""
-    try:
-        precision = torch.get_float32_matmul_precision() if x.dtype == torch.float32 else "highest"
-    except RuntimeError:  # it has been set for one backend alone
-        precision = "medium"
-    inputs = {"highest": 0, "high": 2**-8, "medium": 2**-5}[precision]  # TF32 and bfloat16
-    return inputs + 2 * (x.shape[-1] + 4) * torch.finfo(x.dtype).eps
 
 
 def radius_graph(
@@ -157,9 +108,9 @@ def radius_graph(
     Args:
         x: Points of shape (points, dimensions).
         r: The greatest distance.
-        p: The order of the norm; 2 is Euclidean.
+        p: The order of the norm; 2 is Euclidean. Any other works out every pair's distance.
         self_loop: Whether each point has an edge to itself.
-        compute_mode: How distances are computed, as in `torch.cdist`.
+        compute_mode: Ignored: distances always come from differences, which is exact.
         get_distances: Whether to return the edges' lengths too.
 
     Returns:
@@ -168,16 +119,21 @@ def radius_graph(
     """
     if r <= 0 or p <= 0 or x.dim() != 2 or not len(x):
         raise DGLError(f"cannot join points of shape {tuple(x.shape)} within {r} by the {p}-norm")
-    points, ids = _coordinates(x), torch.arange(len(x), dtype=torch.int32, device=x.device)
-    step, sources, destinations = max(1, _DISTANCES_AT_ONCE // len(x)), [], []
-    for first in range(0, len(x), step):
-        rows, columns = torch.meshgrid(ids[first : first + step], ids, indexing="ij")
-        near = torch.cdist(points[first : first + step], points, p, compute_mode) <= r
-        near = near | (rows == columns) if self_loop else near & (rows != columns)
-        found = where_true(near.flatten(), ids)
-        sources.append(rows.flatten()[found])
-        destinations.append(columns.flatten()[found])
-    src, dst = torch.cat(sources).long(), torch.cat(destinations).long()
+    points = coordinates(x)
+    if p == 2:
+        whole = Members.of_sizes([len(x)])
+        src, dst = kernels.find_neighbors(
+            points,
+            whole,
+            points,
+            whole,
+            NO_LIMIT,
+            float(r),
+            includes_radius=True,
+            skips_same_id=not self_loop,
+        )
+    else:
+        src, dst = _within_by_norm(points, r, p, self_loop)
     g = graph((src, dst), num_nodes=len(x))
     if not get_distances:
         return g
@@ -185,3 +141,17 @@ def radius_graph(
     # Not from cdist, whose gradient older versions of torch lack on mps.
     lengths = torch.linalg.vector_norm(upcast(ends[src]) - ends[dst], p, dim=1, keepdim=True)
     return g, in_type(lengths, x.dtype if x.is_floating_point() else torch.get_default_dtype())
+
+
+def _within_by_norm(points: Tensor, r: float, p: float, self_loop: bool) -> tuple[Tensor, Tensor]:
+    """The kernels measure by the 2-norm alone, so this works out every distance."""
+    ids = torch.arange(len(points), dtype=torch.int32, device=points.device)
+    step, sources, destinations = max(1, _DISTANCES_AT_ONCE // len(points)), [], []
+    for first in range(0, len(points), step):
+        rows, columns = torch.meshgrid(ids[first : first + step], ids, indexing="ij")
+        near = torch.cdist(points[first : first + step], points, p) <= r
+        near = near | (rows == columns) if self_loop else near & (rows != columns)
+        found = where_true(near.flatten(), ids)
+        sources.append(rows.flatten()[found])
+        destinations.append(columns.flatten()[found])
+    return torch.cat(sources).long(), torch.cat(destinations).long()

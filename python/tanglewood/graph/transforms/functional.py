@@ -25,7 +25,7 @@ from tanglewood.graph.transforms._features import (
     to_float,
     to_half,
 )
-from tanglewood.graph.transforms._points import knn_graph, radius_graph
+from tanglewood.graph.transforms._points import knn_graph, radius_graph, segmented_knn_graph
 
 __all__ = [
     "add_edges",
@@ -42,6 +42,7 @@ __all__ = [
     "remove_nodes",
     "remove_self_loop",
     "reverse",
+    "segmented_knn_graph",
     "to_bfloat16",
     "to_bidirected",
     "to_block",
