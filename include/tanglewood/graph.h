@@ -40,6 +40,14 @@ struct SamplingOptions {
   bool include_destinations = true;
 };
 
+struct NeighborOptions {
+  /// For a batch of B point sets, [B + 1, 1] of ids: where each starts, and then the number of
+  /// points. No edge joins two sets. Reading it waits for the device.
+  std::optional<DeviceRows> offsets{};
+  /// Whether a point may be its own neighbour.
+  bool loops = false;
+};
+
 /// An immutable directed graph on one stream, whose edges lead from a set of sources to a set of
 /// destinations. Copies share it, and its indexes, which are built on first use. It takes any rows
 /// of its stream. There are fewer than 2^31 sources, destinations and edges.
@@ -64,6 +72,15 @@ class TANGLEWOOD_API Graph {
         std::int64_t num_destinations);
   Graph(const Graph&) = default;
   Graph& operator=(const Graph&) = default;
+
+  /// A graph with edges to each point from its `k` nearest, or from all of a smaller set: nearest
+  /// first, with ties to the lower id. `points` is [n, dimensions] of float32 or float64.
+  static Graph of_nearest(const DeviceRows& points, std::int64_t k,
+                          const NeighborOptions& options = {});
+  /// The same from every point at a distance below `radius`, in order of id. It waits for the
+  /// device.
+  static Graph within_radius(const DeviceRows& points, double radius,
+                             const NeighborOptions& options = {});
 
   [[nodiscard]] DeviceStream stream() const;
   [[nodiscard]] std::size_t num_sources() const;
