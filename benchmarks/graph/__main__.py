@@ -14,12 +14,13 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.graph import kernels, messages, molecules, sampling, steps
+from benchmarks.graph import kernels, messages, molecules, points, sampling, steps
 from benchmarks.graph.session import MODULES, Session, import_libraries, machine
 from benchmarks.report import Report
 from benchmarks.workloads import graphs
 
-ROWS = (*kernels.ROWS, *steps.ROWS, *sampling.ROWS, *molecules.ROWS, *messages.ROWS)
+ROWS = (*kernels.ROWS, *steps.ROWS, *sampling.ROWS, *molecules.ROWS, *messages.ROWS, *points.ROWS)
+OTHERS = ("molecules", "messages", "points")
 MAIN = ("arxiv", "reddit", "products", "am", "molecules")
 
 
@@ -30,7 +31,7 @@ def parse_options() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add, gpu = parser.add_argument, torch.accelerator.current_accelerator(check_available=True)
-    add("--workloads", nargs="+", choices=[*graphs.GRAPHS, "molecules", "messages"], default=MAIN)
+    add("--workloads", nargs="+", choices=[*graphs.GRAPHS, *OTHERS], default=MAIN)
     add("--rows", nargs="+", choices=ROWS, default=ROWS)
     add("--libraries", nargs="+", choices=[*MODULES, "cusparse"], default=[*MODULES, "cusparse"])
     add("--device", type=torch.device, default=gpu or "cpu", help="default: a GPU if there is one")
@@ -48,6 +49,9 @@ def compare(session: Session, name: str, scale: float) -> None:
         return
     if name == "messages":
         messages.compare(session, scale)
+        return
+    if name == "points":
+        points.compare(session, scale)
         return
     graph = graphs.graph(name, scale)
     steps.compare(session, name, graph)
