@@ -16,7 +16,7 @@ from tanglewood._sparse.tracing import uncompiled
 
 def define(name: str, signature: str, function: Callable[..., Any]) -> None:
     """Define "namespace::op" by other operators, which autograd and tracers then see."""
-    _define(name, signature, function, "CompositeImplicitAutograd")
+    _define(name, signature, function, "CompositeImplicitAutograd", "FuncTorchBatchedDecomposition")
 
 
 def define_opaque(name: str, signature: str, function: Callable[..., Any]) -> None:
@@ -32,7 +32,7 @@ def define_opaque(name: str, signature: str, function: Callable[..., Any]) -> No
     torch.library.register_fake(operator, fake, lib=_library(operator.namespace))
 
 
-def _define(name: str, signature: str, function: Callable[..., Any], key: str) -> Any:
+def _define(name: str, signature: str, function: Callable[..., Any], *keys: str) -> Any:
     namespace, _, own = name.partition("::")
     library = _library(namespace)
     # Some write to `out`, so TorchScript must not drop a call whose result is unused.
@@ -47,9 +47,14 @@ def _define(name: str, signature: str, function: Callable[..., Any], key: str) -
         except GraphError as error:  # PyG's programs expect a RuntimeError
             raise Error(f"{own}: {error}") from None
 
-    # Each worker of a loader would take seconds to import the compiler, only to turn it off.
     hidden = uncompiled(kernel)
-    library.impl(own, lambda *a: (hidden if "torch._dynamo" in sys.modules else kernel)(*a), key)
+
+    def entry(*args: Any) -> Any:
+        # Each worker of a loader would take seconds to import the compiler, only to turn it off.
+        return hidden(*args) if "torch._dynamo" in sys.modules else kernel(*args)
+
+    for key in keys:
+        library.impl(own, entry, key)
     return operator
 
 

@@ -240,6 +240,17 @@ def test_the_values_and_the_result_may_be_overwritten_before_the_backward_pass(d
     assert x.grad.tolist() == [4 if reduce == "sum" else 0, 4, 4]
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error:There is a performance drop")
+@pytest.mark.parametrize("reduce", ["sum", "max"])
+def test_vmap(device, compiler, reduce):
+    src, index, _ = example("middle")
+    got = torch.vmap(lambda x: ours.scatter(x, index.to(device), 0, None, GROUPS, reduce))(
+        src.to(device)
+    )
+    assert_near(got, reference(src.double(), index, 1, GROUPS, reduce), torch.float32)
+
+
 @pytest.mark.parametrize("reduce", ["mean", "mul", "max"])
 def test_second_derivatives(device, float64, reduce):
     src = torch.randn(5, 2, dtype=float64, device=device, requires_grad=True)
