@@ -42,7 +42,7 @@ def called_by_the_package(frame):
         if file.startswith(ON_THE_HOST):
             return False
         if not file.startswith((TORCH, __file__)):
-            drawn_on_the_host = frame.f_code.co_name == "choice"
+            drawn_on_the_host = frame.f_code.co_name in ("choice", "_neighbor_sampler")
             return file.startswith(WATCHED) and not drawn_on_the_host
         frame = frame.f_back
     return False

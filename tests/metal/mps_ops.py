@@ -19,7 +19,7 @@ VIEWS = names("""
 # These move or compare values of any type, with all their bits.
 EXACT = names("""
     _sparse_coo_tensor_with_dims_and_tensors _to_copy cat clone copy_ eq.Scalar eq.Tensor
-    fill_.Scalar ge.Scalar ge.Tensor gt.Scalar gt.Tensor index.Tensor index_put index_put_
+    fill_.Scalar full ge.Scalar ge.Tensor gt.Scalar gt.Tensor index.Tensor index_put index_put_
     index_select le.Scalar lt.Scalar lt.Tensor ne.Scalar ne.Tensor new_full new_ones new_zeros ones
     repeat stack zero_ zeros zeros_like
 """)

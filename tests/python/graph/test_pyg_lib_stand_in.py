@@ -5,7 +5,7 @@ import torch
 from rounding import assert_all_near, assert_near
 from scipy.interpolate import BSpline
 
-from tanglewood._pyg.pyg_lib import ops
+from tanglewood._pyg.pyg_lib import ops, sampler
 
 
 def check(function, expected, inputs, device):
@@ -126,3 +126,34 @@ def test_spline_weighting(device):
 def test_bad_operands_are_named(device, call, message):
     with pytest.raises(RuntimeError, match=message):
         call(torch.ones(3, 2, device=device), lambda ids: torch.tensor(ids, device=device))
+
+
+def test_the_functions_on_points_pass_their_arguments_on(device):
+    x = torch.tensor([[0.0], [1], [3], [7]], device=device)
+    ptr = torch.tensor([0, 2, 4], device=device)
+    assert ops.knn(x, x[1:2], 2).tolist() == [[0, 0], [1, 0]]
+    assert ops.radius(x, x, 4.0, ptr, ptr, ignore_same_index=True).tolist() == [[0, 1], [1, 0]]
+    assert ops.nearest(x, x[1:3], ptr, ptr // 2).tolist() == [0, 0, 1, 1]
+    assert ops.fps(x, ptr[::2], 0.5, False).tolist() == [0, 3]
+    assert ops.grid_cluster(x, x[2]).tolist() == [0, 0, 1, 2]
+    assert ops.graclus_cluster(ptr, ptr.new_tensor([1, 1, 0, 0])).tolist() == [0, 0]
+
+
+def test_a_walk_stays_at_a_dead_end(device, idtype):
+    rowptr, col, seed = (
+        torch.tensor(x, dtype=idtype, device=device) for x in ([0, 1, 2, 2], [1, 2], [0])
+    )
+    walks = sampler.random_walk(rowptr, col, seed, 3)
+    assert (walks.tolist(), walks.dtype) == ([[0, 1, 2, 2]], idtype)
+
+
+@pytest.mark.slow
+def test_compiled_code_leaves_out_a_search_and_keeps_the_rest(device, compiler):
+    def function(x, ptr, weight):
+        near = ops.knn(x, x, 2)[1]
+        return ops.softmax_csr(ops.segment_matmul(x, ptr, weight), ptr)[near]
+
+    given = [
+        x.to(device) for x in (torch.randn(6, 3), torch.tensor([0, 2, 6]), torch.randn(2, 3, 4))
+    ]
+    assert_near(compiler(function, backend="aot_eager")(*given), function(*given), torch.float32)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tanglewood._pyg import products, sampling, sorting, splines
+from tanglewood._pyg import points, products, sampling, sorting, splines, walks
 from tanglewood._pyg.reductions.composite import softmax_csr
 from tanglewood._pyg.reductions.operators import define_reductions
 from tanglewood._pyg.registry import define, define_opaque
@@ -13,6 +13,7 @@ _SAMPLING_OPTIONS = (
     "bool csc=False, bool replace=False, bool directed=True, bool disjoint=False, "
     "str temporal_strategy='uniform', bool return_edge_id=True"
 )
+_POINTS = "Tensor x, Tensor y, Tensor? ptr_x=None, Tensor? ptr_y=None"
 _TENSORS, _COUNTS = "Dict(str, Tensor)", "Dict(str, int[])"
 
 _COMPOSED: dict[Callable[..., Any], str] = {
@@ -32,6 +33,20 @@ _COMPOSED: dict[Callable[..., Any], str] = {
 }
 
 _OPAQUE: dict[Callable[..., Any], str] = {
+    points.knn: f"({_POINTS}, int k=1, bool cosine=False, int num_workers=1) -> Tensor",
+    points.radius: (
+        f"({_POINTS}, float r=1.0, int max_num_neighbors=32, int num_workers=1, "
+        "bool ignore_same_index=False) -> Tensor"
+    ),
+    points.nearest: f"({_POINTS}) -> Tensor",
+    points.fps: "(Tensor src, Tensor ptr, float ratio=0.5, bool random_start=True) -> Tensor",
+    points.grid_cluster: (
+        "(Tensor pos, Tensor size, Tensor? start=None, Tensor? end=None) -> Tensor"
+    ),
+    points.graclus_cluster: "(Tensor rowptr, Tensor col, Tensor? weight=None) -> Tensor",
+    walks.random_walk: (
+        "(Tensor rowptr, Tensor col, Tensor seed, int walk_length, float p, float q) -> Tensor"
+    ),
     sampling.neighbor_sample: (
         "(Tensor rowptr, Tensor col, Tensor seed, int[] num_neighbors, Tensor? node_time=None, "
         "Tensor? edge_time=None, Tensor? seed_time=None, Tensor? edge_weight=None, "

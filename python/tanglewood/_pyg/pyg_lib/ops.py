@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from tanglewood._pyg.pyg_lib.points import fps, graclus_cluster, grid_cluster, knn, nearest, radius
 from tanglewood._pyg.pyg_lib.reductions import (
     scatter_log_softmax,
     scatter_logsumexp,
@@ -34,10 +35,16 @@ from tanglewood._pyg.torch_scatter import (
 )
 
 __all__ = [
+    "fps",
     "gather_coo",
     "gather_csr",
+    "graclus_cluster",
+    "grid_cluster",
     "grouped_matmul",
     "index_sort",
+    "knn",
+    "nearest",
+    "radius",
     "sampled_add",
     "sampled_div",
     "sampled_mul",

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tanglewood._pyg.sampling import EdgeType, key_of
 
-__all__ = ["hetero_neighbor_sample", "neighbor_sample", "subgraph"]
+__all__ = ["hetero_neighbor_sample", "neighbor_sample", "random_walk", "subgraph"]
 
 
 def neighbor_sample(
@@ -113,3 +113,22 @@ def subgraph(
         Offsets of shape (n + 1,), and the neighbour and the position of each edge that is kept.
     """
     return torch.ops.pyg.subgraph(rowptr, col, nodes, return_edge_id)
+
+
+def random_walk(
+    rowptr: Tensor, col: Tensor, seed: Tensor, walk_length: int, p: float = 1.0, q: float = 1.0
+) -> Tensor:
+    """Walk along random edges, on any device, with the bias of node2vec.
+
+    Args:
+        rowptr: The offsets of each node's edges, with shape (nodes + 1,).
+        col: The neighbour at the other end of each edge, with shape (edges,).
+        seed: The first node of each walk, with shape (walks,).
+        walk_length: The number of steps.
+        p: A step back to the previous node has the weight 1 / p.
+        q: A step to a node that has no edge to the previous one has the weight 1 / q.
+
+    Returns:
+        Nodes of shape (walks, walk_length + 1). At a dead end the node repeats.
+    """
+    return torch.ops.pyg.random_walk(rowptr, col, seed, walk_length, p, q)
