@@ -18,6 +18,8 @@ IN_WHEEL = [
     # The build leaves out any folder of ours that is named .dist-info.
     "tanglewood/_alias/shims/dgl/dgl.egg-info/PKG-INFO",
     "tanglewood/_alias/shims/lightgbm/lightgbm.egg-info/PKG-INFO",
+    "tanglewood/_alias/shims/pyg_lib/pyg_lib.egg-info/PKG-INFO",
+    "tanglewood/_alias/shims/hooks/sitecustomize.py",
     "tanglewood/_core.*so",
     "tanglewood/include/tanglewood/lightgbm.h",
     "tanglewood/include/tanglewood/plugin.h",

@@ -1,10 +1,13 @@
-"""Answers `import dgl` and `import lightgbm` with our own modules.
+"""Answers `import dgl`, `import lightgbm` and the imports of PyG's extensions with our modules.
 
 Each name has a folder under `shims`, with package metadata and a module that calls `answer`. That
 folder is on the path only in a program that asked for the alias and in its children, so the real
 packages are never shadowed. Within a process, a finder gives each of our modules its second name,
-and then calls the module's `_when_aliased`, if it has one. The folder of `dgl` also holds the
-stand-in for `torch.jit.script`, and a `sitecustomize` that installs it as a child process starts.
+and then calls the module's `_when_aliased`, if it has one.
+
+PyG itself is not replaced, so its folder does not exist: the entry on the path only tells children
+that it was chosen. The folder `hooks` has what acts when torch or PyG is imported, and a
+`sitecustomize` that installs that as a child process starts.
 """
 
 import importlib
@@ -18,27 +21,44 @@ from typing import Any
 
 from tanglewood._core import Error
 
-PACKAGES = {"dgl": "tanglewood.graph", "lightgbm": "tanglewood.boost"}
+PYG = "torch_geometric"
+EXTENSIONS = "pyg_lib", "torch_cluster", "torch_scatter"
+PACKAGES = {
+    "dgl": "tanglewood.graph",
+    "lightgbm": "tanglewood.boost",
+    **{name: f"tanglewood._pyg.{name}" for name in EXTENSIONS},
+}
+NAMES = *PACKAGES, PYG
+_HOOKS = "hooks"
 
 
 def alias(*names: str) -> None:
-    """Answer `import dgl` and `import lightgbm` with tanglewood, here and in child processes.
+    """Run DGL, LightGBM and PyTorch Geometric on tanglewood, here and in child processes.
 
-    Call this before either is imported. It lasts as long as the process. With `dgl` comes a
-    stand-in for `torch.jit.script` if torch has none: it returns its argument uncompiled.
+    `import dgl` and `import lightgbm` give our packages, so call this before either. PyG stays, and
+    gets fused message passing and stand-ins for the extensions that are not installed; it may be
+    imported already. This lasts as long as the process, and imports neither torch nor PyG. With any
+    name but "lightgbm" comes a stand-in for `torch.jit.script` if torch has none: it returns its
+    argument uncompiled.
 
     Args:
-        *names: "dgl" or "lightgbm", to replace that one alone. With none, both are replaced.
+        *names: Some of "dgl", "lightgbm" and "torch_geometric", which are all chosen by default.
+            "pyg_lib", "torch_cluster" and "torch_scatter" each replace that extension, even if it
+            is installed.
 
     Raises:
-        Error: The real package is already imported.
+        Error: A real package that is to be replaced is already imported.
     """
-    chosen = names or tuple(PACKAGES)
+    chosen = list(names or ("dgl", "lightgbm", PYG))
     for name in chosen:
-        if name not in PACKAGES:
-            raise ValueError(f"tanglewood can stand in for 'dgl' and 'lightgbm', not {name!r}")
-        if sys.modules.get(name) not in (None, sys.modules.get(PACKAGES[name])):
+        if name not in NAMES:
+            raise ValueError(f"tanglewood can stand in for {', '.join(NAMES)}, not {name!r}")
+        if name != PYG and sys.modules.get(name) not in (None, sys.modules.get(PACKAGES[name])):
             raise Error(f"the real {name} is already imported: call tanglewood.alias() before that")
+    if PYG in chosen:
+        chosen += [name for name in EXTENSIONS if not _is_present(name)]
+    if set(chosen) != {"lightgbm"}:
+        chosen.append(_HOOKS)
     for name in chosen:
         # multiprocessing hands its children sys.path, and subprocess the environment.
         shim = _shim_folder(name)
@@ -46,14 +66,21 @@ def alias(*names: str) -> None:
         inherited = os.environ.get("PYTHONPATH")
         folders = inherited.split(os.pathsep) if inherited else []
         os.environ["PYTHONPATH"] = os.pathsep.join(_put_first(shim, folders))
-        _install(name)
+    inherit()
+    if sys.modules.get(PYG) is not None and {PYG, *EXTENSIONS} & set(chosen):
+        importlib.import_module("tanglewood._pyg.startup").after_import(late=True)
 
 
 def inherit() -> None:
-    """Take up a parent's aliases, so that they also cover modules imported by our own names."""
-    for name in PACKAGES:
-        if _shim_folder(name) in sys.path:
-            _install(name)
+    """Take up the aliases on the path, so that they also cover modules imported by our names."""
+    for name in filter(is_aliased, PACKAGES):
+        _install(name)
+    if is_aliased(_HOOKS):
+        importlib.import_module("_tanglewood_hooks").install()
+
+
+def is_aliased(name: str) -> bool:
+    return _shim_folder(name) in sys.path
 
 
 def answer(name: str) -> None:
@@ -64,6 +91,14 @@ def answer(name: str) -> None:
 
 def _shim_folder(name: str) -> str:
     return os.path.join(os.path.dirname(__file__), "shims", name)
+
+
+def _is_present(name: str) -> bool:
+    """Whether `import name` is answered already. A bare folder of that name does not count."""
+    if name in sys.modules:
+        return True
+    spec = importlib.util.find_spec(name)
+    return spec is not None and spec.origin is not None
 
 
 def _put_first(folder: str, folders: Sequence[str]) -> list[str]:
@@ -79,8 +114,6 @@ def _install(name: str) -> None:
         finder = _Finder(name)
         sys.meta_path.insert(0, finder)
         finder.mirror(finder.ours)
-        if name == "dgl":
-            importlib.import_module("_tanglewood_torchscript").install()
 
 
 class _Finder:

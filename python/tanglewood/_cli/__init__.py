@@ -7,7 +7,7 @@ import sys
 from tanglewood import __version__
 
 _COMMANDS = {
-    "run": "run a DGL or LightGBM program, unchanged, on tanglewood",
+    "run": "run a DGL, LightGBM or PyG program, unchanged, on tanglewood",
     "boost": "train and predict from files, with LightGBM's config files and arguments",
     "doctor": "list the devices, check every kernel on each, and print a report",
 }

@@ -1,25 +1,31 @@
-"""Run a program with `import dgl` and `import lightgbm` answered by tanglewood."""
+"""Run a DGL, LightGBM or PyTorch Geometric program on tanglewood."""
 
 import argparse
 import os
 import sys
 from typing import NoReturn
 
-from tanglewood._alias import PACKAGES, alias
+from tanglewood._alias import NAMES, alias
 
 
 def main(arguments: list[str]) -> NoReturn:
     parser = argparse.ArgumentParser(
         prog="tanglewood run",
-        usage="%(prog)s [--only NAME] (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]",
+        usage="%(prog)s [--only NAME]... (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]",
         description=__doc__,
     )
-    parser.add_argument("--only", choices=PACKAGES, help="replace this package alone")
+    parser.add_argument(
+        "--only",
+        action="append",
+        choices=NAMES,
+        default=[],
+        help="serve only the packages so named; an extension of PyG is replaced even if installed",
+    )
     start = _program_start(arguments)
     only = parser.parse_args(arguments[:start]).only
     if start == len(arguments):
         parser.error("name a script, or a module after -m")
-    alias(*([only] if only else PACKAGES))
+    alias(*only)
     # A new interpreter gives the program exactly Python's __main__, tracebacks and exit status.
     os.execv(sys.executable, [sys.executable, *arguments[start:]])
 

@@ -2,7 +2,9 @@
 
 - `pyg_lib`, `torch_scatter`, `torch_cluster`: the stand-ins. Their functions only call operators,
   so TorchScript can compile them.
-- `reductions`, `products`, `splines`, `points`, `sampling`: what those operators do.
+- `reductions`, `products`, `splines`, `sorting`, `points`, `sampling`, `walks`: what those
+  operators do.
+- `message_passing`: runs PyG's own layers on our kernels.
 - `registry`: makes a function an operator of `torch.ops`.
 - `startup`: runs around the import of `torch_geometric`.
 

@@ -53,9 +53,9 @@ def test_importing_a_module_keeps_the_function_of_its_name(python):
 def test_modules_imported_before_the_alias_get_their_names(python):
     code = """
         import sys, tanglewood.boost
-        tanglewood.alias(); tanglewood.alias()
+        tanglewood.alias(); once = sys.path.copy(); tanglewood.alias()
         assert sys.modules["lightgbm.basic"].Booster is tanglewood.boost.Booster
-        assert sum("shims" in folder for folder in sys.path) == 2
+        assert sorted(sys.path) == sorted(once)
     """
     python("-c", code)
 
