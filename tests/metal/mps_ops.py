@@ -12,8 +12,9 @@ def names(text):
 # These read no values.
 VIEWS = names("""
     _unsafe_view alias as_strided detach diagonal empty.memory_format empty_like empty_strided
-    expand lift_fresh new_empty permute select.int slice.Tensor split.Tensor split_with_sizes
-    new_empty_strided squeeze.dim t transpose.int unbind.int unsafe_split.Tensor unsqueeze view view.dtype
+    expand lift_fresh new_empty new_empty_strided permute select.int slice.Tensor split.Tensor
+    split_with_sizes squeeze.dim t transpose.int unbind.int unsafe_split.Tensor unsqueeze view
+    view.dtype
 """)
 
 # These move or compare values of any type, with all their bits.

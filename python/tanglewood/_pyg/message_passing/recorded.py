@@ -53,7 +53,8 @@ def stored(x: Tensor) -> Tensor:
     recording = x.recording
     # The recording must not take these calls for the function's own.
     with torch._C.DisableTorchFunction():
-        if x.node.value is not None or recording.updates:  # statistics are updated just once
+        may_lower = isinstance(recording, Recording) and not recording.updates
+        if x.node.value is not None or not may_lower:  # statistics are updated just once
             return x.computed("an operator of PyG took a value")
         # Lowering uses up its nodes, which the rest of the function may still need.
         with recording.modes.restored():

@@ -130,7 +130,8 @@ class Link(Recorder):
 
     def extended(self, node: Node, inputs: Sequence[Any]) -> Tensor:
         """The result of a call on these lazy tensors."""
-        link, links = Link(self.relation, self.device, self.modes), [x.recording for x in inputs]
+        link = Link(self.relation, self.device, self.modes)
+        links: list[Link] = [x.recording for x in inputs]
         if node.kind in VIEWS and (view := links[0]._view(inputs[0], node)) is not None:
             return view
         is_narrow = math.prod(node.shape) < settings.least_width or node.kind == "sum"

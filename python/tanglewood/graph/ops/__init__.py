@@ -14,7 +14,6 @@ from torch import Tensor
 
 from tanglewood._sparse.fusion.chained_ops import chained_copy, chained_sddmm, chained_spmm
 from tanglewood._sparse.ops.operands import checked, without_infinities
-from tanglewood._sparse.ops.sddmm import sddmm, sddmm_copy
 from tanglewood._sparse.ops.segments import segments_of
 from tanglewood._sparse.ops.softmax import softmax
 from tanglewood._sparse.ops.spmm import spmm
