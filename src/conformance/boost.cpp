@@ -8,6 +8,7 @@
 #include "boost/data/sample.h"
 #include "boost/learner/fold_learner.kernel.h"
 #include "boost/learner/histogram/pages.kernel.h"
+#include "boost/linear/fit.h"
 #include "boost/model/formats.h"
 #include "boost/parameters.h"
 #include "boost/ranking/order.h"
@@ -63,6 +64,13 @@ i32 reference_leaf(const Tree& tree, const f64* row) {
   return ~node;
 }
 
+f64 reference_output(const Tree& tree, i32 leaf, const f64* row) {
+  if (!tree.is_linear()) return tree.leaves[leaf].value;
+  f64 sum = tree.linear[leaf].constant;
+  for (const auto& term : tree.linear[leaf].terms) sum += term.coefficient * row[term.feature];
+  return std::isnan(sum) ? tree.leaves[leaf].value : sum;
+}
+
 void check_predictions(const Booster& booster, const Sample& sample, const Parameters& parameters) {
   const Model model = booster.read([](const Model& own) { return own; });
   const u32 outputs = model.loss.outputs;
@@ -71,7 +79,8 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
   for (std::size_t row = 0; row < rows; ++row) {
     for (std::size_t i = 0; i < model.trees.size(); ++i) {
       leaves.push_back(reference_leaf(model.trees[i], &sample.values[row * columns]));
-      scores[row * outputs + i % outputs] += model.trees[i].leaves[leaves.back()].value;
+      scores[row * outputs + i % outputs] +=
+          reference_output(model.trees[i], leaves.back(), &sample.values[row * columns]);
     }
   }
   const auto predict = [&](PredictType type) {
@@ -84,6 +93,7 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
   const Predictions alone = booster.predict(one_row, PredictType::raw_score, {}, parameters);
   expect_close("one row", std::span(alone.values.get(), outputs), std::span(scores).first(outputs),
                1e-14);
+  if (parameters.linear_tree) return;
   const Predictions contributions = predict(PredictType::contribution);
   std::vector<f64> totals(scores.size());
   for (std::size_t i = 0; i < contributions.rows * contributions.columns; ++i) {
@@ -188,6 +198,55 @@ const Conformance ranking("boost/ranking", [](Queue& queue) {
          {"bagging_fraction", "0.9"},
          {"bagging_freq", "1"},
          {"bagging_by_query", "true"}});
+});
+
+const Conformance linear_trees("boost/linear trees", [](Queue& queue) {
+  check(queue, 50, 2213433465U,
+        {{"linear_tree", "true"}, {"bagging_fraction", "0.8"}, {"bagging_freq", "1"}});
+});
+
+const Conformance linear_fit("boost/linear fit", [](Queue& queue) {
+  // Each leaf has several blocks of rows. Those in the bag, and without NaN, lie on its plane.
+  constexpr u32 count = 3000;
+  constexpr u32 bagged = 2800;
+  const std::array<f64, 8> planes{2, 5, 1, -1, 0.5, 3, 4, -2};  // leaf 0 has only the first feature
+  Tree tree{
+      .splits = {{.feature = 0, .left = ~0, .right = 1}, {.feature = 1, .left = ~1, .right = ~2}},
+      .leaves = {{}, {}, {}}};
+  RawValues raw{2};
+  std::vector<u32> leaves;
+  std::vector<f32> gradients;
+  std::vector<f32> hessians;
+  std::vector<u32> bag(count);
+  std::iota(bag.begin(), bag.end(), 0U);
+  for (u32 row = 0; row < count; ++row) {
+    const auto x = f32(random_bits(1, row) % 32);
+    const auto y = f32(random_bits(2, row) % 32);
+    const u32 leaf = row % 3;
+    const bool is_missing = row % 7 == 0;
+    const f64 target = leaf == 0
+                           ? planes[0] * x + planes[1]
+                           : planes[3 * leaf - 1] * x + planes[3 * leaf] * y + planes[3 * leaf + 1];
+    raw.values.insert(raw.values.end(), {x, is_missing ? NAN : y});
+    leaves.push_back(leaf);
+    hessians.push_back(f32(1 + row % 4));
+    gradients.push_back(row >= bagged || (is_missing && leaf > 0) ? 1e3F
+                                                                  : f32(-target * hessians.back()));
+  }
+  fit_linear_leaves(queue,
+                    {DeviceRawValues(queue, raw),
+                     queue.upload(leaves),
+                     queue.upload(gradients),
+                     queue.upload(hessians),
+                     {queue.upload(bag), queue.upload(std::array{bagged})},
+                     0},
+                    tree);
+  std::vector<f64> found;
+  for (const LinearModel& model : tree.linear) {
+    for (const LinearModel::Term& term : model.terms) found.push_back(term.coefficient);
+    found.push_back(model.constant);
+  }
+  expect_close("coefficients", found, planes, 1e-11);
 });
 
 const Conformance long_queries("boost/long queries", [](Queue& queue) {

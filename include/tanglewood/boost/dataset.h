@@ -41,7 +41,8 @@ struct FeatureBins {
   double max = 0;
 };
 
-/// A table of features sorted into bins, with a label for each row. It keeps no raw values.
+/// A table of features sorted into bins, with a label for each row. It keeps raw values only
+/// for `linear_tree`.
 ///
 /// Copies share one data set, as do the boosters that get it. Threads may use it at once while none
 /// calls a setter.

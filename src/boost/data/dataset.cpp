@@ -124,6 +124,7 @@ Dataset::Dataset(const Matrix& matrix, std::span<const u32> categorical,
   const RowSample sample(matrix.rows(), targets_.shard, parameters);
   const auto layout = layout_of(*queue, matrix, sample, categorical, parameters);
   bin(queue, whole, matrix.whole().indices.size(), layout, parameters, sample.collective);
+  if (parameters.linear_tree) keep_raw_values(*queue, whole);
   names_ = default_names(matrix.columns());
 }
 
@@ -134,6 +135,7 @@ Dataset::Dataset(const Matrix& matrix, const Dataset& reference, const Parameter
   targets_.shard = shard_like(reference, whole);
   const std::shared_ptr<Queue> queue = open_queue(parameters, matrix);
   bin(queue, whole, matrix.whole().indices.size(), reference.bins_, parameters);
+  if (reference.raw_.are_kept()) keep_raw_values(*queue, whole);
 }
 
 Dataset::Dataset(const Batches& batches, std::span<const u32> categorical,
@@ -157,6 +159,7 @@ Dataset::Dataset(const Batches& batches, std::span<const u32> categorical,
     layout = layout_of(*queue, matrix, sample, categorical, parameters);
   }
   bin(queue, batches, entries, layout, parameters, sample.collective);
+  if (parameters.linear_tree) keep_raw_values(*queue, batches);
   names_ = default_names(batches.columns);
 }
 
@@ -168,6 +171,7 @@ Dataset::Dataset(const Batches& batches, const Dataset& reference, const Paramet
   const std::shared_ptr<Queue> queue = open_queue(parameters, batches.rows * width);
   const u64 entries = batches.rows * (width - std::min<u64>(width, reference.bins_->columns()));
   bin(queue, batches, entries, reference.bins_, parameters);
+  if (reference.raw_.are_kept()) keep_raw_values(*queue, batches);
 }
 
 /// On the queue's device, unless the table would be too large for it. `entries` is a guess.
@@ -177,6 +181,18 @@ void Dataset::bin(const std::shared_ptr<Queue>& queue, const Batches& batches, u
   const u64 bytes = batches.rows * layout->columns() + sizeof(u32) * entries;
   const std::shared_ptr<Queue> home = queue_for_table(queue, parameters, bytes);
   adopt_table(home, bin_rows(*home, batches, layout, collective));
+}
+
+void Dataset::keep_raw_values(const Queue& queue, const Batches& batches) {
+  const std::shared_ptr<Queue> host = open_host_queue(queue);
+  raw_.columns = u32(batches.columns);
+  batches.for_each([&](const Matrix& batch, u32) {
+    if (!batch.is_sparse() && raw_.offsets.empty())
+      raw_.values.reserve(batches.rows * raw_.columns);
+    batch.for_each_chunk(*host,
+                         [&](const MatrixChunk& rows) { raw_.append(host->thread_pool(), rows); });
+  });
+  raw_.compact();
 }
 
 Dataset::Dataset(const Dataset& whole, std::span<const u32> rows)
@@ -193,6 +209,7 @@ Dataset::Dataset(const Dataset& whole, std::span<const u32> rows)
     const std::shared_ptr<Queue> queue = open_beside(*whole.resident_.queue);
     adopt_table(queue, take_rows(*queue, *whole.resident_.table, rows));
   }
+  if (whole.raw_.are_kept()) raw_ = whole.raw_.take(rows);
   const Targets& all = whole.targets_;
   targets_ = {gather_rows(all.labels, whole.rows_, rows),
               gather_rows(all.weights, whole.rows_, rows),
@@ -200,7 +217,7 @@ Dataset::Dataset(const Dataset& whole, std::span<const u32> rows)
               gather_queries(all.query_offsets, rows), Shard::of(all.shard.collective, rows_)};
 }
 
-Dataset::Dataset(const HostDataset& contents) {
+Dataset::Dataset(const HostDataset& contents) : raw_(contents.raw) {
   const std::shared_ptr<Queue> queue = open_queue(Parameters());
   adopt_table(queue, {std::make_shared<Layout>(contents.checked_layout()), contents.rows,
                       queue->upload(contents.codes), queue->upload(contents.entry_offsets),
@@ -228,7 +245,8 @@ HostDataset Dataset::to_host() const {
           queue.download(table.codes),
           queue.download(table.entry_offsets),
           queue.download(table.entries),
-          targets_};
+          targets_,
+          raw_};
 }
 
 void Dataset::adopt_table(std::shared_ptr<Queue> queue, BinnedTable table) {

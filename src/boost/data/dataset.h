@@ -18,7 +18,8 @@ namespace tanglewood::boost {
 struct Batches;
 struct Parameters;
 
-/// A table's bins, with its targets and the names of its features. It keeps no raw values.
+/// A table's bins, with its targets and the names of its features. It keeps the raw values only
+/// for `linear_tree`, or if its reference does.
 class Dataset {
  public:
   static constexpr u32 max_features = 1 << 26;
@@ -47,6 +48,7 @@ class Dataset {
   [[nodiscard]] const Layout& layout() const { return *bins_; }
   /// How many bins the table stores, which for a sparse one is far below rows times features.
   [[nodiscard]] u64 cells() const { return cells_; }
+  [[nodiscard]] const RawValues& raw_values() const { return raw_; }
   /// Whether a tree grown on one can be applied to the bins of the other.
   [[nodiscard]] bool has_bins_of(const Dataset& other) const;
 
@@ -90,6 +92,7 @@ class Dataset {
   void bin(const std::shared_ptr<Queue>& queue, const Batches& batches, u64 entries,
            const std::shared_ptr<const Layout>& layout, const Parameters& parameters,
            Collective* collective = nullptr);
+  void keep_raw_values(const Queue& queue, const Batches& batches);
   void adopt_table(std::shared_ptr<Queue> queue, BinnedTable table);
   [[nodiscard]] std::shared_ptr<const BinnedTable> moved_to(Queue& queue) const;
 
@@ -97,6 +100,7 @@ class Dataset {
   u64 cells_ = 0;
   std::shared_ptr<const Layout> bins_;
   std::vector<std::string> names_;
+  RawValues raw_;
   Targets targets_;
   u64 revision_ = 0;
   // An address that no other data set gets, even after this one is gone.

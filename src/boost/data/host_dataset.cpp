@@ -17,6 +17,10 @@ static void fields(auto& archive, FeatureBins& f) {
 static void fields(auto& archive, HostDataset& c) {
   archive(c.rows, c.names, c.features, c.columns, c.codes, c.entry_offsets, c.entries);
   archive(c.targets.labels, c.targets.weights, c.targets.init_scores, c.targets.query_offsets);
+  // Only a data set for linear trees goes on.
+  if (c.raw.are_kept() || !archive.is_exhausted()) {
+    archive(c.raw.columns, c.raw.values, c.raw.offsets, c.raw.indices);
+  }
 }
 
 namespace {
@@ -91,6 +95,7 @@ Layout HostDataset::checked_layout() const {
   Layout layout = make_layout(features, columns);
   check_codes(*this, layout);
   check_entries(*this, layout);
+  if (raw.are_kept() || raw.bytes() > 0) raw.check(rows, features.size());
   return layout;
 }
 
@@ -101,6 +106,10 @@ void HostDataset::append_features(const HostDataset& other) {
   }
   const Layout own = checked_layout();
   const Layout theirs = other.checked_layout();
+  if (raw.are_kept()) {
+    if (!other.raw.are_kept()) fail("Cannot add features from a Dataset without linear_tree=true");
+    raw.append_columns(other.raw);
+  }
 
   std::unordered_set<std::string> taken(names.begin(), names.end());
   for (const std::string& wanted : other.names) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "boost/data/layout.h"
+#include "boost/data/raw_values.h"
 #include "boost/data/targets.h"
 
 namespace tanglewood::boost {
@@ -18,6 +19,7 @@ struct HostDataset {
   std::vector<u64> entry_offsets;
   std::vector<u32> entries;
   Targets targets;
+  RawValues raw{};
 
   /// The body of a data set file. docs/formats.md gives its layout.
   static HostDataset from_bytes(std::string_view bytes);

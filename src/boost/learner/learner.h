@@ -68,8 +68,4 @@ class Learner {
   std::unique_ptr<State> state_;
 };
 
-/// Adds to each row's score the value of its leaf in any tree whose splits fall between the bins
-/// of the table's layout.
-void add_to_scores(Queue& queue, const BinnedTable& table, const Tree& tree, Span<Real> scores);
-
 }  // namespace tanglewood::boost

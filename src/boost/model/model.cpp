@@ -10,14 +10,14 @@
 namespace tanglewood::boost {
 namespace {
 
+double without_tiny(double value) { return std::abs(value) <= zero_threshold().value ? 0 : value; }
+
 template <class Change>
 void change_values(Tree& tree, Change change) {
-  const auto apply = [&](double& value) {
-    value = change(value);
-    if (std::abs(value) <= zero_threshold().value) value = 0;
-  };
+  const auto apply = [&](double& value) { value = without_tiny(change(value)); };
   for (Tree::Split& split : tree.splits) apply(split.value);
   for (Tree::Leaf& leaf : tree.leaves) apply(leaf.value);
+  for (LinearModel& model : tree.linear) apply(model.constant);
 }
 
 }  // namespace
@@ -67,6 +67,9 @@ void Model::shuffle(i64 first, i64 end) {
 
 void shrink(Tree& tree, double factor) {
   change_values(tree, [=](double value) { return value * factor; });
+  for (LinearModel& model : tree.linear) {
+    for (auto& term : model.terms) term.coefficient = without_tiny(term.coefficient * factor);
+  }
   tree.shrinkage *= factor;
 }
 

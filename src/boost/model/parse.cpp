@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <exception>
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -144,7 +145,7 @@ class Block {
   };
 
   /// As many as a block has, unless it is damaged.
-  static constexpr std::size_t few_fields = 20;
+  static constexpr std::size_t few_fields = 22;
 
   [[nodiscard]] const Field* find(std::string_view name) const {
     const auto found = std::ranges::find(fields_, name, &Field::name);
@@ -277,14 +278,29 @@ void check_links(const Block& block, const Tree& tree) {
   }
 }
 
-Tree read_tree(const Block& block, u32 features) {
-  if (block.has("is_linear") && block.integer("is_linear", 0, 1) == 1) {
-    fail("the model was trained with linear_tree, which is not supported by tanglewood");
+void read_linear_models(const Block& block, u32 feature_count, Tree& tree) {
+  const auto constants = block.list<double>("leaf_const", tree.leaves.size());
+  const auto counts = block.list<u32>("num_features", tree.leaves.size());
+  const u64 terms = std::accumulate(counts.begin(), counts.end(), u64{0});
+  const auto features = block.list<u32>("leaf_features", terms);
+  const auto coefficients = block.list<double>("leaf_coeff", terms);
+  for (std::size_t leaf = 0, i = 0; leaf < counts.size(); ++leaf) {
+    LinearModel& model = tree.linear.emplace_back(LinearModel{constants[leaf]});
+    for (; model.terms.size() < counts[leaf]; ++i) {
+      if (features[i] >= feature_count) block.refuse("leaf_features", "cannot be ", features[i]);
+      model.terms.push_back({features[i], coefficients[i]});
+    }
   }
+}
+
+Tree read_tree(const Block& block, u32 features) {
   Tree tree;
   read_leaves(block, tree);
   read_splits(block, features, tree);
   check_links(block, tree);
+  if (block.has("is_linear") && block.integer("is_linear", 0, 1) == 1) {
+    read_linear_models(block, features, tree);
+  }
   if (block.has("shrinkage")) tree.shrinkage = block.list<double>("shrinkage", 1).front();
   return tree;
 }

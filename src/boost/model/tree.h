@@ -1,10 +1,33 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "boost/constants.kernel.h"
 
 namespace tanglewood::boost {
+
+/// What a leaf of a linear tree gives: a constant, plus a coefficient times each of some features.
+struct LinearModel {
+  struct Term {
+    u32 feature = 0;
+    double coefficient = 0;
+  };
+
+  double constant = 0;
+  std::vector<Term> terms{};
+
+  /// For the row whose values `value_of(feature)` gives, or `if_nan` if a term has NaN.
+  [[nodiscard]] double output(const auto& value_of, double if_nan) const {
+    double sum = constant;
+    for (const Term& term : terms) {
+      const double x = value_of(term.feature);
+      if (std::isnan(x)) return if_nan;
+      sum += term.coefficient * x;
+    }
+    return sum;
+  }
+};
 
 /// One tree, on raw feature values. Split 0 is the root, and a negative child `c` is leaf `~c`.
 struct Tree {
@@ -32,6 +55,10 @@ struct Tree {
   std::vector<Split> splits;
   std::vector<Leaf> leaves;  // one more than the splits
   double shrinkage = 1;
+  /// One for each leaf, or none. A leaf's value then serves only the rows that its model cannot.
+  std::vector<LinearModel> linear{};
+
+  [[nodiscard]] bool is_linear() const { return !linear.empty(); }
 };
 
 }  // namespace tanglewood::boost

@@ -87,6 +87,16 @@ void write_split(Json& json, const Tree::Split& split) {
   json.integer("internal_count", split.count);
 }
 
+void write_linear_model(Json& json, const LinearModel& model) {
+  json.number("leaf_const", model.constant);
+  json.open("leaf_features", '[');
+  for (const LinearModel::Term& term : model.terms) json.integer({}, term.feature);
+  json.close(']');
+  json.open("leaf_coeff", '[');
+  for (const LinearModel::Term& term : model.terms) json.number({}, term.coefficient);
+  json.close(']');
+}
+
 /// A tree may be too deep for recursion.
 void write_nodes(Json& json, const Tree& tree) {
   struct Task {
@@ -115,6 +125,7 @@ void write_nodes(Json& json, const Tree& tree) {
     json.number("leaf_value", leaf.value);
     if (!tree.splits.empty()) json.number("leaf_weight", leaf.weight);
     json.integer("leaf_count", leaf.count);
+    if (tree.is_linear()) write_linear_model(json, tree.linear[~node]);
   }
 }
 

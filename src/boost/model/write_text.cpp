@@ -36,6 +36,18 @@ u32 decision_type(const Tree::Split& split) {
          u32(split.missing) << decision_missing_shift;
 }
 
+void append_linear_models(std::string& text, const std::vector<LinearModel>& models) {
+  using Term = LinearModel::Term;
+  std::vector<Term> terms;
+  for (const LinearModel& model : models) {
+    terms.insert(terms.end(), model.terms.begin(), model.terms.end());
+  }
+  append_line(text, "leaf_const", models, &LinearModel::constant);
+  append_line(text, "num_features", models, [](const auto& model) { return model.terms.size(); });
+  append_line(text, "leaf_features", terms, &Term::feature);
+  append_line(text, "leaf_coeff", terms, &Term::coefficient);
+}
+
 void append_tree(std::string& text, const Tree& tree, int short_digits) {
   using Split = Tree::Split;
   using Leaf = Tree::Leaf;
@@ -58,10 +70,10 @@ void append_tree(std::string& text, const Tree& tree, int short_digits) {
   append_line(text, "left_child", tree.splits, &Split::left);
   append_line(text, "right_child", tree.splits, &Split::right);
   append_line(text, "leaf_value", tree.leaves, &Leaf::value);
-  // LightGBM gives the only leaf of a tree no weight.
+  // LightGBM gives the only leaf of a tree no weight, unless it is linear.
+  const bool has_weights = !tree.splits.empty() || tree.is_linear();
   append_line(text, "leaf_weight",
-              std::span(tree.leaves).first(tree.splits.empty() ? 0 : tree.leaves.size()),
-              &Leaf::weight);
+              std::span(tree.leaves).first(has_weights ? tree.leaves.size() : 0), &Leaf::weight);
   append_line(text, "leaf_count", tree.leaves, &Leaf::count);
   append_line(text, "internal_value", tree.splits, &Split::value, short_digits);
   append_line(text, "internal_weight", tree.splits, &Split::weight, short_digits);
@@ -70,7 +82,8 @@ void append_tree(std::string& text, const Tree& tree, int short_digits) {
     append_line(text, "cat_boundaries", boundaries);
     append_line(text, "cat_threshold", words);
   }
-  text += "is_linear=0\n";
+  text += tree.is_linear() ? "is_linear=1\n" : "is_linear=0\n";
+  if (tree.is_linear()) append_linear_models(text, tree.linear);
   append_line(text, "shrinkage", std::array{tree.shrinkage}, std::identity{}, short_digits);
   text += "\n\n";
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "boost/linear/leaves.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::boost {
@@ -96,7 +97,9 @@ void traverse_on_host(std::span<const Tree> trees, u32 outputs, const MatrixChun
       if (results.scores.empty()) {
         host_address(results.leaves)[row * trees.size() + i] = ~at;
       } else {
-        scores[u64{row} * outputs + i % outputs].value += trees[i].leaves[~at].value;
+        scores[u64{row} * outputs + i % outputs].value +=
+            trees[i].is_linear() ? output_on_host(trees[i], ~at, rows, row)
+                                 : trees[i].leaves[~at].value;
       }
     }
   }

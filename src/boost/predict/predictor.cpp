@@ -5,6 +5,7 @@
 #include "boost/predict/coded_forest.h"
 #include "boost/predict/shap.h"
 #include "boost/train/scores.h"
+#include "kernel/fill.h"
 
 namespace tanglewood::boost {
 namespace {
@@ -49,6 +50,8 @@ Predictor::Predictor(std::shared_ptr<Queue> queue, const Model& model, Rounds ro
   trees_ = own_trees_;
   setup_queue_ = std::move(queue);
   forest_.emplace(*setup_queue_, trees_, outputs_);
+  if (std::ranges::any_of(trees_, &Tree::is_linear))
+    linear_.emplace(*setup_queue_, trees_, outputs_);
   setup_queue_->wait();
 }
 
@@ -79,6 +82,17 @@ const Explainer& Predictor::explainer() {
   return *explainer_;
 }
 
+void Predictor::traverse(Queue& queue, const MatrixChunk& rows, ForestOutputs results,
+                         EarlyStop stop) {
+  if (!forest_) {
+    traverse_on_host(trees_, outputs_, rows, results);
+  } else if (stop.every == 0 && rows.shape.rows >= min_rows_to_code && coded() != nullptr) {
+    coded()->traverse(queue, *forest_, rows, results);
+  } else {
+    forest_->traverse(queue, rows, results, stop);
+  }
+}
+
 void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType type,
                              EarlyStop stop, Buffer to) {
   const auto average = [&](Span<Real> sums) {
@@ -92,12 +106,13 @@ void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType 
   }
   const ForestOutputs results = type == PredictType::leaf ? ForestOutputs{.leaves = Span<i32>(to)}
                                                           : ForestOutputs{.scores = Span<Real>(to)};
-  if (!forest_) {
-    traverse_on_host(trees_, outputs_, rows, results);
-  } else if (stop.every == 0 && rows.shape.rows >= min_rows_to_code && coded() != nullptr) {
-    coded()->traverse(queue, *forest_, rows, results);
+  if (linear_ && type != PredictType::leaf) {
+    const Array<i32> leaves = queue.allocate<i32>(rows.shape.rows * trees_.size());
+    traverse(queue, rows, {.leaves = leaves}, {});
+    fill_zero(queue, results.scores);
+    linear_->add_to_scores(queue, rows, leaves.as<u32>(), results.scores, stop);
   } else {
-    forest_->traverse(queue, rows, results, stop);
+    traverse(queue, rows, results, stop);
   }
   if (type != PredictType::prediction) return;
   average(results.scores);
@@ -106,6 +121,9 @@ void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType 
 
 Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType type, EarlyStop stop,
                                u64 budget) {
+  if (linear_ && explains(type)) {
+    fail("SHAP contributions are not implemented for linear trees (linear_tree=true)");
+  }
   Predictions result{matrix.rows(), outputs_};
   if (type == PredictType::contribution) result.columns *= u64{features_} + 1;
   if (type == PredictType::used_contribution) {
@@ -132,7 +150,9 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType t
   const bool in_place = queue.capabilities().runs_cpu_loops;
   u64 row_steps = 0;
   if (forest_) row_steps = explains(type) ? forest_->nodes.size() : forest_->row_steps();
-  const u64 max_rows = std::min(slice_rows(queue, row_bytes, row_steps, budget), result.rows);
+  const u64 leaf_bytes = linear_ ? sizeof(i32) * trees_.size() : 0;
+  const u64 max_rows =
+      std::min(slice_rows(queue, row_bytes + leaf_bytes, row_steps, budget), result.rows);
   const Array<std::byte> scratch = queue.allocate<std::byte>(in_place ? 0 : max_rows * row_bytes);
   u64 filled = 0;
   matrix.for_each_chunk(queue, [&](const MatrixChunk& chunk) {

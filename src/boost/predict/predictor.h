@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "boost/linear/leaves.h"
 #include "boost/model/model.h"
 #include "boost/predict/forest.h"
 #include "runtime/fork_safe_mutex.h"
@@ -48,6 +49,7 @@ class Predictor {
  private:
   void predict_rows(Queue& queue, const MatrixChunk& rows, PredictType type, EarlyStop stop,
                     Buffer to);
+  void traverse(Queue& queue, const MatrixChunk& rows, ForestOutputs results, EarlyStop stop);
   const CodedForest* coded();
   const Explainer& explainer();
 
@@ -62,6 +64,7 @@ class Predictor {
   std::shared_ptr<Queue> setup_queue_;
   ForkSafeMutex setup_mutex_;
   std::optional<Forest> forest_;
+  std::optional<LinearLeaves> linear_;  // if some tree is linear
   std::optional<std::unique_ptr<CodedForest>> coded_;
   std::unique_ptr<Explainer> explainer_;
 };

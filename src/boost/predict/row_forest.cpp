@@ -24,7 +24,16 @@ i64 ordered(double x) {
   return (magnitude ^ sign) - sign;
 }
 
+/// The reverse. `greatest` gives NaN.
+double from_ordered(i64 key) {
+  return key < 0 ? -std::bit_cast<double>(-key) : std::bit_cast<double>(key);
+}
+
 }  // namespace
+
+RowForest::Input RowForest::Input::of(const LinearModel::Term& term) {
+  return {term.feature, false, 0, greatest};
+}
 
 RowForest::Input RowForest::Input::of(const Tree::Split& split) {
   if (!split.categories.empty()) return {u32(split.feature), true, 0, -1};
@@ -43,6 +52,7 @@ RowForest::RowForest(const Model& model, Rounds rounds, bool links)
     : link_(model.loss.link()), first_inputs_(u64{model.features()} + 1), zero_keys_{least} {
   const std::span<const Tree> trees = model.trees_of(rounds);
   trees_ = u32(trees.size());
+  is_linear_ = std::ranges::any_of(trees, &Tree::is_linear);
   link_.outputs = model.loss.outputs;
   if (!links) link_.kind = link_identity;
   if (const u32 count = trees_ / outputs(); links && model.averages && count > 0) {
@@ -51,6 +61,9 @@ RowForest::RowForest(const Model& model, Rounds rounds, bool links)
 
   for (const Tree& tree : trees) {
     for (const Tree::Split& split : tree.splits) inputs_.push_back(Input::of(split));
+    for (const LinearModel& leaf : tree.linear) {
+      for (const LinearModel::Term& term : leaf.terms) inputs_.push_back(Input::of(term));
+    }
   }
   std::ranges::sort(inputs_);
   inputs_ = std::vector(inputs_.begin(), std::unique(inputs_.begin(), inputs_.end()));
@@ -68,6 +81,18 @@ RowForest::RowForest(const Model& model, Rounds rounds, bool links)
   if (words_.size() == 1) sets_ = std::vector<Set>();
 }
 
+u32 RowForest::key_of(const Input& input) const {
+  return u32(std::ranges::lower_bound(inputs_, input) - inputs_.begin()) + 1;
+}
+
+i64 RowForest::add_linear_leaf(const Tree& tree, u32 leaf) {
+  const double value = tree.leaves[leaf].value;
+  LinearModel model = tree.is_linear() ? tree.linear[leaf] : LinearModel{value};
+  for (LinearModel::Term& term : model.terms) term.feature = key_of(Input::of(term));
+  linear_leaves_.push_back({std::move(model), value});
+  return std::ssize(linear_leaves_) - 1;
+}
+
 void RowForest::add(const Tree& tree) {
   const auto root = u32(nodes_.size());
   roots_.push_back(root);
@@ -76,15 +101,17 @@ void RowForest::add(const Tree& tree) {
   std::vector<u32> places(tree.splits.size());
   const auto put = [&](i32 child, u32 place) {
     if (child >= 0) return void(places[child] = place);
-    nodes_[place] = {std::bit_cast<i64>(tree.leaves[~child].value), 0, place};
+    nodes_[place] = {
+        is_linear_ ? add_linear_leaf(tree, ~child) : std::bit_cast<i64>(tree.leaves[~child].value),
+        0, place};
   };
   put(tree.splits.empty() ? ~0 : 0, root);
   for (u32 i = 0; i < tree.splits.size(); ++i) {
     const Tree::Split& split = tree.splits[i];
-    const auto input = u32(std::ranges::lower_bound(inputs_, Input::of(split)) - inputs_.begin());
+    const u32 key = key_of(Input::of(split));
     const u32 left = root + 2 * i + 1;
     const double threshold = std::isnan(split.threshold) ? INFINITY : split.threshold;
-    nodes_[places[i]] = {split.categories.empty() ? ordered(threshold) : greatest, input + 1, left};
+    nodes_[places[i]] = {split.categories.empty() ? ordered(threshold) : greatest, key, left};
     put(split.left, left);
     put(split.right, left + 1);
     if (split.categories.empty()) continue;
@@ -100,7 +127,7 @@ i64* RowForest::scratch_keys() const {
   return keys.data();
 }
 
-template <bool has_sets>
+template <bool has_sets, bool is_linear>
 void RowForest::add_leaves(const i64* keys, double* sums) const {
   const Node* nodes = nodes_.data();
   for (u32 first = 0, output = 0; first < trees_; first += group) {
@@ -122,7 +149,12 @@ void RowForest::add_leaves(const i64* keys, double* sums) const {
       }
     }
     for (u32 k = 0; k < std::min(group, trees_ - first); ++k) {
-      sums[output] += std::bit_cast<double>(nodes[at[k]].threshold);
+      if constexpr (is_linear) {
+        const auto& [model, value] = linear_leaves_[nodes[at[k]].threshold];
+        sums[output] += model.output([&](u32 key) { return from_ordered(keys[key]); }, value);
+      } else {
+        sums[output] += std::bit_cast<double>(nodes[at[k]].threshold);
+      }
       output = output + 1 == outputs() ? 0 : output + 1;
     }
   }
@@ -133,7 +165,12 @@ void RowForest::finish(const i64* keys, std::span<double> results) const {
     fail("a row has ", outputs(), " results, and there is room for ", results.size());
   }
   std::ranges::fill(results, 0);
-  sets_.empty() ? add_leaves<false>(keys, results.data()) : add_leaves<true>(keys, results.data());
+  double* sums = results.data();
+  if (is_linear_) {
+    sets_.empty() ? add_leaves<false, true>(keys, sums) : add_leaves<true, true>(keys, sums);
+  } else {
+    sets_.empty() ? add_leaves<false, false>(keys, sums) : add_leaves<true, false>(keys, sums);
+  }
   for (double& result : results) result *= factor_;
   apply_link(link_, reinterpret_cast<Real*>(results.data()), 1);
 }

@@ -35,12 +35,14 @@ class RowForest {
     i64 nan_key;
 
     static Input of(const Tree::Split& split);
+    static Input of(const LinearModel::Term& term);
     [[nodiscard]] i64 key(double x) const;
     auto operator<=>(const Input&) const = default;
   };
 
   /// A row goes to `left`, or to the node after it if its key is above the threshold. A leaf reads
-  /// key 0, which is above nothing, leads to itself, and has its value's bits for a threshold.
+  /// key 0, which is above nothing, leads to itself, and has its value's bits for a threshold, or
+  /// if some tree is linear its index among the linear leaves.
   struct Node {
     i64 threshold;
     u32 key;
@@ -53,15 +55,25 @@ class RowForest {
     u32 count = 0;
   };
 
+  /// Its terms name keys in place of features.
+  struct KeyedLeaf {
+    LinearModel model;
+    double value;
+  };
+
+  [[nodiscard]] u32 key_of(const Input& input) const;
+  i64 add_linear_leaf(const Tree& tree, u32 leaf);
   void add(const Tree& tree);
   [[nodiscard]] i64* scratch_keys() const;
-  template <bool has_sets>
+  template <bool has_sets, bool is_linear>
   void add_leaves(const i64* keys, double* sums) const;
   void finish(const i64* keys, std::span<double> results) const;
 
   Link link_;
   double factor_ = 1;
   u32 trees_ = 0;
+  bool is_linear_ = false;
+  std::vector<KeyedLeaf> linear_leaves_;
   std::vector<Input> inputs_;      // sorted; input i has key i + 1
   std::vector<u32> first_inputs_;  // features + 1
   std::vector<i64> zero_keys_;     // of a row of zeros

@@ -57,6 +57,10 @@ struct Tally {
     const u64 rows = data.rows();
     add_targets(data.targets());
     kept += 8 * outputs * rows * (p.boosting == "gbdt" ? 1 : 2);
+    if (p.linear_tree) {
+      kept += data.raw_values().bytes() + 8 * outputs * rows;
+      borrow(40 * rows);  // to sort the rows by leaf, and for the sums of some 30 features
+    }
     if (p.bagging_freq > 0 || p.data_sample_strategy == "goss") kept += 20 * rows + (32 << 10);
     if (is_among(p.objective, {"regression_l1", "quantile", "mape"})) {
       kept += 4 * rows;
@@ -84,6 +88,7 @@ MemoryPlan Trainer::plan_for(const Parameters& parameters, const Dataset& data,
   const auto add_validation = [&](const Dataset& set) {
     validation_rows += set.rows();
     tally.add_rows(set, count);
+    if (parameters.linear_tree) tally.kept += set.raw_values().bytes();
     tally.add_metrics(set, parameters, count);
   };
   for (std::size_t i = 1; i < sets_.size(); ++i) add_validation(sets_[i].data());

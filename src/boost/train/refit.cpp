@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "boost/linear/leaves.h"
 #include "boost/train/trainer.h"
 #include "runtime/interrupt.h"
 
@@ -51,6 +52,7 @@ void Trainer::refit(std::span<const i32> leaves) {
   const Interruptible interruptible;
   std::vector<double> scores = queue_->download(training().scores().as<double>());
   const double averaged = is_random_forest() ? model_.rounds() : 1;
+  const MatrixChunk raw = training().data().raw_values().chunk();
   std::vector<i32> leaf_of_row(rows);
   for (u32 round = 0; round < model_.rounds(); ++round) {
     objective_->set_round(round);
@@ -72,8 +74,13 @@ void Trainer::refit(std::span<const i32> leaves) {
         ++leaf.rows;
       }
       refit_tree(parameters_, sums, tree);
+      if (tree.is_linear()) {
+        const Array<i32> on_device = queue_->upload(leaf_of_row);
+        refit_linear_leaves(*queue_, linear_inputs(output, on_device.as<u32>(), {}),
+                            parameters_.refit_decay_rate, tree);
+      }
       for (u64 row = 0; row < rows; ++row) {
-        scores[output * rows + row] += tree.leaves[leaf_of_row[row]].value / averaged;
+        scores[output * rows + row] += output_on_host(tree, leaf_of_row[row], raw, row) / averaged;
       }
       poll_interrupt();
     }

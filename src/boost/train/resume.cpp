@@ -53,6 +53,8 @@ void Trainer::resume(const Model& checkpoint, const TrainingState& state) {
   const u32 own = checkpoint.rounds() - init_rounds_;
   if (checkpoint.loss.outputs != outputs() || checkpoint.feature_infos != model_.feature_infos ||
       checkpoint.rounds() < init_rounds_ ||
+      (!parameters_.linear_tree &&
+       std::ranges::any_of(checkpoint.trees_of({init_rounds_}), &Tree::is_linear)) ||
       (!state.scores.empty() && state.scores.size() != training().scores().size()) ||
       state.dart_weights.size() != (parameters_.boosting == "dart" ? own : 0)) {
     fail("the checkpoint was made with other data or parameters");

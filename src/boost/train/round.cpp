@@ -103,6 +103,15 @@ void Trainer::start_trees(u32 first, const Bag& bag) {
                    output_slice<f32>(hessians_, first, count), bag});
 }
 
+LinearInputs Trainer::linear_inputs(u32 output, Span<const u32> leaves_of_rows, const Bag& bag) {
+  return {training().raw_values(),
+          leaves_of_rows,
+          output_slice<f32>(gradients_, output),
+          output_slice<f32>(hessians_, output),
+          bag,
+          parameters_.linear_lambda};
+}
+
 /// Adds a tree to the scores, which unless they are a forest's already hold `start`, and gives
 /// the tree its final values.
 void Trainer::add_tree(GrownTree& grown, u32 output, const Bag& bag, double start) {
@@ -116,7 +125,15 @@ void Trainer::add_tree(GrownTree& grown, u32 output, const Bag& bag, double star
     tree = constant_tree(takes_best_constant ? objective_->starting_score(output) : counted,
                          i64(data.rows() + data.targets().shard.rows_elsewhere));
     add_to_all_scores(constant_tree(tree.leaves.front().value - counted, 0), output);
+    if (parameters_.linear_tree && batch_size(output) > 0) make_linear(tree);
     return;
+  }
+
+  if (parameters_.linear_tree && model_.trees.empty() && !is_random_forest()) {
+    make_linear(tree);  // as in LightGBM, boosting's first round is constant
+  } else if (parameters_.linear_tree) {
+    const Interruptible interruptible;
+    fit_linear_leaves(*queue_, linear_inputs(output, grown.leaves_of_rows, bag), tree);
   }
 
   const bool renews = objective_ && objective_->renews_leaves();
@@ -129,8 +146,8 @@ void Trainer::add_tree(GrownTree& grown, u32 output, const Bag& bag, double star
   const double rate = dropped_ ? dropped_->rate : parameters_.learning_rate;
   if (!is_random_forest()) shrink(tree, rate);
   if (is_random_forest() && start != 0) add_bias(tree, start);
-  if (renews || is_random_forest()) {
-    add_leaf_values(*queue_, tree, grown.leaves_of_rows, training().scores(output));
+  if (renews || is_random_forest() || tree.is_linear()) {
+    training().add(tree, output, grown.leaves_of_rows);
   } else {
     add_shrunk_values(*queue_, grown.leaf_values, rate, grown.leaves_of_rows,
                       training().scores(output));

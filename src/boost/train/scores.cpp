@@ -1,6 +1,7 @@
 #include "boost/train/scores.h"
 
-#include "boost/learner/learner.h"
+#include "boost/learner/partition/leaves.h"
+#include "boost/linear/leaves.h"
 #include "boost/train/scores.kernel.h"
 #include "kernel/fill.h"
 #include "runtime/launch.h"
@@ -33,9 +34,32 @@ Span<Real> ScoreUpdater::scores(u32 output) const {
   return scores_.subspan(u64{output} * data_->rows(), data_->rows());
 }
 
+void ScoreUpdater::load_raw_values() {
+  if (!data_->raw_values().are_kept()) {
+    fail("linear_tree needs the raw values, which this data set has not kept: construct it, and ",
+         "any reference of it, with linear_tree=true");
+  }
+  raw_values_.emplace(*queue_, data_->raw_values());
+}
+
+const DeviceRawValues& ScoreUpdater::raw_values() const {
+  if (!raw_values_) fail("the model has linear trees, so the parameters need linear_tree=true");
+  return *raw_values_;
+}
+
 void ScoreUpdater::add(const Tree& tree, u32 output) {
-  if (tree.splits.empty()) return rescale(*queue_, scores(output), 1, tree.leaves.front().value);
-  add_to_scores(*queue_, *table_, tree, scores(output));
+  if (tree.splits.empty() && !tree.is_linear()) {
+    return rescale(*queue_, scores(output), 1, tree.leaves.front().value);
+  }
+  const auto leaves = queue_->allocate<u32>(table_->rows);
+  assign_row_leaves(*queue_, *table_, tree, {}, leaves);
+  add(tree, output, leaves);
+}
+
+void ScoreUpdater::add(const Tree& tree, u32 output, Span<const u32> leaves) {
+  if (!tree.is_linear()) return add_leaf_values(*queue_, tree, leaves, scores(output));
+  LinearLeaves(*queue_, {&tree, 1}, 1)
+      .add_to_scores(*queue_, raw_values().rows, leaves, scores(output));
 }
 
 Array<Real> ScoreUpdater::copy_of_scores() const {

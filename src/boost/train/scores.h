@@ -38,7 +38,14 @@ class ScoreUpdater {
   [[nodiscard]] const Array<Real>& scores() const { return scores_; }
   [[nodiscard]] Span<Real> scores(u32 output) const;
 
+  /// Brings the raw values to the device, for linear trees. Throws if the data set has none.
+  void load_raw_values();
+  /// Throws unless they are loaded.
+  [[nodiscard]] const DeviceRawValues& raw_values() const;
+
   void add(const Tree& tree, u32 output);
+  /// The same, where each row's leaf is known.
+  void add(const Tree& tree, u32 output, Span<const u32> leaves);
   [[nodiscard]] Array<Real> copy_of_scores() const;
   void replace_scores(Array<Real> scores) { scores_ = std::move(scores); }
 
@@ -56,6 +63,7 @@ class ScoreUpdater {
   Queue* queue_;
   std::shared_ptr<const Dataset> data_;
   std::shared_ptr<const BinnedTable> table_;
+  std::optional<DeviceRawValues> raw_values_;
   Array<Real> scores_;
   std::optional<Metrics> metrics_;
   u64 metrics_revision_ = 0;

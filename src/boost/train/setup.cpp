@@ -25,6 +25,17 @@ std::string feature_info(const FeatureBins& bins) {
   return text + ']';
 }
 
+void check_linear_trees(const Parameters& p, const Dataset& data) {
+  if (!p.linear_tree) return;
+  if (p.objective == "regression_l1") {
+    fail("Cannot use regression_l1 objective when fitting linear trees");
+  }
+  if (p.zero_as_missing) fail("zero_as_missing must be false when fitting linear trees");
+  if (data.targets().shard.collective) {
+    fail("linear_tree cannot run across workers, or with num_gpu above 1");
+  }
+}
+
 void check_compatible(const Parameters& p, const Dataset& data, const Objective* objective) {
   const auto check_length = [&](const char* name, std::size_t length) {
     if (length == 0 || length == data.features().size()) return;
@@ -33,6 +44,7 @@ void check_compatible(const Parameters& p, const Dataset& data, const Objective*
   check_length("monotone_constraints", p.monotone_constraints.size());
   check_length("feature_contri", p.feature_contri.size());
   check_interaction_constraints(data.layout(), p);
+  check_linear_trees(p, data);
   if (objective != nullptr && objective->renews_leaves() && !p.monotone_constraints.empty()) {
     fail("Cannot use ``monotone_constraints`` in ", p.objective, " objective");
   }
@@ -94,6 +106,7 @@ Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<Queue> que
 ScoreUpdater Trainer::make_score_updater(std::shared_ptr<const Dataset> data, u64 window_bytes) {
   const Interruptible interruptible;
   ScoreUpdater set(*queue_, std::move(data), outputs(), window_bytes);
+  if (parameters_.linear_tree) set.load_raw_values();
   add_trained_rounds(set);
   return set;
 }
@@ -120,6 +133,7 @@ void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
                                               parameters_.objective == "binary");
   const std::size_t count = set.scores().size();
   const Array<f32> derivatives = queue_->allocate<f32>(2 * count);
+  const Array<f32> kept = parameters_.linear_tree ? queue_->allocate<f32>(2 * count) : derivatives;
   auto learner =
       std::make_unique<Learner>(*queue_, set.table(), parameters_, outputs(), derivatives.as<u32>(),
                                 plan, data.targets().shard.collective.get());
@@ -131,8 +145,9 @@ void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
   sampler_ = std::move(sampler);
   learner_ = std::move(learner);
   derivatives_ = derivatives;
-  gradients_ = derivatives.subspan(0, count);
-  hessians_ = derivatives.subspan(count, count);
+  kept_derivatives_ = kept;
+  gradients_ = kept.subspan(0, count);
+  hessians_ = kept.subspan(count, count);
   forest_starts_.clear();
   dropped_.reset();
   model_.feature_names = data.feature_names();

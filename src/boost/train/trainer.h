@@ -10,6 +10,7 @@
 
 #include "boost/learner/fold_learner.h"
 #include "boost/learner/learner.h"
+#include "boost/linear/fit.h"
 #include "boost/model/model.h"
 #include "boost/objective/objective.h"
 #include "boost/sampling/row_sampler.h"
@@ -154,6 +155,7 @@ class Trainer {
   [[nodiscard]] bool learns(u32 output) const;
   u32 batch_size(u32 first);
   void start_trees(u32 first, const Bag& bag);
+  LinearInputs linear_inputs(u32 output, Span<const u32> leaves_of_rows, const Bag& bag);
   void add_tree(GrownTree& grown, u32 output, const Bag& bag, double start);
   [[nodiscard]] Draws draws() const { return {sampler_->position(), learner_->random_state()}; }
   [[nodiscard]] Draws draws_so_far() const { return next_round_ ? next_round_->before : draws(); }
@@ -191,6 +193,8 @@ class Trainer {
   /// The gradients and then the hessians. The learner works where the first outputs' lie, so the
   /// trees must be grown in order.
   Array<f32> derivatives_;
+  /// The same memory, unless linear leaves will read them after the learner.
+  Array<f32> kept_derivatives_;
   Span<f32> gradients_;
   Span<f32> hessians_;
   /// A random forest takes every gradient at these constant scores, and starts each tree from them.

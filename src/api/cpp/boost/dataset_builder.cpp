@@ -91,6 +91,17 @@ void join(const std::vector<Part>& parts, HostDataset& whole) {
   }
 }
 
+boost::RawValues joined_raw_values(const std::vector<Part>& parts, u32 rows) {
+  boost::RawValues as_added;
+  std::vector<u32> places(rows);
+  for (u32 place = 0; const Part& part : parts) {
+    as_added.append(ThreadPool(1), part.table.raw.chunk());
+    for (const u32 row : part.rows) places[row] = place++;
+  }
+  as_added.compact();
+  return as_added.take(places);
+}
+
 }  // namespace
 
 struct DatasetBuilder::Impl {
@@ -180,6 +191,8 @@ Dataset DatasetBuilder::finish() {
   whole.columns = boost::columns_of(latest.engine.layout());
   whole.targets.labels.resize(whole.rows);
   join(impl_->parts, whole);
+  if (latest.engine.raw_values().are_kept())
+    whole.raw = joined_raw_values(impl_->parts, whole.rows);
   return Dataset(std::make_shared<Dataset::Impl>(latest.binning, latest.pandas_categorical, whole));
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "boost/learner/learner.h"
 #include "boost/learner/partition/paged.h"
 #include "boost/learner/partition/routing.h"
 #include "kernel/fill.h"
@@ -68,12 +67,6 @@ void add_shrunk_values(Queue& queue, Span<const Real> values, double factor, Spa
                        Span<Real> scores) {
   launch<AddLeafValues>(queue, {leaves.size(), real(factor), zero_threshold()}, leaves, values,
                         scores);
-}
-
-void add_to_scores(Queue& queue, const BinnedTable& table, const Tree& tree, Span<Real> scores) {
-  const auto leaves = queue.allocate<u32>(table.rows);
-  assign_row_leaves(queue, table, tree, {}, leaves);
-  add_leaf_values(queue, tree, leaves, scores);
 }
 
 }  // namespace tanglewood::boost
