@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "boost/constants.kernel.h"
+#include "boost/data/shards.h"
 #include "boost/metric/families.h"
 #include "boost/ranking/order.h"
 #include "boost/sum/exact.h"
@@ -54,7 +55,7 @@ class CurveMetric : public Metric {
     in.check.weights_are_not_negative();
     (void)in.check.total_weight();
     labels_ = all_gather_values(collective_.get(), in.targets.labels);
-    const auto weights = all_gather_values(collective_.get(), in.targets.weights);
+    const auto weights = all_gather_weights(in.targets);
     if (collective_) targets_ = {queue_.upload(labels_), queue_.upload(weights)};
     std::vector<ExactSum> sums(classes);
     for (u64 i = 0; i < labels_.size(); ++i) {
