@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tanglewood.boost import _log, _parameters
-from tanglewood.boost._data import categories, dataset
+from tanglewood.boost._data import categories, dataset, fields
 from tanglewood.boost._data.table import Categories, Table
 
 __all__ = ["Dataset"]
@@ -77,6 +77,28 @@ class _Collective:
             matters = use in ("training", "extra") and name not in _LOCAL_PARAMETERS
             if matters and len(set(values := [theirs[name] for theirs in everyones])) > 1:
                 raise _log.LightGBMError(f"The workers must agree on {name}, but have {values}")
+
+    def require_same(self, what: str, own: Any) -> None:
+        values = self._gather_json(own)
+        if any(theirs != own for theirs in values):
+            raise _log.LightGBMError(f"The workers must agree on {what}, but have {values}")
+
+    def whole_table(self, shard: dataset.Dataset, targets: Any) -> dataset.Dataset:
+        """Return what a custom metric sees, given the core's table of all workers' fields."""
+        whole = dataset.Dataset(None, feature_name=targets.feature_names, params=shard.params)
+        whole._handle = targets
+        if (own := shard._scores_of_init_model()) is not None:
+            scores = np.frombuffer(b"".join(self.gather(own.tobytes())))
+            whole.set_field("init_score", scores.reshape(-1, *own.shape[1:]))
+        for name in fields.DTYPES:
+            whole._get(name)
+        return whole
+
+    def first_results(self, own: list[Any]) -> list[Any]:
+        """Return the first worker's results of custom metrics, so that all stop together."""
+        plain = [(str(name), float(value), bool(higher)) for name, value, higher, *_ in own]
+        first: list[Any] = self._gather_json(plain)[0]
+        return first
 
     def read_shard(
         self,

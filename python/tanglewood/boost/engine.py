@@ -92,6 +92,7 @@ def train(
         own = booster.eval_train(feval) if len(others) < len(sets) else []
         return own + booster.eval_valid(feval)
 
+    run.require_same_calls(feval)
     booster.best_iteration = 0
     try:
         results = run.loop(booster, step)
@@ -279,6 +280,7 @@ def cv(
             )
         return results
 
+    run.require_same_calls(feval)
     try:
         run.loop(model, step)
     except EarlyStopException as stop:

@@ -10,9 +10,6 @@ namespace tanglewood::boost {
 DividedDataset::DividedDataset(std::shared_ptr<const Dataset> whole, const Lockstep& lockstep,
                                u32 parts, const ThreadPool& thread_pool)
     : whole_(std::move(whole)), revision_(whole_->revision()) {
-  if (whole_->targets().shard.collective) {
-    fail("num_gpu=", parts, " cannot run across workers: start a worker for each GPU");
-  }
   const std::vector<u32>& queries = whole_->targets().query_offsets;
   for (u32 rank = 0; rank <= parts; ++rank) {
     const auto even = u32(u64{whole_->rows()} * rank / parts);

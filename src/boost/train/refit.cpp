@@ -1,8 +1,11 @@
-// New leaf values for old trees. The sums are taken on the host, in the order of the rows.
+// New leaf values for old trees. The sums are taken on the host, and are exact, so that they do not
+// depend on how workers share the rows.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "boost/linear/leaves.h"
+#include "boost/sum/exact.h"
 #include "boost/train/trainer.h"
 #include "runtime/interrupt.h"
 
@@ -14,6 +17,53 @@ struct LeafSums {
   double hessian = epsilon().value;
   double rows = 0;
 };
+
+/// Sums of different trees' leaves would not even have the same length.
+void check_same_trees(Collective* collective, const Model& model) {
+  u64 hash = 0;
+  for (const Tree& tree : model.trees) {
+    for (const auto& leaf : tree.leaves) {
+      hash = (std::rotl(hash, 27) ^ std::bit_cast<u64>(leaf.value)) * 0x9e3779b97f4a7c15 + 1;
+    }
+  }
+  for (const u64 theirs : all_gather_values<u64>(collective, {hash})) {
+    if (theirs != hash) fail("The workers must refit the same model, but theirs differ");
+  }
+}
+
+void check_leaves(const Model& model, u64 rows, std::span<const i32> leaves) {
+  const u64 trees = model.trees.size();
+  if (leaves.size() != rows * trees) fail("refit needs a leaf for each row and tree");
+  for (u64 first = 0; first < leaves.size(); first += trees) {
+    for (u64 tree = 0; tree < trees; ++tree) {
+      const i32 leaf = leaves[first + tree];
+      if (u32(leaf) >= model.trees[tree].leaves.size()) fail("tree ", tree, " has no leaf ", leaf);
+    }
+  }
+}
+
+/// Over the rows of all workers.
+std::vector<LeafSums> sum_by_leaf(Collective* collective, std::size_t leaves,
+                                  std::span<const i32> leaf_of_row, const f32* gradients,
+                                  const f32* hessians) {
+  std::vector<ExactSum> exact(2 * leaves);
+  std::vector<i64> counts(leaves);
+  for (std::size_t row = 0; row < leaf_of_row.size(); ++row) {
+    const std::size_t leaf = leaf_of_row[row];
+    exact[2 * leaf].add(window_of(real(double(gradients[row]))));
+    exact[2 * leaf + 1].add(window_of(real(double(hessians[row]))));
+    ++counts[leaf];
+  }
+  const std::vector<double> totals = rounded(collective, std::move(exact));
+  all_reduce_on_host(collective, counts);
+  std::vector<LeafSums> sums(leaves);
+  for (std::size_t leaf = 0; leaf < leaves; ++leaf) {
+    sums[leaf].gradient = totals[2 * leaf];
+    sums[leaf].hessian += totals[2 * leaf + 1];
+    sums[leaf].rows = double(counts[leaf]);
+  }
+  return sums;
+}
 
 double best_value(const Parameters& p, const LeafSums& sums, double parent) {
   const double gradient =
@@ -45,8 +95,9 @@ void Trainer::refit(std::span<const i32> leaves) {
   const u64 rows = training().data().rows();
   const u64 trees = model_.trees.size();
   if (!objective_) fail("Cannot refit due to null objective function.");
-  if (training().data().targets().shard.collective) fail("refit cannot run across workers");
-  if (leaves.size() != rows * trees) fail("refit needs a leaf for each row and tree");
+  Collective* collective = training().data().targets().shard.collective.get();
+  check_same_trees(collective, model_);
+  check_on_all_workers(collective, [&] { check_leaves(model_, rows, leaves); });
 
   abandon_next_round();
   const Interruptible interruptible;
@@ -62,17 +113,10 @@ void Trainer::refit(std::span<const i32> leaves) {
     for (u32 output = 0; output < outputs(); ++output) {
       const u64 index = u64{round} * outputs() + output;
       Tree& tree = model_.trees[index];
-      std::vector<LeafSums> sums(tree.leaves.size());
-      for (u64 row = 0; row < rows; ++row) {
-        leaf_of_row[row] = leaves[row * trees + index];
-        if (u32(leaf_of_row[row]) >= sums.size()) {
-          fail("tree ", index, " has no leaf ", leaf_of_row[row]);
-        }
-        LeafSums& leaf = sums[leaf_of_row[row]];
-        leaf.gradient += gradients[output * rows + row];
-        leaf.hessian += hessians[output * rows + row];
-        ++leaf.rows;
-      }
+      for (u64 row = 0; row < rows; ++row) leaf_of_row[row] = leaves[row * trees + index];
+      const std::vector<LeafSums> sums =
+          sum_by_leaf(collective, tree.leaves.size(), leaf_of_row, gradients.data() + output * rows,
+                      hessians.data() + output * rows);
       refit_tree(parameters_, sums, tree);
       if (tree.is_linear()) {
         const Array<i32> on_device = queue_->upload(leaf_of_row);

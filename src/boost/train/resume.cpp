@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "boost/data/shards.h"
 #include "boost/io/archive.h"
 #include "boost/train/trainer.h"
 #include "kernel/fill.h"
@@ -38,24 +39,23 @@ TrainingState Trainer::state_without_scores() const {
 TrainingState Trainer::state() {
   restore_dropped_rounds();
   TrainingState state = state_without_scores();
-  if (state_has_scores()) state.scores = queue_->download(training().scores().as<double>());
+  if (state_has_scores()) {
+    state.scores = all_gather_rows(training().data().targets().shard,
+                                   queue_->download(training().scores().as<double>()), outputs());
+  }
   return state;
-}
-
-void Trainer::check_state_is_whole() {
-  if (!state_has_scores() || !training().data().targets().shard.collective) return;
-  fail("checkpoint cannot run across workers with boosting=", parameters_.boosting,
-       scores_have_drifted_ ? " once a round has been undone" : "");
 }
 
 void Trainer::resume(const Model& checkpoint, const TrainingState& state) {
   if (!sampled_rounds_.empty()) fail("a checkpoint can be resumed only before the first round");
   const u32 own = checkpoint.rounds() - init_rounds_;
+  const u64 rows = training().data().rows();
+  const Shard& shard = training().data().targets().shard;
   if (checkpoint.loss.outputs != outputs() || checkpoint.feature_infos != model_.feature_infos ||
       checkpoint.rounds() < init_rounds_ ||
       (!parameters_.linear_tree &&
        std::ranges::any_of(checkpoint.trees_of({init_rounds_}), &Tree::is_linear)) ||
-      (!state.scores.empty() && state.scores.size() != training().scores().size()) ||
+      (!state.scores.empty() && state.scores.size() != (rows + shard.rows_elsewhere) * outputs()) ||
       state.dart_weights.size() != (parameters_.boosting == "dart" ? own : 0)) {
     fail("the checkpoint was made with other data or parameters");
   }
@@ -78,14 +78,14 @@ void Trainer::resume(const Model& checkpoint, const TrainingState& state) {
     if (is_random_forest()) rescale(*queue_, set.scores(), init_rounds_, 0);
     add_trained_rounds(set);
   }
+  scores_have_drifted_ = false;
+  if (state.scores.empty()) return;
   // The stored scores are of no use for other rows, or for the same ones in another order.
   const Span<double> scores = training().scores().as<double>();
-  Collective* collective = training().data().targets().shard.collective.get();
-  const bool has_scores = !state.scores.empty();
-  const bool misfit = has_scores && !differ_by_rounding(queue_->download(scores), state.scores);
-  scores_have_drifted_ =
-      on_any_worker(collective, has_scores) && !on_any_worker(collective, misfit);
-  if (scores_have_drifted_ && has_scores) queue_->write(scores, state.scores.data());
+  const std::vector<double> stored = own_rows(shard, rows, state.scores);
+  const bool misfit = rows > 0 && !differ_by_rounding(queue_->download(scores), stored);
+  scores_have_drifted_ = !on_any_worker(shard.collective.get(), misfit);
+  if (scores_have_drifted_ && rows > 0) queue_->write(scores, stored.data());
 }
 
 }  // namespace tanglewood::boost

@@ -87,11 +87,9 @@ class Trainer {
   /// [row][tree]. If it throws, only some trees have moved.
   void refit(std::span<const i32> leaves);
 
-  /// A worker's state has the scores of its own rows.
+  /// A collective call if the state has scores, which are those of all workers' rows.
   TrainingState state();
   [[nodiscard]] TrainingState state_without_scores() const;
-  /// Throws if the state would lack other workers' scores.
-  void check_state_is_whole();
   /// Resumes a run that had the same parameters and data, and had reached `checkpoint`.
   void resume(const Model& checkpoint, const TrainingState& state);
 

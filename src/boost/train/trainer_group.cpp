@@ -3,16 +3,30 @@
 #include <algorithm>
 
 #include "boost/device.h"
+#include "boost/log.h"
 
 namespace tanglewood::boost {
+namespace {
+
+/// A worker's rows are not divided again.
+Parameters within_worker(Parameters parameters, const Dataset& data) {
+  if (parameters.num_gpu > 1 && data.targets().shard.collective) {
+    warn("num_gpu=", parameters.num_gpu, " is ignored across workers: start a worker for each GPU");
+    parameters.num_gpu = 1;
+  }
+  return parameters;
+}
+
+}  // namespace
 
 TrainerGroup::TrainerGroup(Model& model, Parameters parameters, std::shared_ptr<const Dataset> data,
                            const std::shared_ptr<FoldLearner>& folds)
     : model_(model),
       first_parameters_(std::move(parameters)),
       init_trees_(model.trees.size()),
-      queues_(folds ? std::vector{folds->queue()}
-                    : open_training_queues(first_parameters_, data->cells())) {
+      queues_(folds
+                  ? std::vector{folds->queue()}
+                  : open_training_queues(within_worker(first_parameters_, *data), data->cells())) {
   if (size() == 1) {
     trainers_.push_back(
         std::make_unique<Trainer>(model, first_parameters_, queues_.front(), std::move(data)));
@@ -169,45 +183,38 @@ std::vector<double> TrainerGroup::predictions(std::size_t set) {
 }
 
 void TrainerGroup::refit(std::span<const i32> leaves) {
-  if (lockstep_) fail("refit runs on one GPU, but num_gpu=", size());
-  trainers_.front()->refit(leaves);
+  if (!lockstep_) return trainers_.front()->refit(leaves);
+  prepare();
+  const DividedDataset& data = sets_.front();
+  const u64 trees = model_.trees.size();
+  if (leaves.size() != data.whole()->rows() * trees) {
+    fail("refit needs a leaf for each row and tree");
+  }
+  on_each([&](Trainer& trainer, u32 rank) {
+    const std::shared_ptr<const Dataset> part = data.part(rank);
+    trainer.refit(leaves.subspan(part->targets().shard.first_row * trees, part->rows() * trees));
+  });
 }
 
 TrainingState TrainerGroup::joined_state() {
-  std::vector<TrainingState> states = from_each(std::mem_fn(&Trainer::state));
-  std::vector<std::vector<double>> scores;
-  for (TrainingState& state : states) scores.push_back(std::move(state.scores));
-  states.front().scores = sets_.front().joined(scores);
-  return std::move(states.front());
+  return std::move(from_each(std::mem_fn(&Trainer::state)).front());
 }
 
 std::string TrainerGroup::state() {
-  if (!lockstep_) {
-    trainers_.front()->check_state_is_whole();
-    return trainers_.front()->state().packed();
-  }
+  if (!lockstep_) return trainers_.front()->state().packed();
   prepare();
   return joined_state().packed();
 }
 
-void TrainerGroup::resume_each(const Model& checkpoint, TrainingState state) {
-  const std::vector<double> scores = std::exchange(state.scores, {});
-  const DividedDataset& data = sets_.front();
-  if (scores.size() % data.whole()->rows() != 0) {
-    fail("the checkpoint was made with other data or parameters");
-  }
-  on_each([&](Trainer& trainer, u32 rank) {
-    TrainingState own = state;
-    own.scores = data.share_of<double>(scores, rank);
-    trainer.resume(checkpoint, own);
-  });
+void TrainerGroup::resume_each(const Model& checkpoint, const TrainingState& state) {
+  on_each([&](Trainer& trainer, u32) { trainer.resume(checkpoint, state); });
 }
 
 void TrainerGroup::resume(const Model& checkpoint, std::string_view packed_state) {
-  TrainingState state = TrainingState::unpacked(packed_state);
+  const TrainingState state = TrainingState::unpacked(packed_state);
   if (!lockstep_) return trainers_.front()->resume(checkpoint, state);
   prepare();
-  resume_each(checkpoint, std::move(state));
+  resume_each(checkpoint, state);
 }
 
 }  // namespace tanglewood::boost

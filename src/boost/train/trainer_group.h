@@ -35,7 +35,6 @@ class TrainerGroup {
 
   std::vector<MetricValue> evaluate(std::size_t set);
   std::vector<double> predictions(std::size_t set);
-  /// Needs a single trainer.
   void refit(std::span<const i32> leaves);
 
   /// The state that a checkpoint holds besides the model. It suits any number of devices.
@@ -52,7 +51,7 @@ class TrainerGroup {
   template <class Get>
   auto from_each(const Get& get);
   TrainingState joined_state();
-  void resume_each(const Model& checkpoint, TrainingState state);
+  void resume_each(const Model& checkpoint, const TrainingState& state);
 
   Model& model_;
   Parameters first_parameters_;

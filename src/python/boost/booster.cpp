@@ -5,7 +5,10 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+
+#include <optional>
 
 #include "python/boost/bindings.h"
 #include "tanglewood/boost/booster.h"
@@ -71,6 +74,21 @@ void define_model(nb::class_<Booster>& type) {
           "importance"_a, "rounds"_a);
 }
 
+/// The built-in results, and what a custom metric gets. One in Python may give any number of
+/// results, so it cannot itself be a `Metric`.
+auto evaluate_with_rows(Booster& self, std::size_t set) {
+  std::vector<double> predictions;
+  std::optional<Dataset> rows;
+  const gbdt::Metric keep{"", [&](std::span<const double> values, const Dataset& data) {
+                            predictions.assign(values.begin(), values.end());
+                            rows = data;
+                            return 0.0;
+                          }};
+  gbdt::EvalResults results = without_gil([&] { return self.evaluate(set, {&keep, 1}); });
+  results.pop_back();
+  return std::tuple(std::move(results), to_numpy(std::move(predictions)), std::move(rows).value());
+}
+
 void define_training(nb::class_<Booster>& type) {
   type.def(nb::init<const Dataset&, const Parameters&>(), "training_set"_a, "parameters"_a,
            WithoutGil())
@@ -94,6 +112,7 @@ void define_training(nb::class_<Booster>& type) {
       .def(
           "evaluate", [](Booster& self, std::size_t set) { return self.evaluate(set); }, "index"_a,
           WithoutGil())
+      .def("evaluate_with_rows", &evaluate_with_rows, "index"_a)
       .def(
           "dataset_predictions",
           [](Booster& self, std::size_t set) {

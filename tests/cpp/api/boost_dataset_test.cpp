@@ -231,5 +231,33 @@ TEST(BoostDataset, WorkersGetOneMachinesModel) {
   EXPECT_EQ(second.get(), first);
 }
 
+TEST(BoostDataset, ACustomMetricSeesTheRowsOfAllWorkers) {
+  const Sample sample(0);
+  const Metric in_order{"in order", [](std::span<const double> predictions, const Dataset& data) {
+                          double sum = 0;
+                          for (std::size_t row = 0; row < data.rows(); ++row) {
+                            sum = sum * 0.99 + predictions[row] - data.labels()[row];
+                          }
+                          return sum;
+                        }};
+  const Parameters parameters = quiet().with({{"num_threads", "1"}});
+  const auto measure = [&](const Dataset& data) {
+    Booster booster(data, parameters);
+    booster.train_round();
+    return booster.evaluate(0, {&in_order, 1});
+  };
+  ThreadCollective::Shared shared;
+  const auto work = [&](std::size_t rank, std::size_t first, std::size_t rows) {
+    Dataset data(Matrix::dense(std::span(sample.values).subspan(4 * first, 4 * rows), 4),
+                 parameters, {.collective = std::make_shared<ThreadCollective>(shared, rank)});
+    data.set_labels(std::span(sample.labels).subspan(first, rows));
+    return measure(data);
+  };
+  auto second = std::async(std::launch::async, work, 1, 70, 230);
+  const EvalResults first = work(0, 0, 70);
+  EXPECT_EQ(first, measure(sample.dataset()));
+  EXPECT_EQ(second.get(), first);
+}
+
 }  // namespace
 }  // namespace tanglewood::gbdt

@@ -143,8 +143,10 @@ def test_dask_classifier(client):
     X, y = X[order], y[order] * 10
     options = {"n_estimators": 10, "class_weight": "balanced", **QUIET}
     dX, dy = da.from_array(X, (700, 5)), da.from_array(y, 700)
-    model = boost.DaskLGBMClassifier(client=client, **options).fit(dX, dy, eval_X=dX, eval_y=dy)
-    local = boost.LGBMClassifier(**options).fit(X, y, eval_X=X.copy(), eval_y=y)
+    own = {"eval_metric": lambda y, p: ("median", np.median(p[y == 1, 1]), True)}
+    model = boost.DaskLGBMClassifier(client=client, **options)
+    model.fit(dX, dy, eval_X=dX, eval_y=dy, **own)
+    local = boost.LGBMClassifier(**options).fit(X, y, eval_X=X.copy(), eval_y=y, **own)
     assert trees(model.booster_) == trees(local.booster_)
     assert model.evals_result_ == local.evals_result_
     assert model.client_ is client

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tanglewood import _core
 from tanglewood._atomic import FilePath
-from tanglewood.boost import _errors, _log, _parameters, _storage
+from tanglewood.boost import _errors, _log, _parameters, _storage, distributed
 from tanglewood.boost._data import arrays, categorical, categories, frames, inputs
 from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._data.table import Categories, OnBatch, Range, stored_name
@@ -195,11 +195,19 @@ class Booster:
     def __getstate__(self) -> dict[str, Any]:
         left_out = (*_TRAINING_ATTRIBUTES, "_placement")
         state = {name: value for name, value in vars(self).items() if name not in left_out}
-        return {**state, "_handle": self.model_to_string(num_iteration=-1)}
+        return state | {
+            "_handle": self.model_to_string(num_iteration=-1),
+            # LightGBM's `refit` and `eval_valid` read these.
+            "_network": False,
+            "_Booster__num_dataset": 0,
+            "_Booster__num_class": self.num_model_per_iteration(),
+            "_Booster__set_objective_to_none": self._handle.objective() == "custom",
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._load(state.get("_handle") or state["handle"])  # LightGBM 3 used the second name
-        vars(self).update({**state, "_handle": self._handle, "_placement": {}})
+        own = {k: v for k, v in state.items() if not k.startswith(("_Booster__", "_network"))}
+        vars(self).update({**own, "_handle": self._handle, "_placement": {}})
         self.free_dataset()
 
     def model_from_string(self, model_str: str) -> Self:
@@ -352,20 +360,28 @@ class Booster:
 
     def _evaluate(self, name: str, index: int, feval: Metrics) -> list[EvalResult]:
         self._follow_fields()
-        results = [
-            EvalResult(name, r.metric, r.value, r.higher_is_better)
-            for r in self._handle.evaluate(index)
-        ]
-        for metric in filter(None, [feval] if callable(feval) else feval or []):
-            data = self.valid_sets[index - 1] if index > 0 else self.train_set
-            if data._collective is not None:
-                raise LightGBMError("feval cannot run across workers: each would see only its rows")
+        metrics = [*filter(None, [feval] if callable(feval) else feval or [])]
+        data = self.valid_sets[index - 1] if index > 0 else self._training_set()
+        if not metrics:
+            built_in, custom = self._handle.evaluate(index), []
+        elif (workers := data._collective) is None:
+            built_in = self._handle.evaluate(index)
+            custom = self._measure(metrics, lambda: self._handle.dataset_predictions(index), data)
+        else:
+            built_in, predictions, targets = self._handle.evaluate_with_rows(index)
             with running(self._continuation):
-                answer = metric(self._by_row(self._handle.dataset_predictions(index)), data)
-            results += [
-                EvalResult(name, *a) for a in (answer if type(answer) is list else [answer])
-            ]
-        return results
+                whole = workers.whole_table(data, targets)
+            custom = workers.first_results(self._measure(metrics, predictions.copy, whole))
+        results = [EvalResult(name, r.metric, r.value, r.higher_is_better) for r in built_in]
+        return results + [EvalResult(name, *answer) for answer in custom]
+
+    def _measure(
+        self, metrics: list[Metric], predictions: Callable[[], NDArray[Any]], data: Dataset
+    ) -> list[Any]:
+        """Each metric gets predictions of its own, since it may change them."""
+        with running(self._continuation):
+            answers = [metric(self._by_row(predictions()), data) for metric in metrics]
+        return [a for answer in answers for a in (answer if type(answer) is list else [answer])]
 
     def eval(self, data: Dataset, name: str, feval: Metrics = None) -> list[EvalResult]:
         """Measure a data set, which becomes a validation set if it is new.
@@ -424,6 +440,8 @@ class Booster:
         dataset_params: dict[str, Any] | None = None,
         free_raw_data: bool = True,
         validate_features: bool = False,
+        *,
+        process_group: Any = None,
         **kwargs: Any,
     ) -> "Booster":
         """Return a new model with the same splits, whose leaves have moved to suit new data.
@@ -443,6 +461,8 @@ class Booster:
             dataset_params: Parameters that replace the model's own.
             free_raw_data: Whether the new model's data set lets go of `data`.
             validate_features: Raise an error unless a table's columns have the training names.
+            process_group: A `torch.distributed` group whose workers each give their own rows, and
+                all get the model of the whole table. A `reference` that workers share implies it.
             **kwargs: Parameters of `predict`, such as `device`.
 
         Example:
@@ -478,13 +498,18 @@ class Booster:
             params, free_raw_data,
         )  # fmt: skip
         fresh.pandas_categorical = self.pandas_categorical
+        if process_group is not None:
+            if reference is not None and reference._collective is None:
+                raise LightGBMError("With a process_group, reference must be a distributed.Dataset")
+            fresh._collective = distributed._Collective(process_group)
         table = fresh._construct(self.feature_name(), ranges=self._ranges)
         if table and inputs.is_in_files(data) and reference is None:  # a pipe can be read only once
             matrix = table.matrix
             if validate_features and table.names is not None:
                 prediction.check_names(table.names, self.feature_name())
         else:
-            matrix = self._matrix(data, validate_features, params)
+            is_shard = fresh._collective is not None
+            matrix = self._matrix(data, validate_features, params, may_be_empty=is_shard)
         if free_raw_data:
             fresh.data = None
 
@@ -639,6 +664,7 @@ class Booster:
         validate_features: bool,
         params: dict[str, Any],
         on_batch: OnBatch | None = None,
+        may_be_empty: bool = False,
     ) -> Any:
         if isinstance(data, np.ndarray):
             data = data if data.dtype.kind in "biuf" else arrays.as_floats(data)
@@ -665,6 +691,7 @@ class Booster:
             params,
             names,
             labelled=False,
+            may_be_empty=may_be_empty,
             ranges=self._ranges,
             on_batch=on_batch,
         )

@@ -12,7 +12,7 @@ from tanglewood.boost import _log, _parameters, _storage, callback
 from tanglewood.boost._data import inputs
 from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._model import prediction
-from tanglewood.boost._model.booster import Booster, Objective
+from tanglewood.boost._model.booster import Booster, Metrics, Objective
 from tanglewood.boost._model.continuation import Continuation, running
 from tanglewood.boost._results import EvalResult, from_core
 from tanglewood.boost.callback import CallbackEnv
@@ -147,6 +147,16 @@ class TrainingRun:
             )
         if self.start is not None:
             self.start._placement = prediction.placement(self.params)
+
+    def require_same_calls(self, feval: Metrics) -> None:
+        """A collective call that only some workers made would hang them all."""
+        if (workers := self._sets[0]._collective) is None:
+            return
+        workers.require_same("whether there is a feval", bool(feval))
+        boosting = {"boosting": _parameters.value_of("boosting", self.params)}
+        if _parameters.resolved(boosting)["boosting"] != "gbdt":
+            saving = (f for f in self.callbacks if isinstance(f, callback._CheckpointCallback))
+            workers.require_same("how often to save checkpoints", [int(f.every) for f in saving])
 
     def loop(self, model: Any, step: Callable[[], list[EvalResult]]) -> list[EvalResult]:
         """Run `step` for each round, with the callbacks around it, and return its last results."""

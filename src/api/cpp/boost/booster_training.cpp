@@ -5,7 +5,9 @@
 #include <map>
 
 #include "api/cpp/boost/booster_impl.h"
+#include "boost/data/shards.h"
 #include "boost/device.h"
+#include "boost/held_log.h"
 #include "boost/io/file.h"
 #include "boost/log.h"
 #include "boost/model/formats.h"
@@ -30,6 +32,23 @@ void warn_if_binned_otherwise(const Dataset& data, const Settings& given) {
           dataset_conflict(data.binning_parameters(), boost::binning_settings(given))) {
     boost::warn("The data set keeps the bins that it has. ", *conflict);
   }
+}
+
+/// In LightGBM's words, which programs filter their logs by.
+void warn_if_leaves_limit_depth(const boost::Parameters& p, const Settings& given) {
+  const bool gives_leaves = std::ranges::any_of(given, [](const auto& setting) {
+    return find_parameter(setting.first) == find_parameter("num_leaves") &&
+           !boost::trimmed(setting.second).empty();
+  });
+  const u64 full = u64{1} << std::clamp(p.max_depth, 0, 63);
+  if (gives_leaves || full <= u64(p.num_leaves)) return;
+  boost::warn(
+      "Provided parameters constrain tree depth (max_depth=", p.max_depth,
+      ") without explicitly setting 'num_leaves'. This can lead to underfitting. To resolve "
+      "this warning, pass 'num_leaves' (<=",
+      full,
+      ") in params. Alternatively, pass (max_depth=-1) and just use 'num_leaves' to "
+      "constrain model complexity.");
 }
 
 /// Replaying a run's sampling counts rounds from the booster's first.
@@ -84,6 +103,7 @@ std::unique_ptr<Booster::Impl> Booster::Impl::start_training(
     const std::shared_ptr<boost::FoldLearner>& folds) {
   auto impl = std::make_unique<Impl>(std::move(init_model), parameters, data, folds);
   warn_if_binned_otherwise(data, parameters.impl_->given);
+  warn_if_leaves_limit_depth(parameters.impl_->parsed, parameters.impl_->given);
   if (impl->init_rounds > 0) require_init_scores(data);
   return impl;
 }
@@ -205,13 +225,23 @@ EvalResults Booster::evaluate(std::size_t set, std::span<const Metric> metrics) 
     return impl_->sets[set];
   });
   if (metrics.empty()) return results;
-  if (data.impl_->engine.targets().shard.collective) {
-    fail("a custom metric cannot run across workers: each would see only its rows");
+  std::vector<double> predictions = dataset_predictions(set);
+  Dataset measured = data;
+  // Any function of the rows may be a metric, so each worker sees them all.
+  const boost::Shard& shard = data.impl_->engine.targets().shard;
+  if (shard.collective) {
+    const auto columns = u32(outputs());
+    predictions = boost::all_gather_rows(shard, predictions, columns);
+    boost::LogLines repeated;  // each worker has had the warnings about its own rows
+    const boost::HeldLog held(&repeated);
+    measured = Dataset(std::make_shared<Dataset::Impl>(
+        Settings(), "null", boost::all_gather_targets(data.impl_->engine, columns)));
   }
-  const std::vector<double> predictions = dataset_predictions(set);
   for (const Metric& metric : metrics) {
-    results.push_back(
-        {name, metric.name, metric.evaluate(predictions, data), metric.higher_is_better});
+    // All take the first worker's value, and so stop in the same round.
+    const double own = metric.evaluate(predictions, measured);
+    const double value = boost::all_gather_values<double>(shard.collective.get(), {own}).front();
+    results.push_back({name, metric.name, value, metric.higher_is_better});
   }
   return results;
 }
