@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "boost/data/matrix.h"
+#include "boost/log.h"
 #include "boost/parameters.h"
 #include "boost/text.h"
 #include "runtime/backend.h"
@@ -45,21 +46,23 @@ std::shared_ptr<Queue> open_queue(const Parameters& parameters, std::uint64_t ce
 std::vector<std::shared_ptr<Queue>> open_training_queues(const Parameters& parameters,
                                                          std::uint64_t cells) {
   const std::shared_ptr<Queue> first = open_queue(parameters, cells);
-  const int count = parameters.num_gpu;
-  if (count == 1 || first->capabilities().runs_cpu_loops) return {first};
+  if (parameters.num_gpu == 1 || first->capabilities().runs_cpu_loops) return {first};
 
   Backend& backend = find_backend(first->device().backend);
   const std::vector<Device> devices = backend.devices();
   const std::vector<int> listed = listed_gpus(parameters);
-  if (!listed.empty() && std::ssize(listed) != count) {
-    fail("gpu_device_id_list names ", listed.size(), " GPUs, but num_gpu=", count);
+  const int present = int(devices.size()) - int(first->device().index);
+  const int count = listed.empty() ? std::min(parameters.num_gpu, present) : int(listed.size());
+  if (count != parameters.num_gpu) {
+    warn("num_gpu=", parameters.num_gpu, ", but training uses ", count, ", as many as ",
+         listed.empty() ? "there are from gpu_device_id on" : "gpu_device_id_list names");
   }
   const ThreadPool threads(std::max(first->thread_pool().size() / count, 1U));
   std::vector<std::shared_ptr<Queue>> queues;
   for (int rank = 0; rank < count; ++rank) {
     const std::size_t index = listed.empty() ? first->device().index + rank : listed[rank];
     if (index >= devices.size()) {
-      fail<DeviceUnavailable>("num_gpu=", count, " needs the device '", backend.device_type(), ':',
+      fail<DeviceUnavailable>("gpu_device_id_list names the device '", backend.device_type(), ':',
                               index, "', but ", backend.device_type(), " has ", devices.size());
     }
     queues.push_back(backend.open(devices[index], {.thread_pool = threads}));

@@ -185,7 +185,7 @@ void warn_of_unused(const Settings& settings, const Chosen& chosen) {
     const auto used = chosen.find(row);
     if (used != chosen.end() && used->second->second != value) {
       warn(used->second->first, " is set=", used->second->second, ", ", name, "=", value,
-           " will be ignored");
+           " will be ignored. Current value: ", row->name, "=", used->second->second);
     }
   }
 }
@@ -211,6 +211,11 @@ void derive_implied_values(Parameters& p) {
     p.data_sample_strategy = "goss";
   }
   if (p.data_sample_strategy != "bagging") p.bagging_by_query = false;
+  // Without a list of machines, LightGBM trains alone too.
+  if (p.num_machines > 1 && p.tree_learner != "serial" && !p.machine_list_filename.empty()) {
+    fail("Parameter machine_list_filename with num_machines=", p.num_machines,
+         " is not supported by tanglewood: use num_gpu, or the workers of its Python or C++ API");
+  }
   p.tree_learner = "serial";
 
   // A count guessed from hessians can be 1 for an empty side, which smoothing would give a gain.

@@ -223,14 +223,24 @@ def refusal(placement):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"num_gpu": 3}, "num_gpu=3 needs the device 'metal-emulator:2', but metal-emulator has 2"),
-        ({"gpu_device_id": 1}, "but metal-emulator has 2"),
-        ({"gpu_device_id_list": "1"}, "names 1 GPUs, but num_gpu=2"),
+        ({"gpu_device_id_list": "0,2"}, "the device 'metal-emulator:2', but metal-emulator has 2"),
         ({"gpu_device_id_list": "0,one"}, "must be numbers between commas"),
     ],
 )
 def test_gpus_that_do_not_exist(with_two_gpus, changes, message):
     assert message in with_two_gpus(refusal, TWO | changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"num_gpu": 3}, "num_gpu=3, but training uses 2"),
+        ({"gpu_device_id": 1}, "num_gpu=2, but training uses 1"),
+        ({"gpu_device_id_list": "1"}, "uses 1, as many as gpu_device_id_list names"),
+    ],
+)
+def test_too_few_gpus_are_a_warning(with_two_gpus, changes, message):
+    assert any(message in text for text, _ in with_two_gpus(logged, TWO | changes))
 
 
 def test_the_cpu_ignores_num_gpu(on_cpu):
