@@ -113,7 +113,7 @@ test-intel: build-tests
 # Each file in make/ adds its own.
 test-all: test test-intel test-slow test-emulator test-sycl
 
-test-slow: build-tests $(VENV)/demo.group
+test-slow: build-tests $(VENV)/demo.group $(VENV)/tools.group
 	$(TEST_PYTHON) $(PYTEST) -m slow $(TESTS)
 
 test-emulator: build-tests

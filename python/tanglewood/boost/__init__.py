@@ -75,6 +75,7 @@ def __dir__() -> list[str]:
 
 
 def _when_aliased() -> None:
-    _as_lightgbm.rename(Booster)
+    _as_lightgbm.rename(Booster, CVBooster, Dataset)
     _log.LightGBMError.__name__ = "LightGBMError"  # pickles go by __qualname__, which stays
+    _log.library_name = "LightGBM"
     sys.modules[__name__].__class__ = _as_lightgbm.Package

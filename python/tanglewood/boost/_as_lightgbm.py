@@ -5,7 +5,7 @@ from typing import Any
 
 
 def rename(*kinds: type) -> None:
-    """MLflow knows models by the module of their class."""
+    """MLflow knows models by the module of their class, and LightGBM opens pickles by it."""
     for kind in kinds:
         kind.__module__ = kind.__module__.replace("tanglewood.boost", "lightgbm")
 

@@ -33,6 +33,7 @@ def _print(message: str) -> None:
     (print if bars is None else bars.tqdm.write)(message)  # which keeps a progress bar whole
 
 
+library_name = "tanglewood"  # which starts each line of the core
 _methods: dict[str, Callable[[str], object]] = {"info": _print, "warning": warn_caller}
 
 
@@ -70,4 +71,4 @@ def native(level: Any, message: bytes) -> None:
     elif level == _core.boost.LogLevel.report:
         info(text)
     else:
-        info(f"[tanglewood] [{level.name.title()}] {text}")
+        info(f"[{library_name}] [{level.name.title()}] {text}")

@@ -44,6 +44,10 @@ _NAMES = {
 CANONICAL = {alias: name for name, names in _NAMES.items() for alias in names}
 
 
+def all_names() -> dict[str, list[str]]:
+    return {name: list(names) for name, names in _NAMES.items()}
+
+
 def aliases(*names: str) -> set[str]:
     """Return every name of these parameters."""
     return {alias for name in names for alias in _NAMES.get(CANONICAL.get(name, ""), [name])}

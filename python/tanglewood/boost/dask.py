@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from tanglewood.boost import _as_lightgbm
 from tanglewood.boost._docstrings import with_arguments
 from tanglewood.boost._estimators import docs
 from tanglewood.boost.sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBMRegressor
@@ -102,3 +103,7 @@ class DaskLGBMRanker(_OnCluster, LGBMRanker):
             This estimator.
         """
         return super().fit(X, y, sample_weight, init_score, group=group, **kwargs)
+
+
+def _when_aliased() -> None:
+    _as_lightgbm.rename(DaskLGBMClassifier, DaskLGBMRanker, DaskLGBMRegressor)

@@ -140,6 +140,10 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
             This estimator.
         """
         named = {*_constructor_arguments(LGBMModel), *_constructor_arguments(type(self))}
+        # Given a pickle, LightGBM's `fit` would prefer these two to the arguments.
+        self._class_weight = None
+        if "objective" in params and params["objective"] is not getattr(self, "objective", None):
+            self._objective = params["objective"]
         for name, value in params.items():
             setattr(self, name, value)
             if name not in named:
@@ -384,7 +388,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def objective_(self) -> Any:
-        """The objective of the last `fit`: its name, or the function."""
+        """The objective of the last `fit`, or one that was set since: a name or a function."""
         return self._fitted("objective", self._objective)
 
     @property

@@ -97,22 +97,6 @@ def test_a_pickle_made_by_lightgbm_loads(python, tmp_path):
     python("-m", "tanglewood", "run", "-c", code)
 
 
-def test_pickles_are_trained_on_by_the_other_library(python, tmp_path):
-    lightgbm = pytest.importorskip("lightgbm")
-    x = np.random.default_rng(0).normal(size=(200, 3))
-    (tmp_path / "data.pkl").write_bytes(pickle.dumps((lightgbm.Dataset(x, x[:, 0]), x)))
-    code = """
-        import pickle, lightgbm
-        data, x = pickle.load(open("data.pkl", "rb"))
-        assert lightgbm.train({"verbose": -1}, data, 2).num_trees() == 2
-        model = lightgbm.LGBMClassifier(n_estimators=2, n_jobs=1, verbose=-1).fit(x, x[:, 0] > 0)
-        open("model.pkl", "wb").write(pickle.dumps(model))
-    """
-    python("-m", "tanglewood", "run", "-c", code)
-    model = pickle.loads((tmp_path / "model.pkl").read_bytes())
-    assert model.fit(x, x[:, 1] > 0).score(x, x[:, 1] > 0) > 0.9
-
-
 def test_libraries_that_look_into_lightgbm_recognise_it(python):
     code = """
         import pickle, sys, lightgbm

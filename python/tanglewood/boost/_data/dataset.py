@@ -21,6 +21,13 @@ from tanglewood.boost._data.table import Categories, Range, Ranges, Table, store
 from tanglewood.boost._log import LightGBMError
 
 _ARGUMENTS = ("label", "weight", "group", "init_score", "feature_name", "categorical_feature")
+_LIGHTGBMS_ATTRIBUTES = {
+    "_need_slice": True,
+    "_predictor": None,
+    "_params_back_up": None,
+    "_start_row": 0,
+    "_has_non_default_feature_names": False,
+}
 
 # The `Continuation` of the training that is calling the user's code, if it has one.
 running_continuation: ContextVar[Any] = ContextVar("running_continuation", default=None)
@@ -138,20 +145,29 @@ class Dataset:
         """`used_indices`, without the time that a list takes unless a caller has made or set it."""
         return vars(self).get("used_indices", self._sorted_rows)
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "_continuation"}
-        if self._handle is not None:
-            with tempfile.TemporaryDirectory() as folder:
-                self._handle.save(path := Path(folder, "data"))
-                state["_handle"] = path.read_bytes()
-        return state
+    def __getstate__(self) -> Any:
+        """Return attributes that LightGBM takes for a data set that is yet to be constructed."""
+        left_out = ("_continuation", "_sorted_rows")
+        state = {name: value for name, value in vars(self).items() if name not in left_out}
+        state |= _LIGHTGBMS_ATTRIBUTES | {"_handle": None, "used_indices": self.used_indices}
+        if self._handle is None:
+            return state
+        with tempfile.TemporaryDirectory() as folder:
+            self._handle.save(path := Path(folder, "data"))
+            bins = path.read_bytes()
+        state |= {name: self._get(name) for name in fields.DTYPES if name != "label"}
+        return state | {"label": self._own_field("label")}, {"_bins": bins}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if self._handle is not None:
+    def __setstate__(self, state: Any) -> None:
+        # LightGBM keeps `_bins` among the attributes, where its changes would leave them stale.
+        own, more = state if isinstance(state, tuple) else (state, {"_bins": state["_handle"]})
+        left_out = {"_bins", *_LIGHTGBMS_ATTRIBUTES}
+        vars(self).update({name: value for name, value in own.items() if name not in left_out})
+        if more["_bins"] is not None:
             with tempfile.TemporaryDirectory() as folder:
-                (path := Path(folder, "data")).write_bytes(self._handle)
+                (path := Path(folder, "data")).write_bytes(more["_bins"])
                 self._handle = _core.boost.Dataset.load(path, [])
+            vars(self).pop("label", None)
 
     def construct(self) -> Self:
         """Read the data, find the bins and bin every row, unless that is done.
