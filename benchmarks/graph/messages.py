@@ -66,7 +66,24 @@ class Problem:
         return timing.step_time(step, device, self.session.seconds), gigabytes, [first]
 
 
+def time_compilation(session: Session, scale: float) -> None:
+    """What the first step of each model costs in turn, while the cache of kernels is empty."""
+    for name in filter(session.wants, LAYERS):
+        problem = Problem(session, name, scale)
+        g = tanglewood.graph.graph(tuple(problem.edges), num_nodes=problem.nodes)
+        model = problem.weights.to(session.device)
+        tanglewood.graph.ops.copy_u_sum(g, problem.h.clone().requires_grad_()).sum().backward()
+
+        def step(g: Any = g, model: Any = model, problem: Problem = problem) -> None:
+            model(g, problem.h, problem.e).sum().backward()
+
+        cold, warm = timing.once(step, session.device), timing.once(step, session.device)
+        session.report.add("first step's compilation", name, "ms", {OURS: cold - warm})
+
+
 def compare(session: Session, scale: float) -> None:
+    if session.wants("compile") and session.device.type != "cpu":
+        time_compilation(session, scale)
     types = [torch.float32, *[torch.bfloat16] * session.wants("bfloat16")]
     forms = [(library, False) for library in session.modules]
     forms += [("pyg", True)] * ("pyg" in session.modules and session.wants("pyg-compiled"))

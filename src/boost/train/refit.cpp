@@ -97,6 +97,9 @@ void Trainer::refit(std::span<const i32> leaves) {
   if (!objective_) fail("Cannot refit due to null objective function.");
   Collective* collective = training().data().targets().shard.collective.get();
   check_same_trees(collective, model_);
+  if (collective != nullptr && std::ranges::any_of(model_.trees, &Tree::is_linear)) {
+    fail("linear trees cannot be refitted across workers, or with num_gpu above 1");
+  }
   check_on_all_workers(collective, [&] { check_leaves(model_, rows, leaves); });
 
   abandon_next_round();

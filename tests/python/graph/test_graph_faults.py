@@ -20,7 +20,7 @@ def test_running_out_of_memory_gives_the_size_and_the_next_call_works(device):
     loops = torch.zeros(2**23, dtype=torch.int32, device=device)
     g = dgl.graph((loops, loops))
     with pytest.raises(RuntimeError, match=r"(?i)tried to allocate (140737488355328|131072)"):
-        dgl.ops.copy_u(g, torch.ones(1, 2**22, device=device))
+        dgl.ops.copy_u(g, torch.ones(1, 2**22, device=device)).data_ptr()
     assert dgl.ops.copy_u_sum(g, torch.ones(1, device=device)).item() == 2**23
 
 

@@ -90,5 +90,5 @@ def test_what_is_left_to_pyg(device):
         utils.scatter(x, index, reduce="median")
     with pytest.raises(ValueError, match="`dim` argument"):
         utils.scatter(x, index, dim=2)
-    with pytest.raises((IndexError, RuntimeError), match="out of bounds|less than 3"):
+    with pytest.raises((IndexError, RuntimeError), match="out of bounds"):
         utils.scatter(x, index, dim_size=3)

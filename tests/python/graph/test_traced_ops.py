@@ -14,6 +14,8 @@ from torch.utils._pytree import tree_map
 from torch.utils.checkpoint import checkpoint
 from traced_models import WIDTH, arguments_of, batch, model_of, plain
 
+import tanglewood._pyg.message_passing.structure
+import tanglewood._pyg.reductions.folds  # noqa: F401 (both register operators)
 import tanglewood.graph as dgl
 from tanglewood._sparse import cache
 from tanglewood._sparse.library import Operator
@@ -59,6 +61,7 @@ def sample_operands(device):
     _, arg_edges = torch.ops.tanglewood.spmm_min_max(*edges, "max", x, "u")
     gate = "u v e add,0,1 sigmoid,3 mul,2,4 output,5"
     return {
+        "arg_fold_edges": (*edges, "max", rows(11, 3).detach()),
         "attention": attention,
         "attention_backward": (*edges, left, stats, 0.2, 0.5, seed, x.detach(), g.detach()),
         "attention_dropout": (rows(11, 2).detach(), 0.5, seed),
@@ -66,9 +69,11 @@ def sample_operands(device):
         "check_none": (src < 0, "an id is negative"),
         "degrees": (*edges, "src", torch.int64),
         "edge_softmax": (*edges, rows(11, 2)),
+        "fold_edges": (*edges, "mul", rows(11, 3)),
         "fused_min_max": (*edges, gate, [2, 4], x.dtype, "max", x, g, rows(11, 2, 1)),
         "fused_sddmm": (*edges, gate, [2, 4], x.dtype, 1, x, g, rows(11, 1, 4)),
         "fused_spmm": (*edges, gate, [2, 4], x.dtype, "mean", x, g, rows(11, 2, 1)),
+        "pyg_ends": (torch.stack([src, dst]), 0, 5, 4, False),
         "sddmm_dot": (*edges, x, g, [2, 1]),
         "sddmm_elementwise": (*edges, "mul", x, "u", rows(11, 1, 4), "e"),
         "segment_ids": (torch.tensor([2, 0, 3], device=device), 5),

@@ -147,7 +147,8 @@ def _add(src: Tensor, dst: Tensor, sizes: _Sizes) -> _Graph:
     try:
         graph = _Graph(src, dst, sizes)
     except GraphError as error:
-        raise IndexError(str(error)) from None
+        reason = f"an index is out of bounds for {sizes[1]} groups" if src is dst else str(error)
+        raise IndexError(reason) from None
     if src.untyped_storage() in _derived:
         _family_of(src).graphs.append(graph)
     return _kept(graph, src, dst)
