@@ -162,7 +162,8 @@ def jobs(options: Any) -> Iterator[tuple[tuple[str, str], Callable[[], Measured]
     if "steps" in options.rows:
         for name in options.layers:
             yield (name, "arxiv"), partial(steps, options, name, False)
-            if options.compiled:
+            # With torch 2.11, Inductor's kernel for PyG's own GAT ends the process's use of CUDA.
+            if options.compiled and (name, options.device.type) != ("gat", "cuda"):
                 yield (name, "compiled"), partial(steps, options, name, True)
     if "once" in options.rows:
         for name, share, width in product(common, (0.1, 1.0), (16, 64, 256)):

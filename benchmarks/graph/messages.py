@@ -72,7 +72,9 @@ def time_compilation(session: Session, scale: float) -> None:
         problem = Problem(session, name, scale)
         g = tanglewood.graph.graph(tuple(problem.edges), num_nodes=problem.nodes)
         model = problem.weights.to(session.device)
-        tanglewood.graph.ops.copy_u_sum(g, problem.h.clone().requires_grad_()).sum().backward()
+        # This sorts the graph, and loads torch's own kernels.
+        dense = torch.nn.Linear(WIDTH, WIDTH, device=session.device)(problem.h)
+        tanglewood.graph.ops.copy_u_sum(g, dense).relu().sum().backward()
 
         def step(g: Any = g, model: Any = model, problem: Problem = problem) -> None:
             model(g, problem.h, problem.e).sum().backward()

@@ -1,5 +1,7 @@
 """What our kernels can take in PyG's place."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, TypeGuard
 
 import torch
@@ -21,13 +23,28 @@ _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 _DEVICES = ("cpu", "mps", "xpu") if torch.version.hip else ("cpu", "cuda", "mps", "xpu")
 _MOST_EDGES = 1 << 30  # with loops added, the ids must still fit in 31 bits
 _is_jit_tracing = torch._C._is_tracing
+_is_alone: ContextVar[bool] = ContextVar("is_alone", default=False)
+
+
+def alone(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Run PyG's function, without asking again at each of its steps whether a sort would pay."""
+    token = _is_alone.set(True)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _is_alone.reset(token)
+
+
+def unsorted() -> Any:
+    """What a layer's stand-in returns if sorting its graph does not pay yet."""
+    return NotImplemented if is_dynamo_compiling() else alone
 
 
 def is_large_index(index: Any, rank: int, edges: int | None = None) -> TypeGuard[Tensor]:
     """Whether we can take these ids, or offsets of `edges`, and the edges are many."""
     compiling = is_dynamo_compiling()
     # `torch.jit.trace` makes sizes tensors.
-    if type(index) is not Tensor or (not compiling and _is_jit_tracing()):
+    if type(index) is not Tensor or (not compiling and (_is_jit_tracing() or _is_alone.get())):
         return False
     count = index.numel() // rank if edges is None else edges
     least = (costs.cpu if index.is_cpu else costs.gpu).least_edges

@@ -38,8 +38,8 @@ class Costs:
 
 # On one AMD EPYC core, by the benchmark's `--rows once --always`. Our softmax alone loses there.
 cpu = Costs(least_edges=1 << 9, least_work=1 << 16, sort_once=1 << 17, sort_per_edge=16, softmax=-6)
-# Estimates. An H100 sorts and plans an edge in 0.9 ns, in which time PyG moves about 64 values.
-gpu = Costs(least_edges=1 << 14, least_work=1 << 22, sort_once=1 << 26, sort_per_edge=64)
+# By the same rows on an H200, where the launches of a sort take the host a millisecond.
+gpu = Costs(least_edges=1 << 14, least_work=1 << 22, sort_once=1 << 27, sort_per_edge=64)
 
 # Up to this many attention weights, torch draws their dropout, so a seed gives PyG's mask.
 most_stored_weights = 1 << 26

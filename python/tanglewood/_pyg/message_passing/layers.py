@@ -23,7 +23,7 @@ from tanglewood._sparse.ops.expression import text_of
 from tanglewood._sparse.ops.fused import FusedSddmm
 from tanglewood._sparse.ops.operands import in_type, upcast
 from tanglewood._sparse.ops.softmax import softmax
-from tanglewood._sparse.relation import Relation, is_traced
+from tanglewood._sparse.relation import Relation, TracedRelation, is_traced
 
 METHODS: dict[type, dict[str, Any]] = {}
 """Each class, and those of its methods that we do without calling them."""
@@ -43,7 +43,7 @@ def gcn(layer: Any, x: Any, edge_index: Any, edge_weight: Any = None) -> Any:
     nodes, work = x.shape[0], costs.PRODUCT * layer.out_channels * edge_index.shape[1]
     relation = relation_for(edge_index, layer.flow, nodes, nodes, work, layer.add_self_loops)
     if relation is None:
-        return NotImplemented
+        return checks.unsorted()
     if not _is_lazy(layer) and _is_movable(layer.lin, x) and not _is_mapped_first(layer, x):
         return linear(_normalized_sum(relation, x, None), layer.lin.weight, layer.bias)
     mapped = layer.lin(x)
@@ -76,7 +76,7 @@ def sage(layer: Any, x: Any, edge_index: Any, size: Any = None) -> Any:
         return NotImplemented
     nodes, work = x.shape[0], costs.COPY * x.shape[1] * edge_index.shape[1]
     if (relation := relation_for(edge_index, layer.flow, nodes, nodes, work)) is None:
-        return NotImplemented
+        return checks.unsorted()
     weight, bias = layer.lin_l.weight, layer.lin_l.bias
     divisor = "degree" if reducer == "mean" else "one"
     if _is_mapped_first(layer, x):
@@ -119,8 +119,10 @@ def gat(
 ) -> Any:
     if edge_attr is not None or return_attention_weights is not None:
         return NotImplemented
-    if (relation := _attended(layer, x, edge_index, size)) is None:
-        return NotImplemented
+    if not isinstance(
+        relation := _attended(layer, x, edge_index, size), (Relation, TracedRelation)
+    ):
+        return relation
     x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
     residual = None if layer.res is None else layer.res(x_dst)
     dst: Tensor | None
@@ -152,8 +154,10 @@ def gatv2(
 ) -> Any:
     if edge_attr is not None or return_attention_weights is not None:
         return NotImplemented
-    if (relation := _attended(layer, x, edge_index, None)) is None:
-        return NotImplemented
+    if not isinstance(
+        relation := _attended(layer, x, edge_index, None), (Relation, TracedRelation)
+    ):
+        return relation
     x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
     residual = None if layer.res is None else layer.res(x_dst)
     src = dst = _heads(layer, layer.lin_l(x_src))
@@ -168,27 +172,29 @@ def gatv2(
     return _finished(layer, out, residual, layer.bias)
 
 
-def _attended(layer: Any, x: Any, edge_index: Any, size: Any) -> Relation | None:
+def _attended(layer: Any, x: Any, edge_index: Any, size: Any) -> Any:
+    """The relation, or else what the stand-in is to return."""
     if not checks.is_large_index(edge_index, 2) or _reducer(layer, 0) != "sum":
-        return None
+        return NotImplemented
     is_pair = isinstance(x, (tuple, list))
     if is_pair and len(x) != 2:
-        return None
+        return NotImplemented
     x_src, x_dst = x if is_pair else (x, x)
     if not (_is_matrix(x_src, edge_index) and _is_matrix(x_dst, edge_index)):
-        return None
+        return NotImplemented
     sizes = x_src.shape[0], x_dst.shape[0]
     if layer.flow != "source_to_target" and sizes[0] != sizes[1]:
-        return None
+        return NotImplemented
     if (size is not None and tuple(size) != sizes) or not 0 <= layer.dropout <= 1:
-        return None
+        return NotImplemented
     each = costs.costs_for(x_src).of_attention(layer.heads, layer.out_channels)
     work = each * edge_index.shape[1]
     # A checkpoint's second run must draw the same mask, so no count of calls may decide.
     draws_in_kernel = layer.dropout and _has_many_weights(layer, edge_index)
     if draws_in_kernel and not pays_at_once(edge_index, work):
-        return None
-    return relation_for(edge_index, layer.flow, *sizes, work, layer.add_self_loops)
+        return NotImplemented
+    relation = relation_for(edge_index, layer.flow, *sizes, work, layer.add_self_loops)
+    return checks.unsorted() if relation is None else relation
 
 
 def _has_many_weights(layer: Any, edge_index: Tensor) -> bool:

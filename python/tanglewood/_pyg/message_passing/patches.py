@@ -78,12 +78,14 @@ def _subclasses(kind: Any) -> Iterator[type]:
 
 
 # These two run with PyG's globals, so they name nothing but their arguments and builtins.
-def _ours_first(*args: Any, _ours: Any, _theirs: Any, **kwargs: Any) -> Any:
+def _ours_first(*args: Any, _ours: Any, _theirs: Any, _alone: Any, **kwargs: Any) -> Any:
     result = _ours(*args, **kwargs)
+    if result is _alone:
+        return _alone(_theirs, args, kwargs)
     return _theirs(*args, **kwargs) if result is NotImplemented else result
 
 
-def _ours_after(*args: Any, _ours: Any, _theirs: Any, **kwargs: Any) -> Any:
+def _ours_after(*args: Any, _ours: Any, _theirs: Any, _alone: Any, **kwargs: Any) -> Any:
     result = _theirs(*args, **kwargs)
     _ours(result, *args, **kwargs)
     return result
@@ -100,5 +102,5 @@ def _patch(function: Any, entry: Callable[..., Any], ours: Callable[..., Any]) -
     label = f"{function.__module__}.{function.__qualname__}".replace(".", "_")
     function.__code__ = entry.__code__.replace(co_name=label, co_qualname=label)
     function.__defaults__ = None
-    function.__kwdefaults__ = {"_ours": ours, "_theirs": theirs}
+    function.__kwdefaults__ = {"_ours": ours, "_theirs": theirs, "_alone": checks.alone}
     function.__wrapped__ = theirs

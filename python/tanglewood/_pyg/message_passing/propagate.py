@@ -4,7 +4,7 @@ from typing import Any
 
 from tanglewood._pyg.message_passing import messages, recorded
 from tanglewood._pyg.message_passing.arguments import AtEnd, Names, by_name, collect
-from tanglewood._pyg.message_passing.checks import is_large_index, is_ordinary, reducer_of
+from tanglewood._pyg.message_passing.checks import is_large_index, is_ordinary, reducer_of, unsorted
 from tanglewood._pyg.message_passing.structure import relation_for
 
 
@@ -23,7 +23,7 @@ def propagate(names: Names, layer: Any, /, edge_index: Any, *args: Any, **kwargs
     work = each * index.shape[0]
     relation = relation_for(edge_index, layer.flow, found.num_src, found.num_dst, work)
     if relation is None:
-        return NotImplemented
+        return unsorted() if work else NotImplemented
     if plan is None:
         out = recorded.on_nodes(layer, sent, reducer, relation, index)
     else:
