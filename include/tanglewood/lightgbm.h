@@ -160,7 +160,7 @@ int LGBM_DatasetMarkFinished(DatasetHandle dataset);
 // What a data set holds.
 
 /// "label" and "weight" are float32. "init_score" is float64, class after class. "group" is int32:
-/// the size of each query. No elements remove a field other than the labels.
+/// the size of each query. "position" is int32. No elements remove a field other than the labels.
 int LGBM_DatasetSetField(DatasetHandle handle, const char* field_name, const void* field_data,
                          int num_element, int type);
 /// From numbers of any type. Initial scores may be record batches, with a column for each class.

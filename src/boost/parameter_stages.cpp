@@ -72,13 +72,14 @@ std::optional<std::string> dataset_conflict(const Settings& constructed,
     if (boost::filters_features(info)) {
       gives_filter = true;
     } else if (boost::value_text(now, info) != boost::value_text(next, info)) {
-      return concat("Cannot change ", info.name, " after constructed Dataset handle.");
+      const std::string_view name = info.name == "forcedbins_filename" ? "forced bins" : info.name;
+      return concat("Cannot change ", name, " after constructed Dataset handle.");
     }
   }
   if (!gives_filter || !boost::needs_filtered_features(now, next)) return std::nullopt;
-  return "Reducing `min_data_in_leaf` with `feature_pre_filter=true` cannot bring back the "
-         "features "
-         "that were dropped. Construct the Dataset with `feature_pre_filter=false`.";
+  return "Reducing `min_data_in_leaf` with `feature_pre_filter=true` may cause a worse model: it "
+         "cannot bring back the features that were dropped. Construct the Dataset with "
+         "`feature_pre_filter=false`.";
 }
 
 }  // namespace tanglewood::gbdt

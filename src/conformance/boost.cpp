@@ -7,11 +7,13 @@
 #include "boost/booster.h"
 #include "boost/data/sample.h"
 #include "boost/learner/fold_learner.kernel.h"
+#include "boost/learner/grow/cegb.kernel.h"
 #include "boost/learner/histogram/pages.kernel.h"
 #include "boost/linear/fit.h"
 #include "boost/model/formats.h"
 #include "boost/parameters.h"
 #include "boost/ranking/order.h"
+#include "kernel/fill.h"
 #include "kernel/random.kernel.h"
 #include "runtime/launch.h"
 
@@ -126,6 +128,11 @@ void check(const Queue& queue, u32 classes, u32 expected, Settings settings,
   data->set_labels(sample.labels);
   if (parameters.objective != "regression_l1") data->set_weights(sample.weights);
   data->set_query_sizes(std::vector<i64>{20, 40, rows - 60});
+  if (parameters.lambdarank_position_bias_regularization > 0) {
+    std::vector<i32> positions(rows);
+    for (u32 row = 0; row < rows; ++row) positions[row] = i32(row % 5 / 2);
+    data->set_positions(positions);
+  }
   std::vector<u32> first_queries(60);
   std::iota(first_queries.begin(), first_queries.end(), 0U);
 
@@ -247,6 +254,35 @@ const Conformance linear_fit("boost/linear fit", [](Queue& queue) {
     found.push_back(model.constant);
   }
   expect_close("coefficients", found, planes, 1e-11);
+});
+
+const Conformance position_bias("boost/position bias", [](Queue& queue) {
+  check(queue, 4, 322974136U,
+        {{"objective", "lambdarank"}, {"lambdarank_position_bias_regularization", "0.01"}});
+});
+
+const Conformance feature_costs("boost/feature costs", [](Queue& queue) {
+  check(queue, 50, 2781159194U,
+        {{"cegb_penalty_split", "0.01"},
+         {"cegb_penalty_feature_coupled", "9,200,9,9,9,9,9,9,9,9,9,9,9,9"},
+         {"cegb_penalty_feature_lazy", "1,3,1,1,1,1,1,1,1,1,1,1,1,1"}});
+});
+
+const Conformance paid_rows("boost/paid rows", [](Queue& queue) {
+  // Of two runs of rows, every third has paid for feature 33 and all have for feature 31.
+  constexpr u32 count = CountPaidRows::run_rows + 23;
+  std::vector<u32> index(count);
+  for (u32 i = 0; i < count; ++i) index[i] = i % (count / 3) * 3 + i / (count / 3);
+  const auto row_index = queue.upload(index);
+  const auto paid = zeros<u32>(queue, std::size_t{2} * count);
+  launch<MarkPaidRows>(queue, {count / 3, count / 3, 2, 33}, row_index, paid);
+  launch<MarkPaidRows>(queue, {count, 0, 2, 31}, row_index, paid);
+  const auto counts = zeros<i64>(queue, 64);
+  launch<CountPaidRows>(queue, {4, 1, count - 1, 2}, row_index, paid, counts.as<Atomic>());
+  std::vector<i64> expected(64);
+  expected[31] = count - 1;
+  expected[33] = count / 3;
+  expect_equal("counts", queue.download(counts), expected);
 });
 
 const Conformance long_queries("boost/long queries", [](Queue& queue) {

@@ -110,6 +110,11 @@ class TANGLEWOOD_API Dataset {
   /// (queries + 1,): each query's first row, and then the number of rows.
   [[nodiscard]] std::span<const std::uint32_t> query_offsets() const;
 
+  /// (rows,): for `lambdarank`, where each row was shown. Only which are equal matters.
+  void set_positions(std::span<const std::int32_t> positions);
+  /// Numbered from 0 in the order of first occurrence, unless workers share the data set.
+  [[nodiscard]] std::span<const std::int32_t> positions() const;
+
   /// (outputs, rows): the raw scores that boosting starts from.
   void set_init_scores(std::span<const double> scores);
   /// Starts from a model's raw scores, as continuing from it needs. `features` holds this data

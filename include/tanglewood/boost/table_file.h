@@ -33,6 +33,7 @@ struct TableInfo {
   std::vector<double> weights;            ///< (rows,)
   std::vector<std::int64_t> query_sizes;  ///< (queries,)
   std::vector<double> init_scores;        ///< (outputs, rows)
+  std::vector<std::int32_t> positions;    ///< (rows,)
 };
 
 struct TANGLEWOOD_API FileTable : TableInfo {
@@ -121,8 +122,8 @@ struct TableOptions {
   ReaderHooks hooks{};
 };
 
-/// Reads a file or a pipe, and its `.weight`, `.query` and `.init` files. Of the parameters,
-/// `header`, `label_column`, `weight_column`, `group_column`, `ignore_column`,
+/// Reads a file or a pipe, and its `.weight`, `.query`, `.position` and `.init` files. Of the
+/// parameters, `header`, `label_column`, `weight_column`, `group_column`, `ignore_column`,
 /// `categorical_feature`, `predict_disable_shape_check` and `num_threads` count, and for `on_large`
 /// `two_round` and `bin_construct_sample_cnt`. The threads never change the result.
 TANGLEWOOD_API FileTable read_table(const std::filesystem::path& path,

@@ -233,6 +233,12 @@ class Dataset:
     @group.setter
     def group(self, arg: Annotated[NDArray[numpy.int64], dict(shape=(None,), order='C', device='cpu', writable=False)], /) -> None: ...
 
+    @property
+    def position(self) -> NDArray[numpy.int32]: ...
+
+    @position.setter
+    def position(self, arg: Annotated[NDArray[numpy.int32], dict(shape=(None,), order='C', device='cpu', writable=False)], /) -> None: ...
+
 class LogLevel(enum.Enum):
     warning = 0
 

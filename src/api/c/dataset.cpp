@@ -29,10 +29,12 @@ struct Stream {
   std::vector<double> init_scores{};
   std::vector<std::int64_t> query_sizes{};
   std::vector<std::int32_t> query_ids{};
+  std::vector<std::int32_t> positions{};
 
   // As a `Dataset` has them. It checks the values when it gets them.
   void set_labels(std::span<const float> values) { set(labels, values, 1); }
   void set_weights(std::span<const float> values) { set(weights, values, 1); }
+  void set_positions(std::span<const std::int32_t> values) { set(positions, values, 1); }
   void set_init_scores(std::span<const double> values) {
     const std::size_t count = values.size() > rows ? values.size() / rows : 1;
     set(init_scores, values, count);
@@ -73,6 +75,7 @@ struct Stream {
     data.set_weights(weights);
     data.set_init_scores(init_scores);
     data.set_query_sizes(query_sizes);
+    data.set_positions(positions);
     return data;
   }
 };
@@ -148,6 +151,7 @@ Dataset without_rows(const Dataset& data) {
   one.set_weights({});
   one.set_init_scores({});
   one.set_query_sizes({});
+  one.set_positions({});
   return one;
 }
 
@@ -189,7 +193,7 @@ Field field_named(const char* field_name) {
   if (name == "group" || name == "query") return Field::group;
   if (name == "position") return Field::position;
   fail("Field not found: ", boost::excerpt(name),
-       " is none of label, weight, init_score and group");
+       " is none of label, weight, init_score, group and position");
 }
 
 int type_of(Field field) {
@@ -216,7 +220,7 @@ void set_field(DatasetObject& object, Field field, const void* values, std::size
         return target.set_query_sizes(std::vector<std::int64_t>(sizes.begin(), sizes.end()));
       }
       case Field::position:
-        if (count > 0) fail("position is not supported: ranking does not model position bias");
+        return target.set_positions(as(std::int32_t()));
     }
   };
   object.stream ? set(*object.stream) : set(object.data);
@@ -592,7 +596,8 @@ int LGBM_DatasetGetField(DatasetHandle handle, const char* field_name, int* out_
     if (field == Field::label) return lend(data.labels());
     if (field == Field::weight) return lend(data.weights());
     if (field == Field::init_score) return lend(data.init_scores());
-    lend(field == Field::group ? data.query_offsets() : std::span<const std::uint32_t>());
+    if (field == Field::position) return lend(data.positions());
+    lend(data.query_offsets());
   });
 }
 

@@ -9,6 +9,7 @@
 #include "boost/data/finite.h"
 #include "boost/data/kept_rows.h"
 #include "boost/data/layout.h"
+#include "boost/data/positions.h"
 #include "boost/data/sample.h"
 #include "boost/data/subset.h"
 #include "boost/device.h"
@@ -215,6 +216,7 @@ Dataset::Dataset(const Dataset& whole, std::span<const u32> rows)
               gather_rows(all.weights, whole.rows_, rows),
               gather_rows(all.init_scores, whole.rows_, rows),
               gather_queries(all.query_offsets, rows), Shard::of(all.shard.collective, rows_)};
+  set_positions(gather_rows(all.positions, whole.rows_, rows));
 }
 
 Dataset::Dataset(const HostDataset& contents) : raw_(contents.raw) {
@@ -226,6 +228,7 @@ Dataset::Dataset(const HostDataset& contents) : raw_(contents.raw) {
   set_labels(contents.targets.labels);
   set_weights(contents.targets.weights);
   set_init_scores(contents.targets.init_scores);
+  set_positions(contents.targets.positions);
   const std::vector<u32>& offsets = contents.targets.query_offsets;
   std::vector<i64> sizes;
   for (std::size_t i = 1; i < offsets.size(); ++i)
@@ -348,6 +351,15 @@ void Dataset::set_init_scores(std::span<const double> scores) {
   }
   check_finite(ThreadPool(1), "init_score", scores, rows_);
   targets_.init_scores.assign(scores.begin(), scores.end());
+  ++revision_;
+}
+
+void Dataset::set_positions(std::span<const i32> positions) {
+  if (!positions.empty() && positions.size() != rows_) {
+    fail("Positions size (", positions.size(), ") doesn't match data size (", rows_, ")");
+  }
+  targets_.positions = targets_.shard.collective ? std::vector(positions.begin(), positions.end())
+                                                 : PositionNumbers().of(positions);
   ++revision_;
 }
 

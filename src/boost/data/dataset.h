@@ -76,6 +76,7 @@ class Dataset {
   void set_weights(std::span<const f32> weights);
   void set_init_scores(std::span<const double> scores);
   void set_query_sizes(std::span<const i64> sizes);
+  void set_positions(std::span<const i32> positions);
   /// Checks nothing.
   void replace_targets(Targets targets) {
     targets_ = std::move(targets);

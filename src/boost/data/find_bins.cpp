@@ -100,11 +100,58 @@ std::vector<double> numerical_bounds(const Sample& sample, u32 bins, u32 min_row
   return bounds;
 }
 
+/// The bounds around zero, then as many forced ones as fit, in ascending order.
+std::vector<double> fixed_bounds(const Sample& sample, u32 bins, std::span<const double> forced) {
+  const double zero = zero_threshold().value;
+  const bool has_negatives = sample.negative.rows > 0;
+  std::vector<double> bounds{infinity};
+  if (bins >= 2 && has_negatives) bounds.push_back(-zero);
+  if (bins == 2 ? !has_negatives : bins > 2 && sample.positive.rows > 0) bounds.push_back(zero);
+  for (const double bound : forced) {
+    if (bounds.size() < bins && std::abs(bound) > zero && std::isfinite(bound)) {
+      bounds.push_back(bound);
+    }
+  }
+  std::ranges::sort(bounds);
+  return bounds;
+}
+
+/// The intervals between the fixed bounds share the spare bins by their numbers of rows, and the
+/// last takes what is left.
+std::vector<double> bounds_with_forced(const Sample& sample, u32 bins, const BinOptions& options) {
+  const std::vector<double> fixed = fixed_bounds(sample, bins, options.forced_bounds);
+  const double spare = bins - double(fixed.size());
+  const u32 all_rows = std::max(options.sample_rows - sample.nans, 1U);
+  std::vector<double> bounds = fixed;
+  double lower = -infinity;
+  for (const double upper : fixed) {
+    // Zero is alone in its interval, which needs no more bins.
+    const Side& side = upper < 0 ? sample.negative : sample.positive;
+    const std::size_t first = std::ranges::lower_bound(side.values, lower) - side.values.begin();
+    const std::size_t end = std::ranges::lower_bound(side.values, upper) - side.values.begin();
+    const Side part{side.values.subspan(first, end - first),
+                    side.counts.subspan(first, end - first)};
+    const auto left = u32(bins - bounds.size());
+    const auto share = u32(std::lround(part.rows * spare / all_rows));
+    const u32 more = upper == infinity ? left : std::min(share, left);
+    const std::vector<double> inner = inner_bounds(part, more + 1, options.min_rows_in_bin);
+    bounds.insert(bounds.end(), inner.begin(),
+                  inner.begin() + std::min<i64>(std::ssize(inner), left));
+    lower = upper;
+  }
+  std::ranges::sort(bounds);
+  bounds.erase(std::unique(bounds.begin(), bounds.end()), bounds.end());
+  return bounds;
+}
+
 /// Fills in `bins`, and returns the number of sampled rows in each.
 std::vector<u32> find_numerical(const Sample& sample, const BinOptions& options,
                                 FeatureBins& bins) {
   const u32 nan_bins = sample.nans > 0 ? 1 : 0;
-  bins.bounds = numerical_bounds(sample, options.max_bins - nan_bins, options.min_rows_in_bin);
+  const u32 count = options.max_bins - nan_bins;
+  bins.bounds = options.forced_bounds.empty()
+                    ? numerical_bounds(sample, count, options.min_rows_in_bin)
+                    : bounds_with_forced(sample, count, options);
   bins.zero_bin = std::ranges::lower_bound(bins.bounds, 0.0) - bins.bounds.begin();
   if (nan_bins > 0) {
     bins.missing = missing_nan;

@@ -1,6 +1,8 @@
 // Where bins begin and end. Each rule, down to its rounding, gives the bins that LightGBM finds.
 #pragma once
 
+#include <span>
+
 #include "boost/data/distinct_values.h"
 #include "boost/data/feature_bins.h"
 
@@ -14,6 +16,7 @@ struct BinOptions {
   bool categorical = false;
   bool use_missing = true;
   bool zero_as_missing = false;
+  std::span<const double> forced_bounds{};  // distinct; the first are taken if not all fit
 };
 
 struct FoundBins {

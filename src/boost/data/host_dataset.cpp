@@ -17,10 +17,8 @@ static void fields(auto& archive, FeatureBins& f) {
 static void fields(auto& archive, HostDataset& c) {
   archive(c.rows, c.names, c.features, c.columns, c.codes, c.entry_offsets, c.entries);
   archive(c.targets.labels, c.targets.weights, c.targets.init_scores, c.targets.query_offsets);
-  // Only a data set for linear trees goes on.
-  if (c.raw.are_kept() || !archive.is_exhausted()) {
-    archive(c.raw.columns, c.raw.values, c.raw.offsets, c.raw.indices);
-  }
+  if (archive.version() < 2) return;
+  archive(c.targets.positions, c.raw.columns, c.raw.values, c.raw.offsets, c.raw.indices);
 }
 
 namespace {
@@ -79,11 +77,14 @@ void check_entries(const HostDataset& contents, const Layout& layout) {
 
 }  // namespace
 
-HostDataset HostDataset::from_bytes(std::string_view bytes) {
-  return deserialize<HostDataset>(bytes);
+HostDataset HostDataset::from_bytes(std::string_view bytes, u32 version) {
+  return deserialize<HostDataset>(bytes, version);
 }
 
-std::string HostDataset::to_bytes() && { return serialize(std::move(*this)); }
+std::string HostDataset::to_bytes() && {
+  const u32 own = version();
+  return serialize(std::move(*this), own);
+}
 
 Layout HostDataset::checked_layout() const {
   if (rows == 0 || rows > Matrix::max_rows || targets.labels.size() != rows) {

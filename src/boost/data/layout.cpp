@@ -6,6 +6,7 @@
 
 #include "boost/data/find_bins.h"
 #include "boost/data/sample.h"
+#include "boost/io/forced_files.h"
 #include "boost/log.h"
 #include "boost/parameters.h"
 
@@ -190,6 +191,10 @@ Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
   }
   const std::vector<bool> is_categorical = mark_categorical(count, categorical, parameters);
   const double leaf_rows = double(parameters.min_data_in_leaf) * sample.size / sample.whole_rows;
+  std::vector<std::vector<double>> forced;
+  if (!parameters.forcedbins_filename.empty()) {
+    forced = read_forced_bins(parameters.forcedbins_filename, is_categorical, sample.collective);
+  }
 
   std::vector<FeatureBins> features(count);
   std::vector<Usage> usage(count);
@@ -205,13 +210,15 @@ Layout find_layout(Queue& queue, const Matrix& matrix, const RowSample& sample,
           column.doubles.empty() ? distinct.count(column.floats) : distinct.count(column.doubles);
         }
         FoundBins found = find_bins(
-            distinct, {.sample_rows = sample.size,
-                       .max_bins = u32(max_bins.empty() ? parameters.max_bin : max_bins[feature]),
-                       .min_rows_in_bin = u32(parameters.min_data_in_bin),
-                       .min_rows_in_leaf = parameters.feature_pre_filter ? u32(leaf_rows) : 0,
-                       .categorical = is_categorical[feature],
-                       .use_missing = parameters.use_missing,
-                       .zero_as_missing = parameters.zero_as_missing});
+            distinct,
+            {.sample_rows = sample.size,
+             .max_bins = u32(max_bins.empty() ? parameters.max_bin : max_bins[feature]),
+             .min_rows_in_bin = u32(parameters.min_data_in_bin),
+             .min_rows_in_leaf = parameters.feature_pre_filter ? u32(leaf_rows) : 0,
+             .categorical = is_categorical[feature],
+             .use_missing = parameters.use_missing,
+             .zero_as_missing = parameters.zero_as_missing,
+             .forced_bounds = forced.empty() ? std::span<const double>() : forced[feature]});
         usage[feature].rows = found.stored_rows;
         if (parameters.enable_bundle && may_bundle(found.bins) &&
             column.size < sample.size / 4 * 3) {

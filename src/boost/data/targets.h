@@ -13,6 +13,9 @@ struct Targets {
   std::vector<double> init_scores;  // [output][row]
   std::vector<u32> query_offsets;   // queries + 1
   Shard shard{};
+  /// Where each row was shown. They are numbered by first occurrence, unless workers share the
+  /// table: those must agree on the numbers, and so keep them as given.
+  std::vector<i32> positions{};
 
   /// A collective call.
   [[nodiscard]] bool has_init_scores() const {

@@ -19,8 +19,10 @@ class Archive {
   static_assert(std::endian::native == std::endian::little);
 
  public:
-  Archive() = default;
-  explicit Archive(std::string_view bytes) : unread_(bytes) {}
+  Archive(std::string_view bytes, u32 version) : unread_(bytes), version_(version) {}
+
+  /// Of the format. Fields that an earlier one lacks keep their defaults.
+  [[nodiscard]] u32 version() const { return version_; }
 
   template <class... Values>
   void operator()(Values&... values) {
@@ -80,18 +82,19 @@ class Archive {
 
   std::string_view unread_;
   std::string written_;
+  u32 version_;
 };
 
 template <class T>
-std::string serialize(T value) {
-  Archive<false> archive;
+std::string serialize(T value, u32 version = 1) {
+  Archive<false> archive({}, version);
   archive(value);
   return archive.take_written();
 }
 
 template <class T>
-T deserialize(std::string_view bytes) {
-  Archive<true> archive(bytes);
+T deserialize(std::string_view bytes, u32 version = 1) {
+  Archive<true> archive(bytes, version);
   T value{};
   archive(value);
   if (!archive.is_exhausted()) fail("it goes on past its end");

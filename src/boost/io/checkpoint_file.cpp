@@ -88,6 +88,7 @@ std::optional<CheckpointFile> CheckpointFile::from_text(std::string_view text,
   CheckpointFile file;
   file.model.append(text.substr(0, start)).append(text.substr(end));
   file.trainer_state = envelope.payload;
+  file.version = envelope.version;
   try {
     const JsonView metadata(envelope.metadata);
     if (metadata.at("model").number() != model_checksum(file.model)) fail("its model has changed");
@@ -106,7 +107,8 @@ std::string CheckpointFile::to_text() const {
   std::string metadata = R"({"begin_iteration": )" + std::to_string(begin) + R"(, "results": [)";
   append_joined(metadata, history, ", ", json_of);
   metadata += R"(], "model": )" + std::to_string(model_checksum(model)) + '}';
-  const std::string bytes = Envelope{metadata, trainer_state}.header() + metadata + trainer_state;
+  const std::string bytes =
+      Envelope{metadata, trainer_state, version}.header() + metadata + trainer_state;
   // LightGBM wants its own last line to stay last.
   std::string text = model;
   return text.insert(text.rfind("\npandas_categorical:"), std::string(marker) + to_base64(bytes));

@@ -17,6 +17,7 @@ struct CheckpointFile {
   std::int64_t begin = 0;
   std::vector<gbdt::EvalResults> history;
   std::string trainer_state;
+  std::uint32_t version = 1;  // of that state
 
   /// None for a plain model. Throws, calling the text `name`, if a checksum is wrong.
   static std::optional<CheckpointFile> from_text(std::string_view text, std::string_view name);

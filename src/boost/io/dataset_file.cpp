@@ -56,7 +56,8 @@ DatasetFile DatasetFile::from_bytes(std::string_view bytes, const std::string& n
   const Envelope envelope = Envelope::open(bytes.substr(magic.size()), what);
   try {
     const JsonView metadata(envelope.metadata);
-    return {HostDataset::from_bytes(envelope.payload), settings_of(metadata.at("params")),
+    return {HostDataset::from_bytes(envelope.payload, envelope.version),
+            settings_of(metadata.at("params")),
             std::string(metadata.at("pandas_categorical").text())};
   } catch (const Error& error) {
     fail(what, " is damaged: ", error.what());
@@ -65,14 +66,16 @@ DatasetFile DatasetFile::from_bytes(std::string_view bytes, const std::string& n
 
 std::string DatasetFile::to_bytes() && {
   const std::string metadata = metadata_of(*this);
+  const u32 version = contents.version();
   const std::string payload = std::move(contents).to_bytes();
-  return std::string(magic) + Envelope{metadata, payload}.header() + metadata + payload;
+  return std::string(magic) + Envelope{metadata, payload, version}.header() + metadata + payload;
 }
 
 void DatasetFile::write(const std::filesystem::path& path) && {
   const std::string metadata = metadata_of(*this);
+  const u32 version = contents.version();
   const std::string payload = std::move(contents).to_bytes();
-  write_atomically(path, {magic, Envelope{metadata, payload}.header(), metadata, payload});
+  write_atomically(path, {magic, Envelope{metadata, payload, version}.header(), metadata, payload});
 }
 
 }  // namespace tanglewood::boost

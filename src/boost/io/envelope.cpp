@@ -8,7 +8,7 @@
 namespace tanglewood::boost {
 namespace {
 
-constexpr u32 current_version = 1;
+constexpr u32 latest_version = 2;
 
 struct Header {
   u32 version = 0;
@@ -53,18 +53,19 @@ u32 crc32(std::string_view bytes, u32 before) {
 Envelope Envelope::open(std::string_view bytes, std::string_view what) {
   if (bytes.size() < sizeof(Header)) fail(what, " is cut short");
   const auto header = deserialize<Header>(bytes.substr(0, sizeof(Header)));
-  if (header.version != current_version) {
-    fail(what, " has version ", header.version, ", and this release reads ", current_version);
+  if (header.version == 0 || header.version > latest_version) {
+    fail(what, " has version ", header.version, ", and this release reads 1 to ", latest_version);
   }
   bytes.remove_prefix(sizeof(Header));
   if (header.metadata_bytes > bytes.size() || crc32(bytes) != header.checksum) {
     fail(what, " is damaged or cut short");
   }
-  return {bytes.substr(0, header.metadata_bytes), bytes.substr(header.metadata_bytes)};
+  return {bytes.substr(0, header.metadata_bytes), bytes.substr(header.metadata_bytes),
+          header.version};
 }
 
 std::string Envelope::header() const {
-  return serialize(Header{current_version, crc32(payload, crc32(metadata)), metadata.size()});
+  return serialize(Header{version, crc32(payload, crc32(metadata)), metadata.size()});
 }
 
 }  // namespace tanglewood::boost

@@ -51,7 +51,8 @@ struct Learner::State {
   }
 
   /// Queues whatever the trees still need, and returns false if that is nothing.
-  bool advance(std::span<const TreeProgress> progress) {
+  bool advance(std::span<const TreeProgress> progress, std::span<const ForcedSplit> forced,
+               GrowthHistory* history) {
     const auto is_finished = [](const TreeProgress& tree) { return tree.status == tree_finished; };
     if (std::ranges::all_of(progress, is_finished)) return false;
     const u32 status = progress.front().status;
@@ -63,7 +64,7 @@ struct Learner::State {
       return true;
     }
     if (growth->serial) {
-      growth->serial->grow(growth->planner, progress.front());
+      growth->serial->grow(growth->planner, progress.front(), forced, history);
     } else {
       growth->planner.queue_more(progress);
     }
@@ -138,11 +139,12 @@ void Learner::read_with_trees(std::span<const Readback> copies) {
   state_->growth->reader.read(copies);
 }
 
-std::vector<GrownTree> Learner::finish() {
+std::vector<GrownTree> Learner::finish(std::span<const ForcedSplit> forced,
+                                       GrowthHistory* history) {
   State& s = *state_;
   TreeReader& reader = s.growth->reader;
   reader.read();
-  while (s.advance(reader.progress())) reader.read();
+  while (s.advance(reader.progress(), forced, history)) reader.read();
   if (!s.growth->serial) s.growth->planner.conclude(reader.progress());
 
   std::vector<GrownTree> trees;

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "boost/data/binned_table.h"
+#include "boost/io/forced_files.h"
+#include "boost/learner/growth_history.h"
 #include "boost/learner/memory_plan.h"
 #include "boost/learner/tree_inputs.h"
 #include "boost/model/tree.h"
@@ -52,8 +54,10 @@ class Learner {
   /// Makes some copies to the host, in the wait that `finish` would otherwise need.
   void read_with_trees(std::span<const Readback> copies);
 
-  /// Throws if a value is not finite.
-  std::vector<GrownTree> finish();
+  /// Throws if a value is not finite. Forced splits and cost-efficient boosting need a history,
+  /// and add to it.
+  std::vector<GrownTree> finish(std::span<const ForcedSplit> forced = {},
+                                GrowthHistory* history = nullptr);
   /// The buffer of every `leaves_of_rows`, in which a tree's start at twice its index times the
   /// rows.
   [[nodiscard]] Span<const u32> leaves_of_all_trees() const;

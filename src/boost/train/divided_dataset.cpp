@@ -37,9 +37,12 @@ Targets DividedDataset::targets_of(u32 rank, std::shared_ptr<Collective> collect
     if (from != to) offsets.assign(from, to + 1);
     for (u32& offset : offsets) offset -= first;
   }
-  return {share_of<f32>(all.labels, rank), share_of<f32>(all.weights, rank),
-          share_of<double>(all.init_scores, rank), std::move(offsets),
-          Shard{std::move(collective), first, whole_->rows() - (end - first)}};
+  return {share_of<f32>(all.labels, rank),
+          share_of<f32>(all.weights, rank),
+          share_of<double>(all.init_scores, rank),
+          std::move(offsets),
+          Shard{std::move(collective), first, whole_->rows() - (end - first)},
+          share_of<i32>(all.positions, rank)};
 }
 
 bool DividedDataset::update_targets() {

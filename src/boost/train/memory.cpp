@@ -70,6 +70,15 @@ struct Tally {
       if (p.objective == "lambdarank") kept += sizeof(Real) * sigmoid_steps;
       borrow(36 * rows);
     }
+    if (const auto& positions = data.targets().positions; !positions.empty()) {
+      const u64 distinct = std::min<u64>(rows, u64{u32(std::ranges::max(positions))} + 1);
+      kept += 17 * rows + (16 * float_sum_words + 28) * distinct;
+    }
+    if (!p.cegb_penalty_feature_lazy.empty()) {
+      // A round works on a copy of the rows' bits, and a wave counts them for each of its nodes.
+      kept += (8 * rows + 512 * u64(p.num_leaves)) *
+              divide_up<u64>(data.layout().used_features.size(), 32);
+    }
   }
 };
 

@@ -41,8 +41,7 @@ void Trainer::prepare_next_round() {
     next.dropout = {std::move(dart), choice, training().scores()};
   }
   objective_->set_round(u32(sampled_rounds_.size()));
-  objective_->gradients(is_random_forest() ? forest_scores_ : training().scores(), gradients_,
-                        hessians_);
+  queue_gradients(is_random_forest() ? forest_scores_ : training().scores());
   next.bag = sampler_->sample(trained_rounds(), gradients_, hessians_);
 }
 

@@ -110,7 +110,8 @@ void Trainer::refit(std::span<const i32> leaves) {
   std::vector<i32> leaf_of_row(rows);
   for (u32 round = 0; round < model_.rounds(); ++round) {
     objective_->set_round(round);
-    objective_->gradients(training().scores(), gradients_, hessians_);
+    queue_gradients(training().scores());
+    if (position_bias_) position_bias_->take_step();
     const std::vector<f32> gradients = queue_->download(gradients_);
     const std::vector<f32> hessians = queue_->download(hessians_);
     for (u32 output = 0; output < outputs(); ++output) {

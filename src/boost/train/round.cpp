@@ -70,6 +70,11 @@ std::vector<double> Trainer::starting_scores() {
   return forest_starts_ = starts;
 }
 
+void Trainer::queue_gradients(Span<const Real> scores) {
+  position_bias_ ? position_bias_->gradients(*objective_, scores, gradients_, hessians_)
+                 : objective_->gradients(scores, gradients_, hessians_);
+}
+
 void Trainer::compute_gradients(const std::optional<CustomGradients>& custom) {
   if (custom) {
     queue_->write(gradients_, custom->gradients.data());
@@ -78,8 +83,7 @@ void Trainer::compute_gradients(const std::optional<CustomGradients>& custom) {
   }
   const Interruptible interruptible;
   objective_->set_round(u32(sampled_rounds_.size()));
-  objective_->gradients(is_random_forest() ? forest_scores_ : training().scores(), gradients_,
-                        hessians_);
+  queue_gradients(is_random_forest() ? forest_scores_ : training().scores());
 }
 
 Bag Trainer::sample_rows(u32 round) {
@@ -166,6 +170,8 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
                          [&] { custom->check(training().data().rows(), outputs()); });
   }
   refresh_objective();
+  refresh_forced_splits();
+  GrowthHistory history = history_.copied(*queue_);  // for a round that throws to leave no trace
   if (has_shared_round() && !fold_learner_->finish()) abandon_next_round();
   const bool is_shared = has_shared_round();
   const std::vector<double> starts = next_round_ ? next_round_->starts : starting_scores();
@@ -199,7 +205,7 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
       } else if (batch_size(first) > 0) {
         const Interruptible interruptible;
         if (!std::exchange(is_started, false)) start_trees(first, bag);
-        grown = learner_->finish();
+        grown = learner_->finish(forced_splits_, &history);
       }
       for (u32 i = 0; i < grown.size(); ++i) {
         add_tree(grown[i], first + i, bag, starts[first + i]);
@@ -220,6 +226,8 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
     throw;
   }
 
+  history_ = std::move(history);
+  if (position_bias_) position_bias_->take_step();
   const bool found = is_random_forest() || std::ranges::any_of(trees, [](const Tree& tree) {
                        return !tree.splits.empty();
                      });

@@ -43,6 +43,8 @@ void check_compatible(const Parameters& p, const Dataset& data, const Objective*
   };
   check_length("monotone_constraints", p.monotone_constraints.size());
   check_length("feature_contri", p.feature_contri.size());
+  check_length("cegb_penalty_feature_coupled", p.cegb_penalty_feature_coupled.size());
+  check_length("cegb_penalty_feature_lazy", p.cegb_penalty_feature_lazy.size());
   check_interaction_constraints(data.layout(), p);
   check_linear_trees(p, data);
   if (objective != nullptr && objective->renews_leaves() && !p.monotone_constraints.empty()) {
@@ -129,6 +131,7 @@ void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
   const Dataset& data = set.data();
   auto objective = make_objective(*queue_, parameters_, data.targets());
   check_compatible(parameters_, data, objective.get());
+  auto position_bias = PositionBias::of(*queue_, parameters_, data.targets());
   auto sampler = std::make_unique<RowSampler>(*queue_, data.rows(), data.targets(), parameters_,
                                               parameters_.objective == "binary");
   const std::size_t count = set.scores().size();
@@ -141,6 +144,8 @@ void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
 
   plan_ = plan;
   objective_ = std::move(objective);
+  position_bias_ = std::move(position_bias);
+  history_.paid_rows = {};
   targets_revision_ = data.revision();
   sampler_ = std::move(sampler);
   learner_ = std::move(learner);
@@ -166,8 +171,22 @@ void Trainer::refresh_objective() {
   if (targets_revision_ == data.revision()) return;
   abandon_next_round();
   objective_ = make_objective(*queue_, parameters_, data.targets());
+  auto position_bias = PositionBias::of(*queue_, parameters_, data.targets());
+  if (position_bias && position_bias_) position_bias->continue_from(*position_bias_);
+  position_bias_ = std::move(position_bias);
   targets_revision_ = data.revision();
   forest_starts_.clear();
+}
+
+/// Only growing a tree needs the file, so a model can be refitted without it.
+void Trainer::refresh_forced_splits() {
+  const std::string& file = parameters_.forcedsplits_filename;
+  if (file == forced_splits_file_) return;
+  const Dataset& data = training().data();
+  forced_splits_ =
+      file.empty() ? std::vector<ForcedSplit>()
+                   : read_forced_splits(file, data.layout(), data.targets().shard.collective.get());
+  forced_splits_file_ = file;
 }
 
 void Trainer::add_validation_set(std::shared_ptr<const Dataset> data) {
@@ -210,11 +229,13 @@ void Trainer::reset_parameters(const Settings& settings) {
   const Dataset& data = training().data();
   auto objective = names_objective ? make_objective(*queue_, next, data.targets()) : nullptr;
   check_compatible(next, data, names_objective ? objective.get() : objective_.get());
+  auto position_bias = names_objective ? PositionBias::of(*queue_, next, data.targets()) : nullptr;
   follow(plan_for(next, data));
   sampler_->reset_parameters(next);
   learner_->reset_parameters(next);
   if (names_objective) {
     objective_ = std::move(objective);
+    position_bias_ = std::move(position_bias);
     model_.loss = Loss::of(next);
   }
   parameters_ = std::move(next);

@@ -13,6 +13,7 @@
 #include "boost/linear/fit.h"
 #include "boost/model/model.h"
 #include "boost/objective/objective.h"
+#include "boost/objective/position_bias.h"
 #include "boost/sampling/row_sampler.h"
 #include "boost/train/dart.h"
 #include "boost/train/scores.h"
@@ -37,8 +38,15 @@ struct TrainingState {
   std::vector<double> dart_weights;
   double dart_total_weight = 0;
   std::vector<double> scores{};  // of the training set, unless its trees add up to the same bits
+  // Since version 2.
+  std::vector<f32> position_biases{};
+  double last_output = 0;  // this and the rest are those of a `GrowthHistory`
+  std::vector<u8> paid_features{};
+  std::vector<u32> paid_rows{};
 
-  static TrainingState unpacked(std::string_view bytes);
+  static TrainingState unpacked(std::string_view bytes, u32 version);
+  /// The earliest that holds it all.
+  [[nodiscard]] u32 version() const;
   std::string packed() &&;
 };
 
@@ -147,6 +155,9 @@ class Trainer {
   void follow(const MemoryPlan& plan);
   void make_room_to_measure(std::size_t set);
   void refresh_objective();
+  void refresh_forced_splits();
+  void resume_history(const TrainingState& state);
+  void queue_gradients(Span<const Real> scores);
   std::vector<double> starting_scores();
   void compute_gradients(const std::optional<CustomGradients>& custom);
   Bag sample_rows(u32 round);
@@ -182,10 +193,14 @@ class Trainer {
   MemoryPlan plan_;
   bool measures_training_set_ = false;
   std::vector<ScoreUpdater> sets_;
-  std::unique_ptr<Objective> objective_;  // null if custom
+  std::unique_ptr<Objective> objective_;         // null if custom
+  std::unique_ptr<PositionBias> position_bias_;  // null without positions
   u64 targets_revision_ = 0;
   std::unique_ptr<RowSampler> sampler_;
   std::unique_ptr<Learner> learner_;
+  std::string forced_splits_file_;
+  std::vector<ForcedSplit> forced_splits_;
+  GrowthHistory history_;
   std::shared_ptr<FoldLearner> fold_learner_;  // null unless it is a fold
   u32 fold_ = 0;
   /// The gradients and then the hessians. The learner works where the first outputs' lie, so the

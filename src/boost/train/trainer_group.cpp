@@ -63,6 +63,10 @@ void TrainerGroup::start() {
 void TrainerGroup::restart() {
   if (!saved_) {
     TrainingState state = diverged_ ? trainers_.front()->state_without_scores() : joined_state();
+    for (u32 rank = 1; diverged_ && rank < size(); ++rank) {
+      std::ranges::copy(trainers_[rank]->state_without_scores().paid_rows,
+                        std::back_inserter(state.paid_rows));
+    }
     saved_.emplace(parameters(), std::move(state));
   }
   trainers_.clear();
@@ -200,18 +204,17 @@ TrainingState TrainerGroup::joined_state() {
   return std::move(from_each(std::mem_fn(&Trainer::state)).front());
 }
 
-std::string TrainerGroup::state() {
-  if (!lockstep_) return trainers_.front()->state().packed();
+TrainingState TrainerGroup::state() {
+  if (!lockstep_) return trainers_.front()->state();
   prepare();
-  return joined_state().packed();
+  return joined_state();
 }
 
 void TrainerGroup::resume_each(const Model& checkpoint, const TrainingState& state) {
   on_each([&](Trainer& trainer, u32) { trainer.resume(checkpoint, state); });
 }
 
-void TrainerGroup::resume(const Model& checkpoint, std::string_view packed_state) {
-  const TrainingState state = TrainingState::unpacked(packed_state);
+void TrainerGroup::resume(const Model& checkpoint, const TrainingState& state) {
   if (!lockstep_) return trainers_.front()->resume(checkpoint, state);
   prepare();
   resume_each(checkpoint, state);

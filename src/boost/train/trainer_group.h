@@ -38,8 +38,8 @@ class TrainerGroup {
   void refit(std::span<const i32> leaves);
 
   /// The state that a checkpoint holds besides the model. It suits any number of devices.
-  std::string state();
-  void resume(const Model& checkpoint, std::string_view packed_state);
+  TrainingState state();
+  void resume(const Model& checkpoint, const TrainingState& state);
 
  private:
   [[nodiscard]] u32 size() const { return u32(queues_.size()); }

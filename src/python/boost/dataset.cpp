@@ -141,6 +141,7 @@ void define_dataset(nb::module_& module) {
   define_field<double, double>(type, "init_score", &Dataset::init_scores,
                                &Dataset::set_init_scores);
   define_field(type, "group", &Dataset::query_offsets, &Dataset::set_query_sizes);
+  define_field(type, "position", &Dataset::positions, &Dataset::set_positions);
 }
 
 const Bindings matrix_bindings("boost", &define_matrix);

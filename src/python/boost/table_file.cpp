@@ -133,6 +133,7 @@ void define_table_file(nb::module_& module) {
         take("weight", self.weights);
         take("group", self.query_sizes);
         take("init_score", self.init_scores);
+        take("position", self.positions);
         return fields;
       });
   module.def("read_table", &read_table, "path"_a, "parameters"_a, "feature_names"_a,

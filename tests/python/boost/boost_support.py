@@ -57,3 +57,17 @@ def assert_agree(ours, theirs, tolerance=5e-6):
     assert ours.shape == theirs.shape
     scale = np.maximum(np.abs(theirs), np.abs(theirs).mean())
     assert np.all(np.abs(ours - theirs) <= tolerance * scale), np.max(np.abs(ours - theirs) / scale)
+
+
+def assert_same_trees(device, X, y, rounds, **params):
+    """Compare the splits, their gains and the scores with LightGBM's, and return our model."""
+    import lightgbm
+
+    ours = fit(X, y, rounds, device=device, **params)
+    theirs = fit(X, y, rounds, lightgbm, num_threads=1, force_col_wise=True, **params)
+    mine, expected = (model.trees_to_dataframe() for model in (ours, theirs))
+    for column in ("node_index", "split_feature", "count"):
+        assert mine[column].fillna("").tolist() == expected[column].fillna("").tolist()
+    np.testing.assert_allclose(mine["split_gain"], expected["split_gain"], 1e-4, 1e-5)
+    assert_agree(ours.predict(X), theirs.predict(X))
+    return ours

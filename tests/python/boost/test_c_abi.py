@@ -486,3 +486,12 @@ def test_the_package_of_lightgbm_gives_its_own_results_on_a_copy_of_our_library(
             assert_agree(ours[name], expected, 1e-5)
         else:
             assert ours[name] == expected, name
+
+
+def test_positions_are_numbered_by_first_occurrence():
+    data, places = dataset(), np.arange(len(X), dtype=np.int32) % 7
+    c_abi.set_field(data, "position", 50 - 3 * places)
+    assert c_abi.get_field(data, "position").tolist() == places.tolist()
+    with pytest.raises(Failure, match="Positions size"):
+        c_abi.set_field(data, "position", places[1:])
+    call("DatasetFree", data)

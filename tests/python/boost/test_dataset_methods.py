@@ -129,13 +129,6 @@ def test_training_continues_on_a_file_however_header_is_spelled(header, tmp_path
     assert np.array_equal(*(model.predict(X[:, :2]) for model in models))
 
 
-def test_positions_are_refused():
-    data = dataset(boost).construct()
-    assert data.set_position(None).get_position() is None
-    with pytest.raises(LightGBMError, match="position"):
-        data.set_position(np.zeros(300))
-
-
 def test_sequences_are_read_in_batches():
     class Rows(boost.Sequence):
         batch_size = 64

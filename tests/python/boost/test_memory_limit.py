@@ -234,3 +234,23 @@ def test_the_plan_follows_changes_during_training(gpu):
 
     limit = least_limit(train)
     assert train(limit) == train(0)
+
+
+def with_costs_and_positions(placement, splits):
+    X, y = table(0, 1800, "lambdarank", 45)
+    params, fields = for_objective("lambdarank", 1800)
+    params |= {"cegb_penalty_feature_lazy": [1e-3] * 45, "forcedsplits_filename": splits}
+    params |= {"num_leaves": 4, "max_bin": 15, "feature_fraction": 0.5, **placement}
+    return trees(fit(X, y, 2, dataset=fields | {"position": np.arange(1800) % 20}, **params))
+
+
+def test_forced_splits_costs_and_positions_are_paged(gpu, on_cpu, tmp_path):
+    splits = tmp_path / "splits.json"
+    splits.write_text('{"feature": 44, "threshold": 0, "left": {"feature": 0, "threshold": 0}}')
+
+    def train(limit):
+        return with_costs_and_positions({"device": gpu, "gpu_memory_limit": limit}, splits)
+
+    least = least_limit(train)
+    with within(least):
+        assert train(least) == on_cpu(with_costs_and_positions, {}, splits)

@@ -26,6 +26,11 @@ CASES = [
     ("binary", {"exact_leaf_counts": True, "weight": RAMP, "min_data_in_leaf": 200}),
     ("regression_l1", {}),
     ("lambdarank", {}),
+    ("lambdarank", {"position": np.arange(ROWS) // 70 % 30}),
+    (
+        "binary",
+        {"cegb_penalty_feature_lazy": [0.02] * 10, "cegb_penalty_feature_coupled": [9] * 10},
+    ),
     ("cross_entropy_lambda", {"weight": RAMP}),
     ("quantile", {"weight": RAMP, "init_score": RAMP}),
     ("regression", {"weight": np.geomspace(1, 1e12, ROWS), "min_data_in_leaf": 0}),
@@ -39,7 +44,7 @@ def train_rows(make_dataset, begin, end, device):
         X = awkward(X)
         params, fields = for_objective(objective, end - begin)
         extra = dict(extra)
-        for field in ("weight", "init_score"):
+        for field in ("weight", "init_score", "position"):
             if field in extra:
                 fields[field] = extra.pop(field)[begin:end]
         params |= {

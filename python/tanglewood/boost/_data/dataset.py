@@ -77,7 +77,7 @@ class Dataset:
         params: Parameters of binning and of reading files, such as `max_bin` and `header`.
         free_raw_data: Whether to let go of `data` once it is binned. Keep it to bin it again with
             other parameters, or to continue from an `init_model` after it is constructed.
-        position: Must be None: position bias is not supported.
+        position: For `lambdarank`, where each row was shown, of shape (rows,).
 
     Example:
         >>> import numpy as np, tanglewood.boost as lgb
@@ -197,7 +197,6 @@ class Dataset:
         A model may say how to read a file: by its names and `ranges`, or with text among the
         numbers of the columns `may_hold_text`. `in_batches` allows a result without a matrix.
         """
-        self.set_position(self.position)
         before = dict(vars(self))
         self.params = dict(self.params or {})
         try:
@@ -378,6 +377,7 @@ class Dataset:
         """Hand the fields and names that were given to the core."""
         self._hand_over_label()
         self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
+        self.set_position(self.position)
         self.set_feature_name(names)
 
     def _categorical_columns(
@@ -426,6 +426,7 @@ class Dataset:
         self._hand_over_label()
         self.get_group()
         self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
+        self.set_position(self.position)
 
     def _free_handle(self) -> Self:
         if self._handle is not None:
@@ -479,7 +480,7 @@ class Dataset:
             group: For ranking, the number of rows in each query, of shape (queries,).
             init_score: The raw scores to start from, of shape (rows,) or (rows, classes).
             params: Its parameters. Those that this data set was given for binning or reading win.
-            position: Must be None: position bias is not supported.
+            position: For `lambdarank`, where each row was shown, of shape (rows,).
 
         Example:
             >>> import numpy as np, tanglewood.boost as lgb
@@ -534,15 +535,13 @@ class Dataset:
         """Set or clear a field of a constructed data set.
 
         Args:
-            field_name: "label", "weight", "group" or "init_score".
+            field_name: "label", "weight", "group", "position" or "init_score".
             data: What the argument of `Dataset` with that name takes. None clears the field.
 
         Returns:
             This data set.
         """
         handle = self._constructed(f"set {field_name} before construct dataset")
-        if field_name == "position":
-            return self.set_position(data)
         fields.check_name(field_name)
         values = fields.to_field(field_name, data)
         if data is not None and values.size == 0 and handle.rows > 0:
@@ -557,12 +556,13 @@ class Dataset:
         """Return a field of a constructed data set, as training sees it.
 
         Args:
-            field_name: "label", "weight", "group" or "init_score".
+            field_name: "label", "weight", "group", "position" or "init_score".
 
         Returns:
             None for a field that is not set. Labels and weights are float32, of shape (rows,).
             Initial scores are float64, of shape (rows,) or (rows, classes). "group" is int32, of
             shape (queries + 1,): the row at which each query starts, and then the number of rows.
+            Positions are int32, of shape (rows,), numbered in the order of first occurrence.
         """
         scores = self._scores_of_init_model() if field_name == "init_score" else None
         return self._own_field(field_name) if scores is None else scores
@@ -573,8 +573,6 @@ class Dataset:
 
     def _own_field(self, field_name: str) -> NDArray[Any] | None:
         handle = self._constructed(f"get {field_name} before construct Dataset")
-        if field_name == "position":
-            return None
         fields.check_name(field_name)
         values: NDArray[Any] = getattr(handle, field_name)
         if values.size == 0 and field_name != "label":
@@ -650,17 +648,16 @@ class Dataset:
         return self._set("init_score", init_score)
 
     def set_position(self, position: Any) -> Self:
-        """Refuse positions, since ranking does not model position bias.
+        """Say where each row was shown, so that `lambdarank` learns a bias for each position.
 
         Args:
-            position: Anything but None is an error.
+            position: Whole numbers of shape (rows,). None leaves a constructed data set as it is:
+                `set_field` clears the positions.
 
         Returns:
             This data set.
         """
-        if position is not None:
-            raise LightGBMError("position is not supported: ranking does not model position bias")
-        return self
+        return self._set("position", position)
 
     def get_label(self) -> Any:
         """Return the labels, of shape (rows,): float32 once constructed, and as given before."""
@@ -683,7 +680,7 @@ class Dataset:
         return self._get("init_score") if scores is None else scores
 
     def get_position(self) -> Any:
-        """Return None, once constructed: position bias is not supported."""
+        """Return the positions, of shape (rows,), or None. Construction numbers them from 0."""
         return self._get("position")
 
     def get_data(self) -> Any:

@@ -1,4 +1,4 @@
-"""Labels, weights, groups and starting scores, as the arrays that the core takes."""
+"""Labels, weights, groups, positions and starting scores, as the arrays that the core takes."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ DTYPES: dict[str, Any] = {
     "weight": np.float32,
     "init_score": np.float64,
     "group": np.int64,
+    "position": np.int32,
 }
 
 
@@ -60,9 +61,10 @@ def _numbers(name: str, data: Any) -> NDArray[Any]:
 
 
 def _check_rounding(name: str, values: NDArray[Any], rounded: NDArray[Any]) -> None:
-    if name == "group":
+    if name in ("group", "position"):
         if (wrong := values[values != rounded]).size > 0:
-            message = f"group must hold whole numbers, but has {wrong[0]}"
+            width = " of 32 bits" if name == "position" else ""
+            message = f"{name} must hold whole numbers{width}, but has {wrong[0]}"
             raise _errors.both(ValueError, _log.LightGBMError, message)
         return
     low, high = float(values.min()), float(values.max())

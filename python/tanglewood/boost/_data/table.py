@@ -20,7 +20,7 @@ class Table(NamedTuple):
     names: list[str] | None = None
     categorical: list[int] | None = None  # the columns of unordered categories
     pandas_categorical: Categories | None = None
-    fields: Mapping[str, NDArray[Any]] | None = None  # a file's label, weight, group and init_score
+    fields: Mapping[str, NDArray[Any]] | None = None  # those that a file gives, such as label
     coded: list[int] | None = None  # a frame's columns of categories, ordered or not
     label_index: int = 0  # a file's column of labels
 

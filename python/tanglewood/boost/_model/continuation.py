@@ -99,7 +99,7 @@ class Continuation:
             source, handle = prepared.source, prepared.handle
             if handle is not source and prepared.version != data.version:
                 handle.label, handle.weight = source.label, source.weight
-                handle.init_score = source.init_score
+                handle.init_score, handle.position = source.init_score, source.position
                 handle.group = np.diff(source.group).astype(np.int64)
                 prepared.version = data.version
 

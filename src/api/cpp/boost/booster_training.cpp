@@ -255,7 +255,9 @@ void Booster::save_checkpoint(const std::filesystem::path& path, std::int64_t be
   require_first_run(begin, impl_->init_rounds);
   boost::CheckpointFile file{{}, begin, {history.begin(), history.end()}, {}};
   impl_->engine.train([&](TrainerGroup& trainer) {
-    file.trainer_state = trainer.state();
+    boost::TrainingState state = trainer.state();
+    file.version = state.version();
+    file.trainer_state = std::move(state).packed();
     file.model = impl_->engine.read(
         [](const Model& model) { return boost::to_text(model, {.exact = true}); });
   });
@@ -268,7 +270,9 @@ void Booster::resume(const Checkpoint& checkpoint) {
       fail("the checkpoint's run began with ", checkpoint.begin_round(),
            " rounds, and this Booster has ", rounds());
     }
-    trainer.resume(boost::parse_model(checkpoint.impl_->model), checkpoint.impl_->trainer_state);
+    const boost::CheckpointFile& file = *checkpoint.impl_;
+    trainer.resume(boost::parse_model(file.model),
+                   boost::TrainingState::unpacked(file.trainer_state, file.version));
   });
 }
 

@@ -213,6 +213,14 @@ std::span<const std::uint32_t> Dataset::query_offsets() const {
   return impl_->engine.targets().query_offsets;
 }
 
+void Dataset::set_positions(std::span<const std::int32_t> positions) {
+  impl_->engine.set_positions(positions);
+}
+
+std::span<const std::int32_t> Dataset::positions() const {
+  return impl_->engine.targets().positions;
+}
+
 void Dataset::set_init_scores(std::span<const double> scores) {
   impl_->engine.set_init_scores(scores);
 }

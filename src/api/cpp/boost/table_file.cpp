@@ -95,6 +95,7 @@ Dataset with_fields(Dataset data, const TableInfo& info) {
   data.set_weights(as_floats(info.weights, "weight"));
   data.set_query_sizes(info.query_sizes);
   data.set_init_scores(info.init_scores);
+  data.set_positions(info.positions);
   data.set_label_index(info.label_index);
   return data;
 }

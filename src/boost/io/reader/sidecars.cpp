@@ -1,10 +1,14 @@
 #include "boost/io/reader/sidecars.h"
 
 #include <cmath>
+#include <map>
+#include <set>
 
+#include "boost/io/envelope.h"
 #include "boost/io/reader/blocks.h"
 #include "boost/io/reader/decimal.h"
 #include "boost/io/reader/libsvm_line.h"
+#include "boost/text.h"
 
 namespace tanglewood::boost::reader {
 namespace {
@@ -51,6 +55,36 @@ std::vector<double> read_numbers(const Source& source, bool is_one_column) {
   return values;
 }
 
+/// A line is a whole number, or any other name for a position. A name stands for its checksum, on
+/// which workers that each read a file of their own agree.
+std::vector<std::int32_t> read_positions(const Source& source) {
+  std::vector<std::int32_t> positions;
+  std::map<std::string, std::int32_t, std::less<>> named;
+  std::set<std::uint32_t> taken;
+  std::string text;
+  for (const Block& block : cut_into_blocks(source)) {
+    load(source, block, text);
+    for (std::string_view rest = text; !rest.empty();) {
+      const std::string_view line = trimmed(take_line(rest));
+      if (line.empty() || line.starts_with("# ")) continue;
+      const auto value = number_in(line);
+      if (value && *value == std::trunc(*value) && *value >= 0 && *value < 0x1p31) {
+        positions.push_back(std::int32_t(*value));
+        continue;
+      }
+      auto found = named.find(line);
+      if (found == named.end()) {
+        std::uint32_t code = crc32(line) / 2;
+        while (!taken.insert(code).second) code = (code + 1) % (1U << 31);
+        found = named.emplace(line, -1 - std::int32_t(code)).first;
+      }
+      positions.push_back(found->second);
+    }
+  }
+  if (positions.empty()) source.refuse("the file has no positions");
+  return positions;
+}
+
 }  // namespace
 
 void read_sidecars(const fs::path& path, const Request& request, gbdt::TableInfo& info) {
@@ -81,7 +115,7 @@ void read_sidecars(const fs::path& path, const Request& request, gbdt::TableInfo
     }
   }
   if (const auto found = find_sidecar(path, ".position")) {
-    fail(found->string(), " is not supported: ranking does not model position bias");
+    info.positions = read_positions({*found, hooks});
   }
 }
 

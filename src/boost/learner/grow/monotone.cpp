@@ -191,7 +191,8 @@ void MonotoneConstraints::record_split(u32 parent) {
   }
   for (const Neighbour& other : neighbours(parent, true)) {
     Leaf& leaf = leaves_[other.leaf];
-    if (leaf.is_stale || !nodes_[other.leaf].can_split()) continue;
+    const GrowNode& node = nodes_[other.leaf];
+    if (leaf.is_stale || (!node.may_be_chosen() && node.forced == absent)) continue;
     leaf.is_stale = std::ranges::find(leaf.binding, parent) != leaf.binding.end() ||
                     is_tightened(leaf, {left, !other.is_above, other.across}) ||
                     is_tightened(leaf, {left + 1, !other.is_above, other.across});
@@ -210,7 +211,7 @@ std::vector<u32> MonotoneConstraints::constrain_children(u32 parent) {
     for (const Neighbour& other : neighbours(child)) {
       const bool tighter =
           tighten(nodes_[other.leaf].state.bounds, nodes_[child].value, !other.is_above);
-      if (nodes_[other.leaf].parent != parent && nodes_[other.leaf].can_split() &&
+      if (nodes_[other.leaf].parent != parent && nodes_[other.leaf].may_be_chosen() &&
           (tighter || bounds_each_threshold())) {
         changed.push_back(other.leaf);
       }

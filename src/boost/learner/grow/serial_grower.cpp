@@ -1,9 +1,12 @@
 #include "boost/learner/grow/serial_grower.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "boost/learner/grow/forced_split.h"
 #include "boost/learner/partition/routing.h"
+#include "boost/log.h"
 #include "boost/parameters.h"
 
 namespace tanglewood::boost {
@@ -11,7 +14,8 @@ namespace tanglewood::boost {
 bool SerialGrower::is_needed(const Parameters& p) {
   // Under interaction constraints, the draws of a sample by node depend on the node.
   return (!p.monotone_constraints.empty() && p.monotone_constraints_method != "basic") ||
-         (p.feature_fraction_bynode < 1 && !p.interaction_constraints.empty());
+         (p.feature_fraction_bynode < 1 && !p.interaction_constraints.empty()) ||
+         !p.forcedsplits_filename.empty() || Cegb::is_used(p);
 }
 
 bool SerialGrower::suits(const WaveExecutor& executor, const Parameters& parameters) {
@@ -28,9 +32,14 @@ SerialGrower::SerialGrower(WaveExecutor& executor, FeatureSampler& sampler,
       layout_(*executor.table().layout),
       limits_(executor.limits()),
       monotone_penalty_(parameters.monotone_penalty),
-      monotone_(parameters, executor.split_finder().features(), layout_.total_bins, nodes_) {}
+      monotone_(parameters, executor.split_finder().features(), layout_.total_bins, nodes_) {
+  if (Cegb::is_used(parameters)) cegb_.emplace(executor, parameters, nodes_);
+}
 
-void SerialGrower::grow(WavePlanner& planner, TreeProgress progress) {
+void SerialGrower::grow(WavePlanner& planner, TreeProgress progress,
+                        std::span<const ForcedSplit> forced, GrowthHistory* history) {
+  forced_ = forced;
+  history_ = history;
   scale_ = planner.scales().subspan(0, 1);
   TreeScale scale{};
   Node root{};
@@ -43,13 +52,19 @@ void SerialGrower::grow(WavePlanner& planner, TreeProgress progress) {
   jobs_.clear();
   bitsets_.clear();
   threshold_bounds_.clear();
+  forced_queue_.clear();
+  if (!forced.empty()) forced_queue_.push_back(nodes_[0].forced = 0);
+  select_features();
+  if (cegb_) cegb_->start_tree(*history, features_);
 
   search_root();
+  force_splits();
+  const bool gains_may_rise = monotone_.follows_neighbours() || (cegb_ && cegb_->couples_leaves());
   while (splits_left() > 0 && !split_queue_.empty()) {
     const std::vector<u32> stale = split(split_queue_.extract(split_queue_.begin()).value().node);
     if (splits_left() > 0) search_again(stale);
     // A leaf with as many better leaves as there are splits left will never be split.
-    while (!monotone_.follows_neighbours() && split_queue_.size() > splits_left()) {
+    while (!gains_may_rise && split_queue_.size() > splits_left()) {
       release_histogram(split_queue_.extract(std::prev(split_queue_.end())).value().node);
     }
   }
@@ -60,20 +75,95 @@ SerialGrower::SplitQueueEntry SerialGrower::queue_entry_of(u32 node) const {
   return {nodes_[node].best().gain.value, nodes_[node].best_split.feature, nodes_[node].leaf, node};
 }
 
+void SerialGrower::select_features() {
+  features_.assign(sampler_.tree_features().begin(), sampler_.tree_features().end());
+  for (const ForcedSplit& forced : forced_) {
+    const auto place = std::ranges::lower_bound(features_, forced.feature);
+    if (place == features_.end() || *place != forced.feature)
+      features_.insert(place, forced.feature);
+  }
+  if (features_.size() > sampler_.tree_features().size()) executor_.select_features(features_);
+}
+
 void SerialGrower::search_root() {
   const bool searched = may_split(nodes_[0].best_split.rows, params_.min_data_in_leaf);
   Job& job = add_job(0, job_root);
   job.nodes[0] = state_for_search(0);
   job.feature_masks[0] = searched ? child_feature_mask(absent) : absent;
   job.built_histogram = nodes_[0].histogram = take_histogram();
-  if (sampler_.tree_features().size() < params_.features) {
-    job.tree_features = append_bitset(sampler_.tree_features(), params_.features, bitsets_);
+  if (features_.size() < params_.features) {
+    job.tree_features = append_bitset(features_, params_.features, bitsets_);
   }
   run_wave();
-  take_best_split(0, 0);
+  take_best_splits(std::array<u32, 2>{0, absent});
+  if (!searched) release_histogram(0);
+}
+
+/// Breadth first, until one cannot be made.
+void SerialGrower::force_splits() {
+  while (!forced_queue_.empty() && splits_left() > 0 && take_forced_split(forced_queue_.front())) {
+    const u32 node = forced_queue_.front();
+    forced_queue_.pop_front();
+    const std::vector<u32> stale = split(node);
+    if (splits_left() > 0) search_again(stale);
+  }
+  if (!forced_queue_.empty() && !std::exchange(has_warned_, true)) {
+    const ForcedSplit& first = forced_[nodes_[forced_queue_.front()].forced];
+    warn("A forced split on feature ", layout_.used_features[first.feature].feature,
+         " and those after it are left out of a tree: it gains nothing, or the tree's limits bar "
+         "it.");
+  }
+  for (const u32 node : std::exchange(forced_queue_, {})) {
+    nodes_[node].forced = absent;
+    if (!nodes_[node].may_be_chosen()) release_histogram(node);
+  }
+}
+
+/// Makes it the node's best split, if it can be made.
+bool SerialGrower::take_forced_split(u32 index) {
+  GrowNode& node = nodes_[index];
+  if (node.histogram == absent) return false;
+  const ForcedSplit& forced = forced_[node.forced];
+  const SplitQueueEntry entry = queue_entry_of(index);
+  const GrowNode unforced = node;
+  if (index == 0) node.state.output = real(history_->last_output);
+  // The bounds depend on where the split is.
+  const bool is_categorical =
+      executor_.split_finder().features()[forced.feature].categorical != absent;
+  node.best_split.feature = forced.feature;
+  node.best_split.candidate.threshold = forced.bin;
+  node.best_split.candidate.kind = is_categorical ? split_one_hot : split_default_left;
+  node.left_bins = {forced.bin};
+  node.best_split.candidate =
+      weigh_forced_split(executor_, params_, node, forced, monotone_.bounds_of_best(index));
+  if (!node.can_split()) {
+    node = unforced;
+    return false;
+  }
+  split_queue_.erase(entry);
+  return true;
+}
+
+void SerialGrower::queue_forced_children(u32 parent) {
+  const GrowNode& node = nodes_[parent];
+  const ForcedSplit& forced = forced_[node.forced];
+  for (const u32 feature : forced.features_below) executor_.keep_feature(node.histogram, feature);
+  for (const u32 side : {0, 1}) {
+    nodes_[node.children + side].forced = forced.children[side].value_or(absent);
+    if (forced.children[side]) forced_queue_.push_back(node.children + side);
+  }
+}
+
+void SerialGrower::pay_for(u32 node) {
+  for (const auto& [leaf, offer] : cegb_->pay_for(node)) {
+    split_queue_.erase(queue_entry_of(leaf));
+    offer.give_to(nodes_[leaf]);
+    if (nodes_[leaf].can_split()) split_queue_.insert(queue_entry_of(leaf));
+  }
 }
 
 std::vector<u32> SerialGrower::split(u32 parent) {
+  if (cegb_) pay_for(parent);
   const ChildBounds bounds = monotone_.bounds_of_best(parent);
   const u32 left = u32(nodes_.size());
   nodes_.push_back(
@@ -82,6 +172,7 @@ std::vector<u32> SerialGrower::split(u32 parent) {
   GrowNode& node = nodes_[parent];
   node.children = left;
   node.split = splits_++;
+  if (node.forced != absent) queue_forced_children(parent);
   std::vector<u32> stale = monotone_.constrain_children(parent);
 
   const Random before_draws = sampler_.random();
@@ -106,10 +197,15 @@ std::vector<u32> SerialGrower::split(u32 parent) {
   nodes_[left + built].histogram = built_histogram;
   nodes_[left + (built ^ 1)].histogram = std::exchange(node.histogram, absent);
   node.middle = nodes_[left + 1].begin += best_splits_[0].worker_rows;
-  for (const u32 side : {0, 1}) take_best_split(left + side, side);
-  // LightGBM samples no features for children that are both too small to split.
-  if (!builds_histogram(job_kind, counts, params_.min_data_in_leaf))
+  take_best_splits(std::array{left, left + 1});
+  if (!forced_.empty()) {
+    history_->last_output = nodes_[left + built_side(job_expand, counts)].value.value;
+  }
+  if (!builds_histogram(job_kind, counts, params_.min_data_in_leaf)) {
+    // LightGBM samples no features for children that are both too small to split.
     sampler_.random() = before_draws;
+    for (const u32 child : {left, left + 1}) release_histogram(child);
+  }
   return stale;
 }
 
@@ -133,14 +229,16 @@ void SerialGrower::search_again(std::vector<u32> leaves) {
   for (std::size_t first = 0; first < leaves.size(); first += limits_.jobs) {
     const auto batch = std::span(leaves).subspan(
         first, std::min<std::size_t>(limits_.jobs, leaves.size() - first));
+    std::vector<u32> sides;
     for (const u32 leaf : batch) {
+      sides.insert(sides.end(), {leaf, absent});
       split_queue_.erase(queue_entry_of(leaf));
       Job& job = add_job(leaf, job_search_again);
       job.nodes[0] = state_for_search(leaf);
       job.feature_masks[0] = child_feature_mask(nodes_[leaf].parent);
     }
     run_wave();
-    for (std::size_t i = 0; i < batch.size(); ++i) take_best_split(batch[i], 2 * i);
+    take_best_splits(sides);
   }
 }
 
@@ -178,7 +276,11 @@ NodeState SerialGrower::state_for_search(u32 node) {
 
 /// Samples the features for a child of `node`, or for the root. Returns their bitset's offset.
 u32 SerialGrower::child_feature_mask(u32 node) {
-  if (!sampler_.restricts_nodes()) return absent;
+  // As in LightGBM, the features of forced splits count as sampled for as long as the forcing
+  // lasts.
+  const bool bars_forced =
+      forced_queue_.empty() && features_.size() > sampler_.tree_features().size();
+  if (!sampler_.restricts_nodes() && !bars_forced) return absent;
   std::vector<u32> branch_features;
   for (; node != absent && !sampler_.groups().empty(); node = nodes_[node].parent)
     branch_features.push_back(nodes_[node].best_split.feature);
@@ -227,21 +329,28 @@ void SerialGrower::run_wave() {
   left_bins_.resize(best_splits_.size() * params_.max_left_categories);
   queue.read_all({{{finder.best_splits().subspan(0, best_splits_.size()), best_splits_.data()},
                    {finder.left_bins().subspan(0, left_bins_.size()), left_bins_.data()}}});
+}
+
+/// Ends a wave. `leaves` has a node or `absent` for either side of each of its jobs.
+void SerialGrower::take_best_splits(std::span<const u32> leaves) {
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    if (leaves[i] == absent) continue;
+    GrowNode& node = nodes_[leaves[i]];
+    node.best_split = best_splits_[i];
+    node.left_bins = {node.best().threshold};
+    if (node.best().kind < split_lowest_categories) continue;
+    const u32* first = &left_bins_[i * params_.max_left_categories];
+    node.left_bins.assign(first, first + node.best().threshold);
+  }
+  if (cegb_) cegb_->choose_splits(leaves, jobs_, bitsets_);
+  for (const u32 leaf : leaves) {
+    if (leaf == absent) continue;
+    if (nodes_[leaf].can_split()) split_queue_.insert(queue_entry_of(leaf));
+    if (!nodes_[leaf].may_be_chosen() && nodes_[leaf].forced == absent) release_histogram(leaf);
+  }
   jobs_.clear();
   bitsets_.clear();
   threshold_bounds_.clear();
-}
-
-void SerialGrower::take_best_split(u32 index, std::size_t wave_node) {
-  GrowNode& node = nodes_[index];
-  node.best_split = best_splits_[wave_node];
-  node.left_bins = {node.best().threshold};
-  if (node.best().kind >= split_lowest_categories) {
-    const u32* first = &left_bins_[wave_node * params_.max_left_categories];
-    node.left_bins.assign(first, first + node.best().threshold);
-  }
-  if (!node.can_split()) return release_histogram(index);
-  split_queue_.insert(queue_entry_of(index));
 }
 
 u32 SerialGrower::take_histogram() {

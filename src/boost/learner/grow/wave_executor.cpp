@@ -79,6 +79,11 @@ void WaveExecutor::reserve_histograms(u64 count) {
   pool_size_ = u32(count);
 }
 
+void WaveExecutor::keep_feature(u32 histogram, u32 feature) {
+  const u64 features = table_.layout->used_features.size();
+  fill<u8>(queue_, splittable_.subspan(histogram * features + feature, 1), 1);
+}
+
 /// Returns false if the wave is known to build no histogram.
 bool WaveExecutor::partition_rows(const Wave& wave) {
   if (table_.is_paged() && pages_) {

@@ -46,6 +46,9 @@ class WaveExecutor {
   /// Makes the pool hold at least this many histograms, and keeps those that it has.
   void reserve_histograms(u64 count);
   [[nodiscard]] u32 histograms() const { return pool_size_; }
+  [[nodiscard]] Span<const HistogramBin> pool() const { return pool_; }
+  /// Has the children of a node sum a feature, even if the node had no valid split on it.
+  void keep_feature(u32 histogram, u32 feature);
 
   /// Queues a wave, after which the split finder has the best splits.
   void run(const Wave& wave);
@@ -55,6 +58,7 @@ class WaveExecutor {
   [[nodiscard]] Queue& queue() const { return queue_; }
   [[nodiscard]] const BinnedTable& table() const { return table_; }
   [[nodiscard]] bool is_sharded() const { return collective_ != nullptr; }
+  [[nodiscard]] Collective* collective() const { return collective_; }
   [[nodiscard]] u32 max_trees() const { return max_trees_; }
   [[nodiscard]] const GrowthLimits& limits() const { return limits_; }
   [[nodiscard]] Quantiser& quantiser() { return quantiser_; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "boost/learner/grow/cegb.h"
 #include "boost/learner/histogram/counts.kernel.h"
 #include "boost/learner/split/scan.cpu.h"
 #include "boost/learner/split/search.kernel.h"
@@ -113,8 +114,8 @@ SplitParams params_of(const Layout& layout, const Parameters& p) {
   params.extra_trees = p.extra_trees;
   params.exact_counts = p.exact_leaf_counts;
   // The bounds hold only for plain gains and estimated counts.
-  params.screen_params.applies =
-      flags == 0 && !p.extra_trees && p.feature_contri.empty() && !p.exact_leaf_counts;
+  params.screen_params.applies = flags == 0 && !p.extra_trees && p.feature_contri.empty() &&
+                                 !p.exact_leaf_counts && !Cegb::is_used(p);
   return params;
 }
 

@@ -29,6 +29,11 @@ class SplitFinder {
   /// For each of those, `max_left_categories` places for the bins that it sends left.
   [[nodiscard]] Span<const u32> left_bins() const { return left_bins_; }
 
+  /// As [node][feature]. A feature has a candidate only if its bound survives the screen.
+  [[nodiscard]] Span<const SplitCandidate> candidates() const { return candidates_; }
+  [[nodiscard]] Span<const f32> gain_upper_bounds() const { return gain_upper_bounds_; }
+  [[nodiscard]] Span<const u32> category_lists() const { return category_lists_; }
+
   [[nodiscard]] Span<const Feature> device_features() const { return device_features_; }
   [[nodiscard]] const SplitParams& params() const { return params_; }
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
