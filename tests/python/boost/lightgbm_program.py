@@ -55,7 +55,9 @@ def run(folder):
     }
     results["continued"] = lgb.train(params, lgb.Dataset(X, y), 3, init_model=model).predict(X)
     results["refitted"] = model.refit(X[600:], -y[600:], 0.5).predict(X)
-    dart = {**params, "objective": squared_error, "boosting": "dart", "drop_rate": 0.5}
+    # With a custom objective, LightGBM's first draw hangs on an uninitialised flag. So all drop.
+    dart = {**params, "objective": squared_error, "boosting": "dart"}
+    dart |= {"drop_rate": 1, "skip_drop": 0, "uniform_drop": True}
     results["dart"] = lgb.train(dart, lgb.Dataset(X, y), 8).predict(X)
 
     classes = {**params, "objective": "multiclass", "num_class": 3, "metric": "None"}
