@@ -11,12 +11,15 @@ KNOWN_RELEASES = "2.7", "2.8"
 # What `torch_geometric.typing` sets when it finds each extension, in one release or the other.
 _FLAGS = {
     "pyg_lib": """
-        PYG_LIB GMM SEGMM SAMPLED_OP SPLINE GRID_CLUSTER GRACLUS FPS KNN RADIUS NEAREST SOFTMAX
+        PYG_LIB SAMPLED_OP SPLINE GRID_CLUSTER GRACLUS FPS KNN RADIUS NEAREST SOFTMAX
         INDEX_SORT EDGE_TIME_NEIGHBOR_SAMPLE WEIGHTED_NEIGHBOR_SAMPLE
     """,
     "torch_scatter": "TORCH_SCATTER",
     "torch_cluster": "TORCH_CLUSTER TORCH_CLUSTER_BATCH_SIZE",
 }
+# With these, `RGCNConv` takes one mean over all relations, `HeteroDictLinear` mixes up types that
+# come in another order than its own, and `HeteroLinear` fails on no rows.
+_WITHHELD_FLAGS = {"pyg_lib": ("WITH_GMM", "WITH_SEGMM")}
 # The functions that modules of `torch_geometric.nn` import from an extension, or else set to None.
 _FUNCTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "pyg_lib.ops": {"conv.spline_conv": ("spline_basis", "spline_weighting")},
@@ -67,6 +70,7 @@ def _connect(extension: str) -> None:
         return  # this release has no use for it
     ours = importlib.import_module(PACKAGES[extension])
     values = {extension: ours, **dict.fromkeys(flags, True)}
+    values |= dict.fromkeys(_WITHHELD_FLAGS.get(extension, ()), False)
     for name, module in sys.modules.copy().items():
         if name.startswith(f"{PYG}.") and module is not None:
             vars(module).update({key: values[key] for key in values.keys() & vars(module).keys()})

@@ -107,6 +107,14 @@ PROGRAM = """
 
     torch.manual_seed(0)
     edges, x = torch.randint(40, (2, 400)), torch.arange(40.0).unsqueeze(1)
+    relations, kinds = nn.RGCNConv(1, 3, 400), torch.arange(400)
+    mapped = x[edges[0]] * relations.weight[:, 0]  # each edge is alone in its relation
+    expected = utils.scatter(mapped, edges[1], dim_size=40) + x @ relations.root
+    torch.testing.assert_close(relations(x, edges, kinds), expected, atol=1e-3, rtol=1e-4)
+    rows = {name: x[:count] for count, name in enumerate("abcdefghij")}
+    mapped = nn.HeteroDictLinear(1, 3, list(reversed(rows)))(rows)
+    assert all(len(mapped[name]) == len(rows[name]) for name in rows)
+    assert nn.HeteroLinear(1, 3, 2)(x[:0], kinds[:0]).shape == (0, 3)
     assert nn.SplineConv(1, 3, 2, 4)(x, edges, torch.rand(400, 2)).shape == (40, 3)
     walks = nn.Node2Vec(edges, 4, 5, 5, p=2, q=0.5).pos_sample(torch.arange(40))
     steps = set(zip(walks[:, :-1].flatten().tolist(), walks[:, 1:].flatten().tolist()))
