@@ -293,7 +293,7 @@ def random_ids(count: int, bound: int, seed: int, prototype: torch.Tensor) -> to
 
 def is_tracing(operands: tuple) -> bool:
     """
-    Whether a tracer or a transform is active, or an operand is a fake tensor.
+    Whether a tracer or a transform is active, or an operand is fake or batched.
     """
 
 def define_getter(type: type, name: str, function: Callable) -> None:

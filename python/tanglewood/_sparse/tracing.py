@@ -27,7 +27,7 @@ _is_tracing = _core.graph.is_tracing
 
 
 def is_tracing(*operands: Any) -> bool:
-    """Whether this code is being traced, or one of the operands is a fake tensor."""
+    """Whether this code is being traced, or one of the operands is fake or a batched gradient."""
     return is_dynamo_compiling() or _is_tracing(operands)
 
 

@@ -15,9 +15,12 @@ struct Probes {
         dispatch_modes(torch.attr("_C").attr("_len_torch_dispatch_stack")),
         function_modes(torch.attr("_C").attr("_len_torch_function_stack")),
         tracing_mode(nb::module_::import_("tanglewood._sparse.tracing").attr("has_tracing_mode")),
-        fake_tensor(nb::module_::import_("torch._subclasses").attr("FakeTensor")) {}
+        fake_tensor(nb::module_::import_("torch._subclasses").attr("FakeTensor")),
+        tensor(torch.attr("Tensor")),
+        is_batched(torch.attr("_C").attr("_functorch").attr("is_legacy_batchedtensor")) {}
 
   nb::object transforms, jit, dispatch_modes, function_modes, tracing_mode, fake_tensor;
+  nb::object tensor, is_batched;
 };
 
 // Never destroyed, since Python is gone by then. A guarded static could deadlock with the GIL.
@@ -31,6 +34,12 @@ const Probes& probes() {
 }
 
 bool holds(const nb::object& probe) { return PyObject_IsTrue(probe().ptr()) == 1; }
+
+/// `is_grads_batched` and `vectorize=True` batch gradients in a way that only a tensor shows.
+bool is_batched_gradient(nb::handle value) {
+  const Probes& ask = probes();
+  return value.type().is(ask.tensor) && PyObject_IsTrue(ask.is_batched(value).ptr()) == 1;
+}
 
 PyObject* call_getter(PyObject* self, void* function) {
   return PyObject_CallFunctionObjArgs(static_cast<PyObject*>(function), self, nullptr);
@@ -52,11 +61,11 @@ void define(nb::module_& module) {
       "is_tracing",
       [](const nb::tuple& operands) {
         for (const nb::handle operand : operands) {
-          if (is_fake(operand)) return true;
+          if (is_fake(operand) || is_batched_gradient(operand)) return true;
         }
         return is_tracing();
       },
-      "operands"_a, "Whether a tracer or a transform is active, or an operand is a fake tensor.");
+      "operands"_a, "Whether a tracer or a transform is active, or an operand is fake or batched.");
   module.def("define_getter", &define_getter, "type"_a, "name"_a, "function"_a,
              "Give a class a read-only attribute of the kind that C types have.");
 }

@@ -189,6 +189,13 @@ def test_nothing_is_found_among_no_points(device):
     assert pyg.nearest(none, x).shape == pyg.fps(none, torch.tensor([0])).shape == (0,)
 
 
+def test_the_last_members_may_be_empty_on_one_side(device):
+    x = torch.arange(4.0, device=device)
+    long, short = (torch.tensor(ptr, device=device) for ptr in ([0, 2, 4], [0, 2]))
+    assert pyg.knn(x, x[2:], long, short).tolist() == [[0, 1], [1, 1]]
+    assert pyg.radius(x[:2], x, short, long, r=0.5).tolist() == [[0, 1], [0, 1]]
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [

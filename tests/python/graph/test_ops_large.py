@@ -59,7 +59,9 @@ def test_gradients_of_weights_and_bias_at_any_degree(nodes, degree, device):
         check(ours, reference, normal((nodes, width), (len(src), 1), (width,)), device)
 
 
-@pytest.mark.parametrize("shape", [(3, 20), (3, 4), (1, 7)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3, 20), pytest.param((3, 4), marks=pytest.mark.everywhere), (1, 7)], ids=str
+)
 def test_forms_that_take_other_kernels_on_many_edges(shape, device):
     nodes = 1104
     src, dst = communities(nodes, 1 << 14)

@@ -13,6 +13,8 @@ from pyg_fusion_support import (
     sort_all,  # noqa: F401
 )
 
+from tanglewood._pyg.reductions.composite import softmax_csr
+
 pytestmark = pytest.mark.usefixtures("sort_all")
 utils = pyg.utils
 REDUCERS = "sum", "mean", "max", "min"
@@ -62,6 +64,15 @@ def test_values_that_are_not_finite(value, device):
 def test_softmax(shape, dim, device):
     x, index = leaf(device, *shape), edges(device)[1]
     same_as_pyg(lambda: utils.softmax(x, index, dim=dim), [x], 2)
+
+
+def test_a_segment_that_is_all_masked_has_no_weight(device):
+    x, ptr = torch.randn(EDGES, 3, device=device), offsets(device)
+    x[:8] = -torch.inf
+    expected = torch.cat([torch.zeros_like(x[:6]), x[6:100].softmax(0), x[100:].softmax(0)])
+    for weights in utils.softmax(x.requires_grad_(), ptr=ptr), softmax_csr(x, ptr, 0):
+        torch.testing.assert_close(weights, expected)
+        assert not torch.autograd.grad(weights.square().sum(), x)[0][:8].any()
 
 
 def test_softmax_over_segments(device):

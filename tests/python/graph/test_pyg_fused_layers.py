@@ -307,6 +307,17 @@ def test_ids_out_of_range(name, bad, device):
         MAIN[name]().to(device)(leaf(device, NODES, W), given)
 
 
+@pytest.mark.parametrize("name", MAIN)
+def test_batched_gradients(name, device, float64):
+    layer, given = MAIN[name]().to(device).double(), edges(device)
+    x = leaf(device, NODES, W).double()
+    found = [
+        torch.autograd.functional.jacobian(lambda x: layer(x, given)[1, :2], x, vectorize=each)
+        for each in (True, False)
+    ]
+    torch.testing.assert_close(*found)
+
+
 @pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_transforms_and_forward_mode_take_pygs_path(device):
     layer, x, given = MAIN["gat"]().to(device), leaf(device, NODES, W), edges(device)

@@ -49,7 +49,8 @@ def softmax(
     if relation is None:
         return NotImplemented
     scores = in_type(_rows_first(src, dim), exp_type(src.dtype, src.device))
-    return rows_at(edge_softmax.softmax(relation, scores), dim)
+    normalize = edge_softmax.softmax if ptr is None else edge_softmax.masked_softmax  # as PyG's
+    return rows_at(normalize(relation, scores), dim)
 
 
 def segment(src: Any, ptr: Any, reduce: Any = "sum") -> Any:

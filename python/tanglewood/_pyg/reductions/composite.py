@@ -1,6 +1,7 @@
 """Softmax, log-sum-exp and the standard deviation of groups."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -9,15 +10,16 @@ from tanglewood._pyg.reductions.folds import counts, divided, extremes, fold
 from tanglewood._pyg.reductions.groups import Groups, by_offsets, checked_axis
 from tanglewood._pyg.reductions.scatter import index_groups
 from tanglewood._sparse.ops.operands import in_type, upcast, without_infinities
-from tanglewood._sparse.ops.softmax import softmax
+from tanglewood._sparse.ops.softmax import masked_softmax, softmax
 
 
 def scatter_softmax(src: Tensor, index: Tensor, dim: int, dim_size: int | None) -> Tensor:
-    return _softmax(index_groups(src, index, dim, None, dim_size), src)
+    return _softmax(index_groups(src, index, dim, None, dim_size), src, softmax)
 
 
 def softmax_csr(src: Tensor, ptr: Tensor, dim: int) -> Tensor:
-    return _softmax(by_offsets(ptr.reshape(-1), src.shape, checked_axis(dim, src)), src)
+    groups = by_offsets(ptr.reshape(-1), src.shape, checked_axis(dim, src))
+    return _softmax(groups, src, masked_softmax)
 
 
 def scatter_log_softmax(
@@ -74,8 +76,8 @@ def scatter_std(
     return in_type((squares / (divisors + eps)).sqrt(), src.dtype)
 
 
-def _softmax(groups: Groups, src: Tensor) -> Tensor:
-    weights = softmax(groups.relation, groups.rows(_floating(src)))
+def _softmax(groups: Groups, src: Tensor, normalize: Callable[..., Tensor]) -> Tensor:
+    weights = normalize(groups.relation, groups.rows(_floating(src)))
     return groups.of_items(in_type(weights, src.dtype), src.shape)
 
 

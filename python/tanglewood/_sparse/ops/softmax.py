@@ -27,6 +27,13 @@ def softmax(relation: Relation, scores: Tensor, end: str = "dst") -> Tensor:
     return weights.to(scores.dtype, copy=saved)
 
 
+def masked_softmax(relation: Relation, scores: Tensor) -> Tensor:
+    """`softmax`, but a node whose scores are all minus infinity gets zeros and not NaN."""
+    masked = scores == -math.inf
+    finite = scores.masked_fill(masked, torch.finfo(scores.dtype).min)
+    return softmax(relation, finite).masked_fill(masked, 0)
+
+
 def softmax_gradient(relation: Relation, weights: Tensor, g: Tensor) -> Tensor:
     """The gradient of the scores, given that of the weights that they gave."""
     means = segment_sum(relation, "v", weights * g)
