@@ -7,6 +7,7 @@ import weakref
 
 import pytest
 import torch
+from fusion_support import needs_fusion
 from pyg_fusion_support import (
     EDGES,
     NODES,
@@ -92,6 +93,7 @@ def test_strided_and_narrow_ids_and_inference_mode(device):
     layer_as_pyg(layer, x, given)
 
 
+@needs_fusion
 def test_a_graph_is_sorted_when_that_would_have_paid(device, monkeypatch, sorted_graphs):  # noqa: F811
     set_costs(monkeypatch, 0, EDGES * W / 2, 0, 2.5 * W)
     layer, x, given = gnn.SimpleConv(), leaf(device, NODES, W), edges(device)
