@@ -211,13 +211,10 @@ def draw_seed() -> int:
 def _both_members(
     x: Tensor, y: Tensor, ptr_x: Tensor | None, ptr_y: Tensor | None
 ) -> tuple[Members, Members]:
-    if ptr_x is not None and ptr_y is not None and ptr_x.numel() != ptr_y.numel():
-        # PyG's offsets end with the last member that has a point.
-        count = max(ptr_x.numel(), ptr_y.numel())
-        ptr_x, ptr_y = (torch.cat([p, p[-1:].repeat(count - len(p))]) for p in (ptr_x, ptr_y))
     of_x = members_of(x, ptr_x)
     of_y = of_x if ptr_y is ptr_x and len(x) == len(y) else members_of(y, ptr_y)
-    if len(of_x) != len(of_y):
+    # PyG's offsets end with the last member that has a point. The search takes the rest as empty.
+    if (ptr_x is None or ptr_y is None) and len(of_x) != len(of_y):
         raise ValueError(f"the batch has {len(of_x)} members in x, but {len(of_y)} in y")
     return of_x, of_y
 
