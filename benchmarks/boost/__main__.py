@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import tanglewood
-from benchmarks.boost import cpu, cpu_shapes, files, gpu, jobs, small_jobs
+from benchmarks.boost import cpu, cpu_shapes, files, gpu, jobs, quantised, small_jobs
 from benchmarks.boost.libraries import MODULES
 from benchmarks.boost.problems import MAIN, OTHERS, problem
 from benchmarks.boost.session import Session
@@ -24,7 +24,12 @@ from benchmarks.boost.timing import in_child
 from benchmarks.report import OURS, Report
 
 GROUPS = {"gpu": gpu.ROWS, "jobs": jobs.ROWS, "cpu": (*cpu.ROWS, *cpu_shapes.ROWS)}
-ROWS = (*(row for rows in GROUPS.values() for row in rows), *files.ROWS, *small_jobs.ROWS)
+ROWS = (
+    *(row for rows in GROUPS.values() for row in rows),
+    *files.ROWS,
+    *quantised.ROWS,
+    *small_jobs.ROWS,
+)
 TABLES = (*MAIN, *OTHERS)
 
 
@@ -102,6 +107,8 @@ def main() -> int:
             cpu.compare(session, table)
     if device:
         jobs.compare(session, options.tables, options.scale)
+    if session.wants(*quantised.ROWS):
+        quantised.compare(session, options.tables, options.scale)
     cpu_shapes.compare(session, options.scale)
     if device and session.wants("crossover"):
         for threads in session.threads if options.full else session.threads[-1:]:

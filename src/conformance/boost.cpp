@@ -188,6 +188,15 @@ const Conformance interactions("boost/interactions", [](Queue& queue) {
 const Conformance two_words("boost/two words",
                             [](Queue& queue) { check(queue, 50, 3081259205U, {}, 1e9F); });
 
+const Conformance levels("boost/quantised gradients", [](Queue& queue) {
+  check(queue, 2, 2492194401U,
+        {{"objective", "binary"},
+         {"use_quantized_grad", "true"},
+         {"quant_train_renew_leaf", "true"},
+         {"bagging_fraction", "0.8"},
+         {"bagging_freq", "1"}});
+});
+
 const Conformance multiclass("boost/multiclass", [](Queue& queue) {
   check(queue, 3, 3486407773U,
         {{"objective", "multiclass"},

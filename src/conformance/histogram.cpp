@@ -20,7 +20,9 @@ struct Sample {
   std::vector<u8> codes;
   std::vector<GradientPair> pairs;
 
-  explicit Sample(i32 constant_hessian) {
+  i64 step = 1;
+
+  explicit Sample(i32 constant_hessian, u32 levels = 0) {
     u64 draws = 0;
     const auto draw = [&] { return u32(random_bits(11, draws++)); };
     for (u32 column = 0; column < columns; ++column) {
@@ -31,6 +33,11 @@ struct Sample {
     for (u32 row = 0; row < rows; ++row) {
       pairs.push_back({i32(draw()), constant_hessian != 0 ? constant_hessian : i32(draw() / 2)});
     }
+    if (levels == 0) return;
+    step = 12'345'678;
+    for (GradientPair& pair : pairs) {
+      pair = {i32(draw() % (levels + 1) - levels / 2), i32(draw() % (levels + 1))};
+    }
   }
 
   /// The gradient and then the hessian of each global bin.
@@ -40,15 +47,15 @@ struct Sample {
       if (cell % rows >= summed) continue;
       const std::size_t global_bin = layout->column_bin_offsets[cell / rows] + codes[cell];
       sums[2 * global_bin] += pairs[cell % rows].gradient;
-      sums[2 * global_bin + 1] += pairs[cell % rows].hessian;
+      sums[2 * global_bin + 1] += pairs[cell % rows].hessian * step;
     }
     return sums;
   }
 };
 
 /// Over the first `summed` rows. A GPU cuts all of them into slices, and a fifth not at all.
-void check(Queue& queue, HistogramMethod method, i32 constant_hessian, u32 summed) {
-  const Sample sample(constant_hessian);
+void check(Queue& queue, HistogramMethod method, i32 constant_hessian, u32 summed, u32 levels = 0) {
+  const Sample sample(constant_hessian, levels);
   const BinnedTable table{sample.layout, rows, queue.upload(sample.codes), {}, {}};
   PackedBins packed_bins(queue, table);
   packed_bins.select_features({}, summed == rows);
@@ -61,11 +68,12 @@ void check(Queue& queue, HistogramMethod method, i32 constant_hessian, u32 summe
   const auto sizes = queue.upload(std::array{WaveSize{1, 1, 0, 0}});
   std::array<TreeScale, 1> scale{};
   scale[0].constant_hessian = constant_hessian;
+  scale[0].hessian_step = levels != 0 ? u32(sample.step) : 0;
   const auto scales = queue.upload(scale);
   const auto pool = queue.allocate<HistogramBin>(sample.layout->total_bins);
   fill(queue, pool.as<u64>(), ~u64{0});
   HistogramBuilder(queue, 1).run(
-      {table, packed_bins.view(), queue.upload(row_index), 1, method},
+      {table, packed_bins.view(), queue.upload(row_index), 1, method, true, levels},
       {1, 1, 1, rows, false, true, sizes, scales, jobs, counts, counts, {}, {}, {}},
       terms_low_words, queue.upload(sample.pairs), pool);
   expect_equal(concat("sums of variant ", int(method.variant)), queue.download(pool.as<i64>()),
@@ -79,6 +87,7 @@ const Conformance histograms("boost/histograms", [](Queue& queue) {
     const bool has_teams = !queue.capabilities().runs_cpu_loops;
     check(queue, {variant}, 0, rows / 5);
     check(queue, {variant, has_teams}, 1 << 30, rows);
+    check(queue, {variant, has_teams}, 0, rows, 62);
   }
 });
 

@@ -29,12 +29,13 @@ FoldLearner::FoldLearner(std::shared_ptr<Queue> queue, std::shared_ptr<const Dat
       outputs_(Loss::of(parameters_).outputs) {}
 
 /// No plan of memory counts what this takes, so it serves only tables that are small for the
-/// device. One tree of a larger table fills the device anyway.
+/// device. One tree of a larger table fills the device anyway. Gradients are rounded to levels by
+/// their place in the fold, which it does not keep.
 bool FoldLearner::suits(const Parameters& parameters) const {
   const u64 trees = u64{folds_} * outputs_;
   return parameters.objective != "custom" && parameters.gpu_memory_limit == 0 &&
-         !whole_->layout().used_features.empty() && whole_->cells() <= room_for_sharing(*queue_) &&
-         Learner::can_share_waves(parameters) &&
+         !parameters.use_quantized_grad && !whole_->layout().used_features.empty() &&
+         whole_->cells() <= room_for_sharing(*queue_) && Learner::can_share_waves(parameters) &&
          trees ==
              trees_that_share(*queue_, parameters, whole_->layout(), whole_->rows(), u32(trees));
 }
@@ -97,6 +98,7 @@ Learner::RandomState FoldLearner::start(Learner::RandomState state) {
                    derivatives_.subspan(0, half),
                    derivatives_.subspan(half, half),
                    {bags_, bag_sizes_},
+                   0,
                    fold_rows_});
   stage_ = Stage::started;
   return learner_->random_state();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "boost/learner/grow/renew.h"
 #include "boost/learner/grow/serial_grower.h"
 #include "boost/learner/grow/tree_reader.h"
 #include "boost/learner/partition/leaves.h"
@@ -41,13 +42,18 @@ struct Learner::State {
   TreeInputs inputs{};
   u32 trees = 0;
 
+  void queue_listing() {
+    if (renews_leaves(parameters)) queue_leaf_renewal(executor, growth->planner.nodes(), inputs);
+    growth->reader.queue_listing(growth->planner.nodes(), inputs.trees);
+  }
+
   void queue_trees() {
     if (growth->serial) {
       growth->planner.queue_roots(inputs);
     } else {
       growth->planner.queue_trees(inputs);
     }
-    growth->reader.queue_listing(growth->planner.nodes(), inputs.trees);
+    queue_listing();
   }
 
   /// Queues whatever the trees still need, and returns false if that is nothing.
@@ -68,7 +74,7 @@ struct Learner::State {
     } else {
       growth->planner.queue_more(progress);
     }
-    growth->reader.queue_listing(growth->planner.nodes(), inputs.trees);
+    queue_listing();
     return true;
   }
 
@@ -120,6 +126,10 @@ void Learner::release_memory() {
 bool Learner::can_share_waves(const Parameters& parameters) {
   // A tree's samples by node follow on from however many the tree before it drew.
   return !SerialGrower::is_needed(parameters) && parameters.feature_fraction_bynode >= 1;
+}
+
+bool Learner::renews_leaves(const Parameters& parameters) {
+  return parameters.use_quantized_grad && parameters.quant_train_renew_leaf;
 }
 
 u32 Learner::max_trees() const {

@@ -44,6 +44,8 @@ class Learner {
   void release_memory();
 
   static bool can_share_waves(const Parameters& parameters);
+  /// Whether it reads the gradients and hessians again, which then cannot lie in its scratch.
+  static bool renews_leaves(const Parameters& parameters);
   /// How many trees can share their waves.
   [[nodiscard]] u32 max_trees() const;
 

@@ -10,7 +10,7 @@ enum : u32 { absent = 0xffffffffU };
 
 enum : u32 { word_bits = 31 };
 
-/// A row's gradient and hessian in fixed point, or one word of each.
+/// A row's gradient and hessian in fixed point, one word of each, or their levels.
 struct alignas(8) GradientPair {
   i32 gradient;
   i32 hessian;
@@ -41,6 +41,8 @@ struct TreeScale {
   ScreenParams screen_params;
   i32 constant_hessian;  // or 0 if the rows differ
   u32 has_high_words;
+  u32 hessian_step;  // the units in a level, or 0 without `use_quantized_grad`
+  u32 unused;
 };
 
 /// The sums over a set of rows. Gradients add exactly. Hessians round as LightGBM's do, and the

@@ -13,6 +13,7 @@ struct TreeInputs {
   Span<const f32> gradients;
   Span<const f32> hessians;
   Bag bag;
+  u64 first_row = 0;  // of this worker's, in the whole table
   /// If the trees are those of several folds, one after another: how many of the table's rows each
   /// fold has. The bag's rows are then [fold][row], a fold's own first, and it has a size for each.
   std::span<const u32> fold_rows{};

@@ -57,8 +57,9 @@ struct Tally {
     const u64 rows = data.rows();
     add_targets(data.targets());
     kept += 8 * outputs * rows * (p.boosting == "gbdt" ? 1 : 2);
+    if (p.linear_tree || Learner::renews_leaves(p)) kept += 8 * outputs * rows;
     if (p.linear_tree) {
-      kept += data.raw_values().bytes() + 8 * outputs * rows;
+      kept += data.raw_values().bytes();
       borrow(40 * rows);  // to sort the rows by leaf, and for the sums of some 30 features
     }
     if (p.bagging_freq > 0 || p.data_sample_strategy == "goss") kept += 20 * rows + (32 << 10);

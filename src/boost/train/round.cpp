@@ -104,7 +104,8 @@ u32 Trainer::batch_size(u32 first) {
 void Trainer::start_trees(u32 first, const Bag& bag) {
   const u32 count = batch_size(first);
   learner_->start({count, output_slice<f32>(gradients_, first, count),
-                   output_slice<f32>(hessians_, first, count), bag});
+                   output_slice<f32>(hessians_, first, count), bag,
+                   training().data().targets().shard.first_row});
 }
 
 LinearInputs Trainer::linear_inputs(u32 output, Span<const u32> leaves_of_rows, const Bag& bag) {

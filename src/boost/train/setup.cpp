@@ -36,6 +36,18 @@ void check_linear_trees(const Parameters& p, const Dataset& data) {
   }
 }
 
+void check_levels(const Parameters& p) {
+  if (p.use_quantized_grad && (p.num_grad_quant_bins < 2 || p.num_grad_quant_bins > 256)) {
+    fail("num_grad_quant_bins must be from 2 to 256, but is ", p.num_grad_quant_bins);
+  }
+  // The other methods bound a leaf by the values of its neighbours.
+  if (Learner::renews_leaves(p) && !p.monotone_constraints.empty() &&
+      p.monotone_constraints_method != "basic") {
+    fail("quant_train_renew_leaf would break the constraints of monotone_constraints_method=",
+         p.monotone_constraints_method, ": use basic");
+  }
+}
+
 void check_compatible(const Parameters& p, const Dataset& data, const Objective* objective) {
   const auto check_length = [&](const char* name, std::size_t length) {
     if (length == 0 || length == data.features().size()) return;
@@ -47,6 +59,7 @@ void check_compatible(const Parameters& p, const Dataset& data, const Objective*
   check_length("cegb_penalty_feature_lazy", p.cegb_penalty_feature_lazy.size());
   check_interaction_constraints(data.layout(), p);
   check_linear_trees(p, data);
+  check_levels(p);
   if (objective != nullptr && objective->renews_leaves() && !p.monotone_constraints.empty()) {
     fail("Cannot use ``monotone_constraints`` in ", p.objective, " objective");
   }
@@ -122,6 +135,17 @@ void Trainer::add_trained_rounds(ScoreUpdater& set) {
     rescale(*queue_, set.scores(), 1.0 / model_.rounds(), 0);
 }
 
+Array<f32> Trainer::memory_to_keep(const Parameters& parameters, const Array<f32>& derivatives) {
+  const bool reads_again = parameters.linear_tree || Learner::renews_leaves(parameters);
+  return reads_again ? queue_->allocate<f32>(derivatives.size()) : derivatives;
+}
+
+void Trainer::keep_derivatives_in(const Array<f32>& memory) {
+  kept_derivatives_ = memory;
+  gradients_ = memory.subspan(0, memory.size() / 2);
+  hessians_ = memory.subspan(memory.size() / 2, memory.size() / 2);
+}
+
 /// Makes it the training set, or throws and changes nothing.
 void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
   const Interruptible interruptible;
@@ -136,7 +160,7 @@ void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
                                               parameters_.objective == "binary");
   const std::size_t count = set.scores().size();
   const Array<f32> derivatives = queue_->allocate<f32>(2 * count);
-  const Array<f32> kept = parameters_.linear_tree ? queue_->allocate<f32>(2 * count) : derivatives;
+  const Array<f32> kept = memory_to_keep(parameters_, derivatives);
   auto learner =
       std::make_unique<Learner>(*queue_, set.table(), parameters_, outputs(), derivatives.as<u32>(),
                                 plan, data.targets().shard.collective.get());
@@ -150,9 +174,7 @@ void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
   sampler_ = std::move(sampler);
   learner_ = std::move(learner);
   derivatives_ = derivatives;
-  kept_derivatives_ = kept;
-  gradients_ = kept.subspan(0, count);
-  hessians_ = kept.subspan(count, count);
+  keep_derivatives_in(kept);
   forest_starts_.clear();
   dropped_.reset();
   model_.feature_names = data.feature_names();
@@ -231,8 +253,11 @@ void Trainer::reset_parameters(const Settings& settings) {
   check_compatible(next, data, names_objective ? objective.get() : objective_.get());
   auto position_bias = names_objective ? PositionBias::of(*queue_, next, data.targets()) : nullptr;
   follow(plan_for(next, data));
+  const bool moves = Learner::renews_leaves(next) != Learner::renews_leaves(parameters_);
+  const Array<f32> kept = moves ? memory_to_keep(next, derivatives_) : kept_derivatives_;
   sampler_->reset_parameters(next);
   learner_->reset_parameters(next);
+  keep_derivatives_in(kept);
   if (names_objective) {
     objective_ = std::move(objective);
     position_bias_ = std::move(position_bias);

@@ -154,6 +154,8 @@ class Trainer {
   void place_validation_sets(const MemoryPlan& plan);
   void follow(const MemoryPlan& plan);
   void make_room_to_measure(std::size_t set);
+  Array<f32> memory_to_keep(const Parameters& parameters, const Array<f32>& derivatives);
+  void keep_derivatives_in(const Array<f32>& memory);
   void refresh_objective();
   void refresh_forced_splits();
   void resume_history(const TrainingState& state);
@@ -206,7 +208,7 @@ class Trainer {
   /// The gradients and then the hessians. The learner works where the first outputs' lie, so the
   /// trees must be grown in order.
   Array<f32> derivatives_;
-  /// The same memory, unless linear leaves will read them after the learner.
+  /// The same memory, unless they are read again once a tree is grown.
   Array<f32> kept_derivatives_;
   Span<f32> gradients_;
   Span<f32> hessians_;

@@ -74,6 +74,7 @@ def random_run(seed, device):
     params, fields = for_objective(objective, rows)
     params |= {name: values[rng.integers(len(values))] for name, values in CHOICES.items()}
     params |= VARIATIONS[seed % len(VARIATIONS)] | {"device": device}
+    params["use_quantized_grad"] = seed >= 14
     if objective == "binary":
         params["metric"] = "auc"
         params["monotone_constraints"] = [1] + [0] * (columns - 1)

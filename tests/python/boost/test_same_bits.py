@@ -33,7 +33,7 @@ SAMPLINGS = [
 ]
 
 
-def random_fit(seed, device, threads, exact_counts=False):
+def random_fit(seed, device, threads, exact_counts=False, levels=0):
     rng = np.random.default_rng(seed)
     rows = 20 * int(rng.choice([3, 40, 120]))
     objective = OBJECTIVES[seed % len(OBJECTIVES)]
@@ -41,6 +41,9 @@ def random_fit(seed, device, threads, exact_counts=False):
     params, dataset = for_objective(objective, rows)
     params |= {name: values[rng.integers(len(values))] for name, values in CHOICES.items()}
     params |= SAMPLINGS[seed % len(SAMPLINGS)] | {"exact_leaf_counts": exact_counts}
+    if levels:
+        params |= {"use_quantized_grad": True, "num_grad_quant_bins": levels}
+        params["quant_train_renew_leaf"] = params["monotone_constraints_method"] == "basic"
     if rng.random() < 0.3 and objective not in ("regression_l1", "quantile"):
         params["monotone_constraints"] = [1, -1] + [0] * (X.shape[1] - 2)
     if rng.random() < 0.5:
@@ -72,7 +75,16 @@ def test_random_tables_with_exact_counts(device, on_cpu, seed):
 
 @pytest.mark.parametrize(
     "seed",
-    [pytest.param(seed, marks=pytest.mark.everywhere if seed < 3 else []) for seed in range(60)],
+    [pytest.param(seed, marks=pytest.mark.everywhere if seed < 2 else []) for seed in range(40)],
+)
+def test_random_tables_with_quantised_gradients(device, on_cpu, seed):
+    options = seed % 7 == 6, [4, 200, 30][seed % 3]
+    assert random_fit(seed, device, 3, *options) == on_cpu(random_fit, seed, "cpu", 1, *options)
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [pytest.param(seed, marks=pytest.mark.everywhere if seed < 3 else []) for seed in range(90)],
 )
 def test_screening_features_changes_nothing(device, seed):
     rng = np.random.default_rng(seed)
@@ -91,7 +103,7 @@ def test_screening_features_changes_nothing(device, seed):
     }
     params = {name: values[rng.integers(len(values))] for name, values in choices.items()}
     params |= {"objective": objective, "device": device, "learning_rate": 0.7}
-    params |= {"num_leaves": 12, "boost_from_average": False}
+    params |= {"num_leaves": 12, "boost_from_average": False, "use_quantized_grad": seed >= 60}
     # Weighing features, even equally, has every one searched exactly.
     exact = fit(X, y, 4, dataset=dataset, feature_contri=[1] * X.shape[1], **params)
     assert trees(fit(X, y, 4, dataset=dataset, **params)) == trees(exact)
@@ -145,7 +157,7 @@ def test_more_cells_than_an_int32_counts(device):
     assert np.array_equal(models[0].predict(X, device=device), models[1].predict(X))
 
 
-@pytest.mark.parametrize("sampling", SAMPLINGS, ids=str)
+@pytest.mark.parametrize("sampling", [*SAMPLINGS, {"use_quantized_grad": True}], ids=str)
 def test_a_checkpoint_resumes(device, sampling, tmp_path):
     X, y = table(1, 1500)
     params = {**QUIET, **sampling, "feature_fraction": 0.7, "learning_rate": 0.3, "device": device}

@@ -68,6 +68,12 @@ def full_bag(placement):
     return trees(fit(*table(0, 20, columns=4), 8, **SMALL | options | placement))
 
 
+def quantised(placement):
+    options = {"objective": "multiclass", "num_class": 3, "use_quantized_grad": True}
+    options |= {"quant_train_renew_leaf": True}
+    return trees(fit(*table(0, 150, "multiclass", columns=4), 2, **SMALL | options | placement))
+
+
 def regrouped(placement):
     """The new queries do not end where the first GPU's rows did."""
     data = boost.Dataset(*table(0, 60, "lambdarank", columns=4), group=[30, 30])
@@ -102,6 +108,7 @@ def estimated(placement):
         early_stopped,
         one_query,
         full_bag,
+        quantised,
         regrouped,
         continued_and_refitted,
         cross_validated,

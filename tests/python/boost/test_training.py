@@ -217,10 +217,9 @@ def test_a_bad_gradient_is_named_and_training_goes_on(device):
     assert model.num_trees() == 1
 
 
-@pytest.mark.parametrize("params", [{"use_quantized_grad": True}, {"parser_config_file": "p"}])
-def test_an_unsupported_option_is_named(params):
-    with pytest.raises(LightGBMError, match=next(iter(params))):
-        fit(*table(0, 100), **params)
+def test_an_unsupported_option_is_named():
+    with pytest.raises(LightGBMError, match="parser_config_file"):
+        fit(*table(0, 100), parser_config_file="p")
 
 
 def test_reordered_columns_are_pointed_out():

@@ -22,6 +22,7 @@ BOOSTERS = {
     "dart": {"boosting": "dart", "skip_drop": 0, "drop_rate": 0.5},
     "rf": {"boosting": "rf", "bagging_fraction": 0.6, "bagging_freq": 1},
     "goss": {"data_sample_strategy": "goss", "learning_rate": 0.6},
+    "quantised": {"use_quantized_grad": True, "quant_train_renew_leaf": True},
 }
 
 

@@ -15,13 +15,13 @@ std::vector<NodeStats> read_bins(const WaveExecutor& executor, const SplitParams
   executor.queue().read_all(
       {{{pool.subspan(first, sums.size()), sums.data()},
         {pool.subspan(counts.empty() ? 0 : first + p.total_bins, counts.size()), counts.data()}}});
-  const Real rows_per_hessian = real(node.best_split.rows) / node.state.hessian;
+  const Real rows_per_hessian = real(node.best_split.rows) / row_measure(p, node.state.hessian);
   std::vector<NodeStats> bins;
   for (u32 bin = 0; bin < feature.bins; ++bin) {
     const Real hessian = bin == feature.most_freq_bin ? real_from_bits(u64(sums[bin].hessian))
                                                       : real(sums[bin].hessian) * p.hessian_unit;
     const i32 rows =
-        counts.empty() ? estimated_count(hessian, rows_per_hessian) : i32(counts[bin].hessian);
+        counts.empty() ? estimated_count(p, hessian, rows_per_hessian) : i32(counts[bin].hessian);
     bins.push_back({sums[bin].gradient, hessian, rows, 0});
   }
   return bins;
@@ -42,8 +42,8 @@ SplitCandidate weigh_forced_split(const WaveExecutor& executor, const SplitParam
   if (is_categorical && forced.bin == 0) return no_candidate();
   const std::vector<NodeStats> bins = read_bins(executor, params, node, feature);
   const NodeStats whole{node.state.gradient, node.state.hessian, i32(node.best_split.rows), 0};
-  NodeStats left = empty_stats();
-  NodeStats right = empty_stats();
+  NodeStats left = empty_stats(params);
+  NodeStats right = empty_stats(params);
   if (is_categorical) {
     left = left + bins[forced.bin];
     right = whole - left;

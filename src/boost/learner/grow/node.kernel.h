@@ -69,10 +69,10 @@ TW_FN Node child_of(SplitParams p, const TW_THREAD Node& parent, u32 parent_inde
   const SplitCandidate best = parent.best_split.candidate;
   if (best.kind >= split_lowest_categories) p.regulariser.l2 = p.regulariser.l2 + p.cat_l2;
   NodeState state = parent.state;
-  const NodeStats whole = parent_stats(state.gradient, state.hessian, parent.best_split.rows);
+  const NodeStats whole = parent_stats(p, state.gradient, state.hessian, parent.best_split.rows);
   const NodeStats sums = either(side == 0, best.left, whole - best.left);
   state.gradient = sums.gradient;
-  state.hessian = sums.hessian - epsilon();
+  state.hessian = sums.hessian - padding(p);
   state.output = clamp_output(unconstrained_output(p.regulariser, sums, state.output), bounds);
   state.key = random_bits(state.key, 1UL << 32 | side);
   return new_node(state, parent_index, parent.depth + 1, parent.begin,

@@ -217,8 +217,8 @@ void SerialGrower::search_again(std::vector<u32> leaves) {
     const NodeState old = state;
     const NodeStats left = nodes_[leaf].best().left;
     const u32 rows = nodes_[leaf].best_split.rows;
-    const NodeStats right = parent_stats(state.gradient, state.hessian, rows) - left;
-    state.hessian = (left.hessian - epsilon()) + (right.hessian - epsilon());
+    const NodeStats right = parent_stats(params_, state.gradient, state.hessian, rows) - left;
+    state.hessian = (left.hessian - padding(params_)) + (right.hessian - padding(params_));
     state.output =
         unconstrained_output(regulariser, {state.gradient, state.hessian, i32(rows), 0}, real(0));
     // The same search would find the same split.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boost/learner/grow/node.kernel.h"
-#include "boost/learner/histogram/quantise.kernel.h"
+#include "boost/learner/histogram/levels.kernel.h"
 #include "boost/learner/partition/routing.kernel.h"
 #include "boost/learner/split/screen.kernel.h"
 
@@ -48,6 +48,8 @@ struct StartTrees {
     u32 first_tree;
     u32 trees_per_bag;
     u32 has_high_words;
+    u32 levels;
+    u32 unused;
   };
 
   /// One tree's rows may be listed over another's gradients, so all start, or none.
@@ -73,7 +75,14 @@ struct StartTrees {
                        has_constant_hessian(extremes)
                            ? to_fixed_point(extremes[highest_hessian], extremes[largest_hessian])
                            : 0,
-                       wide ? 1U : 0U};
+                       wide ? 1U : 0U,
+                       0,
+                       0};
+    if (p.levels != 0) {
+      const LevelScale levels = level_scale(extremes, p.levels);
+      scale = TreeScale{
+          levels.gradient, levels.hessian_unit, scale.screen_params, 0, 0, levels.hessian_step, 0};
+    }
     scale.screen_params = screen_params_of(for_tree(p.growth.split_params, scale));
     return scale;
   }

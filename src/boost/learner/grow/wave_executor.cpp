@@ -49,6 +49,7 @@ void WaveExecutor::configure(const Parameters& parameters) {
   }
   split_finder_ =
       std::make_unique<SplitFinder>(queue_, *table_.layout, parameters, max_trees_ * limits.jobs);
+  quantiser_.configure(parameters);
   builder_.reset();
   limits_ = limits;
 }
@@ -110,7 +111,8 @@ void WaveExecutor::build_histograms(const Wave& wave, const PackedView& packed, 
                                row_index_,
                                split_finder_->params().min_data_in_leaf,
                                method_for(queue_, packed.shape, wave),
-                               sums_entries};
+                               sums_entries,
+                               quantiser_.levels()};
   builder_->run(inputs, wave, terms_low_words, quantiser_.pairs(), pool_);
   if (quantiser_.has_high_words()) {
     builder_->run(inputs, wave, terms_high_words, quantiser_.high_words(), pool_);

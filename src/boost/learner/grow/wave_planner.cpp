@@ -193,12 +193,12 @@ void WavePlanner::queue_roots(const TreeInputs& inputs) {
   const SplitParams& p = params_.growth.split_params;
   const Real min_divisor = p.min_sum_hessian + p.regulariser.l2;
   Quantiser& quantiser = executor_.quantiser();
-  quantiser.run(inputs, min_divisor);
+  quantiser.run(inputs, min_divisor, first_tree_);
   // A launch can be replayed only if its parameters repeat.
   const u32 first_tree = p.extra_trees != 0 ? first_tree_ : 0;
   launch<StartTrees>(queue_,
                      {trees_, params_.growth, min_divisor, root_monotone_weight_, seed_, first_tree,
-                      inputs.trees_per_bag(), quantiser.has_high_words()},
+                      inputs.trees_per_bag(), quantiser.has_high_words(), quantiser.levels(), 0},
                      quantiser.extremes(), quantiser.totals(), quantiser.wide_totals(),
                      inputs.bag.size, scales_, nodes_.progress, nodes_.nodes, sizes_, jobs_,
                      worker_counts_, gain_lower_bounds_);

@@ -64,7 +64,7 @@ void HistogramBuilder::run(const HistogramInputs& inputs, const Wave& wave, Hist
                     .sparse_bin_offset = layout.column_bin_offsets.back(),
                     .terms = terms,
                     .team = 1,
-                    .unused = 0};
+                    .levels = terms == terms_low_words ? inputs.levels : 0};
   const u32 columns = p.shape.words * word_columns;
   const u64 rows = u64{wave.trees} * wave.row_bound / (wave.may_partition ? 2 : 1);
   with_kernel(inputs.method.variant, [&]<class Kernel>(Kernel) {
@@ -83,7 +83,7 @@ void HistogramBuilder::run(const HistogramInputs& inputs, const Wave& wave, Hist
                               wave.sizes, wave.jobs, wave.worker_counts, wave.total_counts,
                               inputs.packed.columns, children_, cuts_, pool);
     }
-    // Four atomic additions, each a few times the cost of a plain one.
+    // Up to four atomic additions, each a few times the cost of a plain one.
     constexpr double operations_per_cell = 24;
     launch<Kernel>(queue, Cost{.operations = operations_per_cell * double(rows * columns)},
                    p.slices * p.team, p, wave.scales, children_, cuts_, inputs.packed.columns,

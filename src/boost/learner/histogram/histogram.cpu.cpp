@@ -30,6 +30,7 @@ struct Part {
   bool overwrites;
   u32 shift;
   i32 constant_hessian;  // or 0
+  i64 hessian_factor;
 };
 
 /// Parts are long enough to amortise clearing and merging their bins, and numerous enough to keep
@@ -58,7 +59,8 @@ std::vector<Part> parts_of(const HistogramParams& p, u32 threads, const TreeScal
                        static_cast<BinVector*>(pool) + u64{child.histogram} * p.total_bins,
                        pairs + first_pair(p, child.tree), count == 1 && p.terms != terms_high_words,
                        shift_of(p),
-                       p.terms == terms_low_words ? scales[child.tree].constant_hessian : 0});
+                       p.terms == terms_low_words ? scales[child.tree].constant_hessian : 0,
+                       hessian_factor(p, scales + child.tree)});
     }
   }
   std::ranges::sort(parts, std::greater{}, &Part::rows);
@@ -92,7 +94,8 @@ class PanelSummer {
         panel_(reinterpret_cast<const u8*>(packed_bins + word_start(p.shape, first_word))),
         stride_(row_bytes(p.shape)),
         last_byte_(std::min(words * sizeof(u64), stride_) - 1),
-        pairs_(pairs) {}
+        pairs_(pairs),
+        levels_(p.levels) {}
 
   void sum(const Part& part, const u32* row_index) {
     Scratch& scratch = thread_scratch();
@@ -109,10 +112,12 @@ class PanelSummer {
       std::fill_n(bins_[k], codes_[k], BinVector{});
     }
     const u32* rows = row_index + part.start;
-    if (part.constant_hessian != 0 && part.rows >= min_counted_rows) {
+    if (levels_ != 0) {
+      add_levels(rows, part.rows, part.hessian_factor, scratch);
+    } else if (part.constant_hessian != 0 && part.rows >= min_counted_rows) {
       add_counted(rows, part.rows, part.constant_hessian, scratch);
     } else {
-      add<false>(rows, part.rows, scratch);
+      add<Terms::pairs>(rows, part.rows, scratch);
     }
     for (u32 k = 0; k < words_ * word_columns; ++k) {
       if (codes_[k] != 0 && !is_in_place(columns_[k]))
@@ -121,6 +126,8 @@ class PanelSummer {
   }
 
  private:
+  enum class Terms : u8 { pairs, counted, levels };
+
   static constexpr u32 block = 512;
   /// Under a constant hessian a bin is one integer: its gradient, above a count of this many bits.
   static constexpr u32 count_bits = 16;
@@ -135,6 +142,8 @@ class PanelSummer {
     std::array<GradientPair, block> pairs;
     std::array<std::array<i64, 264>, std::size_t{max_words} * word_columns> counted_bins;
     std::array<i64, block> counted_terms;
+    std::array<std::array<u32, 272>, std::size_t{max_words} * word_columns> level_bins;
+    std::array<u32, block> level_terms;
   };
 
   static Scratch& thread_scratch() {
@@ -173,7 +182,7 @@ class PanelSummer {
       for (u32 k = 0; k < words_ * word_columns; ++k) {
         std::fill_n(scratch.counted_bins[k].begin(), codes_[k], 0);
       }
-      add<true>(rows + done, std::min(max_counted_rows, count - done), scratch);
+      add<Terms::counted>(rows + done, std::min(max_counted_rows, count - done), scratch);
       for (u32 k = 0; k < words_ * word_columns; ++k) {
         BinVector* bins = bins_[k];
         for (const i64 sum : std::span(scratch.counted_bins[k]).first(codes_[k])) {
@@ -183,13 +192,34 @@ class PanelSummer {
     }
   }
 
-  template <bool Counts>
+  void add_levels(const u32* rows, u32 count, i64 step, Scratch& scratch) const {
+    const u32 most =
+        packed_rows(levels_) < block ? packed_rows(levels_) : packed_rows(levels_) / block * block;
+    for (u32 done = 0; done < count; done += most) {
+      for (u32 k = 0; k < words_ * word_columns; ++k) {
+        std::fill_n(scratch.level_bins[k].begin(), codes_[k], 0);
+      }
+      add<Terms::levels>(rows + done, std::min(most, count - done), scratch);
+      for (u32 k = 0; k < words_ * word_columns; ++k) {
+        BinVector* bins = bins_[k];
+        for (const u32 sum : std::span(scratch.level_bins[k]).first(codes_[k])) {
+          const GradientPair levels = unpacked_levels(sum);
+          *bins++ += BinVector{levels.gradient, levels.hessian * step};
+        }
+      }
+    }
+  }
+
+  template <Terms Kind>
   void add(const u32* rows, u32 total, Scratch& scratch) const {
     for (u32 done = 0; done < total; done += block) {
       const u32 count = std::min(block, total - done);
       const bool more = total - done >= 2 * block;
       gather(rows + done, count, done > 0 && count == block, scratch);
-      for (u32 i = 0; Counts && i < count; ++i) {
+      for (u32 i = 0; Kind == Terms::levels && i < count; ++i) {
+        scratch.level_terms[i] = packed_levels(scratch.pairs[i]);
+      }
+      for (u32 i = 0; Kind == Terms::counted && i < count; ++i) {
         scratch.counted_terms[i] = i64{scratch.pairs[i].gradient} * (1 << count_bits) + 1;
       }
       for (u32 w = 0; w < words_; ++w) {
@@ -198,9 +228,8 @@ class PanelSummer {
         const PackedColumn* own = columns_ + std::size_t{w} * word_columns;
         const auto used = std::ranges::count_if(own, own + word_columns, &PackedColumn::codes);
         [&]<u32... Less>(std::integer_sequence<u32, Less...>) {
-          ((used == word_columns - Less
-                ? pass<word_columns - Less, Counts>(w, count, ahead, scratch)
-                : void()),
+          ((used == word_columns - Less ? pass<word_columns - Less, Kind>(w, count, ahead, scratch)
+                                        : void()),
            ...);
         }(std::make_integer_sequence<u32, word_columns>{});
       }
@@ -231,11 +260,12 @@ class PanelSummer {
     }
   }
 
-  template <u32 Columns, bool Counts>
+  template <u32 Columns, Terms Kind>
   void pass(u32 w, u32 count, const u32* ahead, Scratch& scratch) const {
     std::array<BinVector*, Columns> bins;
     std::copy_n(&bins_[std::size_t{w} * word_columns], Columns, bins.begin());
     auto* counted_bins = &scratch.counted_bins[std::size_t{w} * word_columns];
+    auto* level_bins = &scratch.level_bins[std::size_t{w} * word_columns];
     const auto* codes = reinterpret_cast<const u8*>(scratch.words[w].data());
     constexpr std::size_t together = 4;
     const std::size_t step = together * words_;
@@ -250,7 +280,11 @@ class PanelSummer {
       }
       const std::size_t end = std::min<std::size_t>(first + step, count);
       for (std::size_t i = first; i < end; ++i) {
-        if constexpr (Counts) {
+        if constexpr (Kind == Terms::levels) {
+          const u32 term = scratch.level_terms[i];
+#pragma GCC unroll 8
+          for (u32 k = 0; k < Columns; ++k) level_bins[k][codes[i * word_columns + k]] += term;
+        } else if constexpr (Kind == Terms::counted) {
           const i64 term = scratch.counted_terms[i];
 #pragma GCC unroll 8
           for (u32 k = 0; k < Columns; ++k) counted_bins[k][codes[i * word_columns + k]] += term;
@@ -270,6 +304,7 @@ class PanelSummer {
   std::size_t stride_;
   std::size_t last_byte_;
   const GradientPair* pairs_;
+  u32 levels_;
   std::array<BinVector*, std::size_t{max_words} * word_columns> bins_{};
   std::array<u32, std::size_t{max_words} * word_columns> codes_{};  // of each byte
 };
@@ -348,7 +383,8 @@ void run_on_cpu(CpuLaunch<BuildSparseHistograms> launch, const TreeScale* scales
         __builtin_prefetch(part.pairs + rows[i + 16]);
         __builtin_prefetch(entries + entry_offsets[rows[i + 8]]);
       }
-      const BinVector value = widened(part.pairs[rows[i]]);
+      const BinVector value = {part.pairs[rows[i]].gradient,
+                               part.pairs[rows[i]].hessian * part.hessian_factor};
       const u32* end = entries + entry_offsets[rows[i] + 1];
       for (const u32* entry = entries + entry_offsets[rows[i]]; entry != end; ++entry) {
         bins[std::size_t{*entry} - first] += value;

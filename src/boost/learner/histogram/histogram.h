@@ -27,6 +27,7 @@ struct HistogramInputs {
   u32 min_data_in_leaf;
   HistogramMethod method;
   bool sums_entries = true;  // of sparse features, which only one page of a wave may do
+  u32 levels = 0;            // if the low words hold levels, how many there are
 };
 
 /// Sums rows into the `built_histogram` of each job that has one.

@@ -21,9 +21,24 @@ struct HistogramParams {
   u32 total_bins;
   u32 sparse_bin_offset;
   u32 terms;
-  u32 team;  // groups that share each slice
-  u32 unused;
+  u32 team;    // groups that share each slice
+  u32 levels;  // of `levels.kernel.h`, if the pairs hold those, or 0
 };
+
+/// What a sum of the pairs' hessians is multiplied by.
+TW_FN i64 hessian_factor(HistogramParams p, In<TreeScale> scale) {
+  return p.levels != 0 ? scale->hessian_step : 1U;
+}
+
+/// A row's levels in one word, 16 bits each, which sum as long as neither overflows.
+TW_FN u32 packed_levels(GradientPair pair) {
+  return (u32(pair.gradient) << 16) + u32(pair.hessian);
+}
+TW_FN GradientPair unpacked_levels(u32 sum) {
+  return GradientPair{i32(sum) >> 16, i32(sum & 0xffffU)};
+}
+/// How many rows' packed levels can be summed.
+TW_FN u32 packed_rows(u32 levels) { return 65535 / levels; }
 
 TW_FN u32 shift_of(HistogramParams p) { return p.terms == terms_high_words ? word_bits : 0U; }
 
@@ -45,6 +60,9 @@ TW_FN u64 first_pair(HistogramParams p, u32 tree) {
 /// There are no bank conflicts. A lane holds one word of a row, and the rows of a warp start at
 /// different columns of it. With fewer than 32 columns, `ways` lanes are in each at once, so that
 /// many planes are interleaved across the banks, and those lanes take them in turn.
+///
+/// Few enough levels are packed, and take one addition instead of four. Each plane then sums a
+/// quarter of the rows.
 template <u32 Columns, u32 Threads>
 struct BuildDenseHistograms {
   TW_KERNEL(Threads)
@@ -57,7 +75,9 @@ struct BuildDenseHistograms {
     resident_groups = 1024 / Threads,
     skew = ways == 1 ? 8 : 0,  // gives each plane its own banks in `flush`
     cells = 4 * (256 * Columns + skew),
+    max_packed_levels = 63,  // so that a plane holds 1024 rows
   };
+  enum Terms : u32 { halves, counted, packed };
   using Params = HistogramParams;
   struct Shared {
     Atomic at[cells];
@@ -75,7 +95,7 @@ struct BuildDenseHistograms {
     return plane % 2 == 0 ? u32(value) & 0xffffU : u32(value >> 16);
   }
 
-  template <bool Counting>
+  template <u32 Kind>
   static TW_FN void add_rows(Thread t, TW_LOCAL Shared& s, u32 count, u32 stride, In<u32> rows,
                              In<u64> words, In<GradientPair> pairs) {
     const u32 turn = t.lane / row_lanes % word_columns;
@@ -100,13 +120,37 @@ struct BuildDenseHistograms {
           const u32 column = step ^ turn;
           const u32 code = u32(word[k] >> 8 * column) & 255U;
           TW_LOCAL Atomic* cell = s.at + (code * warp_size + first_column + column);
+          if (Kind == packed) {
+            atomic_add(cell + plane_start(k ^ way), packed_levels(pair[k]));
+            continue;
+          }
           TW_UNROLL
-          for (u32 plane = 0; plane < (Counting && ways < 4 ? 3 : 4); ++plane) {
-            atomic_add(cell + plane_start(plane ^ way), term_of<Counting>(pair[k], plane ^ way));
+          for (u32 plane = 0; plane < (Kind == counted && ways < 4 ? 3 : 4); ++plane) {
+            atomic_add(cell + plane_start(plane ^ way),
+                       term_of<Kind == counted>(pair[k], plane ^ way));
           }
         }
       }
     }
+  }
+
+  /// Turns four planes of packed levels into the halves of their sums.
+  static TW_FN void unpack(Thread t, TW_LOCAL Shared& s) {
+    const u32 way = t.lane / Columns % ways;
+    for (u32 i = t.index; i < 256 * Columns; i += Threads) {
+      TW_LOCAL Atomic* cell = s.at + (i / Columns * warp_size + i % Columns);
+      GradientPair sums = {0, 0};
+      TW_UNROLL
+      for (u32 plane = 0; plane < 4; ++plane) {
+        const GradientPair part = unpacked_levels(atomic_load(cell + plane_start(plane ^ way)));
+        sums = GradientPair{sums.gradient + part.gradient, sums.hessian + part.hessian};
+      }
+      TW_UNROLL
+      for (u32 plane = 0; plane < 4; ++plane) {
+        atomic_store(cell + plane_start(plane ^ way), term_of<false>(sums, plane ^ way));
+      }
+    }
+    barrier(t);
   }
 
   static TW_FN u32 take_cell(TW_LOCAL Atomic* cell) {
@@ -118,7 +162,7 @@ struct BuildDenseHistograms {
   /// Four neighbouring lanes write two bins of one column, a whole sector of memory, and each reads
   /// another plane first. The cells are left clear, also those of a column that only pads a word.
   static TW_FN void flush(Thread t, Params p, TW_LOCAL Shared& s, PackedColumn column,
-                          bool overwrites, i32 constant_hessian, Out<Atomic> histogram) {
+                          bool overwrites, bool is_counted, i64 factor, Out<Atomic> histogram) {
     const u32 is_hessian = t.index % 2;
     const u32 is_odd = t.index / 2 % 2;
     for (u32 code = t.index / (4 * Columns) * 2 + is_odd; code < max_of(column.codes, 1U);
@@ -128,8 +172,8 @@ struct BuildDenseHistograms {
       const u32 second = take_cell(cell + plane_start(2 * is_hessian + (is_odd ^ 1)));
       const i64 low = is_odd != 0 ? second : first;
       const i64 high = i32(is_odd != 0 ? first : second);
-      const bool counted = is_hessian != 0 && constant_hessian != 0;
-      const i64 sum = counted ? (low + high) * constant_hessian : low + high * 65536;
+      const i64 whole = low + high * (is_hessian != 0 && is_counted ? 1 : 65536);
+      const i64 sum = is_hessian != 0 ? whole * factor : whole;
       if (column.codes == 0) continue;
       const Out<Atomic> total = histogram + (u64(column.bin_offset + code) * 2 + is_hessian) * 2;
       if (overwrites) {
@@ -147,11 +191,14 @@ struct BuildDenseHistograms {
     Cut at = cuts[t.group / p.team];
     const Cut end = cuts[t.group / p.team + 1];
     if (!is_before(at, end)) return;
+    const bool is_packed = p.levels != 0 && p.levels <= max_packed_levels;
+    const u32 most_rows =
+        is_packed ? packed_rows(p.levels) / rows_at_once * rows_at_once * in_flight : u32(max_rows);
     BuiltChild child = children[at.child];
     for (u32 i = t.index; i < cells; i += Threads) atomic_store(s.at + i, 0U);
     for (;;) {
       const u32 stop = at.child == end.child && at.block == end.block ? end.row : child.rows;
-      const u32 count = min_of(stop - at.row, u32(max_rows));
+      const u32 count = min_of(stop - at.row, most_rows);
       const Cut next = either(at.row + count == child.rows,
                               next_segment(at, divide_up(p.shape.words, row_lanes * p.team)),
                               Cut{at.child, at.block, at.row + count, 0});
@@ -169,15 +216,20 @@ struct BuildDenseHistograms {
         const In<u64> words = packed_bins + word_start(p.shape, word);
         const In<u32> rows = row_index + child.start + at.row;
         const In<GradientPair> pairs = all_pairs + first_pair(p, child.tree);
-        if (constant_hessian != 0) {
-          add_rows<true>(t, s, count, p.shape.panel_words, rows, words, pairs);
+        if (is_packed) {
+          add_rows<packed>(t, s, count, p.shape.panel_words, rows, words, pairs);
+        } else if (constant_hessian != 0) {
+          add_rows<counted>(t, s, count, p.shape.panel_words, rows, words, pairs);
         } else {
-          add_rows<false>(t, s, count, p.shape.panel_words, rows, words, pairs);
+          add_rows<halves>(t, s, count, p.shape.panel_words, rows, words, pairs);
         }
       }
       barrier(t);
+      if (is_packed) unpack(t, s);
       flush(t, p, s, column, at.row == 0 && stop == child.rows && p.terms != terms_high_words,
-            constant_hessian, pool + u64(child.histogram) * p.total_bins * 4);
+            constant_hessian != 0,
+            constant_hessian != 0 ? constant_hessian : hessian_factor(p, scales + child.tree),
+            pool + u64(child.histogram) * p.total_bins * 4);
       if (!goes_on) return;
       at = next;
       child = next_child;
@@ -234,7 +286,8 @@ struct BuildSparseHistograms {
       if (skips_tree(p, scales + child.tree)) continue;
       const u32 row = row_index[child.start + i - child.rows_before];
       const GradientPair pair = pairs[first_pair(p, child.tree) + row];
-      const i64 value = is_hessian != 0 ? pair.hessian : pair.gradient;
+      const i64 value =
+          is_hessian != 0 ? pair.hessian * hessian_factor(p, scales + child.tree) : pair.gradient;
       const u64 end = entry_offsets[row + 1];
       for (u64 at = entry_offsets[row] + t.index % row_lanes / 2; at < end; at += row_lanes / 2) {
         add_wide(pool + ((u64(child.histogram) * p.total_bins + entries[at]) * 2 + is_hessian) * 2,

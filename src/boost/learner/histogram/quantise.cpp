@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "boost/learner/grow/wave.h"
+#include "boost/learner/histogram/levels.kernel.h"
 #include "kernel/fill.h"
 #include "runtime/launch.h"
 #include "runtime/simd.h"
@@ -87,6 +88,32 @@ static void run_on_cpu(CpuLaunch<Quantise> launch, const u32* gradients, const u
   }
 }
 
+static void run_on_cpu(CpuLaunch<RoundToLevels> launch, const u32* gradients, const u32* hessians,
+                       const u32* bag, const u32* bag_size, const u32* extremes,
+                       GradientPair* pairs, Atomic* totals) {
+  const RoundToLevels::Params p = launch.params;
+  for (std::size_t tree = 0; tree < p.table.grid.trees; ++tree) {
+    const std::size_t first = tree * p.table.rows;
+    const TreeRows rows = rows_of_tree(u32(tree), p.table.trees_per_bag, p.table.rows, bag_size);
+    const LevelScale scale = level_scale(extremes + tree * extreme_count, p.levels);
+    const auto rounding = RoundToLevels::rounding_of(p, scale, u32(tree));
+    launch.thread_pool.ranges(rows.count, cpu_grain, [&](std::size_t begin, std::size_t end) {
+      HistogramBin sums{};
+      for (std::size_t i = begin; i < end; ++i) {
+        const u32 row = row_at(rows, bag, u32(i));
+        const GradientPair pair = RoundToLevels::levels_of(p, rounding, row, gradients[first + row],
+                                                           hessians[first + row]);
+        pairs[first + row] = pair;
+        sums = {sums.gradient + pair.gradient, sums.hessian + pair.hessian};
+      }
+      const RowTotals own = RoundToLevels::totals_of(sums, i64(end - begin), scale);
+      for (std::size_t i = 0; i < total_count; ++i) {
+        add_wide(totals + 2 * (tree * total_count + i), u64(own.at[i]));
+      }
+    });
+  }
+}
+
 Quantiser::Quantiser(Queue& queue, u32 rows, u32 max_trees, Collective* collective)
     : queue_(queue),
       rows_(rows),
@@ -97,6 +124,12 @@ Quantiser::Quantiser(Queue& queue, u32 rows, u32 max_trees, Collective* collecti
   wide_totals_ = summary_.subspan(0, pair).as<HistogramBin>();
   extremes_ = summary_.subspan(pair, pair).as<u32>();
   totals_ = summary_.subspan(2 * pair, summary_.size() - 2 * pair).as<RowTotals>();
+}
+
+void Quantiser::configure(const Parameters& parameters) {
+  levels_ = parameters.use_quantized_grad ? parameters.num_grad_quant_bins : 0;
+  is_stochastic_ = parameters.stochastic_rounding;
+  seed_ = u32(parameters.seed);
 }
 
 /// A worker whose memory was planned anew has lost its high words, and must keep step with the
@@ -112,7 +145,7 @@ void Quantiser::allreduce_extremes() {
   if (maxima.back() != 0 && !has_high_words_) allocate_high_words();
 }
 
-void Quantiser::run(const TreeInputs& inputs, Real min_divisor) {
+void Quantiser::run(const TreeInputs& inputs, Real min_divisor, u32 first_tree) {
   const u32 groups = std::min(divide_up(rows_, 1024U),
                               divide_up(8 * queue_.capabilities().compute_units, inputs.trees));
   const QuantiseParams p{{inputs.trees, 0, groups, 0}, rows_, inputs.trees_per_bag()};
@@ -121,8 +154,14 @@ void Quantiser::run(const TreeInputs& inputs, Real min_divisor) {
   fill_zero(queue_, summary_);
   launch<FindExtremes>(queue_, groups_of(p.grid), p, gradients, hessians, extremes_.as<Atomic>());
   if (collective_ != nullptr) allreduce_extremes();
-  launch<Quantise>(queue_, groups_of(p.grid), p, gradients, hessians, inputs.bag.rows,
+  const auto round = [&]<class Kernel>(Kernel, Kernel::Params params) {
+    launch<Kernel>(queue_, groups_of(p.grid), params, gradients, hessians, inputs.bag.rows,
                    inputs.bag.size, extremes_, pairs_, totals_.as<Atomic>());
+  };
+  // A launch can be replayed only if its parameters repeat.
+  levels_ == 0 ? round(Quantise{}, p)
+               : round(RoundToLevels{}, {p, inputs.first_row, levels_, is_stochastic_, seed_,
+                                         is_stochastic_ ? first_tree : 0});
   if (collective_ != nullptr) collective_->all_reduce(queue_, totals_.as<i64>());
   if (!has_high_words_) return;
   const u64 runs = inputs.trees * divide_up<u64>(rows_, QuantiseToTwoWords::rows_each);

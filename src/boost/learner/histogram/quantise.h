@@ -3,6 +3,7 @@
 #include "boost/collective.h"
 #include "boost/learner/histogram/quantise.kernel.h"
 #include "boost/learner/tree_inputs.h"
+#include "boost/parameters.h"
 
 namespace tanglewood::boost {
 
@@ -11,8 +12,13 @@ class Quantiser {
  public:
   Quantiser(Queue& queue, u32 rows, u32 max_trees, Collective* collective);
 
-  /// `min_divisor` is the least that a leaf's gradient can be divided by.
-  void run(const TreeInputs& inputs, Real min_divisor);
+  void configure(const Parameters& parameters);
+  /// How many levels gradients are rounded to, or 0 without `use_quantized_grad`.
+  [[nodiscard]] u32 levels() const { return levels_; }
+
+  /// `min_divisor` is the least that a leaf's gradient can be divided by. `first_tree` counts the
+  /// trees before these.
+  void run(const TreeInputs& inputs, Real min_divisor, u32 first_tree);
 
   /// Most training never needs the high words, and is spared their memory and their launches.
   void allocate_high_words() {
@@ -39,6 +45,9 @@ class Quantiser {
   Queue& queue_;
   u32 rows_;
   Collective* collective_;
+  u32 levels_ = 0;
+  bool is_stochastic_ = false;
+  u32 seed_ = 0;
   Array<GradientPair> pairs_;
   Array<GradientPair> high_words_;
   bool has_high_words_ = false;  // also on a worker without rows

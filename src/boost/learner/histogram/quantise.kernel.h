@@ -196,13 +196,29 @@ struct FindExtremes {
   }
 };
 
+struct WarpTotals {
+  RowTotals sums[256 / warp_size];
+};
+
+/// Adds what each thread of a group of 256 has tallied to one tree's totals.
+TW_FN void add_to_totals(Thread t, TW_LOCAL WarpTotals& s, RowTotals own, Out<Atomic> totals) {
+  TW_UNROLL
+  for (u32 i = 0; i < total_count; ++i) {
+    const i64 sum = warp_sum(t, own.at[i]);
+    if (t.lane == 0) s.sums[t.warp].at[i] = sum;
+  }
+  barrier(t);
+  if (t.index >= total_count) return;
+  i64 sum = 0;
+  for (u32 warp = 0; warp < 256 / warp_size; ++warp) sum += s.sums[warp].at[t.index];
+  if (sum != 0) add_wide(totals + 2 * u64(t.index), u64(sum));
+}
+
 /// Quantises the rows of the bag, and adds them to `totals`, a RowTotals for each tree.
 struct Quantise {
   TW_KERNEL(256)
   using Params = QuantiseParams;
-  struct Shared {
-    RowTotals sums[group_size / warp_size];
-  };
+  using Shared = WarpTotals;
 
   static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> gradients, In<u32> hessians,
                         In<u32> bag, In<u32> bag_size, In<u32> extremes, Out<GradientPair> pairs,
@@ -217,16 +233,7 @@ struct Quantise {
       const u64 at = tree * p.rows + row_at(rows, bag, i);
       pairs[at] = tally(gradients[at], hessians[at], max_gradient, max_hessian, own);
     }
-    TW_UNROLL
-    for (u32 i = 0; i < total_count; ++i) {
-      const i64 sum = warp_sum(t, own.at[i]);
-      if (t.lane == 0) s.sums[t.warp].at[i] = sum;
-    }
-    barrier(t);
-    if (t.index >= total_count) return;
-    i64 sum = 0;
-    for (u32 warp = 0; warp < group_size / warp_size; ++warp) sum += s.sums[warp].at[t.index];
-    if (sum != 0) add_wide(totals + 2 * (tree * total_count + t.index), u64(sum));
+    add_to_totals(t, s, own, totals + 2 * tree * total_count);
   }
 };
 

@@ -95,11 +95,6 @@ TW_FN NodeStats operator-(NodeStats a, NodeStats b) {
                    0};
 }
 
-/// The sums that a node's splits divide: its own, plus an epsilon of hessian for each child.
-TW_FN NodeStats parent_stats(i64 gradient, Real hessian, u32 rows) {
-  return NodeStats{gradient, hessian + real(2) * epsilon(), i32(rows), 0};
-}
-
 /// An order-preserving integer key, equal for both zeros.
 TW_FN u64 sort_key(Real x) {
   const u64 size = bits_of(absolute(x));

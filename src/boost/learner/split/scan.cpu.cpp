@@ -29,7 +29,7 @@ SplitCandidate scan_numerical(const SplitParams& p, const FeatureScan& scan,
   SplitCandidate best = no_candidate();
   for (u32 upward = 0; upward < pass_count(scan.feature); ++upward) {
     const Pass pass = start_pass(scan.feature, upward);
-    NodeStats start = empty_stats();
+    NodeStats start = empty_stats(p);
     if (starts_from_remainder(p, scan.feature, pass)) {
       start = scan.whole - start;
       for (u32 bin = 1; bin < scan.feature.bins; ++bin) {

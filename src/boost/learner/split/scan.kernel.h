@@ -19,8 +19,8 @@ struct SplitParams {
   Real cat_l2;
   Grid grid;
   u32 features;
-  u32 listed;  // the features that the trees have sampled, the numerical ones first
-  u32 unused;
+  u32 listed;        // the features that the trees have sampled, the numerical ones first
+  u32 hessian_step;  // see `TreeScale`
   u32 total_bins;
   u32 min_data_in_leaf;
   u32 min_data_per_group;
@@ -36,7 +36,22 @@ TW_FN SplitParams for_tree(SplitParams p, TreeScale scale) {
   p.regulariser.gradient_unit = scale.gradient_unit;
   p.hessian_unit = scale.hessian_unit;
   p.screen_params = scale.screen_params;
+  p.hessian_step = scale.hessian_step;
   return p;
+}
+
+/// The hessian that each side of a split starts from. Sums of levels stay exact.
+TW_FN Real padding(SplitParams p) { return either(p.hessian_step != 0, real(0), epsilon()); }
+
+/// The sums that a node's splits divide: its own, plus the padding of each child.
+TW_FN NodeStats parent_stats(SplitParams p, i64 gradient, Real hessian, u32 rows) {
+  return NodeStats{gradient, hessian + real(2) * padding(p), i32(rows), 0};
+}
+
+/// What rows are counted by: a hessian, or the number of levels in it.
+TW_FN Real row_measure(SplitParams p, Real hessian) {
+  if (p.hessian_step == 0) return hessian;
+  return hessian / (real(p.hessian_step) * p.hessian_unit);
 }
 
 struct FeatureScan {
@@ -58,7 +73,7 @@ TW_FN bool is_searched(u32 job_kind, ChildCounts counts, u32 side, u32 min_data_
 
 TW_FN FeatureScan start_scan(SplitParams p, NodeState node, u32 rows, Feature feature, u32 number,
                              HistogramBin most_freq) {
-  const NodeStats whole = parent_stats(node.gradient, node.hessian, rows);
+  const NodeStats whole = parent_stats(p, node.gradient, node.hessian, rows);
   const bool keeps_output =
       feature.categorical != absent && (p.regulariser.flags & use_path_smooth) != 0;
   const Real score = keeps_output ? score_at(p.regulariser, whole, node.output)
@@ -67,7 +82,7 @@ TW_FN FeatureScan start_scan(SplitParams p, NodeState node, u32 rows, Feature fe
   return FeatureScan{feature,
                      most_freq,
                      whole,
-                     real(rows) / whole.hessian,
+                     real(rows) / row_measure(p, whole.hessian),
                      score + p.min_gain_to_split,
                      node.output,
                      node.bounds,
@@ -79,17 +94,17 @@ TW_FN Real no_score() { return -real_infinity(); }
 TW_FN SplitCandidate no_candidate() {
   return SplitCandidate{no_score(), NodeStats{0, real(0), 0, 0}, 0, split_none};
 }
-TW_FN NodeStats empty_stats() { return NodeStats{0, epsilon(), 0, 0}; }
+TW_FN NodeStats empty_stats(SplitParams p) { return NodeStats{0, padding(p), 0, 0}; }
 
-TW_FN i32 estimated_count(Real hessian, Real rows_per_hessian) {
-  const Real count = hessian * rows_per_hessian + real(0.5F);
+TW_FN i32 estimated_count(SplitParams p, Real hessian, Real rows_per_hessian) {
+  const Real count = row_measure(p, hessian) * rows_per_hessian + real(0.5F);
   return absolute(count) < real(2147483648.0F) ? to_i32(count) : 0;
 }
 
 TW_FN i32 count_of_bin(SplitParams p, In<HistogramBin> bins, u32 bin, Real hessian,
                        Real rows_per_hessian) {
   if (p.exact_counts != 0) return i32(bins[u64(p.total_bins) + bin].hessian);
-  return estimated_count(hessian, rows_per_hessian);
+  return estimated_count(p, hessian, rows_per_hessian);
 }
 
 /// `stored` is `bins[bin]`, which a GPU loads ahead.
@@ -163,10 +178,20 @@ TW_FN bool splits_at_bin(SplitParams p, Feature feature, Pass pass, u32 bin) {
   return adds_bin(feature, pass, bin) || (bin == 0 && starts_from_remainder(p, feature, pass));
 }
 
-/// The split after a step whose prefix sums are `running`. Its `gain` holds its score.
+/// LightGBM pads sums of levels only to score a numerical split.
+TW_FN NodeStats as_scored(SplitParams p, NodeStats sums) {
+  if (p.hessian_step != 0) sums.hessian = sums.hessian + epsilon();
+  return sums;
+}
+
+/// The split after a step whose prefix sums are `running`. Its `gain` holds its score. With levels,
+/// rows are estimated from those sums, and not bin by bin.
 TW_FN SplitCandidate split_at_step(SplitParams p, const TW_THREAD FeatureScan& scan, Pass pass,
                                    u32 step, NodeStats running, In<ChildBounds> threshold_bounds) {
   const u32 threshold = threshold_of_step(pass, step);
+  if (p.hessian_step != 0 && p.exact_counts == 0) {
+    running.count = estimated_count(p, running.hessian, scan.rows_per_hessian);
+  }
   const NodeStats rest = scan.whole - running;
   if (!is_large_enough(p, running) || !is_large_enough(p, rest) ||
       skipped_by_extra_trees(p, scan, threshold, scan.feature.bins - 2)) {
@@ -178,8 +203,9 @@ TW_FN SplitCandidate split_at_step(SplitParams p, const TW_THREAD FeatureScan& s
   }
   const bool upward = pass.upward != 0;
   const NodeStats left = upward ? running : rest;
-  const Real score = split_score(p.regulariser, left, upward ? rest : running, scan.output, bounds,
-                                 scan.feature.monotone);
+  const Real score =
+      split_score(p.regulariser, as_scored(p, left), as_scored(p, upward ? rest : running),
+                  scan.output, bounds, scan.feature.monotone);
   const bool default_right =
       upward || (scan.feature.bins <= 2 && scan.feature.missing == missing_nan);
   return SplitCandidate{score, left, threshold,
@@ -199,12 +225,12 @@ TW_FN SplitCandidate after_pass(const TW_THREAD FeatureScan& scan, SplitCandidat
 TW_FN SplitCandidate one_hot_split(SplitParams p, const TW_THREAD FeatureScan& scan, u32 bin,
                                    NodeStats own) {
   NodeStats rest = scan.whole - own;
-  rest.hessian = rest.hessian - epsilon();
+  rest.hessian = rest.hessian - padding(p);
   if (!is_large_enough(p, own) || !is_large_enough(p, rest) ||
       skipped_by_extra_trees(p, scan, bin - 1, scan.feature.bins - 1)) {
     return no_candidate();
   }
-  own.hessian = own.hessian + epsilon();
+  own.hessian = own.hessian + padding(p);
   const ChildBounds bounds = {scan.bounds, scan.bounds};
   return SplitCandidate{split_score(p.regulariser, rest, own, scan.output, bounds, 0), own, bin,
                         split_one_hot};
@@ -230,7 +256,7 @@ struct CategoryPass {
 TW_FN CategoryPass start_category_pass(SplitParams p, u32 common_categories, u32 kind,
                                        SplitCandidate best) {
   return CategoryPass{
-      empty_stats(), 0, min_of(p.max_left_categories, (common_categories + 1) / 2), 0, kind, best};
+      empty_stats(p), 0, min_of(p.max_left_categories, (common_categories + 1) / 2), 0, kind, best};
 }
 
 /// Adds the next category. The pass is over once `taken` reaches `max_taken`.

@@ -104,6 +104,8 @@ SplitParams params_of(const Layout& layout, const Parameters& p) {
                         0};
   params.min_gain_to_split = real(p.min_gain_to_split);
   params.min_sum_hessian = real(p.min_sum_hessian_in_leaf);
+  // Sums of levels are not padded, so nothing else keeps a divisor above zero.
+  if (p.use_quantized_grad) params.min_sum_hessian = max_of(params.min_sum_hessian, epsilon());
   params.cat_smooth = real(p.cat_smooth);
   params.cat_l2 = real(p.cat_l2);
   params.features = u32(layout.used_features.size());

@@ -1,5 +1,6 @@
 #include "boost/learner/split/subtract_and_screen.cpu.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
@@ -104,6 +105,7 @@ GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pas
       upward ? HistogramBin{}
              : HistogramBin{whole.gradient - sum.gradient, whole.hessian - sum.hessian};
   std::array<std::array<f32, max_screened_bins>, 4> sides;
+  const std::size_t counted = params.hessian_step == 0 ? count : 0;  // see `scanned_count`
   std::array<f32, max_screened_bins> added;
   const auto round_all = [&](const auto& number, const auto& round) {
     const auto round_sides = [&](const u64* prefixes, i64 start, i64 total, f32* left, f32* right) {
@@ -118,7 +120,7 @@ GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pas
                 sides[2].data());
     round_sides(sums.hessians.data(), first.hessian, whole.hessian, sides[1].data(),
                 sides[3].data());
-    for (std::size_t at = 0; at < count; ++at) {
+    for (std::size_t at = 0; at < counted; ++at) {
       added[at] = round(number(sums.hessians[at + 1]) - number(sums.hessians[at]));
     }
   };
@@ -133,7 +135,7 @@ GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pas
   std::array<u32, max_screened_bins + 1> rows;
   u32 signs = 0;
   u32 slack = 0;
-  for (std::size_t at = 0; at < count; ++at) {
+  for (std::size_t at = 0; at < counted; ++at) {
     const CountEstimate estimate = estimate_count(screen, added[at]);
     rows[at] = estimate.min_count;
     slack += estimate.slack;
@@ -142,8 +144,8 @@ GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pas
   if (!sums_stay_in_range(whole.hessian, sum.hessian, i32(signs) < 0)) return unknown_gain_bounds();
   u32 total_rows = 0;
 #pragma GCC unroll 8
-  for (std::size_t at = 0; at < count; ++at) total_rows += std::exchange(rows[at], total_rows);
-  rows[count] = total_rows;
+  for (std::size_t at = 0; at < counted; ++at) total_rows += std::exchange(rows[at], total_rows);
+  std::fill(rows.begin() + counted, rows.begin() + count + 1, total_rows);
   const u32 first_rows = upward ? 0 : u32(screen.rows) - total_rows - slack;
 
   const SplitParams p = params;
@@ -151,7 +153,9 @@ GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pas
     return SplitSums{sides[0][at], sides[1][at], sides[2][at], sides[3][at]};
   };
   const auto bounds_at = [&](std::size_t at) {
-    return split_gain_bounds(p, screen, sums_at(at), {first_rows + rows[at + offset], slack});
+    const CountEstimate by_bins{first_rows + rows[at + offset], slack};
+    return split_gain_bounds(p, screen, sums_at(at),
+                             scanned_count(p, screen, sums_at(at), by_bins));
   };
   // One side only grows and the other only shrinks, so every split between two that are certainly
   // valid is so too, and both its bounds are its score.

@@ -165,9 +165,10 @@ struct SubtractAndScreen {
     for (u32 k = 0; k < Steps; ++k) {
       const HistogramBin next = bin_at(bins, pass, t.lane * Steps + k);
       sums = HistogramBin{sums.gradient + next.gradient, sums.hessian + next.hessian};
-      best = max_bounds(best,
-                        split_gain_bounds(p, screen, sides_of(screen, sums.gradient, sums.hessian),
-                                          CountEstimate{rows_before + rows[k], slack}));
+      const SplitSums sides = sides_of(screen, sums.gradient, sums.hessian);
+      const CountEstimate count =
+          scanned_count(p, screen, sides, CountEstimate{rows_before + rows[k], slack});
+      best = max_bounds(best, split_gain_bounds(p, screen, sides, count));
     }
     return best;
   }

@@ -109,7 +109,7 @@ TW_FN SplitCandidate best_of_pass(Thread t, SplitParams p, const TW_THREAD Featu
                                   u32 upward, Share share, In<HistogramBin> bins,
                                   In<ChildBounds> threshold_bounds) {
   const Pass pass = start_pass(scan.feature, upward);
-  NodeStats carried = empty_stats();
+  NodeStats carried = empty_stats(p);
   if (starts_from_remainder(p, scan.feature, pass)) {
     carried =
         remainder(t, p, scan.feature, scan.whole - carried, scan.rows_per_hessian, true, bins);
