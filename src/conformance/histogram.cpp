@@ -58,7 +58,7 @@ void check(Queue& queue, HistogramMethod method, i32 constant_hessian, u32 summe
   const Sample sample(constant_hessian, levels);
   const BinnedTable table{sample.layout, rows, queue.upload(sample.codes), {}, {}};
   PackedBins packed_bins(queue, table);
-  packed_bins.select_features({}, summed == rows);
+  packed_bins.select_features({}, summed == rows, levels != 0);
   std::vector<u32> row_index(rows);
   std::iota(row_index.begin(), row_index.end(), 0U);
   std::array<Job, 1> root{};

@@ -19,6 +19,7 @@ struct Case {
   u32 rows;
   i32 constant_hessian = 0;
   i32 constant_gradient = 0;  // if so, all rows share their bins too
+  u32 levels = 0;
 };
 
 void check(const Case& own, unsigned threads, bool has_large_nodes) {
@@ -30,7 +31,11 @@ void check(const Case& own, unsigned threads, bool has_large_nodes) {
     if (row % 7 != 3) row_index.push_back(row);
     pairs.push_back({is_alike ? own.constant_gradient : i32(random()),
                      own.constant_hessian != 0 ? own.constant_hessian : i32(random() / 2)});
+    if (own.levels == 0 || is_alike) continue;
+    pairs.back() = {i32(random() % (own.levels + 1) - own.levels / 2),
+                    i32(random() % (own.levels + 1))};
   }
+  const u32 step = own.levels != 0 ? 1 << 24 : 0;
   const auto layout = std::make_shared<Layout>();
   std::vector<u8> codes;
   std::vector<i64> expected;
@@ -42,7 +47,7 @@ void check(const Case& own, unsigned threads, bool has_large_nodes) {
     for (const u32 row : row_index) {
       const std::size_t bin = layout->total_bins + codes[first + row];
       expected[2 * bin] += pairs[row].gradient;
-      expected[2 * bin + 1] += pairs[row].hessian;
+      expected[2 * bin + 1] += i64{pairs[row].hessian} * std::max(step, 1U);
     }
     layout->column_bin_offsets.push_back(layout->total_bins += count);
   }
@@ -54,26 +59,32 @@ void check(const Case& own, unsigned threads, bool has_large_nodes) {
   std::array<Job, 1> root{};
   root[0].kind = job_root;
   std::array<TreeScale, 1> scale{};
-  scale[0].constant_hessian = own.constant_hessian;
+  scale[0].constant_hessian = own.levels == 0 ? own.constant_hessian : 0;
+  scale[0].hessian_step = step;
   const auto counts = queue->upload(std::array{ChildCounts{{u32(row_index.size()), 0}}});
   const auto pool = queue->upload(std::vector<HistogramBin>(layout->total_bins, {-1, -1}));
-  HistogramBuilder(*queue, 1).run(
-      {table, packed_bins.view(), queue->upload(row_index), 1, {HistogramVariant::portable}},
-      {1,
-       1,
-       1,
-       own.rows,
-       false,
-       true,
-       queue->upload(std::array{WaveSize{1, 1, 0, 0}}),
-       queue->upload(scale),
-       queue->upload(root),
-       counts,
-       counts,
-       {},
-       {},
-       {}},
-      terms_low_words, queue->upload(pairs), pool);
+  HistogramBuilder(*queue, 1).run({table,
+                                   packed_bins.view(),
+                                   queue->upload(row_index),
+                                   1,
+                                   {HistogramVariant::portable},
+                                   true,
+                                   own.levels},
+                                  {1,
+                                   1,
+                                   1,
+                                   own.rows,
+                                   false,
+                                   true,
+                                   queue->upload(std::array{WaveSize{1, 1, 0, 0}}),
+                                   queue->upload(scale),
+                                   queue->upload(root),
+                                   counts,
+                                   counts,
+                                   {},
+                                   {},
+                                   {}},
+                                  terms_low_words, queue->upload(pairs), pool);
   EXPECT_TRUE(queue->download(pool.as<i64>()) == expected)
       << own.codes.size() << " columns, " << own.rows << " rows, " << threads << " threads"
       << (has_large_nodes ? ", with shared bytes" : "");
@@ -92,6 +103,7 @@ TEST(CpuHistograms, SumRowsOfEveryWidth) {
     for (u32 i = 0; i < columns; ++i) codes[i] = counts[i % counts.size()];
     check({codes, 1027});
     check({codes, 6000, columns % 2 == 0 ? 1 << 30 : 0});
+    check({codes, 1600, 0, 0, columns % 2 == 0 ? 4U : 200U});
   }
 }
 
@@ -100,6 +112,14 @@ TEST(CpuHistograms, SeparateEightColumnsInAByte) { check({std::vector<u32>(19, 2
 TEST(CpuHistograms, CountRowsWithoutOverflowUnderAConstantHessian) {
   constexpr i32 most = std::numeric_limits<i32>::max();
   for (const i32 gradient : {most, -most}) check({{2, 3, 256}, 160'000, most, gradient});
+}
+
+TEST(CpuHistograms, SumLevelsWithoutOverflow) {
+  for (const i32 levels : {4, 127, 256}) {
+    for (const i32 gradient : {levels / 2, -levels / 2}) {
+      check({std::vector<u32>(20, 200), 40'000, levels, gradient, u32(levels)});
+    }
+  }
 }
 
 }  // namespace

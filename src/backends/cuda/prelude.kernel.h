@@ -9,6 +9,8 @@
 #define TW_THREAD
 #define TW_UNROLL _Pragma("unroll")
 #define TW_DIVIDE __fdividef
+#define TW_BYTE(word, index) __byte_perm(word, 0, 0x4440 + (index))
+#define TW_KEEP kept
 #define TW_KERNEL(threads) enum : u32 { group_size = (threads) };
 
 #define TW_PARAMETER(i) , TwBuffer##i __restrict__ buffer##i
@@ -53,6 +55,18 @@ TW_FN bool await_turn() {
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : "+r"(has_turn)::"memory");
 #endif
   return has_turn != 0;
+}
+
+// The compiler cannot see through an empty instruction.
+TW_FN u32 kept(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+template <class T>
+TW_FN const T* kept(const T* input) {
+  asm volatile("" : "+l"(input));
+  __builtin_assume(__isGlobal(input));
+  return input;
 }
 
 struct Thread {

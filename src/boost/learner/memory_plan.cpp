@@ -159,8 +159,10 @@ class Planner {
     if (largest > largest_buffer_) return std::nullopt;
 
     const double words = std::floor(std::min(room, largest_buffer_) / word_bytes());
-    const u32 all_words = divide_up<u32>(demand_.layout.columns(), word_columns);
-    const u32 whole = all_words > 2 ? divide_up(all_words, 4U) * 4 : all_words;
+    const PackedShape shape = packed_shape(
+        0, demand_.layout.columns(),
+        storage == Storage::two_copies && wants_wide_panels(demand_.layout, parameters_));
+    const u32 whole = divide_up(shape.words, shape.panel_words) * shape.panel_words;
     if (words < (storage == Storage::two_copies ? whole : 1)) return std::nullopt;
     if (storage != Storage::two_copies) plan.packed_words = u32(std::min(words, 2.0 * whole + 1));
     return plan;

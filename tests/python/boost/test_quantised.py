@@ -62,6 +62,17 @@ def test_rounding_to_the_nearest_level_gives_lightgbms_trees(device, objective, 
     assert_agree(ours.predict(X, raw_score=True), theirs.predict(X, raw_score=True), 1e-6)
 
 
+def wide_fit(device):
+    X, y = table(0, 300, "binary", columns=290)
+    X = X[:, ::-1].round()
+    return trees(fit(X, y, 2, objective="binary", num_leaves=4, device=device, **LEVELS))
+
+
+@pytest.mark.everywhere
+def test_a_wide_table_gives_the_bits_of_the_cpu(device, on_cpu):
+    assert wide_fit(device) == on_cpu(wide_fit, "cpu")
+
+
 @pytest.mark.parametrize("levels", [2, 4, 63, 64, 256])
 def test_sums_of_the_highest_levels_do_not_overflow(device, levels):
     side = np.arange(300_000) % 3 == 0

@@ -50,6 +50,7 @@ void WaveExecutor::configure(const Parameters& parameters) {
   split_finder_ =
       std::make_unique<SplitFinder>(queue_, *table_.layout, parameters, max_trees_ * limits.jobs);
   quantiser_.configure(parameters);
+  has_wide_panels_ = wants_wide_panels(*table_.layout, parameters);
   builder_.reset();
   limits_ = limits;
 }
@@ -59,7 +60,8 @@ void WaveExecutor::select_features(std::span<const u32> features) {
   if (plan_.packed_words != 0 && !pages_) pages_.emplace(queue_, table_, plan_.packed_words);
   constexpr u32 large_leaf_rows = 256;
   pages_ ? pages_->select_features(features)
-         : packed_bins_.select_features(features, table_.rows / limits_.leaves >= large_leaf_rows);
+         : packed_bins_.select_features(features, table_.rows / limits_.leaves >= large_leaf_rows,
+                                        has_wide_panels_);
   split_finder_->select_features(features);
 }
 

@@ -80,6 +80,7 @@ class WaveExecutor {
   MemoryPlan plan_;
   GrowthLimits limits_;
   Quantiser quantiser_;
+  bool has_wide_panels_ = false;
   PackedBins packed_bins_;
   std::optional<Pages> pages_;  // in their place, if the plan says so
   std::optional<HistogramBuilder> builder_;

@@ -43,7 +43,7 @@ HistogramMethod method_for(const Queue& queue, PackedShape shape, const Wave& wa
   const u64 rows = u64{wave.trees} * wave.row_bound;
   const bool is_long = rows * shape.words >= short_wave_words * queue.capabilities().compute_units;
   const bool has_teams = is_long && !queue.capabilities().runs_cpu_loops;
-  if (is_long && shape.words > 2 && can_run(queue, columns_32)) return {columns_32};
+  if (is_long && shape.words > 2 && can_run(queue, columns_32)) return {columns_32, has_teams};
   if (is_long && shape.words > 1 && can_run(queue, columns_16)) return {columns_16, has_teams};
   return {can_run(queue, columns_8) ? columns_8 : portable, has_teams};
 }
@@ -67,21 +67,23 @@ void HistogramBuilder::run(const HistogramInputs& inputs, const Wave& wave, Hist
                     .levels = terms == terms_low_words ? inputs.levels : 0};
   const u32 columns = p.shape.words * word_columns;
   const u64 rows = u64{wave.trees} * wave.row_bound / (wave.may_partition ? 2 : 1);
+  const u32 segment_cost = packs_levels(p) ? 4608 : 1536;  // packed rows are cheaper
   with_kernel(inputs.method.variant, [&]<class Kernel>(Kernel) {
     if (inputs.method.has_teams) p.team = std::max(p.shape.panel_words / Kernel::row_lanes, 1U);
     const u32 block_columns = p.team * Kernel::row_lanes * word_columns;
     const u64 blocks = divide_up(columns, block_columns);
-    const u64 segments_cost = u64{wave.trees} * wave.job_bound * SliceHistograms::segment_cost;
+    const u64 segments_cost = u64{wave.trees} * wave.job_bound * segment_cost;
     const u64 resident = divide_up(resident_groups<Kernel>(queue.capabilities()), p.team);
     p.slices = u32(std::min({resident * (1 + blocks * rows / (resident * max_slice_cost)),
                              divide_up<u64>(blocks * (rows + segments_cost), min_slice_cost),
                              u64{max_slices}}));
     if (terms != terms_high_words) {
-      launch<SliceHistograms>(queue, p.slices + 1,
-                              {wave.trees, wave.max_jobs, wave.job_bound, inputs.min_data_in_leaf,
-                               p.slices, min_slice_cost, block_columns, columns, p.total_bins, 0},
-                              wave.sizes, wave.jobs, wave.worker_counts, wave.total_counts,
-                              inputs.packed.columns, children_, cuts_, pool);
+      launch<SliceHistograms>(
+          queue, p.slices + 1,
+          {wave.trees, wave.max_jobs, wave.job_bound, inputs.min_data_in_leaf, p.slices,
+           min_slice_cost, block_columns, columns, p.total_bins, segment_cost},
+          wave.sizes, wave.jobs, wave.worker_counts, wave.total_counts, inputs.packed.columns,
+          children_, cuts_, pool);
     }
     // Up to four atomic additions, each a few times the cost of a plain one.
     constexpr double operations_per_cell = 24;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <memory>
 #include <span>
@@ -193,8 +194,7 @@ class PanelSummer {
   }
 
   void add_levels(const u32* rows, u32 count, i64 step, Scratch& scratch) const {
-    const u32 most =
-        packed_rows(levels_) < block ? packed_rows(levels_) : packed_rows(levels_) / block * block;
+    const u32 most = std::bit_floor(packed_rows(levels_));
     for (u32 done = 0; done < count; done += most) {
       for (u32 k = 0; k < words_ * word_columns; ++k) {
         std::fill_n(scratch.level_bins[k].begin(), codes_[k], 0);
@@ -282,8 +282,9 @@ class PanelSummer {
       for (std::size_t i = first; i < end; ++i) {
         if constexpr (Kind == Terms::levels) {
           const u32 term = scratch.level_terms[i];
+          const u64 word = scratch.words[w][i];
 #pragma GCC unroll 8
-          for (u32 k = 0; k < Columns; ++k) level_bins[k][codes[i * word_columns + k]] += term;
+          for (u32 k = 0; k < Columns; ++k) level_bins[k][u8(word >> 8 * k)] += term;
         } else if constexpr (Kind == Terms::counted) {
           const i64 term = scratch.counted_terms[i];
 #pragma GCC unroll 8

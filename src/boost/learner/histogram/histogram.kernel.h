@@ -4,6 +4,15 @@
 
 #include "boost/learner/histogram/slices.kernel.h"
 
+// A prelude may offer a faster way to take a byte of a u32, and a way to keep a u32 or an input's
+// address in a register, which its compiler would otherwise work out again in a loop.
+#ifndef TW_BYTE
+#define TW_BYTE(word, index) ((word) >> 8 * (index) & 255U)
+#endif
+#ifndef TW_KEEP
+#define TW_KEEP(value) (value)
+#endif
+
 namespace tanglewood {
 namespace boost {
 
@@ -39,6 +48,8 @@ TW_FN GradientPair unpacked_levels(u32 sum) {
 }
 /// How many rows' packed levels can be summed.
 TW_FN u32 packed_rows(u32 levels) { return 65535 / levels; }
+/// Whether a GPU packs them: a group of 1024 threads must be able to add a row each.
+TW_FN bool packs_levels(HistogramParams p) { return p.levels != 0 && p.levels < 64; }
 
 TW_FN u32 shift_of(HistogramParams p) { return p.terms == terms_high_words ? word_bits : 0U; }
 
@@ -75,7 +86,6 @@ struct BuildDenseHistograms {
     resident_groups = 1024 / Threads,
     skew = ways == 1 ? 8 : 0,  // gives each plane its own banks in `flush`
     cells = 4 * (256 * Columns + skew),
-    max_packed_levels = 63,  // so that a plane holds 1024 rows
   };
   enum Terms : u32 { halves, counted, packed };
   using Params = HistogramParams;
@@ -95,86 +105,102 @@ struct BuildDenseHistograms {
     return plane % 2 == 0 ? u32(value) & 0xffffU : u32(value >> 16);
   }
 
-  template <u32 Kind>
-  static TW_FN void add_rows(Thread t, TW_LOCAL Shared& s, u32 count, u32 stride, In<u32> rows,
-                             In<u64> words, In<GradientPair> pairs) {
-    const u32 turn = t.lane / row_lanes % word_columns;
-    const u32 way = t.lane / Columns % ways;
-    const u32 first_column = t.lane % row_lanes * word_columns;
-    for (u32 base = t.index / row_lanes; base < count; base += in_flight * rows_at_once) {
-      u32 row[in_flight];
-      u64 word[in_flight];
-      GradientPair pair[in_flight];
-      TW_UNROLL
-      for (u32 k = 0; k < in_flight; ++k) row[k] = rows[min_of(base + k * rows_at_once, count - 1)];
-      TW_UNROLL
-      for (u32 k = 0; k < in_flight; ++k) {
-        word[k] = words[u64(row[k]) * stride];
-        pair[k] = pairs[row[k]];
-      }
-      TW_UNROLL
-      for (u32 k = 0; k < in_flight; ++k) {
-        if (base + k * rows_at_once >= count) continue;
-        TW_UNROLL
-        for (u32 step = 0; step < word_columns; ++step) {
-          const u32 column = step ^ turn;
-          const u32 code = u32(word[k] >> 8 * column) & 255U;
-          TW_LOCAL Atomic* cell = s.at + (code * warp_size + first_column + column);
-          if (Kind == packed) {
-            atomic_add(cell + plane_start(k ^ way), packed_levels(pair[k]));
-            continue;
-          }
-          TW_UNROLL
-          for (u32 plane = 0; plane < (Kind == counted && ways < 4 ? 3 : 4); ++plane) {
-            atomic_add(cell + plane_start(plane ^ way),
-                       term_of<Kind == counted>(pair[k], plane ^ way));
-          }
-        }
-      }
-    }
-  }
-
-  /// Turns four planes of packed levels into the halves of their sums.
-  static TW_FN void unpack(Thread t, TW_LOCAL Shared& s) {
-    const u32 way = t.lane / Columns % ways;
-    for (u32 i = t.index; i < 256 * Columns; i += Threads) {
-      TW_LOCAL Atomic* cell = s.at + (i / Columns * warp_size + i % Columns);
-      GradientPair sums = {0, 0};
-      TW_UNROLL
-      for (u32 plane = 0; plane < 4; ++plane) {
-        const GradientPair part = unpacked_levels(atomic_load(cell + plane_start(plane ^ way)));
-        sums = GradientPair{sums.gradient + part.gradient, sums.hessian + part.hessian};
-      }
-      TW_UNROLL
-      for (u32 plane = 0; plane < 4; ++plane) {
-        atomic_store(cell + plane_start(plane ^ way), term_of<false>(sums, plane ^ way));
-      }
-    }
-    barrier(t);
-  }
-
   static TW_FN u32 take_cell(TW_LOCAL Atomic* cell) {
     const u32 value = atomic_load(cell);
     atomic_store(cell, 0U);
     return value;
   }
 
+  /// Adds a word of one row, which is rotated so that its byte i is the code for `offsets[i]`.
+  template <u32 Kind>
+  static TW_FN void add_word(Thread t, TW_LOCAL Shared& s, const TW_THREAD u32* offsets, u64 word,
+                             GradientPair pair, u32 quarter) {
+    const u32 way = t.lane / Columns % ways;
+    TW_LOCAL u8* bytes = reinterpret_cast<TW_LOCAL u8*>(s.at);
+    TW_UNROLL
+    for (u32 i = 0; i < word_columns; ++i) {
+      const u32 code = TW_BYTE(u32(word >> i / 4 * 32), i % 4);
+      TW_LOCAL Atomic* cell =
+          reinterpret_cast<TW_LOCAL Atomic*>(bytes + (code * 4 * warp_size + offsets[i]));
+      if (Kind == packed) {
+        atomic_add(cell + plane_start(quarter ^ way), packed_levels(pair));
+        continue;
+      }
+      TW_UNROLL
+      for (u32 plane = 0; plane < (Kind == counted && ways < 4 ? 3 : 4); ++plane) {
+        atomic_add(cell + plane_start(plane ^ way), term_of<Kind == counted>(pair, plane ^ way));
+      }
+    }
+  }
+
+  /// With packed levels, the arithmetic on addresses takes longer than the additions.
+  template <u32 Kind>
+  static TW_FN void add_rows(Thread t, TW_LOCAL Shared& s, u32 count, u32 stride, In<u32> own_rows,
+                             In<u64> words, In<GradientPair> own_pairs) {
+    const u32 turn = t.lane / row_lanes % word_columns;
+    u32 offsets[word_columns];  // in bytes, of each column's cell for code 0
+    TW_UNROLL
+    for (u32 i = 0; i < word_columns; ++i) {
+      offsets[i] = TW_KEEP(4 * (t.lane % row_lanes * word_columns + (i + turn) % word_columns));
+    }
+    const In<u32> rows = TW_KEEP(own_rows);
+    const In<GradientPair> pairs = TW_KEEP(own_pairs);
+    const In<u8> first_row = reinterpret_cast<In<u8>>(TW_KEEP(words));
+    const u32 row_bytes = TW_KEEP(8 * stride);
+    u32 base = t.index / row_lanes;
+    if (base >= count) return;
+    u32 row[in_flight];
+    TW_UNROLL
+    for (u32 k = 0; k < in_flight; ++k) row[k] = rows[min_of(base + k * rows_at_once, count - 1)];
+    for (; base < count; base += in_flight * rows_at_once) {
+      u64 word[in_flight];
+      GradientPair pair[in_flight];
+      TW_UNROLL
+      for (u32 k = 0; k < in_flight; ++k) {
+        word[k] = *reinterpret_cast<In<u64>>(first_row + u64(row[k]) * row_bytes);
+        pair[k] = pairs[row[k]];
+        row[k] = rows[min_of(base + (in_flight + k) * rows_at_once, count - 1)];
+      }
+      TW_UNROLL
+      for (u32 k = 0; k < in_flight; ++k) {
+        const bool exists = base + k * rows_at_once < count;
+        if (Kind != packed && !exists) continue;
+        add_word<Kind>(t, s, offsets, word[k] >> 8 * turn | word[k] << (64 - 8 * turn) % 64,
+                       either(exists, pair[k], GradientPair{0, 0}), k);
+      }
+    }
+  }
+
+  /// The sum of a bin's gradient levels or, in the next lane, of its hessian's. Each of the two has
+  /// read two planes.
+  static TW_FN i64 sum_of_levels(Thread t, u32 first, u32 second) {
+    const GradientPair a = unpacked_levels(first);
+    const GradientPair b = unpacked_levels(second);
+    const i32 gradient = a.gradient + b.gradient;
+    const i32 hessian = a.hessian + b.hessian;
+    const bool is_hessian = t.index % 2 != 0;
+    return (is_hessian ? hessian : gradient) +
+           shuffle(t, is_hessian ? gradient : hessian, t.lane ^ 1);
+  }
+
   /// Four neighbouring lanes write two bins of one column, a whole sector of memory, and each reads
   /// another plane first. The cells are left clear, also those of a column that only pads a word.
-  static TW_FN void flush(Thread t, Params p, TW_LOCAL Shared& s, PackedColumn column,
-                          bool overwrites, bool is_counted, i64 factor, Out<Atomic> histogram) {
+  static TW_FN void flush(Thread t, Params p, TW_LOCAL Shared& s, u32 kind, PackedColumn column,
+                          bool overwrites, i64 factor, Out<Atomic> histogram) {
     const u32 is_hessian = t.index % 2;
     const u32 is_odd = t.index / 2 % 2;
-    for (u32 code = t.index / (4 * Columns) * 2 + is_odd; code < max_of(column.codes, 1U);
-         code += Threads / (2 * Columns)) {
+    const u32 codes = max_of(kind == packed ? warp_max(t, column.codes) : column.codes, 1U);
+    for (u32 even = t.index / (4 * Columns) * 2; even < codes; even += Threads / (2 * Columns)) {
+      const u32 code = even + is_odd;
       TW_LOCAL Atomic* cell = s.at + (code * warp_size + t.index / 4 % Columns);
       const u32 first = take_cell(cell + plane_start(2 * is_hessian + is_odd));
       const u32 second = take_cell(cell + plane_start(2 * is_hessian + (is_odd ^ 1)));
       const i64 low = is_odd != 0 ? second : first;
       const i64 high = i32(is_odd != 0 ? first : second);
-      const i64 whole = low + high * (is_hessian != 0 && is_counted ? 1 : 65536);
-      const i64 sum = is_hessian != 0 ? whole * factor : whole;
-      if (column.codes == 0) continue;
+      i64 sum = is_hessian != 0 && kind == counted ? low + high : low + high * 65536;
+      if (kind == packed) sum = sum_of_levels(t, first, second);
+      if (is_hessian != 0) sum *= factor;
+      if (code >= column.codes) continue;
       const Out<Atomic> total = histogram + (u64(column.bin_offset + code) * 2 + is_hessian) * 2;
       if (overwrites) {
         *reinterpret_cast<Out<i64>>(total) = sum;
@@ -191,7 +217,7 @@ struct BuildDenseHistograms {
     Cut at = cuts[t.group / p.team];
     const Cut end = cuts[t.group / p.team + 1];
     if (!is_before(at, end)) return;
-    const bool is_packed = p.levels != 0 && p.levels <= max_packed_levels;
+    const bool is_packed = packs_levels(p);
     const u32 most_rows =
         is_packed ? packed_rows(p.levels) / rows_at_once * rows_at_once * in_flight : u32(max_rows);
     BuiltChild child = children[at.child];
@@ -203,32 +229,33 @@ struct BuildDenseHistograms {
                               next_segment(at, divide_up(p.shape.words, row_lanes * p.team)),
                               Cut{at.child, at.block, at.row + count, 0});
       const bool goes_on = is_before(next, end);
-      const BuiltChild next_child = children[goes_on ? next.child : at.child];
       const u32 own_block = at.block * p.team + t.group % p.team;
       const u32 flushed = own_block * Columns + t.index / 4 % Columns;
       PackedColumn column = {0, 0, 0, 0};
       if (flushed < p.shape.words * word_columns) column = columns[flushed];
       const i32 constant_hessian = p.terms == terms_low_words ? scales[child.tree].constant_hessian
                                                               : i32(p.terms == terms_counts);
+      const u32 kind = is_packed ? packed : constant_hessian != 0 ? counted : halves;
       barrier(t);
       const u32 word = own_block * row_lanes + t.lane % row_lanes;
       if (word < p.shape.words && !skips_tree(p, scales + child.tree)) {
         const In<u64> words = packed_bins + word_start(p.shape, word);
         const In<u32> rows = row_index + child.start + at.row;
         const In<GradientPair> pairs = all_pairs + first_pair(p, child.tree);
-        if (is_packed) {
+        if (kind == packed) {
           add_rows<packed>(t, s, count, p.shape.panel_words, rows, words, pairs);
-        } else if (constant_hessian != 0) {
+        } else if (kind == counted) {
           add_rows<counted>(t, s, count, p.shape.panel_words, rows, words, pairs);
         } else {
           add_rows<halves>(t, s, count, p.shape.panel_words, rows, words, pairs);
         }
       }
+      const BuiltChild next_child = children[goes_on ? next.child : at.child];
       barrier(t);
-      if (is_packed) unpack(t, s);
-      flush(t, p, s, column, at.row == 0 && stop == child.rows && p.terms != terms_high_words,
-            constant_hessian != 0,
-            constant_hessian != 0 ? constant_hessian : hessian_factor(p, scales + child.tree),
+      const bool overwrites = at.row == 0 && stop == child.rows && p.terms != terms_high_words;
+      const i64 factor =
+          constant_hessian != 0 ? constant_hessian : hessian_factor(p, scales + child.tree);
+      flush(t, p, s, kind, column, overwrites, factor,
             pool + u64(child.histogram) * p.total_bins * 4);
       if (!goes_on) return;
       at = next;

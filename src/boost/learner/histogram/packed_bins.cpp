@@ -126,8 +126,13 @@ std::vector<PackedColumn> packed_columns(const Layout& layout, std::span<const u
   return columns;
 }
 
-PackedShape packed_shape(u32 rows, u32 columns) {
+bool wants_wide_panels(const Layout& layout, const Parameters& parameters) {
+  return parameters.use_quantized_grad && layout.columns() >= 256;
+}
+
+PackedShape packed_shape(u32 rows, u32 columns, bool is_wide) {
   const u32 words = divide_up<u32>(columns, word_columns);
+  if (is_wide && words > 4) return {rows, words, 8, 0};
   return {rows, words, words > 2 ? 4 : std::max(words, 1U), 0};
 }
 
@@ -138,15 +143,16 @@ void pack_bins(Queue& queue, PackedShape shape, Span<const PackedColumn> columns
   launch<PackBins>(queue, {items, codes.size(), shape}, columns, codes, words);
 }
 
-void PackedBins::select_features(std::span<const u32> features, bool has_large_nodes) {
+void PackedBins::select_features(std::span<const u32> features, bool has_large_nodes,
+                                 bool is_wide) {
   const bool is_cpu = queue_.capabilities().runs_cpu_loops;
   const bool shares_bytes = is_cpu && has_large_nodes;
   std::vector<u32> sources = columns_to_pack(*table_.layout, features);
-  if (sources == sources_ && shares_bytes == shares_bytes_) return;
+  if (sources == sources_ && shares_bytes == shares_bytes_ && is_wide == is_wide_) return;
   std::vector<PackedColumn> columns = packed_columns(*table_.layout, sources);
   const u32 bytes = shares_bytes ? share_bytes(columns) : u32(sources.size());
   const PackedShape shape =
-      is_cpu ? cpu_shape(table_.rows, bytes) : packed_shape(table_.rows, bytes);
+      is_cpu ? cpu_shape(table_.rows, bytes) : packed_shape(table_.rows, bytes, is_wide);
   const u64 panels = divide_up(shape.words, shape.panel_words);
   // The last word of an unpadded row is read whole.
   const u64 size =
@@ -161,6 +167,7 @@ void PackedBins::select_features(std::span<const u32> features, bool has_large_n
   pack_bins(queue_, shape, columns_, table_.codes, words_);
   sources_ = std::move(sources);
   shares_bytes_ = shares_bytes;
+  is_wide_ = is_wide;
   shape_ = shape;
 }
 

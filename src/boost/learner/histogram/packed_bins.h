@@ -5,6 +5,7 @@
 
 #include "boost/data/binned_table.h"
 #include "boost/learner/histogram/packed_bins.kernel.h"
+#include "boost/parameters.h"
 #include "runtime/queue.h"
 
 namespace tanglewood::boost {
@@ -20,7 +21,10 @@ struct PackedView {
 std::vector<u32> columns_to_pack(const Layout& layout, std::span<const u32> features);
 /// Padded to whole words.
 std::vector<PackedColumn> packed_columns(const Layout& layout, std::span<const u32> sources);
-PackedShape packed_shape(u32 rows, u32 columns);
+/// Memory is fetched two sectors at a time. Sums of levels are fast enough for that to matter, and
+/// on a wide table to be worth more padding.
+bool wants_wide_panels(const Layout& layout, const Parameters& parameters);
+PackedShape packed_shape(u32 rows, u32 columns, bool is_wide = false);
 /// How far apart the rows of a panel lie.
 inline std::size_t row_bytes(PackedShape shape) {
   return shape.unpadded_bytes != 0 ? shape.unpadded_bytes : shape.panel_words * sizeof(u64);
@@ -35,7 +39,7 @@ class PackedBins {
 
   /// A CPU sums columns that share a byte at the cost of one, and then separates their bins. That
   /// pays only in large nodes.
-  void select_features(std::span<const u32> features, bool has_large_nodes);
+  void select_features(std::span<const u32> features, bool has_large_nodes, bool is_wide = false);
 
   /// Frees the copy until features are next selected.
   void release() {
@@ -51,6 +55,7 @@ class PackedBins {
   const BinnedTable& table_;
   std::vector<u32> sources_;
   bool shares_bytes_ = false;
+  bool is_wide_ = false;
   PackedShape shape_{table_.rows, 0, 1, 0};
   Array<PackedColumn> columns_;
   Array<u64> words_;

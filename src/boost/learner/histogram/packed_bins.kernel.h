@@ -1,5 +1,6 @@
 // Histograms gather whole rows, so they read a row-major copy of the columns. Eight columns make a
-// word. A panel holds up to four words of every row, which is one sector of memory a row.
+// word. A panel holds up to four words of every row, which is one sector of memory a row,
+// or eight if it is *wide*.
 // A CPU reads longer lines, and its panels hold up to eight. There, columns of few codes may share
 // a byte, and a lone panel's rows may end within a word.
 #pragma once
@@ -24,7 +25,7 @@ struct PackedColumn {
 struct PackedShape {
   u32 rows;
   u32 words;           // in a whole row
-  u32 panel_words;     // on a GPU 1, 2 or 4
+  u32 panel_words;     // on a GPU 1, 2, 4 or 8
   u32 unpadded_bytes;  // of a row of a CPU's lone panel, or 0 if it takes whole words
 };
 
@@ -56,7 +57,7 @@ struct PackBins {
 
   static TW_FN void item(u64 i, Params p, In<PackedColumn> columns, In<u8> codes,
                          Out<u64> packed_bins) {
-    const u32 shift = p.shape.panel_words / 2;
+    const u32 shift = count_ones(p.shape.panel_words - 1);
     const u32 panel_items = divide_up<u32>(p.shape.rows, item_rows) << shift;
     const u32 panel = u32(i / panel_items);
     const u32 within = u32(i - u64(panel) * panel_items);

@@ -44,8 +44,8 @@ TW_FN Cut next_segment(Cut cut, u32 column_blocks) {
 /// last group's cut is the end of the line, so its `child` is the length of the list.
 struct SliceHistograms {
   TW_KERNEL(256)
-  /// A segment costs as much as this many rows besides its own. None is cut near its ends.
-  enum : u32 { segment_cost = 1536, min_piece = 128, count_shift = 48 };
+  /// No segment is cut near its ends.
+  enum : u32 { min_piece = 128, count_shift = 48 };
 
   struct Params {
     u32 trees;
@@ -57,7 +57,7 @@ struct SliceHistograms {
     u32 block_columns;
     u32 packed_columns;
     u32 total_bins;
-    u32 unused;
+    u32 segment_cost;  // besides its own rows, a segment costs as much as this many
   };
 
   struct Shared {
@@ -95,21 +95,23 @@ struct SliceHistograms {
   }
   static TW_FN u32 children_in(u64 sum) { return u32(sum >> count_shift); }
   static TW_FN u64 rows_in(u64 sum) { return sum & ((1UL << count_shift) - 1); }
-  static TW_FN u64 cost_of(u64 sum) { return rows_in(sum) + u64(children_in(sum)) * segment_cost; }
+  static TW_FN u64 cost_of(Params p, u64 sum) {
+    return rows_in(sum) + u64(children_in(sum)) * p.segment_cost;
+  }
 
   /// `offset` is from the start of the child's first segment.
-  static TW_FN void cut_child(TW_LOCAL Shared& s, BuiltChild child, u32 index, u64 offset,
+  static TW_FN void cut_child(Params p, TW_LOCAL Shared& s, BuiltChild child, u32 index, u64 offset,
                               u64 slice_cost, u32 column_blocks) {
-    const u64 length = u64(child.rows) + segment_cost;
+    const u64 length = u64(child.rows) + p.segment_cost;
     const Cut start = {index, u32(offset / length), 0, 0};
     const u64 within = offset - start.block * length;
-    const u64 first_cut = segment_cost + min_piece;
+    const u64 first_cut = p.segment_cost + min_piece;
     if (within < first_cut) {
       s.cut = start;
     } else if (within + min_piece > length) {
       s.cut = next_segment(start, column_blocks);
     } else {
-      s.cut = Cut{index, start.block, u32(within - segment_cost), 0};
+      s.cut = Cut{index, start.block, u32(within - p.segment_cost), 0};
       const u32 step = u32(min_of(slice_cost, length));
       s.histogram = child.histogram;
       s.share = u32(within - first_cut) / step;
@@ -140,16 +142,16 @@ struct SliceHistograms {
 
     const u32 column_blocks = divide_up(p.packed_columns, p.block_columns);
     const u64 slice_cost = max_of<u64>(
-        divide_up<u64>(cost_of(total) * column_blocks, max_of(p.slices, 1U)), p.min_slice_cost);
+        divide_up<u64>(cost_of(p, total) * column_blocks, max_of(p.slices, 1U)), p.min_slice_cost);
     const u64 place = t.group * slice_cost;
     u64 earlier = 0;
     for (u32 base = group_size;; base += group_size) {
       const u64 before = earlier + sums.before;
-      const u64 offset = place - cost_of(before) * column_blocks;
+      const u64 offset = place - cost_of(p, before) * column_blocks;
       child.rows_before = rows_in(before);
       if (child.histogram != absent && t.group == p.slices) children[children_in(before)] = child;
-      if (offset < cost_of(term_of(child)) * column_blocks) {
-        cut_child(s, child, children_in(before), offset, slice_cost, column_blocks);
+      if (offset < cost_of(p, term_of(child)) * column_blocks) {
+        cut_child(p, s, child, children_in(before), offset, slice_cost, column_blocks);
       }
       if (base >= count) break;
       earlier += sums.total;

@@ -118,13 +118,6 @@ TW_FN SplitSums sides_of(FeatureScreen screen, i64 gradient, i64 hessian) {
                    f32(screen.whole.hessian - hessian)};
 }
 
-/// `by_bins` is the sum of the scanned bins' estimates, which a search of levels does not use.
-TW_FN CountEstimate scanned_count(SplitParams p, FeatureScreen screen, SplitSums sides,
-                                  CountEstimate by_bins) {
-  if (p.hessian_step == 0) return by_bins;
-  return estimate_count(screen, sides.scanned_hessian);
-}
-
 TW_FN f32 screened_score(ScreenParams params, SplitSums sides) {
   return TW_DIVIDE(sides.scanned_gradient * sides.scanned_gradient,
                    sides.scanned_hessian + params.l2) +

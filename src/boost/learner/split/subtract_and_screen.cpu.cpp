@@ -1,6 +1,5 @@
 #include "boost/learner/split/subtract_and_screen.cpu.h"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
@@ -105,7 +104,9 @@ GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pas
       upward ? HistogramBin{}
              : HistogramBin{whole.gradient - sum.gradient, whole.hessian - sum.hessian};
   std::array<std::array<f32, max_screened_bins>, 4> sides;
-  const std::size_t counted = params.hessian_step == 0 ? count : 0;  // see `scanned_count`
+  // With levels, rows are estimated from the sums, and not bin by bin.
+  const bool has_levels = params.hessian_step != 0;
+  const std::size_t counted = has_levels ? 0 : count;
   std::array<f32, max_screened_bins> added;
   const auto round_all = [&](const auto& number, const auto& round) {
     const auto round_sides = [&](const u64* prefixes, i64 start, i64 total, f32* left, f32* right) {
@@ -145,7 +146,7 @@ GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pas
   u32 total_rows = 0;
 #pragma GCC unroll 8
   for (std::size_t at = 0; at < counted; ++at) total_rows += std::exchange(rows[at], total_rows);
-  std::fill(rows.begin() + counted, rows.begin() + count + 1, total_rows);
+  rows[count] = total_rows;
   const u32 first_rows = upward ? 0 : u32(screen.rows) - total_rows - slack;
 
   const SplitParams p = params;
@@ -153,9 +154,9 @@ GainBounds screen_pass(const SplitParams& params, FeatureScreen screen, Pass pas
     return SplitSums{sides[0][at], sides[1][at], sides[2][at], sides[3][at]};
   };
   const auto bounds_at = [&](std::size_t at) {
-    const CountEstimate by_bins{first_rows + rows[at + offset], slack};
-    return split_gain_bounds(p, screen, sums_at(at),
-                             scanned_count(p, screen, sums_at(at), by_bins));
+    const CountEstimate scanned = has_levels ? estimate_count(screen, sides[1][at])
+                                             : CountEstimate{first_rows + rows[at + offset], slack};
+    return split_gain_bounds(p, screen, sums_at(at), scanned);
   };
   // One side only grows and the other only shrinks, so every split between two that are certainly
   // valid is so too, and both its bounds are its score.

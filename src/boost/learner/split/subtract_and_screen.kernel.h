@@ -136,8 +136,8 @@ struct SubtractAndScreen {
   }
 
   /// A lane takes a run of steps, so that the warp needs only one prefix sum. A step that adds
-  /// nothing only repeats the split before it.
-  template <u32 Steps>
+  /// nothing only repeats the split before it. With levels, rows are estimated from that sum.
+  template <u32 Steps, bool HasLevels>
   static TW_FN GainBounds screen_pass(Thread t, Params p, FeatureScreen screen, Pass pass,
                                       TW_LOCAL HistogramBin* bins) {
     u32 rows[Steps];
@@ -147,15 +147,18 @@ struct SubtractAndScreen {
     TW_UNROLL
     for (u32 k = 0; k < Steps; ++k) {
       const HistogramBin next = bin_at(bins, pass, t.lane * Steps + k);
-      const CountEstimate more = estimate_count(screen, f32(next.hessian));
-      estimate = CountEstimate{estimate.min_count + more.min_count, estimate.slack + more.slack};
+      if (!HasLevels) {
+        const CountEstimate more = estimate_count(screen, f32(next.hessian));
+        estimate = CountEstimate{estimate.min_count + more.min_count, estimate.slack + more.slack};
+      }
       signs |= next.hessian;
       own = HistogramBin{own.gradient + next.gradient, own.hessian + next.hessian};
       rows[k] = estimate.min_count;
     }
     HistogramBin sums = {warp_running_sum(t, own.gradient), warp_running_sum(t, own.hessian)};
-    const u32 rows_before = warp_running_sum(t, estimate.min_count) - estimate.min_count;
-    const u32 slack = warp_sum(t, estimate.slack);
+    const u32 rows_before =
+        HasLevels ? 0U : warp_running_sum(t, estimate.min_count) - estimate.min_count;
+    const u32 slack = HasLevels ? 0U : warp_sum(t, estimate.slack);
     warp_barrier(t);  // the bins are read again, which spares the registers that would hold them
     if (!sums_stay_in_range(screen.whole.hessian, sums.hessian, signs < 0))
       return unknown_gain_bounds();
@@ -166,11 +169,18 @@ struct SubtractAndScreen {
       const HistogramBin next = bin_at(bins, pass, t.lane * Steps + k);
       sums = HistogramBin{sums.gradient + next.gradient, sums.hessian + next.hessian};
       const SplitSums sides = sides_of(screen, sums.gradient, sums.hessian);
-      const CountEstimate count =
-          scanned_count(p, screen, sides, CountEstimate{rows_before + rows[k], slack});
+      const CountEstimate count = HasLevels ? estimate_count(screen, sides.scanned_hessian)
+                                            : CountEstimate{rows_before + rows[k], slack};
       best = max_bounds(best, split_gain_bounds(p, screen, sides, count));
     }
     return best;
+  }
+
+  template <bool HasLevels>
+  static TW_FN GainBounds screen_any_pass(Thread t, Params p, FeatureScreen screen, Pass pass,
+                                          TW_LOCAL HistogramBin* bins) {
+    if (pass.steps <= 2 * warp_size) return screen_pass<2, HasLevels>(t, p, screen, pass, bins);
+    return screen_pass<max_screened_bins / warp_size, HasLevels>(t, p, screen, pass, bins);
   }
 
   static TW_FN GainBounds feature_gain_bounds(Thread t, Params p, FeatureScreen screen,
@@ -185,11 +195,10 @@ struct SubtractAndScreen {
     GainBounds best = {0.0F, 0.0F};
     for (u32 upward = 0; upward < pass_count(feature); ++upward) {
       const Pass pass = start_pass(feature, upward);
-      if (pass.steps <= 2 * warp_size) {
-        best = max_bounds(best, screen_pass<2>(t, p, screen, pass, bins));
+      if (p.hessian_step != 0) {
+        best = max_bounds(best, screen_any_pass<true>(t, p, screen, pass, bins));
       } else {
-        best =
-            max_bounds(best, screen_pass<max_screened_bins / warp_size>(t, p, screen, pass, bins));
+        best = max_bounds(best, screen_any_pass<false>(t, p, screen, pass, bins));
       }
     }
     best = GainBounds{warp_max(t, best.upper), warp_max(t, best.lower)};
