@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <bit>
 #include <cstring>
 #include <memory>
 #include <span>
@@ -194,7 +193,8 @@ class PanelSummer {
   }
 
   void add_levels(const u32* rows, u32 count, i64 step, Scratch& scratch) const {
-    const u32 most = std::bit_floor(packed_rows(levels_));
+    u32 most = packed_rows(levels_);
+    if (most > block) most -= most % block;
     for (u32 done = 0; done < count; done += most) {
       for (u32 k = 0; k < words_ * word_columns; ++k) {
         std::fill_n(scratch.level_bins[k].begin(), codes_[k], 0);
