@@ -30,6 +30,19 @@ void check_derivatives(const char* name, std::span<const f32> values, u64 rows, 
   fail("the objective gave a ", name, " of ", *bad, " for row ", (bad - values.begin()) % rows);
 }
 
+/// Only growing a tree needs this, so any model can be refitted.
+void check_levels(const Parameters& p) {
+  if (p.use_quantized_grad && (p.num_grad_quant_bins < 2 || p.num_grad_quant_bins > 256)) {
+    fail("num_grad_quant_bins must be from 2 to 256, but is ", p.num_grad_quant_bins);
+  }
+  // The other methods bound a leaf by the values of its neighbours.
+  if (Learner::renews_leaves(p) && p.monotone_constraints_method != "basic" &&
+      std::ranges::any_of(p.monotone_constraints, [](int direction) { return direction != 0; })) {
+    fail("quant_train_renew_leaf would break the constraints of monotone_constraints_method=",
+         p.monotone_constraints_method, ": use basic");
+  }
+}
+
 }  // namespace
 
 void CustomGradients::check(u64 rows, u32 outputs) const {
@@ -170,6 +183,7 @@ bool Trainer::train_round(const std::optional<CustomGradients>& custom) {
     check_on_all_workers(training().data().targets().shard.collective.get(),
                          [&] { custom->check(training().data().rows(), outputs()); });
   }
+  check_levels(parameters_);
   refresh_objective();
   refresh_forced_splits();
   GrowthHistory history = history_.copied(*queue_);  // for a round that throws to leave no trace

@@ -36,18 +36,6 @@ void check_linear_trees(const Parameters& p, const Dataset& data) {
   }
 }
 
-void check_levels(const Parameters& p) {
-  if (p.use_quantized_grad && (p.num_grad_quant_bins < 2 || p.num_grad_quant_bins > 256)) {
-    fail("num_grad_quant_bins must be from 2 to 256, but is ", p.num_grad_quant_bins);
-  }
-  // The other methods bound a leaf by the values of its neighbours.
-  if (Learner::renews_leaves(p) && !p.monotone_constraints.empty() &&
-      p.monotone_constraints_method != "basic") {
-    fail("quant_train_renew_leaf would break the constraints of monotone_constraints_method=",
-         p.monotone_constraints_method, ": use basic");
-  }
-}
-
 void check_compatible(const Parameters& p, const Dataset& data, const Objective* objective) {
   const auto check_length = [&](const char* name, std::size_t length) {
     if (length == 0 || length == data.features().size()) return;
@@ -59,7 +47,6 @@ void check_compatible(const Parameters& p, const Dataset& data, const Objective*
   check_length("cegb_penalty_feature_lazy", p.cegb_penalty_feature_lazy.size());
   check_interaction_constraints(data.layout(), p);
   check_linear_trees(p, data);
-  check_levels(p);
   if (objective != nullptr && objective->renews_leaves() && !p.monotone_constraints.empty()) {
     fail("Cannot use ``monotone_constraints`` in ", p.objective, " objective");
   }

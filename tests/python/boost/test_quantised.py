@@ -75,11 +75,12 @@ def test_a_wide_table_gives_the_bits_of_the_cpu(device, on_cpu):
 
 @pytest.mark.parametrize("levels", [2, 4, 63, 64, 256])
 def test_sums_of_the_highest_levels_do_not_overflow(device, levels):
-    side = np.arange(300_000) % 3 == 0
+    third = 100_000 if device == "cpu" else 3_000_000  # a GPU shares the rows among many groups
+    side = np.arange(3 * third) % 3 == 0
     hessians = np.r_[0, np.ones(len(side) - 1)]
     params = NEAREST | {"num_grad_quant_bins": levels, "device": device, "enable_bundle": False}
     model = tree_from(np.c_[side, ~side] + 1.0, np.where(side, -1.0, 1.0), hessians, **params)
-    assert_agree(model.predict([[2, 1], [1, 2]]), np.array([100_000 / 99_999, -1]), 1e-7)
+    assert_agree(model.predict([[2, 1], [1, 2]]), np.array([third / (third - 1), -1]), 1e-7)
 
 
 def test_stochastic_rounding_keeps_the_mean_of_small_gradients(device):
@@ -200,3 +201,10 @@ def test_what_cannot_work_is_named(more, message):
     with pytest.raises(LightGBMError, match=message):
         fit(*table(0, 100), **LEVELS | more)
     assert fit(*table(0, 100), 1, **more).num_trees() == 1
+
+
+def test_a_model_is_refitted_whatever_its_levels():
+    X, y = table(0, 300)
+    theirs = fit(X, y, 2, lightgbm, **LEVELS, num_grad_quant_bins=300)
+    ours = boost.Booster(model_str=theirs.model_to_string())
+    assert_agree(ours.refit(X, -y).predict(X), theirs.refit(X, -y).predict(X))

@@ -1,6 +1,6 @@
 // `use_quantized_grad` rounds each gradient and hessian to one of a few levels, as LightGBM does.
 // A row's pair then holds the two levels. A bin holds the sum of its hessian levels times a *step*
-// of 24 bits, so that its unit is still a power of two, and sums of hessians never round.
+// of 24 bits, so that its unit is still a power of two, and sums of under 2^28 levels are exact.
 #pragma once
 
 #include "boost/learner/histogram/quantise.kernel.h"
