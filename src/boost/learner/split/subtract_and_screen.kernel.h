@@ -169,8 +169,8 @@ struct SubtractAndScreen {
       const HistogramBin next = bin_at(bins, pass, t.lane * Steps + k);
       sums = HistogramBin{sums.gradient + next.gradient, sums.hessian + next.hessian};
       const SplitSums sides = sides_of(screen, sums.gradient, sums.hessian);
-      const CountEstimate count = HasLevels ? estimate_count(screen, sides.scanned_hessian)
-                                            : CountEstimate{rows_before + rows[k], slack};
+      CountEstimate count = {rows_before + rows[k], slack};
+      if (HasLevels) count = estimate_count(screen, sides.scanned_hessian);
       best = max_bounds(best, split_gain_bounds(p, screen, sides, count));
     }
     return best;
