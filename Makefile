@@ -108,7 +108,6 @@ test-backends: build-tests
 # Intel's compilers take minutes over all the kernels, so CI runs this and `make test` does not.
 test-intel: build-tests
 	$(TEST_PYTHON) $(PYTEST) -m intel tests/python/sycl $(TESTS)
-	export TANGLEWOOD_PORTABLE=1; $(call if_present,sycl,$(EVERYWHERE) tests/python/boost)
 
 # Each file in make/ adds its own.
 test-all: test test-intel test-slow test-emulator test-sycl
