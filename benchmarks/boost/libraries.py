@@ -64,6 +64,9 @@ class LightGBMLike:
     def explain(self, model: Any, x: Any) -> np.ndarray:
         return model.predict(x, pred_contrib=True, **self.where)
 
+    def interactions(self, model: Any, x: Any) -> np.ndarray:
+        return model.predict(x, pred_interactions=True, **self.where)
+
 
 class Falcata(LightGBMLike):
     """A fork of LightGBM for CUDA. It predicts on the CPU, unless cuML is installed."""
@@ -158,6 +161,9 @@ class XGBoost:
 
     def explain(self, model: Any, x: Any) -> np.ndarray:
         return model.predict(self.api.DMatrix(self._upload(x)), pred_contribs=True)
+
+    def interactions(self, model: Any, x: Any) -> np.ndarray:
+        return model.predict(self.api.DMatrix(self._upload(x)), pred_interactions=True)
 
 
 Library = LightGBMLike | XGBoost

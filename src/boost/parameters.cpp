@@ -10,6 +10,7 @@
 #include <variant>
 
 #include "boost/log.h"
+#include "boost/objective/loss.h"
 #include "boost/parameter_stages.h"
 #include "boost/random.h"
 #include "boost/synonyms.h"
@@ -199,6 +200,7 @@ void derive_seeds(Parameters& p) {
 }
 
 void derive_implied_values(Parameters& p) {
+  if (p.alpha.empty()) fail("Parameter alpha needs at least one value");
   if (p.metric.empty()) p.metric = {canonical_value("metric", p.objective).value()};
   Texts distinct;
   for (const Text& name : p.metric) {
@@ -255,26 +257,41 @@ void Parameters::update(const Settings& settings) {
   *this = std::move(next);
 }
 
-void Parameters::check_for_training() const {
-  const bool many = objective.starts_with("multiclass") || (objective == "custom" && num_class > 1);
+bool measures_classes(const std::string& metric) {
+  return metric.starts_with("multi_") || metric == "auc_mu";
+}
+
+void Parameters::check_for_training(unsigned label_columns) const {
+  const Loss loss = Loss::of(*this, label_columns);
+  const bool many = loss.has_classes() || (loss.is_custom() && num_class > 1 && label_columns == 1);
   if (many && num_class < 2) {
     fail("Number of classes should be specified and greater than 1 for multiclass training");
   }
-  if (!many && num_class != 1) {
+  if (num_class != 1 && u32(num_class) != loss.outputs) {
     fail("Number of classes must be 1 for non-multiclass training, but num_class=", num_class,
          " with objective=", objective);
   }
   for (const Text& name : metric) {
-    if (name != "custom" && many != (name.starts_with("multi_") || name == "auc_mu")) {
+    const bool suits_any = name == "custom" || (loss.is_custom() && name.ends_with("_nll"));
+    if (!suits_any && many != measures_classes(name)) {
       fail("Multiclass objective and metrics don't match: objective=", objective,
            ", metric=", name);
     }
+  }
+  if (label_columns > 1 && bagging_freq > 0 && objective == "binary" &&
+      std::min(pos_bagging_fraction, neg_bagging_fraction) < 1) {
+    fail("pos_bagging_fraction and neg_bagging_fraction need one column of labels");
   }
   const bool bags = bagging_freq > 0 && bagging_fraction < 1;
   if (boosting == "rf" && data_sample_strategy == "bagging" && !bags && feature_fraction == 1) {
     fail("boosting=rf would grow the same tree again and again: set feature_fraction below 1, or ",
          "bagging_fraction below 1 with bagging_freq above 0");
   }
+}
+
+bool Parameters::counts_exactly() const {
+  return exact_leaf_counts || Loss{objective}.is_distribution() ||
+         (objective == "aft" && aft_loss_distribution == "extreme");
 }
 
 Settings Parameters::saved(bool with_unsaved) const {
@@ -307,8 +324,9 @@ std::span<const ParameterInfo> parameter_table() {
     const boost::Parameters defaults;
     std::vector<ParameterInfo> all;
     for (const boost::Row& row : boost::rows) {
-      all.push_back({row.name, row.type, boost::as_text(defaults, row), row.accepted,
-                     boost::split(row.aliases, ' '), row.use, row.stage, row.description});
+      all.push_back({row.name, row.type == "DoubleOrList" ? "double" : row.type,
+                     boost::as_text(defaults, row), row.accepted, boost::split(row.aliases, ' '),
+                     row.use, row.stage, row.description});
     }
     return all;
   }();

@@ -32,6 +32,12 @@ constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
         kullback_leibler kldiv
         ndcg lambdarank rank_xendcg xendcg xe_ndcg xe_ndcg_mart xendcg_mart
         map mean_average_precision
+        normal_nll normal
+        lognormal_nll lognormal
+        negative_binomial_nll negative_binomial
+        cox_nll cox cox-nloglik
+        aft_nll aft aft-nloglik
+        concordance c_index
         custom none null na)"},
     {"boosting", "gbdt gbrt \n rf random_forest"},
     {"tree_learner", "feature feature_parallel \n data data_parallel \n voting voting_parallel"},

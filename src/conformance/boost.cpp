@@ -104,6 +104,31 @@ void check_predictions(const Booster& booster, const Sample& sample, const Param
   expect_close("sums of contributions", totals, scores, 1e-6);
 }
 
+/// Its lines add up to the contributions.
+void check_interactions(const Booster& booster, const Sample& sample,
+                        const Parameters& parameters) {
+  const Matrix few = Matrix::dense({sample.values.data(), value_f64}, 5, columns, columns, 1);
+  const Predictions pairs = booster.predict(few, PredictType::interaction, {}, parameters);
+  const Predictions singles = booster.predict(few, PredictType::contribution, {}, parameters);
+  std::vector<f64> sums(singles.rows * singles.columns);
+  for (std::size_t i = 0; i < pairs.rows * pairs.columns; ++i) {
+    sums[i / (columns + 1)] += pairs.values[i];
+  }
+  expect_close("sums of interactions", sums, std::span(singles.values.get(), sums.size()), 1e-9);
+}
+
+/// Every third time is censored. A second column of labels lacks every fourth row.
+void set_labels(Dataset& data, const Sample& sample, const Parameters& parameters, u32 count) {
+  std::vector<f32> labels = sample.labels;
+  for (u32 row = 0; row < rows; ++row) {
+    if (parameters.objective == "cox" || parameters.objective == "aft") {
+      labels[row] = (labels[row] + 1) * (row % 3 == 0 ? -1.0F : 1.0F);
+    }
+    if (count == 2) labels.push_back(row % 4 == 0 ? NAN : f32(sample.values[u64{row} * columns]));
+  }
+  data.set_labels(labels, count);
+}
+
 /// FNV-1a.
 u32 fingerprint(std::string_view text) {
   return std::accumulate(text.begin(), text.end(), 2166136261U,
@@ -112,7 +137,7 @@ u32 fingerprint(std::string_view text) {
 
 /// `expected` is the fingerprint of the trees, metrics and predictions that a CPU gives.
 void check(const Queue& queue, u32 classes, u32 expected, Settings settings,
-           f32 first_weight_factor = 1) {
+           f32 first_weight_factor = 1, u32 label_columns = 1) {
   Sample sample(classes);
   sample.weights[0] *= first_weight_factor;
   const std::string device = concat(queue.device().backend, ':', queue.device().index);
@@ -125,7 +150,7 @@ void check(const Queue& queue, u32 classes, u32 expected, Settings settings,
                                    {"verbosity", "-1"}});
   const Parameters parameters = parse_parameters(settings);
   const auto data = std::make_shared<Dataset>(sample.matrix(), categorical, parameters);
-  data->set_labels(sample.labels);
+  set_labels(*data, sample, parameters, label_columns);
   if (parameters.objective != "regression_l1") data->set_weights(sample.weights);
   data->set_query_sizes(std::vector<i64>{20, 40, rows - 60});
   if (parameters.lambdarank_position_bias_regularization > 0) {
@@ -146,6 +171,7 @@ void check(const Queue& queue, u32 classes, u32 expected, Settings settings,
     for (const MetricValue& measured : trainer.evaluate(1)) numbers.push_back(measured.value);
   });
   check_predictions(booster, sample, parameters);
+  if (label_columns > 1) check_interactions(booster, sample, parameters);
   const Predictions linked =
       booster.predict(sample.matrix(), PredictType::prediction, {}, parameters);
   numbers.insert(numbers.end(), linked.values.get(), linked.values.get() + rows);
@@ -168,6 +194,25 @@ const Conformance percentiles("boost/percentiles", [](Queue& queue) {
   check(queue, 50, 4282360259U,
         {{"objective", "l1"}, {"max_bin", "400"}, {"min_data_in_bin", "1"}});
   check(queue, 50, 590401684U, {{"objective", "quantile"}, {"enable_bundle", "false"}});
+});
+
+const Conformance many_outputs("boost/many outputs", [](Queue& queue) {
+  check(queue, 50, 1639959635U,
+        {{"objective", "l1"}, {"bagging_fraction", "0.8"}, {"bagging_freq", "1"}}, 1, 2);
+});
+
+const Conformance quantiles("boost/quantiles", [](Queue& queue) {
+  check(queue, 50, 3670724226U, {{"objective", "quantile"}, {"alpha", "0.45,0.55"}});
+});
+
+const Conformance distributions("boost/distributions", [](Queue& queue) {
+  check(queue, 50, 3535057606U, {{"objective", "normal"}});
+  check(queue, 50, 967602815U, {{"objective", "negative_binomial"}});
+});
+
+const Conformance survival("boost/survival", [](Queue& queue) {
+  check(queue, 50, 498152886U, {{"objective", "cox"}, {"metric", "cox,concordance"}});
+  check(queue, 50, 697937252U, {{"objective", "aft"}});
 });
 
 const Conformance binary("boost/binary", [](Queue& queue) {

@@ -32,6 +32,9 @@ enum class PredictType : std::uint8_t {
   prediction,    ///< (rows, outputs), after the objective's link function.
   raw_score,     ///< (rows, outputs): the sums of the leaves.
   contribution,  ///< (rows, outputs * (features + 1)): SHAP values, and then the expected value.
+  /// (rows, outputs * (features + 1) * (features + 1)): SHAP interaction values. Each line of an
+  /// output's matrix adds up to a contribution.
+  interaction,
 };
 
 struct PredictOptions {
@@ -99,7 +102,8 @@ struct TrainOptions {
 };
 
 /// An ensemble of trees, with its data sets while it trains. A round has a tree for each output,
-/// and there is an output for each class, or else one.
+/// and there is an output for each class, column of labels or quantile, two for a distribution, or
+/// else one.
 ///
 /// Threads may share a booster: predictions run concurrently, and other calls are serialised. One
 /// that was moved from can only be assigned to or destroyed.
@@ -151,6 +155,10 @@ class TANGLEWOOD_API Booster {
   EvalResults evaluate(std::size_t set, std::span<const Metric> metrics = {});
   /// (outputs, rows): the predictions for a set, which training keeps up to date.
   std::vector<double> dataset_predictions(std::size_t set);
+  /// (outputs, rows): what `predict` would give for the rows of any data set with the training
+  /// set's bins, such as a fold's held-out rows. It uses the initial model, from whose scores the
+  /// set must then start, and the first `rounds` rounds after it; 0 is all.
+  std::vector<double> dataset_predictions(const Dataset& data, std::int64_t rounds = 0);
 
   /// Writes the model with the state of its run, which began after the `begin` rounds of the
   /// initial model and has had these results. A failure leaves an older file whole.
@@ -186,6 +194,12 @@ class TANGLEWOOD_API Booster {
   [[nodiscard]] Predictions<std::int32_t> predict_leaves(const Matrix& features,
                                                          RoundRange rounds = {},
                                                          const Parameters& parameters = {}) const;
+  /// (rows, alphas): quantiles of each row's distribution, for the objectives `normal`, `lognormal`
+  /// and `negative_binomial`. `alphas` rise strictly, from above 0 to below 1.
+  [[nodiscard]] Predictions<double> predict_quantiles(const Matrix& features,
+                                                      std::span<const double> alphas,
+                                                      RoundRange rounds = {},
+                                                      const Parameters& parameters = {}) const;
   /// Contributions at a cost that does not grow with the width of a sparse matrix.
   [[nodiscard]] UsedContributions predict_used_contributions(
       const Matrix& features, RoundRange rounds = {}, const Parameters& parameters = {}) const;

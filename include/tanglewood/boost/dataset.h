@@ -68,7 +68,7 @@ class TANGLEWOOD_API Dataset {
                                      const Parameters& parameters = {}) const;
   [[nodiscard]] Dataset create_valid(const Batches& features,
                                      const Parameters& parameters = {}) const;
-  /// These rows, with their labels, weights, initial scores and queries.
+  /// These rows, with their labels and other fields.
   [[nodiscard]] Dataset subset(std::span<const std::uint32_t> rows) const;
   /// This data set with the features of another, of as many rows, after its own.
   [[nodiscard]] Dataset with_features_from(const Dataset& other) const;
@@ -99,7 +99,18 @@ class TANGLEWOOD_API Dataset {
 
   /// (rows,). They are 0 until set.
   void set_labels(std::span<const float> labels);
+  /// (columns, rows): a label for each output, where NaN is one that a row lacks.
+  void set_label_columns(std::span<const float> labels, std::size_t columns);
+  /// (label_columns(), rows)
   [[nodiscard]] std::span<const float> labels() const;
+  [[nodiscard]] std::size_t label_columns() const;
+
+  /// (rows,): for survival, the bounds of each row's time. They are equal if its event was seen,
+  /// and the upper one is infinite if that was still to come.
+  void set_label_lower_bounds(std::span<const float> bounds);
+  [[nodiscard]] std::span<const float> label_lower_bounds() const;
+  void set_label_upper_bounds(std::span<const float> bounds);
+  [[nodiscard]] std::span<const float> label_upper_bounds() const;
 
   /// (rows,): how much each row counts.
   void set_weights(std::span<const float> weights);

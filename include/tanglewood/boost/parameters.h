@@ -68,6 +68,7 @@ struct ParameterInfo {
 
   std::string_view name;
   /// "bool", "int", "double" or "Text", or a list: "Ints", "Doubles", "Texts" or "IntLists".
+  /// `alpha` is a "double" that may also be a list.
   std::string_view type;
   std::string default_value;
   /// An interval, choices between bars, or empty for any value.

@@ -13,7 +13,7 @@ namespace tanglewood::gbdt {
 /// no lock, so any number of threads may share one. Features that a row lacks count as 0.
 class TANGLEWOOD_API RowPredictor {
  public:
-  /// Copies the trees, so later changes to the booster do not reach it. Throws for contributions.
+  /// Copies the trees, so later changes to the booster do not reach it. Throws for SHAP values.
   explicit RowPredictor(const Booster& booster, const PredictOptions& options = {});
 
   /// How many results a row has.

@@ -27,17 +27,19 @@ struct TableInfo {
   std::vector<std::uint32_t> coded;
   /// What those codes stand for, as `Dataset::set_pandas_categorical` takes it.
   std::string pandas_categorical = "null";
-  /// The column of the labels.
+  /// The first column of labels.
   std::uint32_t label_index = 0;
-  std::vector<double> labels;             ///< (rows,)
+  std::vector<double> labels;             ///< (label_columns, rows)
   std::vector<double> weights;            ///< (rows,)
   std::vector<std::int64_t> query_sizes;  ///< (queries,)
   std::vector<double> init_scores;        ///< (outputs, rows)
   std::vector<std::int32_t> positions;    ///< (rows,)
+  /// As many as `label_column` lists.
+  std::size_t label_columns = 1;
 };
 
 struct TANGLEWOOD_API FileTable : TableInfo {
-  /// Every column but the label, with zeros for weights, queries and ignored columns. It is absent
+  /// Every column but the labels, with zeros for weights, queries and ignored columns. It is absent
   /// if `on_batch` or `on_large` got the rows.
   std::optional<Matrix> features;
   /// Owns the values that `features` views.

@@ -149,12 +149,22 @@ def _predict(params: _Params) -> None:
         "raw_score": _parameters.flag("predict_raw_score", params, False),
         "pred_leaf": _parameters.flag("predict_leaf_index", params, False),
         "pred_contrib": _parameters.flag("predict_contrib", params, False),
-        "start_iteration": int(_take(params, "start_iteration_predict")),
-        "num_iteration": int(_take(params, "num_iteration_predict")),
+        "pred_interactions": _parameters.flag("predict_interactions", params, False),
     }
-    for name in ("predict_raw_score", "predict_leaf_index", "predict_contrib"):
-        params.pop(name, None)
-    result = model.predict(data, **options, **params)
+    first = int(_take(params, "start_iteration_predict"))
+    count = int(_take(params, "num_iteration_predict"))
+    for name in ("raw_score", "leaf_index", "contrib", "interactions"):
+        params.pop(f"predict_{name}", None)
+    if params.get("predict_quantiles"):
+        listed = _parameters.resolved({"predict_quantiles": params["predict_quantiles"]})
+        alphas = [float(alpha) for alpha in listed["predict_quantiles"].split(",")]
+        if any(options.values()):
+            raise _UsageError("predict_quantiles cannot be combined with another kind of result")
+        result: Any = model.predict_quantiles(data, alphas, first, count, **params)
+    else:
+        result = model.predict(data, first, count, **options, **params)
+    if options["pred_interactions"]:
+        result = result.reshape(len(result), -1)
     if isinstance(result, list):
         result = np.hstack([part.toarray() for part in result])
     with replacing(output) as file:

@@ -15,6 +15,8 @@ class PredictType(enum.Enum):
 
     contribution = 2
 
+    interaction = 3
+
 class Importance(enum.Enum):
     split = 0
 
@@ -30,6 +32,8 @@ class Booster:
     def predict(self, features: Matrix, type: PredictType, first: int, count: int, parameters: Parameters) -> NDArray[numpy.float64]: ...
 
     def predict_leaves(self, features: Matrix, first: int, count: int, parameters: Parameters) -> NDArray[numpy.int32]: ...
+
+    def predict_quantiles(self, features: Matrix, alphas: Sequence[float], first: int, count: int, parameters: Parameters) -> NDArray[numpy.float64]: ...
 
     def predict_used_contributions(self, features: Matrix, first: int, count: int, parameters: Parameters) -> tuple[NDArray[numpy.uint32], NDArray[numpy.float64]]: ...
 
@@ -99,7 +103,11 @@ class Booster:
 
     def evaluate_with_rows(self, index: int) -> tuple[list[EvalResult], NDArray[numpy.float64], Dataset]: ...
 
+    @overload
     def dataset_predictions(self, index: int) -> NDArray[numpy.float64]: ...
+
+    @overload
+    def dataset_predictions(self, data: Dataset, rounds: int) -> NDArray[numpy.float64]: ...
 
     def save_checkpoint(self, path: str | os.PathLike, begin: int, history: Sequence[Sequence[EvalResult]]) -> None: ...
 
@@ -214,6 +222,23 @@ class Dataset:
 
     @label.setter
     def label(self, arg: Annotated[NDArray[numpy.float32], dict(shape=(None,), order='C', device='cpu', writable=False)], /) -> None: ...
+
+    @property
+    def label_columns(self) -> int: ...
+
+    def set_label_columns(self, labels: Annotated[NDArray[numpy.float32], dict(shape=(None,), order='C', device='cpu', writable=False)], columns: int) -> None: ...
+
+    @property
+    def label_lower_bound(self) -> NDArray[numpy.float32]: ...
+
+    @label_lower_bound.setter
+    def label_lower_bound(self, arg: Annotated[NDArray[numpy.float32], dict(shape=(None,), order='C', device='cpu', writable=False)], /) -> None: ...
+
+    @property
+    def label_upper_bound(self) -> NDArray[numpy.float32]: ...
+
+    @label_upper_bound.setter
+    def label_upper_bound(self, arg: Annotated[NDArray[numpy.float32], dict(shape=(None,), order='C', device='cpu', writable=False)], /) -> None: ...
 
     @property
     def weight(self) -> NDArray[numpy.float32]: ...
@@ -334,6 +359,9 @@ class FileTable:
 
     @property
     def label_index(self) -> int: ...
+
+    @property
+    def label_columns(self) -> int: ...
 
     def take_fields(self) -> dict: ...
 

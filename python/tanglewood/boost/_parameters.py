@@ -102,6 +102,10 @@ def is_ranking(objective: Any) -> bool:
     return canonical_objective(objective) in ("lambdarank", "rank_xendcg")
 
 
+def is_distribution(objective: Any) -> bool:
+    return canonical_objective(objective) in ("normal", "lognormal", "negative_binomial")
+
+
 def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple | set | range) or np.ndim(value) > 0
 
@@ -133,11 +137,16 @@ def parsed(params: Mapping[str, Any] | None) -> Any:
     return _core.boost.Parameters(settings(params))
 
 
+def near_misses(name: Any, others: Iterable[str] = ()) -> list[str]:
+    """Return the parameter, or one of `others`, that may have been meant, if any."""
+    return difflib.get_close_matches(str(name), [*others, *CANONICAL], n=1, cutoff=0.85)
+
+
 def warn_of_misspellings(params: Iterable[str]) -> None:
     """Point out near misses at any verbosity, since they change the model unnoticed."""
     for name in params:
         if name not in CANONICAL:
-            for meant in difflib.get_close_matches(str(name), CANONICAL, n=1, cutoff=0.85):
+            for meant in near_misses(name):
                 _log.warning(f"Unknown parameter {name!r} is ignored. Did you mean {meant!r}?")
 
 
@@ -157,7 +166,10 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "IntLists": lambda text: json.loads(f"[{text}]"),
 }
 _READER_OF = {name: _READERS[row.type] for name, row in TABLE.items()} | {
-    "categorical_feature": lambda text: text if text.startswith("name:") else _READERS["Ints"](text)
+    "categorical_feature": lambda text: (
+        text if text.startswith("name:") else _READERS["Ints"](text)
+    ),
+    "alpha": lambda text: _READERS["Doubles" if "," in text else "double"](text),
 }
 
 

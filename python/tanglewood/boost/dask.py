@@ -80,6 +80,15 @@ class DaskLGBMRegressor(_OnCluster, LGBMRegressor):  # type: ignore[misc]
 
     _local = LGBMRegressor
 
+    @with_arguments(
+        docs.DASK_PREDICT, args="The local estimator's further arguments: `alpha` and on."
+    )
+    def predict_quantiles(self, X: Any, *args: Any, **kwargs: Any) -> Any:
+        """Return a lazy Dask array of each row's quantiles, of shape (rows,) or (rows, alphas)."""
+        from tanglewood.boost._estimators import dask_prediction
+
+        return dask_prediction.predict(self.to_local().predict_quantiles, X, args, kwargs)
+
 
 @with_arguments(docs.DASK_CONSTRUCTOR)
 class DaskLGBMRanker(_OnCluster, LGBMRanker):

@@ -109,16 +109,30 @@ class _Collective:
         """Return this worker's rows, with the codes that the whole table's categories would get."""
         self.require_same_parameters(params)
         table = read(known, may_be_empty=True)
-        own = json.loads(categories.to_json(table.pandas_categorical or []))
+        lists = json.loads(categories.to_json(table.pandas_categorical or []))
+        # A frame's column of text looks like numbers on a worker that has no value in it.
+        own = [*zip(table.coded or range(len(lists)), lists)]
         names, everyones = zip(*self._gather_json([table.names, own]))
-        if any(theirs != names[0] for theirs in names) or len(set(map(len, everyones))) > 1:
-            raise _log.LightGBMError("The workers' columns must have the same names and kinds")
+        misfit = _log.LightGBMError("The workers' columns must have the same names and kinds")
+        if any(theirs != names[0] for theirs in names):
+            raise misfit
         if all(theirs == everyones[0] for theirs in everyones):
             return table
-        return read([_merged_categories(lists) for lists in zip(*everyones)], may_be_empty=True)
+        by_column = [dict(theirs) for theirs in everyones]
+        coded = sorted(set().union(*by_column))
+        merged = [_merged_categories([t[i] for t in by_column if i in t]) for i in coded]
+        is_coded = [i in coded for i in range(len(table.names or []))]
+        placed = {} if table.coded is None else {"ranges": is_coded.copy}
+        try:
+            table, fits = read(merged, may_be_empty=True, **placed), True
+        except ValueError:
+            fits = False
+        if not all(self._gather_json(fits)):
+            raise misfit
+        return table
 
 
-def _merged_categories(lists: tuple[list[Any], ...]) -> list[Any]:
+def _merged_categories(lists: list[list[Any]]) -> list[Any]:
     """Return a column's categories, as pandas would find them in all the rows."""
     if all(own == lists[0] for own in lists):
         return lists[0]

@@ -15,7 +15,13 @@ from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._model.booster import Booster, Metrics
 from tanglewood.boost._model.continuation import running
 from tanglewood.boost._results import EvalResult
-from tanglewood.boost._training.folds import fold_params, make_folds, row_numbers
+from tanglewood.boost._training.folds import (
+    fold_params,
+    make_folds,
+    out_of_fold,
+    row_numbers,
+    with_unused_rows,
+)
 from tanglewood.boost._training.loop import Callback, TrainingRun
 from tanglewood.boost.callback import EarlyStopException
 
@@ -211,6 +217,8 @@ def cv(
     callbacks: list[Callback] | None = None,
     eval_train_metric: bool = False,
     return_cvbooster: bool = False,
+    *,
+    return_predictions: bool = False,
 ) -> dict[str, Any]:
     """Cross-validate: train a model for each fold, and measure it on the rows that it left out.
 
@@ -220,7 +228,8 @@ def cv(
         num_boost_round: How many rounds to train, unless `params` has `num_iterations`.
         folds: Pairs of training and test row numbers, or a scikit-learn splitter.
         nfold: Without `folds`, how many to make. Ranking keeps each query whole.
-        stratified: Whether each fold has the same mix of labels. Regression needs False.
+        stratified: Whether each fold has the same mix of labels. LightGBM's regression objectives
+            need False. It is ignored for several outputs, distributions and survival.
         shuffle: Whether rows are dealt to the folds at random.
         metrics: Names of metrics, which replace the parameter `metric`.
         feval: More metrics: a function of `(predictions, data)`, or a list of them. It gets an
@@ -232,6 +241,9 @@ def cv(
         callbacks: Functions of a `CallbackEnv` to call at each round. They see means over folds.
         eval_train_metric: Whether to measure the training rows too, under the name "train".
         return_cvbooster: Whether the result holds the models, as a `CVBooster` under "cvbooster".
+        return_predictions: Whether it holds, under "predictions", what `predict` gives for each
+            row in the fold that held it out, at the best round: (rows,) or (rows, outputs). A row
+            that several `folds` hold out gets their mean, and one that none does NaN.
 
     Returns:
         Under keys such as "valid l2-mean" and "valid l2-stdv", a list of each round's mean or
@@ -250,17 +262,20 @@ def cv(
     with run.constructing():
         continued = run.continuation and run.continuation.prepare(train_set)
         data = train_set.construct()
-    if folds is None:
+    has_own_folds = folds is None
+    if has_own_folds:
         folds = make_folds(data, run.params, nfold, stratified, shuffle, seed)
     model = CVBooster()
     pairs = list(row_numbers(data, folds))
     together = _core.boost.Folds(continued.handle if continued else data._handle, len(pairs))
+    tests = []
     for train_rows, test_rows in pairs:
         fold = data.subset(train_rows), data.subset(test_rows), fold_params(run.params, len(pairs))
         with running(run.continuation):
             own, held_out, own_params = fold if fpreproc is None else fpreproc(*fold)
         booster = Booster._continuing(run.continuation, own_params, own, together.add)
         model.boosters.append(booster.set_train_data_name("train").add_valid(held_out, "valid"))
+        tests.append((fold[1]._subset_rows(), held_out))
 
     handles = [booster._handle for booster in model.boosters]
     history: dict[str, Any] = defaultdict(list)
@@ -288,4 +303,14 @@ def cv(
         for booster in model.boosters:
             booster.best_iteration = model.best_iteration
         history = {key: values[: model.best_iteration] for key, values in history.items()}
+    if return_predictions:
+        if has_own_folds and fpreproc is None:
+            tests[-1] = (rows := with_unused_rows(data, pairs)), data.subset(rows)
+        history["predictions"] = out_of_fold(
+            data.num_data(),
+            (
+                (rows, booster._predict_binned(test, model.best_iteration))
+                for booster, (rows, test) in zip(model.boosters, tests)
+            ),
+        )
     return {**history, "cvbooster": model} if return_cvbooster else dict(history)

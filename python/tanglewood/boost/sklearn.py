@@ -185,6 +185,8 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
     def _weights(self, y: Any, weight: Any, class_weight: Any) -> Any:
         if class_weight is None:
             return weight
+        if support.has_columns(y):
+            raise ValueError("class_weight needs one column of labels: use is_unbalance=True")
         labels, counts = support.label_counts(y, self._shard)
         weights = support.class_weights(class_weight, labels, counts, self._classes)
         of_class = weights[np.searchsorted(labels, np.ravel(arrays.on_host(y)))]
@@ -201,10 +203,11 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         if support.is_native(X) or self._shard is not None:
             return X, y, weight
         X = support.checked_features(X, least_rows=2)
-        y = validation.column_or_1d(arrays.on_host(y), warn=True)
-        y = validation.check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        if not support.has_columns(y):
+            y = validation.column_or_1d(arrays.on_host(y), warn=True)
+            y = validation.check_array(y, ensure_2d=False, dtype=None, input_name="y")
         validation.check_consistent_length(X, y)
-        return X, y, support.checked_weights(weight, len(y))
+        return X, y, support.checked_weights(weight, X.shape[0])
 
     @with_arguments(docs.FIT)
     def fit(
@@ -318,27 +321,16 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         pred_leaf: bool = False,
         pred_contrib: bool = False,
         validate_features: bool = False,
+        *,
+        pred_interactions: bool = False,
         **kwargs: Any,
     ) -> Any:
         """Predict for each row.
 
         Returns:
-            Predictions or raw scores of shape (rows,) or (rows, classes), unless leaves or SHAP
+            Predictions or raw scores of shape (rows,) or (rows, outputs), unless leaves or SHAP
             values are asked for.
         """
-        booster = self.booster_
-        X = support.checked_features(X, least_rows=1)
-        if X.shape[1] != self._n_features_in:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self._n_features_in} features as input."
-            )
-        overruled = _parameters.aliases("data", "objective", *kwargs)
-        params = {
-            k: getattr(self, k, v) for k, v in self._other_params.items() if k not in overruled
-        }
-        params = _parameters.choose("num_threads", params | kwargs, self.n_jobs)
-        params["num_threads"] = support.thread_count(params["num_threads"])
         arguments = {
             "raw_score": raw_score,
             "start_iteration": start_iteration,
@@ -346,10 +338,27 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
             "pred_leaf": pred_leaf,
             "pred_contrib": pred_contrib,
             "validate_features": validate_features,
+            "pred_interactions": pred_interactions,
         }
+        return self._predict_with(self.booster_.predict, X, arguments, kwargs)
+
+    def _predict_with(
+        self, predict: Callable[..., Any], X: Any, arguments: dict[str, Any], kwargs: dict[str, Any]
+    ) -> Any:
+        X = support.checked_features(X, least_rows=1)
+        if X.shape[1] != self._n_features_in:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self._n_features_in} features as input."
+            )
+        own = self._other_params.keys() & _parameters.CANONICAL
+        own -= _parameters.aliases("data", "objective", *kwargs)
+        params = {name: getattr(self, name, self._other_params[name]) for name in sorted(own)}
+        params = _parameters.choose("num_threads", params | kwargs, self.n_jobs)
+        params["num_threads"] = support.thread_count(params["num_threads"])
         for alias in _parameters.aliases(*arguments):
             params.pop(alias, None)
-        return booster.predict(X, **arguments, **params)  # type: ignore[arg-type]
+        return predict(X, **arguments, **params)
 
     def _fitted(self, name: str, value: Any) -> Any:
         if not self.__sklearn_is_fitted__():
@@ -450,6 +459,58 @@ class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
     def _default_metric(self) -> str:
         return "l2"
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @with_arguments(docs.PREDICT, alpha="A probability between 0 and 1, or a rising list of them.")
+    def predict_quantiles(
+        self,
+        X: Any,
+        alpha: Any,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Predict quantiles of each row's `normal`, `lognormal` or `negative_binomial` distribution.
+
+        Returns:
+            An array of shape (rows, alphas), or (rows,) for one `alpha`.
+        """
+        arguments = {
+            "alpha": alpha,
+            "start_iteration": start_iteration,
+            "num_iteration": num_iteration,
+            "validate_features": validate_features,
+        }
+        return self._predict_with(self.booster_.predict_quantiles, X, arguments, kwargs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R² of the predictions: of a distribution's mean, or of the median.
+
+        Args:
+            X: The features, of shape (rows, features).
+            y: The labels, of shape (rows,) or (rows, outputs). Several outputs give the mean of
+                their scores, each on the rows where it is not NaN.
+            sample_weight: How much each row counts, of shape (rows,).
+        """
+        from sklearn.metrics import r2_score
+
+        predictions = self.predict(X)
+        if predictions.ndim == 1:
+            return float(r2_score(y, predictions, sample_weight=sample_weight))
+        if support.has_columns(y):
+            return support.mean_over_outputs(r2_score, y, predictions, sample_weight)
+        alphas = np.atleast_1d(self.booster_._saved_params().get("alpha", [])).tolist()
+        if len(alphas) > 1 and 0.5 not in alphas:
+            raise ValueError(f"score measures the median, so alpha must include 0.5: {alphas}")
+        if len(alphas) < 2 and not _parameters.is_distribution(self._objective):
+            raise ValueError(f"y has one column, but the model has {predictions.shape[1]} outputs")
+        point = predictions[:, alphas.index(0.5) if len(alphas) > 1 else 0]
+        return float(r2_score(y, point, sample_weight=sample_weight))
+
     @with_arguments(docs.FIT)
     def fit(  # type: ignore[override]
         self,
@@ -490,6 +551,14 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         ['low', 'high']
     """
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _has_many_labels(self) -> bool:
+        return self._classes is not None and self._classes.ndim == 2
+
     def _default_objective(self) -> str:
         return "multiclass" if self._n_classes > 2 else "binary"
 
@@ -508,6 +577,9 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         from sklearn.utils import assert_all_finite
         from sklearn.utils.multiclass import check_classification_targets
 
+        if support.has_columns(y):
+            self._classes, self._n_classes = np.tile([0, 1], (support.indicators(y).shape[1], 1)), 2
+            return
         y = np.asarray(arrays.on_host(y))
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
@@ -519,6 +591,8 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         self._n_classes = len(self._le.classes_)
 
     def _encoded(self, y: Any) -> Any:
+        if self._has_many_labels():
+            return support.indicators(y)
         return self._le.transform(np.asarray(arrays.on_host(y)))
 
     @with_arguments(docs.FIT)
@@ -544,6 +618,8 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
     ) -> Self:
         """Train a new model. The distinct values of `y` become `classes_`.
 
+        A `y` of several columns holds 0 or 1 for each label, or NaN where a row lacks one.
+
         Returns:
             This estimator.
 
@@ -567,18 +643,23 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         pred_leaf: bool = False,
         pred_contrib: bool = False,
         validate_features: bool = False,
+        *,
+        pred_interactions: bool = False,
         **kwargs: Any,
     ) -> Any:
         """Predict the likeliest class of each row.
 
         Returns:
-            Labels of shape (rows,), unless other output is asked for. With a function as the
-            objective, raw scores.
+            Labels of shape (rows,), or 0 or 1 of shape (rows, labels), unless other output is asked
+            for. With a function as the objective, raw scores.
         """
         arguments = (start_iteration, num_iteration, pred_leaf, pred_contrib, validate_features)
+        kwargs["pred_interactions"] = pred_interactions
         result = LGBMClassifier.predict_proba(self, X, raw_score, *arguments, **kwargs)
-        if callable(self._objective) or raw_score or pred_leaf or pred_contrib:
+        if callable(self._objective) or raw_score or pred_leaf or pred_contrib or pred_interactions:
             return result
+        if self._has_many_labels():
+            return (result > 0.5).astype(self.classes_.dtype)
         return self.classes_[np.argmax(result, axis=1)]
 
     @with_arguments(docs.PREDICT)
@@ -591,13 +672,15 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         pred_leaf: bool = False,
         pred_contrib: bool = False,
         validate_features: bool = False,
+        *,
+        pred_interactions: bool = False,
         **kwargs: Any,
     ) -> Any:
         """Predict the probability of each class.
 
         Returns:
-            An array of shape (rows, classes), in the order of `classes_`, unless other output is
-            asked for. With a function as the objective, raw scores.
+            An array of shape (rows, classes), in the order of `classes_`, or (rows, labels), unless
+            other output is asked for. With a function as the objective, raw scores.
 
         Example:
             >>> import numpy as np, tanglewood.boost as lgb
@@ -606,8 +689,9 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
             [[1.0, 0.0]]
         """
         arguments = (start_iteration, num_iteration, pred_leaf, pred_contrib, validate_features)
+        kwargs["pred_interactions"] = pred_interactions
         result = LGBMModel.predict(self, X, raw_score, *arguments, **kwargs)
-        if raw_score or pred_leaf or pred_contrib:
+        if raw_score or pred_leaf or pred_contrib or pred_interactions:
             return result
         if callable(self._objective):
             _log.warning("A custom objective gives no probabilities, so these are raw scores.")
@@ -636,7 +720,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The distinct labels of training in rising order, of shape (classes,)."""
+        """The distinct labels of training in rising order: (classes,), or else (labels, 2)."""
         classes: NDArray[Any] = self._fitted("classes", self._classes)
         return classes
 

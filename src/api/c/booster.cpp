@@ -91,7 +91,9 @@ std::string json_value(const gbdt::ParameterInfo& row, std::string_view text) {
     return json + ']';
   };
   const bool lists_columns = row.name == "categorical_feature" && !text.starts_with("name:");
-  if (row.type == "Ints" || row.type == "Doubles" || lists_columns) return list(number);
+  const bool lists_quantiles = row.name == "alpha" && text.find(',') != std::string_view::npos;
+  if (row.type == "Ints" || row.type == "Doubles" || lists_columns || lists_quantiles)
+    return list(number);
   if (row.type == "Texts") return list(boost::json_string);
   if (row.type == "IntLists") return concat('[', text, ']');
   if (row.type == "bool") return text == "1" ? "true" : "false";

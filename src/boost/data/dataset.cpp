@@ -216,6 +216,9 @@ Dataset::Dataset(const Dataset& whole, std::span<const u32> rows)
               gather_rows(all.weights, whole.rows_, rows),
               gather_rows(all.init_scores, whole.rows_, rows),
               gather_queries(all.query_offsets, rows), Shard::of(all.shard.collective, rows_)};
+  targets_.label_columns = all.label_columns;
+  targets_.lower_bounds = gather_rows(all.lower_bounds, whole.rows_, rows);
+  targets_.upper_bounds = gather_rows(all.upper_bounds, whole.rows_, rows);
   set_positions(gather_rows(all.positions, whole.rows_, rows));
 }
 
@@ -225,7 +228,9 @@ Dataset::Dataset(const HostDataset& contents) : raw_(contents.raw) {
                       queue->upload(contents.codes), queue->upload(contents.entry_offsets),
                       queue->upload(contents.entries)});
   set_feature_names(contents.names);
-  set_labels(contents.targets.labels);
+  set_labels(contents.targets.labels, contents.targets.label_columns);
+  set_lower_bounds(contents.targets.lower_bounds);
+  set_upper_bounds(contents.targets.upper_bounds);
   set_weights(contents.targets.weights);
   set_init_scores(contents.targets.init_scores);
   set_positions(contents.targets.positions);
@@ -324,10 +329,30 @@ void Dataset::set_feature_names(std::vector<std::string> names) {
   names_ = std::move(names);
 }
 
-void Dataset::set_labels(std::span<const f32> labels) {
-  check_length("label", labels, rows_);
+void Dataset::set_labels(std::span<const f32> labels, u64 columns) {
+  if (columns == 1) check_length("label", labels, rows_);
+  if (columns > 1 && labels.size() != columns * rows_) {
+    fail("label has ", labels.size() / columns, " rows of ", columns, " columns, but data has ",
+         rows_, " rows");
+  }
+  if (columns == 0 || columns > max_label_columns) {
+    fail("label has ", columns, " columns; it needs 1 to ", max_label_columns);
+  }
   targets_.labels.assign(labels.begin(), labels.end());
-  targets_.labels.resize(rows_);
+  targets_.labels.resize(columns * rows_);
+  targets_.label_columns = u32(columns);
+  ++revision_;
+}
+
+void Dataset::set_lower_bounds(std::span<const f32> bounds) {
+  check_length("label_lower_bound", bounds, rows_);
+  targets_.lower_bounds.assign(bounds.begin(), bounds.end());
+  ++revision_;
+}
+
+void Dataset::set_upper_bounds(std::span<const f32> bounds) {
+  check_length("label_upper_bound", bounds, rows_);
+  targets_.upper_bounds.assign(bounds.begin(), bounds.end());
   ++revision_;
 }
 

@@ -23,6 +23,7 @@ struct Parameters;
 class Dataset {
  public:
   static constexpr u32 max_features = 1 << 26;
+  static constexpr u32 max_label_columns = 1 << 16;
 
   /// Finds bins from a sample of the rows, and bins them all on the matrix's device, or else on the
   /// one that the parameters name. With a collective, the matrix is this worker's part of the
@@ -72,7 +73,10 @@ class Dataset {
   [[nodiscard]] u64 revision() const { return revision_; }
 
   // Each checks its values, and changes nothing if it throws. No values clear a field.
-  void set_labels(std::span<const f32> labels);
+  /// Several columns lie one after another.
+  void set_labels(std::span<const f32> labels, u64 columns = 1);
+  void set_lower_bounds(std::span<const f32> bounds);
+  void set_upper_bounds(std::span<const f32> bounds);
   void set_weights(std::span<const f32> weights);
   void set_init_scores(std::span<const double> scores);
   void set_query_sizes(std::span<const i64> sizes);

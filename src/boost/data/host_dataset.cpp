@@ -19,6 +19,8 @@ static void fields(auto& archive, HostDataset& c) {
   archive(c.targets.labels, c.targets.weights, c.targets.init_scores, c.targets.query_offsets);
   if (archive.version() < 2) return;
   archive(c.targets.positions, c.raw.columns, c.raw.values, c.raw.offsets, c.raw.indices);
+  if (archive.version() < 3) return;
+  archive(c.targets.label_columns, c.targets.lower_bounds, c.targets.upper_bounds);
 }
 
 namespace {
@@ -81,13 +83,20 @@ HostDataset HostDataset::from_bytes(std::string_view bytes, u32 version) {
   return deserialize<HostDataset>(bytes, version);
 }
 
+u32 HostDataset::version() const {
+  const bool has_bounds = !targets.lower_bounds.empty() || !targets.upper_bounds.empty();
+  if (targets.label_columns != 1 || has_bounds) return 3;
+  return targets.positions.empty() && !raw.are_kept() ? 1 : 2;
+}
+
 std::string HostDataset::to_bytes() && {
   const u32 own = version();
   return serialize(std::move(*this), own);
 }
 
 Layout HostDataset::checked_layout() const {
-  if (rows == 0 || rows > Matrix::max_rows || targets.labels.size() != rows) {
+  if (rows == 0 || rows > Matrix::max_rows ||
+      targets.labels.size() != u64{rows} * targets.label_columns) {
     fail("it has ", targets.labels.size(), " labels for ", rows, " rows");
   }
   for (const FeatureBins& bins : features) {

@@ -23,7 +23,8 @@ struct HostDataset {
 
   /// The body of a data set file. docs/formats.md gives its layout.
   static HostDataset from_bytes(std::string_view bytes, u32 version);
-  [[nodiscard]] u32 version() const { return targets.positions.empty() && !raw.are_kept() ? 1 : 2; }
+  /// The earliest that holds it all.
+  [[nodiscard]] u32 version() const;
   std::string to_bytes() &&;
 
   /// The layout of the bins. Throws unless every code and entry names one of its global bins.

@@ -5,11 +5,16 @@
 #include <vector>
 
 #include "boost/data/dataset.h"
+#include "kernel/real.kernel.h"
 
 namespace tanglewood::boost {
 
 /// The values of all workers' rows. They and the result are laid out as [output][row].
 std::vector<double> all_gather_rows(const Shard& shard, std::span<const double> own, u32 outputs);
+
+/// The same for scores on a device. Without workers, it is a view of them.
+Array<const Real> all_gather_scores(Queue& queue, const Shard& shard, Span<const Real> own,
+                                    u32 outputs);
 
 /// The reverse, for a worker with this many rows.
 std::vector<double> own_rows(const Shard& shard, u64 rows, std::span<const double> all);

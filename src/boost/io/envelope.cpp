@@ -8,7 +8,7 @@
 namespace tanglewood::boost {
 namespace {
 
-constexpr u32 latest_version = 2;
+constexpr u32 latest_version = 3;
 
 struct Header {
   u32 version = 0;

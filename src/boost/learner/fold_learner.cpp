@@ -26,7 +26,7 @@ FoldLearner::FoldLearner(std::shared_ptr<Queue> queue, std::shared_ptr<const Dat
       whole_(std::move(whole)),
       parameters_(std::move(parameters)),
       folds_(folds),
-      outputs_(Loss::of(parameters_).outputs) {}
+      outputs_(Loss::of(parameters_, whole_->targets().label_columns).outputs) {}
 
 /// No plan of memory counts what this takes, so it serves only tables that are small for the
 /// device. One tree of a larger table fills the device anyway. Gradients are rounded to levels by
@@ -43,6 +43,7 @@ bool FoldLearner::suits(const Parameters& parameters) const {
 bool FoldLearner::takes(const Dataset& data, const Parameters& parameters) const {
   const std::span<const u32> rows = data.rows_in(*whole_);
   return fold_rows_.size() < folds_ && parameters == parameters_ && !rows.empty() &&
+         Loss::of(parameters, data.targets().label_columns).outputs == outputs_ &&
          std::ranges::adjacent_find(rows, std::greater_equal()) == rows.end();
 }
 

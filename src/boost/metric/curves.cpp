@@ -9,20 +9,11 @@
 #include "boost/metric/families.h"
 #include "boost/ranking/order.h"
 #include "boost/sum/exact.h"
+#include "boost/sum/prefix.h"
 #include "runtime/launch.h"
 
 namespace tanglewood::boost {
 namespace {
-
-void accumulate(Queue& queue, Span<WeightSums> weight_sums) {
-  const auto length = u32(weight_sums.size());
-  const u32 runs = divide_up<u32>(length, run_length);
-  const auto totals = queue.allocate<WeightSums>(runs);
-  launch<ScanWeightSums>(queue, {runs, length, 0}, weight_sums, totals);
-  if (runs <= 1) return;
-  accumulate(queue, totals);
-  launch<ScanWeightSums>(queue, {runs, length, 1}, weight_sums, totals);
-}
 
 /// Rows whose label is above 0 are positive. `negative` and `positive` are the total weights.
 void add_area_under_curve(Queue& queue, Span<const Real> scores, const DeviceTargets& targets,
@@ -36,7 +27,7 @@ void add_area_under_curve(Queue& queue, Span<const Real> scores, const DeviceTar
   launch<GatherSortedWeights>(queue, {rows, targets.weighted(), positive_scale, negative_scale},
                               descending_order(queue, scores), scores, targets.labels,
                               targets.weights, keys, weight_sums);
-  accumulate(queue, weight_sums);
+  accumulate<WeightSums>(queue, weight_sums);
   const auto terms = queue.allocate<Real>(rows);
   launch<AreaTerms>(queue, {rows, precision, real(1) / positive_scale, real(1) / negative_scale},
                     keys, weight_sums, terms);
@@ -50,13 +41,13 @@ class CurveMetric : public Metric {
   CurveMetric(const MetricInputs& in, u32 classes, const ClassOf& class_of)
       : Metric({{in.name, true}}),
         queue_(in.queue),
-        collective_(in.targets.shard.collective),
-        targets_(in.on_device) {
+        shard_(in.targets.shard),
+        targets_(in.shared_targets()) {
     in.check.weights_are_not_negative();
     (void)in.check.total_weight();
-    labels_ = all_gather_values(collective_.get(), in.targets.labels);
+    labels_ = all_gather_values(shard_.collective.get(), in.targets.labels);
     const auto weights = all_gather_weights(in.targets);
-    if (collective_) targets_ = {queue_.upload(labels_), queue_.upload(weights)};
+    if (shard_.collective) targets_ = {queue_.upload(labels_), queue_.upload(weights)};
     std::vector<ExactSum> sums(classes);
     for (u64 i = 0; i < labels_.size(); ++i) {
       sums[class_of(labels_[i])].add(window_of(real(weights.empty() ? 1 : weights[i])));
@@ -66,20 +57,11 @@ class CurveMetric : public Metric {
 
   /// All workers' scores, as [output][row].
   [[nodiscard]] Array<const Real> gathered(Span<const Real> scores, u32 outputs) const {
-    if (!collective_) return {{}, scores};
-    const u64 own = scores.size() / outputs;
-    const auto all = queue_.allocate<Real>(u64{outputs} * targets_.rows());
-    for (u64 k = 0; k < outputs; ++k) {
-      queue_.write(
-          all.subspan(k * targets_.rows(), targets_.rows()),
-          all_gather_values(collective_.get(), queue_.download(scores.subspan(k * own, own)))
-              .data());
-    }
-    return {all.owner(), all};
+    return all_gather_scores(queue_, shard_, scores, outputs);
   }
 
   Queue& queue_;
-  std::shared_ptr<Collective> collective_;
+  Shard shard_;
   DeviceTargets targets_;
   std::vector<f32> labels_;
   std::vector<double> totals_;

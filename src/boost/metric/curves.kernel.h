@@ -3,18 +3,10 @@
 #pragma once
 
 #include "boost/sum/fixed.kernel.h"
+#include "boost/sum/prefix.kernel.h"
 
 namespace tanglewood {
 namespace boost {
-
-/// Weights of positive and negative rows, each on its own fixed-point scale.
-struct WeightSums {
-  i64 positive;
-  i64 negative;
-};
-
-/// An item scans this many rows.
-enum : u32 { run_length = 32 };
 
 struct GatherSortedWeights {
   TW_KERNEL(256)
@@ -33,29 +25,6 @@ struct GatherSortedWeights {
     keys[i] = key_of(scores[row]);
     weight_sums[i].positive = positive ? weight : 0;
     weight_sums[i].negative = positive ? 0 : weight;
-  }
-};
-
-/// Prefix sums within each run. With `carried`, it adds the totals of the earlier runs instead.
-struct ScanWeightSums {
-  TW_KERNEL(128)
-  enum : u32 { cpu_grain = 1024 };
-  struct Params {
-    u64 count;  // runs
-    u32 length;
-    u32 carried;
-  };
-  static TW_FN void item(u64 run, Params p, Out<WeightSums> weight_sums, Out<WeightSums> totals) {
-    WeightSums sum = {0, 0};
-    if (p.carried != 0 && run != 0) sum = totals[run - 1];
-    const u64 end = min_of<u64>((run + 1) * run_length, p.length);
-    for (u64 i = run * run_length; i < end; ++i) {
-      const WeightSums next = {sum.positive + weight_sums[i].positive,
-                               sum.negative + weight_sums[i].negative};
-      weight_sums[i] = next;
-      if (p.carried == 0) sum = next;
-    }
-    if (p.carried == 0) totals[run] = sum;
   }
 };
 

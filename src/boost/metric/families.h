@@ -1,6 +1,8 @@
 // The factory of each family of metrics. Each returns null for a name that is not its own.
 #pragma once
 
+#include <optional>
+
 #include "boost/metric/metric.h"
 #include "boost/objective/derivatives.h"
 #include "boost/objective/target_checks.h"
@@ -31,12 +33,47 @@ struct MetricInputs {
   Queue& queue;
   const Parameters& parameters;
   const Targets& targets;
-  const DeviceTargets& on_device;
+  u32 outputs;  // of the model
+  std::optional<DeviceTargets>& on_device;
   TargetChecks check;
+
+  /// The labels and weights, which the metrics of a data set share.
+  [[nodiscard]] const DeviceTargets& shared_targets() const {
+    if (!on_device) on_device = device_targets(queue, targets);
+    return *on_device;
+  }
+
+  /// Throws unless the objective is one of these or a custom one, with so many outputs.
+  void require_model(std::initializer_list<std::string_view> objectives, u32 count) const;
 };
+
+/// The weighted mean of a loss, of which lower is better.
+class MeanMetric : public Metric {
+ public:
+  explicit MeanMetric(const MetricInputs& in)
+      : Metric({{in.name}}),
+        collective_(in.targets.shard.collective),
+        weight_(in.check.total_weight()) {}
+
+  [[nodiscard]] std::vector<double> values(std::vector<ExactSum> sums) const override {
+    return {rounded(collective_.get(), std::move(sums))[0] / weight_};
+  }
+
+ private:
+  std::shared_ptr<Collective> collective_;
+  double weight_;
+};
+
+/// Any metric of one column of labels, and of one output or of classes.
+std::unique_ptr<Metric> make_single_metric(const MetricInputs& in);
+std::unique_ptr<Metric> make_metric_over_outputs(const MetricInputs& in);
 
 std::unique_ptr<Metric> make_row_metric(const MetricInputs& in);
 std::unique_ptr<Metric> make_curve_metric(const MetricInputs& in);
 std::unique_ptr<Metric> make_query_metric(const MetricInputs& in);
+std::unique_ptr<Metric> make_distribution_metric(const MetricInputs& in);
+std::unique_ptr<Metric> make_cox_metric(const MetricInputs& in);
+std::unique_ptr<Metric> make_aft_metric(const MetricInputs& in);
+std::unique_ptr<Metric> make_concordance_metric(const MetricInputs& in);
 
 }  // namespace tanglewood::boost

@@ -23,7 +23,7 @@ class Metric;
 class Metrics {
  public:
   /// Throws if a label or a weight does not suit a metric.
-  Metrics(Queue& queue, const Parameters& parameters, const Targets& targets);
+  Metrics(Queue& queue, const Parameters& parameters, const Targets& targets, u32 outputs);
   Metrics(Metrics&&) noexcept;
   Metrics& operator=(Metrics&&) noexcept;
   ~Metrics();

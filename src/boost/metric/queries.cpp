@@ -59,7 +59,7 @@ class QueryMetric : public Metric {
         collective_(in.targets.shard.collective),
         precision_(in.name == "map"),
         queries_(queue_, in.targets),
-        labels_(in.on_device.labels) {
+        labels_(in.shared_targets().labels) {
     in.check.has_queries();
     (void)in.check.total_weight();
     const std::vector<u32> cutoffs = cutoffs_of(in.parameters);

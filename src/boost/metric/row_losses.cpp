@@ -15,7 +15,6 @@ namespace {
 struct KnownMetric {
   std::string_view name;
   RowLoss kind;
-  double Parameters::* option = nullptr;
 };
 
 constexpr KnownMetric known_metrics[] = {
@@ -23,14 +22,14 @@ constexpr KnownMetric known_metrics[] = {
     {"rmse", loss_squared},
     {"r2", loss_squared},
     {"l1", loss_absolute},
-    {"quantile", loss_quantile, &Parameters::alpha},
-    {"huber", loss_huber, &Parameters::alpha},
-    {"fair", loss_fair, &Parameters::fair_c},
+    {"quantile", loss_quantile},
+    {"huber", loss_huber},
+    {"fair", loss_fair},
     {"mape", loss_mape},
     {"poisson", loss_poisson},
     {"gamma", loss_gamma},
     {"gamma_deviance", loss_gamma_deviance},
-    {"tweedie", loss_tweedie, &Parameters::tweedie_variance_power},
+    {"tweedie", loss_tweedie},
     {"binary_logloss", loss_binary_logloss},
     {"binary_error", loss_binary_error},
     {"cross_entropy", loss_cross_entropy},
@@ -41,6 +40,15 @@ constexpr KnownMetric known_metrics[] = {
 };
 
 bool has_classes(u32 kind) { return kind == loss_multi_logloss || kind == loss_multi_error; }
+
+double option_of(const MetricInputs& in, RowLoss kind) {
+  const Parameters& p = in.parameters;
+  if (kind == loss_fair) return p.fair_c;
+  if (kind == loss_tweedie) return p.tweedie_variance_power;
+  if (kind != loss_quantile && kind != loss_huber) return p.multi_error_top_k;
+  if (p.alpha.size() > 1) fail(in.check.user(), " needs an output for each value of alpha");
+  return p.alpha[0];
+}
 
 void check_targets(const MetricInputs& in, RowLoss kind) {
   if (has_classes(kind)) in.check.whole_labels_below(in.parameters.num_class, "as num_class says");
@@ -83,7 +91,7 @@ std::function<double(double)> finish_of(const MetricInputs& in) {
     return [=](double sum) { return sum / weight - entropy; };
   }
   if (in.name == "r2") {
-    const double mean = in.check.mean_of(in.targets.labels);
+    const double mean = in.check.mean_over_rows([&](u64 i) { return in.targets.labels[i]; });
     const double spread = weighted_sum(in, [&](double y) { return (y - mean) * (y - mean); });
     return [=, zero = zero_threshold().value](double sum) {
       if (std::abs(spread) < zero) return std::abs(sum) < zero ? 1.0 : 0.0;
@@ -105,10 +113,9 @@ class RowMetric : public Metric {
       : Metric({name_of(in)}),
         queue_(in.queue),
         collective_(in.targets.shard.collective),
-        targets_(in.on_device),
+        targets_(in.shared_targets()),
         kind_(known.kind),
-        option_(known.option != nullptr ? in.parameters.*known.option
-                                        : in.parameters.multi_error_top_k),
+        option_(option_of(in, known.kind)),
         supplies_link_(known.kind == loss_cross_entropy_lambda &&
                        in.parameters.objective == "custom") {
     check_targets(in, kind_);

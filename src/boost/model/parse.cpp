@@ -177,7 +177,8 @@ Model read_header(const Block& header) {
     header.refuse("num_tree_per_iteration", "differs from num_class");
   }
   Model model;
-  model.loss = Loss::parse(header.has("objective") ? header.text("objective") : "", outputs);
+  const std::string_view line = header.has(Loss::own_line_name) ? Loss::own_line_name : "objective";
+  model.loss = Loss::parse(header.has(line) ? header.text(line) : "", outputs);
   model.label_index = header.integer("label_index", INT32_MIN);
   model.averages = header.has("average_output");
   const std::size_t features = i64(header.integer("max_feature_idx", -1)) + 1;

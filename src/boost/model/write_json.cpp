@@ -136,7 +136,7 @@ void write_header(Json& json, const Model& model) {
   json.integer("num_tree_per_iteration", model.loss.outputs);
   json.integer("label_index", model.label_index);
   json.integer("max_feature_idx", i64(model.features()) - 1);
-  if (!model.loss.is_custom()) json.string("objective", model.loss.line());
+  if (!model.loss.is_custom()) json.string(model.loss.line_name(), model.loss.line());
   json.flag("average_output", model.averages);
   json.open("feature_names", '[');
   for (const std::string& name : model.feature_names) json.string({}, name);

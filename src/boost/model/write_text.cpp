@@ -94,7 +94,7 @@ std::string header(const Model& model) {
   append_line(text, "num_tree_per_iteration", std::array{model.loss.outputs});
   append_line(text, "label_index", std::array{model.label_index});
   append_line(text, "max_feature_idx", std::array{i64(model.features()) - 1});
-  if (!model.loss.is_custom()) text += "objective=" + model.loss.line() + '\n';
+  if (!model.loss.is_custom()) text += concat(model.loss.line_name(), '=', model.loss.line(), '\n');
   if (model.averages) text += "average_output\n";
   append_line(text, "feature_names", model.feature_names);
   if (!model.monotone_constraints.empty()) {

@@ -16,8 +16,10 @@ struct Loss {
   u32 outputs = 1;              // scores for each row, and trees in each round
   double sigmoid = 1;
   bool fits_square_root = false;
+  bool sorts = false;  // its outputs, which are rising quantiles of one label
 
-  static Loss of(const Parameters& parameters);
+  /// Throws if the objective does not take so many columns of labels, or values of `alpha`.
+  static Loss of(const Parameters& parameters, u32 label_columns);
 
   /// Reads the value of `objective=` in a model's text. `outputs` is the header's
   /// `num_tree_per_iteration`, with which the line must agree. No line means a custom objective.
@@ -25,7 +27,14 @@ struct Loss {
   /// What `parse` reads. Empty for a custom objective, whose model has no such line.
   [[nodiscard]] std::string line() const;
 
+  /// The name of that line. LightGBM passes over the line of a loss that it lacks, and so gives raw
+  /// scores.
+  [[nodiscard]] std::string_view line_name() const;
+  static constexpr std::string_view own_line_name = "tanglewood_objective";
+
   [[nodiscard]] Link link() const;
+  [[nodiscard]] bool is_distribution() const { return link().kind >= link_normal; }
+  [[nodiscard]] bool has_classes() const { return name.starts_with("multiclass"); }
   [[nodiscard]] bool is_custom() const { return name == "custom"; }
   /// Whether only the order of the scores matters, so that prediction may stop early.
   [[nodiscard]] bool allows_early_stop() const;

@@ -34,9 +34,9 @@ class Objective {
   [[nodiscard]] virtual bool renews_leaves() const { return false; }
 
   /// If `renews_leaves`, sets each leaf of a tree, before shrinkage, to that percentile over its
-  /// rows in the bag. `scores` are those that the gradients were taken at.
-  virtual void renew_leaves(Tree& /*tree*/, Span<const u32> /*leaves_of_rows*/, const Bag& /*bag*/,
-                            Span<const Real> /*scores*/) {}
+  /// rows in the bag. `scores` are those of its output that the gradients were taken at.
+  virtual void renew_leaves(u32 /*output*/, Tree& /*tree*/, Span<const u32> /*leaves_of_rows*/,
+                            const Bag& /*bag*/, Span<const Real> /*scores*/) {}
 };
 
 /// Null for a custom objective. Throws if a label or a weight does not suit the loss.

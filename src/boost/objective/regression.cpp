@@ -44,7 +44,7 @@ class QuantileLoss : public RegressionLoss {
 
   [[nodiscard]] bool renews_leaves() const override { return true; }
 
-  void renew_leaves(Tree& tree, Span<const u32> leaves_of_rows, const Bag& bag,
+  void renew_leaves(u32 /*output*/, Tree& tree, Span<const u32> leaves_of_rows, const Bag& bag,
                     Span<const Real> scores) override {
     const auto values =
         percentiles_.of_leaves(u32(tree.leaves.size()), leaves_of_rows, bag, scores);
@@ -69,6 +69,9 @@ std::unique_ptr<Objective> make_quantile_loss(const ObjectiveInputs& in,
   const bool weighted = on_any_worker(collective, !weights.empty());
   Percentiles percentiles{in.queue,        collective,           targets.labels,
                           targets.weights, weighted ? total : 0, alpha};
+  if (weighted && weights.empty()) {  // as on a worker whose own are all 1
+    percentiles.weights = in.queue.upload(std::vector<f32>(labels.size(), 1));
+  }
   if (loss.formula == formula_mape) {
     if (std::ranges::any_of(labels, [](f32 label) { return std::abs(label) < 1; })) {
       warn("objective=mape divides by 1 in place of each label that lies between -1 and 1");
@@ -94,7 +97,7 @@ std::vector<f32> signed_square_roots(std::vector<f32> labels) {
 std::unique_ptr<Objective> make_regression(const ObjectiveInputs& in) {
   const Parameters& p = in.parameters;
   const std::string& name = p.objective;
-  const bool uses_sqrt = Loss::of(p).fits_square_root;
+  const bool uses_sqrt = Loss::of(p, 1).fits_square_root;
   if (p.reg_sqrt && !uses_sqrt)
     warn("reg_sqrt does not apply to objective=", name, ", and is ignored");
   const auto roots = uses_sqrt ? signed_square_roots(in.targets.labels) : std::vector<f32>();
@@ -105,20 +108,20 @@ std::unique_ptr<Objective> make_regression(const ObjectiveInputs& in) {
   if (name == "regression_l1") return make_quantile_loss(in, labels, targets, {formula_l1}, 0.5);
   if (name == "mape") return make_quantile_loss(in, labels, targets, {formula_mape}, 0.5);
   if (name == "quantile") {
-    const auto alpha = f32(p.alpha);
+    const auto alpha = f32(p.alpha[0]);
     if (!(alpha > 0 && alpha < 1))
-      fail("objective=quantile needs alpha in (0, 1), but alpha=", p.alpha);
+      fail("objective=quantile needs alpha in (0, 1), but alpha=", p.alpha[0]);
     return make_quantile_loss(in, labels, targets,
                               {formula_quantile, {real(1 - alpha), real(-alpha), {}, {}}}, alpha);
   }
 
-  const double mean = in.check.mean_of(labels);
+  const double mean = in.check.mean_over_rows([&](u64 row) { return labels[row]; });
   const auto make_loss = [&](Formula formula, double start, double a = 0, double b = 0) {
     return std::make_unique<RegressionLoss>(
         in.queue, targets, LossFormula{formula, {real(a), real(b), {}, {}}}, start);
   };
   if (name == "regression") return make_loss(formula_l2, mean);
-  if (name == "huber") return make_loss(formula_huber, mean, p.alpha);
+  if (name == "huber") return make_loss(formula_huber, mean, p.alpha[0]);
   if (name == "fair") return make_loss(formula_fair, mean, p.fair_c);
   if (name == "cross_entropy") {
     in.check.labels_are_probabilities();

@@ -2,7 +2,6 @@
 
 #include "boost/data/finite.h"
 #include "boost/log.h"
-#include "boost/sum/exact.h"
 
 namespace tanglewood::boost {
 
@@ -12,7 +11,7 @@ void TargetChecks::require(std::string_view field, const std::vector<f32>& value
   check_on_all_workers(collective(), [&] {
     if (refused == values.end()) return;
     fail(user_, " needs each ", field, " to be ", wanted, ", but ", field, "[",
-         refused - values.begin(), "] is ", *refused);
+         row_at(refused - values.begin()), "] is ", *refused);
   });
 }
 
@@ -49,7 +48,7 @@ void TargetChecks::warn_of_label(std::vector<f32>::const_iterator suspect,
                                  std::string_view remark) const {
   if (suspect == targets_.labels.end()) return;
   warn(user_, ' ', remark, "; label[",
-       targets_.shard.first_row + (suspect - targets_.labels.begin()), "] is ", *suspect);
+       targets_.shard.first_row + row_at(suspect - targets_.labels.begin()), "] is ", *suspect);
 }
 
 void TargetChecks::warn_unless_labels_are_binary() const {
@@ -77,19 +76,11 @@ void TargetChecks::has_queries() const {
 double TargetChecks::total_weight() const {
   const std::vector<f32>& weights = targets_.weights;
   const double total = weights.empty() ? exact_sum(thread_pool_, collective(), 1,
-                                                   [&](u64) { return targets_.labels.size(); })
+                                                   [&](u64) { return targets_.rows(); })
                                        : exact_sum(thread_pool_, collective(), weights.size(),
                                                    [&](u64 i) { return weights[i]; });
   if (!(total > 0)) fail(user_, " needs weights whose sum is above 0, but it is ", total);
   return total;
-}
-
-double TargetChecks::mean_of(const std::vector<f32>& values) const {
-  const std::vector<f32>& weights = targets_.weights;
-  const double sum = exact_sum(thread_pool_, collective(), values.size(), [&](u64 i) {
-    return weights.empty() ? values[i] : double(values[i]) * weights[i];
-  });
-  return sum / total_weight();
 }
 
 }  // namespace tanglewood::boost

@@ -6,6 +6,7 @@
 
 #include "boost/data/first_where.h"
 #include "boost/data/targets.h"
+#include "boost/sum/exact.h"
 
 namespace tanglewood::boost {
 
@@ -15,9 +16,11 @@ inline bool is_binary_label(f32 label) { return int(label == 0) + int(std::abs(l
 /// The targets of a data set, as one objective or metric sees them.
 class TargetChecks {
  public:
-  /// `user` is such as "objective=poisson".
-  TargetChecks(const ThreadPool& thread_pool, const Targets& targets, std::string user)
-      : thread_pool_(thread_pool), targets_(targets), user_(std::move(user)) {}
+  /// `user` is such as "objective=poisson". If the targets are those of some rows, messages name
+  /// them by `rows`.
+  TargetChecks(const ThreadPool& thread_pool, const Targets& targets, std::string user,
+               std::span<const u32> rows = {})
+      : thread_pool_(thread_pool), targets_(targets), user_(std::move(user)), rows_(rows) {}
 
   /// Throws unless every label is accepted. `wanted` says which are.
   template <class Accept>
@@ -43,8 +46,14 @@ class TargetChecks {
 
   /// Throws unless it is above 0.
   [[nodiscard]] double total_weight() const;
-  /// The weighted mean of one value for each row.
-  [[nodiscard]] double mean_of(const std::vector<f32>& values) const;
+  /// The weighted mean of `value(row)`.
+  [[nodiscard]] double mean_over_rows(const auto& value) const {
+    const std::vector<f32>& weights = targets_.weights;
+    const double sum = exact_sum(thread_pool_, collective(), targets_.rows(), [&](u64 row) {
+      return weights.empty() ? double(value(row)) : double(value(row)) * weights[row];
+    });
+    return sum / total_weight();
+  }
 
   [[nodiscard]] const std::string& user() const { return user_; }
   [[nodiscard]] Collective* collective() const { return targets_.shard.collective.get(); }
@@ -57,6 +66,7 @@ class TargetChecks {
            i64(first_where<f32>(thread_pool_, values, [&](f32 x) { return !accept(x); }));
   }
 
+  [[nodiscard]] i64 row_at(i64 place) const { return rows_.empty() ? place : rows_[place]; }
   void require(std::string_view field, const std::vector<f32>& values,
                std::vector<f32>::const_iterator refused, std::string_view wanted) const;
   void warn_of_label(std::vector<f32>::const_iterator suspect, std::string_view remark) const;
@@ -64,6 +74,7 @@ class TargetChecks {
   const ThreadPool& thread_pool_;
   const Targets& targets_;
   std::string user_;
+  std::span<const u32> rows_;
 };
 
 }  // namespace tanglewood::boost

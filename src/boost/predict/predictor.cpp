@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "boost/predict/coded_forest.h"
+#include "boost/predict/interactions.h"
 #include "boost/predict/shap.h"
 #include "boost/train/scores.h"
 #include "kernel/fill.h"
@@ -75,11 +76,23 @@ const CodedForest* Predictor::coded() {
 const Explainer& Predictor::explainer() {
   const std::lock_guard lock(setup_mutex_);
   if (!explainer_) {
-    auto made = std::make_unique<Explainer>(*setup_queue_, trees_, outputs_, features_);
+    const TourPlan plan(setup_queue_->capabilities(), trees_, outputs_, features_);
+    auto made = std::make_unique<Explainer>(*setup_queue_, plan);
     setup_queue_->wait();
     explainer_ = std::move(made);
   }
   return *explainer_;
+}
+
+const InteractionExplainer& Predictor::interaction_explainer() {
+  const std::lock_guard lock(setup_mutex_);
+  if (!interaction_explainer_) {
+    const TourPlan plan(setup_queue_->capabilities(), trees_, outputs_, features_);
+    auto made = std::make_unique<InteractionExplainer>(*setup_queue_, trees_, plan);
+    setup_queue_->wait();
+    interaction_explainer_ = std::move(made);
+  }
+  return *interaction_explainer_;
 }
 
 void Predictor::traverse(Queue& queue, const MatrixChunk& rows, ForestOutputs results,
@@ -99,6 +112,10 @@ void Predictor::predict_rows(Queue& queue, const MatrixChunk& rows, PredictType 
     const u32 rounds = u32(trees_.size() / outputs_);
     if (averages_ && rounds > 0) rescale(queue, sums, 1.0 / rounds, 0);
   };
+  if (type == PredictType::interaction) {
+    interaction_explainer().explain(queue, *forest_, rows, Span<Real>(to));
+    return average(Span<Real>(to));
+  }
   if (explains(type)) {
     explainer().explain(queue, *forest_, rows, type == PredictType::used_contribution,
                         Span<Real>(to));
@@ -126,6 +143,13 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType t
   }
   Predictions result{matrix.rows(), outputs_};
   if (type == PredictType::contribution) result.columns *= u64{features_} + 1;
+  if (type == PredictType::interaction) {
+    const u64 cells = (u64{features_} + 1) * (u64{features_} + 1);
+    if (cells > (u64{1} << 44) / outputs_) {
+      fail<OutOfMemory>("cannot hold the interactions of ", features_, " features");
+    }
+    result.columns *= cells;
+  }
   if (type == PredictType::used_contribution) {
     result.features = explainer().used_features();
     result.columns *= result.features.size() + 1;
@@ -150,9 +174,10 @@ Predictions Predictor::predict(Queue& queue, const Matrix& matrix, PredictType t
   const bool in_place = queue.capabilities().runs_cpu_loops;
   u64 row_steps = 0;
   if (forest_) row_steps = explains(type) ? forest_->nodes.size() : forest_->row_steps();
-  const u64 leaf_bytes = linear_ ? sizeof(i32) * trees_.size() : 0;
+  u64 scratch_bytes = linear_ ? sizeof(i32) * trees_.size() : 0;
+  if (type == PredictType::interaction) scratch_bytes = interaction_explainer().row_bytes();
   const u64 max_rows =
-      std::min(slice_rows(queue, row_bytes + leaf_bytes, row_steps, budget), result.rows);
+      std::min(slice_rows(queue, row_bytes + scratch_bytes, row_steps, budget), result.rows);
   const Array<std::byte> scratch = queue.allocate<std::byte>(in_place ? 0 : max_rows * row_bytes);
   u64 filled = 0;
   matrix.for_each_chunk(queue, [&](const MatrixChunk& chunk) {

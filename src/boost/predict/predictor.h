@@ -14,9 +14,17 @@ namespace tanglewood::boost {
 
 struct CodedForest;
 class Explainer;
+class InteractionExplainer;
 
 /// `used_contribution` leaves out the features that no tree splits on.
-enum class PredictType : u8 { prediction, raw_score, leaf, contribution, used_contribution };
+enum class PredictType : u8 {
+  prediction,
+  raw_score,
+  leaf,
+  contribution,
+  used_contribution,
+  interaction
+};
 
 inline bool explains(PredictType type) { return type >= PredictType::contribution; }
 
@@ -52,6 +60,7 @@ class Predictor {
   void traverse(Queue& queue, const MatrixChunk& rows, ForestOutputs results, EarlyStop stop);
   const CodedForest* coded();
   const Explainer& explainer();
+  const InteractionExplainer& interaction_explainer();
 
   Rounds rounds_;
   std::span<const Tree> trees_;
@@ -67,6 +76,7 @@ class Predictor {
   std::optional<LinearLeaves> linear_;  // if some tree is linear
   std::optional<std::unique_ptr<CodedForest>> coded_;
   std::unique_ptr<Explainer> explainer_;
+  std::unique_ptr<InteractionExplainer> interaction_explainer_;
 };
 
 }  // namespace tanglewood::boost

@@ -2,15 +2,14 @@
 
 #include <vector>
 
-#include "boost/predict/forest.h"
-#include "boost/predict/shap.kernel.h"
+#include "boost/predict/tours.h"
 
 namespace tanglewood::boost {
 
 /// The tours that give the SHAP contributions of some trees, on a device.
 class Explainer {
  public:
-  Explainer(Queue& queue, std::span<const Tree> trees, u32 outputs, u32 features);
+  Explainer(Queue& queue, const TourPlan& plan);
 
   /// Those that the trees split on, in rising order.
   [[nodiscard]] const std::vector<u32>& used_features() const { return used_features_; }
@@ -21,7 +20,6 @@ class Explainer {
                Span<Real> contributions) const;
 
  private:
-  /// Tours whose table is made and used together. Their steps count from the batch's first.
   struct Batch {
     Array<EulerTour> tours;
     Array<TourStep> steps;

@@ -101,6 +101,15 @@ struct Strides {
   u64 element;
 };
 
+/// What a row does at a split that a tour has just reached. `sides` holds what it did above.
+TW_FN u8 side_taken(TourStep step, ForestNode node, In<u32> words, Real x, Out<u8> sides,
+                    u64 stride) {
+  const bool failed =
+      step.earlier_side != side_neither && sides[step.earlier_depth * stride] != step.earlier_side;
+  const u32 taken = u32(goes_right(node, words, x));
+  return u8(failed ? u32(side_neither) : taken);
+}
+
 /// An item takes one row through every `slices`th tour, and adds to totals of its own.
 struct RunTours {
   TW_KERNEL(64)
@@ -135,10 +144,8 @@ struct RunTours {
         if (step.from == side_neither) {
           const ForestNode node = nodes[step.node];
           const Real x = feature_value(p.shape, values, offsets, indices, row, node.feature);
-          const bool failed = step.earlier_side != side_neither &&
-                              sides[step.earlier_depth * p.sides.element] != step.earlier_side;
-          const u32 taken = u32(goes_right(node, words, x));
-          sides[step.depth * p.sides.element] = u8(failed ? u32(side_neither) : taken);
+          sides[step.depth * p.sides.element] =
+              side_taken(step, node, words, x, sides, p.sides.element);
         }
         const In<StepFactors> factors =
             table + u64(at) * side_count + sides[step.depth * p.sides.element];

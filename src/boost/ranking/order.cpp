@@ -35,7 +35,7 @@ Array<u32> descending_order(Queue& queue, Span<const Real> scores) {
 
 Queries::Queries(Queue& queue, const Targets& targets) {
   const std::vector<u32>& bounds = targets.query_offsets;
-  std::vector<u32> queries(targets.labels.size());
+  std::vector<u32> queries(targets.rows());
   for (; count + 1 < bounds.size(); ++count) {
     std::fill(queries.begin() + bounds[count], queries.begin() + bounds[count + 1], count);
     longest = std::max(longest, bounds[count + 1] - bounds[count]);

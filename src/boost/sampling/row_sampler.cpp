@@ -120,7 +120,8 @@ struct RowSampler::State {
       total_units = own + shard.rows_elsewhere;
     } else if (by_class) {
       std::vector<u8> is_positive(rows);
-      std::ranges::transform(targets.labels, is_positive.begin(), [](f32 y) { return y > 0; });
+      std::ranges::transform(targets.label_column(0), is_positive.begin(),
+                             [](f32 y) { return y > 0; });
       positive = queue.upload(is_positive);
     }
   }

@@ -42,7 +42,10 @@ Targets DividedDataset::targets_of(u32 rank, std::shared_ptr<Collective> collect
           share_of<double>(all.init_scores, rank),
           std::move(offsets),
           Shard{std::move(collective), first, whole_->rows() - (end - first)},
-          share_of<i32>(all.positions, rank)};
+          share_of<i32>(all.positions, rank),
+          all.label_columns,
+          share_of<f32>(all.lower_bounds, rank),
+          share_of<f32>(all.upper_bounds, rank)};
 }
 
 bool DividedDataset::update_targets() {

@@ -30,17 +30,30 @@ struct Tally {
     borrow(4 * rows);
   }
 
-  void add_targets(const Targets& targets) {
-    kept += 4 * (targets.labels.size() + targets.weights.size());
+  /// Columns of labels and quantiles each have a copy, and the first also an index of their rows.
+  void add_targets(const Targets& targets, const Parameters& p) {
+    const u64 copies = std::max<u64>(targets.label_columns, p.alpha.size());
+    kept += 4 * copies * (u64{targets.rows()} * (copies > 1 ? 2 : 1) + targets.weights.size());
+    if (copies > 1) borrow(u64{20} * targets.rows());
+  }
+
+  /// Each of an objective and its metrics has its own.
+  void add_survival_times(const Dataset& data, const std::string& name) {
+    const u64 all_rows = data.rows() + data.targets().shard.rows_elsewhere;
+    if (name.starts_with("aft")) kept += u64{20} * data.rows();
+    if (!name.starts_with("cox") && name != "concordance") return;
+    kept += 24 * all_rows;
+    borrow((name == "concordance" ? 120 : 36) * all_rows);
   }
 
   void add_metrics(const Dataset& data, const Parameters& p, u64 outputs) {
     const u64 rows = data.rows();
     const u64 all_rows = rows + data.targets().shard.rows_elsewhere;
-    add_targets(data.targets());
+    add_targets(data.targets(), p);
     borrow(8 * rows * (outputs > 1 ? outputs + 1 : 1));
     for (const std::string& metric : p.metric) {
-      kept += 8192 * (1 + p.eval_at.size());
+      kept += 8192 * (1 + p.eval_at.size()) + sizeof(ExactSum) * (outputs - 1);
+      add_survival_times(data, metric);
       if (is_among(metric, {"auc", "average_precision", "auc_mu"})) {
         if (metric == "auc_mu") kept += 4 * all_rows;
         if (all_rows != rows) kept += (8 + 8 * outputs) * all_rows;
@@ -55,7 +68,8 @@ struct Tally {
 
   void add_training(const Dataset& data, const Parameters& p, u64 outputs) {
     const u64 rows = data.rows();
-    add_targets(data.targets());
+    add_targets(data.targets(), p);
+    add_survival_times(data, p.objective);
     kept += 8 * outputs * rows * (p.boosting == "gbdt" ? 1 : 2);
     if (p.linear_tree || Learner::renews_leaves(p)) kept += 8 * outputs * rows;
     if (p.linear_tree) {
@@ -64,7 +78,7 @@ struct Tally {
     }
     if (p.bagging_freq > 0 || p.data_sample_strategy == "goss") kept += 20 * rows + (32 << 10);
     if (is_among(p.objective, {"regression_l1", "quantile", "mape"})) {
-      kept += 4 * rows;
+      kept += 4 * rows * outputs;
       borrow(13 * rows + u64(p.num_leaves) * 4200);
     } else if (is_among(p.objective, {"lambdarank", "rank_xendcg"})) {
       kept += 24 * rows + 24 * data.targets().query_offsets.size();
@@ -89,7 +103,7 @@ struct Tally {
 MemoryPlan Trainer::plan_for(const Parameters& parameters, const Dataset& data,
                              const Dataset* added) const {
   if (queue_->capabilities().runs_cpu_loops) return {};
-  const u32 count = Loss::of(parameters).outputs;
+  const u32 count = outputs();
   Tally tally;
   tally.add_rows(data, count);
   tally.add_training(data, parameters, count);

@@ -103,6 +103,7 @@ void Trainer::refit(std::span<const i32> leaves) {
   check_on_all_workers(collective, [&] { check_leaves(model_, rows, leaves); });
 
   abandon_next_round();
+  refresh_objective();
   const Interruptible interruptible;
   std::vector<double> scores = queue_->download(training().scores().as<double>());
   const double averaged = is_random_forest() ? model_.rounds() : 1;

@@ -157,7 +157,7 @@ void Trainer::add_tree(GrownTree& grown, u32 output, const Bag& bag, double star
   const bool renews = objective_ && objective_->renews_leaves();
   if (renews) {
     const Interruptible interruptible;
-    objective_->renew_leaves(tree, grown.leaves_of_rows, bag,
+    objective_->renew_leaves(output, tree, grown.leaves_of_rows, bag,
                              is_random_forest() ? output_slice<Real>(forest_scores_, output)
                                                 : training().scores(output));
   }

@@ -18,6 +18,7 @@ ScoreUpdater::ScoreUpdater(Queue& queue, std::shared_ptr<const Dataset> data, u3
     : queue_(&queue),
       data_(std::move(data)),
       table_(data_->table(queue, window_bytes)),
+      outputs_(outputs),
       scores_(queue.allocate<Real>(u64{outputs} * data_->rows())) {
   const std::vector<double>& initial = data_->targets().init_scores;
   if (initial.empty()) {
@@ -68,7 +69,7 @@ Array<Real> ScoreUpdater::copy_of_scores() const {
 
 void ScoreUpdater::prepare_metrics(const Parameters& parameters) {
   if (has_current_metrics()) return;
-  metrics_ = Metrics(*queue_, parameters, data_->targets());
+  metrics_ = Metrics(*queue_, parameters, data_->targets(), outputs_);
   metrics_revision_ = data_->revision();
 }
 

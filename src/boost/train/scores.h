@@ -64,6 +64,7 @@ class ScoreUpdater {
   std::shared_ptr<const Dataset> data_;
   std::shared_ptr<const BinnedTable> table_;
   std::optional<DeviceRawValues> raw_values_;
+  u32 outputs_;
   Array<Real> scores_;
   std::optional<Metrics> metrics_;
   u64 metrics_revision_ = 0;

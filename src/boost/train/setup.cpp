@@ -8,6 +8,7 @@
 #include "boost/parameter_stages.h"
 #include "boost/text.h"
 #include "boost/train/trainer.h"
+#include "kernel/fill.h"
 #include "runtime/interrupt.h"
 
 namespace tanglewood::boost {
@@ -57,7 +58,9 @@ void check_compatible(const Parameters& p, const Dataset& data, const Objective*
 void check_validation_labels(const ThreadPool& thread_pool, const Parameters& p,
                              const Dataset& training, const Dataset& validation) {
   const auto is_built_in = [](const std::string& metric) { return metric != "custom"; };
-  if (p.objective != "binary" || std::ranges::none_of(p.metric, is_built_in)) return;
+  if (p.objective != "binary" || training.targets().label_columns > 1 ||
+      std::ranges::none_of(p.metric, is_built_in))
+    return;
   const Targets& training_targets = training.targets();
   const std::span<const f32> labels = training_targets.labels;
   const std::size_t other =
@@ -82,12 +85,16 @@ Trainer::Trainer(Model& model, Parameters parameters, std::shared_ptr<Queue> que
       parameters_(std::move(parameters)),
       queue_(std::move(queue)),
       init_rounds_(model.rounds()),
+      label_columns_(data->targets().agreed_label_columns()),
       dart_{Random(parameters_.drop_seed)} {
-  parameters_.check_for_training();
+  parameters_.check_for_training(label_columns_);
   warn_of_ignored_settings(parameters_);
-  const Loss loss = Loss::of(parameters_);
+  const Loss loss = Loss::of(parameters_, label_columns_);
   if (init_rounds_ > 0 && loss.outputs != model.loss.outputs) {
-    fail("init_model has ", model.loss.outputs, " trees in a round, and num_class=", loss.outputs);
+    fail("init_model has ", model.loss.outputs, " trees in a round, and ",
+         loss.outputs == u32(parameters_.num_class) ? "num_class="
+                                                    : "this objective and label need ",
+         loss.outputs);
   }
   if (init_rounds_ > 0 && model.features() > data->features().size()) {
     fail("init_model has ", model.features(), " features, and the data ", data->features().size());
@@ -113,13 +120,20 @@ ScoreUpdater Trainer::make_score_updater(std::shared_ptr<const Dataset> data, u6
   return set;
 }
 
-/// Adds this run's rounds to a set that has only its initial scores.
-void Trainer::add_trained_rounds(ScoreUpdater& set) {
-  for (u32 round = 0; round < trained_rounds(); ++round) {
+/// Adds this run's first rounds to a set that has only its initial scores.
+void Trainer::add_trained_rounds(ScoreUpdater& set, u32 rounds) {
+  rounds = std::min(rounds, trained_rounds());
+  for (u32 round = 0; round < rounds; ++round) {
     for (u32 output = 0; output < outputs(); ++output) set.add(trained_tree(round, output), output);
   }
-  if (is_random_forest() && model_.rounds() > 0)
-    rescale(*queue_, set.scores(), 1.0 / model_.rounds(), 0);
+  if (is_random_forest() && init_rounds_ + rounds > 0)
+    rescale(*queue_, set.scores(), 1.0 / (init_rounds_ + rounds), 0);
+}
+
+void Trainer::check_label_columns(const Dataset& data) const {
+  if (const u32 columns = data.targets().agreed_label_columns(); columns != label_columns_) {
+    fail("training began with a label of ", label_columns_, " columns, and this has ", columns);
+  }
 }
 
 Array<f32> Trainer::memory_to_keep(const Parameters& parameters, const Array<f32>& derivatives) {
@@ -136,6 +150,7 @@ void Trainer::keep_derivatives_in(const Array<f32>& memory) {
 /// Makes it the training set, or throws and changes nothing.
 void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
   const Interruptible interruptible;
+  check_label_columns(*bound);
   const MemoryPlan plan = plan_for(parameters_, *bound);
   place_validation_sets(plan);
   ScoreUpdater set = make_score_updater(std::move(bound), plan.training_window);
@@ -178,6 +193,7 @@ void Trainer::bind_training_set(std::shared_ptr<const Dataset> bound) {
 void Trainer::refresh_objective() {
   const Dataset& data = training().data();
   if (targets_revision_ == data.revision()) return;
+  check_label_columns(data);
   abandon_next_round();
   objective_ = make_objective(*queue_, parameters_, data.targets());
   auto position_bias = PositionBias::of(*queue_, parameters_, data.targets());
@@ -229,13 +245,20 @@ void Trainer::reset_parameters(const Settings& settings) {
   check_may_change(parameters_, next);
   Parameters without_metrics = next;
   without_metrics.metric.clear();
-  without_metrics.check_for_training();
+  without_metrics.check_for_training(label_columns_);
+  Loss loss = Loss::of(next, label_columns_);
+  if (loss.is_custom()) loss.outputs = outputs();
+  if (loss.outputs != outputs()) {
+    fail("the model has ", outputs(), " trees in a round, and the new objective and alpha need ",
+         loss.outputs);
+  }
 
   const bool names_objective = std::ranges::any_of(settings, [](const auto& setting) {
     return gbdt::find_parameter(setting.first) == gbdt::find_parameter("objective");
   });
   if (names_objective || !keeps_next_round(next)) abandon_next_round();
   const Dataset& data = training().data();
+  if (names_objective) check_label_columns(data);
   auto objective = names_objective ? make_objective(*queue_, next, data.targets()) : nullptr;
   check_compatible(next, data, names_objective ? objective.get() : objective_.get());
   auto position_bias = names_objective ? PositionBias::of(*queue_, next, data.targets()) : nullptr;
@@ -248,7 +271,7 @@ void Trainer::reset_parameters(const Settings& settings) {
   if (names_objective) {
     objective_ = std::move(objective);
     position_bias_ = std::move(position_bias);
-    model_.loss = Loss::of(next);
+    model_.loss = std::move(loss);
   }
   parameters_ = std::move(next);
   model_.parameters = parameters_.saved();
@@ -263,6 +286,19 @@ ScoreUpdater& Trainer::set_at(std::size_t set) {
 std::vector<double> Trainer::predictions(std::size_t set) {
   make_room_to_measure(set);
   return set_at(set).predictions(model_.loss.link());
+}
+
+std::vector<double> Trainer::predictions(std::shared_ptr<const Dataset> data, u32 rounds) {
+  if (!data->has_bins_of(training().data())) {
+    fail("Cannot predict for a data set with other bins: create it with reference=train_set");
+  }
+  const Interruptible interruptible;
+  follow(plan_for(parameters_, training().data(), data.get()));
+  ScoreUpdater set(*queue_, std::move(data), outputs(), plan_.validation_window);
+  if (parameters_.linear_tree) set.load_raw_values();
+  if (init_rounds_ == 0) fill_zero(*queue_, set.scores());
+  add_trained_rounds(set, rounds == 0 ? UINT32_MAX : rounds);
+  return set.predictions(model_.loss.link());
 }
 
 }  // namespace tanglewood::boost

@@ -90,6 +90,9 @@ class Trainer {
   /// Set 0 is the training set, and the validation sets follow.
   std::vector<MetricValue> evaluate(std::size_t set);
   std::vector<double> predictions(std::size_t set);
+  /// What the model predicts for other rows with the same bins, as [output][row], up to the first
+  /// `rounds` that this trainer added; 0 is all. Their initial scores stand for the rounds before.
+  std::vector<double> predictions(std::shared_ptr<const Dataset> data, u32 rounds);
 
   /// Moves the leaf values of the model toward what suits the training set. `leaves` is
   /// [row][tree]. If it throws, only some trees have moved.
@@ -147,7 +150,8 @@ class Trainer {
   }
 
   ScoreUpdater make_score_updater(std::shared_ptr<const Dataset> data, u64 window_bytes);
-  void add_trained_rounds(ScoreUpdater& set);
+  void add_trained_rounds(ScoreUpdater& set, u32 rounds = UINT32_MAX);
+  void check_label_columns(const Dataset& data) const;
   void bind_training_set(std::shared_ptr<const Dataset> bound);
   MemoryPlan plan_for(const Parameters& parameters, const Dataset& data,
                       const Dataset* added = nullptr) const;
@@ -192,6 +196,7 @@ class Trainer {
   Parameters parameters_;
   std::shared_ptr<Queue> queue_;
   u32 init_rounds_;
+  u32 label_columns_;
   MemoryPlan plan_;
   bool measures_training_set_ = false;
   std::vector<ScoreUpdater> sets_;

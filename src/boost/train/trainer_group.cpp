@@ -186,6 +186,17 @@ std::vector<double> TrainerGroup::predictions(std::size_t set) {
   return sets_[set].joined(shares);
 }
 
+std::vector<double> TrainerGroup::predictions(std::shared_ptr<const Dataset> data, u32 rounds) {
+  if (!lockstep_) return trainers_.front()->predictions(std::move(data), rounds);
+  prepare();
+  const DividedDataset set = divided(std::move(data));
+  std::vector<std::vector<double>> shares(size());
+  on_each([&](Trainer& trainer, u32 rank) {
+    shares[rank] = trainer.predictions(set.part(rank), rounds);
+  });
+  return set.joined(shares);
+}
+
 void TrainerGroup::refit(std::span<const i32> leaves) {
   if (!lockstep_) return trainers_.front()->refit(leaves);
   prepare();

@@ -35,6 +35,7 @@ class TrainerGroup {
 
   std::vector<MetricValue> evaluate(std::size_t set);
   std::vector<double> predictions(std::size_t set);
+  std::vector<double> predictions(std::shared_ptr<const Dataset> data, u32 rounds);
   void refit(std::span<const i32> leaves);
 
   /// The state that a checkpoint holds besides the model. It suits any number of devices.

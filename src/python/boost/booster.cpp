@@ -120,6 +120,12 @@ void define_training(nb::class_<Booster>& type) {
           },
           "index"_a)
       .def(
+          "dataset_predictions",
+          [](Booster& self, const Dataset& data, int64_t rounds) {
+            return to_numpy(without_gil([&] { return self.dataset_predictions(data, rounds); }));
+          },
+          "data"_a, "rounds"_a)
+      .def(
           "save_checkpoint",
           [](Booster& self, const std::filesystem::path& path, int64_t begin,
              const std::vector<gbdt::EvalResults>& history) {
@@ -154,12 +160,23 @@ void define_folds(nb::module_& module) {
       .def("train_round", &Folds::train_round, WithoutGil());
 }
 
-NumpyArray<double> predict(const Booster& self, const Matrix& features, PredictType type,
-                           int64_t first, int64_t count, const Parameters& parameters) {
-  auto result =
-      without_gil([&] { return self.predict(features, {type, {first, count}}, parameters); });
+/// One column gives one dimension.
+NumpyArray<double> as_array(gbdt::Predictions<double> result) {
   if (result.columns == 1) return to_numpy(std::move(result.data), {result.rows});
   return to_numpy(std::move(result.data), {result.rows, result.columns});
+}
+
+NumpyArray<double> predict(const Booster& self, const Matrix& features, PredictType type,
+                           int64_t first, int64_t count, const Parameters& parameters) {
+  return as_array(
+      without_gil([&] { return self.predict(features, {type, {first, count}}, parameters); }));
+}
+
+NumpyArray<double> predict_quantiles(const Booster& self, const Matrix& features,
+                                     const std::vector<double>& alphas, int64_t first,
+                                     int64_t count, const Parameters& parameters) {
+  return as_array(without_gil(
+      [&] { return self.predict_quantiles(features, alphas, {first, count}, parameters); }));
 }
 
 NumpyArray<std::int32_t> predict_leaves(const Booster& self, const Matrix& features, int64_t first,
@@ -181,13 +198,16 @@ const Bindings bindings("boost", [](nb::module_& module) {
   nb::enum_<PredictType>(module, "PredictType")
       .value("prediction", PredictType::prediction)
       .value("raw_score", PredictType::raw_score)
-      .value("contribution", PredictType::contribution);
+      .value("contribution", PredictType::contribution)
+      .value("interaction", PredictType::interaction);
   nb::enum_<Importance>(module, "Importance")
       .value("split", Importance::split)
       .value("gain", Importance::gain);
   nb::class_<Booster> type(module, "Booster");
   type.def("predict", &predict, "features"_a, "type"_a, "first"_a, "count"_a, "parameters"_a)
       .def("predict_leaves", &predict_leaves, "features"_a, "first"_a, "count"_a, "parameters"_a)
+      .def("predict_quantiles", &predict_quantiles, "features"_a, "alphas"_a, "first"_a, "count"_a,
+           "parameters"_a)
       .def("predict_used_contributions", &predict_used_contributions, "features"_a, "first"_a,
            "count"_a, "parameters"_a);
   define_model(type);

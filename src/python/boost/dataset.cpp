@@ -137,6 +137,17 @@ void define_dataset(nb::module_& module) {
       .def_prop_rw("pandas_categorical", &Dataset::pandas_categorical,
                    &Dataset::set_pandas_categorical);
   define_field(type, "label", &Dataset::labels, &Dataset::set_labels);
+  type.def_prop_ro("label_columns", &Dataset::label_columns)
+      .def(
+          "set_label_columns",
+          [](Dataset& self, const Vector<float>& labels, std::size_t columns) {
+            self.set_label_columns(span_of(labels), columns);
+          },
+          "labels"_a, "columns"_a);
+  define_field(type, "label_lower_bound", &Dataset::label_lower_bounds,
+               &Dataset::set_label_lower_bounds);
+  define_field(type, "label_upper_bound", &Dataset::label_upper_bounds,
+               &Dataset::set_label_upper_bounds);
   define_field(type, "weight", &Dataset::weights, &Dataset::set_weights);
   define_field<double, double>(type, "init_score", &Dataset::init_scores,
                                &Dataset::set_init_scores);

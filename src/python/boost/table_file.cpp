@@ -124,6 +124,7 @@ void define_table_file(nb::module_& module) {
       .def_ro("coded", &FileTable::coded)
       .def_ro("pandas_categorical", &FileTable::pandas_categorical)
       .def_ro("label_index", &FileTable::label_index)
+      .def_ro("label_columns", &FileTable::label_columns)
       .def("take_fields", [](FileTable& self) {
         nb::dict fields;
         const auto take = [&](const char* name, auto& values) {

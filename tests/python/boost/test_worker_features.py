@@ -1,20 +1,16 @@
 """Custom metrics, `refit` and checkpoints across workers, which here are threads with gloo."""
 
-import datetime
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from boost_support import QUIET, fit, for_objective, table, trees
-from torch.distributed import HashStore, ProcessGroupGloo
+from worker_threads import ROWS, across, alone, dataset
 
 from tanglewood import boost
 from tanglewood.boost.basic import LightGBMError
 
-ROWS = 400
-CUTS = [0, 60, 60, ROWS]
 SMALL = {**QUIET, "num_leaves": 5, "min_data_in_leaf": 5, "num_threads": 1}
 # The first worker's are all 1, and so count as none.
 WEIGHTS = np.maximum(np.linspace(0, 3, ROWS), 1)
@@ -24,31 +20,6 @@ BOOSTERS = {
     "goss": {"data_sample_strategy": "goss", "learning_rate": 0.6},
     "quantised": {"use_quantized_grad": True, "quant_train_renew_leaf": True},
 }
-
-
-def across(job, cuts=CUTS):
-    """Return what `job(rows, group)` gives on each worker."""
-    store, size = HashStore(), len(cuts) - 1
-
-    def work(rank):
-        options = ProcessGroupGloo._Options()
-        options._timeout = datetime.timedelta(seconds=60)
-        options._devices = [ProcessGroupGloo.create_device(hostname="127.0.0.1")]
-        group = ProcessGroupGloo(store, rank, size, options)
-        return job(slice(cuts[rank], cuts[rank + 1]), group)
-
-    with ThreadPoolExecutor(size) as pool:
-        return list(pool.map(work, range(size)))
-
-
-def alone(job):
-    return job(slice(0, ROWS), None)
-
-
-def dataset(group, /, *arguments, **fields):
-    if group is None:
-        return boost.Dataset(*arguments, **fields)
-    return boost.distributed.Dataset(*arguments, **fields, process_group=group)
 
 
 def checksums(predictions, data):
@@ -188,3 +159,14 @@ def test_calls_that_would_hang_the_workers_are_errors(tmp_path):
             models[0].refit(X[rows], y[rows], reference=boost.Dataset(X), process_group=group)
 
     across(job)
+
+
+@pytest.mark.parametrize("objective", ["regression_l1", "quantile", "mape", "cross_entropy_lambda"])
+def test_a_worker_whose_weights_are_all_1(objective):
+    X, y = table(0, ROWS, objective)
+
+    def job(rows, group):
+        data = dataset(group, X[rows], y[rows], weight=WEIGHTS[rows])
+        return trees(boost.train(SMALL | {"objective": objective}, data, 2))
+
+    assert across(job) == [alone(job)] * 3

@@ -10,7 +10,14 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/boost.md", "docs/graph.md", "docs/graph-fusion.md"]
+    "page",
+    [
+        "README.md",
+        "docs/boost.md",
+        "docs/boost-outputs.md",
+        "docs/graph.md",
+        "docs/graph-fusion.md",
+    ],
 )
 def test_examples_run(python, page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tanglewood import _core
 from tanglewood.boost import _log
-from tanglewood.boost._data.frames import is_a, is_pandas
+from tanglewood.boost._data.frames import holds_text, is_a, is_pandas
 from tanglewood.boost._data.table import Categories
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
@@ -186,8 +186,13 @@ def joined(data: Any, known: Categories | None) -> Any:
         return data
     own = [part for part in data if is_pandas(part)]
     coded = [(n, d) for frame in own for n, d in frame.dtypes.items() if d.name == "category"]
+    texts = [name for frame in own for name, column in frame.items() if holds_text(column)]
     # Without lists of training's, categories that are numbers count as those numbers, as in arrays.
-    if not known and all(np.asarray(d.categories).dtype.kind in "biuf" for _, d in coded):
+    if (
+        not known
+        and not texts
+        and all(np.asarray(d.categories).dtype.kind in "biuf" for _, d in coded)
+    ):
         if coded:
             _log.warning(
                 f"The categories of {coded[0][0]!r} are read as plain numbers, since the frames "
@@ -195,12 +200,12 @@ def joined(data: Any, known: Categories | None) -> Any:
             )
         return data
     if len(own) < len(data) or len({frozenset(frame.columns) for frame in own}) > 1:
-        if coded:
+        if coded or texts:
             raise TypeError("With categories, a list must hold only frames, with the same columns")
         return data
     whole = sys.modules["pandas"].concat(own, ignore_index=True)
     # Frames without categories hold their codes.
-    return whole.astype({name: "category" for name, _ in coded}) if coded else data
+    return whole.astype({name: "category" for name, _ in coded}) if coded or texts else data
 
 
 def _copied(block: Any) -> Any:

@@ -65,7 +65,8 @@ class Dataset:
             list of matrices or `Sequence`s, whose rows are stacked; the path of a CSV, TSV,
             LibSVM or Parquet file, or of a file from `save_binary`; or a list or folder of Parquet
             files. Sequences, lists and large files are binned a batch at a time.
-        label: What to predict, of shape (rows,). A file supplies its own unless this is given.
+        label: What to predict, of shape (rows,) or (rows, outputs), where NaN is an output that a
+            row lacks. A file supplies its own unless this is given.
         reference: The data set whose bins to use, as a validation set must.
         weight: How much each row counts, of shape (rows,).
         group: For ranking, the number of rows in each query, of shape (queries,). A query's rows
@@ -73,11 +74,13 @@ class Dataset:
         init_score: The raw scores that boosting starts from, of shape (rows,) or (rows, classes).
         feature_name: A name for each column. "auto" takes the table's, or else "Column_0" and on.
         categorical_feature: The names or numbers of the categorical columns, which hold whole
-            numbers from 0. "auto" takes the table's unordered categories.
+            numbers from 0. "auto" takes the table's text and unordered categories.
         params: Parameters of binning and of reading files, such as `max_bin` and `header`.
         free_raw_data: Whether to let go of `data` once it is binned. Keep it to bin it again with
             other parameters, or to continue from an `init_model` after it is constructed.
         position: For `lambdarank`, where each row was shown, of shape (rows,).
+        label_lower_bound: For survival, the earliest time of each row's event, of shape (rows,).
+        label_upper_bound: The latest: the same if the event was seen, or inf if it was to come.
 
     Example:
         >>> import numpy as np, tanglewood.boost as lgb
@@ -94,6 +97,8 @@ class Dataset:
     _coded_columns: tuple[int, ...] = ()  # of the lists in `pandas_categorical`, if they are known
     _continuation: "weakref.ref[Any] | None" = None  # the training that continues on this set
     _sorted_rows: Any = None  # of a subset
+    label_lower_bound: Any = None
+    label_upper_bound: Any = None
 
     def __init__(
         self,
@@ -108,6 +113,9 @@ class Dataset:
         params: dict[str, Any] | None = None,
         free_raw_data: bool = True,
         position: Any = None,
+        *,
+        label_lower_bound: Any = None,
+        label_upper_bound: Any = None,
     ) -> None:
         self.data = data
         self.label = label
@@ -116,6 +124,8 @@ class Dataset:
         self.group = group
         self.init_score = init_score
         self.position = position
+        self.label_lower_bound = label_lower_bound
+        self.label_upper_bound = label_upper_bound
         self.feature_name = _listed(feature_name)
         self.categorical_feature = _listed(categorical_feature)
         self.params = deepcopy(params)
@@ -373,11 +383,16 @@ class Dataset:
             self.set_field("label", self.label)
         del self.label
 
+    def _hand_over_other_fields(self) -> None:
+        self.set_weight(self.weight)
+        for name in fields.DTYPES:
+            if name not in ("label", "weight"):
+                self._set(name, getattr(self, name))
+
     def _finish(self, names: list[str] | None) -> None:
         """Hand the fields and names that were given to the core."""
         self._hand_over_label()
-        self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
-        self.set_position(self.position)
+        self._hand_over_other_fields()
         self.set_feature_name(names)
 
     def _categorical_columns(
@@ -425,8 +440,7 @@ class Dataset:
             self.get_data()
         self._hand_over_label()
         self.get_group()
-        self.set_weight(self.weight).set_group(self.group).set_init_score(self.init_score)
-        self.set_position(self.position)
+        self._hand_over_other_fields()
 
     def _free_handle(self) -> Self:
         if self._handle is not None:
@@ -470,17 +484,22 @@ class Dataset:
         init_score: Any = None,
         params: dict[str, Any] | None = None,
         position: Any = None,
+        *,
+        label_lower_bound: Any = None,
+        label_upper_bound: Any = None,
     ) -> "Dataset":
         """Return a validation set, which uses this data set's bins.
 
         Args:
             data: The features, of shape (rows, features), in any form that `Dataset` takes.
-            label: The labels, of shape (rows,).
+            label: The labels, of shape (rows,) or (rows, outputs).
             weight: How much each row counts in the metrics, of shape (rows,).
             group: For ranking, the number of rows in each query, of shape (queries,).
             init_score: The raw scores to start from, of shape (rows,) or (rows, classes).
             params: Its parameters. Those that this data set was given for binning or reading win.
             position: For `lambdarank`, where each row was shown, of shape (rows,).
+            label_lower_bound: For survival, the earliest time of each event, of shape (rows,).
+            label_upper_bound: The latest, of shape (rows,).
 
         Example:
             >>> import numpy as np, tanglewood.boost as lgb
@@ -499,6 +518,8 @@ class Dataset:
             init_score=init_score,
             params=params,
             position=position,
+            label_lower_bound=label_lower_bound,
+            label_upper_bound=label_upper_bound,
         )
 
     def subset(self, used_indices: Any, params: dict[str, Any] | None = None) -> "Dataset":
@@ -535,7 +556,8 @@ class Dataset:
         """Set or clear a field of a constructed data set.
 
         Args:
-            field_name: "label", "weight", "group", "position" or "init_score".
+            field_name: "label", "weight", "group", "position", "init_score", "label_lower_bound"
+                or "label_upper_bound".
             data: What the argument of `Dataset` with that name takes. None clears the field.
 
         Returns:
@@ -546,7 +568,10 @@ class Dataset:
         values = fields.to_field(field_name, data)
         if data is not None and values.size == 0 and handle.rows > 0:
             raise LightGBMError(f"{field_name} is empty, but data has {handle.rows} rows")
-        setattr(handle, field_name, values)
+        if values.ndim == 2:
+            handle.set_label_columns(values.ravel(), len(values))
+        else:
+            setattr(handle, field_name, values)
         setattr(self, field_name, None)  # to be read back when it is asked for
         self._given_fields |= {field_name}
         self.version += 1
@@ -556,13 +581,15 @@ class Dataset:
         """Return a field of a constructed data set, as training sees it.
 
         Args:
-            field_name: "label", "weight", "group", "position" or "init_score".
+            field_name: "label", "weight", "group", "position", "init_score", "label_lower_bound"
+                or "label_upper_bound".
 
         Returns:
-            None for a field that is not set. Labels and weights are float32, of shape (rows,).
-            Initial scores are float64, of shape (rows,) or (rows, classes). "group" is int32, of
-            shape (queries + 1,): the row at which each query starts, and then the number of rows.
-            Positions are int32, of shape (rows,), numbered in the order of first occurrence.
+            None for a field that is not set. Weights and bounds are float32, of shape (rows,).
+            Labels are float32 and initial scores float64, of shape (rows,) or (rows, outputs).
+            "group" is int32, of shape (queries + 1,): the row at which each query starts, and then
+            the number of rows. Positions are int32, of shape (rows,), numbered in the order of
+            first occurrence.
         """
         scores = self._scores_of_init_model() if field_name == "init_score" else None
         return self._own_field(field_name) if scores is None else scores
@@ -577,6 +604,8 @@ class Dataset:
         values: NDArray[Any] = getattr(handle, field_name)
         if values.size == 0 and field_name != "label":
             return None
+        if field_name == "label" and handle.label_columns > 1:
+            return values.reshape((handle.rows, handle.label_columns), order="F")
         if field_name == "init_score" and values.size > handle.rows:
             return values.reshape((handle.rows, -1), order="F")
         return values.astype(np.int32) if field_name == "group" else values
@@ -600,7 +629,8 @@ class Dataset:
         """Set what to predict.
 
         Args:
-            label: Numbers of shape (rows,). None leaves a constructed data set as it is.
+            label: Numbers of shape (rows,) or (rows, outputs). None leaves a constructed data set
+                as it is.
 
         Returns:
             This data set.
@@ -660,7 +690,7 @@ class Dataset:
         return self._set("position", position)
 
     def get_label(self) -> Any:
-        """Return the labels, of shape (rows,): float32 once constructed, and as given before."""
+        """Return the labels, (rows,) or (rows, outputs): as given, or float32 once constructed."""
         return self._get("label")
 
     def get_weight(self) -> Any:

@@ -1,4 +1,4 @@
-"""Labels, weights, groups, positions and starting scores, as the arrays that the core takes."""
+"""Labels and the other fields of a data set, as the arrays that the core takes."""
 
 from typing import Any
 
@@ -14,7 +14,10 @@ DTYPES: dict[str, Any] = {
     "init_score": np.float64,
     "group": np.int64,
     "position": np.int32,
+    "label_lower_bound": np.float32,
+    "label_upper_bound": np.float32,
 }
+_BY_OUTPUT = ("label", "init_score")
 
 
 def check_name(name: str) -> None:
@@ -40,10 +43,10 @@ def _numbers(name: str, data: Any) -> NDArray[Any]:
         is_series = frames.is_series(data)
         named = [(getattr(data, "name", 0) or 0, data)] if is_series else frames.named_series(data)
         columns = [_values(name, column) for column in frames.columns_of(named, text_allowed=True)]
-        if len(columns) > 1 and name != "init_score":
+        if len(columns) > 1 and name not in _BY_OUTPUT:
             raise ValueError(f"DataFrame for {name} cannot have multiple columns")
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
-    data = arrays.on_host(data)
+    data = data.toarray() if name == "label" and arrays.is_sparse(data) else arrays.on_host(data)
     if frames.is_a(data, "numpy.ma", "MaskedArray"):
         return np.asarray(data.astype(np.float64).filled(np.nan))
     if not isinstance(data, list | tuple | range) and not hasattr(data, "__array__"):
@@ -82,7 +85,10 @@ def _check_rounding(name: str, values: NDArray[Any], rounded: NDArray[Any]) -> N
 
 
 def to_field(name: str, data: Any) -> NDArray[Any]:
-    """Return one of `DTYPES` as a flat array, output by output. None gives an empty one."""
+    """Return one of `DTYPES` as a flat array, output by output. None gives an empty one.
+
+    A label of several columns has the shape (columns, rows).
+    """
     if data is None:
         return np.empty(0, DTYPES[name])
     values = _numbers(name, data)
@@ -91,10 +97,14 @@ def to_field(name: str, data: Any) -> NDArray[Any]:
     elif values.ndim == 2 and values.shape[1] == 1:
         _log.warning("Converting column-vector to 1d array")
         values = values.ravel()
+    elif values.ndim == 2 and name == "label":
+        values = values.T
     elif values.ndim != 1:
-        raise TypeError(f"{name} must have one dimension, but its shape is {values.shape}")
+        wanted = "one dimension or two" if name in _BY_OUTPUT else "one dimension"
+        raise TypeError(f"{name} must have {wanted}, but its shape is {values.shape}")
     with np.errstate(over="ignore", invalid="ignore"):
         field = np.require(values, DTYPES[name], ["C", "A", "E"])
     if field.dtype != values.dtype and name != "init_score" and values.size > 0:
-        _check_rounding(name, values, field)
+        for own, rounded in zip(np.atleast_2d(values), np.atleast_2d(field)):
+            _check_rounding(name, own, rounded)
     return field

@@ -60,6 +60,11 @@ def is_pandas(value: Any) -> bool:
     return is_a(value, "pandas", "DataFrame")
 
 
+def holds_text(series: Any) -> bool:
+    """Tell whether a pandas series is plain text."""
+    return bool(sys.modules["pandas"].api.types.infer_dtype(series) == "string")
+
+
 def is_series(value: Any) -> bool:
     return (
         is_a(value, "pandas", "Series", "Index")
@@ -95,7 +100,7 @@ def _pandas_column(series: Any) -> Column | None:
     if not _is_number(dtype):
         content = pandas.api.types.infer_dtype(series)
         if content == "string":
-            codes, texts = pandas.factorize(series)
+            codes, texts = pandas.factorize(series, sort=True)
             return _coded(lambda: codes, list(texts), ordered=False, is_text=True)
         if dtype.kind != "O" or not (content in _OBJECTS_THAT_ARE_NUMBERS or series.isna().all()):
             return None
@@ -111,6 +116,8 @@ def _arrow_categories(array: Any, is_text: bool) -> Column:
     # A dictionary may hold a null, or one value twice.
     values = whole.dictionary.to_pylist()
     distinct = [value for value in dict.fromkeys(values) if value is not None]
+    if is_text:
+        distinct.sort()
     codes = np.nan_to_num([*categories.codes_of(values, distinct), -1], nan=-1).astype(np.int64)
     indices = whole.indices.cast("int64").fill_null(-1)
     return _coded(lambda: codes[indices.to_numpy()], distinct, whole.type.ordered, is_text)
@@ -173,7 +180,8 @@ def columns_of(named: Sequence[tuple[Any, Any]], text_allowed: bool) -> list[Col
             LightGBMError,
             f"{kind} dtypes must be int, float or bool.\n"
             f"Fields with bad {kind} dtypes: {', '.join(bad)}\n"
-            "Convert text to categories, and dates and times to numbers.",
+            "Convert dates and times to numbers. A column of text must hold nothing else, and "
+            "must have been text or categories in training.",
         )
     return columns
 
@@ -235,7 +243,17 @@ def _is_coded_as_text(column: Column) -> bool:
     return column.categories is not None and all(isinstance(c, str) for c in column.categories[:1])
 
 
-def read_frame(frame: Any, known: Categories | None, ranges: Ranges = list) -> Frame:
+def _without_values(column: Column) -> Column:
+    """Return a column in which all is missing as one of categories: its type does not tell."""
+    if column.categories is not None or not np.isnan(values := column.read()).all():
+        return column
+    return _coded(lambda: np.full(len(values), -1), [], ordered=False)
+
+
+def read_frame(
+    frame: Any, known: Categories | None, ranges: Ranges = list, is_training: bool = False
+) -> Frame:
+    """Return a frame as numbers. Text gets new codes only if it `is_training` data."""
     if is_a(frame, "pandas", "DataFrame"):
         dtypes = set(frame.dtypes)
         if not known and all(isinstance(d, np.dtype) and _is_number(d) for d in dtypes):
@@ -245,12 +263,12 @@ def read_frame(frame: Any, known: Categories | None, ranges: Ranges = list) -> F
             values = frame.to_numpy(common if is_narrow else wide)  # often a view
             return Frame(values, [str(name) for name in frame.columns], [], [], [])
     named = named_series(frame)
-    columns = columns_of(named, text_allowed=bool(known))
+    columns = columns_of(named, text_allowed=bool(known) or (is_training and known is None))
     texts = sum(isinstance(c, str) for own in known or [] for c in own[:1])
     if known and sum(map(_is_coded_as_text, columns)) < texts:
         coded = [i for i, own in enumerate(ranges()[: len(columns)]) if own is True]
         for i, own in zip(coded, known):
-            columns[i] = _as_ids(columns[i], named[i][1], own)
+            columns[i] = _without_values(_as_ids(columns[i], named[i][1], own))
     return assemble(columns, [str(name) for name, _ in named], len(frame), known)
 
 

@@ -73,7 +73,7 @@ def to_table(
     elif frames.is_frame(data):
         if frames.is_pandas(data) and len(data) == 0 and not may_be_empty:
             raise ValueError("Input data must be 2 dimensional and non empty.")
-        frame = frames.read_frame(data, pandas_categorical, ranges)
+        frame = frames.read_frame(data, pandas_categorical, ranges, is_training=not feature_names)
         matrix = arrays.dense(frame.values)
         table = Table(matrix, frame.names, frame.categorical, frame.categories, coded=frame.coded)
     else:

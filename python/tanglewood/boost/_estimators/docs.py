@@ -30,7 +30,8 @@ CONSTRUCTOR = {
 FIT = {
     "X": "The features, of shape (rows, features): an array, a sparse matrix, or a pandas, Arrow "
     "or polars table. NaN is a missing value.",
-    "y": "What to predict, of shape (rows,).",
+    "y": "What to predict, of shape (rows,) or (rows, outputs), where NaN is an output that a row "
+    "lacks. For survival, two columns are the bounds of a time.",
     "sample_weight": "How much each row counts, of shape (rows,).",
     "init_score": "The raw scores that boosting starts from, of shape (rows,) or (rows, classes).",
     "group": "For ranking, the number of rows in each query, of shape (queries,). A query's rows "
@@ -47,7 +48,7 @@ FIT = {
     "eval_at": "The ranks at which NDCG and MAP are measured.",
     "feature_name": 'A name for each column. "auto" takes the table\'s.',
     "categorical_feature": 'The names or numbers of the categorical columns. "auto" takes the '
-    "table's unordered categories.",
+    "table's text and unordered categories.",
     "callbacks": "Functions of a `CallbackEnv` to call at each round, such as `early_stopping(9)`.",
     "init_model": "A fitted estimator, a `Booster` or a model file to add rounds to.",
     "eval_X": "The features of a validation set, or a tuple of several.",
@@ -63,6 +64,8 @@ PREDICT = {
     "pred_leaf": "Return the number of the row's leaf in each tree, of shape (rows, trees).",
     "pred_contrib": "Return SHAP values, of shape (rows, trees in a round * (features + 1)), as "
     "`Booster.predict` does.",
+    "pred_interactions": "Return SHAP interaction values, of shape (rows, features + 1, features + "
+    "1), with an axis of outputs after the first if there are several.",
     "validate_features": "Raise an error unless a table's columns have the training names.",
     "kwargs": "Parameters, such as `device`, `num_threads` and `pred_early_stop`.",
 }

@@ -132,6 +132,40 @@ def given_names(X: Any, feature_name: Any) -> list[str] | None:
     ]
 
 
+def has_columns(y: Any) -> bool:
+    """Tell whether labels are a table of several columns."""
+    if not hasattr(y, "shape"):
+        y = np.asarray(y)
+    return len(y.shape) == 2 and y.shape[1] > 1
+
+
+def indicators(y: Any) -> NDArray[Any]:
+    """Return a classifier's several labels, of shape (rows, labels)."""
+    values = fields.to_field("label", y).T
+    if (others := values[(values != 0) & (values != 1) & ~np.isnan(values)]).size > 0:
+        raise ValueError(
+            f"A y of several columns must hold 0, 1 or NaN in each, but has {others[0]:g}. "
+            "Fit a classifier for each column that has other classes."
+        )
+    return values
+
+
+def mean_over_outputs(
+    score: Callable[..., float], y: Any, predictions: NDArray[Any], weight: Any
+) -> float:
+    """Return the mean of each column's score, on the rows that have its label."""
+    labels = np.asarray(y.toarray() if arrays.is_sparse(y) else arrays.on_host(y), np.float64)
+    if labels.shape != predictions.shape:
+        raise ValueError(f"y has the shape {labels.shape}, and the predictions {predictions.shape}")
+    weights = np.ones(len(labels)) if weight is None else np.asarray(weight)
+    scores = [
+        score(own[known], predicted[known], sample_weight=weights[known])
+        for own, predicted in zip(labels.T, predictions.T)
+        if (known := ~np.isnan(own)).any()
+    ]
+    return float(np.mean(scores))
+
+
 def checked_features(X: Any, least_rows: int) -> Any:
     from sklearn.utils import check_array
 

@@ -358,6 +358,11 @@ class Booster:
         outputs = self.num_model_per_iteration()
         return values if outputs == 1 else values.reshape(outputs, len(values) // outputs).T
 
+    def _predict_binned(self, data: Dataset, rounds: int) -> NDArray[Any]:
+        """Predict from a data set's bins, with `rounds` rounds after those of `init_model`."""
+        with self._core_dataset(data) as binned:
+            return self._by_row(self._handle.dataset_predictions(binned, rounds))
+
     def _evaluate(self, name: str, index: int, feval: Metrics) -> list[EvalResult]:
         self._follow_fields()
         metrics = [*filter(None, [feval] if callable(feval) else feval or [])]
@@ -450,7 +455,7 @@ class Booster:
 
         Args:
             data: Features of shape (rows, features), in any form that `predict` takes.
-            label: The labels, of shape (rows,). None takes a file's.
+            label: The labels, of shape (rows,) or (rows, outputs). None takes a file's.
             decay_rate: The old value's share of a leaf. The rest is the value that `data` gives.
             reference: A data set whose bins to use for `data`.
             weight: How much each row counts, of shape (rows,).
@@ -553,6 +558,8 @@ class Booster:
         pred_contrib: bool = False,
         data_has_header: bool = False,
         validate_features: bool = False,
+        *,
+        pred_interactions: bool = False,
         **kwargs: Any,
     ) -> Any:
         """Predict for each row, on the device that trained the model, or once loaded on the CPU.
@@ -571,13 +578,18 @@ class Booster:
             data_has_header: Say that a file's first line names its columns. Otherwise that is
                 judged from the line.
             validate_features: Raise an error unless a table's columns have the training names.
-            **kwargs: Parameters, such as `device`, `num_threads` and `pred_early_stop`.
+            pred_interactions: Return SHAP interaction values: for each row a symmetric matrix,
+                whose lines add up to the SHAP values.
+            **kwargs: Parameters, such as `device`, `num_threads` and `pred_early_stop`. Any other
+                name gets a warning.
 
         Returns:
-            A numpy array. Predictions and raw scores have the shape (rows,) or (rows, classes), and
-            leaves (rows, trees). SHAP values have (rows, classes * (features + 1)): for each class,
-            one for each feature and then the expected value. For sparse data they are a sparse
-            matrix, or a list of one for each class.
+            A numpy array. Predictions and raw scores have the shape (rows,) or (rows, outputs), and
+            leaves (rows, trees). The outputs are classes, columns of labels or quantiles, or a
+            distribution's mean and standard deviation. SHAP values have (rows, outputs * (features
+            + 1)): for each output, one for each feature and then the expected value. For sparse
+            data they are a sparse matrix, or a list of one for each output. Interaction values have
+            (rows, features + 1, features + 1), or (rows, outputs, features + 1, features + 1).
 
         Example:
             >>> import numpy as np, tanglewood.boost as lgb
@@ -588,45 +600,91 @@ class Booster:
             >>> model.predict(X, pred_leaf=True).shape, model.predict(X, pred_contrib=True).shape
             ((100, 10), (100, 3))
         """
-        if isinstance(data, Dataset):
-            raise TypeError(
-                "Cannot use Dataset instance for prediction, please use raw data instead"
-            )
-        if num_iteration is None:
-            num_iteration = self.best_iteration if start_iteration <= 0 else -1
+        if pred_interactions and (pred_leaf or pred_contrib):
+            raise ValueError("pred_interactions cannot be combined with pred_leaf or pred_contrib")
+        data, kwargs = self._as_table(data), kwargs and prediction.known_arguments(kwargs)
+        rounds = self._range(start_iteration, num_iteration)
         kind = _PredictType.raw_score if raw_score else _PredictType.prediction
-        if pred_contrib:
-            kind = _PredictType.contribution
+        if pred_contrib or pred_interactions:
+            kind = _PredictType.contribution if pred_contrib else _PredictType.interaction
         options = prediction.options(self._placement, kwargs)
-        if not isinstance(data, np.ndarray) and (
-            getattr(data, "ndim", 2) == 1 or frames.is_series(data)
-        ):
-            data = self._as_table(data)
-
-        layout = {"header": data_has_header or None, **kwargs}
         if pred_contrib and arrays.is_sparse(data):
             return prediction.sparse_contributions(
                 data,
                 self.num_model_per_iteration(),
                 self.num_feature(),
                 lambda rows: self._handle.predict_used_contributions(
-                    arrays.to_matrix(rows), start_iteration, num_iteration, options
+                    arrays.to_matrix(rows), *rounds, options
                 ),
             )
 
         def run(matrix: Any) -> Any:
             if pred_leaf and not pred_contrib:
-                return self._handle.predict_leaves(matrix, start_iteration, num_iteration, options)
-            return self._handle.predict(matrix, kind, start_iteration, num_iteration, options)
+                return self._handle.predict_leaves(matrix, *rounds, options)
+            return self._handle.predict(matrix, kind, *rounds, options)
 
-        if inputs.is_in_files(data):
-            return self._predict_file(data, validate_features, layout, run)
-        return run(self._matrix(data, validate_features, layout))
+        layout = {"header": data_has_header or None, **kwargs}
+        results = self._predict_with(run, data, validate_features, layout)
+        if not pred_interactions:
+            return results
+        outputs, side = self.num_model_per_iteration(), self.num_feature() + 1
+        return results.reshape(len(results), *[outputs] * (outputs > 1), side, side)
 
-    def _predict_file(
-        self, path: Any, validate: bool, params: dict[str, Any], predict: Callable[[Any], Any]
+    def predict_quantiles(
+        self,
+        data: Any,
+        alpha: Any,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        data_has_header: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> NDArray[np.float64]:
+        """Predict quantiles of each row's `normal`, `lognormal` or `negative_binomial` distribution.
+
+        Args:
+            data: Features of shape (rows, features), in any form that `predict` takes.
+            alpha: A probability between 0 and 1, or a rising list of them.
+            start_iteration: The first round to use, from 0.
+            num_iteration: How many rounds to use, as for `predict`.
+            data_has_header: Say that a file's first line names its columns.
+            validate_features: Raise an error unless a table's columns have the training names.
+            **kwargs: Parameters, such as `device` and `num_threads`.
+
+        Returns:
+            The least value whose cumulative probability reaches each `alpha`, of shape (rows,
+            alphas), or (rows,) for one.
+
+        Example:
+            >>> import numpy as np, tanglewood.boost as lgb
+            >>> X, y = np.zeros((100, 1)), np.tile([9.0, 11.0], 50)
+            >>> model = lgb.train({"objective": "normal", "verbosity": -1}, lgb.Dataset(X, y), 1)
+            >>> model.predict_quantiles(X[:1], [0.025, 0.5, 0.975]).round(2).tolist()
+            [[8.04, 10.0, 11.96]]
+        """
+        alphas = np.atleast_1d(np.asarray(arrays.on_host(alpha), np.float64))
+        if alphas.ndim > 1:
+            raise ValueError(f"alpha must be a number or a list, but its shape is {alphas.shape}")
+        data, kwargs = self._as_table(data), prediction.known_arguments(kwargs)
+        options = prediction.options(self._placement, kwargs)
+        arguments = alphas.tolist(), *self._range(start_iteration, num_iteration), options
+        quantiles: NDArray[np.float64] = self._predict_with(
+            lambda matrix: self._handle.predict_quantiles(matrix, *arguments),
+            data,
+            validate_features,
+            {"header": data_has_header or None, **kwargs},
+        )
+        return quantiles
+
+    def _range(self, first: int, count: int | None) -> tuple[int, int]:
+        return first, (self.best_iteration if first <= 0 else -1) if count is None else count
+
+    def _predict_with(
+        self, predict: Callable[[Any], Any], data: Any, validate: bool, params: dict[str, Any]
     ) -> Any:
-        """Predict a batch at a time, so that only the results fill the memory."""
+        """A file is predicted a batch at a time, so that only the results fill the memory."""
+        if not inputs.is_in_files(data):
+            return predict(self._matrix(data, validate, params))
         results: Any = None
 
         def on_batch(matrix: Any, first_row: int, all_rows: int) -> None:
@@ -636,7 +694,7 @@ class Booster:
                 results = np.empty((all_rows, *own.shape[1:]), own.dtype)
             results[first_row : first_row + len(own)] = own
 
-        self._matrix(path, validate, _parameters.overridden(self._placement, params), on_batch)
+        self._matrix(data, validate, _parameters.overridden(self._placement, params), on_batch)
         return results
 
     def _raw_scores(self, matrix: Any) -> Any:
@@ -645,7 +703,13 @@ class Booster:
 
     def _as_table(self, vector: Any) -> Any:
         """Return a sparse vector or a series as one row, or as the column of a single feature."""
-        if arrays.is_sparse(vector):
+        if isinstance(vector, np.ndarray):
+            return vector
+        if isinstance(vector, Dataset):
+            raise TypeError(
+                "Cannot use Dataset instance for prediction, please use raw data instead"
+            )
+        if arrays.is_sparse(vector) and vector.ndim == 1:
             return vector.reshape(1, -1)
         if not frames.is_series(vector):
             return vector
@@ -889,7 +953,7 @@ class Booster:
         return int(self._handle.rounds())
 
     def num_model_per_iteration(self) -> int:
-        """Return the number of trees in a round: one for each class, or else 1."""
+        """Return the number of trees in a round: one for each output."""
         return int(self._handle.outputs())
 
     def num_trees(self) -> int:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tanglewood import _core
 from tanglewood.boost import _log, _parameters
-from tanglewood.boost._data import categories, inputs, raw
+from tanglewood.boost._data import categories, fields, inputs, raw
 from tanglewood.boost._data.dataset import Dataset, running_continuation
 from tanglewood.boost._data.table import Categories, Table
 from tanglewood.boost._log import LightGBMError
@@ -98,8 +98,9 @@ class Continuation:
         for data, prepared in self._prepared.items():
             source, handle = prepared.source, prepared.handle
             if handle is not source and prepared.version != data.version:
-                handle.label, handle.weight = source.label, source.weight
-                handle.init_score, handle.position = source.init_score, source.position
+                handle.set_label_columns(source.label, source.label_columns)
+                for name in fields.DTYPES.keys() - {"label", "group"}:
+                    setattr(handle, name, getattr(source, name))
                 handle.group = np.diff(source.group).astype(np.int64)
                 prepared.version = data.version
 

@@ -20,6 +20,8 @@ _PLACEMENT = (
     "num_threads",
 )
 
+_ARGUMENTS = ("pred_leaf", "pred_contrib", "pred_interactions", "start_iteration")
+
 
 def placement(params: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of the parameters that say where work runs, under their own names."""
@@ -44,6 +46,15 @@ def options(default_placement: Mapping[str, Any], given: Mapping[str, Any]) -> A
     return _parsed(
         tuple(_parameters.settings(default_placement)), tuple(_parameters.settings(given))
     )
+
+
+def known_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Return those that are parameters, and warn of the others at any verbosity."""
+    for name in given:
+        if name not in _parameters.CANONICAL:
+            hints = [f" Did you mean {m!r}?" for m in _parameters.near_misses(name, _ARGUMENTS)]
+            _log.warning(f"Unknown argument {name!r} of predict is ignored.{''.join(hints)}")
+    return {name: value for name, value in given.items() if name in _parameters.CANONICAL}
 
 
 def check_names(names: list[str], expected: list[str]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tanglewood.boost import _parameters
 from tanglewood.boost._data.dataset import Dataset
@@ -70,6 +71,17 @@ def _stratified(labels: Any, count: Any, shuffle: Any, seed: Any) -> list[Fold] 
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held_out]
 
 
+def _may_have_classes(data: Dataset, params: dict[str, Any]) -> bool:
+    """As in LightGBM, the labels of its own regressions are taken for classes too."""
+    objective = params.get("objective")
+    return not (
+        data._handle.label_columns > 1
+        or _parameters.is_distribution(objective)
+        or _parameters.canonical_objective(objective) in ("cox", "aft")
+        or "," in _parameters.resolved({"alpha": params.get("alpha")})["alpha"]
+    )
+
+
 def make_folds(
     data: Dataset, params: dict[str, Any], count: int, stratified: bool, shuffle: bool, seed: int
 ) -> Iterable[Fold]:
@@ -78,7 +90,7 @@ def make_folds(
 
         return row_numbers(data, GroupKFold(count))
     rows = data.num_data()
-    if stratified:
+    if stratified and _may_have_classes(data, params):
         if folds := _stratified(data.get_label(), count, shuffle, seed):
             return folds
         from sklearn.model_selection import StratifiedKFold
@@ -91,3 +103,28 @@ def make_folds(
     # As in LightGBM, the rows that do not fill a whole fold are left out.
     parts = order[: rows // count * count].reshape(count, -1)
     return [(np.delete(parts, i, axis=0).ravel(), parts[i]) for i in range(count)]
+
+
+def with_unused_rows(data: Dataset, folds: list[Fold]) -> Any:
+    """Return the last fold's test rows, with those that `make_folds` left out of every fold."""
+    is_left = np.ones(data.num_data(), bool)
+    is_left[folds[-1][0]] = False
+    return np.flatnonzero(is_left)
+
+
+def out_of_fold(rows: int, folds: Iterable[tuple[Any, NDArray[Any]]]) -> NDArray[np.float64]:
+    """Return each row's mean over the `(rows, predictions)` that hold it, or else NaN."""
+    totals, counts = None, np.zeros(rows)
+    for held_out, predictions in folds:
+        if len(predictions) != len(held_out):
+            raise ValueError(
+                "return_predictions needs fpreproc to keep the test rows, but it has made "
+                f"{len(predictions)} of {len(held_out)}"
+            )
+        if totals is None:
+            totals = np.zeros((rows, *predictions.shape[1:]))
+        places = np.asarray(held_out, np.intp)
+        np.add.at(totals, places, predictions)
+        counts += np.bincount(places, minlength=rows)
+    counts[counts == 0] = np.nan
+    return counts if totals is None else (totals.T / counts).T

@@ -2,9 +2,11 @@
 #include <functional>
 
 #include "api/cpp/boost/booster_impl.h"
+#include "boost/distribution/quantiles.h"
 #include "boost/io/file.h"
 #include "boost/model/formats.h"
 #include "boost/predict/row_forest.h"
+#include "runtime/interrupt.h"
 #include "tanglewood/boost/row_predictor.h"
 
 namespace tanglewood::gbdt {
@@ -20,6 +22,7 @@ boost::Importance engine_importance(Importance importance) {
 
 boost::PredictType engine_type(PredictType type) {
   if (type == PredictType::contribution) return boost::PredictType::contribution;
+  if (type == PredictType::interaction) return boost::PredictType::interaction;
   return type == PredictType::raw_score ? boost::PredictType::raw_score
                                         : boost::PredictType::prediction;
 }
@@ -58,6 +61,29 @@ Predictions<std::int32_t> Booster::predict_leaves(const Matrix& features, RoundR
   return {result.rows, result.columns, std::move(result.leaves)};
 }
 
+Predictions<double> Booster::predict_quantiles(const Matrix& features,
+                                               std::span<const double> alphas, RoundRange rounds,
+                                               const Parameters& parameters) const {
+  boost::check_quantile_levels(alphas);
+  const auto [loss, averaged] = impl_->engine.read([&](const Model& model) {
+    const std::size_t count = model.trees_of(engine_rounds(rounds)).size() / model.loss.outputs;
+    return std::pair(model.loss, model.averages ? std::max<std::size_t>(count, 1) : 1);
+  });
+  if (!loss.is_distribution()) {
+    fail("predict_quantiles needs the objective normal, lognormal or negative_binomial, but the ",
+         "model's is ", loss.name);
+  }
+  const Predictions<double> raw = predict(features, {PredictType::raw_score, rounds}, parameters);
+  const std::span scores(raw.data.get(), 2 * raw.rows);
+  for (double& score : scores) score *= 1.0 / double(averaged);
+  const std::size_t count = raw.rows * alphas.size();
+  auto quantiles = std::make_unique_for_overwrite<double[]>(count);
+  const Interruptible interruptible;
+  boost::find_quantiles(ThreadPool(std::max(parameters.impl_->parsed.num_threads, 0)), loss.link(),
+                        scores, alphas, {quantiles.get(), count});
+  return {raw.rows, alphas.size(), std::move(quantiles)};
+}
+
 UsedContributions Booster::predict_used_contributions(const Matrix& features, RoundRange rounds,
                                                       const Parameters& parameters) const {
   auto result = impl_->engine.predict(features.impl_->view, boost::PredictType::used_contribution,
@@ -70,7 +96,7 @@ struct RowPredictor::Impl : boost::RowForest {
 };
 
 RowPredictor::RowPredictor(const Booster& booster, const PredictOptions& options) {
-  if (options.type == PredictType::contribution) {
+  if (boost::explains(engine_type(options.type))) {
     fail("a RowPredictor gives predictions and raw scores, but not contributions");
   }
   impl_ = booster.impl_->engine.read([&](const Model& model) {

@@ -209,7 +209,7 @@ std::vector<std::string> Booster::metric_names() {
   return impl_->engine.train([&](TrainerGroup& trainer) {
     const auto host = boost::open_queue(boost::Parameters());
     const boost::Metrics metrics(*host, trainer.parameters(),
-                                 impl_->sets.front().data.impl_->engine.targets());
+                                 impl_->sets.front().data.impl_->engine.targets(), u32(outputs()));
     std::vector<std::string> names;
     for (const boost::MetricName& metric : metrics.names()) names.push_back(metric.name);
     return names;
@@ -248,6 +248,13 @@ EvalResults Booster::evaluate(std::size_t set, std::span<const Metric> metrics) 
 
 std::vector<double> Booster::dataset_predictions(std::size_t set) {
   return impl_->engine.train([&](TrainerGroup& trainer) { return trainer.predictions(set); });
+}
+
+std::vector<double> Booster::dataset_predictions(const Dataset& data, std::int64_t rounds) {
+  if (impl_->init_rounds > 0) require_init_scores(data);
+  return impl_->engine.train([&](TrainerGroup& trainer) {
+    return trainer.predictions(Impl::engine_of(data), u32(std::clamp<i64>(rounds, 0, INT32_MAX)));
+  });
 }
 
 void Booster::save_checkpoint(const std::filesystem::path& path, std::int64_t begin,

@@ -202,6 +202,28 @@ const Settings& Dataset::binning_parameters() const { return impl_->binning; }
 void Dataset::set_labels(std::span<const float> labels) { impl_->engine.set_labels(labels); }
 std::span<const float> Dataset::labels() const { return impl_->engine.targets().labels; }
 
+void Dataset::set_label_columns(std::span<const float> labels, std::size_t columns) {
+  impl_->engine.set_labels(labels, columns);
+}
+
+std::size_t Dataset::label_columns() const { return impl_->engine.targets().label_columns; }
+
+void Dataset::set_label_lower_bounds(std::span<const float> bounds) {
+  impl_->engine.set_lower_bounds(bounds);
+}
+
+std::span<const float> Dataset::label_lower_bounds() const {
+  return impl_->engine.targets().lower_bounds;
+}
+
+void Dataset::set_label_upper_bounds(std::span<const float> bounds) {
+  impl_->engine.set_upper_bounds(bounds);
+}
+
+std::span<const float> Dataset::label_upper_bounds() const {
+  return impl_->engine.targets().upper_bounds;
+}
+
 void Dataset::set_weights(std::span<const float> weights) { impl_->engine.set_weights(weights); }
 std::span<const float> Dataset::weights() const { return impl_->engine.targets().weights; }
 

@@ -91,7 +91,8 @@ Dataset binned(const TableInfo& info, const auto& features, std::size_t width,
 }
 
 Dataset with_fields(Dataset data, const TableInfo& info) {
-  if (!info.labels.empty()) data.set_labels(as_floats(info.labels, "label"));
+  if (!info.labels.empty())
+    data.set_label_columns(as_floats(info.labels, "label"), info.label_columns);
   data.set_weights(as_floats(info.weights, "weight"));
   data.set_query_sizes(info.query_sizes);
   data.set_init_scores(info.init_scores);

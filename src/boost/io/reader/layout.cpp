@@ -31,9 +31,14 @@ Places places_of(const Texts& names) {
   return places;
 }
 
-Texts without(Texts names, std::size_t place) {
-  if (place < names.size()) names.erase(names.begin() + std::ptrdiff_t(place));
-  return names;
+using Columns = std::vector<std::size_t>;
+
+Texts without(const Texts& names, const Columns& places) {
+  Texts rest;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (std::ranges::count(places, i) == 0) rest.push_back(names[i]);
+  }
+  return rest;
 }
 
 class LayoutFinder {
@@ -44,19 +49,20 @@ class LayoutFinder {
         expected_(request.feature_names),
         label_index_(request.label_index),
         labelled_(request.labelled),
+        label_count_(std::max<std::size_t>(split(parameters_.label_column, ',').size(), 1)),
         places_(places_of(raw.names)) {}
 
   Layout find() && {
     if (expected_.empty()) {
-      put_label_at(label_column(), raw_.width);
-      find_roles(layout_.names, raw_.width - 1);
+      put_labels_at(label_columns(), raw_.width);
+      find_roles(layout_.names, layout_.features.size());
       return std::move(layout_);
     }
     // Training may have been given names other than those of its file.
     const bool is_renamed =
         raw_.names.size() > expected_.size() &&
         std::ranges::none_of(expected_, [&](const auto& name) { return places_.contains(name); });
-    find_roles(is_renamed ? without(raw_.names, label_column()) : expected_, expected_.size());
+    find_roles(is_renamed ? without(raw_.names, label_columns()) : expected_, expected_.size());
     if (!match_by_name()) {
       match_by_place();
       if (!raw_.names.empty()) check_names();
@@ -91,15 +97,19 @@ class LayoutFinder {
     return found;
   }
 
-  [[nodiscard]] std::size_t label_column() const {
+  [[nodiscard]] Columns label_columns() const {
     const std::string& given = parameters_.label_column;
-    if (raw_.names.empty() && label_index_ && !given.empty() && !parse_number<std::size_t>(given)) {
+    if (raw_.names.empty() && label_index_ && label_count_ == 1 && !given.empty() &&
+        !parse_number<std::size_t>(given)) {
       // A model that does not know the place has 0 too.
       if (label_index_ == 0) raw_.source.alert("the first column is read as the label, ", given);
-      if (std::size_t(*label_index_) < raw_.width) return *label_index_;
+      if (std::size_t(*label_index_) < raw_.width) return {std::size_t(*label_index_)};
     }
-    const auto found = listed("label_column", parameters_.label_column, raw_.names, raw_.width);
-    return found.empty() ? 0 : found.front();
+    const Columns found = listed("label_column", given, raw_.names, raw_.width);
+    if (std::set(found.begin(), found.end()).size() != found.size()) {
+      raw_.source.refuse("label_column lists a column twice: ", shown(given));
+    }
+    return found.empty() ? Columns{0} : found;
   }
 
   void find_roles(const Texts& names, std::size_t count) {
@@ -121,10 +131,10 @@ class LayoutFinder {
   }
 
   /// Makes features of the others among the first `width` columns.
-  void put_label_at(std::optional<std::size_t> label, std::size_t width) {
-    layout_.label = label;
+  void put_labels_at(const Columns& labels, std::size_t width) {
+    layout_.labels = labels;
     for (std::size_t i = 0; i < width; ++i) {
-      if (i == label) continue;
+      if (std::ranges::count(labels, i) != 0) continue;
       layout_.features.emplace_back(i);
       if (!raw_.names.empty()) layout_.names.push_back(raw_.names[i]);
     }
@@ -148,20 +158,22 @@ class LayoutFinder {
     for (std::size_t i = 0; i < raw_.width; ++i) {
       if (!is_feature[i] && !(labelled_ && raw_.is_empty(i))) others.push_back(i);
     }
-    if (labelled_ && others.size() != 1 && !parameters_.label_column.empty()) {
-      std::erase_if(others, [label = label_column()](std::size_t i) { return i != label; });
+    if (labelled_ && (others.size() != 1 || label_count_ > 1) &&
+        !parameters_.label_column.empty()) {
+      others = label_columns();
+      std::erase_if(others, [&](std::size_t i) { return is_feature[i] || raw_.is_empty(i); });
     }
     const auto is_in_place = [&](std::size_t i) { return features[i] == i + 1; };
-    if (labelled_ && others.size() > 1 &&
+    if (labelled_ && label_count_ == 1 && others.size() > 1 &&
         std::ranges::all_of(std::views::iota(std::size_t{0}, features.size()), is_in_place)) {
       return false;  // the label is first, and the other columns are last
     }
-    if (labelled_ && others.size() != 1) {
+    if (labelled_ && others.size() != label_count_) {
       raw_.source.refuse("it needs a label. Of its columns ", shown(raw_.names),
                          ", exactly one must be no feature of training, or be named by "
                          "label_column");
     }
-    if (!others.empty()) layout_.label = others.front();
+    layout_.labels = std::move(others);
     layout_.features = std::move(features);
     layout_.names = expected_;
     return true;
@@ -170,7 +182,8 @@ class LayoutFinder {
   /// Whether a file to predict has a label, if its first `width` columns are its own.
   [[nodiscard]] bool has_label(std::size_t width) const {
     const std::size_t count = expected_.size();
-    if (width != count + 1 || width < raw_.width || !raw_.is_empty(count)) return width != count;
+    if (label_count_ > 1 || width != count + 1 || width < raw_.width || !raw_.is_empty(count))
+      return width != count;
     // The empty column is either the last feature, or what follows a separator at the end.
     if (!raw_.names.empty()) return raw_.names.back() != default_name(count);
     const auto may_be_text = [&](std::size_t feature) {
@@ -194,19 +207,21 @@ class LayoutFinder {
   void match_by_place() {
     std::size_t width = raw_.width;
     // A separator ends each line.
-    if (width == expected_.size() + 2 && raw_.is_empty(width - 1)) --width;
-    if (labelled_ && width > expected_.size() + 1 && label_column() <= expected_.size()) {
-      width = expected_.size() + 1;
-      raw_.source.alert("column ", label_column() + 1, " is read as the label, and those after ",
-                        width, " are ignored, since training had no more");
+    const std::size_t whole = expected_.size() + label_count_;
+    if (width == whole + 1 && raw_.is_empty(width - 1)) --width;
+    if (labelled_ && width > whole && std::ranges::max(label_columns()) < whole) {
+      width = whole;
+      raw_.source.alert("column ", label_columns()[0] + 1,
+                        " is read as the label, and those after ", width,
+                        " are ignored, since training had no more");
     }
-    if (!labelled_ && !has_label(width)) return put_label_at(std::nullopt, expected_.size());
+    if (!labelled_ && !has_label(width)) return put_labels_at({}, expected_.size());
     const Places known = places_of(expected_);
     std::vector<std::size_t> others;
     for (std::size_t i = 0; i < std::min(raw_.names.size(), width); ++i) {
       if (!known.contains(stored_name(raw_.names[i]))) others.push_back(i);
     }
-    put_label_at(others.size() == 1 ? others.front() : label_column(), width);
+    put_labels_at(others.size() == 1 && label_count_ == 1 ? others : label_columns(), width);
   }
 
   /// Columns that go by position may have been renamed, but may not have moved.
@@ -229,7 +244,7 @@ class LayoutFinder {
     const bool label_is_feature = label.starts_with(name_prefix) &&
                                   places.contains(stored_name(label.substr(name_prefix.size())));
     if (label_is_feature || has_moved) raw_.source.refuse(cause);
-    if (absent.size() < expected_.size() || !layout_.label) {
+    if (absent.size() < expected_.size() || layout_.labels.empty()) {
       raw_.source.alert("columns are matched by position: ", cause);
     }
   }
@@ -239,6 +254,7 @@ class LayoutFinder {
   const Texts& expected_;
   std::optional<std::int32_t> label_index_;
   bool labelled_;
+  std::size_t label_count_;
   Places places_;  // of the file's names
   Layout layout_;
 };

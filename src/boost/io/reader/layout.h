@@ -10,7 +10,7 @@
 
 namespace tanglewood::boost::reader {
 
-/// Places among the features, where LightGBM keeps every column but the label.
+/// Places among the features, where LightGBM keeps every column but the labels.
 struct Roles {
   std::optional<std::size_t> weight;
   std::optional<std::size_t> group;
@@ -20,7 +20,7 @@ struct Roles {
 };
 
 struct Layout {
-  std::optional<std::size_t> label;
+  std::vector<std::size_t> labels;  // in a file to predict, any columns that are no features
   /// The column of each, or none for an unused one that the file leaves out.
   std::vector<std::optional<std::size_t>> features;
   Texts names;  // of the features; empty without a header

@@ -54,14 +54,15 @@ std::string as_json(const std::vector<Texts>& categories) {
 
 gbdt::TableInfo read_columns(RawTable& raw, const Request& request) {
   Layout layout = find_layout(raw, request);
-  if (!layout.label) raw.refuse_gaps();
+  if (layout.labels.empty()) raw.refuse_gaps();
   const auto column_of = [&](std::optional<std::size_t> feature) {
     const bool is_read = request.labelled && feature && *feature < layout.features.size();
     return is_read ? layout.features[*feature] : std::nullopt;
   };
   std::vector<double> queries;
   gbdt::TableInfo info;
-  info.label_index = std::uint32_t(layout.label.value_or(0));
+  info.label_index = layout.labels.empty() ? 0 : std::uint32_t(layout.labels.front());
+  std::vector<std::vector<double>> labels(request.labelled ? layout.labels.size() : 0);
   std::vector<Wanted> fields;
   std::vector<std::vector<double>*> targets;
   const auto want_numbers = [&](std::optional<std::size_t> column, std::vector<double>& target) {
@@ -70,7 +71,7 @@ gbdt::TableInfo read_columns(RawTable& raw, const Request& request) {
     fields.push_back({column});
     targets.push_back(&target);
   };
-  if (request.labelled) want_numbers(layout.label, info.labels);
+  for (std::size_t i = 0; i < labels.size(); ++i) want_numbers(layout.labels[i], labels[i]);
   want_numbers(column_of(layout.roles.weight), info.weights);
   if (const auto column = column_of(layout.roles.group)) {
     fields.push_back(query_ids(raw, *column));
@@ -88,6 +89,14 @@ gbdt::TableInfo read_columns(RawTable& raw, const Request& request) {
     info.pandas_categorical = as_json(found);
   }
   deliver(request, info, raw.read(features, fields, targets));
+  for (std::vector<double>& column : labels) {
+    if (info.labels.empty()) {
+      info.labels = std::move(column);
+    } else {
+      info.labels.insert(info.labels.end(), column.begin(), column.end());
+    }
+  }
+  info.label_columns = std::max<std::size_t>(labels.size(), 1);
   info.query_sizes = run_lengths(queries, raw.source);
   return info;
 }

@@ -13,7 +13,7 @@ GrowthLimits::GrowthLimits(const Layout& layout, const Parameters& parameters,
                            const MemoryPlan& plan)
     : leaves(parameters.num_leaves),
       depth(parameters.max_depth > 0 ? u32(parameters.max_depth) : ~0U),
-      histograms_per_node(parameters.exact_leaf_counts ? 2 : 1) {
+      histograms_per_node(parameters.counts_exactly() ? 2 : 1) {
   if (depth < 31) leaves = std::min(leaves, 1U << depth);
   // Each job takes one more histogram.
   const double megabytes =
@@ -42,7 +42,7 @@ WaveExecutor::WaveExecutor(Queue& queue, const BinnedTable& table, const Paramet
 
 void WaveExecutor::configure(const Parameters& parameters) {
   const GrowthLimits limits(*table_.layout, parameters, plan_);
-  if (parameters.exact_leaf_counts && ones_.empty()) {
+  if (parameters.counts_exactly() && ones_.empty()) {
     const auto ones = queue_.allocate<GradientPair>(table_.rows);
     fill(queue_, ones, GradientPair{0, 1});
     ones_ = ones;

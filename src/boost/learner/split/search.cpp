@@ -114,10 +114,10 @@ SplitParams params_of(const Layout& layout, const Parameters& p) {
   params.min_data_per_group = p.min_data_per_group;
   params.max_cat_to_onehot = p.max_cat_to_onehot;
   params.extra_trees = p.extra_trees;
-  params.exact_counts = p.exact_leaf_counts;
+  params.exact_counts = p.counts_exactly();
   // The bounds hold only for plain gains and estimated counts.
   params.screen_params.applies = flags == 0 && !p.extra_trees && p.feature_contri.empty() &&
-                                 !p.exact_leaf_counts && !Cegb::is_used(p);
+                                 !p.counts_exactly() && !Cegb::is_used(p);
   return params;
 }
 

@@ -103,4 +103,6 @@ def read_table(
         )
     lists = lists_in(table.pandas_categorical)
     names, fields = table.names or None, table.take_fields()
+    if table.label_columns > 1:
+        fields["label"] = fields["label"].reshape(table.label_columns, -1).T
     return Table(table.features, names, table.coded, lists, fields, label_index=table.label_index)

@@ -1,0 +1,139 @@
+// Distributions of two parameters. A row's scores are
+//
+//   normal             the mean, and the log of the standard deviation
+//   lognormal          the same for the log of the label
+//   negative binomial  the log of the mean m, and the log of a, where the variance is m + a m^2.
+//
+// Each hessian is about the Fisher information, so that leaves take natural gradient steps. It is
+// larger for an outlier, which would otherwise throw its leaf far off.
+#pragma once
+
+#include "boost/distribution/special.kernel.h"
+#include "boost/objective/derivatives.kernel.h"
+
+namespace tanglewood {
+namespace boost {
+
+struct DerivativePair {
+  Derivatives location;
+  Derivatives spread;
+};
+
+/// `unit` is the log of the labels' own standard deviation. The mean's loss is scaled by its
+/// square, so that limits and penalties on hessians work as they do for the squared error.
+TW_FN DerivativePair normal_derivatives(Real mean, Real log_deviation, Real value, Real unit) {
+  // Labels have no more digits than this, and equal ones would shrink the deviation for ever.
+  const Real least = unit - real(14);
+  const Real precision = exponential(real(2) * (unit - max_of(log_deviation, least)));
+  const Real error = mean - value;
+  const Real square = error * error * precision * exponential(real(-2) * unit);
+  const Real slope = real(1) - square;
+  const DerivativePair pair = {
+      derivatives(error * precision, precision),
+      derivatives(either(log_deviation < least, min_of(slope, real(0)), slope),
+                  max_of(real(2), real(0.125F) * square))};
+  return pair;
+}
+
+/// Beyond these bounds it cannot be told from a Poisson distribution, or from a constant 0.
+enum : i32 { log_dispersion_bound = 16 };
+
+struct NegativeBinomial {
+  Real log_mean;
+  Real mean;
+  Real size;  // 1 / a
+};
+
+TW_FN NegativeBinomial negative_binomial(Real log_mean, Real log_dispersion) {
+  const Real bound = real(i32(log_dispersion_bound));
+  const Real bounded = min_of(max_of(log_mean, real(-200)), real(200));
+  const NegativeBinomial d = {bounded, exponential(bounded),
+                              exponential(-min_of(max_of(log_dispersion, -bound), bound))};
+  return d;
+}
+
+/// The gamma functions are expanded, so that their large parts cancel exactly.
+TW_FN Real log_probability(NegativeBinomial d, Real count) {
+  const Real half = real(0.5F);
+  const Real next = count + real(1);
+  const Real gammas = (d.size - half) * log_one_plus(count / d.size) + real(1) -
+                      (count + half) * logarithm(next) - half_log_two_pi() +
+                      stirling_remainder(count + d.size) - stirling_remainder(d.size) -
+                      stirling_remainder(next);
+  return gammas + count * (d.log_mean + logarithm((count + d.size) / (d.mean + d.size))) -
+         d.size * log_one_plus(d.mean / d.size);
+}
+
+TW_FN DerivativePair negative_binomial_derivatives(Real log_mean, Real log_dispersion, Real count) {
+  const NegativeBinomial d = negative_binomial(log_mean, log_dispersion);
+  const Real total = d.size + d.mean;
+  const Real share = d.mean / total;
+  const Real excess = (count - d.mean) / total;
+  const Real log_ratio =
+      excess > real(-0.5F) ? log_one_plus(excess) : logarithm((count + d.size) / total);
+  Real slope =
+      d.size * (log_ratio - excess + digamma_remainder(count + d.size) - digamma_remainder(d.size));
+  if (absolute(log_dispersion) > real(i32(log_dispersion_bound)) &&
+      slope * log_dispersion < real(0)) {
+    slope = real(0);
+  }
+  const Real mean_slope = -d.size * excess;
+  const DerivativePair pair = {
+      derivatives(mean_slope, max_of(d.size * share, real(0.125F) * absolute(mean_slope))),
+      derivatives(slope, real(0.5F) * max_of(share * share, absolute(slope)))};
+  return pair;
+}
+
+struct DistributionParams {
+  u64 count;
+  u32 family;  // its `LinkKind`
+  u32 weighted;
+  Real unit;
+};
+
+struct DistributionDerivatives {
+  TW_KERNEL(256)
+  enum : u32 { cpu_grain = 1024 };
+  using Params = DistributionParams;
+  static TW_FN void item(u64 row, Params p, In<Real> scores, In<f32> labels, In<f32> weights,
+                         Out<f32> gradients, Out<f32> hessians) {
+    const u64 second = p.count + row;
+    Real value = real(labels[row]);
+    if (p.family == link_lognormal) value = logarithm(value);
+    const DerivativePair d = p.family == link_negative_binomial
+                                 ? negative_binomial_derivatives(scores[row], scores[second], value)
+                                 : normal_derivatives(scores[row], scores[second], value, p.unit);
+    const Real weight = p.weighted != 0 ? real(weights[row]) : real(1);
+    gradients[row] = to_f32(d.location.gradient * weight);
+    hessians[row] = to_f32(d.location.hessian * weight);
+    gradients[second] = to_f32(d.spread.gradient * weight);
+    hessians[second] = to_f32(d.spread.hessian * weight);
+  }
+};
+
+/// Each row's negative log-likelihood, times its weight.
+struct DistributionLosses {
+  TW_KERNEL(256)
+  enum : u32 { cpu_grain = 1024 };
+  using Params = DistributionParams;
+  static TW_FN void item(u64 row, Params p, In<Real> scores, In<f32> labels, In<f32> weights,
+                         Out<Real> terms) {
+    const Real location = scores[row];
+    const Real spread = scores[p.count + row];
+    Real value = real(labels[row]);
+    Real loss = real(0);
+    if (p.family == link_lognormal) {
+      value = logarithm(value);
+      loss = value;
+    }
+    if (p.family == link_negative_binomial) {
+      loss = -log_probability(negative_binomial(location, spread), value);
+    } else {
+      loss = loss + spread - normal_log_density((value - location) * exponential(-spread));
+    }
+    terms[row] = p.weighted != 0 ? loss * real(weights[row]) : loss;
+  }
+};
+
+}  // namespace boost
+}  // namespace tanglewood
