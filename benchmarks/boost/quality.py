@@ -50,7 +50,7 @@ def distributions(rows: int) -> Iterator[tuple[str, str, Part]]:
     yield "normal", "arrival delay", (numbers(some[[*plan, "dep_delay"]]), some["arr_delay"].values)
     for objective in "normal", "lognormal":
         yield objective, "time in the air", (numbers(some[plan]), some["air_time"].values)
-    late = flights.assign(late=flights["dep_delay"] > 15).groupby(plan[:3] + ["origin"])["late"]
+    late = flights.assign(late=flights["dep_delay"] > 15).groupby([*plan[:3], "origin"])["late"]
     hours = late.agg(["size", "sum"]).reset_index().sample(rows, random_state=0)
     yield "negative_binomial", "late in an hour", (numbers(hours.iloc[:, :-1]), hours["sum"].values)
 

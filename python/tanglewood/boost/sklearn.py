@@ -474,7 +474,7 @@ class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Predict quantiles of each row's `normal`, `lognormal` or `negative_binomial` distribution.
+        """Predict quantiles of a `normal`, `lognormal` or `negative_binomial` model.
 
         Returns:
             An array of shape (rows, alphas), or (rows,) for one `alpha`.

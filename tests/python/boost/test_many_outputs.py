@@ -84,8 +84,14 @@ def test_metrics_are_means_over_the_outputs_that_have_labels():
 
 @pytest.mark.parametrize(
     "container",
-    [np.ndarray.tolist, np.asfortranarray, pd.DataFrame, pl.from_numpy, sparse.csr_matrix]
-    + [lambda values: pa.table(list(values.T), ["a", "b", "c"])],
+    [
+        np.ndarray.tolist,
+        np.asfortranarray,
+        pd.DataFrame,
+        pl.from_numpy,
+        sparse.csr_matrix,
+        lambda values: pa.table(list(values.T), ["a", "b", "c"]),
+    ],
 )
 def test_labels_come_in_any_table(container):
     data = boost.Dataset(X, container(COLUMNS), params=QUIET).construct()

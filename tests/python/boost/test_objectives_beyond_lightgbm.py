@@ -1,4 +1,4 @@
-"""What holds for every objective that LightGBM lacks: one model everywhere, which LightGBM opens."""
+"""Every objective that LightGBM lacks gives one model everywhere, which LightGBM opens."""
 
 import pickle
 import zlib

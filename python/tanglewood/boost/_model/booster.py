@@ -640,7 +640,7 @@ class Booster:
         validate_features: bool = False,
         **kwargs: Any,
     ) -> NDArray[np.float64]:
-        """Predict quantiles of each row's `normal`, `lognormal` or `negative_binomial` distribution.
+        """Predict quantiles of a `normal`, `lognormal` or `negative_binomial` model.
 
         Args:
             data: Features of shape (rows, features), in any form that `predict` takes.
