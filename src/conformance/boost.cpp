@@ -207,11 +207,11 @@ const Conformance quantiles("boost/quantiles", [](Queue& queue) {
 
 const Conformance distributions("boost/distributions", [](Queue& queue) {
   check(queue, 50, 3535057606U, {{"objective", "normal"}});
-  check(queue, 50, 967602815U, {{"objective", "negative_binomial"}});
+  check(queue, 50, 1705157107U, {{"objective", "negative_binomial"}});
 });
 
 const Conformance survival("boost/survival", [](Queue& queue) {
-  check(queue, 50, 498152886U, {{"objective", "cox"}, {"metric", "cox,concordance"}});
+  check(queue, 50, 2814983853U, {{"objective", "cox"}, {"metric", "cox,concordance"}});
   check(queue, 50, 697937252U, {{"objective", "aft"}});
 });
 

@@ -155,8 +155,8 @@ def _predict(params: _Params) -> None:
     count = int(_take(params, "num_iteration_predict"))
     for name in ("raw_score", "leaf_index", "contrib", "interactions"):
         params.pop(f"predict_{name}", None)
-    if params.get("predict_quantiles"):
-        listed = _parameters.resolved({"predict_quantiles": params["predict_quantiles"]})
+    if quantiles := params.pop("predict_quantiles", None):
+        listed = _parameters.resolved({"predict_quantiles": quantiles})
         alphas = [float(alpha) for alpha in listed["predict_quantiles"].split(",")]
         if any(options.values()):
             raise _UsageError("predict_quantiles cannot be combined with another kind of result")

@@ -106,6 +106,10 @@ def is_distribution(objective: Any) -> bool:
     return canonical_objective(objective) in ("normal", "lognormal", "negative_binomial")
 
 
+def is_survival(objective: Any) -> bool:
+    return canonical_objective(objective) in ("cox", "aft")
+
+
 def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple | set | range) or np.ndim(value) > 0
 

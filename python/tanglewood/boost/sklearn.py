@@ -11,7 +11,7 @@ from tanglewood.boost import _as_lightgbm, _log, _parameters, compat
 from tanglewood.boost._data import arrays
 from tanglewood.boost._data.dataset import Dataset
 from tanglewood.boost._docstrings import with_arguments
-from tanglewood.boost._estimators import docs, support
+from tanglewood.boost._estimators import docs, scores, support
 from tanglewood.boost._estimators.support import BaseEstimator, ClassifierMixin, RegressorMixin
 from tanglewood.boost._model.booster import Booster
 from tanglewood.boost._training.loop import Callback
@@ -488,7 +488,9 @@ class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
         return self._predict_with(self.booster_.predict_quantiles, X, arguments, kwargs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the R² of the predictions: of a distribution's mean, or of the median.
+        """Return the R² of the predictions, of a distribution's mean or of the median.
+
+        For `cox` and `aft`, it is the concordance.
 
         Args:
             X: The features, of shape (rows, features).
@@ -498,18 +500,15 @@ class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
         """
         from sklearn.metrics import r2_score
 
+        model = self.booster_
+        if _parameters.is_survival(objective := model._handle.objective()):
+            return scores.concordance(objective, y, self.predict(X, raw_score=True), sample_weight)
         predictions = self.predict(X)
-        if predictions.ndim == 1:
-            return float(r2_score(y, predictions, sample_weight=sample_weight))
-        if support.has_columns(y):
-            return support.mean_over_outputs(r2_score, y, predictions, sample_weight)
-        alphas = np.atleast_1d(self.booster_._saved_params().get("alpha", [])).tolist()
-        if len(alphas) > 1 and 0.5 not in alphas:
-            raise ValueError(f"score measures the median, so alpha must include 0.5: {alphas}")
-        if len(alphas) < 2 and not _parameters.is_distribution(self._objective):
-            raise ValueError(f"y has one column, but the model has {predictions.shape[1]} outputs")
-        point = predictions[:, alphas.index(0.5) if len(alphas) > 1 else 0]
-        return float(r2_score(y, point, sample_weight=sample_weight))
+        if model.num_model_per_iteration() > 1 and np.ndim(predictions) > 1:
+            if (output := scores.point_output(model)) is None:
+                return scores.of_outputs(r2_score, y, np.asarray(predictions), sample_weight)
+            predictions = np.asarray(predictions)[:, output]
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     @with_arguments(docs.FIT)
     def fit(  # type: ignore[override]
@@ -584,7 +583,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         classes = support.label_counts(y, self._shard)[0]
-        if isinstance(init_model, LGBMClassifier):
+        if isinstance(init_model, LGBMClassifier) and not init_model._has_many_labels():
             classes = support.continued_classes(classes, init_model.classes_)
         self._le = LabelEncoder().fit(classes)
         self._classes = self._le.classes_
@@ -717,6 +716,18 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         return self.predict(
             X, True, start_iteration, num_iteration, validate_features=validate_features, **kwargs
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose class is right, or of many labels all the known ones.
+
+        Args:
+            X: The features, of shape (rows, features).
+            y: The labels, of shape (rows,) or (rows, labels).
+            sample_weight: How much each row counts, of shape (rows,).
+        """
+        if self._has_many_labels():
+            return scores.of_labels(y, self.predict(X), sample_weight)
+        return float(super().score(X, y, sample_weight))
 
     @property
     def classes_(self) -> NDArray[Any]:

@@ -19,14 +19,20 @@ struct DerivativePair {
   Derivatives spread;
 };
 
-/// `unit` is the log of the labels' own standard deviation. The mean's loss is scaled by its
+/// The labels' own standard deviation.
+struct Unit {
+  Real log;
+  Real inverse_square;
+};
+
+/// The mean's loss is scaled by the unit's
 /// square, so that limits and penalties on hessians work as they do for the squared error.
-TW_FN DerivativePair normal_derivatives(Real mean, Real log_deviation, Real value, Real unit) {
+TW_FN DerivativePair normal_derivatives(Real mean, Real log_deviation, Real value, Unit unit) {
   // Labels have no more digits than this, and equal ones would shrink the deviation for ever.
-  const Real least = unit - real(14);
-  const Real precision = exponential(real(2) * (unit - max_of(log_deviation, least)));
+  const Real least = unit.log - real(14);
+  const Real precision = exponential(real(2) * (unit.log - max_of(log_deviation, least)));
   const Real error = mean - value;
-  const Real square = error * error * precision * exponential(real(-2) * unit);
+  const Real square = error * error * precision * unit.inverse_square;
   const Real slope = real(1) - square;
   const DerivativePair pair = {
       derivatives(error * precision, precision),
@@ -52,16 +58,42 @@ TW_FN NegativeBinomial negative_binomial(Real log_mean, Real log_dispersion) {
   return d;
 }
 
-/// The gamma functions are expanded, so that their large parts cancel exactly.
+/// For such a count, differences of gamma functions are short sums and products.
+TW_FN bool is_small_count(Real count) { return count < real(24) && real(to_i32(count)) == count; }
+
 TW_FN Real log_probability(NegativeBinomial d, Real count) {
+  const Real of_zero = -d.size * log_one_plus(d.mean / d.size);
+  if (is_small_count(count)) {
+    Real above = real(1);
+    Real below = real(1);
+    for (i32 k = 0; k < to_i32(count); ++k) {
+      above = above * (d.size + real(k));
+      below = below * real(k + 1);
+    }
+    return of_zero + logarithm(above / below) + count * (d.log_mean - logarithm(d.mean + d.size));
+  }
+  // The gamma functions are expanded, so that their large parts cancel exactly.
   const Real half = real(0.5F);
   const Real next = count + real(1);
   const Real gammas = (d.size - half) * log_one_plus(count / d.size) + real(1) -
                       (count + half) * logarithm(next) - half_log_two_pi() +
                       stirling_remainder(count + d.size) - stirling_remainder(d.size) -
                       stirling_remainder(next);
-  return gammas + count * (d.log_mean + logarithm((count + d.size) / (d.mean + d.size))) -
-         d.size * log_one_plus(d.mean / d.size);
+  return gammas + count * (d.log_mean + logarithm((count + d.size) / (d.mean + d.size))) + of_zero;
+}
+
+/// digamma(count + size) - digamma(size) - log(1 + mean / size)
+TW_FN Real digamma_gap(NegativeBinomial d, Real count) {
+  if (is_small_count(count)) {
+    Real sum = real(0);
+    for (i32 k = 0; k < to_i32(count); ++k) sum = sum + real(1) / (d.size + real(k));
+    return sum - log_one_plus(d.mean / d.size);
+  }
+  const Real total = d.size + d.mean;
+  const Real excess = (count - d.mean) / total;
+  const Real log_ratio =
+      excess > real(-0.5F) ? log_one_plus(excess) : logarithm((count + d.size) / total);
+  return log_ratio + (digamma_remainder(count + d.size) - digamma_remainder(d.size));
 }
 
 TW_FN DerivativePair negative_binomial_derivatives(Real log_mean, Real log_dispersion, Real count) {
@@ -69,10 +101,7 @@ TW_FN DerivativePair negative_binomial_derivatives(Real log_mean, Real log_dispe
   const Real total = d.size + d.mean;
   const Real share = d.mean / total;
   const Real excess = (count - d.mean) / total;
-  const Real log_ratio =
-      excess > real(-0.5F) ? log_one_plus(excess) : logarithm((count + d.size) / total);
-  Real slope =
-      d.size * (log_ratio - excess + digamma_remainder(count + d.size) - digamma_remainder(d.size));
+  Real slope = d.size * (digamma_gap(d, count) - excess);
   if (absolute(log_dispersion) > real(i32(log_dispersion_bound)) &&
       slope * log_dispersion < real(0)) {
     slope = real(0);
@@ -84,22 +113,22 @@ TW_FN DerivativePair negative_binomial_derivatives(Real log_mean, Real log_dispe
   return pair;
 }
 
+/// The kernels take the labels as `values`, or for a lognormal distribution their logs.
 struct DistributionParams {
   u64 count;
   u32 family;  // its `LinkKind`
   u32 weighted;
-  Real unit;
+  Unit unit;
 };
 
 struct DistributionDerivatives {
   TW_KERNEL(256)
   enum : u32 { cpu_grain = 1024 };
   using Params = DistributionParams;
-  static TW_FN void item(u64 row, Params p, In<Real> scores, In<f32> labels, In<f32> weights,
+  static TW_FN void item(u64 row, Params p, In<Real> scores, In<Real> values, In<f32> weights,
                          Out<f32> gradients, Out<f32> hessians) {
     const u64 second = p.count + row;
-    Real value = real(labels[row]);
-    if (p.family == link_lognormal) value = logarithm(value);
+    const Real value = values[row];
     const DerivativePair d = p.family == link_negative_binomial
                                  ? negative_binomial_derivatives(scores[row], scores[second], value)
                                  : normal_derivatives(scores[row], scores[second], value, p.unit);
@@ -116,16 +145,12 @@ struct DistributionLosses {
   TW_KERNEL(256)
   enum : u32 { cpu_grain = 1024 };
   using Params = DistributionParams;
-  static TW_FN void item(u64 row, Params p, In<Real> scores, In<f32> labels, In<f32> weights,
+  static TW_FN void item(u64 row, Params p, In<Real> scores, In<Real> values, In<f32> weights,
                          Out<Real> terms) {
     const Real location = scores[row];
     const Real spread = scores[p.count + row];
-    Real value = real(labels[row]);
-    Real loss = real(0);
-    if (p.family == link_lognormal) {
-      value = logarithm(value);
-      loss = value;
-    }
+    const Real value = values[row];
+    Real loss = either(p.family == link_lognormal, value, real(0));
     if (p.family == link_negative_binomial) {
       loss = -log_probability(negative_binomial(location, spread), value);
     } else {

@@ -39,6 +39,7 @@ void MetricInputs::require_model(std::initializer_list<std::string_view> objecti
 std::unique_ptr<Metric> make_single_metric(const MetricInputs& in) {
   for (const auto make : {make_row_metric, make_curve_metric, make_query_metric}) {
     if (auto metric = make(in)) {
+      in.check.labels_are_set();
       in.check.labels_are_finite();
       return metric;
     }

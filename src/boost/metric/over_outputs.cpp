@@ -98,6 +98,9 @@ std::unique_ptr<Metric> make_metric_over_outputs(const MetricInputs& in) {
     fail(in.check.user(), " needs a label of ", wanted, " columns for this model, but it has ",
          in.targets.label_columns);
   }
+  if (wanted > 1 && (in.name == "ndcg" || in.name == "map")) {
+    fail(in.check.user(), " needs one column of labels, but has ", wanted);
+  }
   std::vector<Part> parts;
   if (is_distribution) {
     parts.push_back({0, nullptr, make_single_metric(in)});

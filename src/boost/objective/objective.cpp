@@ -13,6 +13,7 @@ double log_odds(double probability) {
 
 std::unique_ptr<Objective> make_single(const ObjectiveInputs& in) {
   const std::string& name = in.parameters.objective;
+  in.check.labels_are_set();
   in.check.labels_are_finite();
   if (name == "binary" || name == "multiclassova") return make_one_vs_all(in);
   if (name == "multiclass") return make_softmax(in);

@@ -22,6 +22,13 @@ void TargetChecks::labels_are_finite() const {
   });
 }
 
+void TargetChecks::labels_are_set() const {
+  if (!on_any_worker(collective(), !targets_.lower_bounds.empty())) return;
+  const auto is_set = [](f32 label) { return label != 0; };
+  if (on_any_worker(collective(), std::ranges::any_of(targets_.labels, is_set))) return;
+  fail(user_, " needs a label, but the data set has only bounds, which are for objective=aft");
+}
+
 void TargetChecks::whole_labels_below(u64 bound, std::string_view reason) const {
   labels(concat("a whole number in [0, ", bound, ") ", reason), [&](f32 label) {
     return label >= 0 && label < double(bound) && label == f32(i64(label));

@@ -35,6 +35,8 @@ class TargetChecks {
 
   /// A data set may have missing labels, for a custom objective or metric.
   void labels_are_finite() const;
+  /// Labels are 0 until set, which is easily forgotten beside the bounds of survival times.
+  void labels_are_set() const;
   void whole_labels_below(u64 bound, std::string_view reason) const;
   void labels_are_probabilities() const;
   /// Any label above 0 is positive. Throws if that makes one class of labels that differ.

@@ -67,8 +67,12 @@ struct CoxDerivatives {
     const u64 latest = p.count - 1 - subject.first_tied;
     const Real risk = risk_of(subject, scores);
     const Real expected = risk * hazards[latest];
-    gradients[row] = to_f32(expected - either(subject.has_event != 0, subject.weight, real(0)));
-    hessians[row] = to_f32(max_of(expected - risk * risk * hazards[p.count + latest], real(0)));
+    const Real seen = either(subject.has_event != 0, subject.weight, real(0));
+    const Real curvature = max_of(expected - risk * risk * hazards[p.count + latest], real(0));
+    gradients[row] = to_f32(expected - seen);
+    // The curvature alone is near 0 for early events, whose steps would know no bounds. With this
+    // mean, a leaf's step is 2 tanh(x / 2) where the best is x.
+    hessians[row] = to_f32(real(0.5F) * (curvature + seen));
   }
 };
 

@@ -37,9 +37,12 @@ struct Tally {
     if (copies > 1) borrow(u64{20} * targets.rows());
   }
 
-  /// Each of an objective and its metrics has its own.
-  void add_survival_times(const Dataset& data, const std::string& name) {
+  /// For distributions and survival, the objective and each metric have their own form of labels.
+  void add_likelihood(const Dataset& data, const std::string& name) {
     const u64 all_rows = data.rows() + data.targets().shard.rows_elsewhere;
+    if (name.ends_with("_nll") || name.ends_with("normal") || name == "negative_binomial") {
+      kept += u64{12} * data.rows();
+    }
     if (name.starts_with("aft")) kept += u64{20} * data.rows();
     if (!name.starts_with("cox") && name != "concordance") return;
     kept += 24 * all_rows;
@@ -53,7 +56,7 @@ struct Tally {
     borrow(8 * rows * (outputs > 1 ? outputs + 1 : 1));
     for (const std::string& metric : p.metric) {
       kept += 8192 * (1 + p.eval_at.size()) + sizeof(ExactSum) * (outputs - 1);
-      add_survival_times(data, metric);
+      add_likelihood(data, metric);
       if (is_among(metric, {"auc", "average_precision", "auc_mu"})) {
         if (metric == "auc_mu") kept += 4 * all_rows;
         if (all_rows != rows) kept += (8 + 8 * outputs) * all_rows;
@@ -69,7 +72,7 @@ struct Tally {
   void add_training(const Dataset& data, const Parameters& p, u64 outputs) {
     const u64 rows = data.rows();
     add_targets(data.targets(), p);
-    add_survival_times(data, p.objective);
+    add_likelihood(data, p.objective);
     kept += 8 * outputs * rows * (p.boosting == "gbdt" ? 1 : 2);
     if (p.linear_tree || Learner::renews_leaves(p)) kept += 8 * outputs * rows;
     if (p.linear_tree) {

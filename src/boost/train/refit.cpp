@@ -108,6 +108,15 @@ void Trainer::refit(std::span<const i32> leaves) {
   std::vector<double> scores = queue_->download(training().scores().as<double>());
   const double averaged = is_random_forest() ? model_.rounds() : 1;
   const MatrixChunk raw = training().data().raw_values().chunk();
+  // LightGBM's objectives start from 0, as they do there. A scale or a time is too far from that.
+  std::vector<double> starts(outputs());
+  if ((model_.loss.is_distribution() || model_.loss.name == "aft") &&
+      parameters_.boost_from_average && !training().data().targets().has_init_scores()) {
+    for (u32 output = 0; output < outputs(); ++output) {
+      starts[output] = objective_->starting_score(output);
+      training().add(constant_tree(starts[output], 0), output);
+    }
+  }
   std::vector<i32> leaf_of_row(rows);
   for (u32 round = 0; round < model_.rounds(); ++round) {
     objective_->set_round(round);
@@ -122,12 +131,18 @@ void Trainer::refit(std::span<const i32> leaves) {
       const std::vector<LeafSums> sums =
           sum_by_leaf(collective, tree.leaves.size(), leaf_of_row, gradients.data() + output * rows,
                       hessians.data() + output * rows);
+      const double bias = round == 0 || is_random_forest() ? starts[output] : 0;
+      if (bias != 0) {
+        add_bias(tree, -bias);
+        if (!is_random_forest()) tree.shrinkage = parameters_.learning_rate;
+      }
       refit_tree(parameters_, sums, tree);
       if (tree.is_linear()) {
         const Array<i32> on_device = queue_->upload(leaf_of_row);
         refit_linear_leaves(*queue_, linear_inputs(output, on_device.as<u32>(), {}),
                             parameters_.refit_decay_rate, tree);
       }
+      if (bias != 0) add_bias(tree, bias);
       for (u64 row = 0; row < rows; ++row) {
         scores[output * rows + row] += output_on_host(tree, leaf_of_row[row], raw, row) / averaged;
       }

@@ -221,6 +221,14 @@ def test_quantiles_of_abalones_are_no_worse_than_lightgbms(data):
     assert pinball(rings[test], ours, ALPHAS) <= pinball(rings[test], np.transpose(theirs), ALPHAS)
 
 
+def test_each_weight_of_an_abalone_is_its_own_fit(data, device):
+    frame = pd.read_csv(data / "tables/abalone.csv.gz")
+    features, weights = frame.iloc[:, :4], frame.iloc[:, 4:8]
+    alone = [fit(features, own, 3).predict(features) for _, own in weights.items()]
+    together = fit(features, weights, 3, device=device).predict(features)
+    np.testing.assert_array_equal(together, np.transpose(alone))
+
+
 def test_a_classifier_of_many_labels_works_in_scikit_learns_tools():
     labels, model = (
         COLUMNS[:, :2] > 0,
@@ -231,6 +239,8 @@ def test_a_classifier_of_many_labels_works_in_scikit_learns_tools():
     )
     assert cross_val_predict(model, X, labels, cv=2, method="predict_proba").shape == labels.shape
     np.testing.assert_array_equal(model.fit(X, labels).predict(X), model.predict_proba(X) > 0.5)
+    first_alone = metrics.accuracy_score(labels[:, 0], model.predict(X)[:, 0])
+    assert model.score(X, labels * [1, np.nan]) == pytest.approx(first_alone)
     assert model.fit(X, labels[:, 0]).predict(X).shape == (ROWS,)
     with pytest.raises(ValueError, match="must hold 0, 1 or NaN in each, but has 2"):
         model.fit(X, 2 * labels)

@@ -160,13 +160,15 @@ def test_training_stops_early_resumes_and_continues(case, tmp_path):
     assert stopped.best_iteration == np.argmin(losses) + 1 < 58
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case != "aft"])
+@each_case
 def test_refitting_keeps_the_objective(case):
     model = boost.train(params_of(case), data_of(case), 2)
-    kept = model.refit(X, CASES[case][1]["label"], decay_rate=1.0)
-    np.testing.assert_array_equal(kept.predict(X), model.predict(X))
-    moved = model.refit(X, CASES[case][1]["label"][::-1], decay_rate=0.5).predict(X)
-    assert np.isfinite(moved).all() and not np.array_equal(moved, model.predict(X))
+    # LightGBM's own losses are refitted in its way, which does not give a model back.
+    decay = 1.0 if case in ("outputs", "labels", "quantiles") else 0.0
+    kept = model.refit(X, label_of(case), decay, weight=WEIGHTS)
+    np.testing.assert_allclose(kept.predict(X), model.predict(X), 1e-5, 1e-6)
+    moved = model.refit(X, label_of(case)[::-1], 0.5).predict(X)
+    assert np.isfinite(moved).all() and not np.allclose(moved, model.predict(X))
 
 
 def label_of(case):
@@ -203,6 +205,15 @@ def test_the_command_line_gives_the_same_model(case, has_header, tmp_path, monke
     for path in "train.csv", "new.csv":
         assert command_line(["task=predict", f"data={path}", "input_model=LightGBM_model.txt"]) == 0
         np.testing.assert_array_equal(np.loadtxt("LightGBM_predict_result.txt"), expected)
+
+
+def test_a_file_to_validate_on_may_lack_a_column_of_labels(tmp_path):
+    frame = pd.DataFrame({"a": Y, "x": X[:, 0], "b": -Y})
+    frame.to_csv(tmp_path / "train.csv", index=False)
+    frame.assign(a=np.nan).to_csv(tmp_path / "valid.csv", index=False)
+    data = boost.Dataset(tmp_path / "train.csv", params={**QUIET, "label_column": "name:b,a"})
+    labels = data.create_valid(tmp_path / "valid.csv").construct().get_label()
+    np.testing.assert_array_equal(labels, np.column_stack([-Y, Y * np.nan]).astype("f4"))
 
 
 def test_workers_must_agree_on_the_columns():

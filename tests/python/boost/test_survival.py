@@ -33,10 +33,10 @@ def shares_of_risk(scores):
     return risks / np.maximum(risks.sum(1, keepdims=True), 1e-300)
 
 
-def test_cox_takes_newton_steps_on_the_partial_likelihood(device):
+def test_cox_follows_the_partial_likelihood(device):
     def objective(scores, _):
         shares, events = shares_of_risk(scores), WEIGHTS * IS_SEEN
-        return events @ shares - events, events @ (shares * (1 - shares))
+        return events @ shares - events, (events @ (shares * (1 - shares)) + events) / 2
 
     params = {"dataset": {"weight": WEIGHTS}, "num_leaves": 4, "learning_rate": 0.5}
     model = fit(X, SIGNED, 4, objective="cox", device=device, **params)
@@ -46,6 +46,36 @@ def test_cox_takes_newton_steps_on_the_partial_likelihood(device):
     )
     np.testing.assert_allclose(model.predict(X), np.exp(raw))
     assert np.corrcoef(raw, TIMES)[0, 1] < -0.3
+
+
+def test_cox_finds_a_small_group_at_high_risk():
+    random = np.random.default_rng(0)
+    is_frail = random.random((2000, 1)) < 0.05
+    times = random.exponential(size=2000) / np.exp(3 * is_frail[:, 0])
+    scores = fit(is_frail, times, 60, objective="cox").predict([[0], [1]], raw_score=True)
+    assert scores[1] - scores[0] == pytest.approx(3, abs=0.3)
+
+
+def test_cox_stays_finite_with_long_steps_and_small_leaves():
+    model = fit(X, SIGNED, 60, objective="cox", learning_rate=1, min_data_in_leaf=2, num_leaves=8)
+    assert np.isfinite(model.predict(X)).all()
+    assert measured("cpu", model.predict(X, raw_score=True), {"label": SIGNED}, objective="cox") < 3
+
+
+@pytest.mark.parametrize("objective", ["cox", "aft"])
+def test_an_estimators_score_is_its_concordance(objective):
+    model = boost.LGBMRegressor(objective=objective, n_estimators=3, **QUIET).fit(X, SIGNED)
+    lifetimes = model.predict(X) * (-1 if objective == "cox" else 1)
+    upper = np.where(IS_SEEN, TIMES, np.inf)
+    for labels in SIGNED, np.column_stack([TIMES, upper]):
+        expected = concordance(lifetimes, TIMES, upper, WEIGHTS)
+        assert model.score(X, labels, WEIGHTS) == pytest.approx(expected)
+
+
+def test_bounds_do_not_stand_for_labels():
+    for params in {"objective": "aft", "metric": "l1"}, {}:
+        with pytest.raises(LightGBMError, match="needs a label, but the data set has only bounds"):
+            boost.Booster(QUIET | params, boost.Dataset(X, **BOUNDS)).eval_train()
 
 
 def test_the_metric_of_cox(device):

@@ -83,6 +83,20 @@ def test_workers_must_not_have_numbers_where_another_has_text():
     across(job, [0, 200, 400])
 
 
+def test_text_is_categorical_whatever_else_is_listed():
+    frame = FRAME.assign(code=CODES % 2)
+    listed = fit(frame, Y, 2, dataset={"categorical_feature": ["code"]}, **SMALL)
+    both = fit(frame, Y, 2, dataset={"categorical_feature": ["word", "code"]}, **SMALL)
+    assert listed.model_to_string() == both.model_to_string()
+
+
+def test_fractions_as_text_get_a_warning(recwarn):
+    fit(FRAME.assign(word=CODES.astype(str)), Y, 1)
+    assert not recwarn.list
+    with pytest.warns(UserWarning, match="word holds numbers as text, such as '3.5'"):
+        fit(FRAME.assign(word=(CODES / 2).astype(str)), Y, 1)
+
+
 def test_text_is_refused_where_training_had_numbers_or_where_it_mixes_with_them():
     for numbers in FRAME.assign(word=CODES), FRAME.assign(word=CODES).to_numpy():
         with pytest.raises(ValueError, match="bad pandas dtypes: word"):

@@ -71,6 +71,19 @@ def warn_of_other_type(categories: list[Any], known: list[Any], name: str) -> No
         )
 
 
+def warn_of_numbers(texts: list[str], name: str) -> None:
+    """Whole numbers may well be codes, such as postal ones, but fractions are measurements."""
+    try:
+        numbers = np.array([text for text in texts if text.strip()], np.float64)
+    except ValueError:
+        return
+    if (numbers % 1 > 0).any():
+        _log.warning(
+            f"{name} holds numbers as text, such as {texts[-1]!r}, so each is a category of its "
+            "own. Convert it to numbers, or else to categories."
+        )
+
+
 class OtherForms:
     """Notices an unknown text that looks like a category, as é does to e and a combining accent."""
 

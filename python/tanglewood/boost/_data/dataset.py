@@ -74,7 +74,7 @@ class Dataset:
         init_score: The raw scores that boosting starts from, of shape (rows,) or (rows, classes).
         feature_name: A name for each column. "auto" takes the table's, or else "Column_0" and on.
         categorical_feature: The names or numbers of the categorical columns, which hold whole
-            numbers from 0. "auto" takes the table's text and unordered categories.
+            numbers from 0. "auto" takes the table's unordered categories. Text always counts.
         params: Parameters of binning and of reading files, such as `max_bin` and `header`.
         free_raw_data: Whether to let go of `data` once it is binned. Keep it to bin it again with
             other parameters, or to continue from an `init_model` after it is constructed.
@@ -414,6 +414,7 @@ class Dataset:
         elif in_params and set(in_params) != set(numbers):
             alias = min(params.keys() & _parameters.CATEGORICAL)
             _log.warning(f"{alias} in param dict is overridden.")
+        numbers = sorted({*numbers, *table.text}) if table.text else numbers
         if numbers and (table.categorical or not _is_auto(given)):
             for alias in _parameters.CATEGORICAL:
                 params.pop(alias, None)

@@ -38,7 +38,7 @@ def _values(name: str, column: frames.Column) -> NDArray[Any]:
     return values
 
 
-def _numbers(name: str, data: Any) -> NDArray[Any]:
+def as_numbers(name: str, data: Any) -> NDArray[Any]:
     if frames.is_frame(data) or frames.is_series(data):
         is_series = frames.is_series(data)
         named = [(getattr(data, "name", 0) or 0, data)] if is_series else frames.named_series(data)
@@ -91,7 +91,7 @@ def to_field(name: str, data: Any) -> NDArray[Any]:
     """
     if data is None:
         return np.empty(0, DTYPES[name])
-    values = _numbers(name, data)
+    values = as_numbers(name, data)
     if values.ndim == 2 and name == "init_score":
         values = values.ravel(order="F")
     elif values.ndim == 2 and values.shape[1] == 1:

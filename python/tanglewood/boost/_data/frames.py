@@ -40,6 +40,7 @@ class Frame(NamedTuple):
     categorical: list[int]  # the columns of unordered categories
     categories: Categories  # of each column that has any
     coded: list[int]  # those columns
+    text: tuple[int, ...] = ()
 
 
 def is_a(value: Any, module: str, *types: str) -> bool:
@@ -203,6 +204,8 @@ def assemble(
         known = list(coded.values())
         for i, own in coded.items():
             categories.check_storable(own, names[i])
+            if columns[i].is_text:
+                categories.warn_of_numbers(own, names[i])
     elif len(known) != len(coded):
         raise ValueError(
             "train and valid dataset categorical_feature do not match. The training data had "
@@ -222,7 +225,9 @@ def assemble(
             values[:, i] = np.append(codes, np.nan).astype(dtype)[column.read()]
         else:
             values[:, i] = column.read()
-    return Frame(values, names, [i for i in coded if not columns[i].ordered], known, list(coded))
+    unordered = [i for i in coded if not columns[i].ordered]
+    text = tuple(i for i in coded if columns[i].is_text)
+    return Frame(values, names, unordered, known, list(coded), text)
 
 
 def _as_ids(column: Column, series: Any, known: list[Any]) -> Column:
@@ -247,7 +252,7 @@ def _without_values(column: Column) -> Column:
     """Return a column in which all is missing as one of categories: its type does not tell."""
     if column.categories is not None or not np.isnan(values := column.read()).all():
         return column
-    return _coded(lambda: np.full(len(values), -1), [], ordered=False)
+    return _coded(lambda: np.full(len(values), -1), [], ordered=False, is_text=True)
 
 
 def read_frame(

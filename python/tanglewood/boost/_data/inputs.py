@@ -75,7 +75,8 @@ def to_table(
             raise ValueError("Input data must be 2 dimensional and non empty.")
         frame = frames.read_frame(data, pandas_categorical, ranges, is_training=not feature_names)
         matrix = arrays.dense(frame.values)
-        table = Table(matrix, frame.names, frame.categorical, frame.categories, coded=frame.coded)
+        table = Table(matrix, frame.names, frame.categorical, frame.categories)
+        table = table._replace(coded=frame.coded, text=frame.text)
     else:
         table = Table(arrays.to_matrix(data), pandas_categorical=pandas_categorical)
     if table.names is not None and feature_names is not None:

@@ -23,6 +23,7 @@ class Table(NamedTuple):
     fields: Mapping[str, NDArray[Any]] | None = None  # those that a file gives, such as label
     coded: list[int] | None = None  # a frame's columns of categories, ordered or not
     label_index: int = 0  # a file's column of labels
+    text: tuple[int, ...] = ()  # a frame's columns of plain text, which has no order
 
     def coded_columns(self) -> list[int]:
         """Return the column of each list in `pandas_categorical`, or nothing if that is unknown."""

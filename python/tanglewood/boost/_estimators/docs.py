@@ -48,7 +48,7 @@ FIT = {
     "eval_at": "The ranks at which NDCG and MAP are measured.",
     "feature_name": 'A name for each column. "auto" takes the table\'s.',
     "categorical_feature": 'The names or numbers of the categorical columns. "auto" takes the '
-    "table's text and unordered categories.",
+    "table's unordered categories. Text always counts.",
     "callbacks": "Functions of a `CallbackEnv` to call at each round, such as `early_stopping(9)`.",
     "init_model": "A fitted estimator, a `Booster` or a model file to add rounds to.",
     "eval_X": "The features of a validation set, or a tuple of several.",

@@ -150,22 +150,6 @@ def indicators(y: Any) -> NDArray[Any]:
     return values
 
 
-def mean_over_outputs(
-    score: Callable[..., float], y: Any, predictions: NDArray[Any], weight: Any
-) -> float:
-    """Return the mean of each column's score, on the rows that have its label."""
-    labels = np.asarray(y.toarray() if arrays.is_sparse(y) else arrays.on_host(y), np.float64)
-    if labels.shape != predictions.shape:
-        raise ValueError(f"y has the shape {labels.shape}, and the predictions {predictions.shape}")
-    weights = np.ones(len(labels)) if weight is None else np.asarray(weight)
-    scores = [
-        score(own[known], predicted[known], sample_weight=weights[known])
-        for own, predicted in zip(labels.T, predictions.T)
-        if (known := ~np.isnan(own)).any()
-    ]
-    return float(np.mean(scores))
-
-
 def checked_features(X: Any, least_rows: int) -> Any:
     from sklearn.utils import check_array
 

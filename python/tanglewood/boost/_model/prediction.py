@@ -21,6 +21,8 @@ _PLACEMENT = (
 )
 
 _ARGUMENTS = ("pred_leaf", "pred_contrib", "pred_interactions", "start_iteration")
+# Only the command line reads these two.
+_PARAMETERS = _parameters.CANONICAL.keys() - {"predict_interactions", "predict_quantiles"}
 
 
 def placement(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,10 +53,11 @@ def options(default_placement: Mapping[str, Any], given: Mapping[str, Any]) -> A
 def known_arguments(given: dict[str, Any]) -> dict[str, Any]:
     """Return those that are parameters, and warn of the others at any verbosity."""
     for name in given:
-        if name not in _parameters.CANONICAL:
-            hints = [f" Did you mean {m!r}?" for m in _parameters.near_misses(name, _ARGUMENTS)]
-            _log.warning(f"Unknown argument {name!r} of predict is ignored.{''.join(hints)}")
-    return {name: value for name, value in given.items() if name in _parameters.CANONICAL}
+        if name not in _PARAMETERS:
+            near = [m for m in _parameters.near_misses(name, _ARGUMENTS) if m != name]
+            hint = "".join(f" Did you mean {meant!r}?" for meant in near)
+            _log.warning(f"Unknown argument {name!r} is ignored in prediction.{hint}")
+    return {name: value for name, value in given.items() if name in _PARAMETERS}
 
 
 def check_names(names: list[str], expected: list[str]) -> None:

@@ -77,7 +77,7 @@ def _may_have_classes(data: Dataset, params: dict[str, Any]) -> bool:
     return not (
         data._handle.label_columns > 1
         or _parameters.is_distribution(objective)
-        or _parameters.canonical_objective(objective) in ("cox", "aft")
+        or _parameters.is_survival(objective)
         or "," in _parameters.resolved({"alpha": params.get("alpha")})["alpha"]
     )
 

@@ -161,7 +161,9 @@ class LayoutFinder {
     if (labelled_ && (others.size() != 1 || label_count_ > 1) &&
         !parameters_.label_column.empty()) {
       others = label_columns();
-      std::erase_if(others, [&](std::size_t i) { return is_feature[i] || raw_.is_empty(i); });
+      std::erase_if(others, [&](std::size_t i) {
+        return is_feature[i] || (label_count_ == 1 && raw_.is_empty(i));
+      });
     }
     const auto is_in_place = [&](std::size_t i) { return features[i] == i + 1; };
     if (labelled_ && label_count_ == 1 && others.size() > 1 &&
