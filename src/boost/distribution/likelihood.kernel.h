@@ -73,10 +73,9 @@ TW_FN Real log_probability(NegativeBinomial d, Real count) {
     return of_zero + logarithm(above / below) + count * (d.log_mean - logarithm(d.mean + d.size));
   }
   // The gamma functions are expanded, so that their large parts cancel exactly.
-  const Real half = real(0.5F);
   const Real next = count + real(1);
-  const Real gammas = (d.size - half) * log_one_plus(count / d.size) + real(1) -
-                      (count + half) * logarithm(next) - half_log_two_pi() +
+  const Real gammas = (d.size - real(0.5F)) * log_one_plus(count / d.size) + real(1) -
+                      (count + real(0.5F)) * logarithm(next) - half_log_two_pi() +
                       stirling_remainder(count + d.size) - stirling_remainder(d.size) -
                       stirling_remainder(next);
   return gammas + count * (d.log_mean + logarithm((count + d.size) / (d.mean + d.size))) + of_zero;
@@ -156,7 +155,7 @@ struct DistributionLosses {
     } else {
       loss = loss + spread - normal_log_density((value - location) * exponential(-spread));
     }
-    terms[row] = p.weighted != 0 ? loss * real(weights[row]) : loss;
+    terms[row] = loss * (p.weighted != 0 ? real(weights[row]) : real(1));
   }
 };
 

@@ -117,7 +117,7 @@ struct AftLosses {
     const bool is_exact = logs.lower == logs.upper;
     Real loss = -log_likelihood(p.noise, standardised(logs, scores[row], p.scale), is_exact).value;
     if (is_exact) loss = loss + logs.lower + logarithm(p.scale);
-    terms[row] = p.weighted != 0 ? loss * real(weights[row]) : loss;
+    terms[row] = loss * (p.weighted != 0 ? real(weights[row]) : real(1));
   }
 };
 
