@@ -11,7 +11,7 @@ TW_FN Real half_log_two_pi() { return real_from_bits(0x3fed67f1c864beb5UL); }
 TW_FN Real normal_log_density(Real z) { return real(-0.5F) * z * z - half_log_two_pi(); }
 
 /// The log of the probability that a standard normal value lies above `z`, for |z| up to 2^64.
-TW_FN Real normal_log_above(Real z) {
+TW_LARGE_FN Real normal_log_above(Real z) {
   const Real size = absolute(z);
   const Real square = z * z;
   const Real log_density = normal_log_density(z);
@@ -34,7 +34,7 @@ TW_FN Real normal_log_above(Real z) {
 }
 
 /// What Stirling's formula lacks: log gamma(x) - (x - 1/2) log x + x - log(2 pi) / 2.
-TW_FN Real stirling_remainder(Real x) {
+TW_LARGE_FN Real stirling_remainder(Real x) {
   Real large = x;
   Real product = real(1);
   for (; large < real(10); large = large + real(1)) product = product * large;
@@ -48,7 +48,7 @@ TW_FN Real stirling_remainder(Real x) {
 }
 
 /// digamma(x) - log x.
-TW_FN Real digamma_remainder(Real x) {
+TW_LARGE_FN Real digamma_remainder(Real x) {
   Real large = x;
   Real harmonic = real(0);
   for (; large < real(10); large = large + real(1)) harmonic = harmonic + real(1) / large;

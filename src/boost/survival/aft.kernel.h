@@ -23,11 +23,11 @@ struct LogLikelihood {
   Real curvature;
 };
 
-TW_FN Real log_logistic(Real z) {
+TW_LARGE_FN Real log_logistic(Real z) {
   return min_of(z, real(0)) - log_one_plus(exponential(-absolute(z)));
 }
 
-TW_FN LogLikelihood log_density(u32 noise, Real z) {
+TW_LARGE_FN LogLikelihood log_density(u32 noise, Real z) {
   LogLikelihood at = {normal_log_density(z), -z, real(1)};
   if (noise == noise_logistic) {
     const Real above = logistic(-z);
@@ -42,7 +42,7 @@ TW_FN LogLikelihood log_density(u32 noise, Real z) {
   return at;
 }
 
-TW_FN Real log_tail(u32 noise, Real z, bool above) {
+TW_LARGE_FN Real log_tail(u32 noise, Real z, bool above) {
   if (noise == noise_normal) return normal_log_above(either(above, z, -z));
   if (noise == noise_logistic) return log_logistic(either(above, -z, z));
   const Real hazard = exponential(z);
