@@ -118,9 +118,10 @@ test-slow: build-tests $(VENV)/demo.group $(VENV)/tools.group
 test-emulator: build-tests
 	$(call through,metal-emulator,$(LIBRARIES))
 
+# The emulator has software doubles too, and runs every test with them.
 test-sycl: build-tests
 	$(call through,sycl,$(LIBRARIES))
-	TANGLEWOOD_PORTABLE=1 $(call through,sycl,tests/python/boost)
+	TANGLEWOOD_PORTABLE=1 $(call through,sycl,tests/python/boost $(EVERYWHERE))
 
 # On a Mac with Apple silicon
 test-metal: build-tests
