@@ -89,13 +89,10 @@ TEXTS = {
 def test_known_categories_are_found_in_any_type(kind):
     y = np.nan_to_num(floats(WHOLE), nan=-5)
     plain, frame = in_frame(pd.Categorical(WORDS)), in_frame((CODED | TEXTS)[kind](WORDS))
-    model = fit(frame if kind in CODED else plain, y, 3, min_data_per_group=1)
+    model = fit(frame, y, 3, min_data_per_group=1)
     assert sorted(model.pandas_categorical[0]) == [*"abcdefg"]
     assert np.array_equal(model.predict(frame), model.predict(plain))
     assert np.corrcoef(model.predict(frame), y)[0, 1] > 0.9
-    if kind in TEXTS:
-        with pytest.raises(ValueError, match="Column_0.*\nConvert text to categories"):
-            fit(frame, y)
 
 
 DAYS = pd.date_range("2024-01-01", periods=3)
