@@ -62,7 +62,7 @@ double negative_binomial_quantile(NegativeBinomial d, double alpha, double low) 
   }
   for (;;) {
     const double middle = std::floor((low + high) / 2);
-    if (middle <= low || middle >= high) return high;
+    if (!(low < middle && middle < high)) return high;
     (reaches(middle) ? high : low) = middle;
   }
 }

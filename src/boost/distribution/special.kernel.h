@@ -15,7 +15,7 @@ TW_LARGE_FN Real normal_log_above(Real z) {
   const Real size = absolute(z);
   const Real square = z * z;
   const Real log_density = normal_log_density(z);
-  if (size < real(2.5F)) {
+  if (!(size >= real(2.5F))) {
     Real series = real(1);
     for (i32 odd = 55; odd > 1; odd -= 2) series = real(1) + series * (square / real(odd));
     return logarithm(real(0.5F) - exponential(log_density) * z * series);

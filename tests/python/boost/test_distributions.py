@@ -54,6 +54,14 @@ def test_moments_and_quantiles(device, family):
 
 
 @each_family
+def test_quantiles_of_scores_that_are_not_finite(family):
+    odd = [np.nan, np.inf, -np.inf, 0.5]
+    model, features = model_of_scores(family, np.array([(a, b) for a in odd for b in odd]))
+    quantiles = model.predict_quantiles(features, [0.1, 0.9])
+    assert np.isnan(quantiles[:4]).all() and np.isfinite(quantiles[-1]).all()
+
+
+@each_family
 def test_the_metric_is_the_negative_log_likelihood(device, family):
     random = np.random.default_rng(0)
     scores = np.column_stack([random.uniform(-3, 9, 200), random.uniform(-6, 1.5, 200)])

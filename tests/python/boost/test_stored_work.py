@@ -80,8 +80,12 @@ def test_a_model_of_a_frames_categories_needs_its_last_line():
             boost.Booster(model_str=text[:end])
 
 
-def test_a_damaged_model_is_refused_or_safe_to_use(model_and_rows):
+@pytest.mark.parametrize("is_distribution", [False, True])
+def test_a_damaged_model_is_refused_or_safe_to_use(model_and_rows, is_distribution):
     model, X = model_and_rows
+    if is_distribution:
+        X, y = table(0, 60, "poisson", columns=4)
+        model = fit(X, y.round(), 1, objective="negative_binomial", num_leaves=3, min_data=5)
     text = re.sub("tree_sizes=.*\n", "", model.model_to_string())
     numbers = list(re.finditer(r"-?\d[\d.e-]*", text[: text.index("end of trees")]))
     odd = [
@@ -110,6 +114,9 @@ def test_a_damaged_model_is_refused_or_safe_to_use(model_and_rows):
             for options in ({}, {"pred_leaf": True}, {"pred_contrib": True}):
                 loaded.predict(X, **options)
             loaded.dump_model()
+            loaded.predict(X[:2], pred_interactions=True)
+            if is_distribution:
+                loaded.predict_quantiles(X[:9], 0.9)
         except LightGBMError:
             refused += 1
     assert refused > TRIALS / 4
@@ -172,8 +179,15 @@ def test_a_damaged_data_set_is_refused(tmp_path):
                 boost.Dataset(tmp_path / "d.bin").construct()
 
 
-def test_a_data_set_with_a_true_checksum_is_still_checked(tmp_path):
-    stored_table().save_binary(path := tmp_path / "d.bin")
+def with_columns_and_bounds():
+    X, y = table(0, 12, columns=4)
+    bounds = {"label_lower_bound": y * y, "label_upper_bound": y * y + 1}
+    return boost.Dataset(X[:, :1], X[:, 1:3] > 0, params={"min_data": 1, "verbosity": -1}, **bounds)
+
+
+@pytest.mark.parametrize("make", [stored_table, with_columns_and_bounds])
+def test_a_data_set_with_a_true_checksum_is_still_checked(make, tmp_path):
+    make().save_binary(path := tmp_path / "d.bin")
     whole = path.read_bytes()
     rng = np.random.default_rng(0)
     trained = 0
