@@ -105,7 +105,7 @@ test-backends: build-tests
 	$(call if_present,metal-emulator,$(EVERYWHERE) $(REACH))
 	$(call if_present,sycl,$(EVERYWHERE) $(REACH))
 
-# Intel's compilers take minutes over all the kernels, so CI runs this and `make test` does not.
+# Intel's compiler takes minutes over all the kernels, so CI runs this and `make test` does not.
 test-intel: build-tests
 	$(TEST_PYTHON) $(PYTEST) -m intel tests/python/sycl $(TESTS)
 

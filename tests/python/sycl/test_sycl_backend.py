@@ -29,7 +29,7 @@ def devices():
     return runtime.find_backend("xpu").devices()
 
 
-@pytest.mark.intel
+@pytest.mark.slow
 @on_sycl
 def test_the_conformance_table_passes_with_hardware_and_software_doubles():
     assert devices()[0].capabilities.has_f64

@@ -115,11 +115,12 @@ needs_ocloc = pytest.mark.skipif(not shutil.which(OCLOC[0]), reason="ocloc is no
         for gpu in GPUS
     ],
 )
-def test_every_variant_compiles_for_intel_gpus(gpu, tmp_path):
+@pytest.mark.parametrize("share", range(8))  # for several processes
+def test_every_variant_compiles_for_intel_gpus(gpu, share, tmp_path):
     _, has_f64, local_bytes, _ = GPUS[gpu]
     failures = [
         ocloc_failure(module_of(kernel, has_f64), gpu, tmp_path)
-        for kernel in runtime.kernel_table()
+        for kernel in runtime.kernel_table()[share::8]
         if (has_f64 or not kernel.needs_f64) and kernel.local_bytes <= local_bytes
     ]
     assert failures
