@@ -28,6 +28,7 @@ def compare(session: Session, scale: float) -> None:
         _compare_outputs(session, _with_outputs(problem("small", scale)))
     for name, rows in EXPLAINED.items() if session.wants("interactions") else ():
         table = problem(name, scale * (0.02 if name == "higgs" else 1))
+        rows = min(rows, len(table.y_test))
         for leaves in session.leaves:
             job = partial(_explain, session, table, leaves, rows)
             times = session.each(entrants(session, "xgboost"), "SHAP interactions", job)
