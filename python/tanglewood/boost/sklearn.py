@@ -550,11 +550,6 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         ['low', 'high']
     """
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
     def _has_many_labels(self) -> bool:
         return self._classes is not None and self._classes.ndim == 2
 
