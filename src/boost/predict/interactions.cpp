@@ -47,7 +47,29 @@ void append_edges(std::span<const TourStep> steps, std::span<const u32> path,
   }
 }
 
-/// No total, and no term of one, exceeds four times the sum of each tree's largest leaf.
+/// The largest product, along a path, of the factors by which children have more rows than their
+/// parent. It is 1 unless the counts are estimates, or damaged.
+double excess_of_rows(const Tree& tree) {
+  const auto count_of = [&](i32 at) {
+    return double(at < 0 ? tree.leaves[~at].count : tree.splits[at].count);
+  };
+  std::vector<double> above(tree.splits.size(), 1);
+  double largest = 1;
+  for (std::size_t i = 0; i < tree.splits.size(); ++i) {
+    const Tree::Split& split = tree.splits[i];
+    const double below = count_of(split.left) + count_of(split.right);
+    const double own =
+        above[i] * (split.count > 0 ? std::max(below / double(split.count), 1.0) : 1);
+    largest = std::max(largest, own);
+    for (const i32 child : {split.left, split.right}) {
+      if (child >= 0) above[child] = own;
+    }
+  }
+  return largest;
+}
+
+/// No total, and no term of one, exceeds four times the sum of each tree's largest leaf. An excess
+/// of rows can enter a term three times: by its product and by each of its two features.
 std::vector<Real> scales_of(std::span<const Tree> trees, std::size_t outputs) {
   std::vector<Real> bounds(outputs, real(1e-100));
   for (std::size_t i = 0; i < trees.size(); ++i) {
@@ -56,7 +78,10 @@ std::vector<Real> scales_of(std::span<const Tree> trees, std::size_t outputs) {
       if (!(std::abs(leaf.value) < 1e200)) fail("tree ", i, " has a leaf of ", leaf.value);
       largest = std::max(largest, std::abs(leaf.value));
     }
-    bounds[i % outputs].value += 4 * largest;
+    const double excess = excess_of_rows(trees[i]);
+    if (excess > 64)
+      fail("SHAP interactions need row counts that add up, unlike those of tree ", i);
+    bounds[i % outputs].value += 4 * largest * excess * excess * excess;
   }
   std::ranges::transform(bounds, bounds.begin(), fixed_scale);
   return bounds;

@@ -125,6 +125,16 @@ def test_estimators_and_the_command_line(tmp_path, monkeypatch):
     np.testing.assert_array_equal(np.loadtxt("out").reshape(expected.shape), expected)
 
 
+def test_row_counts_may_be_estimates_but_not_nonsense():
+    X, y = table(0, 200, columns=4)
+    text = fit(X, y, 1).model_to_string()
+    model = boost.Booster(model_str=text.replace("internal_count=200", "internal_count=020"))
+    assert_adds_up(model, X[:9], model.predict(X[:9], pred_interactions=True))
+    model = boost.Booster(model_str=text.replace("internal_count=200", "internal_count=002"))
+    with pytest.raises(LightGBMError, match="need row counts that add up"):
+        model.predict(X[:9], pred_interactions=True)
+
+
 def test_misfits_are_named():
     X, y = table(0, 200, columns=4)
     with pytest.raises(ValueError, match="cannot be combined"):

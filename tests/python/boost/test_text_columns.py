@@ -90,6 +90,14 @@ def test_text_is_categorical_whatever_else_is_listed():
     assert listed.model_to_string() == both.model_to_string()
 
 
+def test_in_a_list_of_frames_digits_are_numbers_unless_training_had_categories(expected):
+    digits = FRAME.assign(word=CODES.astype(str))
+    as_numbers = fit(FRAME.assign(word=CODES).to_numpy("f4"), Y, 2)
+    assert trees(fit([digits[:9], digits[9:]], Y, 2)) == trees(as_numbers)
+    tens = FRAME[FRAME["word"] == "10"]
+    np.testing.assert_array_equal(expected.predict([tens[:1], tens[1:]]), expected.predict(tens))
+
+
 def test_fractions_as_text_get_a_warning(recwarn):
     fit(FRAME.assign(word=CODES.astype(str)), Y, 1)
     assert not recwarn.list

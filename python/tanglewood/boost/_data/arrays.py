@@ -186,7 +186,7 @@ def joined(data: Any, known: Categories | None) -> Any:
         return data
     own = [part for part in data if is_pandas(part)]
     coded = [(n, d) for frame in own for n, d in frame.dtypes.items() if d.name == "category"]
-    texts = [name for frame in own for name, column in frame.items() if holds_text(column)]
+    texts = any(holds_text(column, bool(known)) for frame in own for _, column in frame.items())
     # Without lists of training's, categories that are numbers count as those numbers, as in arrays.
     if (
         not known

@@ -77,7 +77,7 @@ def warn_of_numbers(texts: list[str], name: str) -> None:
         numbers = np.array([text for text in texts if text.strip()], np.float64)
     except ValueError:
         return
-    if (numbers % 1 > 0).any():
+    if (np.abs(np.modf(numbers)[0]) > 0).any():
         _log.warning(
             f"{name} holds numbers as text, such as {texts[-1]!r}, so each is a category of its "
             "own. Convert it to numbers, or else to categories."

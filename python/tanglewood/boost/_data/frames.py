@@ -61,9 +61,15 @@ def is_pandas(value: Any) -> bool:
     return is_a(value, "pandas", "DataFrame")
 
 
-def holds_text(series: Any) -> bool:
-    """Tell whether a pandas series is plain text."""
-    return bool(sys.modules["pandas"].api.types.infer_dtype(series) == "string")
+def holds_text(series: Any, may_be_numbers: bool) -> bool:
+    """Tell whether a pandas series is plain text. If all of it spells numbers, the flag says."""
+    if sys.modules["pandas"].api.types.infer_dtype(series) != "string":
+        return False
+    try:
+        series.dropna().to_numpy(object).astype(float)
+    except ValueError:
+        return True
+    return may_be_numbers
 
 
 def is_series(value: Any) -> bool:
