@@ -1,6 +1,7 @@
 """The scikit-learn estimators, and the plots."""
 
 import copy
+import os
 
 import lightgbm
 import matplotlib
@@ -20,6 +21,9 @@ matplotlib.use("agg")
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", [boost.LGBMClassifier, boost.LGBMRegressor])
+@pytest.mark.skipif(
+    "TANGLEWOOD_BACKEND" in os.environ, reason="they check Python code, for 20 minutes if emulated"
+)
 def test_scikit_learns_own_checks(kind):
     estimator = kind(n_estimators=30, min_child_samples=1, min_data_in_bin=1, verbose=-1)
     expected = estimator._more_tags()["_xfail_checks"]
