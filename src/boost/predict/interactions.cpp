@@ -91,7 +91,8 @@ std::vector<Real> scales_of(std::span<const Tree> trees, std::size_t outputs) {
 
 InteractionExplainer::InteractionExplainer(Queue& queue, std::span<const Tree> trees,
                                            const TourPlan& plan)
-    : points_(queue.upload(plan.points)),
+    : largest_(plan.largest),
+      points_(queue.upload(plan.points)),
       used_feature_of_(queue.upload(plan.used_feature_of)),
       expected_(queue.upload(plan.expected)),
       used_features_(u32(plan.used_features.size())),
@@ -127,18 +128,12 @@ u64 InteractionExplainer::row_bytes() const {
 
 void InteractionExplainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& rows,
                                    Span<Real> interactions) const {
-  std::size_t max_steps = 0;
-  std::size_t max_tours = 1;
-  for (const Batch& batch : batches_) {
-    max_steps = std::max(max_steps, batch.steps.size());
-    max_tours = std::max(max_tours, batch.tours.size());
-  }
   // With few rows a GPU divides each row's tours among threads.
   const bool on_cpu = queue.capabilities().runs_cpu_loops;
   const u32 count = rows.shape.rows;
   const u64 wanted =
       std::min<u64>(u64{2048} * queue.capabilities().compute_units, (u64{1} << 23) / (depths_ + 1));
-  const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / count, 1, max_tours));
+  const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / count, 1, largest_.tours));
   const u64 items = u64{slices} * count;
   const u64 cells = cell_of(used_features_, 0);
   const Strides of_totals = on_cpu ? Strides{cells * forest.outputs, 1} : Strides{1, count};
@@ -147,8 +142,8 @@ void InteractionExplainer::explain(Queue& queue, const Forest& forest, const Mat
   const auto totals = zeros<i64>(queue, count * cells * forest.outputs);
   const auto sides = queue.allocate<u8>(items * depths_);
   const auto gains = queue.allocate<PointValues>(items * depths_);
-  const auto table = queue.allocate<StepFactors>(max_steps * side_count);
-  const auto edge_table = queue.allocate<PointValues>(max_steps * 2);
+  const auto table = queue.allocate<StepFactors>(largest_.steps * side_count);
+  const auto edge_table = queue.allocate<PointValues>(largest_.steps * 2);
   for (const Batch& batch : batches_) {
     const u64 points = batch.steps.size() * tour_points;
     launch<TabulateSteps>(queue, {points * side_count}, batch.steps, points_, table);

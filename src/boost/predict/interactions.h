@@ -28,6 +28,7 @@ class InteractionExplainer {
   };
 
   std::vector<Batch> batches_;
+  TourPlan::BatchSizes largest_;
   Array<QuadraturePoint> points_;
   Array<u32> used_feature_of_;
   // By output.

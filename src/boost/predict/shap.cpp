@@ -8,7 +8,8 @@
 namespace tanglewood::boost {
 
 Explainer::Explainer(Queue& queue, const TourPlan& plan)
-    : points_(queue.upload(plan.points)),
+    : largest_(plan.largest),
+      points_(queue.upload(plan.points)),
       used_feature_of_(queue.upload(plan.used_feature_of)),
       expected_(queue.upload(plan.expected)),
       used_features_(plan.used_features),
@@ -20,19 +21,13 @@ Explainer::Explainer(Queue& queue, const TourPlan& plan)
 
 void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& rows, bool only_used,
                         Span<Real> contributions) const {
-  std::size_t max_steps = 0;
-  std::size_t max_tours = 1;
-  for (const Batch& batch : batches_) {
-    max_steps = std::max(max_steps, batch.steps.size());
-    max_tours = std::max(max_tours, batch.tours.size());
-  }
   // With few rows a GPU divides each row's tours among threads. It interleaves their totals.
   const bool on_cpu = queue.capabilities().runs_cpu_loops;
   const u32 used = u32(used_features_.size());
   const u64 used_features = u64{used} * forest.outputs;
   const u64 wanted = std::min<u64>(u64{1024} * queue.capabilities().compute_units,
                                    (u64{1} << 25) / (used_features + 1));
-  const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / rows.shape.rows, 1, max_tours));
+  const u32 slices = on_cpu ? 1 : u32(std::clamp<u64>(wanted / rows.shape.rows, 1, largest_.tours));
   const u64 items = u64{slices} * rows.shape.rows;
   const auto strides = [&](u64 elements) {
     return on_cpu ? Strides{elements, 1} : Strides{1, items};
@@ -40,7 +35,7 @@ void Explainer::explain(Queue& queue, const Forest& forest, const MatrixChunk& r
 
   const Array<Real> totals = zeros<Real>(queue, items * used_features);
   const Array<u8> sides = queue.allocate<u8>(items * depths_);
-  const Array<StepFactors> table = queue.allocate<StepFactors>(max_steps * side_count);
+  const Array<StepFactors> table = queue.allocate<StepFactors>(largest_.steps * side_count);
   for (const Batch& batch : batches_) {
     launch<TabulateSteps>(queue, {batch.steps.size() * side_count * tour_points}, batch.steps,
                           points_, table);

@@ -26,6 +26,7 @@ class Explainer {
   };
 
   std::vector<Batch> batches_;
+  TourPlan::BatchSizes largest_;
   Array<QuadraturePoint> points_;
   Array<u32> used_feature_of_;  // for each feature, and then for each used one
   Array<Real> expected_;

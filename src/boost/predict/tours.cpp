@@ -163,6 +163,7 @@ TourPlan::TourPlan(const Capabilities& device, std::span<const Tree> trees, u32 
   std::vector<EulerTour> tours;
   std::vector<TourStep> steps;
   const auto close_batch = [&] {
+    largest = {std::max(largest.tours, tours.size()), std::max(largest.steps, steps.size())};
     if (!tours.empty()) batches.push_back({tours, steps});
     tours.clear();
     steps.clear();

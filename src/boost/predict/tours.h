@@ -17,7 +17,13 @@ struct TourPlan {
     std::vector<TourStep> steps;
   };
 
+  struct BatchSizes {
+    std::size_t tours;
+    std::size_t steps;
+  };
+
   std::vector<Batch> batches;
+  BatchSizes largest{.tours = 1, .steps = 0};  // a row takes one thread even with no tours
   std::vector<QuadraturePoint> points;
   std::vector<u32> used_features;    // those that the trees split on, in rising order
   std::vector<u32> used_feature_of;  // for each feature, and then for each used one
