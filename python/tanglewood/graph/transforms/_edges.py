@@ -145,6 +145,16 @@ def to_simple(
     return simple, new_ids if len(new_ids) > 1 else new_ids.popitem()[1]
 
 
+def to_simple_graph(g: DGLGraph) -> DGLGraph:
+    """Return `to_simple(g)`, of which this is an older name.
+
+    Args:
+        g: The graph.
+    """
+    simple: DGLGraph = to_simple(g)
+    return simple
+
+
 def _merged(frame: Frame, merging: Relation, aggregator: str, idtype: torch.dtype) -> Frame:
     if aggregator == "arbitrary":
         offsets, _, edges = merging.adjacency("dst", idtype)
