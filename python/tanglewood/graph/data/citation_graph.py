@@ -1,21 +1,31 @@
 """Papers that cite one another, with the Planetoid split (Yang, Cohen and Salakhutdinov, 2016)."""
 
-import pickle
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from tanglewood.graph._compat._missing import missing
 from tanglewood.graph._graph.ids import mask_of
 from tanglewood.graph.base import DGLError
+from tanglewood.graph.batch import batch
 from tanglewood.graph.convert import graph
 from tanglewood.graph.data._download import _get_dgl_url
-from tanglewood.graph.data._stored import Contents, StoredDataset
+from tanglewood.graph.data._listed import ListedDataset
+from tanglewood.graph.data._plain_pickle import read_pickle
+from tanglewood.graph.data._raw import read_integers, read_rows
+from tanglewood.graph.data._readers import renumbered
+from tanglewood.graph.data._stored import Contents, StoredDataset, described
 from tanglewood.graph.data.dgl_dataset import Transform
 
-__all__ = ["CitationGraphDataset", "CiteseerGraphDataset", "CoraGraphDataset", "PubmedGraphDataset"]
+__all__ = [
+    "CitationGraphDataset",
+    "CiteseerGraphDataset",
+    "CoraBinary",
+    "CoraGraphDataset",
+    "PubmedGraphDataset",
+]
 
 _VALIDATION_NODES = 500
 
@@ -34,7 +44,7 @@ class CitationGraphDataset(StoredDataset):
         reverse_edge: Whether a citation is an edge each way. Otherwise it is one, from the lower
             id.
         transform: A function from a graph to a graph, applied each time an item is read.
-        reorder: Not provided: it must be false.
+        reorder: Whether to renumber the nodes by reverse Cuthill-McKee, for locality.
     """
 
     def __init__(
@@ -49,12 +59,11 @@ class CitationGraphDataset(StoredDataset):
     ) -> None:
         if name.lower() not in ("cora", "citeseer", "pubmed"):
             raise DGLError(f"name must be 'cora', 'citeseer' or 'pubmed', not {name!r}")
-        if reorder:
-            raise missing("reorder=True")
         name = name.lower().replace("cora", "cora_v2")
-        self.reverse_edge = reverse_edge
+        self.reverse_edge, self._reorder = reverse_edge, reorder
+        key = (reverse_edge, "reordered") if reorder else reverse_edge
         url = _get_dgl_url(f"dataset/{name}.zip")
-        super().__init__(name, url, raw_dir, reverse_edge, force_reload, verbose, transform)
+        super().__init__(name, url, raw_dir, key, force_reload, verbose, transform)
 
     @property
     def num_classes(self) -> int:
@@ -65,12 +74,11 @@ class CitationGraphDataset(StoredDataset):
 
     def _read(self, folder: Path) -> Contents:
         def part(suffix: str) -> Any:
-            with (folder / f"ind.{self.name}.{suffix}").open("rb") as file:
-                return _ArraysOnly(file, encoding="latin1").load()
+            return read_pickle(folder / f"ind.{self.name}.{suffix}")
 
         cited = part("graph")
         g = graph(_citations(cited, self.reverse_edge), num_nodes=len(cited))
-        tested = torch.tensor(np.loadtxt(folder / f"ind.{self.name}.test.index", np.int64))
+        tested = torch.tensor(read_integers(folder / f"ind.{self.name}.test.index", 1)[:, 0])
 
         def by_node(known: Any, of_tests: Any) -> torch.Tensor:
             rows = torch.zeros(len(cited), known.shape[1], dtype=torch.float64)
@@ -86,6 +94,7 @@ class CitationGraphDataset(StoredDataset):
         g.ndata["train_mask"] = nodes < trained
         g.ndata["val_mask"] = (nodes >= trained) & (nodes < trained + _VALIDATION_NODES)
         g.ndata["test_mask"] = mask_of(tested, len(cited))
+        g = renumbered(g) if self._reorder else g
         return [g], {"classes": torch.tensor([classes.shape[1]])}
 
 
@@ -98,25 +107,6 @@ def _citations(cited: dict[int, list[int]], both_ways: bool) -> list[tuple[int, 
     return [(u, v) for u, others in links.items() for v in others if both_ways or u <= v]
 
 
-class _ArraysOnly(pickle.Unpickler):
-    """The files are pickles, and a download must not be able to run code."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if name == "csr_matrix" and module.startswith("scipy.sparse"):
-            module = "scipy.sparse"
-        elif name == "_reconstruct" and module.startswith("numpy."):
-            return np.empty(0).__reduce__()[0]
-        elif f"{module}.{name}" not in _PLAIN:
-            raise DGLError(f"a citation file holds {module}.{name}, which is not plain data")
-        return super().find_class(module, name)
-
-
-_PLAIN = {
-    *("numpy.ndarray", "numpy.dtype", "collections.defaultdict", "_codecs.encode"),
-    *("__builtin__.list", "builtins.list", "__builtin__.object", "copy_reg._reconstructor"),
-}
-
-
 class CoraGraphDataset(CitationGraphDataset):
     """Cora: 2,708 papers in 7 classes, with the features of `CitationGraphDataset`.
 
@@ -127,7 +117,7 @@ class CoraGraphDataset(CitationGraphDataset):
         reverse_edge: Whether a citation is an edge each way. Otherwise it is one, from the lower
             id.
         transform: A function from a graph to a graph, applied each time an item is read.
-        reorder: Not provided: it must be false.
+        reorder: Whether to renumber the nodes by reverse Cuthill-McKee, for locality.
     """
 
     def __init__(
@@ -152,7 +142,7 @@ class CiteseerGraphDataset(CitationGraphDataset):
         reverse_edge: Whether a citation is an edge each way. Otherwise it is one, from the lower
             id.
         transform: A function from a graph to a graph, applied each time an item is read.
-        reorder: Not provided: it must be false.
+        reorder: Whether to renumber the nodes by reverse Cuthill-McKee, for locality.
     """
 
     def __init__(
@@ -179,7 +169,7 @@ class PubmedGraphDataset(CitationGraphDataset):
         reverse_edge: Whether a citation is an edge each way. Otherwise it is one, from the lower
             id.
         transform: A function from a graph to a graph, applied each time an item is read.
-        reorder: Not provided: it must be false.
+        reorder: Whether to renumber the nodes by reverse Cuthill-McKee, for locality.
     """
 
     def __init__(
@@ -192,6 +182,63 @@ class PubmedGraphDataset(CitationGraphDataset):
         reorder: bool = False,
     ) -> None:
         super().__init__("pubmed", raw_dir, force_reload, verbose, reverse_edge, transform, reorder)
+
+
+@described
+class CoraBinary(ListedDataset):
+    """Parts of Cora with two classes each, for finding communities (Chen, Li and Bruna, 2019).
+
+    An item is a graph, its SciPy incidence matrix of shape (nodes, edges), and an array of its
+    nodes' classes.
+    """
+
+    _is_cached = False
+
+    def __init__(
+        self,
+        raw_dir: str | None = None,
+        force_reload: bool = False,
+        verbose: bool = True,
+        transform: Transform = None,
+    ) -> None:
+        super().__init__("cora_binary", raw_dir, force_reload, verbose, transform)
+
+    def _read(self, folder: Path) -> Contents:
+        def sections(name: str) -> list[Any]:
+            found: list[list[list[str]]] = [[]]
+            for row in read_rows(folder / name, None):
+                if row[0].startswith("graph"):
+                    found.append([])
+                else:
+                    found[-1].append(row)
+            return [np.array(rows, np.int64).T for rows in found if rows]
+
+        self.graphs = [graph(tuple(ends)) for ends in sections("graphs.txt")]
+        self.labels = [classes for (classes,) in sections("labels.txt")]
+        self.pmpds = read_pickle(folder / "pmpds.pkl")
+        if not len(self.graphs) == len(self.labels) == len(self.pmpds):
+            raise ValueError("its files differ in their numbers of graphs")
+        return self.graphs, {}
+
+    def __getitem__(self, idx: Any) -> Any:
+        """Return a graph, after `transform`, its incidence matrix and its nodes' classes.
+
+        Args:
+            idx: The position of the item.
+        """
+        return super().__getitem__(idx), self.pmpds[idx], self.labels[idx]
+
+    @staticmethod
+    def collate_fn(cur: Iterable[Any]) -> tuple[Any, Any, Any]:
+        """Return an item for the batch of several items' graphs.
+
+        Args:
+            cur: The items.
+        """
+        import scipy.sparse
+
+        graphs, matrices, labels = zip(*cur)
+        return batch(graphs), scipy.sparse.block_diag(matrices), np.concatenate(labels)
 
 
 load_cora, load_citeseer, load_pubmed = CoraGraphDataset, CiteseerGraphDataset, PubmedGraphDataset

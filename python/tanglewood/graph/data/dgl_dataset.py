@@ -196,13 +196,19 @@ class DGLBuiltinDataset(DGLDataset):
         """Unpack the archive into `raw_path`, after fetching it unless it lies in `raw_dir`."""
         if self.url is None:
             return
-        archive = os.path.join(self.raw_dir, self.name + self._archive_suffix)
+        archive, folder = self._archive(), self._unpacks_to()
         if os.path.exists(archive):
             try:
-                return extract_archive(archive, self.raw_path)
+                return extract_archive(archive, folder)
             except DGLError as error:
                 warnings.warn(f"{error}; downloading it again", stacklevel=2)
-        extract_archive(download(self.url, archive), self.raw_path)
+        extract_archive(download(self.url.strip(), archive), folder)
+
+    def _archive(self) -> str:
+        return os.path.join(self.raw_dir, self.name + self._archive_suffix)
+
+    def _unpacks_to(self) -> str:
+        return self.raw_path
 
 
 def _digest(value: Any) -> str:

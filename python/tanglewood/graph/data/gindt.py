@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from tanglewood.graph.convert import graph
+from tanglewood.graph.data._raw import read_rows
 from tanglewood.graph.data._stored import Contents, StoredDataset
 from tanglewood.graph.data.dgl_dataset import Transform
 from tanglewood.graph.heterograph import DGLGraph
@@ -59,8 +60,7 @@ class GINDataset(StoredDataset):
         return os.path.join(parent, "GINDataset")
 
     def _read(self, folder: Path) -> Contents:
-        text = (folder / "dataset" / self.name / f"{self.name}.txt").read_text()
-        lines = (line.split() for line in text.splitlines())
+        lines = iter(read_rows(folder / "dataset" / self.name / f"{self.name}.txt", None))
         graphs, labels = [], []
         classes: dict[str, int] = {}
         kinds: dict[str, int] = {}
@@ -88,4 +88,4 @@ class GINDataset(StoredDataset):
         Args:
             idx: The position of the item.
         """
-        return super().__getitem__(idx), self.labels[idx]
+        return self._transformed(self._graphs[idx]), self.labels[idx]

@@ -6,6 +6,7 @@ import torch
 
 from tanglewood.graph.convert import graph
 from tanglewood.graph.data._download import _get_dgl_url
+from tanglewood.graph.data._raw import read_rows
 from tanglewood.graph.data._stored import Contents, StoredDataset
 from tanglewood.graph.data.dgl_dataset import Transform
 
@@ -55,7 +56,7 @@ class KnowledgeGraphDataset(StoredDataset):
 
     def _read(self, folder: Path) -> Contents:
         def table(name: str) -> list[list[str]]:
-            return [line.split("\t") for line in (folder / name).read_text().splitlines() if line]
+            return read_rows(folder / name, columns=2 if name.endswith(".dict") else 3)
 
         entities = {name: int(number) for number, name in table("entities.dict")}
         relations = {name: int(number) for number, name in table("relations.dict")}

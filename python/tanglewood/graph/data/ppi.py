@@ -1,7 +1,7 @@
 """Interactions of proteins in 24 tissues (Zitnik and Leskovec, 2017)."""
 
-import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,11 +9,12 @@ import torch
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.convert import graph
 from tanglewood.graph.data._download import _get_dgl_url
-from tanglewood.graph.data._stored import Contents, StoredDataset
+from tanglewood.graph.data._raw import read_json
+from tanglewood.graph.data._stored import Contents, StoredDataset, described
 from tanglewood.graph.data.dgl_dataset import Transform
 from tanglewood.graph.subgraph import node_subgraph
 
-__all__ = ["PPIDataset"]
+__all__ = ["LegacyPPIDataset", "PPIDataset"]
 
 
 class PPIDataset(StoredDataset):
@@ -54,7 +55,7 @@ class PPIDataset(StoredDataset):
         def column(name: str) -> torch.Tensor:
             return torch.as_tensor(np.load(folder / f"{self.mode}_{name}.npy"), dtype=torch.float32)
 
-        stored = json.loads((folder / f"{self.mode}_graph.json").read_text())
+        stored = read_json(folder / f"{self.mode}_graph.json")
         pairs = [(link["source"], link["target"]) for link in stored["links"]]
         if not stored.get("directed"):
             pairs = [pair for u, v in pairs for pair in ((u, v), (v, u))]
@@ -62,3 +63,21 @@ class PPIDataset(StoredDataset):
         whole.ndata.update(feat=column("feats"), label=column("labels"))
         tissues = column("graph_id")
         return [node_subgraph(whole, tissues == tissue) for tissue in tissues.unique()], {}
+
+
+@described
+class LegacyPPIDataset(PPIDataset):
+    """`PPIDataset`, with items of a graph, its "feat" and its "label".
+
+    Args:
+        mode: "train", "valid" or "test".
+    """
+
+    def __getitem__(self, idx: Any) -> Any:
+        """Return a graph, after `transform`, and its nodes' features and labels.
+
+        Args:
+            idx: The position of the item.
+        """
+        data = self._graphs[idx].ndata
+        return super().__getitem__(idx), data["feat"], data["label"]

@@ -10,6 +10,7 @@ import torch
 from tanglewood.graph._graph.ids import mask_of
 from tanglewood.graph.convert import heterograph
 from tanglewood.graph.data._download import _get_dgl_url
+from tanglewood.graph.data._raw import read_text
 from tanglewood.graph.data._stored import Contents, StoredDataset
 from tanglewood.graph.data.dgl_dataset import Transform
 
@@ -92,8 +93,8 @@ class _RDFDataset(StoredDataset):
         classes: dict[str, int] = {}
         for mask, table in (("train_mask", "trainingSet.tsv"), ("test_mask", "testSet.tsv")):
             ids = []
-            for line in (folder / table).read_text().splitlines()[1:]:
-                row = line.strip().split("\t")
+            for line in filter(str.strip, read_text(folder / table).split("\n")[1:]):
+                row = [cell.strip() for cell in line.strip().split("\t")]
                 entity = self._entity("URIRef", row[self._id_column])
                 if entity and entity[1] in targets:  # some take part in no fact
                     ids.append(targets[entity[1]])

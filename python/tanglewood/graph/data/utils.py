@@ -3,6 +3,7 @@
 import os
 import pickle
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from tanglewood._atomic import FilePath, replacing
 from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.data._download import _get_dgl_url as _get_dgl_url
 from tanglewood.graph.data._download import check_sha1, download, extract_archive, get_download_dir
+from tanglewood.graph.data._property_split import add_node_property_split, mask_nodes_by_property
+from tanglewood.graph.data._raw import read_numbers
 from tanglewood.graph.data.graph_serialize import (
     load_graphs,
     load_labels,
@@ -23,6 +26,7 @@ from tanglewood.graph.data.graph_serialize import (
 
 __all__ = [
     "Subset",
+    "add_node_property_split",
     "add_nodepred_split",
     "check_sha1",
     "download",
@@ -34,7 +38,9 @@ __all__ = [
     "load_info",
     "load_labels",
     "load_tensors",
+    "loadtxt",
     "makedirs",
+    "mask_nodes_by_property",
     "save_graphs",
     "save_info",
     "save_tensors",
@@ -136,6 +142,17 @@ def generate_mask_tensor(mask: Any) -> Tensor:
         mask: The array, in which all but 0 is true.
     """
     return torch.as_tensor(mask, dtype=torch.bool)
+
+
+def loadtxt(path: FilePath, delimiter: str, dtype: Any = None) -> Any:
+    """Return a text file of numbers, without a header, as an array of shape (rows, columns).
+
+    Args:
+        path: The path of the file.
+        delimiter: What parts the numbers of a row.
+        dtype: The array's type; by default int64 if all are written as integers, and else float64.
+    """
+    return np.asarray(read_numbers(Path(path), separator=delimiter), dtype)
 
 
 def makedirs(path: FilePath) -> None:
