@@ -1,4 +1,4 @@
-"""Sampling from point clouds."""
+"""Sampling from point clouds, and coarsening of graphs."""
 
 import operator
 
@@ -9,9 +9,12 @@ from tanglewood._sparse.ops.operands import kernels
 from tanglewood._sparse.points import Members, coordinates
 from tanglewood.graph import random
 from tanglewood.graph._compat._missing import not_provided
+from tanglewood.graph._errors import GraphAssertionError
+from tanglewood.graph._graph.ids import distinct
 from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
 
-__all__ = ["farthest_point_sampler"]
+__all__ = ["farthest_point_sampler", "neighbor_matching"]
 
 
 def farthest_point_sampler(pos: Tensor, npoints: int, start_idx: int | None = None) -> Tensor:
@@ -40,6 +43,44 @@ def farthest_point_sampler(pos: Tensor, npoints: int, start_idx: int | None = No
         coordinates(pos).flatten(0, 1), members, [count] * sets, start, seed
     )
     return ids.view(sets, count) - points * torch.arange(sets, device=pos.device).unsqueeze(1)
+
+
+def neighbor_matching(
+    graph: DGLGraph, e_weights: Tensor | None = None, relabel_idx: bool = True
+) -> Tensor:
+    """Pair neighbours, as Graclus and METIS do to coarsen a graph. The pairs follow `seed`.
+
+    In a random order, each free node takes its heaviest free neighbour, until none has one.
+
+    Args:
+        graph: A homogeneous graph in which each edge has a reverse. Loops are ignored.
+        e_weights: A weight for each edge, with shape (edges,). An edge of negative weight pairs
+            nothing. By default all are equal.
+        relabel_idx: Whether the clusters are numbered from 0 without gaps, as int64. Otherwise each
+            has the lower id of its nodes, in the graph's `idtype`.
+
+    Returns:
+        The cluster of each node, with shape (nodes,). A cluster holds one node or two.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> dgl.geometry.neighbor_matching(dgl.graph(([0, 1, 2, 3], [3, 2, 1, 0])))
+        tensor([0, 1, 1, 0])
+    """
+    if not graph.is_homogeneous:
+        raise GraphAssertionError("matching needs a graph with one type of node and edge")
+    offsets, neighbors, edges = graph._relation().adjacency("src", graph.idtype)
+    weights = None
+    if e_weights is not None:
+        if e_weights.numel() != len(edges) or e_weights.device != graph.device:
+            raise DGLError(
+                f"e_weights needs {len(edges)} numbers on {graph.device}, "
+                f"not shape {tuple(e_weights.shape)} on {e_weights.device}"
+            )
+        weights = coordinates(e_weights).flatten().index_select(0, edges)
+    clusters = kernels.match_greedily(offsets, neighbors, weights, random._draw())
+    return distinct(clusters)[1].long() if relabel_idx else clusters.to(graph.idtype)
 
 
 __getattr__ = not_provided(__name__)

@@ -16,15 +16,20 @@ from tanglewood.graph.dataloading.base import (
     set_node_lazy_features,
     set_src_lazy_features,
 )
+from tanglewood.graph.dataloading.cluster_gcn import ClusterGCNSampler
 from tanglewood.graph.dataloading.dataloader import DataLoader
+from tanglewood.graph.dataloading.graphsaint import SAINTSampler
 from tanglewood.graph.dataloading.neighbor_sampler import (
     MultiLayerFullNeighborSampler,
     MultiLayerNeighborSampler,
     NeighborSampler,
 )
+from tanglewood.graph.dataloading.shadow import ShaDowKHopSampler
+from tanglewood.graph.dataloading.spot_target import SpotTarget
 
 __all__ = [
     "BlockSampler",
+    "ClusterGCNSampler",
     "DataLoader",
     "EdgePredictionSampler",
     "GraphCollator",
@@ -32,7 +37,10 @@ __all__ = [
     "MultiLayerFullNeighborSampler",
     "MultiLayerNeighborSampler",
     "NeighborSampler",
+    "SAINTSampler",
     "Sampler",
+    "ShaDowKHopSampler",
+    "SpotTarget",
     "as_edge_prediction_sampler",
     "find_exclude_eids",
     "negative_sampler",

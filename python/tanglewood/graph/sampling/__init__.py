@@ -2,15 +2,23 @@
 
 from tanglewood.graph._compat._missing import not_provided
 from tanglewood.graph.sampling.negative import global_uniform_negative_sampling
-from tanglewood.graph.sampling.neighbor import sample_neighbors, select_topk
+from tanglewood.graph.sampling.neighbor import (
+    sample_neighbors,
+    sample_neighbors_biased,
+    select_topk,
+)
+from tanglewood.graph.sampling.pinsage import PinSAGESampler, RandomWalkNeighborSampler
 from tanglewood.graph.sampling.randomwalks import node2vec_random_walk, pack_traces, random_walk
 
 __all__ = [
+    "PinSAGESampler",
+    "RandomWalkNeighborSampler",
     "global_uniform_negative_sampling",
     "node2vec_random_walk",
     "pack_traces",
     "random_walk",
     "sample_neighbors",
+    "sample_neighbors_biased",
     "select_topk",
 ]
 __getattr__ = not_provided(__name__)

@@ -10,8 +10,15 @@ from torch import Tensor
 
 from tanglewood._sparse.ops.operands import upcast
 from tanglewood._sparse.relation import Relation, edges_at
-from tanglewood._sparse.transfer import read
-from tanglewood.graph._graph.ids import Device, arange_like, ascending_order, ids_like, masked
+from tanglewood._sparse.transfer import moved, read
+from tanglewood.graph._graph.ids import (
+    Device,
+    arange_like,
+    ascending_order,
+    host_array,
+    ids_like,
+    masked,
+)
 from tanglewood.graph._graph.induced import edges_by_type, subframes, with_edges
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
@@ -139,6 +146,66 @@ def _draw(
 def _frontier(g: DGLGraph, edges: Sequence[Tensor], copy_ndata: bool, copy_edata: bool) -> DGLGraph:
     frames = g._node_frames if copy_ndata else None, g._edge_frames if copy_edata else None
     return with_edges(make_graph(g._graph, *frames), edges, store_ids=True)
+
+
+@graph_method
+def sample_neighbors_biased(
+    g: DGLGraph,
+    nodes: Any,
+    fanout: int,
+    bias: Any,
+    edge_dir: str = "in",
+    tag_offset_name: str = "_TAG_OFFSET",
+    replace: bool = False,
+    copy_ndata: bool = True,
+    copy_edata: bool = True,
+    output_device: Device | None = None,
+) -> DGLGraph:
+    """Draw some of the edges at each of some nodes, weighted by their tags. It follows `seed`.
+
+    Args:
+        g: A graph of one relation, just as `sort_csc_by_tag` gave it, or for "out"
+            `sort_csr_by_tag`.
+        nodes: Node ids.
+        fanout: The most edges to draw for each node, where -1 takes all.
+        bias: The weight of an edge of each tag, with shape (tags,). One of 0 is never drawn.
+        edge_dir: "in" for the edges into each node, or "out" for those out of it.
+        tag_offset_name: The node feature that the sort has written.
+        replace: Whether an edge may be drawn more than once.
+        copy_ndata: Whether the result has the node features.
+        copy_edata: Whether the result has the edge features.
+        output_device: Where to move the result. By default it stays where the graph is.
+
+    Returns:
+        A graph of all the nodes and of the edges drawn, whose old ids are in `EID`.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> g = dgl.sort_csc_by_tag(dgl.graph(([1, 2], [0, 0])), torch.tensor([0, 1, 0]))
+        >>> dgl.sampling.sample_neighbors_biased(g, [0], 2, [0.0, 1.0]).edges()
+        (tensor([1]), tensor([0]))
+    """
+    end, relation = _end(edge_dir), g._relation()
+    ntype = g._graph.schema.ends[0][end == "dst"]
+    if (offsets := g._node_frames[ntype].get(tag_offset_name)) is None:
+        sort = "sort_csc_by_tag" if end == "dst" else "sort_csr_by_tag"
+        raise DGLError(f"there is no node feature {tag_offset_name!r}: call {sort} first")
+    weights = bias if isinstance(bias, Tensor) else torch.from_numpy(host_array(bias).astype("f"))
+    if weights.shape != (tags := offsets.shape[1] - 1,):
+        raise DGLError(f"bias needs a weight for each of {tags} tags, not {tuple(weights.shape)}")
+    seeds = g._node_ids(nodes, ntype)
+    near, edges = edges_at(relation, end, seeds)
+    offsets = offsets.index_select(0, seeds)
+    try:
+        runs = Relation.of_segments((offsets[:, 1:] - offsets[:, :-1]).flatten(), len(edges))
+    except DGLError:
+        raise DGLError(
+            f"{tag_offset_name!r} does not count these nodes' {edge_dir}-edges"
+        ) from None
+    weights = moved(weights.detach(), g.device)[runs.ids("dst", torch.int64) % max(tags, 1)]
+    picks = draw_edges(near, end, arange_like(len(seeds), seeds), int(fanout), replace, weights)[1]
+    return _frontier(g, [edges[picks]], copy_ndata, copy_edata).to(output_device)
 
 
 @graph_method
