@@ -46,7 +46,7 @@ def test_a_layer_computes_its_formula_from_dgls_weights(device, name):
 
 @pytest.mark.parametrize(
     "name",
-    [name for name in LAYERS if name.startswith(("SAGE", "GAT", "Rel", "GIN", "NN", "Edge"))],
+    [n for n in LAYERS if n.startswith(("SAGE", "GAT", "Rel", "GIN", "NN", "Edge", "Dot", "EGAT"))],
 )
 def test_a_layer_gives_a_blocks_nodes_what_it_gives_them_in_the_graph(device, name):
     make, _, _, call = LAYERS[name]

@@ -73,13 +73,44 @@ def compiled_whole(module, name, **options):
 def needs_newer_torch(name):
     if name == "own builtins" and torch.__version__ < "2.16":
         return True  # it calls `local_var`
-    return name.startswith("own") and name != "own segments" and _mishandles_new_mappings()
+    sets_features = name == "DGNConv" or (name.startswith("own") and name != "own segments")
+    return sets_features and _mishandles_new_mappings()
+
+
+UNTRACED = {
+    "they are parts of other cases": "Identity RadialPooling ShiftedSoftplus",
+    "they make graphs": "KNNGraph RadiusGraph SegmentedKNNGraph",
+    "they sample walks": "DeepWalk MetaPath2Vec",
+    "it is no module, and notes each call for its optimiser": "NodeEmbedding",
+    "they train or search": "GNNExplainer PGExplainer SubgraphX "
+    "HeteroGNNExplainer HeteroPGExplainer HeteroSubgraphX",
+}
 
 
 def test_every_layer_has_a_case():
     layers = {k for k, v in vars(dgl.nn).items() if isinstance(v, type) and not k.startswith("_")}
-    factories = {"KNNGraph", "RadiusGraph", "SegmentedKNNGraph"}
-    assert layers - set(CASES) <= {"Identity", "RadialPooling", "ShiftedSoftplus", *factories}
+    assert layers - set(CASES) <= {name for names in UNTRACED.values() for name in names.split()}
+
+
+@pytest.mark.parametrize(
+    ("layer", "call", "reason"),
+    [
+        (lambda: dgl.nn.SetTransformerEncoder(6, 2, 4, 5), lambda f, g, h: f(g, h), "batch"),
+        (lambda: dgl.nn.SetTransformerDecoder(6, 2, 4, 5, 1, 2), lambda f, g, h: f(g, h), "batch"),
+        (lambda: dgl.nn.DenseChebConv(6, 2, 2), lambda f, g, h: f(h @ h.T, h), "lambda_max"),
+        (lambda: dgl.nn.LabelPropagation(2, 0.5), lambda f, g, h: f(g, h.argmax(1)), "column"),
+    ],
+    ids=["encoder", "decoder", "eigenvalue", "classes"],
+)
+@pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_calls_that_cannot_be_traced(layer, call, reason, compiles, device):
+    """They read sizes or values on the host. The compiler breaks its graph there."""
+    layer, (g, (h,)) = layer().to(device), arguments_of("AvgPooling", device)
+    if compiles:
+        assert_same([torch.compile(call, backend="eager")(layer, g, h)], [call(layer, g, h)])
+    else:
+        with pytest.raises(dgl.DGLError, match=reason):
+            make_fx(lambda rows: call(layer, g, rows))(h)
 
 
 @cases("GATConv", among=FEW)

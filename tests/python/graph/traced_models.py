@@ -79,6 +79,10 @@ def ids_by_type(g):
     return {t: torch.randint(5, (g.num_nodes(t),)) for t in g.ntypes}
 
 
+def node_types(g):
+    return torch.randint(TYPES, (g.num_src_nodes(),))
+
+
 def lengths(g):
     return g.batch_num_nodes()
 
@@ -184,6 +188,30 @@ def segments(layer, g, h, sizes):
     return ops.segment_reduce(sizes, layer(h), "mean"), ops.segment_softmax(sizes, h)
 
 
+def as_batch(layer, g, h, pairs):
+    """Two graphs with the same nodes, a value for each pair and head, and a mask."""
+    bias = torch.stack([pairs, pairs * pairs], -1).expand(2, -1, -1, -1)
+    return layer(torch.stack([h, h.tanh()]), bias, (pairs > 0.8).expand(2, -1, -1))
+
+
+def egt(layer, g, h, pairs):
+    return layer(h[None], torch.stack([pairs, pairs * pairs, -pairs], -1)[None], -pairs[None])
+
+
+def paths(layer, g, ids, pairs):
+    return layer((ids[:, None] + ids)[None], pairs[None, :, :, None, None].expand(-1, -1, -1, 2, 3))
+
+
+def in_eval(layer):
+    """A batch norm writes to its buffers, which `torch.func` refuses, and dropout would differ."""
+    return layer.eval()
+
+
+def pna(kind, *aggregators):
+    scalers = ["identity", "amplification"]
+    return in_eval(kind(WIDTH, WIDTH, aggregators, scalers, 1.5, edge_feat_size=WIDTH))
+
+
 def by_relation():
     layers = gnn.GraphConv(WIDTH, 4), gnn.SAGEConv(WIDTH, 4, "mean"), gnn.SAGEConv(WIDTH, 4, "pool")
     return gnn.HeteroGraphConv(dict(zip("rst", layers)), "mean")
@@ -233,6 +261,59 @@ CASES = {
         lambda: gnn.DenseGraphConv(WIDTH, 4), (adjacency, x), call=without_graph
     ),
     "DenseSAGEConv": Case(lambda: gnn.DenseSAGEConv(WIDTH, 4), (adjacency, x), call=without_graph),
+    "DenseChebConv": Case(
+        lambda: gnn.DenseChebConv(WIDTH, 4, 3), (adjacency, x), call=lambda f, g, a, h: f(a, h, 1.5)
+    ),
+    "DotGatConv": Case(lambda: gnn.DotGatConv(WIDTH, 4, 2), graph=block),
+    "EGATConv": Case(lambda: gnn.EGATConv(WIDTH, WIDTH, 4, 3, 2), (x, e, w), block),
+    "EdgeGATConv": Case(lambda: gnn.EdgeGATConv(WIDTH, WIDTH, 4, 2), (x, e), block),
+    "EGNNConv": Case(lambda: gnn.EGNNConv(WIDTH, 5, 4), (x, x)),
+    "GCN2Conv": Case(lambda: gnn.GCN2Conv(WIDTH, 2), (x, x)),
+    "GatedGCNConv": Case(lambda: in_eval(gnn.GatedGCNConv(WIDTH, WIDTH, WIDTH)), (x, e)),
+    "HGTConv": Case(
+        lambda: gnn.HGTConv(WIDTH, 4, 2, TYPES, TYPES, 0), (x, node_types, types), block
+    ),
+    "PNAConv": Case(lambda: pna(gnn.PNAConv, "mean", "max", "var"), (x, e), batch),
+    "DGNConv": Case(lambda: pna(gnn.DGNConv, "dir1-av", "dir2-dx"), (x, e, x)),
+    "GroupRevRes": Case(lambda: gnn.GroupRevRes(gnn.GraphConv(WIDTH // 2, WIDTH // 2))),
+    "TWIRLSConv": Case(lambda: gnn.TWIRLSConv(WIDTH, 4, 5, 2, attention=True, use_eta=True)),
+    "TWIRLSUnfoldingAndAttention": Case(lambda: gnn.TWIRLSUnfoldingAndAttention(WIDTH, 0, 1, 2)),
+    "LabelPropagation": Case(
+        lambda: gnn.LabelPropagation(2, 0.5, reset=True),
+        (x, node_types),
+        call=lambda layer, g, h, kinds: layer(g, h, kinds > 0),
+    ),
+    "Sequential": Case(lambda: gnn.Sequential(gnn.AGNNConv(), gnn.SumPooling())),
+    "SetTransformerEncoder": Case(lambda: gnn.SetTransformerEncoder(WIDTH, 2, 4, 5, 1, "isab", 2)),
+    "SetTransformerDecoder": Case(lambda: gnn.SetTransformerDecoder(WIDTH, 2, 4, 5, 1, 2)),
+    "EdgePredictor": Case(lambda: gnn.EdgePredictor("cos", WIDTH, 2), (e, e), call=without_graph),
+    "TransE": Case(lambda: gnn.TransE(TYPES, WIDTH), (e, e, types), call=without_graph),
+    "TransR": Case(lambda: gnn.TransR(TYPES, 4, WIDTH, 2), (e, e, types), call=without_graph),
+    "BiasedMHA": Case(lambda: gnn.BiasedMHA(WIDTH, 2, attn_drop=0), (x, adjacency), call=as_batch),
+    "GraphormerLayer": Case(
+        lambda: in_eval(gnn.GraphormerLayer(WIDTH, 5, 2)), (x, adjacency), call=as_batch
+    ),
+    "EGTLayer": Case(lambda: gnn.EGTLayer(WIDTH, 3, 2, 1), (x, adjacency), call=egt),
+    "DegreeEncoder": Case(
+        lambda: gnn.DegreeEncoder(3, WIDTH, "in"), call=lambda f, g, h: f(g.in_degrees()[None]) * h
+    ),
+    "LapPosEncoder": Case(
+        lambda: in_eval(gnn.LapPosEncoder("Transformer", 1, WIDTH, 4)), (x, x), call=without_graph
+    ),
+    "LaplacianPosEnc": Case(
+        lambda: gnn.LaplacianPosEnc("DeepSet", 2, WIDTH, 4), (x, x), call=without_graph
+    ),
+    "PathEncoder": Case(lambda: gnn.PathEncoder(2, 3, 2), (node_types, adjacency), call=paths),
+    "SpatialEncoder": Case(
+        lambda: gnn.SpatialEncoder(1, WIDTH),
+        (node_types, x),
+        call=lambda layer, g, ids, h: layer((ids[:, None] - ids)[None]) * h,
+    ),
+    "SpatialEncoder3d": Case(
+        lambda: gnn.SpatialEncoder3d(4, 2, TYPES),
+        (x, node_types),
+        call=lambda layer, g, h, ids: layer(h[None, :, :3], ids[None]),
+    ),
     "SumPooling": Case(gnn.SumPooling),
     "AvgPooling": Case(gnn.AvgPooling, graph=batch),
     "MaxPooling": Case(gnn.MaxPooling, graph=batch),

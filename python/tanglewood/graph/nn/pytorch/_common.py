@@ -208,3 +208,41 @@ def register_scalar(layer: nn.Module, name: str, value: float, learned: bool) ->
         layer.register_parameter(name, nn.Parameter(tensor))
     else:
         layer.register_buffer(name, tensor)
+
+
+def register_projections(layer: nn.Module, in_feats: Width, width: int) -> None:
+    """Give a layer the linear map `fc`, or for a pair of widths `fc_src` and `fc_dst`."""
+    if isinstance(in_feats, tuple):
+        layer.fc_src, layer.fc_dst = (nn.Linear(own, width, bias=False) for own in in_feats)
+    else:
+        layer.fc = nn.Linear(in_feats, width, bias=False)
+
+
+def project_to_heads(layer: Any, graph: DGLGraph, feat: Features) -> tuple[Tensor, Tensor]:
+    """Apply those maps. The sources' and the destinations' rows get a dimension for the heads."""
+    heads, shared = (layer._num_heads, layer._out_feats), hasattr(layer, "fc")
+    if shared and not isinstance(feat, tuple):
+        return expand_as_pair(layer.fc(feat).unflatten(-1, heads), graph)
+    maps = (layer.fc, layer.fc) if shared else (layer.fc_src, layer.fc_dst)
+    src, dst = expand_as_pair(feat, graph)
+    return maps[0](src).unflatten(-1, heads), maps[1](dst).unflatten(-1, heads)
+
+
+def check_heads(feat_size: int, num_heads: int) -> None:
+    if feat_size % num_heads:
+        raise DGLError(f"num_heads ({num_heads}) must divide feat_size ({feat_size})")
+
+
+def inverse_root(x: Tensor) -> Tensor:
+    """1 / √x, but where x is 0 both it and its gradient are 0."""
+    is_zero = x == 0
+    return x.masked_fill(is_zero, 1).rsqrt().masked_fill(is_zero, 0)
+
+
+def heads_first(x: Tensor, num_heads: int) -> Tensor:
+    """From (batch, rows, num_heads * width) to (batch, num_heads, rows, width)."""
+    return x.unflatten(-1, (num_heads, -1)).transpose(1, 2)
+
+
+def clamped_ids(ids: Tensor, least: int, most: int) -> Tensor:
+    return ids.clone(memory_format=torch.contiguous_format).clamp_(least, most)

@@ -14,12 +14,18 @@ from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.nn.pytorch._recurrent import HasLstm
+from tanglewood.graph.nn.pytorch._set_transformer import (
+    SetTransformerDecoder,
+    SetTransformerEncoder,
+)
 
 __all__ = [
     "AvgPooling",
     "GlobalAttentionPooling",
     "MaxPooling",
     "Set2Set",
+    "SetTransformerDecoder",
+    "SetTransformerEncoder",
     "SortPooling",
     "SumPooling",
     "WeightAndSum",

@@ -1,18 +1,63 @@
 """Small parts for building models."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from tanglewood.graph.base import DGLError
+from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
+from tanglewood.graph.nn.pytorch._label_propagation import LabelPropagation
 from tanglewood.graph.nn.pytorch._recurrent import HasLstm
+from tanglewood.graph.nn.pytorch.gt.lap_pos_encoder import LaplacianPosEnc
 
-__all__ = ["Identity", "JumpingKnowledge", "WeightBasis"]
+__all__ = [
+    "Identity",
+    "JumpingKnowledge",
+    "LabelPropagation",
+    "LaplacianPosEnc",
+    "Sequential",
+    "WeightBasis",
+]
 
 
 Identity = nn.Identity
+
+
+class Sequential(nn.Sequential):
+    """Layers in a row, each of which takes a graph and what the one before it returned.
+
+    Args:
+        *args: The layers, or an `OrderedDict` of them by name.
+
+    Example:
+        >>> import torch
+        >>> import tanglewood.graph as dgl
+        >>> model = dgl.nn.Sequential(dgl.nn.SAGEConv(4, 3, "mean"), dgl.nn.SumPooling())
+        >>> model(dgl.rand_graph(5, 8), torch.randn(5, 4)).shape
+        torch.Size([1, 3])
+    """
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+
+    def forward(self, graph: DGLGraph | Sequence[DGLGraph], *feats: Any) -> Any:
+        """Return what the last layer returns. A layer's tuple is several arguments of the next.
+
+        Args:
+            graph: A graph for all the layers, or a list with one for each, such as blocks. Layers
+                beyond the end of the list do not run.
+            *feats: The first layer's other arguments.
+        """
+        if not isinstance(graph, (DGLGraph, list, tuple)):
+            raise TypeError(f"expected a graph or a list of graphs, not {type(graph).__name__}")
+        graphs = [graph] * len(self) if isinstance(graph, DGLGraph) else graph
+        out: Any = feats
+        for g, layer in zip(graphs, self):
+            out = layer(g, *out) if isinstance(out, tuple) else layer(g, out)
+        return out
 
 
 class WeightBasis(nn.Module):
