@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from torch import Tensor
 
 from tanglewood._sparse.ops.spmm import spmm
@@ -81,7 +82,8 @@ def adjusted_homophily(graph: DGLGraph, y: Tensor) -> float:
     classes, count = classes_of(y, relation)
     shares = class_sizes(at_ends(relation, classes)[1], count) / relation.num_edges
     by_chance = read((shares * shares).sum())
-    return _ratio(_share_alike(relation, classes) - by_chance, 1 - by_chance)
+    ratio = _ratio(_share_alike(relation, classes) - by_chance, 1 - by_chance)
+    return float(np.float32(ratio))  # it has no more digits than the shares
 
 
 def _alike(relation: Relation, y: Tensor) -> Tensor:

@@ -67,7 +67,7 @@ def metis_partition_assignment(
             METIS, nodes are moved until no part has over 1.03 / k of a type, rounded up.
         balance_edges: Whether parts get equal numbers of in-edges, in place of nodes. With
             `balance_ntypes`, the nodes of each type that have about the same in-degree are shared
-            equally, which balances both.
+            equally, which balances both as far as a few hubs allow.
         mode: "k-way", or "recursive" for repeated halving.
         objtype: What to minimise: "cut", the edges between parts; or, with "k-way", "vol", the
             nodes that a part needs from others.

@@ -12,6 +12,7 @@ from tanglewood._sparse.relation import Relation, edges_at, ends_of
 from tanglewood.graph._graph.arguments import edge_weights, square_relation, whole_number
 from tanglewood.graph._graph.ids import positions_among, where_true
 from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.transforms._diffusion import mean_norm
 from tanglewood.graph.transforms._products import dense_matrix, widest_float
 
 _DENSE_NODES = 128  # up to here, or with an edge for so many pairs, dense products are faster
@@ -44,13 +45,13 @@ def random_walk_pe(g: DGLGraph, k: int, eweight_name: str | None = None) -> Tens
         weights = torch.ones(relation.num_edges, dtype=torch.float32, device=g.device)
     else:
         weights = upcast(edge_weights(g, eweight_name).detach())
-    totals = spmm(relation.reversed(), "copy_rhs", "sum", None, weights, cast=False)
-    chances = (weights / totals.masked_fill(totals == 0, 1)[relation.ids("src", g.idtype)]).float()
-
     count = relation.num_src
     if count <= _DENSE_NODES or count * count <= _DENSE_PAIRS * relation.num_edges:
         # In float64 a GPU does not round the operands to TF32.
-        return _by_powers(dense_matrix(relation, chances).to(widest_float(g.device)), k).float()
+        step = dense_matrix(relation, weights).to(widest_float(g.device))
+        totals = step.sum(1, keepdim=True)
+        return _by_powers(step / totals.masked_fill(totals == 0, 1), k).float()
+    chances = mean_norm(relation.reversed(), weights).float()
     blocks = torch.arange(count, dtype=torch.int32, device=g.device).split(_STARTS)
     return torch.cat([_from_starts(relation, chances, starts, k) for starts in blocks])
 

@@ -131,7 +131,7 @@ def _largest_entries(
     rows: Rows, count: int, least: float | None, wanted: int
 ) -> tuple[Relation, Tensor]:
     """Those from `least` up. Without that, the `wanted` largest and any that tie with the last."""
-    height, floor = max(_BLOCK_VALUES // count, 1), least
+    height, floor = max(_BLOCK_VALUES // count, 1), 0.0 if least is None else least
     best: list[Tensor] = []
     found = []
     for start in range(0, count, height):
@@ -139,15 +139,14 @@ def _largest_entries(
         if least is None:
             seen = torch.cat([*best, block.detach()])
             best = [seen.topk(min(wanted, len(seen))).values]
-            floor = read(best[0][-1])
-        assert floor is not None
+            top, floor = read(torch.stack([best[0][0], best[0][-1]]))
+            if not math.isfinite(top):
+                raise DGLError(f"the diffusion gives {top}: normalise the weights, as by GCNNorm")
         # Zeros may be nearly all of the matrix, so they wait until it is sure that they are kept.
         kept = block > 0 if least is None and floor <= 0 else block >= floor
         places = _core.graph.where_set(kept.int(), torch.int64)
-        found.append((places % count, places // count + start, block[places]))
-    assert floor is not None
-    if not math.isfinite(floor) and least is None:
-        raise DGLError(f"the diffusion gives {floor}: normalise the weights, as by GCNNorm")
+        dst = places.div(count, rounding_mode="floor") + start
+        found.append((places % count, dst, block[places]))
     if least is None and floor <= 0:
         return _largest_entries(rows, count, floor, wanted)
     src, dst, values = map(torch.cat, zip(*found))

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from tanglewood import _core
+from tanglewood._sparse.ops.product import product_pattern
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, distinct_edges, edges_at, ends_of
 from tanglewood.graph._errors import GraphAssertionError
@@ -209,10 +210,7 @@ def metapath_reachable_graph(g: DGLGraph, metapath: Sequence[EdgeType]) -> DGLGr
         raise DGLError(f"the relations {triples} do not form a path")
     reach = distinct_edges(g._relation(triples[0]))[0]
     for triple in triples[1:]:
-        starts, ends = ends_of(reach, g._graph.id_prototype)
-        step = edges_at(g._relation(triple), "src", ends)[0]
-        walks, reached = ends_of(step, ends)
-        reach = distinct_edges(Relation(starts[walks], reached, reach.num_src, step.num_dst))[0]
+        reach = product_pattern(reach, g._relation(triple))
     src, dst = triples[0][0], triples[-1][2]
     schema = sorted_schema({src, dst}, [(src, "_E", dst)])
     nodes = [g._node_frames[g.get_ntype_id(name)].clone() for name in schema.ntypes]

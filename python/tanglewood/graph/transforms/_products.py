@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
+from tanglewood._sparse.ops.product import sparse_product
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, distinct_edges
 from tanglewood._sparse.transfer import read
@@ -43,8 +44,6 @@ def adj_product_graph(A: DGLGraph, B: DGLGraph, weight_name: str, etype: str = "
         >>> product.edges(), product.edata["w"]
         ((tensor([0]), tensor([2])), tensor([6.]))
     """
-    from tanglewood._sparse.ops.product import sparse_product
-
     weights = _weights_of_each([A, B], weight_name)
     a, b = A._relation(), B._relation()
     if a.num_dst != b.num_src:
@@ -145,8 +144,6 @@ def _coalesced(relation: Relation, values: Tensor) -> tuple[Relation, Tensor]:
 
 
 def _power(relation: Relation, k: int) -> tuple[Relation, Tensor]:
-    from tanglewood._sparse.ops.product import sparse_product
-
     count, device = relation.num_src, relation.device
     nodes = torch.arange(count, device=device)
     ones = torch.ones(relation.num_edges, dtype=widest_float(device), device=device)

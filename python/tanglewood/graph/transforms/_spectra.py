@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -15,19 +14,26 @@ from tanglewood.graph._errors import GraphValueError
 from tanglewood.graph._graph.arguments import square_relation, whole_number
 from tanglewood.graph._graph.host import host_ends, to_device
 from tanglewood.graph.heterograph import DGLGraph
+from tanglewood.graph.transforms._lanczos import (
+    Floats,
+    arpack,
+    largest_eigenpairs,
+    top_eigenvectors,
+)
 
-Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-_DENSE_NODES = 200  # up to here LAPACK is faster than ARPACK
-_TOLERANCE = 1e-7  # the results are float32
+_DENSE_NODES = 600  # up to here LAPACK is faster than ARPACK
+_ONE = 1 - 1e-10
 
 
 def lap_pe(g: DGLGraph, k: int, padding: bool = False, return_eigval: bool = False) -> Any:
     """Encode each node by the eigenvectors of the Laplacian, I - D^-1/2 A D^-1/2.
 
-    They are those of the least eigenvalues but the first, found on the host. Each has length 1, and
-    a sign that is drawn by numpy's generator. `laplacian_pe` is another name for this.
+    They are those of the least eigenvalues after the first, which is 0. Each further component adds
+    another 0, and if there would be nothing else, all of those are passed over. The vectors are
+    found on the host. Each has length 1, and a sign that is drawn by numpy's generator.
+    `laplacian_pe` is another name for this.
 
     Args:
         g: A homogeneous graph. If an edge lacks its reverse, the results are the real parts.
@@ -55,9 +61,8 @@ def lap_pe(g: DGLGraph, k: int, padding: bool = False, return_eigval: bool = Fal
         )
     values, vectors = np.full(k, np.nan), np.zeros((count, k))
     if (found := min(k, count - 1)) > 0:
-        least, columns = _least_of_laplacian(*host_ends(relation), count, found + 1)
-        values[:found] = least[1:]
-        vectors[:, :found] = columns[:, 1:] * _random_signs(found)
+        values[:found], columns = _least_of_laplacian(*host_ends(relation), count, found)
+        vectors[:, :found] = columns * _random_signs(found)
     encoding = to_device(vectors, np.float32, g.device)
     return (encoding, to_device(values, np.float32, g.device)) if return_eigval else encoding
 
@@ -88,8 +93,9 @@ def svd_pe(g: DGLGraph, k: int, padding: bool = False, random_flip: bool = True)
             left, values, right = svd(matrix, check_finite=False)
             left, values, right = left[:, :found], values[:found], right[:found].T
         else:
-            squares, right = _largest(lambda x: matrix.T @ (matrix @ x), count, found)
-            values = np.sqrt(np.where(squares > 1e-12 * squares[0], squares, 0))
+            turned = matrix.T
+            squares, right = largest_eigenpairs(lambda x: turned @ (matrix @ x), count, found)
+            values = np.sqrt(np.where(squares > 1e-9 * squares[0], squares, 0))
             left = matrix @ right / np.where(values > 0, values, 1)
         encoding[:, : 2 * found] = np.hstack([left, right]) * np.tile(np.sqrt(values), 2)
     if random_flip:
@@ -120,91 +126,68 @@ def laplacian_lambda_max(g: DGLGraph) -> list[float]:
 
 
 def _largest_of_laplacian(src: Ints, dst: Ints, count: int) -> float:
-    if not count:
-        return 0.0
+    if not len(src):
+        return 1.0
     matrix = _normalized(src, dst, count, 1)
     symmetric = _is_symmetric(matrix)
     if isinstance(matrix, np.ndarray):
         values = 1 - (np.linalg.eigvalsh(matrix) if symmetric else np.linalg.eigvals(matrix))
     else:
-        values = _arpack(lambda x: x - matrix @ x, count, 1, "LM", symmetric)[0]
+        values = arpack(lambda x: x - matrix @ x, count, 1, "LM", symmetric=symmetric)[0]
     return float(values[np.abs(values).argmax()].real)
 
 
-def _least_of_laplacian(src: Ints, dst: Ints, count: int, wanted: int) -> tuple[Floats, Floats]:
-    matrix = _normalized(src, dst, count, wanted)
+def _least_of_laplacian(src: Ints, dst: Ints, count: int, k: int) -> tuple[Floats, Floats]:
+    """`k` eigenvalues of the Laplacian and their vectors, after those that `_skipped` counts."""
+    matrix = _normalized(src, dst, count, k)
     symmetric = _is_symmetric(matrix)
     if isinstance(matrix, np.ndarray):
-        values, vectors = np.linalg.eigh(matrix) if symmetric else np.linalg.eig(matrix)
+        values, vectors = _top_of_array(matrix, k) if symmetric else np.linalg.eig(matrix)
+        first = _skipped(int((values > _ONE).sum()), count, k) if symmetric else 1
     elif symmetric:
-        known = _stationary_vectors(matrix, np.bincount(dst, minlength=count), wanted)
-        # Shifted so that no eigenvalue is negative, as `_largest` needs.
-        values, vectors = _largest(lambda x: matrix @ x + x, count, wanted, known, 2.0)
-        values = values - 1
+        values, vectors = _top_of_normalized(matrix, np.bincount(dst, minlength=count), k)
+        first = 0
     else:
-        values, vectors = _arpack(lambda x: matrix @ x + x, count, wanted, "LR", symmetric)
-        values = values - 1
-    order = np.argsort(1 - values, kind="stable")[:wanted]
+        values, vectors = arpack(lambda x: matrix @ x + 2 * x, count, k + 1, "LR", symmetric=False)
+        values, first = values - 2, 1
+    order = np.argsort(1 - values, kind="stable")[first : first + k]
     return 1 - values[order].real, vectors[:, order].real
 
 
-def _stationary_vectors(matrix: Any, degrees: Ints, wanted: int) -> Floats:
-    """The eigenvectors of the eigenvalue 1: the roots of the degrees in one component each."""
+def _skipped(components: int, count: int, k: int) -> int:
+    """Each component has an eigenvalue 0. If those would fill the encoding, none is used."""
+    return components if k < components <= count - k else 1
+
+
+def _top_of_array(matrix: Floats, k: int) -> tuple[Floats, Floats]:
+    from scipy.linalg import eigh
+
+    if len(matrix) > 8 * k:
+        top = len(matrix) - k - 1, len(matrix) - 1
+        values, vectors = eigh(matrix, subset_by_index=top, driver="evx", check_finite=False)
+        if len(values) > k and values[0] <= _ONE:  # LAPACK may give too few of equal ones
+            return values, vectors
+    return np.linalg.eigh(matrix)
+
+
+def _top_of_normalized(matrix: Any, degrees: Ints, k: int) -> tuple[Floats, Floats]:
+    from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import connected_components
 
-    components = connected_components(matrix, directed=False)[1]
-    volumes = np.bincount(components, degrees)
-    largest = np.argsort(-volumes, kind="stable")[: min(wanted, np.count_nonzero(volumes))]
-    shares = (components[:, None] == largest) * degrees[:, None] / volumes[largest]
-    return np.asarray(np.sqrt(shares))
-
-
-def _largest(
-    product: Callable[[Floats], Floats],
-    size: int,
-    wanted: int,
-    known: Floats | None = None,
-    known_value: float = 0.0,
-) -> tuple[Floats, Floats]:
-    """The largest eigenvalues, descending, and their vectors, of a positive semidefinite matrix.
-
-    Lanczos may see a repeated eigenvalue only once, and symmetric graphs have many. So what has
-    been found is taken out of the matrix, until nothing larger remains in it.
-    """
-    vectors = np.zeros((size, 0)) if known is None else known
-    values = np.full(vectors.shape[1], known_value)
-    asked = wanted - len(values)
-    while asked:
-
-        def remainder(x: Floats, values: Floats = values, vectors: Floats = vectors) -> Floats:
-            # Plus x, since ARPACK can neither start on a zero matrix nor converge to a zero.
-            return product(x) - vectors @ (values * (x @ vectors)) + x
-
-        more, columns = _arpack(remainder, size, asked, "LA", True, seed=len(values))
-        more -= 1
-        if np.count_nonzero(values >= more.max() - _TOLERANCE * values.max(initial=1)) >= wanted:
-            break
-        values, vectors, asked = np.append(values, more), np.hstack([vectors, columns]), 1
-    order = np.argsort(-values, kind="stable")[:wanted]
-    return values[order], vectors[:, order]
-
-
-def _arpack(
-    product: Callable[[Floats], Floats],
-    size: int,
-    wanted: int,
-    which: str,
-    symmetric: bool,
-    seed: int = 0,
-) -> tuple[Any, Any]:
-    from scipy.sparse.linalg import LinearOperator, eigs, eigsh
-
-    operator = LinearOperator((size, size), product, dtype=np.float64)
-    start = np.random.default_rng(seed).standard_normal(size)
-    basis = min(size, max(4 * wanted, 32))
-    solve = eigsh if symmetric else eigs
-    values, vectors = solve(operator, wanted, which=which, v0=start, ncv=basis, tol=_TOLERANCE)
-    return values, vectors
+    # The eigenvectors of the eigenvalue 1 are the roots of the degrees within one component.
+    count, nodes = len(degrees), np.flatnonzero(degrees)
+    labels = connected_components(matrix, directed=False)[1][nodes]
+    labels = np.unique(labels, return_inverse=True)[1]
+    volumes = np.bincount(labels, degrees[nodes])
+    roots = np.sqrt(degrees[nodes] / volumes[labels])
+    known = csr_matrix((roots, (labels, nodes)), (len(volumes), count))
+    vectors = known[np.argsort(-volumes)[_skipped(len(volumes), count, k) : k + 1]].toarray().T
+    wanted = k - vectors.shape[1]
+    if not len(volumes):  # without edges, every vector has the eigenvalue 0
+        vectors = np.eye(count, k, -1)
+    elif wanted:
+        vectors = np.hstack([vectors, top_eigenvectors(matrix, known, wanted)])
+    return (vectors * (matrix @ vectors)).sum(0), vectors
 
 
 def _normalized(src: Ints, dst: Ints, count: int, wanted: int) -> Any:

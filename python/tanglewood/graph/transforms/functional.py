@@ -33,6 +33,7 @@ from tanglewood.graph.transforms._features import (
     to_half,
 )
 from tanglewood.graph.transforms._ordering import reorder_graph, sort_csc_by_tag, sort_csr_by_tag
+from tanglewood.graph.transforms._paths import double_radius_node_labeling, shortest_dist
 from tanglewood.graph.transforms._points import knn_graph, radius_graph, segmented_knn_graph
 from tanglewood.graph.transforms._products import (
     adj_product_graph,
@@ -52,6 +53,7 @@ __all__ = [
     "adj_product_graph",
     "adj_sum_graph",
     "compact_graphs",
+    "double_radius_node_labeling",
     "khop_adj",
     "khop_graph",
     "knn_graph",
@@ -72,6 +74,7 @@ __all__ = [
     "reorder_graph",
     "reverse",
     "segmented_knn_graph",
+    "shortest_dist",
     "sort_csc_by_tag",
     "sort_csr_by_tag",
     "svd_pe",
