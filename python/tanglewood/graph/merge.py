@@ -16,7 +16,7 @@ __all__ = ["merge"]
 
 
 def merge(graphs: Sequence[DGLGraph]) -> DGLGraph:
-    """Put the edges of several graphs, one after another, on one set of nodes.
+    """Return a graph with the edges of several, one after another, on one set of nodes.
 
     Nodes with the same id are the same node. Its features are those of the last graph that has it
     and them, or else zeros.
