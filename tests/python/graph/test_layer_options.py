@@ -9,8 +9,7 @@ from fusion_support import EDGES as MANY_EDGES
 from fusion_support import both_ways, edge_sized, fuse_all  # noqa: F401
 from graph_support import graph_of, random_edges, small
 from layer_formulas import DST, EDGES, IN, LAYERS, OUT, SRC, SYMMETRIC, A
-from rounding import assert_near
-from torch import nn
+from rounding import assert_all_near, assert_near
 from torch.nn.functional import normalize, one_hot
 from torch.testing import assert_close
 
@@ -172,7 +171,7 @@ def test_sequential_passes_tuples_on_and_takes_a_graph_for_each_layer(given, dev
 
 
 def test_scores_of_pairs(given, device):
-    (g, x, _), rels = given, (SRC % 3).to(device)
+    x, rels = given[1], (SRC % 3).to(device)
     u, v = x[SRC], x[DST].tanh()
     dots = (u * v).sum(1, keepdim=True)
     cosines = dots / (u.norm(dim=1) * v.norm(dim=1))[:, None]
@@ -187,8 +186,8 @@ def test_scores_of_pairs(given, device):
     checked.append((spaces(u, v, rels), -offsets.square().sum(1).sqrt()))
     checked.append((spaces(u[:1], v, rels[:1]), spaces(u[:1].expand_as(v), v, rels[:1].expand(28))))
     for pair in checked:
-        assert_close(*pair)
-        assert_close(*(torch.autograd.grad(h.sin().sum(), x, retain_graph=True) for h in pair))
+        gradients = [torch.autograd.grad(h.sin().sum(), x, retain_graph=True)[0] for h in pair]
+        assert_all_near(*zip(pair, gradients), torch.float32)
 
 
 @pytest.mark.parametrize(

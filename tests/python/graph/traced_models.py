@@ -298,7 +298,9 @@ CASES = {
         lambda: gnn.DegreeEncoder(3, WIDTH, "in"), call=lambda f, g, h: f(g.in_degrees()[None]) * h
     ),
     "LapPosEncoder": Case(
-        lambda: in_eval(gnn.LapPosEncoder("Transformer", 1, WIDTH, 4)), (x, x), call=without_graph
+        lambda: in_eval(gnn.LapPosEncoder("DeepSet", 1, WIDTH, 4, 1, True, 1)),
+        (x, x),
+        call=without_graph,
     ),
     "LaplacianPosEnc": Case(
         lambda: gnn.LaplacianPosEnc("DeepSet", 2, WIDTH, 4), (x, x), call=without_graph

@@ -241,7 +241,7 @@ def inverse_root(x: Tensor) -> Tensor:
 
 def heads_first(x: Tensor, num_heads: int) -> Tensor:
     """From (batch, rows, num_heads * width) to (batch, num_heads, rows, width)."""
-    return x.unflatten(-1, (num_heads, -1)).transpose(1, 2)
+    return torch.unflatten(x, -1, (num_heads, -1)).transpose(1, 2)
 
 
 def clamped_ids(ids: Tensor, least: int, most: int) -> Tensor:

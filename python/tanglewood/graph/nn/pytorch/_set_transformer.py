@@ -65,11 +65,11 @@ class SetTransformerEncoder(nn.Module):
             graph: A graph of one node type, or a batch of them.
             feat: Features of shape (nodes, d_model).
         """
-        feat = common.dense(self, feat)
-        sets = node_sets(graph, feat)
+        h: Tensor = common.dense(self, feat)
+        sets = node_sets(graph, h)
         for layer in self.layers:
-            feat = layer(feat, sets)
-        return feat
+            h = layer(h, sets)
+        return h
 
 
 class SetTransformerDecoder(nn.Module):

@@ -59,7 +59,7 @@ class EdgeFormula:
             for load, x in zip(self._loads, operands)
         ]
         out = self._function(*rows)
-        return torch.stack(out, 1) if isinstance(out, tuple) else out  # type: ignore[no-any-return]
+        return torch.stack(out, 1) if isinstance(out, tuple) else out
 
 
 def _shape(operands: Sequence[Tensor]) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -55,7 +55,7 @@ def _set_random_states(device: torch.device, states: list[Tensor]) -> None:
 class _Step:
     """A call of a module, which can be repeated without a trace in its buffers or the generator."""
 
-    def __init__(self, module: nn.Module, weights: dict[str, Tensor]) -> None:
+    def __init__(self, module: nn.Module, weights: Mapping[str, Tensor]) -> None:
         self._module = module
         self.weights = {name: w.detach().requires_grad_() for name, w in weights.items()}
 

@@ -43,6 +43,9 @@ class GATConv(common.NeedsInEdges):
         torch.Size([5, 3, 2])
     """
 
+    fc: nn.Linear
+    fc_src: nn.Linear
+    fc_dst: nn.Linear
     bias: nn.Parameter | None
 
     def __init__(

@@ -90,14 +90,14 @@ class EGTLayer(nn.Module):
             offsets = common.floating(self, mask).unsqueeze(-3)
             offsets = offsets.clamp(min=torch.finfo(offsets.dtype).min / 2)
             masked, gates = scores + offsets, gates + offsets
-        gates = gates.sigmoid()
+        gates = gates.contiguous().sigmoid()  # on mps its gradient may be wrong if it is permuted
         read = self.attn_dropout(in_type(masked.softmax(-1) * gates, v.dtype)) @ v
 
         is_virtual = torch.arange(nfeat.shape[1], device=nfeat.device) < self.num_virtual_nodes
         scales = (1 + gates.sum(-1, keepdim=True)).log().masked_fill(is_virtual.unsqueeze(1), 1)
         read = in_type(read * scales, v.dtype).permute(0, 2, 3, 1).flatten(2)
-        h: Tensor = nfeat + self.mha_dropout_h(self.node_output(read))
-        h = h + self.node_ffn(h)
+        mixed = nfeat + self.mha_dropout_h(self.node_output(read))
+        h: Tensor = mixed + self.node_ffn(mixed)
         if not self.edge_update:
             return h
         e = efeat + self.mha_dropout_e(self.edge_output(scores.permute(0, 2, 3, 1)))

@@ -26,6 +26,7 @@ class LapPosEncoder(nn.Module):
         num_post_layer: The number of layers of `post_mlp`.
     """
 
+    linear: nn.Module
     pe_encoder: nn.Module
 
     def __init__(

@@ -41,5 +41,5 @@ class PathEncoder(nn.Module):
             raise DGLError(f"the shape of path_data must end in {steps}: {tuple(path_data.shape)}")
         weights = self.embedding_table.weight.unflatten(0, (self.max_len, -1)).transpose(1, 2)
         edges = common.floating(self, path_data).expand(*path_data.shape[:-2], *steps)
-        sums = edges.flatten(-2) @ weights.flatten(0, 1)
+        sums: Tensor = edges.flatten(-2) @ weights.flatten(0, 1)
         return sums / common.clamped_ids(dist, 1, self.max_len).unsqueeze(-1)
