@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import importlib
 import io
 import os
 import pickle
@@ -13,12 +14,20 @@ from argparse import Namespace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 import raw_files
+import torch
 from graph_support import contents, lists, pairs
 
 import tanglewood.graph as dgl
+from tanglewood.graph.data._sources import SOURCES
 from tanglewood.graph.data.utils import download, extract_archive, split_dataset
+
+PUBLISHED = dict(SOURCES)
+PAPERS = raw_files.Papers()
+LINKS = [tuple(pair) for pair in PAPERS.ends.T.tolist()]
+BOTH_WAYS = sorted({*LINKS, *((v, u) for u, v in LINKS)})
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -47,7 +56,10 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setenv("DGL_REPO", server.url)
         monkeypatch.setenv("DGL_DOWNLOAD_DIR", str(tmp_path))
         monkeypatch.setattr(dgl.data.GINDataset, "_source", f"{server.url}/gin.zip")
-        monkeypatch.setattr(dgl.data.LegacyTUDataset, "_source", server.url + "/{}.zip")
+        monkeypatch.setattr(dgl.data.tu._Collection, "_source", server.url + "/{}.zip")
+        for row, source in SOURCES.items():
+            name = source.address.strip().rpartition("/")[2].removesuffix("?dl=1")
+            monkeypatch.setitem(SOURCES, row, source._replace(address=name, checksum=""))
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -124,7 +136,7 @@ def served(server):
     """Makes a data set from an archive, and checks that its cache gives the same."""
 
     def make(path, files, kind, *arguments, **options):
-        server.files[path] = archived(path, files)
+        server.files[path] = archived(path, files) if isinstance(files, dict) else files
         sets = [kind(*arguments, **options) for _ in range(2)]
         first, cached = ([contents(g[0] if type(g) is tuple else g) for g in s] for s in sets)
         assert (first, server.requests) == (cached, [path])
@@ -267,3 +279,311 @@ def test_a_split_holds_each_item_once():
     parts = split_dataset(range(25), shuffle=True, random_state=1)
     assert [len(part) for part in parts] == [20, 2, 3]
     assert sorted(item for part in parts for item in part) == list(range(25))
+
+
+def by_file_order(g):
+    """The edges and classes of `PAPERS`, whose node i has i + 1 features that are 1."""
+    ids = (g.ndata["feat"].sum(1).long() - 1).tolist()
+    labels = dict(zip(ids, g.ndata["label"].tolist()))
+    return sorted((ids[u], ids[v]) for u, v in pairs(g)), [labels[i] for i in range(6)]
+
+
+@pytest.mark.parametrize(
+    "name", ["Actor", "Chameleon", "Cornell", "Squirrel", "Texas", "Wisconsin"]
+)
+def test_geom_gcn(served, name):
+    kind, name = getattr(dgl.data, f"{name}Dataset"), name.lower()
+    pages = served(f"/dataset/{name}.zip", PAPERS.geom_gcn(name), kind)
+    (g,) = pages
+    assert (pairs(g), pages.num_classes) == ([(v, u) for u, v in LINKS], 3)
+    assert lists([g.ndata["feat"], g.ndata["label"]]) == lists([PAPERS.features, PAPERS.labels])
+    assert g.ndata["val_mask"].T.tolist() == PAPERS.masks["val"].tolist()
+
+
+@pytest.mark.parametrize(
+    "name", ["amazon_ratings", "minesweeper", "questions", "roman_empire", "tolokers"]
+)
+def test_heterophilous_graphs(served, name):
+    kind = getattr(dgl.data, name.title().replace("_", "") + "Dataset")
+    (g,) = served(f"/dataset/{name}.npz", PAPERS.heterophilous(), kind)
+    assert (pairs(g), g.ndata["label"].tolist()) == (BOTH_WAYS, [0, 1, 2] * 2)
+    assert g.ndata["test_mask"].T.tolist() == PAPERS.masks["test"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "classes"),
+    [
+        ("amazon_co_buy_computer", lambda: dgl.data.AmazonCoBuy("computers"), 10),
+        ("amazon_co_buy_photo", lambda: dgl.data.AmazonCoBuy("photo"), 8),
+        ("coauthor_cs", lambda: dgl.data.Coauthor("cs"), 15),
+        ("coauthor_physics", lambda: dgl.data.Coauthor("physics"), 5),
+        ("cora_full", dgl.data.CoraFull, 70),
+    ],
+)
+def test_gnn_benchmarks(served, name, make, classes):
+    made = served(f"/dataset/{name}.zip", PAPERS.gnn_benchmark(name), make)
+    assert (by_file_order(made[0]), made.num_classes) == ((BOTH_WAYS, [0, 1, 2] * 2), classes)
+
+
+def test_wiki_cs(served):
+    (g,) = served("/dataset/wiki_cs.zip", PAPERS.wiki_cs(), dgl.data.WikiCSDataset)
+    assert by_file_order(g) == (BOTH_WAYS, [0, 1, 2] * 2)
+    assert g.ndata["label"][g.ndata["stopping_mask"][:, 0]].tolist() == [1, 1]
+
+
+def test_flickr_in_either_order(served):
+    (g,) = served("/dataset/flickr.zip", PAPERS.graphsaint(), dgl.data.FlickrDataset)
+    (moved,) = dgl.data.FlickrDataset(reorder=True)
+    assert pairs(g) == sorted(LINKS) != pairs(moved)
+    assert by_file_order(g) == by_file_order(moved) == (sorted(LINKS), [0, 1, 2] * 2)
+    assert moved.ndata["label"][moved.ndata["test_mask"]].tolist() == [2, 2]
+
+
+def test_the_two_sets_called_yelp_stay_apart(served, server):
+    (g,) = served("/dataset/yelp.zip", PAPERS.graphsaint(one_hot=True), dgl.data.YelpDataset)
+    assert g.ndata["label"].tolist() == np.eye(3).tolist() * 2
+    server.requests.clear()
+    split = {"train_size": 0.5, "val_size": 0.2}
+    (g,) = served(
+        "/dataset/FraudYelp.zip", PAPERS.fraud("yelp"), dgl.data.FraudYelpDataset, **split
+    )
+    assert (g.ntypes, sorted(pairs(g, "net_rsr"))) == (["review"], sorted(LINKS))
+    masks = torch.stack([g.ndata[f"{part}_mask"] for part in ("train", "val", "test")])
+    assert lists([masks.sum(0), masks.sum(1)]) == [[1] * 6, [3, 1, 2]]
+
+
+def test_unlabelled_reviewers_are_in_no_part(served):
+    files = raw_files.Papers(features=np.ones((3315, 1))).fraud("amazon")
+    (g,) = served("/dataset/FraudAmazon.zip", files, dgl.data.FraudAmazonDataset)
+    dealt = g.ndata["train_mask"] | g.ndata["val_mask"] | g.ndata["test_mask"]
+    assert dealt.nonzero()[:, 0].tolist() == list(range(3305, 3315))
+
+
+def test_fake_news(served):
+    kind = dgl.data.FakeNewsDataset
+    news = served("/dataset/FakeNewsPOL.zip", raw_files.fake_news(), kind, "politifact", "profile")
+    g, label = news[1]
+    assert (sorted(pairs(g)), g.ndata[dgl.NID].tolist(), label) == ([(0, 1), (0, 2)], [2, 3, 4], 0)
+    assert (news.feature.shape, kind("politifact", "spacy").feature.shape) == ((7, 2), (7, 3))
+    split = dgl.data.AsGraphPredDataset(news)
+    assert lists([split.train_idx, split.val_idx, split.test_idx]) == [[2], [0], [1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "archive", "file"),
+    [
+        ("CLUSTER", "SBM_CLUSTER", "CLUSTER"),
+        ("PATTERN", "SBM_PATTERN", "SBM_PATTERN"),
+        ("ZINC", "ZINC12k", "ZincDGL"),
+    ],
+)
+def test_sets_that_are_graph_files(served, tmp_path, name, archive, file):
+    graphs = [dgl.rand_graph(4, 3), dgl.rand_graph(2, 1)]
+    dgl.save_graphs(tmp_path / "made", graphs, {"g_label": torch.tensor([0.5, 1.5])})
+    files = {f"{file}_valid.bin": (tmp_path / "made").read_bytes()}
+    item = served(f"/dataset/{archive}.zip", files, getattr(dgl.data, f"{name}Dataset"), "valid")[1]
+    g, label = item if name == "ZINC" else (item, 1.5)
+    assert (pairs(g), label) == (pairs(graphs[1]), 1.5)
+
+
+def test_ratings_in_steps_of_two_weeks(served):
+    path = "/dataset/soc-sign-bitcoinotc.csv.gz"
+    steps = served(path, raw_files.ratings_in_time(), dgl.data.BitcoinOTC)
+    assert [g.num_edges() for g in steps.graphs] == [2, 3, 4]
+    assert (pairs(steps[0]), steps[0].edata["h"].tolist()) == ([(0, 1), (1, 2)], [[-2], [-1]])
+    steps[0].ndata["seen"] = torch.ones(3)
+    assert "seen" in steps[0].ndata
+
+
+@pytest.mark.parametrize(("name", "step"), [("GDELT", 15), ("ICEWS18", 24)])
+def test_events(served, name, step):
+    path, kind = f"/dataset/{name.lower()}.zip", getattr(dgl.data, name)
+    steps = served(path, raw_files.events(step), kind, "valid")
+    assert [g.num_edges() for g in steps] == [2, 3, 3, 4]
+    assert (pairs(steps[0]), steps[0].edata["rel_type"].tolist()) == (
+        [(0, 1), (1, 2)],
+        [[10], [11]],
+    )
+
+
+def test_molecules_by_their_atoms(served):
+    kind = dgl.data.QM9Dataset
+    g, labels = served("/dataset/qm9_eV.npz", raw_files.atoms(), kind, ["gap", "mu"], 3.0)[-1]
+    assert (pairs(g), labels.tolist()) == ([(0, 1), (1, 0), (1, 2), (2, 1)], [3, 1.5])
+    assert kind(["mu"], cutoff=1.0)[1][0].ndata["Z"].tolist() == [6, 8, 1]
+    with pytest.raises(dgl.DGLError, match="'mu', 'gap'.*'heat'"):
+        kind(["heat"])
+
+
+def test_coulomb_matrices(served):
+    g, labels = served("/dataset/qm7b.mat", raw_files.coulomb_matrices(), dgl.data.QM7b)[0]
+    assert lists([g.edata["h"], labels]) == [[[5], [1], [1], [7]], list(range(14))]
+
+
+def test_a_download_with_another_checksum_is_not_kept(server, tmp_path, monkeypatch):
+    server.files["/dataset/qm7b.mat"] = content = raw_files.coulomb_matrices()
+    monkeypatch.setitem(SOURCES, "qm7b", SOURCES["qm7b"]._replace(checksum="md5:0"))
+    with pytest.raises(dgl.DGLError, match=f"md5 of .* is {hashlib.md5(content).hexdigest()}"):
+        dgl.data.QM7bDataset()
+    assert os.listdir(tmp_path) == []
+
+
+def test_two_motifs(served):
+    g, label = served("/dataset/BA-2motif.pkl", raw_files.two_motifs(), dgl.data.BA2MotifDataset)[0]
+    assert (pairs(g), label.tolist()) == ([(0, 2), (1, 1), (2, 0)], [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "stem", "colours", "side"),
+    [("MNIST", "mnist_75sp", 1, 28), ("CIFAR10", "cifar10_150sp", 3, 32)],
+)
+def test_superpixels_are_joined_to_the_eight_most_alike(served, name, stem, colours, side):
+    files, kind = (
+        raw_files.superpixels(stem, colours),
+        getattr(dgl.data, f"{name}SuperPixelDataset"),
+    )
+    images = served("/dataset/superpixels.zip", files, kind, split="test", use_feature=True)
+    (small, _), (g, label) = images[torch.tensor([0, 1])]
+    colour, place, _ = pickle.loads(*files.values())[1][1]
+    exponent = 0
+    for x in torch.tensor(colour), torch.tensor(place) / side:
+        distances = (x[:, None] - x).norm(dim=2)
+        exponent -= (distances / (distances.sort().values[:, :9].sum(1, True) / 8)) ** 2
+    likeness = (exponent.exp() + exponent.exp().T).fill_diagonal_(0) / 2
+    assert (small.num_edges(), label, g.ndata["feat"].shape) == (6, 5, (12, colours + 2))
+    assert g.edges()[1].view(12, 8).tolist() == likeness.topk(8).indices.sort().values.tolist()
+    assert torch.allclose(g.edata["feat"][:, 0], likeness[g.edges()], atol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "expected"), [("VOC", [11, 20, 13]), ("COCO", [11, 19, 12])])
+def test_scenes(served, name, expected):
+    stem, kind = name.lower(), getattr(dgl.data, f"{name}SuperpixelsDataset")
+    files = raw_files.scenes(stem, "edge_wt_coord_feat", [11, 20, 13])
+    path = f"/dataset/{stem}_superpixels_edge_wt_coord_feat.zip"
+    g = served(path, files, kind, None, "val", "edge_wt_coord_feat", 10)[1]
+    assert (pairs(g), g.ndata["label"].tolist()) == ([(0, 1), (1, 0)], expected)
+    assert lists([g.ndata["feat"][1, :3], g.edata["feat"]]) == [[1, 4, 7], [[1, 1], [1, 1]]]
+
+
+def test_a_pickled_tensor_holds_only_plain_data(served):
+    class Tensor:
+        def __reduce__(self):
+            return torch.storage._load_from_bytes, (pickle.dumps(os.getpid),)
+
+    with pytest.raises(dgl.DGLError, match="getpid, which is not plain data"):
+        served("/dataset/BA-2motif.pkl", pickle.dumps(Tensor()), dgl.data.BA2MotifDataset)
+
+
+def test_peptides(server):
+    def chain(smiles):
+        count = sum(map(str.isalpha, smiles))
+        ends = np.stack([np.arange(count - 1), np.arange(1, count)])
+        features = {"node_feat": np.ones((count, 9)), "edge_feat": np.ones((count - 1, 3))}
+        return {"num_nodes": count, "edge_index": ends, **features}
+
+    table, split = raw_files.peptides()
+    for row in (row for row in SOURCES if row.startswith("Peptides")):
+        server.files[f"/dataset/{SOURCES[row].address}"] = split if "/" in row else table
+    functions = dgl.data.PeptidesFunctionalDataset(smiles2graph=chain)
+    assert [g.num_nodes() for g, _ in functions] == [6, 5, 1]
+    assert functions.labels.tolist() == np.eye(3, 10).tolist()
+    shapes = dgl.data.AsGraphPredDataset(dgl.data.PeptidesStructuralDataset(smiles2graph=chain))
+    assert [label.tolist() for _, label in shapes] == [[-1] * 11, [0] * 11, [1] * 11]
+    assert lists([shapes.train_idx, shapes.val_idx, shapes.test_idx]) == [[1], [2], [0]]
+    assert (shapes.node_feat_size, shapes.edge_feat_size) == (9, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "test_ratio", "sizes", "first_user"),
+    [
+        ("ml-100k", None, [6, 2, 4], [0.2, 1, 1]),
+        ("ml-1m", 0.25, [6, 3, 3], [0.2, 1, 1, 0, 0]),
+        ("ml-10m", 0.5, [3, 3, 6], [0]),
+    ],
+)
+def test_films(served, name, test_ratio, sizes, first_user):
+    kind = dgl.data.MovieLensDataset
+    (g,) = served(f"/dataset/{name}.zip", raw_files.films(name), kind, name, 0.25, test_ratio)
+    data, ratings = g.edges["movie-user"].data, pairs(g, "movie-user")
+    expected = [([1, 3, 4][user] + [1, 2, 3, 5][film]) % 5 + 1 for film, user in ratings]
+    assert (data["rate"].tolist(), len(set(ratings))) == (expected, 12)
+    assert [data[f"{part}_mask"].sum() for part in ("train", "valid", "test")] == sizes
+    assert g.nodes["user"].data["feat"][0].tolist() == pytest.approx(first_user)
+
+
+def test_sentiment_trees(served, tmp_path):
+    (tmp_path / "glove").write_text("Fine 1 2\nother 3 4\na b 5 6\n")
+    glove = {"glove_embed_file": tmp_path / "glove"}
+    trees = served("/dataset/sst.zip", raw_files.sentiments(), dgl.data.SSTDataset, **glove)
+    assert pairs(trees[0]) == [(1, 0), (2, 0), (3, 2), (4, 2)]
+    expected = {"x": [-1, 0, -1, 2, 1], "y": [3, 2, 4, 3, 2], "mask": [0, 1, 0, 1, 1]}
+    assert (lists(dict(trees[0].ndata)), trees[1].ndata["x"].tolist()) == (expected, [-1, 3, -1])
+    assert trees.pretrained_emb[2].tolist() == [1, 2]
+    assert trees.pretrained_emb[[0, 1, 3]].abs().max() <= 0.05
+
+
+def test_parts_of_cora(served):
+    parts = served("/dataset/cora_binary.zip", raw_files.two_classes(), dgl.data.CoraBinary)
+    g, matrix, labels = parts.collate_fn(list(parts))
+    assert (pairs(g), matrix.shape) == ([(0, 1), (1, 0), (2, 4)], (5, 3))
+    assert labels.tolist() == [0, 1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text,
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: (text.replace(", ", "\t") + "\n \n").encode("utf-16"),
+        lambda text: text.replace(", ", ";").replace("\n", ";\r"),
+    ],
+    ids=["plain", "windows", "utf-16", "semicolons"],
+)
+def test_dortmund_as_published(served, saved):
+    files = raw_files.dortmund() | {"TINY/TINY_edge_attributes.txt": "1, 2\n3, 4\n5, 6.5\n7, 8\n"}
+    files["TINY/TINY_graph_labels.txt"] = "1\n-1\n"
+    files["TINY/TINY_graph_indicator.txt"] += "2\n"  # a last node without edges
+    files["TINY/TINY_node_labels.txt"] += "4\n"
+    files = {name: saved(text) for name, text in files.items()}
+    graphs = served("/TINY.zip", files, dgl.data.TUDataset, "TINY")
+    g, label = graphs[1]
+    assert (pairs(g), label.tolist(), graphs.statistics()) == ([(0, 2), (1, 0)], [0], (0, 2, 4))
+    assert g.ndata["node_labels"].tolist() == [[1], [0], [0], [3]]
+    assert g.edata["node_labels"].tolist() == [[5, 6.5], [7, 8]]
+
+
+@pytest.mark.parametrize(
+    ("part", "text", "cause"),
+    [
+        ("A", "1, 2\n2.5, 1\n", "TINY_A.txt: 2.5 is not a whole"),
+        ("A", "", "TINY_A.txt is empty"),
+        ("node_labels", "1\n", "has 1 rows, not 5"),
+        ("graph_labels", "1\nnan\n", "nan is not a whole"),
+    ],
+)
+def test_a_malformed_file_is_named(served, part, text, cause):
+    files = raw_files.dortmund() | {f"TINY/TINY_{part}.txt": text}
+    with pytest.raises(dgl.DGLError, match=cause):
+        served("/TINY.zip", files, dgl.data.TUDataset, "TINY")
+
+
+def test_files_that_dgl_fetched_are_used_where_they_lie(server, tmp_path, monkeypatch):
+    def refuse(url, **_):
+        raise AssertionError(f"{url} was asked for")
+
+    monkeypatch.setattr("urllib.request.urlopen", refuse)
+    monkeypatch.setitem(SOURCES, (row := "COCO-SP/10/edge_wt_coord_feat"), PUBLISHED[row])
+    folder = tmp_path / "COCO-SP_7396760b/slic_compactness_10/edge_wt_coord_feat"
+    folder.mkdir(parents=True)
+    (folder / "val.pickle").write_bytes(*raw_files.scenes("", "", [0, 1, 90]).values())
+    scenes = dgl.data.COCOSuperpixelsDataset(None, "val", "edge_wt_coord_feat", 10)
+    assert scenes[0].ndata["label"].tolist() == [0, 1, 80]
+
+
+@pytest.mark.parametrize(
+    "path", ["actor.ActorDataset", "zinc.ZINCDataset", "icews18.ICEWS18", "tree.SSTDataset"]
+)
+def test_dgls_modules(path):
+    module, name = path.split(".")
+    found = getattr(importlib.import_module(f"tanglewood.graph.data.{module}"), name)
+    assert found is getattr(dgl.data, name)

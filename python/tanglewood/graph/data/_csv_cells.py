@@ -46,28 +46,38 @@ def typed(column: Any, decimal: str | None = None) -> Any:
     return pandas.Series(numbers, column.index, name=column.name)
 
 
-def feature(column: Any, file: object = "the table", decimal: str | None = None) -> NDArray[Any]:
+def check_commas(column: Any, file: object, separator: str) -> None:
+    """A cell such as 12,5 is a list to DGL, and one number to many a spreadsheet."""
+    if column.dtype.kind in "biuf":
+        return
+    cells = column.dropna().astype(str)
+    marked = cells[cells.str.contains(f"[,{_SPACE}]")]
+    if len(marked) and any(
+        cells.str.fullmatch(form).all() for form in (_WITH_DECIMAL_COMMA, _WITH_THOUSANDS)
+    ):
+        doubt = (
+            f"row {marked.index[0]} of the column {column.name!r} of {file} holds "
+            f'{marked.iloc[0]!r}, which may be one number. In meta.yaml, put `decimal: ","` '
+            'for decimal commas, or `decimal: "."` for lists. Remove any marks of thousands'
+        )
+        if separator == ";":  # as spreadsheets have it where the comma is the decimal mark
+            raise GraphValueError(doubt)
+        warnings.warn(f"{doubt}. It is read as a list", stacklevel=2)
+
+
+def feature(column: Any, file: object = "the table") -> NDArray[Any]:
     """A column from `typed`, or from pandas, as an array with a row for each cell."""
     where = f"the column {column.name!r} of {file}"
     values: NDArray[Any] = column.to_numpy()
     if values.dtype.kind not in "bif":
-        values = _lists(column, where, decimal)
+        values = _lists(column.fillna("").astype(str), where)
     if values.dtype.kind == "f" and (absent := np.isnan(values)).any():
         row = column.index[np.argwhere(absent)[0, 0]]
         warnings.warn(f"{where} has NaN where a value is missing, first in row {row}", stacklevel=2)
     return values
 
 
-def _lists(column: Any, where: str, decimal: str | None) -> NDArray[Any]:
-    cells = column.fillna("").astype(str)
-    may_be_numbers = decimal is None and any(
-        cells.str.fullmatch(f"|{form}").all() and cells.str.contains(f"[,{_SPACE}]").any()
-        for form in (_WITH_DECIMAL_COMMA, _WITH_THOUSANDS)
-    )
-    advice = may_be_numbers * (
-        '. If its commas are decimal marks, put `decimal: ","` in meta.yaml; '
-        'if they part thousands, remove them; and for lists, put `decimal: "."`'
-    )
+def _lists(cells: Any, where: str) -> NDArray[Any]:
     rows, fault = [], None
     for row, cell in cells.items():
         try:
@@ -79,13 +89,11 @@ def _lists(column: Any, where: str, decimal: str | None) -> NDArray[Any]:
         except (ValueError, OverflowError) as error:
             fault = fault or f"row {row} of {where} holds {cell[:60]!r}: {error}"
         if fault and rows:
-            raise GraphValueError(fault + advice)
+            raise GraphValueError(fault)
     if fault:
         raise TextColumn(
             f"{where} holds text, such as {cells.iloc[0][:60]!r}, which needs a parser"
         )
-    if advice:
-        warnings.warn(f"{where} is read as lists, such as [{cells.iloc[0]}]{advice}", stacklevel=2)
     return np.stack(rows) if rows else np.empty(0)
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import warnings
+from collections import Counter
 from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -71,9 +72,9 @@ def _checked(stored: Any) -> MetaYaml:
     for etype in etypes:
         if len(etype) != 3 or not all(isinstance(name, str) for name in etype):
             raise ValueError(f"an etype must be [source type, name, destination type], not {etype}")
-    for types in ntypes, etypes:
-        if repeated := [kind for kind in types if types.count(kind) > 1]:
-            raise ValueError(f"the type {repeated[0]!r} has more than one file")
+    for kind, count in Counter([*ntypes, *map(tuple, etypes)]).items():
+        if count > 1:
+            raise ValueError(f"the type {kind!r} has more than one file")
     return meta
 
 

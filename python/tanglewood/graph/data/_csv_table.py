@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -30,6 +31,7 @@ def read_table(
     """
     pandas = need("pandas")
     text = read_text(path, encoding, "if that is wrong, give its `encoding` in meta.yaml")
+    text = unicodedata.normalize("NFC", text)  # an accent may be a character of its own
     skipped, start, separator, width = _header(text, path, required, separator)
     with reading(path):
         table = pandas.read_csv(
@@ -55,11 +57,12 @@ def read_table(
     kept = {i: name or f"Unnamed: {i}" for i, name in enumerate(names) if name or filled[i].any()}
     table = table.loc[filled.any(axis=1), list(kept)]
     table.columns = _distinct(list(kept.values()), [*required, *optional])
+    table.attrs["separator"] = separator
     return table
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def _header(text: str, path: Path, names: Sequence[str], given: str) -> tuple[int, int, str, int]:

@@ -82,12 +82,16 @@ def _lines(text: str) -> Iterator[str]:
     return (line for found in re.finditer(".+", text) if (line := found[0].strip()).strip(",;"))
 
 
+def _unquoted(cell: str) -> str:
+    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
 def read_rows(
     path: Path, separator: str | None = "\t", columns: int = 0, encoding: str | None = None
 ) -> list[list[str]]:
     """The cells of each line that is not blank. There must be `columns` of them, unless it is 0."""
     lines = _lines(read_text(path, encoding))
-    rows = [[cell.strip() for cell in line.split(separator)] for line in lines]
+    rows = [[_unquoted(cell.strip()) for cell in line.split(separator)] for line in lines]
     if columns and (odd := next((row for row in rows if len(row) != columns), None)):
         raise DGLError(f"{path} must have {columns} columns, parted by {separator!r}, unlike {odd}")
     return rows
@@ -97,17 +101,17 @@ def read_numbers(
     path: Path, columns: int = 0, header: bool = False, separator: str | None = None
 ) -> NDArray[Any]:
     """A table of shape (rows, columns): int64 if it is written as integers, and else float64."""
-    text = read_text(path).replace('"', "").replace(separator or "::", "\t").lstrip()
-    if header and not re.match(r"[-+.\d]", text):
+    text = read_text(path).replace(separator or "::", "\t").lstrip()
+    if header and not re.match(r'"?[-+.\d]', text):
         text = text.partition("\n")[2]
     first = next(_lines(text), None)
     if first is None:
-        return np.empty((0, columns or 1), np.int64)
+        raise DGLError(f"{path} is empty")
     separator = next((mark for mark in ";\t," if mark in first), None)
     dtype = np.float64 if re.search("[.a-zA-Z]", text) else np.int64
     lines = (line.removesuffix(separator or "") for line in _lines(text))
     with reading(path):
-        table = np.loadtxt(lines, dtype, None, separator, ndmin=2)
+        table = np.loadtxt(lines, dtype, None, separator, ndmin=2, quotechar='"')
         if table.shape[1] < columns:
             raise ValueError(f"it has {table.shape[1]} columns, not {columns}")
     return table

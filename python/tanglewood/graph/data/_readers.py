@@ -37,7 +37,7 @@ def geom_gcn(folder: Path, name: str) -> DGLGraph:
         if not np.array_equal(np.sort(ids), np.arange(len(ids))):
             raise ValueError(f"its ids must be those from 0 to {len(ids) - 1}")
         order = ids.argsort()
-        values = [rows[i][1].strip('"').split(",") for i in order]
+        values = [rows[i][1].split(",") for i in order]
         if name == "actor":  # which lists the features that are 1
             words = np.array([*chain(*values)], np.int64)
             features = np.zeros((len(ids), words.max() + 1), np.float32)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.convert import heterograph
-from tanglewood.graph.data._csv_cells import TextColumn, feature, typed
+from tanglewood.graph.data._csv_cells import TextColumn, check_commas, feature, typed
 from tanglewood.graph.data._csv_ids import Names, ids_in, warn_of_totals
 from tanglewood.graph.data._csv_meta import MetaEdge, MetaGraph, MetaNode
 from tanglewood.graph.data._csv_meta import (
@@ -72,8 +72,10 @@ def _read(
         return ids, graph_ids, parser(table.reset_index(drop=True))
     features = {}
     for name in _named(table, path):
+        if decimal is None:
+            check_commas(table[name], path, table.attrs["separator"])
         try:
-            features[name] = feature(table[name], path, decimal)
+            features[name] = feature(table[name], path)
         except TextColumn as error:
             warnings.warn(f"{error}, and is left out", stacklevel=2)
     return ids, graph_ids, features

@@ -99,6 +99,8 @@ class _RDFDataset(StoredDataset):
                 if entity and entity[1] in targets:  # some take part in no fact
                     ids.append(targets[entity[1]])
                     labels[ids[-1]] = classes.setdefault(row[2], len(classes))
+            if not ids:
+                raise ValueError(f"{table} names no {self.predict_category}, in columns with tabs")
             data[mask] = mask_of(torch.tensor(ids), len(targets))
         return [g], {"classes": torch.tensor([len(classes)])}
 

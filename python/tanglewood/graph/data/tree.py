@@ -73,7 +73,7 @@ class SSTDataset(ListedDataset):
 
     def _read(self, folder: Path) -> Contents:
         words, path = self._words(), folder / f"{self.mode}.txt"
-        trees = []
+        trees: list[DGLGraph] = []
         nodes: list[tuple[int, int, int, int]] = []  # a word, a class, a mask and a parent
         unclosed: list[int] = []
         with reading(path):
@@ -88,6 +88,8 @@ class SSTDataset(ListedDataset):
                 elif unclosed.pop() == 0:
                     trees.append(_tree(torch.tensor(nodes)))
                     nodes.clear()
+            if not (trees or unclosed):
+                raise ValueError("it has no trees")
             if unclosed:
                 raise ValueError(f"tree {len(trees) + 1} leaves a bracket open")
         return trees, {"vectors": _vectors(Path(self._glove), words)} if self._glove else {}
@@ -106,8 +108,9 @@ def _vectors(path: Path, words: dict[str, int]) -> Tensor:
         for line in filter(str.strip, lines):
             word, _, numbers = line.partition(" ")
             width = width or len(numbers.split())
-            if word.lower() in words and numbers.count(" ") <= width:  # else a word with spaces
-                found[word.lower()] = np.array(numbers.split(), float)
+            # A longer line is of a word with spaces in it.
+            if word.lower() in words and len(values := numbers.split()) <= width:
+                found[word.lower()] = np.array(values, float)
         vectors = np.random.uniform(-0.05, 0.05, (len(words), width))
         for row, word in zip(vectors, words):
             row[:] = found.get(word.lower(), row)

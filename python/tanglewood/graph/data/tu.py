@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.convert import graph
-from tanglewood.graph.data._raw import read_integers, read_numbers
+from tanglewood.graph.data._raw import read_integers, read_numbers, reading, whole
 from tanglewood.graph.data._stored import Contents, StoredDataset, described
 from tanglewood.graph.data.dgl_dataset import Transform
 from tanglewood.graph.heterograph import DGLGraph
@@ -17,10 +18,10 @@ from tanglewood.graph.subgraph import node_subgraph
 __all__ = ["LegacyTUDataset", "TUDataset"]
 
 
-def _members(whole: DGLGraph, owners: Tensor) -> list[DGLGraph]:
+def _members(union: DGLGraph, owners: Tensor) -> list[DGLGraph]:
     """The graphs of a union, given the number of the one that each node belongs to."""
     parts = owners.argsort(stable=True).split(owners.bincount().tolist())
-    return [node_subgraph(whole, nodes) for nodes in parts]
+    return [node_subgraph(union, nodes) for nodes in parts]
 
 
 class _Collection(StoredDataset):
@@ -35,28 +36,38 @@ class _Collection(StoredDataset):
         self.num_labels = self.num_classes = int(self._facts["classes"]) or None
         self.max_num_node = self.max_allow_node or max(g.num_nodes() for g in self._graphs)
 
-    def _path(self, part: str) -> Path:
+    # Programs written for DGL call these three helpers, by these names.
+    @staticmethod
+    def _idx_from_zero(ids: Any) -> Any:
+        return ids - ids.min()
+
+    @staticmethod
+    def _to_onehot(ids: Any) -> Any:
+        return (ids[:, None] == np.arange(ids.max() + 1)).astype(np.float32)
+
+    def _file_path(self, part: str) -> Path:
         return Path(self.raw_path, self.name, f"{self.name}_{part}.txt")
 
     def _table(self, part: str, rows: int) -> Tensor:
-        table = torch.from_numpy(read_numbers(self._path(part)))
+        table = read_numbers(self._file_path(part))
         if len(table) != rows:
-            raise DGLError(f"{self._path(part)} has {len(table)} rows, not {rows}")
-        return table
+            raise DGLError(f"{self._file_path(part)} has {len(table)} rows, not {rows}")
+        with reading(self._file_path(part)):
+            return torch.from_numpy(whole(table) if part.endswith("labels") else table)
 
     def _union(self) -> tuple[DGLGraph, Tensor]:
-        owners = torch.from_numpy(read_integers(self._path("graph_indicator"), 1)[:, 0])
-        ends = read_integers(self._path("A"), 2).T
+        owners = torch.from_numpy(read_integers(self._file_path("graph_indicator"), 1)[:, 0])
+        ends = read_integers(self._file_path("A"), 2).T
         first = ends.min(initial=1)  # the format counts from 1, but some files count from 0
-        return graph(tuple(ends - first), num_nodes=len(owners)), owners - owners.min()
+        return graph(tuple(ends - first), num_nodes=len(owners)), self._idx_from_zero(owners)
 
     def _graph_labels(self, owners: Tensor) -> tuple[Tensor, bool]:
         """A row for each graph, and whether they are classes."""
-        are_classes = self._path("graph_labels").exists()
+        are_classes = self._file_path("graph_labels").exists()
         table = self._table(
             "graph_labels" if are_classes else "graph_attributes", int(owners.max()) + 1
         )
-        return table.long() if are_classes else table.double(), are_classes
+        return table if are_classes else table.double(), are_classes
 
     def __getitem__(self, idx: int) -> tuple[DGLGraph, Tensor]:
         """Return a graph, after `transform`, and its class or the target of its regression.
@@ -103,21 +114,21 @@ class TUDataset(_Collection):
         self._make(name, raw_dir, "as published", force_reload, verbose, transform)
 
     def _read(self, folder: Path) -> Contents:
-        whole, owners = self._union()
+        union, owners = self._union()
         for part, data, name, rows in (
-            ("node_labels", whole.ndata, "node_labels", len(owners)),
-            ("node_attributes", whole.ndata, "node_attr", len(owners)),
-            ("edge_labels", whole.edata, "edge_labels", whole.num_edges()),
-            ("edge_attributes", whole.edata, "node_labels", whole.num_edges()),
+            ("node_labels", union.ndata, "node_labels", len(owners)),
+            ("node_attributes", union.ndata, "node_attr", len(owners)),
+            ("edge_labels", union.edata, "edge_labels", union.num_edges()),
+            ("edge_attributes", union.edata, "node_labels", union.num_edges()),
         ):
-            if self._path(part).exists():
+            if self._file_path(part).exists():
                 table = self._table(part, rows)
-                data[name] = table - table.min() if part.endswith("labels") else table
+                data[name] = self._idx_from_zero(table) if part.endswith("labels") else table
         labels, are_classes = self._graph_labels(owners)
         if are_classes:
             labels = labels.unique(return_inverse=True)[1]
         classes = int(labels.max()) + 1 if are_classes else 0
-        return _members(whole, owners), {"labels": labels, "classes": torch.tensor([classes])}
+        return _members(union, owners), {"labels": labels, "classes": torch.tensor([classes])}
 
 
 @described
@@ -148,17 +159,17 @@ class LegacyTUDataset(_Collection):
         self._make(name, raw_dir, key, force_reload, verbose, transform)
 
     def _read(self, folder: Path) -> Contents:
-        whole, owners = self._union()
-        if self._path("node_attributes").exists():
-            whole.ndata["feat"] = self._table("node_attributes", len(owners)).float()
-        elif self._path("node_labels").exists():
-            kinds = self._table("node_labels", len(owners))[:, 0].long()
-            whole.ndata["feat"] = torch.nn.functional.one_hot(kinds - kinds.min()).float()
+        union, owners = self._union()
+        if self._file_path("node_attributes").exists():
+            union.ndata["feat"] = self._table("node_attributes", len(owners)).float()
+        elif self._file_path("node_labels").exists():
+            kinds = self._idx_from_zero(self._table("node_labels", len(owners))[:, 0].numpy())
+            union.ndata["feat"] = torch.from_numpy(self._to_onehot(kinds))
         else:
-            whole.ndata["feat"] = torch.ones(len(owners), self.hidden_size)
+            union.ndata["feat"] = torch.ones(len(owners), self.hidden_size)
         labels, are_classes = self._graph_labels(owners)
-        labels = labels[:, 0] - labels[:, 0].min() if are_classes else labels.squeeze(1)
+        labels = self._idx_from_zero(labels[:, 0]) if are_classes else labels.squeeze(1)
         classes = int(labels.max()) + 1 if are_classes else 0
         kept = owners.bincount() <= (self.max_allow_node or len(owners))
-        graphs = [g for g, keep in zip(_members(whole, owners), kept) if keep]
+        graphs = [g for g, keep in zip(_members(union, owners), kept) if keep]
         return graphs, {"labels": labels[kept], "classes": torch.tensor([classes])}
