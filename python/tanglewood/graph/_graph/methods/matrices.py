@@ -11,11 +11,12 @@ from tanglewood._sparse.relation import ends_of
 from tanglewood._sparse.transfer import moved, read
 from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph._graph.ids import arange_like, where_true
-from tanglewood.graph._graph.matrix import SparseMatrix
 from tanglewood.graph._graph.methods.base import GraphBase
 from tanglewood.graph._graph.schema import EdgeType
 from tanglewood.graph._graph.structure import FORMATS
 from tanglewood.graph.base import DGLError
+from tanglewood.graph.sparse._pattern import Pattern
+from tanglewood.graph.sparse.sparse_matrix import SparseMatrix
 
 
 class MatrixMixin(GraphBase):
@@ -28,9 +29,8 @@ class MatrixMixin(GraphBase):
             eweight_name: The edge feature that gives the entries. By default they are ones.
 
         Returns:
-            A sparse matrix of shape (sources, destinations), on the graph's device. It has `row`,
-            `col`, `val`, `shape`, `nnz`, `coo()`, `indices()` and `to_dense()`, and `@` multiplies
-            it by a dense tensor.
+            A `SparseMatrix` of shape (sources, destinations), with an entry for each edge in order.
+            It is on the graph's device, and shares the graph's sparse formats.
         """
         i = self.get_etype_id(etype)
         frame = self._edge_frames[i]
@@ -38,7 +38,10 @@ class MatrixMixin(GraphBase):
             values = torch.ones(frame.num_rows, device=self.device)
         else:
             values = frame[eweight_name]
-        return SparseMatrix(self._graph.relations[i], self._graph.id_prototype, values)
+        pattern = self._graph.cached(
+            ("pattern", i), lambda: Pattern(self._graph.relations[i], self.idtype, self.device)
+        )
+        return SparseMatrix(pattern, values)
 
     adjacency_matrix = adj
 
