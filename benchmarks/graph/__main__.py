@@ -14,12 +14,23 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.graph import kernels, messages, molecules, points, sampling, steps
+from benchmarks.graph import (
+    host_memory,
+    kernels,
+    layers,
+    messages,
+    molecules,
+    points,
+    sampling,
+    steps,
+    traversal,
+)
 from benchmarks.graph.session import MODULES, Session, import_libraries, machine
 from benchmarks.report import Report
 from benchmarks.workloads import graphs
 
-ROWS = (*kernels.ROWS, *steps.ROWS, *sampling.ROWS, *molecules.ROWS, *messages.ROWS, *points.ROWS)
+PARTS = kernels, steps, layers, sampling, host_memory, traversal, molecules, messages, points
+ROWS = tuple(row for part in PARTS for row in part.ROWS)
 OTHERS = ("molecules", "messages", "points")
 MAIN = ("arxiv", "reddit", "products", "am", "molecules")
 
@@ -45,7 +56,10 @@ def parse_options() -> argparse.Namespace:
 
 def compare(session: Session, name: str, scale: float) -> None:
     if name == "molecules":
-        molecules.compare(session, graphs.molecules(scale))
+        members = graphs.molecules(scale)
+        molecules.compare(session, members)
+        layers.compare_molecules(session, members)
+        traversal.compare_molecules(session, members)
         return
     if name == "messages":
         messages.compare(session, scale)
@@ -55,10 +69,14 @@ def compare(session: Session, name: str, scale: float) -> None:
         return
     graph = graphs.graph(name, scale)
     steps.compare(session, name, graph)
+    layers.compare(session, name, graph)
+    if name in ("arxiv", "products"):
+        traversal.compare(session, name, graph)
     if graph.etype is None:
         kernels.compare(session, name, graph)
     if name == "products":
         sampling.compare(session, name, graph)
+        host_memory.compare(session, name, graph)
 
 
 def main() -> int:

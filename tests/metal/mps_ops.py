@@ -12,9 +12,9 @@ def names(text):
 # These read no values.
 VIEWS = names("""
     _unsafe_view alias as_strided detach diagonal empty.memory_format empty_like empty_strided
-    expand lift_fresh new_empty new_empty_strided permute select.int slice.Tensor split.Tensor
-    split_with_sizes squeeze.dim t transpose.int unbind.int unsafe_split.Tensor unsqueeze view
-    view.dtype
+    expand lift_fresh new_empty new_empty_strided permute select.int
+    set_.source_Storage_storage_offset slice.Tensor split.Tensor split_with_sizes squeeze
+    squeeze.dim t transpose.int unbind.int unsafe_split.Tensor unsqueeze view view.dtype
 """)
 
 # These move or compare values of any type, with all their bits.
@@ -22,26 +22,30 @@ EXACT = names("""
     _sparse_coo_tensor_with_dims_and_tensors _to_copy cat clone copy_ eq.Scalar eq.Tensor
     fill_.Scalar full ge.Scalar ge.Tensor gt.Scalar gt.Tensor index.Tensor index_put index_put_
     index_select le.Scalar lt.Scalar lt.Tensor ne.Scalar ne.Tensor new_full new_ones new_zeros ones
-    repeat stack zero_ zeros zeros_like
+    ones_like repeat stack zero_ zeros zeros_like
 """)
 
 # These take floating-point numbers, and integers that fit in 32 bits.
 NARROW = names("""
     add.Tensor add_.Tensor any arange bitwise_and.Tensor bitwise_and_.Tensor bitwise_not
-    bitwise_not_ bitwise_or.Tensor clamp_ cumsum div.Tensor div.Tensor_mode masked_fill.Scalar
-    masked_fill_.Scalar mul.Tensor randint remainder.Scalar remainder.Tensor scalar_tensor
-    sub.Tensor sum.dim_IntList where.self
+    bitwise_not_ bitwise_or.Tensor clamp_ cumsum div.Tensor div.Tensor_mode logical_and_
+    masked_fill.Scalar masked_fill_.Scalar mul.Tensor randint randperm remainder.Scalar
+    remainder.Tensor rsub.Scalar scalar_tensor searchsorted.Tensor sub.Tensor sum.dim_IntList
+    where.self
 """)
 
 FLOATING = names("""
-    _cdist_forward _softmax _softmax_backward_data addmm addmm_ bernoulli_.float bmm clamp clamp_min
-    constant_pad_nd cos div_.Scalar embedding embedding_dense_backward exp eye floor gather
-    index_add isinf leaky_relu leaky_relu_backward linalg_vector_norm log max.dim mean.dim min.dim
-    mkldnn_rnn_layer mkldnn_rnn_layer_backward mm mul.Scalar mul_.Tensor native_batch_norm
-    native_batch_norm_backward native_layer_norm native_layer_norm_backward neg normal_
-    pow.Tensor_Scalar pow_.Scalar rand reciprocal relu rsqrt scatter.src scatter_.src scatter_add
-    select_backward sigmoid sigmoid_ sigmoid_backward sin slice_backward softplus softplus_backward
-    sort sort.stable sqrt sum tanh tanh_ tanh_backward threshold_backward topk uniform_
+    _cdist_forward _log_softmax _log_softmax_backward_data _safe_softmax _softmax
+    _softmax_backward_data abs addmm addmm_ argmax bernoulli_.float bmm clamp clamp_min
+    clamp_min_.Tensor constant_pad_nd cos div_.Scalar elu elu_backward embedding
+    embedding_dense_backward exp eye floor gather gelu gelu_backward index_add isinf leaky_relu
+    leaky_relu_ leaky_relu_backward linalg_vector_norm log max.dim mean.dim min.dim mkldnn_rnn_layer
+    mkldnn_rnn_layer_backward mm mul.Scalar mul_.Tensor native_batch_norm native_batch_norm_backward
+    native_layer_norm native_layer_norm_backward neg normal_ pow.Scalar pow.Tensor_Scalar
+    pow_.Scalar rand randn reciprocal relu rsqrt scatter.src scatter_.src scatter_add
+    select_backward sgn sigmoid sigmoid_ sigmoid_backward silu silu_backward sin slice_backward
+    softplus softplus_backward sort sort.stable sqrt sum tanh tanh_ tanh_backward threshold_backward
+    topk uniform_
 """)
 
 ALLOWED = VIEWS | EXACT | NARROW | FLOATING

@@ -21,7 +21,9 @@ from tanglewood.graph import geometry as geometry
 from tanglewood.graph import multiprocessing as multiprocessing
 from tanglewood.graph import nn as nn
 from tanglewood.graph import ops as ops
+from tanglewood.graph import optim as optim
 from tanglewood.graph import sampling as sampling
+from tanglewood.graph import sparse as sparse
 from tanglewood.graph import transforms as transforms
 from tanglewood.graph._compat import _pickles  # noqa: F401
 from tanglewood.graph._compat._missing import not_provided as _not_provided
@@ -36,8 +38,13 @@ from tanglewood.graph.dataloading import set_dst_lazy_features as set_dst_lazy_f
 from tanglewood.graph.dataloading import set_edge_lazy_features as set_edge_lazy_features
 from tanglewood.graph.dataloading import set_node_lazy_features as set_node_lazy_features
 from tanglewood.graph.dataloading import set_src_lazy_features as set_src_lazy_features
+from tanglewood.graph.frame import LazyFeature as LazyFeature
 from tanglewood.graph.generators import *  # noqa: F403
 from tanglewood.graph.heterograph import DGLGraph as DGLGraph
+from tanglewood.graph.homophily import *  # noqa: F403
+from tanglewood.graph.label_informativeness import *  # noqa: F403
+from tanglewood.graph.merge import *  # noqa: F403
+from tanglewood.graph.partition import *  # noqa: F403
 from tanglewood.graph.propagate import *  # noqa: F403
 from tanglewood.graph.random import seed as seed
 from tanglewood.graph.readout import *  # noqa: F403

@@ -24,7 +24,7 @@ from tanglewood.graph._graph.index_put import index_put
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.init import zero_initializer
 
-__all__ = ["Frame", "Scheme", "zero_initializer"]
+__all__ = ["Frame", "LazyFeature", "Scheme", "zero_initializer"]
 
 Initializer = Callable[[Sequence[int], torch.dtype, torch.device, slice], Tensor]
 
@@ -39,6 +39,21 @@ class Scheme(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: torch.dtype
+
+
+class LazyFeature:
+    """What a sampler assigns to a subgraph's feature, for its `DataLoader` to fetch early.
+
+    Args:
+        name: The feature of the loader's graph; by default the one that is assigned to.
+        id_: The ids of its rows, of shape (rows,); by default the subgraph's `NID` or `EID`.
+    """
+
+    __slots__ = ("id_", "name")
+
+    def __init__(self, name: str | None = None, id_: Tensor | None = None) -> None:
+        self.name = name
+        self.id_ = id_
 
 
 class _SharedGather:
@@ -215,6 +230,17 @@ class Frame(FeatureMapping[Tensor]):
 
     def __repr__(self) -> str:
         return repr(dict(self))
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, tuple):
+            for name, value in {**(state[0] or {}), **state[1]}.items():
+                setattr(self, name, value)
+            return
+        # DGL pickled it, and each column is a stand-in from `_dgl_pickles`.
+        features = {name: column.state["storage"] for name, column in state["_columns"].items()}
+        Frame.__init__(self, features, state["_num_rows"])
+        given = {**state["_initializers"], None: state["_default_initializer"]}
+        self._initializers = {name: make for name, make in given.items() if make is not None}
 
     @property
     def schemes(self) -> dict[str, Scheme]:

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 import torch
 
 from tanglewood import _core
+from tanglewood.graph._compat._dgl_pickles import restore_graph
 from tanglewood.graph._compat._missing import missing
 from tanglewood.graph._graph import build
 from tanglewood.graph._graph.ids import arange_like
@@ -35,10 +36,7 @@ _NOT_PROVIDED = frozenset(
         "get_edge_storage",
         "get_node_storage",
         "record_stream",
-        "reorder_graph",
         "sample_etype_neighbors",
-        "sample_labors",
-        "sample_neighbors_biased",
         "sample_neighbors_fused",
         "shared_memory",
         "to_cugraph",
@@ -162,6 +160,12 @@ class DGLGraph(
             return f"Block(num_src_nodes={sources},\n      num_dst_nodes={targets},\n      {edges}"
         return f"Graph(num_nodes={dict(zip(self.ntypes, self._graph.node_counts))},\n      {edges}"
 
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, dict) and "_canonical_etypes" not in state:
+            self.__dict__.update(state)
+        else:
+            restore_graph(self, state)
+
     def __getattr__(self, name: str) -> Any:
         if name in _NOT_PROVIDED:
             raise missing(f"DGLGraph.{name}")
@@ -174,6 +178,9 @@ class DGLGraph(
     def int(self) -> Self:
         """Return the graph with int32 ids. It shares its features with this one."""
         return self.astype(torch.int32)
+
+
+DGLHeteroGraph = DGLGraph
 
 
 class DGLBlock(DGLGraph):

@@ -1,18 +1,15 @@
-"""Nodes or edges in the order of a search, a tensor for each step. These work on the host."""
+"""Nodes or edges in the order of a search, a tensor for each step."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, zip_longest
 from typing import Any
 
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood._sparse.relation import edges_at
-from tanglewood._sparse.transfer import read, uploaded
+from tanglewood._sparse.relation import Relation
 from tanglewood.graph._errors import GraphAssertionError
-from tanglewood.graph._graph.ids import Ids
+from tanglewood.graph._graph.ids import Ids, where_true
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 
@@ -25,7 +22,6 @@ __all__ = [
 ]
 
 Steps = tuple[Tensor, ...]
-_FORWARD, _BACK, _NONTREE = range(3)
 
 
 def bfs_nodes_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
@@ -36,7 +32,9 @@ def bfs_nodes_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
         source: The id of the node to start from, or several.
         reverse: Whether to follow the edges backwards.
     """
-    return _tensors(graph, _breadth_first(graph, source, reverse)[0])
+    relation, first = _followed(graph, reverse), graph._node_ids(source, 0).clone()
+    nodes, _, sizes = _core.graph.search_levels(relation, first, topological=False)
+    return (first, *_steps(nodes, sizes)) if len(first) else ()
 
 
 def bfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
@@ -47,7 +45,8 @@ def bfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
         source: The id of the node to start from, or several.
         reverse: Whether to follow the edges backwards.
     """
-    return _tensors(graph, _breadth_first(graph, source, reverse)[1])
+    relation, first = _followed(graph, reverse), graph._node_ids(source, 0)
+    return _steps(*_core.graph.search_levels(relation, first, topological=False)[1:])
 
 
 def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps:
@@ -63,19 +62,13 @@ def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps
     Raises:
         DGLError: The graph has a cycle.
     """
-    onward = _Onward(graph, reverse, visits_all=True)
-    waiting = read(graph.out_degrees() if reverse else graph.in_degrees())
-    levels = [[node for node, count in enumerate(waiting) if not count]]
-    while levels[-1]:
-        levels.append([])
-        for node in levels[-2]:
-            for other, _ in onward[node]:
-                waiting[other] -= 1
-                if not waiting[other]:
-                    levels[-1].append(other)
-    if any(waiting):
+    relation = _followed(graph, reverse)
+    degrees = relation.degrees("dst", graph.idtype)
+    first = where_true(degrees == 0, degrees)
+    nodes, _, sizes = _core.graph.search_levels(relation, first, topological=True)
+    if len(first) + len(nodes) < len(degrees):
         raise DGLError("the graph has a cycle, so it has no topological order")
-    return _tensors(graph, levels[:-1])
+    return (first, *_steps(nodes, sizes)) if len(first) else ()
 
 
 def dfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
@@ -115,76 +108,17 @@ def dfs_labeled_edges_generator(
         A tuple with the edge ids of each step; with `return_labels`, a pair of that and a like
         tuple of labels: 0 going down, 1 coming back, and 2 for an edge to a node already seen.
     """
-    onward = _Onward(graph, reverse)
-    wanted = True, has_reverse_edge, has_nontree_edge
-    searches = [
-        [visit for visit in _depth_first(onward, start) if wanted[visit[1]]]
-        for start in read(graph._node_ids(source, 0))
-    ]
-    steps = [[visit for visit in step if visit] for step in zip_longest(*searches)]
-    edges, labels = (_tensors(graph, [[v[k] for v in step] for step in steps]) for k in (0, 1))
-    return (edges, labels) if return_labels else edges
+    kinds = bool(has_reverse_edge), bool(has_nontree_edge)
+    relation, first = _followed(graph, reverse), graph._node_ids(source, 0)
+    edges, labels, sizes = _core.graph.search_depth_first(relation, first, *kinds)
+    return (_steps(edges, sizes), _steps(labels, sizes)) if return_labels else _steps(edges, sizes)
 
 
-class _Onward(dict[int, list[tuple[int, int]]]):
-    """For each node, the nodes that it leads to and the edges that do.
-
-    A search may stay within a small part of the graph. So nodes are fetched one by one, until that
-    has cost about as much as fetching them all. Each waits for a GPU, so there it is a few at most.
-    """
-
-    def __init__(self, graph: DGLGraph, reverse: bool, visits_all: bool = False) -> None:
-        if not graph.is_homogeneous:
-            raise GraphAssertionError("a search needs a graph with one type of node and of edge")
-        self._graph = graph._graph
-        self._relation = graph._relation().reversed() if reverse else graph._relation()
-        self._singles = 0 if visits_all else (graph.num_nodes() + graph.num_edges()) // 1024
-        if graph.device.type != "cpu":
-            self._singles = min(self._singles, 32)
-
-    def __missing__(self, node: int) -> list[tuple[int, int]]:
-        if len(self) < self._singles:
-            found, ids = edges_at(self._relation, "src", uploaded([node], self._graph.id_prototype))
-            self[node] = list(zip(read(found.ids("dst", ids.dtype)), read(ids)))
-        else:
-            offsets, nodes, edges = _core.graph.adjacency_lists(self._relation, "src")
-            rows = (list(zip(nodes[a:b], edges[a:b])) for a, b in pairwise(offsets))
-            self.update(enumerate(rows))
-        return self[node]
+def _followed(graph: DGLGraph, reverse: bool) -> Relation:
+    if not graph.is_homogeneous:
+        raise GraphAssertionError("a search needs a graph with one type of node and of edge")
+    return graph._relation().reversed() if reverse else graph._relation()
 
 
-def _breadth_first(graph: DGLGraph, source: Ids, reverse: bool) -> tuple[Any, Any]:
-    onward = _Onward(graph, reverse)
-    levels: list[list[int]] = [read(graph._node_ids(source, 0))]
-    edges: list[list[int]] = []
-    seen = set(levels[0])
-    while levels[-1]:
-        first_edges: dict[int, int] = {}
-        for node in levels[-1]:
-            for other, edge in onward[node]:
-                if other not in seen:
-                    first_edges.setdefault(other, edge)
-        seen.update(first_edges)
-        levels.append(list(first_edges))
-        edges.append(list(first_edges.values()))
-    return levels[:-1], edges[:-1]
-
-
-def _depth_first(onward: _Onward, start: int) -> Iterator[tuple[int, int]]:
-    seen, path = {start}, [(-1, iter(onward[start]))]
-    while path:
-        node, edge = next(path[-1][1], (None, -1))
-        if node is None:
-            if (entry := path.pop()[0]) >= 0:
-                yield entry, _BACK
-        elif node in seen:
-            yield edge, _NONTREE
-        else:
-            seen.add(node)
-            path.append((edge, iter(onward[node])))
-            yield edge, _FORWARD
-
-
-def _tensors(graph: DGLGraph, steps: Sequence[Sequence[int]]) -> Steps:
-    flat = uploaded([item for step in steps for item in step], graph._graph.id_prototype)
-    return tuple(flat.split([len(step) for step in steps])) if steps else ()
+def _steps(ids: Tensor, sizes: list[int]) -> Steps:
+    return tuple(ids.split(sizes)) if sizes else ()

@@ -13,8 +13,9 @@ from tanglewood._sparse.tracing import break_for_new_mapping
 from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph._feature_mapping import FeatureMapping
 from tanglewood.graph._graph.ids import arange_like
+from tanglewood.graph._graph.prefetch import fetch_lazily
 from tanglewood.graph.base import DGLError
-from tanglewood.graph.frame import Frame, _select
+from tanglewood.graph.frame import Frame, LazyFeature, _select
 
 if TYPE_CHECKING:
     from tanglewood.graph._graph.methods.base import GraphBase
@@ -63,15 +64,17 @@ class FeatureView(FeatureMapping[Any]):
         value = self._frame[name]
         return value if self._rows is None else _select(value, self._rows)
 
-    def __setitem__(self, name: str, value: Tensor) -> None:
+    def __setitem__(self, name: str, value: Tensor | LazyFeature) -> None:
         """Set a feature, or only its rows that are in view.
 
         Args:
             name: The name of the feature.
-            value: A tensor of shape (rows, ...), on the graph's device.
+            value: A tensor of shape (rows, ...), on the graph's device; or a `LazyFeature`.
         """
         check_device(name, value, self._graph.device)
-        if self._rows is None:
+        if isinstance(value, LazyFeature):
+            fetch_lazily(self._graph, self._edges, self._type, name, value)
+        elif self._rows is None:
             self._frame[name] = value
         else:
             self._frame._write_rows(self._rows, {name: value})

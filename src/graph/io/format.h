@@ -1,4 +1,4 @@
-// The files of DGL's `save_graphs` (version 2) and `save_tensors`; docs/graph.md has the
+// The files of DGL's `save_graphs` and `save_tensors`; docs/graph-files.md has the
 // layout. What is read or written here points into memory that the caller keeps.
 #pragma once
 
@@ -73,6 +73,7 @@ class GraphReader {
   [[nodiscard]] StoredGraph graph(std::size_t index) const;
 
  private:
+  bool is_early_ = false;  // of version 1
   Fields labels_;
   std::vector<std::string_view> graphs_;
 };

@@ -118,15 +118,11 @@ struct Matrix {
   Edges edges;
 };
 
-Matrix read_matrix(Cursor& in, bool compressed) {
-  in.expect(compressed ? magic::csr : magic::coo, "a sparse matrix is missing");
-  Matrix matrix;
-  matrix.columns = in.node_count();
-  matrix.rows = in.node_count();
+/// Reads the three arrays of a matrix whose shape is known.
+void read_entries(Cursor& in, bool compressed, Matrix& matrix) {
   const Ids rows(in);
   const Ids columns(in);
   const Ids ids(in);
-  in.take(compressed ? 1 : 2);  // whether they are sorted
   const std::size_t count = columns.size();
   require(rows.size() == (compressed ? matrix.rows + std::size_t{1} : count) &&
               (ids.size() == 0 || ids.size() == count) && count <= max_ids,
@@ -154,6 +150,15 @@ Matrix read_matrix(Cursor& in, bool compressed) {
     require(entry == count, "offsets leave out some edges");
   }
   for (; entry < count; ++entry) place(entry, rows.below(matrix.rows, entry));
+}
+
+Matrix read_matrix(Cursor& in, bool compressed) {
+  in.expect(compressed ? magic::csr : magic::coo, "a sparse matrix is missing");
+  Matrix matrix;
+  matrix.columns = in.node_count();
+  matrix.rows = in.node_count();
+  read_entries(in, compressed, matrix);
+  in.take(compressed ? 1 : 2);  // whether they are sorted
   return matrix;
 }
 
@@ -224,6 +229,37 @@ void check_types(const StoredGraph& graph) {
   }
 }
 
+/// A graph of version 1 has one type of node and of edge, and is stored as its CSC.
+StoredGraph read_early_graph(Cursor in) {
+  Cursor ahead = in;
+  const std::size_t offsets = Ids(ahead).size();
+  require(offsets > 0, "a graph has no offsets");
+  Matrix matrix;
+  matrix.rows = matrix.columns = offsets - 1;
+  read_entries(in, /*compressed=*/true, matrix);
+  std::swap(matrix.edges.src, matrix.edges.dst);
+  StoredGraph graph{matrix.id_bits, csc, all_formats, {}, {}};
+  graph.node_types.push_back({"_U", matrix.rows, read_fields(in)});  // as DGL names it
+  graph.edge_types.push_back({"_E", 0, 0, std::move(matrix.edges), read_fields(in)});
+  require(in.left() == 0, "stray bytes follow a graph");
+  check_types(graph);
+  return graph;
+}
+
+/// The bytes of each graph, from a list of their offsets. The first is at `start`.
+std::vector<std::string_view> split_graphs(std::string_view file, Cursor& table, uint64_t count,
+                                           uint64_t start, uint64_t end) {
+  std::vector<std::string_view> graphs;
+  if (count != 0) table.expect(start, "the graphs do not follow the labels");
+  for (uint64_t index = 1; index <= count; ++index) {
+    const uint64_t next = index < count ? table.number() : end;
+    require(start < next && next <= end, "the graphs' offsets are out of order");
+    graphs.push_back(file.substr(start, next - start));
+    start = next;
+  }
+  return graphs;
+}
+
 }  // namespace
 
 GraphReader::GraphReader(std::string_view file) {
@@ -231,14 +267,31 @@ GraphReader::GraphReader(std::string_view file) {
   if (file.size() < 8 || header.number() != magic::graph_file) {
     fail<GraphError>("it is not a file of save_graphs");
   }
-  if (const uint64_t found = header.number(); found != version) {
-    fail<GraphError>("it has version ", found, ", and only version ", version,
-                     " is read: load it in DGL, and save it again");
+  const uint64_t found = header.number();
+  is_early_ = found == 1;
+  if (is_early_) {
+    header.take(header_bytes - 16);
+    const uint64_t count = header.number();
+    require(count <= header.left() / 24, "a part of it is cut short");
+    const auto list = [&] {
+      header.expect(count, "a list does not have one item for each graph");
+      return Cursor(header.take(8 * count));
+    };
+    Cursor offsets = list();
+    list();  // the numbers of nodes
+    list();  // and of edges
+    labels_ = read_fields(header);
+    require(count != 0 || header.left() == 0, "stray bytes follow the labels");
+    graphs_ = split_graphs(file, offsets, count, file.size() - header.left(), file.size());
+    return;
+  }
+  if (found != version) {
+    fail<GraphError>("it has version ", found, ", and only versions 1 and ", version, " are read");
   }
   header.expect(heterograph_kind, "its kind of graph is unknown");
   const uint64_t count = header.number();
   header.take(header_bytes - 32);
-  uint64_t start = header.number();
+  const uint64_t start = header.number();
   labels_ = read_fields(header);
   require(start == file.size() - header.left(), "the graphs do not follow the labels");
 
@@ -249,18 +302,13 @@ GraphReader::GraphReader(std::string_view file) {
   Cursor table(file.substr(end));
   table.expect(table_bytes, "its end is missing");
   table.expect(count, "its end is missing");
-  if (count != 0) table.expect(start, "the graphs do not follow the labels");
-  for (uint64_t index = 1; index <= count; ++index) {
-    const uint64_t next = index < count ? table.number() : end;
-    require(start < next && next <= end, "the graphs' offsets are out of order");
-    graphs_.push_back(file.substr(start, next - start));
-    start = next;
-  }
+  graphs_ = split_graphs(file, table, count, start, end);
   table.expect(table_bytes, "its end is missing");
 }
 
 StoredGraph GraphReader::graph(std::size_t index) const {
   Cursor in(graphs_.at(index));
+  if (is_early_) return read_early_graph(in);
   in.expect(magic::graph, "a graph is missing");
   const Matrix schema = read_schema(in);
   StoredGraph graph;

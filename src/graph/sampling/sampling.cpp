@@ -31,10 +31,10 @@ FoundEdges sample_edges(Queue& queue, const Relation& relation, End end, Span<co
   return out.found(queue, relation, end);
 }
 
-Array<u32> random_ids(Queue& queue, u32 count, u32 bound, u64 seed) {
+Array<u32> random_ids(Queue& queue, u32 count, u32 bound, u64 seed, Span<const u32> counters) {
   if (count > 0 && bound == 0) fail<GraphError>("there are no nodes to draw from");
   auto ids = queue.allocate<u32>(count);
-  launch<RandomIds>(queue, {count, seed, bound}, ids);
+  launch<RandomIds>(queue, {count, seed, bound, !counters.empty()}, counters, ids);
   return ids;
 }
 

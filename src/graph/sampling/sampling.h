@@ -21,7 +21,7 @@ struct SampleOptions {
 FoundEdges sample_edges(Queue& queue, const Relation& relation, End end, Span<const u32> nodes,
                         const SampleOptions& options);
 
-/// Independent ids, uniform below `bound`.
-Array<u32> random_ids(Queue& queue, u32 count, u32 bound, u64 seed);
+/// Independent ids, uniform below `bound`. Given `count` counters, equal ones draw the same id.
+Array<u32> random_ids(Queue& queue, u32 count, u32 bound, u64 seed, Span<const u32> counters = {});
 
 }  // namespace tanglewood::graph

@@ -196,9 +196,11 @@ struct RandomIds {
     u64 count;
     u64 seed;
     u32 bound;
+    u32 has_counters;
   };
-  static TW_FN void item(u64 i, Params p, Out<u32> ids) {
-    ids[i] = random_below(random_bits(scramble(p.seed), i), p.bound);
+  static TW_FN void item(u64 i, Params p, In<u32> counters, Out<u32> ids) {
+    const u64 counter = p.has_counters != 0 ? counters[i] : i;
+    ids[i] = random_below(random_bits(scramble(p.seed), counter), p.bound);
   }
 };
 

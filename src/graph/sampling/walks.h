@@ -14,6 +14,15 @@ struct WalkOptions {
   u64 seed = 0;
 };
 
+/// node2vec's weights of a step, of which the greatest is 1.
+struct WalkBias {
+  /// Throws unless both are positive.
+  WalkBias(double p, double q);
+
+  f32 of_back, of_near, of_away;
+  bool is_biased;
+};
+
 /// Walks from each of `starts` over a CSR. Each walk fills `steps + 1` of `nodes`, and `steps` of
 /// `edges` with positions in `neighbors`. At a dead end the node repeats and the edge is -1. It
 /// waits for the device, and throws if a walk met an id or an offset that is not valid.

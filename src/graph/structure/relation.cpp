@@ -102,6 +102,21 @@ u32 Relation::degree_bound(End end) const {
   return known != nullptr ? known->max : num_edges();
 }
 
+Relation Relation::with_row_order(Queue& queue, End end, const Array<u32>& edges) const {
+  Relation other(num_nodes(End::src), num_nodes(End::dst), ids(End::src), ids(End::dst));
+  other.set_adjacency(end, {coo_to_csr(queue, gather(queue, ids(end), edges), num_nodes(end)),
+                            gather(queue, ids(opposite(end)), edges), edges, true});
+  if (const Array<u32> kept = row_order(opposite(end)); !kept.empty()) {
+    other.set_adjacency(opposite(end), adjacency(queue, opposite(end)));
+  }
+  return other;
+}
+
+Array<u32> Relation::row_order(End end) const {
+  const Adjacency* rows = side(end).adjacency.find();
+  return rows != nullptr && rows->is_reordered ? rows->edges : Array<u32>();
+}
+
 Relation Relation::reversed() const {
   Relation other = *this;
   std::swap(other.sides_[0], other.sides_[1]);

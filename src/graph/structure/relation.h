@@ -13,11 +13,13 @@ enum class End : u8 { src, dst };
 
 constexpr End opposite(End end) { return end == End::src ? End::dst : End::src; }
 
-/// The edges of each node at one end, in order of edge id: CSR for sources, CSC for destinations.
+/// The edges of each node at one end: CSR for sources, CSC for destinations.
 struct Adjacency {
   Array<u32> offsets;    // one for each node, and then the number of edges
   Array<u32> neighbors;  // the node at the other end
   Array<u32> edges;
+  /// A row is in order of edge id, unless a user has sorted it. Copies must then keep the order.
+  bool is_reordered = false;
 };
 
 struct DegreeRange {
@@ -68,6 +70,12 @@ class Relation {
   void set_degree_range(End end, DegreeRange known) const;
   /// An upper bound on the degrees, which is exact if their range is cached.
   [[nodiscard]] u32 degree_bound(End end) const;
+
+  /// The same edges, which the adjacency at this end lists in this order. That must hold each edge
+  /// once, and be sorted by that end.
+  [[nodiscard]] Relation with_row_order(Queue& queue, End end, const Array<u32>& edges) const;
+  /// What `with_row_order` was given, or nothing.
+  [[nodiscard]] Array<u32> row_order(End end) const;
 
   [[nodiscard]] Relation reversed() const;
   /// The same edges among as many nodes or more.

@@ -9,14 +9,15 @@ namespace tanglewood::graph {
 namespace {
 
 /// `high` and `low` are the words of the sorted keys, and `order` says where each came from.
-Unique unique_runs(Queue& queue, Span<const u32> high, Span<const u32> low, Span<const u32> order) {
+Unique unique_runs(Queue& queue, Span<const u32> high, Span<const u32> low,
+                   const Array<u32>& order) {
   const u64 count = order.size();
   if (count == 0) return {};
   const auto starts = queue.allocate<u32>(count);
   launch<MarkRuns>(queue, {count}, high, low, starts);
   const auto starts_before = exclusive_sums(queue, starts);
   const u32 num_unique = queue.download(starts_before.subspan(count, 1))[0];
-  const Unique out{queue.allocate<u32>(num_unique), queue.allocate<u32>(count)};
+  const Unique out{queue.allocate<u32>(num_unique), queue.allocate<u32>(count), order};
   launch<NumberRuns>(queue, {count}, order, starts_before, out.firsts, out.inverse);
   return out;
 }

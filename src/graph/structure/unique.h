@@ -9,6 +9,7 @@ namespace tanglewood::graph {
 struct Unique {
   Array<u32> firsts;   // the position of each one's first occurrence
   Array<u32> inverse;  // for each item, the index of its distinct item
+  Array<u32> order;    // the positions of all items, sorted
 };
 
 /// Ids lie below `bound`. It waits for the device.

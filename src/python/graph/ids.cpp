@@ -31,7 +31,7 @@ Tuple<TensorResult, TensorResult> distinct_ids(TensorArg tensor) {
   TorchQueue queue(device_of(tensor));
   const Tensor given = queue.view(tensor);
   const auto found = any_ids(queue, given);
-  const auto [firsts, places] = graph::unique_ids(queue, found.ids, found.bound);
+  const auto [firsts, places, order] = graph::unique_ids(queue, found.ids, found.bound);
   return nb::make_tuple(ids_tensor(queue, graph::gather(queue, found.ids, firsts), given.type),
                         ids_tensor(queue, places, given.type));
 }
@@ -40,7 +40,7 @@ Tuple<TensorResult, TensorResult> distinct_ids(TensorArg tensor) {
 Tuple<TorchRelation, TorchRelation> distinct_edges(const TorchRelation& self) {
   TorchQueue queue(*self.device);
   const Relation& old = self.relation;
-  const auto [firsts, places] = graph::unique_edges(queue, old);
+  const auto [firsts, places, order] = graph::unique_edges(queue, old);
   const auto kept = [&, &edges = firsts](End end) {
     return graph::gather(queue, old.ids(end), edges);
   };

@@ -14,6 +14,7 @@ using graph::Relation;
 
 using Pair = std::array<u32, 2>;  // for the sources and the destinations
 constexpr End ends[] = {End::src, End::dst};
+constexpr u32 reordered = 2;  // among the ends that are `indexed`
 
 /// Each array starts on a 16-byte boundary.
 std::size_t padded(std::size_t words) { return (words + 3) / 4 * 4; }
@@ -28,8 +29,8 @@ Tuple<TensorResult, u32, Pair, Pair, Pair> flatten_relation(const TorchRelation&
     nodes[int(end)] = relation.num_nodes(end);
     sorted[int(end)] = relation.sorted_by(end);
     if (!relation.has_adjacency(end)) continue;
-    indexed[int(end)] = 1;
     const graph::Adjacency& rows = relation.adjacency(queue, end);
+    indexed[int(end)] = rows.is_reordered ? reordered : 1;
     parts.insert(parts.end(), {rows.offsets, rows.neighbors, rows.edges});
   }
   std::size_t total = 0;
@@ -57,7 +58,8 @@ TorchRelation relation_over(TensorArg tensor, u32 edges, Pair nodes, Pair sorted
       nodes[0], nodes[1], take(edges), take(edges), {sorted[0] != 0, sorted[1] != 0}};
   for (const End end : ends) {
     if (indexed[int(end)] == 0) continue;
-    relation.set_adjacency(end, {take(nodes[int(end)] + std::size_t{1}), take(edges), take(edges)});
+    relation.set_adjacency(end, {take(nodes[int(end)] + std::size_t{1}), take(edges), take(edges),
+                                 indexed[int(end)] == reordered});
   }
   return {relation, &queue.device()};
 }
@@ -98,12 +100,17 @@ TorchRelation moved(const TorchRelation& self, DeviceArg device) {
   }
   TorchQueue here(*self.device);
   TorchQueue there(target);
-  const auto move = [&](End end) {
-    const nb::object ids = ids_tensor(here, old.ids(end), Scalar::int32);
+  const auto move = [&](Span<const u32> array) {
+    const nb::object ids = ids_tensor(here, array, Scalar::int32);
     here->wait();
     return there.view(copy_on(target, ids)).array<u32>();
   };
-  return {{nodes[0], nodes[1], move(End::src), move(End::dst), old.order()}, &target};
+  Relation made(nodes[0], nodes[1], move(old.ids(End::src)), move(old.ids(End::dst)), old.order());
+  for (const End end : ends) {
+    const Array<u32> order = old.row_order(end);
+    if (!order.empty()) made = made.with_row_order(there, end, move(order));
+  }
+  return {made, &target};
 }
 
 void define(nb::module_& module) {

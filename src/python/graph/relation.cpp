@@ -5,6 +5,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include <algorithm>
+#include "graph/structure/on_host.h"
 
 namespace tanglewood::python {
 
@@ -95,6 +96,30 @@ bool has_ids(const TorchRelation& self, TensorArg src, TensorArg dst) {
          same_ids(queue, self.relation.ids(End::dst), dst);
 }
 
+TorchRelation with_row_order(const TorchRelation& self, std::string_view end, TensorArg edges) {
+  TorchQueue queue(*self.device);
+  const u32 count = self.relation.num_edges();
+  const auto order = checked_ids(queue, edges, count, "edge");
+  const auto rows = graph::gather(queue, self.relation.ids(end_named(end)), order);
+  const Values sorted{rows.buffer(), Scalar::int32};
+  if (order.size() != count || !graph::import_ids(queue, sorted, graph::max_count, "node").sorted) {
+    fail<graph::GraphError>("expected all ", count, " edges, in order of their nodes");
+  }
+  return {self.relation.with_row_order(queue, end_named(end), order), self.device};
+}
+
+/// By the names of the ends that have one.
+nb::dict row_orders(const TorchRelation& self) {
+  nb::dict orders;
+  for (const char* end : {"src", "dst"}) {
+    if (const auto edges = self.relation.row_order(end_named(end)); !edges.empty()) {
+      TorchQueue queue(*self.device);
+      orders[end] = ids_tensor(queue, edges, Scalar::int32);
+    }
+  }
+  return orders;
+}
+
 void define(nb::module_& module) {
   using namespace nb::literals;
   using Self = const TorchRelation&;
@@ -135,15 +160,20 @@ void define(nb::module_& module) {
                                  self.device};
           },
           "num_src"_a, "num_dst"_a)
+      .def("with_row_order", &with_row_order, "end"_a, "edges"_a)
       .def("__getstate__",
            [](Self self) {
              return nb::make_tuple(narrow_ids(self, End::src), narrow_ids(self, End::dst),
                                    self.relation.num_nodes(End::src),
-                                   self.relation.num_nodes(End::dst));
+                                   self.relation.num_nodes(End::dst), row_orders(self));
            })
       .def("__setstate__", [](TorchRelation& self, const nb::tuple& state) {
         from_tensors(&self, nb::handle(state[0]), nb::handle(state[1]), nb::cast<i64>(state[2]),
                      nb::cast<i64>(state[3]));
+        if (state.size() == 4) return;  // of release 0.1.0
+        for (const auto [end, edges] : nb::cast<nb::dict>(state[4])) {
+          self = with_row_order(self, nb::cast<std::string_view>(end), edges);
+        }
       });
 }
 
@@ -183,11 +213,7 @@ bool same_ids(TorchQueue& queue, Span<const u32> ids, nb::handle tensor) {
     const nb::object read = nb::module_::import_("tanglewood._sparse.transfer").attr("read");
     return !nb::cast<bool>(read(own.attr("ne")(tensor).attr("any")()));
   }
-  const auto on_host = []<class T>(Span<T> values) {
-    const Buffer memory = values.buffer();
-    const char* first = static_cast<const char*>(memory.handle) + memory.offset;
-    return std::span(reinterpret_cast<const T*>(first), values.size());
-  };
+  using graph::on_host;
   return wide ? std::ranges::equal(on_host(ids), on_host(given.span<const i64>()))
               : std::ranges::equal(on_host(ids), on_host(given.span<const u32>()));
 }

@@ -136,12 +136,13 @@ Tuple<Relations, TensorResult> compact_sources(const Relations& relations, Tenso
   return nb::make_tuple(compact, call.tensor(found.nodes));
 }
 
-/// Read through the queue, so that `counters()` shows a search that works on the host.
-Tuple<Ids, Ids, Ids> adjacency_lists(Self self, std::string_view end) {
+/// For each edge, a draw that depends on its node at this end alone.
+TensorResult random_by_node(Self self, std::string_view end, i64 bound, u64 seed) {
   TorchQueue queue(*self.device);
-  const auto& [offsets, neighbors, edges] = self.relation.adjacency(queue, end_named(end));
-  return nb::make_tuple(queue->download(offsets), queue->download(neighbors),
-                        queue->download(edges));
+  const auto drawn =
+      graph::random_ids(queue, self.relation.num_edges(), checked_count(bound, "ids"), seed,
+                        self.relation.ids(end_named(end)));
+  return ids_tensor(queue, drawn, Scalar::int32);
 }
 
 TensorResult random_ids(i64 count, i64 bound, u64 seed, TensorArg model) {
@@ -166,7 +167,7 @@ void define(nb::module_& module) {
   module.def("renumber", &renumber, "ids"_a, "bound"_a, "in_range"_a = false);
   module.def("compact_sources", &compact_sources, "relations"_a, "first"_a, "bound"_a,
              "in_range"_a = false);
-  module.def("adjacency_lists", &adjacency_lists, "relation"_a, "end"_a);
+  module.def("random_by_node", &random_by_node, "relation"_a, "end"_a, "bound"_a, "seed"_a);
   module.def("random_ids", &random_ids, "count"_a, "bound"_a, "seed"_a, "prototype"_a);
 }
 

@@ -144,9 +144,7 @@ def test_mixed_devices_are_named(device):
             mistake()
 
 
-@pytest.mark.parametrize(
-    "name", ["metis_partition", "nn.HGTConv", "data.YelpDataset", "dataloading.LaborSampler"]
-)
+@pytest.mark.parametrize("name", ["graphbolt", "distributed", "nn.CuGraphGATConv"])
 def test_a_name_that_is_left_out_says_so(name):
     *path, last = name.split(".")
     module = getattr(dgl, path[0]) if path else dgl

@@ -56,7 +56,7 @@ def two_types(device):
 
 
 def learner(kind, of_graphs):
-    return kind(Votes(of_graphs), 1, 0.2, 20, alpha2=0.01, beta1=0.01, beta2=0, log=False)
+    return kind(Votes(of_graphs), 1, 0.5, 20, alpha2=0, beta1=0.01, beta2=0, log=False)
 
 
 def kept(mask):
@@ -75,6 +75,25 @@ def test_gnn_explainer_keeps_the_edges_and_features_that_vote_for_the_class(devi
     with torch.no_grad():
         columns, edges = learner(dgl.nn.GNNExplainer, True).explain_graph(g, x * x)
     assert (kept(columns), kept(edges)) == ([False, True], [True] + [False] * 5)
+
+
+def test_gnn_explainer_descends_the_loss_of_its_formula(device):
+    (g, x), model = path(device), Votes(True).to(device)
+    torch.manual_seed(1)
+    logits = [
+        (s * torch.randn(n, device=device)).requires_grad_() for n, s in ((2, 0.1), (6, 0.4**0.5))
+    ]
+    optimizer = torch.optim.Adam(logits, 0.3)
+    for _ in range(8):
+        f, e = (values.sigmoid() for values in logits)
+        of_f, of_e = (torch.distributions.Bernoulli(mask).entropy().mean() for mask in (f, e))
+        surprise = -model(g, x * x * f, e).log_softmax(1)[0, 1]
+        optimizer.zero_grad()
+        (surprise + 0.005 * e.sum() + of_e + f.mean() + 0.1 * of_f).backward()
+        optimizer.step()
+    torch.manual_seed(1)
+    masks = dgl.nn.GNNExplainer(model, 1, 0.3, 8, log=False).explain_graph(g, x * x)
+    assert_close(masks, [values.sigmoid() for values in logits], rtol=0, atol=1e-4)
 
 
 def test_hetero_gnn_explainer_has_a_mask_for_each_type(device):

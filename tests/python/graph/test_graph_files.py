@@ -100,8 +100,8 @@ def test_other_files_are_named_for_what_they_are(path, whole):
         dgl.load_graphs(path, [2])
     with pytest.raises(dgl.DGLError, match="not a file of save_tensors"):
         load_tensors(path)
-    path.write_bytes(whole[:8] + struct.pack("<Q", 1) + whole[16:])
-    with pytest.raises(dgl.DGLError, match="version 1"):
+    path.write_bytes(whole[:8] + struct.pack("<Q", 3) + whole[16:])
+    with pytest.raises(dgl.DGLError, match="version 3"):
         dgl.load_graphs(path)
     with pytest.raises(dgl.DGLError, match="no file"):
         dgl.load_graphs(path.with_name("absent"))

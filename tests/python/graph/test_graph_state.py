@@ -188,3 +188,12 @@ def test_pop_takes_a_default_as_a_dict_does():
     assert g.ndata.pop("x", default=3) == 3
     with pytest.raises(KeyError, match="x"):
         g.ndata.pop("x")
+
+
+@pytest.mark.parametrize("edges", [30, 40_000])
+def test_rows_that_were_sorted_by_tag_keep_their_order(device, edges):
+    g = dgl.sort_csc_by_tag(dgl.rand_graph(300, edges), torch.arange(300) % 3)
+    expected = g.adj_tensors("csc")[2].tolist()
+    assert expected != dgl.graph(g.edges()).adj_tensors("csc")[2].tolist() or edges < 300
+    for other in pickle.loads(pickle.dumps(g)), g.to(device), g.to(device).cpu().int():
+        assert other.adj_tensors("csc")[2].tolist() == expected

@@ -54,7 +54,7 @@ def test_one_seed_gives_one_sample_on_every_backend(device, idtype):
     ]
     samples += lists(sampling.random_walk(g, g.nodes(), length=4, restart_prob=0.2))
     samples += lists(sampling.global_uniform_negative_sampling(g, 20))
-    assert hashlib.sha1(str(samples).encode()).hexdigest()[:12] == "8563e76e8d19"
+    assert hashlib.sha1(str(samples).encode()).hexdigest()[:12] == "8df9f14ad4a9"
 
 
 def test_the_number_of_threads_and_torchs_seed_change_nothing():

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from tanglewood._pyg.reductions.folds import counts, divided, extremes, fold
+from tanglewood._pyg.reductions.folds import counts, extremes, fold
 from tanglewood._pyg.reductions.groups import Groups, by_offsets, checked_axis
 from tanglewood._pyg.reductions.scatter import index_groups
+from tanglewood._sparse.ops.fold import divided
 from tanglewood._sparse.ops.operands import in_type, upcast, without_infinities
 from tanglewood._sparse.ops.softmax import masked_softmax, softmax
 

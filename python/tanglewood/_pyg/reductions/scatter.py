@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from tanglewood._pyg.reductions.folds import counts, divided, extremes, fold
+from tanglewood._pyg.reductions.folds import counts, extremes, fold
 from tanglewood._pyg.reductions.groups import (
     Groups,
     aligned_index,
@@ -15,6 +15,7 @@ from tanglewood._pyg.reductions.groups import (
     index_bound,
     resized,
 )
+from tanglewood._sparse.ops.fold import divided
 from tanglewood._sparse.relation import GraphError
 from tanglewood._sparse.tracing import is_tracing
 from tanglewood._sparse.transfer import read

@@ -46,13 +46,18 @@ def gathered_typed_linear(
     relation: Relation, target: str, x: Tensor, weight: Tensor, types: Tensor
 ) -> Tensor:
     """For each edge, x[its node at `target`] @ weight[types[edge]]."""
-    x, weight = _checked(x, weight, types)
     own = _incidences.setdefault(relation, {})
     if target not in own:
         nodes = relation.ids("src" if target == "u" else "dst", torch.int32)
         edges = torch.arange(len(nodes), dtype=nodes.dtype, device=nodes.device)
         own[target] = Relation(nodes, edges, len(x), len(edges))
-    return in_type(_multiply(own[target], types, x, weight, None, is_incidence=True), x.dtype)
+    return typed_gather(own[target], x, weight, types)
+
+
+def typed_gather(incidence: Relation, x: Tensor, weight: Tensor, types: Tensor) -> Tensor:
+    """`typed_spmm` where edge i leads to destination i, so that there is nothing to sum."""
+    x, weight = _checked(x, weight, types)
+    return in_type(_multiply(incidence, types, x, weight, None, is_incidence=True), x.dtype)
 
 
 def typed_spmm(

@@ -19,6 +19,7 @@ from tanglewood.graph.dataloading.base import (
 from tanglewood.graph.dataloading.cluster_gcn import ClusterGCNSampler
 from tanglewood.graph.dataloading.dataloader import DataLoader
 from tanglewood.graph.dataloading.graphsaint import SAINTSampler
+from tanglewood.graph.dataloading.labor_sampler import LaborSampler
 from tanglewood.graph.dataloading.neighbor_sampler import (
     MultiLayerFullNeighborSampler,
     MultiLayerNeighborSampler,
@@ -26,6 +27,7 @@ from tanglewood.graph.dataloading.neighbor_sampler import (
 )
 from tanglewood.graph.dataloading.shadow import ShaDowKHopSampler
 from tanglewood.graph.dataloading.spot_target import SpotTarget
+from tanglewood.graph.frame import LazyFeature
 
 __all__ = [
     "BlockSampler",
@@ -34,6 +36,8 @@ __all__ = [
     "EdgePredictionSampler",
     "GraphCollator",
     "GraphDataLoader",
+    "LaborSampler",
+    "LazyFeature",
     "MultiLayerFullNeighborSampler",
     "MultiLayerNeighborSampler",
     "NeighborSampler",

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tanglewood.graph._graph.ids import Device
-from tanglewood.graph.base import NID, DGLError
-from tanglewood.graph.frame import Frame, _Column
+from tanglewood.graph._graph.prefetch import current_request, fetch_lazily
+from tanglewood.graph.frame import LazyFeature
 
 if TYPE_CHECKING:
     from tanglewood.graph.heterograph import DGLGraph
@@ -17,18 +16,10 @@ FeatureNames = Iterable[str] | Mapping[Any, Iterable[str]] | None
 Blocks = tuple[Any, Any, list["DGLGraph"]]
 
 
-class _Request(NamedTuple):
-    """The graph that a loader is sampling, and the features that its sampler wants early."""
-
-    graph: DGLGraph
-    wanted: list[_Column]
-
-
-_request: ContextVar[_Request | None] = ContextVar("request", default=None)
-
-
 class Sampler:
     """The base class of what a `DataLoader` calls for each batch. A subclass defines `sample`."""
+
+    _batches_loaded = 0
 
     def sample(self, g: DGLGraph, indices: Any) -> Any:
         """Return the batch for some indices: graphs and tensors, in any nest of lists and dicts.
@@ -109,7 +100,7 @@ def set_node_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
         g: A subgraph that a sampler has made, whose `NID` holds ids of the loader's graph.
         feature_names: The names, in a list or a dict of lists by type.
     """
-    _want_of_nodes(g, feature_names, g.get_ntype_id)
+    _want(g, False, feature_names, g.get_ntype_id)
 
 
 def set_src_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
@@ -119,7 +110,7 @@ def set_src_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
         g: A block that a sampler has made, whose `NID` holds ids of the loader's graph.
         feature_names: The names, in a list or a dict of lists by type.
     """
-    _want_of_nodes(g, feature_names, g.get_ntype_id_from_src)
+    _want(g, False, feature_names, g.get_ntype_id_from_src)
 
 
 def set_dst_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
@@ -129,7 +120,7 @@ def set_dst_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
         g: A block that a sampler has made, whose `NID` holds ids of the loader's graph.
         feature_names: The names, in a list or a dict of lists by type.
     """
-    _want_of_nodes(g, feature_names, g.get_ntype_id_from_dst)
+    _want(g, False, feature_names, g.get_ntype_id_from_dst)
 
 
 def set_edge_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
@@ -139,35 +130,17 @@ def set_edge_lazy_features(g: DGLGraph, feature_names: FeatureNames) -> None:
         g: A subgraph or block that a sampler has made, whose `EID` holds ids of the loader's graph.
         feature_names: The names, in a list or a dict of lists by type.
     """
-    if request := _request.get():
-        for etype, names in _by_type(feature_names):
-            whole = request.graph._edge_frames[request.graph.get_etype_id(etype)]
-            request.wanted.extend(_fetched(g._edge_frames[g.get_etype_id(etype)], whole, names))
+    _want(g, True, feature_names, g.get_etype_id)
 
 
-def _want_of_nodes(g: DGLGraph, feature_names: FeatureNames, type_id: Any) -> None:
-    if request := _request.get():
-        for ntype, names in _by_type(feature_names):
-            part = type_id(ntype)
-            whole = request.graph._node_frames[request.graph.get_ntype_id(g.ntypes[part])]
-            request.wanted.extend(_fetched(g._node_frames[part], whole, names))
+def _want(g: DGLGraph, edges: bool, feature_names: FeatureNames, type_id: Any) -> None:
+    if current_request.get():
+        for key, names in _by_type(feature_names):
+            for name in names:
+                fetch_lazily(g, edges, type_id(key), name, LazyFeature())
 
 
 def _by_type(names: FeatureNames) -> Iterable[tuple[Any, Iterable[str]]]:
     if isinstance(names, Mapping):
         return names.items()
     return [(None, names)] if names else []
-
-
-def _fetched(part: Frame, whole: Frame, names: Iterable[str]) -> list[_Column]:
-    """Give `part` its rows of the named features of `whole`, still to be gathered."""
-    if NID not in part:
-        raise DGLError(f"features are fetched by the ids in {NID!r}, which this subgraph lacks")
-    rows = whole.subframe(part[NID])._columns
-    columns = []
-    for name in names:
-        if name not in rows:
-            raise DGLError(f"there is no feature {name!r} to prefetch, only {list(rows)}")
-        part._columns[name] = rows[name]
-        columns.append(rows[name])
-    return columns

@@ -16,17 +16,19 @@ from torch import Tensor
 
 from tanglewood._sparse.transfer import moved, read
 from tanglewood.graph import random
-from tanglewood.graph._compat._missing import missing
 from tanglewood.graph._graph.ids import Device, host_array, id_tensor
 from tanglewood.graph._graph.packing import PackedBatch, pack, unpack
-from tanglewood.graph._graph.structure import Structure
+from tanglewood.graph._graph.prefetch import Request, current_request
+from tanglewood.graph._graph.uva import GraphView, cache_sizes
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.dataloading._epochs import Schedule, SeedBatches, SharedSchedule
-from tanglewood.graph.dataloading.base import _Request, _request
+from tanglewood.graph.dataloading.base import Sampler
 from tanglewood.graph.frame import _Column
-from tanglewood.graph.heterograph import DGLGraph, make_graph
+from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.utils import apply_each
 
+Task = tuple[Any, int, int]
+"""A batch's seeds, the key of its draws, and how many batches its sampler has had before."""
 Sampled = tuple[Any, list[_Column]]
 """A batch, and those of its features that are to be fetched early."""
 
@@ -54,9 +56,11 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         use_alternate_streams: Ignored.
         pin_prefetcher: False to keep prefetched features out of page-locked memory. By default they
             pass through it from the CPU to a GPU other than `mps`.
-        use_uva: Whether a graph on the CPU is sampled on `device`, which gets a copy of its edges
-            and none of its features.
-        gpu_cache: Not provided: anything but None is an error.
+        use_uva: Whether a graph on the CPU is sampled on `device`. CUDA reads its edges and
+            features where they lie, and keeps the most used rows of the features.
+        gpu_cache: How many rows of some features to keep there, in place of half of the memory
+            that is free, as in `{"node": {"x": 100_000}}`. The other key is "edge", and a number
+            may be a dict by type. It implies `use_uva`.
         **kwargs: The options of torch's `DataLoader`, such as `num_workers`, but not `sampler`,
             `batch_sampler` or `collate_fn`.
 
@@ -94,14 +98,16 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         gpu_cache: Any = None,
         **kwargs: Any,
     ) -> None:
-        if gpu_cache is not None:
-            raise missing("dgl.dataloading.DataLoader's gpu_cache")
         if own := sorted(kwargs.keys() & {"sampler", "batch_sampler", "collate_fn"}):
             raise ValueError(f"DataLoader makes its own batches, so it takes no {own[0]}")
         if device is None and use_uva:
             device = torch.accelerator.current_accelerator()
         self.device = graph.device if device is None else torch.empty(0, device=device).device
-        place = self.device if use_uva else graph.device
+        if gpu_cache is not None:
+            cache_sizes(graph, gpu_cache)
+            if kwargs.get("num_workers"):
+                raise ValueError("gpu_cache needs sampling on the GPU, so num_workers must be 0")
+        place = self.device if use_uva or gpu_cache is not None else graph.device
         if kwargs.get("num_workers") and place.type != "cpu":
             raise ValueError(f"num_workers must be 0 when sampling runs on {place}")
 
@@ -128,7 +134,7 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         super().__init__(seeds, batch_size=None, **kwargs)  # type: ignore[arg-type]
 
         self._place = place
-        self._edges_there: tuple[Structure, Structure] | None = None
+        self._view, self._gpu_cache = GraphView(place), gpu_cache
         self._sampling = _Sampling(graph, graph_sampler)
         self._tasks = _Tasks()
         self._features: dict[Hashable, Tensor] = {}
@@ -153,7 +159,10 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
             self.indices.shuffle()
         # A batch's random numbers follow from its place in the epoch, not from who samples it.
         keys = np.random.default_rng([random._draw(), self._schedule.rank if self._schedule else 0])
-        tasks = ((seeds, int(keys.integers(2**63))) for seeds in self.dataset)  # type: ignore[attr-defined]
+        tasks = (
+            (seeds, int(keys.integers(2**63)), _next_number(self.graph_sampler))
+            for seeds in self.dataset  # type: ignore[attr-defined]
+        )
         sampled = self._in_workers(tasks) if self.num_workers else map(self._sampling.run, tasks)
         batches: Iterator[Any] = map(self._gathered, sampled)
         if self.use_prefetch_thread:
@@ -164,21 +173,19 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         graph = self.graph
         if graph.device == self._place:
             return graph.materialize_data()  # or each batch would fetch its rows from the host
-        if self._edges_there is None or self._edges_there[0] is not graph._graph:
-            self._edges_there = graph._graph, graph.to(self._place)._graph
-        nodes = [frame.to(self._place) for frame in graph._node_frames]
-        edges = [frame.to(self._place) for frame in graph._edge_frames]
-        return make_graph(self._edges_there[1], nodes, edges)
+        return self._view.of(graph, self._sampled_end(), self._gpu_cache)
 
-    def _in_workers(self, tasks: Iterator[tuple[Any, int]]) -> Iterator[Sampled]:
-        end = "src" if getattr(self.graph_sampler, "edge_dir", "in") == "out" else "dst"
+    def _sampled_end(self) -> str:
+        return "src" if getattr(self.graph_sampler, "edge_dir", "in") == "out" else "dst"
+
+    def _in_workers(self, tasks: Iterator[Task]) -> Iterator[Sampled]:
         for relation in self.graph._graph.relations:
-            relation.build_adjacency(end)  # once, and not in every worker
+            relation.build_adjacency(self._sampled_end())  # once, and not in every worker
         self._features = _features_of(self.graph)
         if self.persistent_workers:
             self._restart_stale_workers()
         # A tensor would need a file of shared memory, where an array goes down the pipe.
-        self._tasks.epoch = ((_leaves(seeds, Tensor, _Seeds), key) for seeds, key in tasks)
+        self._tasks.epoch = ((_leaves(seeds, Tensor, _Seeds), *rest) for seeds, *rest in tasks)
         self._pool.worker_init_fn = self.worker_init_fn
         return map(partial(unpack, known=self._features), self._pool)
 
@@ -248,23 +255,23 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
 
 
 class _Sampling(torch.utils.data.Dataset[PackedBatch]):
-    """What a worker holds. Its items are tasks: a batch's seeds, and the key of its draws."""
+    """What a worker holds. Its items are tasks."""
 
     def __init__(self, graph: DGLGraph, sampler: Any) -> None:
         self.graph = graph
         self.sampler = sampler
 
-    def run(self, task: tuple[Any, int]) -> Sampled:
-        seeds, key = task
-        request = _Request(self.graph, [])
-        outer = _request.set(request)
+    def run(self, task: Task) -> Sampled:
+        seeds, key, number = task
+        request = Request(self.graph, [], number)
+        outer = current_request.set(request)
         try:
             with random._stream(key):
                 return self.sampler.sample(self.graph, seeds), request.wanted
         finally:
-            _request.reset(outer)
+            current_request.reset(outer)
 
-    def __getitem__(self, task: tuple[Any, int]) -> PackedBatch:
+    def __getitem__(self, task: Task) -> PackedBatch:
         # The parent has the graph's features, so a batch says only which rows it needs.
         if "_features" not in vars(self):
             self._features = _features_of(self.graph)
@@ -286,6 +293,13 @@ class _Tasks:
 
     def __iter__(self) -> Iterator[Any]:
         return self.epoch
+
+
+def _next_number(sampler: Any) -> int:
+    if not isinstance(sampler, Sampler):
+        return 0
+    sampler._batches_loaded += 1
+    return sampler._batches_loaded - 1
 
 
 def _are_ids(indices: Any) -> bool:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tanglewood.graph._graph.ids import Device
+from tanglewood.graph._graph.uva import beside
 from tanglewood.graph.base import NID
 from tanglewood.graph.dataloading.base import Blocks, BlockSampler, FeatureNames
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.sampling.neighbor import _sample_block, _seeds
+from tanglewood.graph.sampling.neighbor import _end, _sample_block, _seeds
 
 
 class NeighborSampler(BlockSampler):
@@ -70,6 +71,7 @@ class NeighborSampler(BlockSampler):
             (input nodes, `seed_nodes`, blocks), with the input layer's block first. The blocks
             inherit the features, and their `NID` and `EID` hold ids of `g`.
         """
+        g = beside(g, seed_nodes, _end(self.edge_dir))
         # Copies, since features are gathered later, when a buffer may hold other seeds.
         nodes, blocks = [ids.clone() if len(ids) else ids for ids in _seeds(g, seed_nodes)], []
         for fanout in reversed(self.fanouts):

@@ -1,6 +1,7 @@
 """Random parts of a graph, drawn where the graph is. One seed gives one sample everywhere."""
 
 from tanglewood.graph._compat._missing import not_provided
+from tanglewood.graph.sampling.labor import sample_labors
 from tanglewood.graph.sampling.negative import global_uniform_negative_sampling
 from tanglewood.graph.sampling.neighbor import (
     sample_neighbors,
@@ -17,6 +18,7 @@ __all__ = [
     "node2vec_random_walk",
     "pack_traces",
     "random_walk",
+    "sample_labors",
     "sample_neighbors",
     "sample_neighbors_biased",
     "select_topk",

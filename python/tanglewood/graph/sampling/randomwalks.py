@@ -1,4 +1,4 @@
-"""Random walks. All take each step together, so a step is one draw of neighbours."""
+"""Random walks."""
 
 from __future__ import annotations
 
@@ -11,19 +11,17 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood._sparse.relation import Relation, edges_at, ends_of
-from tanglewood._sparse.transfer import read, uploaded
+from tanglewood._sparse.transfer import moved, uploaded
 from tanglewood.graph import random
 from tanglewood.graph._errors import GraphValueError
-from tanglewood.graph._graph.ids import Ids, arange_like, masked, where_true
+from tanglewood.graph._graph.ids import Ids, where_true
 from tanglewood.graph._graph.schema import EdgeType
+from tanglewood.graph._graph.uva import beside
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.sampling._weighted import draw_edges, edge_weights, relative
+from tanglewood.graph.sampling._weighted import edge_weights
 
-_ROUND_COST = 4096  # what the calls of one round of proposals cost, in edges visited
-_EDGES_AT_ONCE = 1 << 22
-_MAX_BIAS = 1e18  # beyond this a ratio changes no draw, and its square still fits in float32
+_READ_AS_THEY_ARE = torch.float32, torch.float64, torch.bool, torch.uint8
 
 
 def random_walk(
@@ -59,30 +57,19 @@ def random_walk(
         >>> dgl.sampling.random_walk(dgl.graph(([0, 1], [1, 2])), [0, 1], length=2)[0].tolist()
         [[0, 1, 2], [1, 2, -1]]
     """
+    g = beside(g, nodes, "src")
     if metapath is None:
         if length is None:
             raise GraphValueError("a random walk needs a length or a metapath")
-        metapath = [None] * int(length)
-    path = [g.get_etype_id(etype) for etype in metapath]
+        metapath = [None] * _checked_length(length)
+    numbers = {etype: g.get_etype_id(etype) for etype in set(metapath)}
+    path = [numbers[etype] for etype in metapath]
     ends = [g._graph.schema.ends[etype] for etype in path]
     if any(before[1] != after[0] for before, after in pairwise(ends)):
         raise DGLError(f"the relations {list(metapath)} do not form a path")
     types = [ends[0][0] if ends else 0, *(dst for _, dst in ends)]
-    traces, edges = _start(g._node_ids(nodes, types[0]), len(path))
-    alive = arange_like(len(traces), traces)
-    given: Any = read(restart_prob) if isinstance(restart_prob, Tensor) else restart_prob
-    chances = list(given) if np.ndim(given) else [given] * len(path)
-    if len(chances) < len(path):
-        raise DGLError(f"restart_prob has {len(chances)} numbers for {len(path)} steps")
-    weights = edge_weights(g, prob, path)
-    for step, etype in enumerate(path):
-        if restart_prob is not None:
-            alive = masked(alive, random._fractions(len(alive), alive) >= float(chances[step]))
-        moved, reached, taken = _step(
-            g._graph.relations[etype], traces[alive, step], weights[etype]
-        )
-        alive = alive[moved]
-        traces[alive, step + 1], edges[alive, step] = reached, taken
+    restarts = None if restart_prob is None else _restarts(restart_prob, len(path), g.device)
+    traces, edges = _walk(g, g._node_ids(nodes, types[0]), path, prob, return_eids, restarts)
     kinds = uploaded(types, traces)
     return (traces, edges, kinds) if return_eids else (traces, kinds)
 
@@ -116,42 +103,9 @@ def node2vec_random_walk(
         raise DGLError(
             f"node2vec needs one type of node and edge and positive p and q, not {p}, {q}"
         )
-    traces, edges = _start(g._node_ids(nodes, 0), int(walk_length))
-    relation, (weights,) = g._relation(), edge_weights(g, prob, [0])
-    back, away = (min(max(1 / float(x), 1 / _MAX_BIAS), _MAX_BIAS) for x in (p, q))
-
-    def bias(last: Tensor, reached: Tensor) -> Tensor:
-        onward = torch.where(g.has_edges_between(reached, last), 1.0, away)
-        return torch.where(reached == last, back, onward).float()
-
-    def draw_exactly(walks: Tensor, step: int) -> None:
-        near, ids = edges_at(relation, "src", traces[walks, step])
-        rows, reached = ends_of(near, ids)
-        chances = bias(traces[walks, step - 1][rows], reached)
-        if weights is not None:
-            chances = chances * relative(near, "src", weights[ids])
-        moved, reached, picks = _step(near, arange_like(len(walks), ids), chances)
-        traces[walks[moved], step + 1], edges[walks[moved], step] = reached, ids[picks]
-
-    for step in range(edges.shape[1]):
-        waiting, spent = where_true(traces[:, step] >= 0, traces), 0
-        while len(waiting):  # each proposes a step, until one is accepted
-            moved, reached, taken = _step(relation, traces[waiting, step], weights)
-            waiting = waiting[moved]
-            traces[waiting, step + 1], edges[waiting, step] = reached, taken
-            if step == 0:
-                break
-            bars = random._fractions(len(waiting), traces) * max(1, back, away)
-            waiting = masked(waiting, bars >= bias(traces[waiting, step - 1], reached))
-            if not len(waiting):
-                break
-            # Once proposals have cost as much as weighing every edge would, do that instead.
-            cost = read(_core.graph.degrees_at(relation, "src", traces[waiting, step]).sum(0))
-            spent += _ROUND_COST + (len(moved) if weights is None else cost)
-            if cost <= spent:
-                for walks in waiting.split(max(1, len(waiting) * _EDGES_AT_ONCE // cost)):
-                    draw_exactly(walks, step)
-                break
+    g = beside(g, nodes, "src")
+    path = [0] * _checked_length(walk_length)
+    traces, edges = _walk(g, g._node_ids(nodes, 0), path, prob, return_eids, None, p, q)
     return (traces, edges) if return_eids else traces
 
 
@@ -173,15 +127,38 @@ def pack_traces(traces: Tensor, types: Tensor) -> tuple[Tensor, Tensor, Tensor, 
     return traces.flatten()[kept], types.expand_as(traces).flatten()[kept], lengths, offsets
 
 
-def _start(nodes: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    traces = nodes.new_full((len(nodes), steps + 1), -1)
-    traces[:, 0] = nodes
-    return traces, nodes.new_full((len(nodes), steps), -1)
+def _checked_length(length: Any) -> int:
+    if int(length) < 0:
+        raise GraphValueError(f"a walk cannot have {length} steps")
+    return int(length)
 
 
-def _step(
-    relation: Relation, nodes: Tensor, weights: Tensor | None
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The positions of the nodes that can move, the nodes that they reach, and the edges."""
-    found, edges = draw_edges(relation, "src", nodes, 1, True, weights)
-    return *ends_of(found, nodes), edges
+def _restarts(given: Any, steps: int, device: torch.device) -> Tensor:
+    chances = given if isinstance(given, Tensor) else torch.from_numpy(np.array(given, np.float32))
+    if not chances.dim():
+        chances = chances.expand(steps)
+    if len(chances) < steps:
+        raise DGLError(f"restart_prob has {len(chances)} numbers for {steps} steps")
+    return moved(chances.detach().float().contiguous(), device)
+
+
+def _walk(
+    g: DGLGraph,
+    starts: Tensor,
+    path: Sequence[int],
+    prob: str | None,
+    with_edges: bool,
+    restarts: Tensor | None,
+    p: float = 1,
+    q: float = 1,
+) -> tuple[Tensor, Any]:
+    weights = [
+        own if own is None or own.dtype in _READ_AS_THEY_ARE else own.float()
+        for own in edge_weights(g, prob, path)
+    ]
+    traces = starts.new_empty((len(starts), len(path) + 1))
+    traces[:, 0] = starts
+    edges = starts.new_empty((len(starts), len(path))) if with_edges else None
+    relations = list(g._graph.relations)
+    _core.graph.walk(relations, weights, path, traces, edges, restarts, p, q, random._draw())
+    return traces, edges

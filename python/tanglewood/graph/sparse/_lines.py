@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from tanglewood import _core
-from tanglewood._pyg.reductions.folds import _Fold, divided
 from tanglewood._sparse.ops.degrees import degrees
+from tanglewood._sparse.ops.fold import Fold, divided
 from tanglewood._sparse.ops.operands import in_type, per_row, upcast
 from tanglewood._sparse.ops.sddmm import sddmm_copy
 from tanglewood._sparse.ops.spmm import spmm
@@ -47,7 +47,7 @@ def fold(relation: Relation, val: Tensor, reducer: str) -> Tensor:
     if val.is_floating_point():
         out = _product(relation, upcast(val)).masked_fill(per_row(counts == 0, val), 0)
         return in_type(out, val.dtype)
-    out = _Fold.call(relation, "sum" if reducer == "mean" else reducer, val.long())
+    out = Fold.call(relation, "sum" if reducer == "mean" else reducer, val.long())
     if reducer == "mean":
         out = divided(out, per_row(counts, val))
     elif reducer != "sum":  # on mps, `masked_fill` may cut integers to 32 bits
@@ -69,7 +69,7 @@ def _extreme(relation: Relation, val: Tensor, reducer: str) -> Tensor:
 def _product(relation: Relation, val: Tensor) -> Tensor:
     """The kernel's gradient divides by each factor, so factors of 0 are multiplied in apart."""
     is_zero = val == 0
-    others = _Fold.call(relation, "mul", val.masked_fill(is_zero, 1))
+    others = Fold.call(relation, "mul", val.masked_fill(is_zero, 1))
     count = fold(relation, is_zero.to(val.dtype), "sum")
     zeros = fold(relation, torch.where(is_zero, val, 0), "sum")
     return others * torch.where(count == 1, zeros, (count == 0).to(val.dtype))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tanglewood._sparse.ops.operands import in_type, operand_pair, upcast
-from tanglewood._sparse.ops.product import _MaskedProduct, product_pattern, sparse_product
+from tanglewood._sparse.ops.product import masked_product, product_pattern, sparse_product
 from tanglewood._sparse.ops.sddmm import sddmm
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation, reverse
@@ -98,7 +98,7 @@ def _general_product(a: Entries, b: Entries) -> Entries:
     # A product can be far larger than its factors, so only one that training repeats is kept.
     (pattern,) = planned(_product_pattern, a.pattern, b.pattern)
     a_val, b_val = (upcast(in_type(val, dtype)) for val in (a.val, b.val))
-    val = _MaskedProduct.apply(pattern.relation, left, a_val, right, b_val, [])
+    val = masked_product(pattern.relation, left, a_val, right, b_val)
     return Entries(pattern, in_type(val, dtype))
 
 

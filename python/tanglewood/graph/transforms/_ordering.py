@@ -94,7 +94,7 @@ def sort_csr_by_tag(
 ) -> DGLGraph:
     """Return a copy that lists each node's out-edges by their tags. Edges keep their ids.
 
-    The order belongs to the copy's index, so sort again after editing, moving or saving it.
+    The order belongs to the copy's index, so sort again after editing it or `save_graphs`.
 
     Args:
         g: A graph of one relation.
@@ -122,7 +122,7 @@ def sort_csc_by_tag(
 ) -> DGLGraph:
     """Return a copy that lists each node's in-edges by their tags. Edges keep their ids.
 
-    The order belongs to the copy's index, so sort again after editing, moving or saving it.
+    The order belongs to the copy's index, so sort again after editing it or `save_graphs`.
 
     Args:
         g: A graph of one relation.
@@ -159,19 +159,6 @@ def _sorted_by_tag(
     # Each row ends in a cell that no edge has, whose start is then the row's end.
     cells = relation.ids("src", torch.int64) * width + tags
     by_cell = Relation(cells, relation.ids("dst", torch.int64), rows * width, relation.num_dst)
-    starts, neighbors, edges = by_cell.adjacency("src", idtype)
+    starts, _, edges = by_cell.adjacency("src", idtype)
     starts = starts[:-1].view(rows, width)
-    return _with_rows(relation, neighbors, edges), starts - starts[:, :1]
-
-
-def _with_rows(relation: Relation, neighbors: Tensor, edges: Tensor) -> Relation:
-    """The same edges, whose adjacency at the sources has this order within each row."""
-    ends = relation.ids("src", torch.int32), relation.ids("dst", torch.int32)
-    fresh = Relation(*ends, relation.num_src, relation.num_dst)
-    fresh.build_adjacency("src")
-    words, count, sizes, _, _ = _core.graph.flatten_relation(fresh)
-    # The flat form starts with the two ends and finishes with these two arrays, all laid out alike.
-    if count:
-        rows = _core.graph.flatten_relation(Relation(neighbors, edges, relation.num_dst, count))[0]
-        words[-len(rows) :] = rows
-    return _core.graph.relation_over(words, count, sizes, [0, 0], [1, 0])
+    return relation.with_row_order("src", edges), starts - starts[:, :1]

@@ -269,8 +269,8 @@ class PGExplainer(nn.Module):
 
     def _around(self, graph: DGLGraph, ntype: str, node: int, feat: Any) -> DGLGraph:
         """A node's subgraph, with the inputs in "feat", and "train" true of that node alone."""
-        part: DGLGraph
-        part, centers = khop_in_subgraph(graph, {ntype: node}, self.num_hops or 0)
+        found: tuple[DGLGraph, Any] = khop_in_subgraph(graph, {ntype: node}, self.num_hops or 0)
+        part, centers = found
         for name in part.ntypes:
             data = part.nodes[name].data
             data["feat"] = rows_of(feat[name], data[NID])
