@@ -85,7 +85,8 @@ def test_shadow_takes_the_subgraph_of_the_nodes_that_it_reaches(device, idtype):
     g, sampler = small(device, idtype), dataloading.ShaDowKHopSampler([-1, -1])
     inputs, outputs, part = sampler.sample(g, [3, 5])
     assert (inputs.tolist(), outputs) == (check_induced(part), [3, 5]) == ([3, 5, 0, 1, 4], [3, 5])
-    assert check_induced(sampler.sample(g, [3], [6, 1])[2], without=[1]) == [3, 0, 1]
+    for excluded in [6, 1], {"_E": [6, 7, 1]}:  # there is no edge 7
+        assert check_induced(sampler.sample(g, [3], excluded)[2], without=[1]) == [3, 0, 1]
     assert len(dataloading.ShaDowKHopSampler([1]).sample(g, [0])[0]) == 2
     sampler = dataloading.ShaDowKHopSampler([-1], prefetch_node_feats={"user": ["x"]})
     sampler = dataloading.as_edge_prediction_sampler(sampler, exclude="self")

@@ -9,11 +9,11 @@ from tanglewood._sparse.ops.operands import kernels
 from tanglewood._sparse.relation import Relation, ends_of
 from tanglewood.graph import random
 from tanglewood.graph._graph.ids import Device, distinct, masked, where_true
+from tanglewood.graph._graph.prefetch import current_request
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.dataloading.base import (
     FeatureNames,
     Sampler,
-    _request,
     set_edge_lazy_features,
     set_node_lazy_features,
 )
@@ -124,7 +124,7 @@ class SAINTSampler(Sampler):
         part = node_subgraph(g, self.sampler(g))
         set_node_lazy_features(part, self.prefetch_ndata)
         set_edge_lazy_features(part, self.prefetch_edata)
-        round_trip = self.output_device == "cpu" and _request.get() is not None
+        round_trip = self.output_device == "cpu" and current_request.get() is not None
         return part if round_trip else part.to(self.output_device)
 
     def _nodes_by_degree(self, g: DGLGraph) -> list[Tensor]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tanglewood.graph._graph.ids import Device, positions_among, where_true
-from tanglewood.graph._graph.induced import edges_by_type, with_edges
+from tanglewood.graph._graph.induced import with_edges
 from tanglewood.graph.base import EID, NID
 from tanglewood.graph.dataloading.base import (
     FeatureNames,
@@ -13,7 +13,7 @@ from tanglewood.graph.dataloading.base import (
     set_node_lazy_features,
 )
 from tanglewood.graph.heterograph import DGLGraph
-from tanglewood.graph.sampling.neighbor import _sample_block, _seeds
+from tanglewood.graph.sampling.neighbor import _known_edges, _sample_block, _seeds
 from tanglewood.graph.subgraph import node_subgraph
 
 __all__ = ["ShaDowKHopSampler"]
@@ -77,7 +77,7 @@ class ShaDowKHopSampler(Sampler):
             nodes = _sample_block(g, nodes, fanout, "in", self.prob, self.replace, exclude_eids)[1]
         part = node_subgraph(g, dict(zip(g.ntypes, nodes)))
         if exclude_eids is not None:
-            frames = zip(part._edge_frames, edges_by_type(g, exclude_eids), g._edge_frames)
+            frames = zip(part._edge_frames, _known_edges(g, exclude_eids), g._edge_frames)
             kept = [
                 where_true(positions_among(own[EID], barred, whole.num_rows) < 0, barred)
                 for own, barred, whole in frames

@@ -11,6 +11,7 @@ from torch import Tensor
 from tanglewood._sparse.ops.operands import upcast
 from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.transfer import moved, read
+from tanglewood.graph._errors import GraphAssertionError
 from tanglewood.graph._graph.ids import (
     Device,
     arange_like,
@@ -20,6 +21,7 @@ from tanglewood.graph._graph.ids import (
     masked,
 )
 from tanglewood.graph._graph.induced import edges_by_type, subframes, with_edges
+from tanglewood.graph._graph.uva import beside
 from tanglewood.graph.base import EID, NID, DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method, make_graph
 from tanglewood.graph.sampling._weighted import draw_edges, edge_weights
@@ -67,7 +69,9 @@ def sample_neighbors(
         >>> dgl.sampling.sample_neighbors(g, [0, 1], 2).in_degrees()
         tensor([2, 1, 0, 0])
     """
-    drawn = _draw(g, _seeds(g, nodes), fanout, edge_dir, prob, replace, exclude_edges)
+    g = beside(g, nodes, _end(edge_dir))
+    excluded = None if exclude_edges is None else edges_by_type(g, exclude_edges)
+    drawn = _draw(g, _seeds(g, nodes), fanout, edge_dir, prob, replace, excluded)
     return _frontier(g, [edges for _, edges in drawn], copy_ndata, copy_edata).to(output_device)
 
 
@@ -84,7 +88,8 @@ def _sample_block(
 
     The block's features await `seeds` and the sources, so nothing may write to either.
     """
-    relations, edges = zip(*_draw(g, seeds, fanout, edge_dir, prob, replace, excluded))
+    barred = None if excluded is None else _known_edges(g, excluded)
+    relations, edges = zip(*_draw(g, seeds, fanout, edge_dir, prob, replace, barred))
     if edge_dir == "in":
         compact, sources = _with_compact_sources(g._graph, relations, seeds)
         return _block(g, compact, sources, seeds, edges), sources
@@ -102,6 +107,21 @@ def _seeds(g: DGLGraph, nodes: Any) -> list[Tensor]:
         i = g.get_ntype_id(ntype)
         seeds[i] = ids_like(prototype, ids, "nodes", counts[i])
     return seeds
+
+
+def _known_edges(g: DGLGraph, excluded: Any) -> list[Tensor]:
+    """The ids of each type, without those past its last edge, which DGL's samplers ignore."""
+    try:
+        return edges_by_type(g, excluded)
+    except GraphAssertionError:  # it is rare, so the usual call need not wait for a filter
+
+        def known(etype: Any, given: Any) -> Tensor:
+            ids = g._ids(given, "exclude_eids")
+            return masked(ids, ids < g.num_edges(etype))
+
+        if isinstance(excluded, Mapping):
+            return edges_by_type(g, {etype: known(etype, ids) for etype, ids in excluded.items()})
+        return edges_by_type(g, known(None, excluded))
 
 
 def _end(edge_dir: str) -> str:
@@ -129,15 +149,14 @@ def _draw(
     edge_dir: str,
     prob: str | None,
     replace: bool,
-    excluded: Any,
+    excluded: Sequence[Tensor] | None,
 ) -> list[tuple[Relation, Tensor]]:
     end, structure = _end(edge_dir), g._graph
-    excluded_ids = None if excluded is None else edges_by_type(g, excluded)
     counts, drawn = _for_each_relation(g, fanout, "fanout"), []
     weights = edge_weights(g, prob, {i for i, count in enumerate(counts) if count})
     for i, count in enumerate(counts):
         nodes = seeds[structure.schema.ends[i][end == "dst"]]
-        left_out = excluded_ids[i] if excluded_ids else None
+        left_out = excluded[i] if excluded else None
         relation = structure.relations[i]
         drawn.append(draw_edges(relation, end, nodes, count, replace, weights[i], left_out))
     return drawn

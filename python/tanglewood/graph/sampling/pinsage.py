@@ -9,6 +9,7 @@ from tanglewood._sparse.transfer import uploaded
 from tanglewood.graph._errors import GraphValueError
 from tanglewood.graph._graph.ids import Ids, arange_like, ascending_order, masked, where_true
 from tanglewood.graph._graph.schema import EdgeType
+from tanglewood.graph._graph.uva import beside
 from tanglewood.graph.convert import heterograph
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.sampling.randomwalks import random_walk
@@ -76,12 +77,13 @@ class RandomWalkNeighborSampler:
             A graph of all the nodes of that type, with an edge from each neighbour to its seed.
             A seed's edges are in descending order of visits, and then of the neighbour's id.
         """
-        count, hops = self.G.num_nodes(self.ntype), self.metapath_hops
-        seeds = self.G._node_ids(seed_nodes, self.G.get_ntype_id(self.ntype))
+        g = beside(self.G, seed_nodes, "src")
+        count, hops = g.num_nodes(self.ntype), self.metapath_hops
+        seeds = g._node_ids(seed_nodes, g.get_ntype_id(self.ntype))
         starts = seeds.unsqueeze(1).repeat(1, self.num_random_walks).flatten()
-        walks = random_walk(
-            self.G, starts, metapath=self.full_metapath, restart_prob=self.restart_prob
-        )[0]
+        walks = random_walk(g, starts, metapath=self.full_metapath, restart_prob=self.restart_prob)[
+            0
+        ]
         visits = walks[:, hops::hops].reshape(
             len(seeds), self.num_random_walks * self.num_traversals
         )
