@@ -8,11 +8,12 @@ from torch import Tensor, nn
 
 import tanglewood.graph
 from benchmarks.graph import models, timing
-from benchmarks.graph.sampling import BATCH, FANOUTS, TRAINING_SHARE
+from benchmarks.graph.sampling import FANOUTS
 from benchmarks.graph.session import Session
 from benchmarks.workloads.graphs import Graph
 
 ROWS = ("uva-epoch",)
+BATCH, STEPS = 128, 400  # the rows of two batches must fit beside the model
 WIDTH = 768  # as a language model gives them
 
 
@@ -21,7 +22,7 @@ def compare(session: Session, name: str, graph: Graph) -> None:
         return
     edges = torch.from_numpy(graph.src), torch.from_numpy(graph.dst)
     x = torch.from_numpy(graph.x)[:, torch.arange(WIDTH) % graph.x.shape[1]].contiguous()
-    seeds = torch.arange(int(TRAINING_SHARE * graph.num_nodes), device=session.device).int()
+    seeds = torch.arange(min(BATCH * STEPS, graph.num_nodes), device=session.device).int()
     widths = [WIDTH, 256, 256, graph.num_classes]
     torch.manual_seed(0)
     weights = models.build(tanglewood.graph, "sage", widths).state_dict()
@@ -36,7 +37,7 @@ def compare(session: Session, name: str, graph: Graph) -> None:
             FANOUTS, prefetch_node_feats=["x"], prefetch_labels=["y"]
         )
         loader = api.dataloading.DataLoader(
-            g, seeds, sampler, session.device, batch_size=BATCH // 2, shuffle=True, use_uva=True
+            g, seeds, sampler, session.device, batch_size=BATCH, shuffle=True, use_uva=True
         )
         model = models.build(api, "sage", widths).to(session.device)
         model.load_state_dict(weights)

@@ -88,6 +88,7 @@ const Conformance relation_walks("graph/relation walks", [](Queue& queue) {
   const auto mask = queue.upload(std::vector<u8>{1, 1, 1, 0, 1});
   const auto restarts = queue.upload(std::vector<f32>{0, 0, 0, 1});
   check({mask.buffer(), Scalar::boolean}, {3, restarts, 1e-12}, std::vector<i64>{0, 1, 0, 1, -1});
+  check({}, {}, std::vector<i32>{2, 3, -1, -1, -1});
   // The CPU's walks: the point is that every device draws the same.
   check({}, {3, {}, 0.25, 2}, std::vector<i64>{0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 2, 3, -1, -1});
 });

@@ -25,6 +25,7 @@ ON_THE_HOST = (
     PACKAGE + "graph/backend.py",  # other names for torch's ops, which are then the caller's choice
     # These pass on the calls that a message function makes.
     *(f"{PACKAGE}_sparse/fusion/{name}" for name in ("lazy.py", "node.py", "writes.py")),
+    TORCH + "optim/",  # which counts its steps there
     *(TORCH + name for name in ("utils/data/", "distributed/", "multiprocessing/", "storage.py")),
 )
 COPIERS = PACKAGE + "_sparse/transfer.py", PACKAGE + "_sparse/mps.py"

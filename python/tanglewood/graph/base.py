@@ -2,7 +2,17 @@
 
 from tanglewood._sparse.relation import GraphError
 
-__all__ = ["ALL", "EID", "ETYPE", "NID", "NTYPE", "DGLError", "is_all", "is_internal_column"]
+__all__ = [
+    "ALL",
+    "EID",
+    "ETYPE",
+    "NID",
+    "NTYPE",
+    "DGLError",
+    "DGLWarning",
+    "is_all",
+    "is_internal_column",
+]
 
 DGLError = GraphError
 DGLError.__doc__ = "An error of the graph library, whose message names the cause."
@@ -10,6 +20,10 @@ DGLError.__doc__ = "An error of the graph library, whose message names the cause
 ALL = "__ALL__"
 NID = EID = "_ID"
 NTYPE = ETYPE = "_TYPE"
+
+
+class DGLWarning(UserWarning):
+    """A warning of the graph library."""
 
 
 def is_all(arg: object) -> bool:

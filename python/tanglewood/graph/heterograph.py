@@ -36,8 +36,6 @@ _NOT_PROVIDED = frozenset(
         "get_edge_storage",
         "get_node_storage",
         "record_stream",
-        "sample_etype_neighbors",
-        "sample_neighbors_fused",
         "shared_memory",
         "to_cugraph",
     ]

@@ -13,12 +13,11 @@ namespace tanglewood::graph {
 
 // A step is two cache misses in a row, so a thread takes many walks together and prefetches each.
 template <class Id>
-static void run_on_cpu(CpuLaunch<WalkRelation<Id>> launch, const u32* offsets, const u32* neighbors,
-                       const u32* edges, const u32* words, const u8* mask, const u64* sums,
-                       const f32* restarts, Id* traces, Id* taken) {
+static void walk_on_cpu(const ThreadPool& pool, WalkParams p, WalkRows rows, const f32* restarts,
+                        Id* traces, Id* taken) {
   constexpr u64 together = 64;
-  const WalkParams p = launch.params;
-  const WalkRows rows{offsets, neighbors, edges, words, mask, sums};
+  const u32* offsets = rows.offsets;
+  const u32* neighbors = rows.neighbors;
   const auto take = [=](u64 first, u64 count) {
     std::array<u64, together> streams{};
     std::array<u32, together> entries{};
@@ -36,16 +35,29 @@ static void run_on_cpu(CpuLaunch<WalkRelation<Id>> launch, const u32* offsets, c
         column(i)[1] = at == no_id ? -1 : Id(neighbors[at]);
         if (at != no_id) __builtin_prefetch(offsets + neighbors[at]);
         if (p.has_edges != 0)
-          taken[(first + i) * p.steps + step] = at == no_id ? -1 : Id(edges[at]);
+          taken[(first + i) * p.steps + step] = at == no_id ? -1 : Id(rows.edges[at]);
       }
     }
   };
-  launch.thread_pool.ranges(p.count, together + 4096 / (p.stop - p.first), [&](u64 begin, u64 end) {
+  pool.ranges(p.count, together + 4096 / (p.stop - p.first), [&](u64 begin, u64 end) {
     for (u64 first = begin; first < end; first += together) {
       poll_in_task();
       take(first, std::min(together, end - first));
     }
   });
+}
+
+template <bool Plain>
+static void run_on_cpu(CpuLaunch<WalkRelation<Plain>> launch, const u32* offsets,
+                       const u32* neighbors, const u32* edges, const u32* words, const u8* mask,
+                       const u64* sums, const f32* restarts, i32* traces, i32* taken,
+                       i64* wide_traces, i64* wide_taken) {
+  const WalkRows rows{offsets, neighbors, edges, words, mask, sums};
+  if (launch.params.is_wide != 0) {
+    walk_on_cpu(launch.thread_pool, launch.params, rows, restarts, wide_traces, wide_taken);
+  } else {
+    walk_on_cpu(launch.thread_pool, launch.params, rows, restarts, traces, taken);
+  }
 }
 
 namespace {
@@ -76,9 +88,13 @@ void walk_relations(Queue& queue, std::span<const WalkStep> steps,
     fail<GraphError>("there are ", options.restarts.size(), " restart probabilities for ", length,
                      " steps");
   }
+  const bool is_wide = traces.type == Scalar::int64;
+  const auto narrow = [=](Values ids) { return is_wide ? Span<i32>() : ids.span<i32>(); };
+  const auto wide = [=](Values ids) { return is_wide ? ids.span<i64>() : Span<i64>(); };
   std::map<const Relation*, Array<u64>> sums;
   for (u32 first = 0, stop = 0; first < length && walks > 0; first = stop) {
-    const auto& [relation, weights] = steps[first];
+    const Relation* relation = steps[first].relation;
+    const Values weights = steps[first].weights;
     while (stop < std::min(length, first + longest_run) && steps[stop].relation == relation) ++stop;
     const Adjacency& out =
         bias.is_biased ? relation->sorted_csr(queue) : relation->adjacency(queue, End::src);
@@ -93,20 +109,18 @@ void walk_relations(Queue& queue, std::span<const WalkStep> steps,
       own = queue.allocate<u64>(relation->num_edges());
       launch<SumRowWeights>(queue, pass, {rows, type}, out.offsets, out.edges, words, mask, own);
     }
-    const WalkParams params{walks,          options.seed,
-                            length,         first,
-                            stop,           type,
-                            !own.empty(),   !options.restarts.empty(),
-                            !edges.empty(), bias.is_biased,
-                            bias.of_back,   bias.of_near,
-                            bias.of_away,   0};
+    const WalkParams params{walks,          options.seed,   length,       first,
+                            stop,           type,           !own.empty(), !options.restarts.empty(),
+                            !edges.empty(), bias.is_biased, bias.of_back, bias.of_near,
+                            bias.of_away,   is_wide};
     const bool is_plain = !bias.is_biased && type == EdgeWeights::none;
     const Cost cost{.bytes = double(walks) * (stop - first) * (is_plain ? 128 : 2048)};
-    const auto run = [&]<class Id>(Id) {
-      launch<WalkRelation<Id>>(queue, cost, params, out.offsets, out.neighbors, out.edges, words,
-                               mask, own, options.restarts, traces.span<Id>(), edges.span<Id>());
+    const auto run = [&]<class K>(K) {
+      launch<K>(queue, cost, divide_up<u64>(walks, K::group_size), params, out.offsets,
+                out.neighbors, out.edges, words, mask, own, options.restarts, narrow(traces),
+                narrow(edges), wide(traces), wide(edges));
     };
-    traces.type == Scalar::int64 ? run(i64{}) : run(i32{});
+    is_plain ? run(WalkRelation<true>{}) : run(WalkRelation<false>{});
   }
 }
 

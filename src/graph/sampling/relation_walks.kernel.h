@@ -74,7 +74,7 @@ struct WalkParams {
   u32 has_edges;
   u32 is_biased;                  // if so, each row is sorted
   f32 of_back, of_near, of_away;  // of which the greatest is 1
-  u32 unused;
+  u32 is_wide;                    // the outputs are i64
 };
 
 /// What a walk reads. Its functions give a position in the CSR, or `no_id` at a dead end.
@@ -191,26 +191,69 @@ struct WalkRows {
   }
 };
 
-/// `Id` is i32 or i64. Each row of `traces` already holds the nodes up to step `first`.
-template <class Id>
+/// Each row of the traces already holds the nodes up to step `first`. Of the narrow and the wide
+/// outputs, one pair is absent. A `Plain` walk has no weights and no bias, and needs few registers.
+template <bool Plain>
 struct WalkRelation {
   TW_KERNEL(128)
+  // A tile of steps passes through local memory, so that a walk's ids are written side by side.
+  enum : u32 { tile = 16 };
   using Params = WalkParams;
+  struct Shared {
+    u32 nodes[group_size][tile + 1];
+    u32 entries[group_size][tile + 1];
+  };
 
-  static TW_FN void item(u64 i, Params p, In<u32> offsets, In<u32> neighbors, In<u32> edges,
-                         In<u32> words, In<u8> mask, In<u64> sums, In<f32> restarts, Out<Id> traces,
-                         Out<Id> taken) {
+  static TW_FN void write(u32 id, u64 at, Params p, Out<i32> narrow, Out<i64> wide) {
+    if (p.is_wide != 0) {
+      wide[at] = i32(id);
+    } else {
+      narrow[at] = i32(id);
+    }
+  }
+
+  static TW_FN void run(Thread t, Params p, TW_LOCAL Shared& s, In<u32> offsets, In<u32> neighbors,
+                        In<u32> edges, In<u32> words, In<u8> mask, In<u64> sums, In<f32> restarts,
+                        Out<i32> traces, Out<i32> taken, Out<i64> wide_traces,
+                        Out<i64> wide_taken) {
+    if (Plain) {
+      p.weights = EdgeWeights::none;
+      p.is_biased = 0;
+    }
     const WalkRows rows = {offsets, neighbors, edges, words, mask, sums};
-    const u64 stream = random_bits(scramble(p.seed), i);
-    Out<Id> trace = traces + i * (u64(p.steps) + 1);
-    u32 node = u32(trace[p.first]);
-    u32 previous = p.first == 0 ? node : u32(trace[p.first - 1]);
-    for (u32 step = p.first; step < p.stop; ++step) {
-      const u32 at = WalkRows::step_from(rows, p, node, previous, stream, step, restarts);
-      previous = node;
-      node = at == no_id ? at : neighbors[at];
-      trace[step + 1] = i32(node);
-      if (p.has_edges != 0) taken[i * p.steps + step] = i32(at == no_id ? at : edges[at]);
+    const u64 first_walk = u64(t.group) * group_size;
+    const u64 width = u64(p.steps) + 1;
+    const u64 stream = random_bits(scramble(p.seed), first_walk + t.index);
+    u32 node = no_id;
+    u32 previous = no_id;
+    if (first_walk + t.index < p.count) {
+      const u64 here = (first_walk + t.index) * width + p.first;
+      const u64 before = p.first == 0 ? here : here - 1;
+      node = p.is_wide != 0 ? u32(wide_traces[here]) : u32(traces[here]);
+      previous = p.is_wide != 0 ? u32(wide_traces[before]) : u32(traces[before]);
+    }
+    for (u32 first = p.first; first < p.stop; first += tile) {
+      const u32 steps = min_of(p.stop - first, u32(tile));
+      for (u32 k = 0; k < steps; ++k) {
+        const u32 at = WalkRows::step_from(rows, p, node, previous, stream, first + k, restarts);
+        previous = node;
+        node = at == no_id ? at : neighbors[at];
+        s.nodes[t.index][k] = node;
+        s.entries[t.index][k] = at;
+      }
+      warp_barrier(t);
+      const u32 k = t.lane % tile;
+      TW_UNROLL
+      for (u32 pass = 0; pass < tile; ++pass) {
+        const u32 own = t.warp * warp_size + pass * (warp_size / tile) + t.lane / tile;
+        const u64 walk = first_walk + own;
+        if (k >= steps || walk >= p.count) continue;
+        write(s.nodes[own][k], walk * width + first + k + 1, p, traces, wide_traces);
+        if (p.has_edges == 0) continue;
+        const u32 at = s.entries[own][k];
+        write(at == no_id ? at : edges[at], walk * p.steps + first + k, p, taken, wide_taken);
+      }
+      warp_barrier(t);
     }
   }
 };

@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
         "docs/boost.md",
         "docs/boost-outputs.md",
         "docs/graph.md",
+        "docs/graph-data.md",
         "docs/graph-fusion.md",
     ],
 )

@@ -1,6 +1,5 @@
 """The explainers, on models whose reasons are known."""
 
-import mps_limits
 import pytest
 import torch
 from graph_support import graph_of
@@ -34,12 +33,6 @@ class Votes(torch.nn.Module):
         if self.of_graphs:
             return sum(x.sum(0, keepdim=True) for x in out.values())
         return out if typed else out["_N"]
-
-
-@pytest.fixture(autouse=True)
-def optimizers_count_on_the_host(monkeypatch):
-    places = (*mps_limits.ON_THE_HOST, mps_limits.TORCH + "optim/")
-    monkeypatch.setattr(mps_limits, "ON_THE_HOST", places)
 
 
 def path(device, idtype=torch.int64):

@@ -176,3 +176,19 @@ def test_negative_pairs_are_distinct_and_absent(device):
     found = list(zip(*lists(sampling.global_uniform_negative_sampling(g, 500))))
     assert len(set(found)) == 500
     assert not any(u == v or (u, v) in EDGES for u, v in found)
+
+
+def test_a_fused_sample_is_a_block(device):
+    g = graph_of([(4, 1), (2, 1), (3, 0)], 5, device)
+    block = sampling.sample_neighbors_fused(g, [1], -1, prob="w", copy_edata=False)
+    assert lists(block.srcdata.values()) == [[2, 5, 3], [1, 4, 2]]
+    assert lists(dict(block.edata)) == {dgl.EID: [0, 1]}
+
+
+def test_each_range_of_edges_has_its_own_fanout_and_weights(device):
+    g = graph_of([(u, 0) for u in range(9)], 9, device)
+    weights = [torch.tensor(each, device=device) for each in ([0, 1, 0, 2.0], [], [0, 1.0])]
+    sample = sampling.sample_etype_neighbors(g, [0], [0, 4, 7, 9], [3, 1, -1], prob=weights)
+    first, second, third, last = sample.edata[dgl.EID].tolist()
+    assert (first, second, last) == (1, 3, 8)
+    assert 4 <= third < 7

@@ -244,7 +244,9 @@ def attention(A, val, x):
     """Uses each kind of operation that a layer might."""
     scores = sparse.sddmm(sparse.val_like(A, val), x, x.T).softmax()
     D = sparse.diag((2 * scores).sum(0) + scores.smax(1) + 1) ** -0.5
-    B = sparse.mul(scores.smin(), sparse.sp_mul_v(D @ scores @ D, x[:, 0]))
+    B = sparse.mul(
+        scores.smin(), sparse.sp_mul_v(sparse.matmul(sparse.matmul(D, scores), D), x[:, 0])
+    )
     return sparse.matmul(B.T, sparse.spmm(D, x))
 
 

@@ -49,9 +49,12 @@ class RowCache:
         if self._gathers >= self._next_fill and self._rows_until_fill <= 0:
             self._fill()
         self._rows_until_fill -= len(ids)
-        rows = _core.graph.gather_cached_rows(
-            self._words, self._cache, self._slots, self._uses, ids
-        )
+        try:
+            rows = self._fetch(ids, self._uses)
+        except torch.OutOfMemoryError:
+            self.capacity = len(self._cache) // 2
+            self.forget()
+            rows = self._fetch(ids, self._uses)
         return rows.view(self.view.dtype).view(len(ids), *self.view.shape[1:])
 
     def forget(self) -> None:
@@ -59,21 +62,25 @@ class RowCache:
         if len(self._cache):
             self._slots.zero_()
             self._rows_until_fill, self._next_fill = len(self._cache), 0
+            self._cache = self._words[:0]
+
+    def _fetch(self, ids: Tensor, uses: Tensor) -> Tensor:
+        return _core.graph.gather_cached_rows(self._words, self._cache, self._slots, uses, ids)
 
     def _fill(self) -> None:
-        self._next_fill = _GROWTH * self._gathers
         used = where_true(self._uses != 0, self._uses)
         counts = self._uses[used]  # a negative one has wrapped round
         order = ascending_order(torch.where(counts < 0, 0, counts.new_full((), MAX_IDS) - counts))
         if self.capacity is None:
             self.capacity = self.room() // self._words[0].nbytes
         chosen = used[order[: self.capacity]]
-        self._cache = self._words[:0]  # the old rows go first, so that there is room for the new
-        self._slots.zero_()
-        scratch = torch.zeros_like(self._uses)
-        self._cache = _core.graph.gather_cached_rows(
-            self._words, self._cache, self._slots, scratch, chosen
-        )
+        self.forget()  # first, so that there is room for the new rows
+        self._next_fill, self._rows_until_fill = _GROWTH * self._gathers, 0
+        try:
+            self._cache = self._fetch(chosen, torch.zeros_like(self._uses))
+        except torch.OutOfMemoryError:  # the program has come to need the room
+            self.capacity = len(chosen) // 2
+            return
         places = arange_like(len(chosen), chosen) + 1
         self._slots.index_put_((chosen,), places)
 

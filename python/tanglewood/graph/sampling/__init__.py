@@ -1,6 +1,7 @@
 """Random parts of a graph, drawn where the graph is. One seed gives one sample everywhere."""
 
 from tanglewood.graph._compat._missing import not_provided
+from tanglewood.graph.sampling._variants import sample_etype_neighbors, sample_neighbors_fused
 from tanglewood.graph.sampling.labor import sample_labors
 from tanglewood.graph.sampling.negative import global_uniform_negative_sampling
 from tanglewood.graph.sampling.neighbor import (
@@ -18,9 +19,11 @@ __all__ = [
     "node2vec_random_walk",
     "pack_traces",
     "random_walk",
+    "sample_etype_neighbors",
     "sample_labors",
     "sample_neighbors",
     "sample_neighbors_biased",
+    "sample_neighbors_fused",
     "select_topk",
 ]
 __getattr__ = not_provided(__name__)

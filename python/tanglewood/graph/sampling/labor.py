@@ -15,12 +15,17 @@ from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.transfer import moved, read
 from tanglewood.graph import random
 from tanglewood.graph._graph.ids import Device, host_array, positions_among, where_true
-from tanglewood.graph._graph.induced import edges_by_type
 from tanglewood.graph._graph.uva import beside
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph, graph_method
 from tanglewood.graph.sampling._weighted import edge_weights, relative
-from tanglewood.graph.sampling.neighbor import _end, _for_each_relation, _frontier, _seeds
+from tanglewood.graph.sampling.neighbor import (
+    _end,
+    _for_each_relation,
+    _frontier,
+    _known_edges,
+    _seeds,
+)
 
 _TOLERANCE = 1e-4
 _MAX_REFINEMENTS = 100  # of the scales, which converge within a few as a rule
@@ -90,7 +95,7 @@ def _draw_labors(
     excluded: Any,
 ) -> tuple[list[Tensor], list[Tensor]]:
     end, structure, keys = _end(edge_dir), g._graph, _keys(random_seed)
-    barred = None if excluded is None else edges_by_type(g, excluded)
+    barred = None if excluded is None else _known_edges(g, excluded)
     counts = _for_each_relation(g, fanout, "fanout")
     all_weights = edge_weights(g, prob, range(len(counts)))
     edges, importances = [], []

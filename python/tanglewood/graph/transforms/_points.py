@@ -1,6 +1,7 @@
 """Graphs that join points which lie near one another."""
 
 import operator
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from tanglewood._sparse.points import NO_LIMIT, Members, coordinates
 from tanglewood._sparse.transfer import read
 from tanglewood.graph._graph.batch_sizes import BatchSizes
 from tanglewood.graph._graph.ids import where_true
-from tanglewood.graph.base import DGLError
+from tanglewood.graph.base import DGLError, DGLWarning
 from tanglewood.graph.convert import graph
 from tanglewood.graph.heterograph import DGLGraph
 
@@ -83,7 +84,10 @@ def segmented_knn_graph(
     points, members = coordinates(x), Members.of_sizes(sizes)
     if dist == "cosine":
         points = kernels.unit_vectors(points, 0)
-    k = min(operator.index(k), min(sizes) - bool(exclude_self))
+    k, most = operator.index(k), min(sizes) - bool(exclude_self)
+    if k > most:
+        warnings.warn(f"k is {k}, but a set has only {most} neighbours", DGLWarning, stacklevel=2)
+        k = most
     # A point is its own first neighbour, however many others lie on top of it.
     others = k if exclude_self else k - 1
     dst, src = kernels.find_neighbors(points, members, points, members, others, skips_same_id=True)

@@ -81,11 +81,11 @@ def node_sets(graph: DGLGraph, feat: Tensor) -> Sets:
     total = graph._node_segments().num_src
     if feat.shape[0] != total:
         raise DGLError(f"expected features for {total} nodes, not {feat.shape[0]}")
-    return _sets_of_batch(graph) if graph._node_splits else Sets(1, total)
+    return _sets_of_batch(graph, feat.device) if graph._node_splits else Sets(1, total)
 
 
 @uncompiled
-def _sets_of_batch(graph: DGLGraph) -> Sets:
+def _sets_of_batch(graph: DGLGraph, device: torch.device) -> Sets:
     if is_tracing(graph._graph.id_prototype):
         raise DGLError("a set transformer pads a batch by its members' sizes, so cannot trace one")
     sizes = np.array(graph._node_sizes(0).sizes, np.int64)
@@ -93,4 +93,4 @@ def _sets_of_batch(graph: DGLGraph) -> Sets:
         return Sets(len(sizes), int(sizes[0]))
     octaves = np.ceil(np.log2(np.maximum(sizes, _SHORT)))
     groups = [np.flatnonzero(octaves == octave) for octave in np.unique(octaves)]
-    return _RaggedSets(sizes, groups, graph.device)
+    return _RaggedSets(sizes, groups, device)
