@@ -46,7 +46,7 @@ void check_product(Queue& queue, Scalar type) {
   const Relation b(15, 12, queue.upload(rhs_inner), queue.upload(columns));
   const auto left = queue.upload(lhs_values), right = queue.upload(rhs_values);
   const SparseFactor lhs{a, {left.buffer(), type}}, rhs{b, {right.buffer(), type}};
-  for (const u32 max_terms : {default_product_terms, 80U}) {
+  for (const auto max_terms : {std::optional<u32>(), std::optional(80U)}) {
     const SparseProduct product = sparse_product(queue, lhs, rhs, max_terms);
     expect_equal("rows", queue.download(product.relation.ids(End::src)), src);
     expect_equal("columns", queue.download(product.relation.ids(End::dst)), dst);

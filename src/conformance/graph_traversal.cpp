@@ -4,8 +4,12 @@
 #include "conformance/table.h"
 #include "graph/sampling/relation_walks.h"
 #include "graph/traversal/breadth_first.h"
+#include "graph/traversal/breadth_first.kernel.h"
 #include "graph/traversal/depth_first.h"
+#include "kernel/fill.h"
 #include "kernel/random.kernel.h"
+#include "kernel/scan.h"
+#include "runtime/launch.h"
 
 namespace tanglewood::graph {
 namespace {
@@ -41,6 +45,27 @@ const Conformance levels("graph/levels", [](Queue& queue) {
     expect_equal("edges", queue.download(found.edges), edges);
     expect_equal("sizes", found.sizes, sizes);
   }
+});
+
+// A CPU's searches never come to this step. Nodes 0 and 1 are the frontier, and are claimed.
+const Conformance frontier("graph/wide frontier", [](Queue& queue) {
+  const auto reached = queue.upload(Ids{3, 1, 2, 3});
+  const auto claims = queue.upload(Ids{~0U, ~0U, 0, 0});
+  const auto won = queue.allocate<u32>(4);
+  for (const u32 pass : {0U, 1U}) {
+    launch<ClaimFrontier>(queue, {4, 0, 0, pass}, reached, claims.as<Atomic>(), Span<Atomic>(),
+                          won);
+  }
+  const auto progress = queue.allocate<SearchProgress>(1);
+  const auto nodes = zeros<u32>(queue, 4), vias = zeros<u32>(queue, 4);
+  const auto parents = zeros<u32>(queue, 4), depths = zeros<u32>(queue, 4);
+  launch<AppendFrontier>(queue, {5, {0, 2, 0, 1}}, queue.upload(Ids{0, 0, 1, 1}), reached,
+                         queue.upload(Ids{5, 6, 7, 8}), exclusive_sums(queue, won), progress, nodes,
+                         vias, parents, depths);
+  expect_equal("progress", queue.download(progress.as<u32>()), Ids{2, 4, 4, 0});
+  expect_equal("nodes", queue.download(nodes), Ids{0, 0, 3, 2});
+  expect_equal("edges", queue.download(vias), Ids{0, 0, 5, 7});
+  expect_equal("parents", queue.download(parents), Ids{0, 0, 0, 1});
 });
 
 /// 0 and 1 lead to each other, both lead to 2, and that to 3. Node 4 is alone.

@@ -21,9 +21,9 @@ def test_steps_follow_the_weights(device, nodes):
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.uint8, torch.int64])
-def test_weights_of_any_type_give_the_same_walks(device, dtype):
-    if dtype == torch.float64 and device == "mps":
-        pytest.skip("Metal has no float64")
+def test_weights_of_any_type_give_the_same_walks(request, device, dtype):
+    if dtype == torch.float64:
+        request.getfixturevalue("float64")
     g, walks = graph_of(random_edges(20, 100), 20, device), []
     for kind in torch.float32, dtype:
         g.edata["w"] = (torch.arange(100, device=device) % 5).to(kind)

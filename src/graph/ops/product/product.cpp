@@ -114,15 +114,16 @@ class ProductInParts {
 }  // namespace
 
 SparseProduct sparse_product(Queue& queue, const SparseFactor& lhs, const SparseFactor& rhs,
-                             u32 max_terms) {
+                             std::optional<u32> max_terms) {
+  constexpr u32 terms_on_gpu = 1U << 25;  // of some 60 bytes each
   expect_factors(lhs, rhs, !lhs.values.empty() || !rhs.values.empty());
   SparseProduct product{
       {lhs.relation.num_nodes(End::src), rhs.relation.num_nodes(End::dst), {}, {}}, {}};
   with_wide(queue, lhs.values.type, [&]<class T>(T) {
     if (lhs.relation.num_edges() == 0 || rhs.relation.num_edges() == 0) return;
-    product = queue.capabilities().runs_cpu_loops
+    product = queue.capabilities().runs_cpu_loops && !max_terms
                   ? multiply_on_cpu<T>(queue, lhs, rhs)
-                  : ProductInParts<T>(queue, lhs, rhs, max_terms).multiply();
+                  : ProductInParts<T>(queue, lhs, rhs, max_terms.value_or(terms_on_gpu)).multiply();
   });
   return product;
 }

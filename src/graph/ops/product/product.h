@@ -2,6 +2,8 @@
 // destinations. Parallel edges add up.
 #pragma once
 
+#include <optional>
+
 #include "graph/ops/features.h"
 
 namespace tanglewood::graph {
@@ -17,13 +19,11 @@ struct SparseProduct {
   Array<std::byte> values;
 };
 
-/// The most terms that a GPU sorts at once. They take some 60 bytes each.
-constexpr u32 default_product_terms = 1U << 25;
-
 /// Has an entry wherever a term exists, even if the sum is 0. If neither factor has values, nor has
-/// the result. It waits for the device.
+/// the result. It waits for the device. `max_terms` has any device sort the terms, as a GPU does,
+/// so many at a time.
 SparseProduct sparse_product(Queue& queue, const SparseFactor& lhs, const SparseFactor& rhs,
-                             u32 max_terms = default_product_terms);
+                             std::optional<u32> max_terms = {});
 
 /// The product's value at each edge of `mask`. Both gradients of a product have this form, and so
 /// have its own.
