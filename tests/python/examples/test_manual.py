@@ -18,6 +18,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
         "docs/graph.md",
         "docs/graph-data.md",
         "docs/graph-fusion.md",
+        "docs/graph-sampling.md",
     ],
 )
 def test_examples_run(python, page):
