@@ -39,8 +39,8 @@ const Conformance levels("graph/levels", [](Queue& queue) {
         ++sizes.back();
       }
     }
-    const Levels found =
-        (is_topological ? topological : breadth_first)(queue, graph, queue.upload(Ids{0}));
+    const Levels found = is_topological ? topological(queue, graph)
+                                        : breadth_first(queue, graph, queue.upload(Ids{0}));
     expect_equal("nodes", queue.download(found.nodes), nodes);
     expect_equal("edges", queue.download(found.edges), edges);
     expect_equal("sizes", found.sizes, sizes);

@@ -237,7 +237,11 @@ class Frame(FeatureMapping[Tensor]):
                 setattr(self, name, value)
             return
         # DGL pickled it, and each column is a stand-in from `_dgl_pickles`.
-        features = {name: column.state["storage"] for name, column in state["_columns"].items()}
+        features = {
+            name: column.state["storage"]
+            for name, column in state["_columns"].items()
+            if not isinstance(column, LazyFeature)  # which holds no values
+        }
         Frame.__init__(self, features, state["_num_rows"])
         given = {**state["_initializers"], None: state["_default_initializer"]}
         self._initializers = {name: make for name, make in given.items() if make is not None}

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -20,6 +21,9 @@ __all__ = ["call_once_and_share", "load_shared", "shared_tensor"]
 T = TypeVar("T")
 
 _FOLDER = "/dev/shm" if os.path.isdir("/dev/shm") else None
+
+
+pytorch = sys.modules[f"{__name__}.pytorch"] = sys.modules[__name__]  # where DGL's docs have them
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from torch import Tensor
 from tanglewood import _core
 from tanglewood._sparse.relation import Relation
 from tanglewood.graph._errors import GraphAssertionError
-from tanglewood.graph._graph.ids import Ids, where_true
+from tanglewood.graph._graph.ids import Ids
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 
@@ -33,7 +33,7 @@ def bfs_nodes_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
         reverse: Whether to follow the edges backwards.
     """
     relation, first = _followed(graph, reverse), graph._node_ids(source, 0).clone()
-    nodes, _, sizes = _core.graph.search_levels(relation, first, topological=False)
+    nodes, _, sizes = _core.graph.search_breadth_first(relation, first)
     return (first, *_steps(nodes, sizes)) if len(first) else ()
 
 
@@ -46,7 +46,7 @@ def bfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> 
         reverse: Whether to follow the edges backwards.
     """
     relation, first = _followed(graph, reverse), graph._node_ids(source, 0)
-    return _steps(*_core.graph.search_levels(relation, first, topological=False)[1:])
+    return _steps(*_core.graph.search_breadth_first(relation, first)[1:])
 
 
 def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps:
@@ -63,12 +63,10 @@ def topological_nodes_generator(graph: DGLGraph, reverse: bool = False) -> Steps
         DGLError: The graph has a cycle.
     """
     relation = _followed(graph, reverse)
-    degrees = relation.degrees("dst", graph.idtype)
-    first = where_true(degrees == 0, degrees)
-    nodes, _, sizes = _core.graph.search_levels(relation, first, topological=True)
-    if len(first) + len(nodes) < len(degrees):
+    nodes, sizes = _core.graph.topological_order(relation, graph.idtype)
+    if len(nodes) < relation.num_dst:
         raise DGLError("the graph has a cycle, so it has no topological order")
-    return (first, *_steps(nodes, sizes)) if len(first) else ()
+    return _steps(nodes, sizes)
 
 
 def dfs_edges_generator(graph: DGLGraph, source: Ids, reverse: bool = False) -> Steps:
@@ -121,4 +119,4 @@ def _followed(graph: DGLGraph, reverse: bool) -> Relation:
 
 
 def _steps(ids: Tensor, sizes: list[int]) -> Steps:
-    return tuple(ids.split(sizes)) if sizes else ()
+    return ids.split_with_sizes(sizes) if sizes else ()

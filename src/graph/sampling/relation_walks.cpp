@@ -105,7 +105,7 @@ void walk_relations(Queue& queue, std::span<const WalkStep> steps,
     const Cost pass{.bytes = 128.0 * relation->num_edges()};
     // Without the sums a step passes over its row, and walks favour long rows.
     Array<u64>& own = sums[relation];
-    if (type != EdgeWeights::none && own.empty() && 8 * walks * length >= rows) {
+    if (type != EdgeWeights::none && own.empty() && 4 * walks * length >= rows) {
       own = queue.allocate<u64>(relation->num_edges());
       launch<SumRowWeights>(queue, pass, {rows, type}, out.offsets, out.edges, words, mask, own);
     }

@@ -52,11 +52,15 @@ struct SumRowWeights {
   static TW_FN void item(u64 i, Params p, In<u32> offsets, In<u32> edges, In<u32> words,
                          In<u8> mask, Out<u64> sums) {
     const u32 end = offsets[i + 1];
-    const u32 largest = EdgeWeights::largest_in(offsets[i], end, p.type, edges, words, mask);
-    u64 sum = 0;
+    u32 largest = 0;
     for (u32 at = offsets[i]; at < end; ++at) {
       const u32 bits = EdgeWeights::bits_at(edges[at], p.type, words, mask);
-      sum += EdgeWeights::fixed(bits, largest, p.type);
+      largest = max_of(largest, bits);
+      sums[at] = bits;
+    }
+    u64 sum = 0;
+    for (u32 at = offsets[i]; at < end; ++at) {
+      sum += EdgeWeights::fixed(u32(sums[at]), largest, p.type);
       sums[at] = sum;
     }
   }

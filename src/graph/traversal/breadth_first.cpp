@@ -125,8 +125,10 @@ Levels breadth_first(Queue& queue, const Relation& relation, Span<const u32> sou
   return levels_of(queue, relation, sources, false);
 }
 
-Levels topological(Queue& queue, const Relation& relation, Span<const u32> sources) {
-  return levels_of(queue, relation, sources, true);
+Levels topological(Queue& queue, const Relation& relation) {
+  const auto is_source = queue.allocate<u32>(relation.num_nodes(End::dst));
+  launch<MarkSources>(queue, {is_source.size()}, relation.degrees(queue, End::dst), is_source);
+  return levels_of(queue, relation, nonzero(queue, is_source), true);
 }
 
 u32 shortest_paths(Queue& queue, const Relation& relation, Span<const u32> roots,

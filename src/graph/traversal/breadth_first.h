@@ -18,7 +18,7 @@ Levels breadth_first(Queue& queue, const Relation& relation, Span<const u32> sou
 
 /// The same, but a node is found by the last of its in-edges. The sources are the nodes that have
 /// none. A node on or behind a cycle is never found.
-Levels topological(Queue& queue, const Relation& relation, Span<const u32> sources);
+Levels topological(Queue& queue, const Relation& relation);
 
 /// Fills a row of `distances` for each valid root, with -1 where no path leads, and returns the
 /// greatest. Unless it is empty, `paths` has that many edge ids for each distance, padded with -1.

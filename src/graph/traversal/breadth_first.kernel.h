@@ -125,6 +125,16 @@ struct SearchLevels {
   }
 };
 
+struct MarkSources {
+  TW_KERNEL(256)
+  struct Params {
+    u64 count;
+  };
+  static TW_FN void item(u64 i, Params /*p*/, In<u32> in_degrees, Out<u32> is_source) {
+    is_source[i] = in_degrees[i] == 0 ? 1 : 0;
+  }
+};
+
 /// An item is an edge out of a wide frontier. The first pass claims, and the second marks winners.
 struct ClaimFrontier {
   TW_KERNEL(256)

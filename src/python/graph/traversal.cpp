@@ -19,19 +19,23 @@ Array<u32> nodes_of(TorchQueue& queue, Self self, nb::handle ids) {
 }
 
 /// The nodes after the sources, the edge that found each, and the sizes of their levels.
-Tuple<TensorResult, TensorResult, Sizes> search_levels(Self self, TensorArg sources,
-                                                       bool topological) {
+Tuple<TensorResult, TensorResult, Sizes> search_breadth_first(Self self, TensorArg sources) {
   TorchQueue queue(*self.device);
   const Scalar type = scalar_of(sources.attr("dtype"));
   Array<u32> first = nodes_of(queue, self, sources);
-  if (!topological && first.size() > 1) {
+  if (first.size() > 1) {
     first = graph::renumber(queue, first, self.relation.num_nodes(End::src)).distinct;
   }
-  auto [nodes, edges, sizes] =
-      (topological ? graph::topological : graph::breadth_first)(queue, self.relation, first);
+  auto [nodes, edges, sizes] = graph::breadth_first(queue, self.relation, first);
   if (!sizes.empty()) sizes.erase(sizes.begin());
   return nb::make_tuple(ids_tensor(queue, nodes.subspan(first.size(), edges.size()), type),
                         ids_tensor(queue, edges, type), sizes);
+}
+
+Tuple<TensorResult, Sizes> topological_order(Self self, DtypeArg dtype) {
+  TorchQueue queue(*self.device);
+  const graph::Levels found = graph::topological(queue, self.relation);
+  return nb::make_tuple(ids_tensor(queue, found.nodes, scalar_of(dtype)), found.sizes);
 }
 
 /// The edges, their labels, and the sizes of the steps.
@@ -77,7 +81,8 @@ void walk(const nb::typed<nb::list, TorchRelation>& relations, const nb::list& w
 
 void define(nb::module_& module) {
   using namespace nb::literals;
-  module.def("search_levels", &search_levels, "relation"_a, "sources"_a, "topological"_a);
+  module.def("search_breadth_first", &search_breadth_first, "relation"_a, "sources"_a);
+  module.def("topological_order", &topological_order, "relation"_a, "dtype"_a);
   module.def("search_depth_first", &search_depth_first, "relation"_a, "sources"_a, "back_edges"_a,
              "nontree_edges"_a);
   module.def("shortest_paths", &shortest_paths, "relation"_a, "roots"_a, "with_paths"_a);

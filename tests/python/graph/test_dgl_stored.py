@@ -97,6 +97,7 @@ def loaded(graph):
 
 def frame(rows, **features):
     columns = {k: Instance("dgl.frame.Column", {"storage": v}) for k, v in features.items()}
+    columns["lazy"] = dgl.LazyFeature("x")
     state = {"_columns": columns, "_num_rows": rows, "_initializers": {}}
     return Instance("dgl.frame.Frame", state | {"_default_initializer": None})
 

@@ -1,3 +1,4 @@
+import copy
 import gc
 
 import numpy as np
@@ -77,6 +78,26 @@ def test_a_feature_in_a_mapped_file(large, tmp_path):
     expected = epoch(DataLoader(large, *options, batch_size=4))
     large.ndata["x"] = torch.from_numpy(np.load(tmp_path / "x.npy", mmap_mode="r"))
     assert epoch(DataLoader(large, *options, batch_size=4, use_uva=True)) == expected
+
+
+@pytest.mark.hardware
+def test_features_that_overlap_move_or_change(large):
+    table = np.random.rand(300_000, 20).astype(np.float32)
+    for name, first in ("a", 0), ("b", 0), ("c", 100_000):
+        large.ndata[name] = torch.from_numpy(table[first : first + 150_000])
+    large.ndata["small"] = torch.zeros(150_000, dtype=torch.uint8)
+    loader = DataLoader(large, torch.arange(24), NeighborSampler([2]), "cuda", use_uva=True)
+    for _ in range(2):
+        for step, (inputs, _, (block,)) in enumerate(loader):
+            for name, whole in large.ndata.items():
+                assert torch.equal(block.srcdata[name].cpu(), whole[inputs.cpu()])
+            large.ndata["small"].add_(1)
+            if step % 11 == 10:
+                large.ndata["x"].share_memory_().add_(1)
+    before = torch.cuda.memory_allocated()
+    other = copy.deepcopy(loader._view), copy.deepcopy(loader._sampling)
+    assert other[1].graph is None
+    assert torch.cuda.memory_allocated() == before
 
 
 @pytest.mark.hardware

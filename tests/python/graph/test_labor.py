@@ -66,3 +66,18 @@ def test_workers_draw_the_same_batches():
     assert batches == epochs(2)
     assert batches[0] != batches[3]
     assert "edge_weights" in batches[0][2]["_N", "_E", "_N"][1]
+
+
+def test_a_seed_may_repeat(device):
+    g = graph_of([(3, 1), (4, 2)], 5, device)
+    inputs, _, (block,) = LaborSampler([-1]).sample(g, [1, 2, 1])
+    assert (inputs.tolist(), pairs(block)) == ([1, 2, 1, 3, 4], [(3, 0), (4, 1), (3, 2)])
+
+
+def test_a_seed_of_the_sampler_restarts_its_draws_under_a_loader():
+    def batch(seed):
+        sampler.set_seed(seed)
+        return next(iter(DataLoader(graph_of(SHARED, 405), [0], sampler)))[0].tolist()
+
+    sampler = LaborSampler([20])
+    assert batch(5) == batch(5) != batch(6)

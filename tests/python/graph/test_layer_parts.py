@@ -114,3 +114,15 @@ def test_one_pseudo_coordinate_stands_for_all(device):
     g, layer = small(device).add_self_loop(), gnn.GMMConv(1, 2, 3, 2).to(device)
     x, pseudo = g.ndata["x"].view(-1, 1), g.edata["w"].view(-1, 1) / 100
     assert_close(layer(g, x, pseudo), layer(g, x, pseudo.expand(-1, 3)))
+
+
+@pytest.mark.parametrize("part", ["M", "U"])
+def test_pna_calls_a_part_that_was_wrapped(device, part):
+    options = ["mean", "max", "std"], ["identity", "amplification", "attenuation"], 1.5
+    layer = dgl.nn.PNAConv(4, 4, *options, edge_feat_size=2).to(device)
+    g = dgl.rand_graph(9, 60).to(device)
+    inputs = g, torch.randn(9, 4, device=device), torch.randn(60, 2, device=device)
+    expected, calls, tower = layer(*inputs), [], layer.towers[0]
+    getattr(tower, part).register_forward_hook(lambda *_: calls.append(part))
+    torch.testing.assert_close(layer(*inputs), expected, rtol=1e-4, atol=1e-4)
+    assert calls == [part]

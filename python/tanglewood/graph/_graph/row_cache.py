@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._sparse.tracing import is_tracing
+from tanglewood._sparse.transfer import moved
 from tanglewood.graph._graph.ids import MAX_IDS, arange_like, ascending_order, where_true
 from tanglewood.graph.frame import _Column
 
@@ -40,6 +41,8 @@ class RowCache:
 
     def gather(self, ids: Tensor) -> Tensor:
         """The rows with these valid ids."""
+        if self.host.data_ptr() != self.view.data_ptr():  # as after `share_memory_`
+            return moved(self.host.index_select(0, moved(ids, self.host.device)), ids.device)
         if not len(self._uses):
             self._slots, self._uses = (self._words.new_zeros(len(self.view)) for _ in range(2))
         if self._version != (version := self.host._version + self.view._version):

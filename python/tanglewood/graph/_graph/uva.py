@@ -24,20 +24,21 @@ _BYTES_TO_SORT_AN_EDGE = 40
 
 # Loaders of one graph share what it has on a GPU. An entry holds the object whose id is its key.
 _caches: WeakValueDictionary[tuple[int, torch.device], RowCache] = WeakValueDictionary()
-_edges: WeakValueDictionary[tuple[int, torch.device, str], _Edges] = WeakValueDictionary()
+_edges: WeakValueDictionary[tuple[int, torch.device, str | None], _Edges] = WeakValueDictionary()
 
 
 class _Edges:
     """Copied if there is ample room, and otherwise indexed on the host and read from there."""
 
-    def __init__(self, structure: Structure, device: torch.device, end: str) -> None:
+    def __init__(self, structure: Structure, device: torch.device, end: str | None) -> None:
         self.on_host = structure
         count = sum(relation.num_edges for relation in structure.relations)
         if reads_host_memory(device) and 2 * _BYTES_TO_SORT_AN_EDGE * count > spare_bytes(device):
             for relation in structure.relations:
-                relation.build_adjacency(end)
+                for each in [end] if end else ["src", "dst"]:
+                    relation.build_adjacency(each)
             place = partial(_placed, device)
-            relations = [_core.graph.placed(each, device, place) for each in structure.relations]
+            relations = [_core.graph.placed(one, device, place) for one in structure.relations]
         else:
             relations = [_core.graph.moved(each, device) for each in structure.relations]
         prototype = id_prototype(structure.id_prototype.dtype, device)
@@ -51,14 +52,22 @@ def _placed(device: torch.device, array: Any, is_offsets: bool) -> Tensor:
 
 
 class GraphView:
-    """Keeps a graph's memory locked, and its caches filled, from one epoch to the next."""
+    """Keeps a graph's memory locked from one use to the next.
 
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
+    Only with epochs are rows cached: the start of one is when writes that torch missed are found.
+    """
+
+    def __init__(self, device: torch.device, has_epochs: bool) -> None:
+        self._device, self._has_epochs = device, has_epochs
         self._held: list[Any] = []
 
-    def of(self, g: DGLGraph, end: str, cache_rows: Mapping[str, Any] | None = None) -> DGLGraph:
-        """`g` as it is now, for sampling the edges at `end`. `cache_rows` is a `gpu_cache`."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GraphView, (self._device, self._has_epochs)
+
+    def of(
+        self, g: DGLGraph, end: str | None, cache_rows: Mapping[str, Any] | None = None
+    ) -> DGLGraph:
+        """`g` as it is now, for sampling at `end` or at both. `cache_rows` is a `gpu_cache`."""
         key = id(g._graph), self._device, end
         edges = _edges.get(key) or _edges.setdefault(key, _Edges(g._graph, self._device, end))
         nodes, links = cache_sizes(g, cache_rows)
@@ -77,17 +86,15 @@ class GraphView:
 
     def _column(self, feature: Tensor, cache_rows: int | None) -> _Column | None:
         """None for a feature whose rows the host must gather."""
-        if feature.requires_grad or feature.layout != torch.strided:
+        if feature.requires_grad or feature.layout != torch.strided or feature.nbytes < _SMALL:
             return None
-        if feature.nbytes < _SMALL:
-            return _Column(moved(feature, self._device))
+        if not (self._has_epochs and RowCache.serves(feature)):
+            return None if (view := mapped(feature, self._device)) is None else _Column(view)
         key = id(feature), self._device
         cache = _caches.get(key)
         if cache is None or cache.view.data_ptr() != feature.data_ptr():
             if (view := mapped(feature, self._device)) is None:
                 return None
-            if not RowCache.serves(feature):
-                return _Column(view)
             cache = _caches[key] = RowCache(feature, view, partial(_room, self._device))
         if cache_rows is not None:
             cache.capacity = cache_rows
@@ -130,6 +137,6 @@ def beside(g: DGLGraph, ids: Any, end: str) -> DGLGraph:
         return g
     # The view is cached on the structure, so it must not refer back to that.
     view, unpinned = g._graph.cached(
-        ("view", first.device, end), lambda: (GraphView(first.device), g._graph.replace())
+        ("view", first.device, end), lambda: (GraphView(first.device, False), g._graph.replace())
     )
     return view.of(make_graph(unpinned, g._node_frames, g._edge_frames), end)

@@ -134,7 +134,7 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         super().__init__(seeds, batch_size=None, **kwargs)  # type: ignore[arg-type]
 
         self._place = place
-        self._view, self._gpu_cache = GraphView(place), gpu_cache
+        self._view, self._gpu_cache = GraphView(place, True), gpu_cache
         self._sampling = _Sampling(graph, graph_sampler)
         self._tasks = _Tasks()
         self._features: dict[Hashable, Tensor] = {}
@@ -160,7 +160,7 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         # A batch's random numbers follow from its place in the epoch, not from who samples it.
         keys = np.random.default_rng([random._draw(), self._schedule.rank if self._schedule else 0])
         tasks = (
-            (seeds, int(keys.integers(2**63)), _next_number(self.graph_sampler))
+            (seeds, int(keys.integers(2**63)), _next_number(_inner(self.graph_sampler)))
             for seeds in self.dataset  # type: ignore[attr-defined]
         )
         sampled = self._in_workers(tasks) if self.num_workers else map(self._sampling.run, tasks)
@@ -175,12 +175,13 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
             return graph.materialize_data()  # or each batch would fetch its rows from the host
         return self._view.of(graph, self._sampled_end(), self._gpu_cache)
 
-    def _sampled_end(self) -> str:
-        return "src" if getattr(self.graph_sampler, "edge_dir", "in") == "out" else "dst"
+    def _sampled_end(self) -> str | None:
+        """None if the sampler may need the edges at either end, as one of subgraphs does."""
+        return {"in": "dst", "out": "src"}.get(getattr(_inner(self.graph_sampler), "edge_dir", ""))
 
     def _in_workers(self, tasks: Iterator[Task]) -> Iterator[Sampled]:
         for relation in self.graph._graph.relations:
-            relation.build_adjacency(self._sampled_end())  # once, and not in every worker
+            relation.build_adjacency(self._sampled_end() or "dst")  # once, and not in every worker
         self._features = _features_of(self.graph)
         if self.persistent_workers:
             self._restart_stale_workers()
@@ -194,6 +195,7 @@ class DataLoader(torch.utils.data.DataLoader[Any]):
         tensors = self._features.values()
         objects = [self.graph._graph, self.graph_sampler, *tensors]
         facts = [list(self._features), [_writes(tensor) for tensor in tensors]]
+        facts.append([getattr(_inner(self.graph_sampler), "_key", None)])  # LABOR's seed
         seen, known = self._workers_saw
         if facts != known or not all(map(operator.is_, objects, seen)):
             self._pool._iterator = None
@@ -261,6 +263,11 @@ class _Sampling(torch.utils.data.Dataset[PackedBatch]):
         self.graph = graph
         self.sampler = sampler
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Each epoch sets the graph, and a copy of a GPU's view of one would be whole on the GPU.
+        on_host = self.graph is not None and self.graph.device.type == "cpu"
+        return {**vars(self), "graph": self.graph if on_host else None}
+
     def run(self, task: Task) -> Sampled:
         seeds, key, number = task
         request = Request(self.graph, [], number)
@@ -293,6 +300,11 @@ class _Tasks:
 
     def __iter__(self) -> Iterator[Any]:
         return self.epoch
+
+
+def _inner(sampler: Any) -> Any:
+    """The sampler of nodes, which one of edges wraps."""
+    return getattr(sampler, "sampler", sampler)
 
 
 def _next_number(sampler: Any) -> int:

@@ -10,15 +10,13 @@ import torch
 
 from tanglewood.graph import random
 from tanglewood.graph._graph.ids import Device
-from tanglewood.graph._graph.induced import subframes, with_edges
 from tanglewood.graph._graph.prefetch import current_request
 from tanglewood.graph._graph.uva import beside
-from tanglewood.graph.base import EID, NID
+from tanglewood.graph.base import NID
 from tanglewood.graph.dataloading.base import Blocks, BlockSampler, FeatureNames
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.sampling.labor import _draw_labors
-from tanglewood.graph.sampling.neighbor import _end, _seeds
-from tanglewood.graph.transforms._compact import to_block
+from tanglewood.graph.sampling.neighbor import _block_of, _end, _seeds
 
 
 class LaborSampler(BlockSampler):
@@ -82,7 +80,7 @@ class LaborSampler(BlockSampler):
         if random_seed is None:
             self._batches += 1
         else:
-            self._key, self._batches = int(random_seed), 0
+            self._key, self._batches, self._batches_loaded = int(random_seed), 0, 0
 
     def sample_blocks(self, g: DGLGraph, seed_nodes: Any, exclude_eids: Any = None) -> Blocks:
         """Draw a block for each layer, from the output back to the input.
@@ -107,10 +105,10 @@ class LaborSampler(BlockSampler):
             own = 0 if self.layer_dependency else layer
             keys = [Random(f"{key} {period + i} {own}").getrandbits(63) for i in (0, 1)]
             options = self.edge_dir, self.prob, self.importance_sampling, keys
-            edges, weights = _draw_labors(
+            relations, edges, weights = _draw_labors(
                 g, nodes, fanout, *options, within / max(self._period, 1), exclude_eids
             )
-            block, nodes = _block_of_edges(g, nodes, edges)
+            block, nodes = _block_of(g, nodes, relations, edges, self.edge_dir)
             for frame, values in zip(block._edge_frames, weights):
                 if self.prob is not None or self.importance_sampling:
                     ones = torch.ones(frame.num_rows, device=g.device)
@@ -119,12 +117,3 @@ class LaborSampler(BlockSampler):
         if request is None:
             self.set_seed()
         return (blocks[-1].srcdata[NID] if blocks else seed_nodes), seed_nodes, blocks[::-1]
-
-
-def _block_of_edges(
-    g: DGLGraph, seeds: Sequence[torch.Tensor], edges: Sequence[torch.Tensor]
-) -> tuple[DGLGraph, list[torch.Tensor]]:
-    block = to_block(with_edges(g, edges, store_ids=False), dict(zip(g.ntypes, seeds)))
-    kept = [ids[: relation.num_edges] for ids, relation in zip(edges, block._graph.relations)]
-    block._edge_frames = subframes(g._edge_frames, kept, EID)
-    return block, [frame[NID].clone() for frame in block._node_frames[: len(seeds)]]

@@ -78,7 +78,7 @@ def sample_labors(
     g = beside(g, nodes, _end(edge_dir))
     seeds = _seeds(g, nodes)
     options = edge_dir, prob, importance_sampling, random_seed, seed2_contribution, exclude_edges
-    edges, importances = _draw_labors(g, seeds, fanout, *options)
+    _, edges, importances = _draw_labors(g, seeds, fanout, *options)
     frontier = _frontier(g, edges, copy_ndata, copy_edata).to(output_device)
     return frontier, [moved(own, frontier.device) for own in importances]
 
@@ -93,12 +93,13 @@ def _draw_labors(
     random_seed: Any,
     second_share: float,
     excluded: Any,
-) -> tuple[list[Tensor], list[Tensor]]:
+) -> tuple[list[Relation], list[Tensor], list[Tensor]]:
+    """For each relation: its edges to the seeds' positions, their ids and their importances."""
     end, structure, keys = _end(edge_dir), g._graph, _keys(random_seed)
     barred = None if excluded is None else _known_edges(g, excluded)
     counts = _for_each_relation(g, fanout, "fanout")
     all_weights = edge_weights(g, prob, range(len(counts)))
-    edges, importances = [], []
+    drawn, edges, importances = [], [], []
     for i, (relation, limit, weights) in enumerate(zip(structure.relations, counts, all_weights)):
         if limit < -1:
             raise DGLError(f"fanout must be -1 or more, not {limit}")
@@ -117,9 +118,10 @@ def _draw_labors(
             near, ids = _core.graph.select_edges(near, kept), ids[kept]
             weights = None if weights is None else weights[kept]
         picks, importance = _pick(near, limit, weights, int(rounds), keys, second_share)
+        drawn.append(_core.graph.select_edges(near, picks))
         edges.append(ids[picks])
         importances.append(importance)
-    return edges, importances
+    return drawn, edges, importances
 
 
 def _keys(random_seed: Any) -> list[int]:
@@ -146,7 +148,7 @@ def _pick(
     if weights is None and not rounds:
         return where_true(draws < (wanted * _LEVELS / degrees)[rows], rows), degrees[:0]
     given = torch.ones_like(draws, dtype=torch.float32) if weights is None else weights
-    chances = _chances(near, given, wanted, rounds)
+    chances = torch.ones_like(given) if limit == -1 else _chances(near, given, wanted, rounds)
     picks = where_true(draws < chances * _LEVELS, rows)
     importances, drawn = (given / chances)[picks], _core.graph.select_edges(near, picks)
     return picks, importances / _at_seeds(drawn, "mean", importances)[rows[picks]]
@@ -155,19 +157,28 @@ def _pick(
 def _chances(near: Relation, weights: Tensor, wanted: Tensor, rounds: int) -> Tensor:
     """min(1, c π) for each edge: π is a neighbour's, and c gives a seed the variance it wants."""
     rows, degrees = near.ids("dst", torch.int32), near.degrees("dst", torch.int32).float()
+    weights = weights.clamp(min=1e-18)  # whose square float32 still holds
     squares, totals = weights * weights, _at_seeds(near, "sum", weights)
     # What Σ weight² / chance is where the variance is that of `wanted` uniform draws.
     target = totals * totals * (1 / wanted - 1 / degrees) + _at_seeds(near, "sum", squares)
 
-    def scaled(chances: Tensor) -> Tensor:
-        for _ in range(_MAX_REFINEMENTS):
-            ratios = _at_seeds(near, "sum", squares / chances.clamp(max=1)) / target
-            chances = chances * ratios[rows]
-            if not read(((ratios - 1).abs() > _TOLERANCE).any()):
-                break
-        return torch.where((wanted == degrees)[rows], chances.clamp(min=1), chances)
+    takes_all = wanted == degrees
 
-    chances = scaled(weights * (wanted / totals)[rows])
+    def scaled(chances: Tensor) -> Tensor:
+        """Solves for c as if no more edges reached 1, until none does. So c rises from below."""
+        ratios = _at_seeds(near, "sum", squares / chances) / target
+        for _ in range(_MAX_REFINEMENTS):
+            chances = chances * ratios[rows]
+            is_sure = chances >= 1
+            sure = _at_seeds(near, "sum", squares.masked_fill(~is_sure, 0))
+            rest = _at_seeds(near, "sum", (squares / chances).masked_fill(is_sure, 0))
+            is_settled = takes_all | (rest == 0) | (target <= sure)
+            ratios = (rest / (target - sure)).masked_fill(is_settled, 1)
+            if not read((ratios > 1 + _TOLERANCE).any()):
+                break
+        return torch.where(takes_all[rows], chances.clamp(min=1), chances)
+
+    chances = scaled(weights)
     if rounds and near.num_edges:
         (compact,), _ = _core.graph.compact_sources([near], rows[:0], near.num_src)
         neighbors, before = compact.ids("src", torch.int32), float("inf")

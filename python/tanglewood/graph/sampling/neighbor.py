@@ -90,10 +90,25 @@ def _sample_block(
     """
     barred = None if excluded is None else _known_edges(g, excluded)
     relations, edges = zip(*_draw(g, seeds, fanout, edge_dir, prob, replace, barred))
+    return _block_of(g, seeds, relations, edges, edge_dir)
+
+
+def _block_of(
+    g: DGLGraph,
+    seeds: Sequence[Tensor],
+    relations: Sequence[Relation],
+    edges: Sequence[Tensor],
+    edge_dir: str,
+) -> tuple[DGLGraph, list[Tensor]]:
+    """The same for edges that are drawn already, as `edges_at` gives them."""
     if edge_dir == "in":
         compact, sources = _with_compact_sources(g._graph, relations, seeds)
         return _block(g, compact, sources, seeds, edges), sources
-    block = to_block(with_edges(g, edges, store_ids=False), dict(zip(g.ntypes, seeds)))
+    try:
+        block = to_block(with_edges(g, edges, store_ids=False), dict(zip(g.ntypes, seeds)))
+    except DGLError as error:
+        error.add_note("A block's edges end at its seeds. For out-edges, sample dgl.reverse(g).")
+        raise
     kept = [ids[: relation.num_edges] for ids, relation in zip(edges, block._graph.relations)]
     block._edge_frames = subframes(g._edge_frames, kept, EID)
     return block, [frame[NID].clone() for frame in block._node_frames[: len(seeds)]]

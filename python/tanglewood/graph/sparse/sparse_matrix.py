@@ -33,7 +33,7 @@ class SparseMatrix:
     `div`, `power` and `matmul`. Gradients flow to `val`.
 
     Args:
-        pattern: Where the entries lie, as those functions give it.
+        pattern: Where the entries lie. Its type is private, so do not call the class.
         val: Their values, with shape (nnz,) or (nnz, d).
 
     Example:

@@ -15,6 +15,7 @@ from tanglewood._sparse.ops.fused import FusedSpmm, Message, fused_spmm
 from tanglewood._sparse.ops.operands import in_type, upcast
 from tanglewood._sparse.ops.spmm import spmm
 from tanglewood._sparse.relation import Relation
+from tanglewood.graph.nn.pytorch import _common as common
 
 AGGREGATORS = "mean", "max", "min", "sum", "std", "var", "moment3", "moment4", "moment5"
 SCALERS = "identity", "amplification", "attenuation"
@@ -40,18 +41,27 @@ class LinearMessages:
     """
 
     def __init__(
-        self, relation: Relation, linear: nn.Linear, h: Tensor, edge_feat: Tensor | None
+        self, relation: Relation, src: Tensor, dst: Tensor, edge: Tensor | None = None
     ) -> None:
-        width = h.shape[-1]
-        self.relation = relation
-        self.src = upcast(nn.functional.linear(h, linear.weight[:, :width]))
-        self.edge = None
-        if edge_feat is not None:
-            self.edge = upcast(nn.functional.linear(edge_feat, linear.weight[:, 2 * width :]))
+        self.relation, self.src = relation, upcast(src)
+        self.edge = None if edge is None else upcast(edge)
         self.degrees = degrees(relation, "dst", torch.int32).to(self.src.dtype).unsqueeze(1)
-        dst = nn.functional.linear(h, linear.weight[:, width : 2 * width], linear.bias)
         self.dst = upcast(dst) * self.degrees.clamp(max=1)
         self._mean: Tensor | None = None
+
+    @staticmethod
+    def of_map(relation: Relation, fc: nn.Linear, h: Tensor, edge: Tensor | None) -> LinearMessages:
+        width, linear = h.shape[-1], nn.functional.linear
+        src = linear(h, fc.weight[:, :width])
+        dst = linear(h, fc.weight[:, width : 2 * width], fc.bias)
+        own = None if edge is None else linear(edge, fc.weight[:, 2 * width :])
+        return LinearMessages(relation, src, dst, own)
+
+    @staticmethod
+    def of_edges(relation: Relation, messages: Tensor) -> LinearMessages:
+        """Any messages, as the edges' term alone."""
+        zeros = messages.new_zeros((relation.num_dst, *messages.shape[1:]))
+        return LinearMessages(relation, zeros, zeros, messages)
 
     def aggregate(self, name: str) -> Tensor:
         """One of `AGGREGATORS`, with shape (nodes, width)."""
@@ -93,12 +103,20 @@ def scaled_update(
     A scaler is one number for a node, so it is applied after the map, to narrower rows.
     """
     width, joined = h.shape[-1], in_type(torch.cat(list(aggregates), 1), h.dtype)
+    logs = (in_degrees.clamp(min=1) + 1).log() / delta
+
+    def scaled(name: str, x: Tensor) -> Tensor:
+        if name == "identity":
+            return x
+        return x * in_type(logs if name == "amplification" else 1 / logs, x.dtype)
+
+    out: Tensor
+    if not common.is_plain(linear, nn.Linear):
+        out = linear(torch.cat([h, *(scaled(name, joined) for name in scalers)], 1))
+        return out
     weights = linear.weight[:, width:].unflatten(1, (len(scalers), joined.shape[1]))
     parts = nn.functional.linear(joined, weights.transpose(0, 1).flatten(0, 1))
     out = nn.functional.linear(h, linear.weight[:, :width], linear.bias)
-    logs = in_type((in_degrees.clamp(min=1) + 1).log() / delta, out.dtype)
     for name, part in zip(scalers, parts.unflatten(1, (len(scalers), out.shape[1])).unbind(1)):
-        if name != "identity":
-            part = part * logs if name == "amplification" else part / logs
-        out = out + part
+        out = out + scaled(name, part)
     return out

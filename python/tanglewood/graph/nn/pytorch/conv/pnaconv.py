@@ -12,6 +12,7 @@ from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 from tanglewood.graph.nn.pytorch import _common as common
 from tanglewood.graph.nn.pytorch.conv import _aggregators
+from tanglewood.graph.udf import EdgeBatch
 
 __all__ = ["PNAConv", "PNAConvTower"]
 
@@ -71,7 +72,7 @@ class PNAConvTower(nn.Module):
         if self.edge_feat_size and edge_feat is None:
             raise GraphAssertionError("a layer with an edge_feat_size needs edge_feat")
         edges = common.dense(self, edge_feat) if self.edge_feat_size else None
-        messages = _aggregators.LinearMessages(graph._relation(), self.M, h, edges)
+        messages = self._messages(graph, h, edges)
         aggregates = [self._aggregate(graph, messages, name, h) for name in self.aggregators]
         h = _aggregators.scaled_update(
             self.U, h, aggregates, self.scalers, messages.degrees, float(self.delta)
@@ -81,11 +82,37 @@ class PNAConvTower(nn.Module):
         out: Tensor = self.dropout(self.batchnorm(h * sizes.unsqueeze(1)))
         return out
 
+    def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
+        """Return the messages as "msg", of shape (edges, in_size). A subclass may override this.
+
+        Args:
+            edges: The edges, with "h" of both their ends, and their own "a" if they have features.
+        """
+        own = [edges.data["a"]] if self.edge_feat_size else []
+        return {"msg": self.M(torch.cat([edges.src["h"], edges.dst["h"], *own], 1))}
+
+    def _messages(
+        self, graph: DGLGraph, h: Tensor, edge: Tensor | None
+    ) -> _aggregators.LinearMessages:
+        if hasattr(self, "reduce_func"):
+            raise DGLError("a tower's own reduce_func is not provided by tanglewood")
+        if common.is_plain(self.M, nn.Linear) and not common.has_own_message(self, _MESSAGE):
+            return _aggregators.LinearMessages.of_map(graph._relation(), self.M, h, edge)
+        graph = graph.local_var()
+        graph.ndata["h"] = h
+        if edge is not None:
+            graph.edata["a"] = edge
+        graph.apply_edges(self.message)
+        return _aggregators.LinearMessages.of_edges(graph._relation(), graph.edata["msg"])
+
     def _aggregate(
         self, graph: DGLGraph, messages: _aggregators.LinearMessages, name: str, h: Tensor
     ) -> Tensor:
         common.check_choice("an aggregator", name, _aggregators.AGGREGATORS)
         return messages.aggregate(name)
+
+
+_MESSAGE = PNAConvTower.message
 
 
 class PNAConv(nn.Module):
