@@ -49,6 +49,7 @@ from tanglewood.graph.propagate import *  # noqa: F403
 from tanglewood.graph.random import seed as seed
 from tanglewood.graph.readout import *  # noqa: F403
 from tanglewood.graph.subgraph import *  # noqa: F403
+from tanglewood.graph.transforms import functional as functional
 from tanglewood.graph.transforms.functional import *  # noqa: F403
 from tanglewood.graph.transforms.module import *  # noqa: F403
 from tanglewood.graph.traversal import *  # noqa: F403

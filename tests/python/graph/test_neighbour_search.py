@@ -253,3 +253,10 @@ def test_dgl_samples_within_each_set(device):
     found = dgl.geometry.farthest_point_sampler(x.to(device), 6, 0)
     assert found.tolist() == [plain_samples(own, [50], [6]) for own in x]
     assert len(set(dgl.geometry.farthest_point_sampler(x.to(device), 1).flatten().tolist())) > 1
+
+
+def test_queries_find_the_points_of_their_own_set(device):
+    x, y = (torch.tensor(v, device=device).view(-1, 1) for v in ([0.0, 4, 9, 1, 8], [8.0, 3, 3]))
+    assert dgl.knn(1, x, [3, 2], y, [2, 1]).tolist() == [[0, 1, 2], [2, 1, 3]]
+    with pytest.warns(dgl.DGLWarning, match="only 2"):
+        assert dgl.knn(3, x, [3, 2]).shape == (2, 10)

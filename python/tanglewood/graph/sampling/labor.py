@@ -172,7 +172,7 @@ def _chances(near: Relation, weights: Tensor, wanted: Tensor, rounds: int) -> Te
             is_sure = chances >= 1
             sure = _at_seeds(near, "sum", squares.masked_fill(~is_sure, 0))
             rest = _at_seeds(near, "sum", (squares / chances).masked_fill(is_sure, 0))
-            is_settled = takes_all | (rest == 0) | (target <= sure)
+            is_settled = takes_all | (rest == 0) | (sure >= target)
             ratios = (rest / (target - sure)).masked_fill(is_settled, 1)
             if not read((ratios > 1 + _TOLERANCE).any()):
                 break

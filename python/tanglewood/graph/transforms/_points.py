@@ -74,20 +74,8 @@ def segmented_knn_graph(
     Returns:
         A batch on the device of `x`, with a member for each set.
     """
-    if algorithm not in _ALGORITHMS or dist not in ("euclidean", "cosine"):
-        raise DGLError(f"there is no algorithm {algorithm!r} for the distance {dist!r}")
-    if k <= 0 or x.dim() != 2:
-        raise DGLError(f"cannot find {k} neighbours among points of shape {tuple(x.shape)}")
-    sizes = [operator.index(size) for size in (read(segs) if isinstance(segs, Tensor) else segs)]
-    if min(sizes, default=0) <= 0 or sum(sizes) != len(x):
-        raise DGLError(f"segs must be positive and add up to {len(x)} points, not {sizes}")
-    points, members = coordinates(x), Members.of_sizes(sizes)
-    if dist == "cosine":
-        points = kernels.unit_vectors(points, 0)
-    k, most = operator.index(k), min(sizes) - bool(exclude_self)
-    if k > most:
-        warnings.warn(f"k is {k}, but a set has only {most} neighbours", DGLWarning, stacklevel=2)
-        k = most
+    points, members, sizes = _sets(x, segs, algorithm, dist)
+    k = _cut(k, min(sizes) - bool(exclude_self))
     # A point is its own first neighbour, however many others lie on top of it.
     others = k if exclude_self else k - 1
     dst, src = kernels.find_neighbors(points, members, points, members, others, skips_same_id=True)
@@ -97,6 +85,56 @@ def segmented_knn_graph(
     g = graph((src, dst), num_nodes=len(x))
     g._node_splits, g._edge_splits = [BatchSizes(sizes)], [BatchSizes([n * k for n in sizes])]
     return g
+
+
+def knn(
+    k: int,
+    x: Tensor,
+    x_segs: Sequence[int],
+    y: Tensor | None = None,
+    y_segs: Sequence[int] | None = None,
+    algorithm: str = "bruteforce",
+    dist: str = "euclidean",
+) -> Tensor:
+    """Find, for each query, the nearest points of the set that has the same position.
+
+    Args:
+        k: The number of neighbours, which is cut to as many as the smallest set has.
+        x: The points, set after set, with shape (points, dimensions).
+        x_segs: The size of each set.
+        y: The queries, with shape (queries, dimensions); by default the points.
+        y_segs: The number of queries for each set.
+        algorithm: Any of DGL's names. The search is exact whichever it is.
+        dist: "euclidean" or "cosine".
+
+    Returns:
+        The int64 ids of the queries above those of their neighbours, with shape (2, queries * k).
+    """
+    points, members, sizes = _sets(x, x_segs, algorithm, dist)
+    if y is not None and (y_segs is None or len(y_segs) != len(sizes)):
+        raise DGLError(f"y_segs needs a size for each of the {len(sizes)} sets")
+    queries = (points, members) if y is None else _sets(y, y_segs, algorithm, dist)[:2]
+    return kernels.find_neighbors(points, members, *queries, _cut(k, min(sizes)))
+
+
+def _sets(x: Tensor, segs: Any, algorithm: str, dist: str) -> tuple[Tensor, Members, list[int]]:
+    if algorithm not in _ALGORITHMS or dist not in ("euclidean", "cosine"):
+        raise DGLError(f"there is no algorithm {algorithm!r} for the distance {dist!r}")
+    if x.dim() != 2:
+        raise DGLError(f"cannot find neighbours among points of shape {tuple(x.shape)}")
+    sizes = [operator.index(size) for size in (read(segs) if isinstance(segs, Tensor) else segs)]
+    if min(sizes, default=0) <= 0 or sum(sizes) != len(x):
+        raise DGLError(f"segs must be positive and add up to {len(x)} points, not {sizes}")
+    points = kernels.unit_vectors(coordinates(x), 0) if dist == "cosine" else coordinates(x)
+    return points, Members.of_sizes(sizes), sizes
+
+
+def _cut(k: int, most: int) -> int:
+    if k <= 0:
+        raise DGLError(f"cannot find {k} neighbours")
+    if k > most:
+        warnings.warn(f"k is {k}, but a set has only {most} neighbours", DGLWarning, stacklevel=3)
+    return min(operator.index(k), most)
 
 
 def radius_graph(

@@ -34,7 +34,7 @@ from tanglewood.graph.transforms._features import (
 )
 from tanglewood.graph.transforms._ordering import reorder_graph, sort_csc_by_tag, sort_csr_by_tag
 from tanglewood.graph.transforms._paths import double_radius_node_labeling, shortest_dist
-from tanglewood.graph.transforms._points import knn_graph, radius_graph, segmented_knn_graph
+from tanglewood.graph.transforms._points import knn, knn_graph, radius_graph, segmented_knn_graph
 from tanglewood.graph.transforms._products import (
     adj_product_graph,
     adj_sum_graph,
@@ -56,6 +56,7 @@ __all__ = [
     "double_radius_node_labeling",
     "khop_adj",
     "khop_graph",
+    "knn",
     "knn_graph",
     "lap_pe",
     "laplacian_lambda_max",
