@@ -230,7 +230,8 @@ def test_dgl_joins_each_segment_and_puts_a_point_first(device):
     x = torch.tensor([[0.0], [0], [0], [5], [9], [6]], device=device)
     g = dgl.nn.SegmentedKNNGraph(2)(x, torch.tensor([3, 3]))
     assert g.edges()[0].tolist() == [0, 1, 1, 0, 2, 0, 3, 5, 4, 5, 5, 3]
-    g = dgl.segmented_knn_graph(x, 9, [4, 2], exclude_self=True)
+    with pytest.warns(dgl.DGLWarning, match="k is 9"):
+        g = dgl.segmented_knn_graph(x, 9, [4, 2], exclude_self=True)
     assert (g.edges()[0].tolist(), g.batch_num_edges().tolist()) == ([1, 0, 0, 0, 5, 4], [4, 2])
     assert dgl.knn_graph(x, 1).edges()[0].tolist() == list(range(6))
     directions = torch.tensor([[1.0, 0], [0, 1], [9, 1]], device=device)

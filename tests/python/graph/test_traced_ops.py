@@ -73,6 +73,7 @@ def sample_operands(device):
         "fused_min_max": (*edges, gate, [2, 4], x.dtype, "max", x, g, rows(11, 2, 1)),
         "fused_sddmm": (*edges, gate, [2, 4], x.dtype, 1, x, g, rows(11, 1, 4)),
         "fused_spmm": (*edges, gate, [2, 4], x.dtype, "mean", x, g, rows(11, 2, 1)),
+        "masked_product": (src, src, 5, 5, *edges, dst, src, 4, 5, rows(11), rows(11), None),
         "pyg_ends": (torch.stack([src, dst]), 0, 5, 4, False),
         "sddmm_dot": (*edges, x, g, [2, 1]),
         "sddmm_elementwise": (*edges, "mul", x, "u", rows(11, 1, 4), "e"),

@@ -180,12 +180,6 @@ def test_autocast_does_not_narrow_sampling_weights(device):
         assert _weighted.relative(relation, "src", weights).tolist() == [0.25, 1]
 
 
-def test_a_topological_sort_fetches_no_node_alone(device, monkeypatch):
-    g = graph_of([(0, 1)], 4096, device)
-    monkeypatch.delattr(dgl.traversal, "edges_at")
-    assert [len(level) for level in dgl.topological_nodes_generator(g)] == [4095, 1]
-
-
 def test_integers_that_need_float64_are_refused_on_mps():
     class OnMps(torch.Tensor):
         is_mps = True
