@@ -84,6 +84,9 @@ class QueryMixin(GraphBase):
             etype: The edge type, as a name or a (source type, name, destination type) triple. It
                 may be left out if there is only one.
         """
+        if self._asked_from_gpu(eid):
+            src, dst = self.find_edges(moved(eid, self.device), etype)
+            return moved(src, eid.device), moved(dst, eid.device)
         chosen = _core.graph.select_edges(self._relation(etype), self._ids(eid, "eid"))
         return ends_of(chosen, self._graph.id_prototype)
 
@@ -207,8 +210,14 @@ class QueryMixin(GraphBase):
     def _degrees(self, end: str, nodes: Ids, etype: EdgeType) -> Any:
         if is_all(nodes):
             return degrees(self._relation(etype), end, self.idtype)
+        if self._asked_from_gpu(nodes):
+            return moved(self._degrees(end, moved(nodes, self.device), etype), nodes.device)
         found = _core.graph.degrees_at(self._relation(etype), end, self._ids(nodes, "nodes"))
         return read(found[0]) if is_scalar(nodes) else found
+
+    def _asked_from_gpu(self, ids: Ids) -> bool:
+        """A pinned graph is sampled with ids on a GPU, so it answers for those too."""
+        return self._graph.pinned and isinstance(ids, Tensor) and not ids.is_cpu
 
 
 def _in_form(form: str, src: Tensor, dst: Tensor, ids: Tensor) -> Any:
