@@ -107,7 +107,7 @@ def test_a_pinned_graph_is_sampled_where_its_seeds_are(large):
         frontier = dgl.sampling.sample_neighbors(g, seeds, 2)
         walks, _ = dgl.sampling.random_walk(g, seeds, length=4, prob="w")
         assert frontier.device == walks.device == seeds.device
-        return lists([frontier.edata["w"], walks])
+        return lists([frontier.edata["w"], walks, *g.find_edges(seeds), g.in_degrees(seeds)])
 
     seeds = torch.arange(9)
     assert draws(large, seeds) == draws(large.pin_memory_(), seeds.cuda())

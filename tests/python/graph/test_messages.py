@@ -165,13 +165,13 @@ def test_searches(device):
 
 
 @pytest.mark.everywhere
-def test_the_counters_show_that_a_search_reads_the_graph_back(device):
+def test_the_counters_show_that_a_depth_first_search_reads_the_graph_back(device):
     def bytes_read():
         return sum(counts["bytes_to_host"] for counts in tanglewood.counters().values())
 
     g = graph_of(random_edges(9, 1000), 9, device)
     before = bytes_read()
-    dgl.bfs_nodes_generator(g, 0)
+    dgl.dfs_edges_generator(g, 0)
     on_host = device == "cpu" and not os.environ.get("TANGLEWOOD_BACKEND")
     assert (bytes_read() - before >= 8000) != on_host
 
