@@ -30,7 +30,7 @@ PAGES = {
         "Graph convolutions": "nn.pytorch.conv"
         + "".join(f" nn.pytorch.conv.{name}conv" for name in ("atomic", "cf", "pna")),
         "Pooling and other layers": "nn nn.pytorch.utils",
-        "Optimisers": "optim",
+        "Optimisers": "optim optim.pytorch.sparse_optim",
         "Batching and readout": "batch readout",
         "Subgraphs": "subgraph",
         "Transforms": "transforms merge partition",
@@ -38,7 +38,7 @@ PAGES = {
         "Traversal": "traversal propagate",
         "Sampling": "sampling geometry random",
         "Data loaders": "dataloading dataloading.negative_sampler multiprocessing",
-        "Data sets and files": "data",
+        "Data sets and files": "data data.csv_dataset_base",
         "Feature storage": "view frame",
         "Constants and utilities": "base utils .",
         "Tensor backend": "backend",
