@@ -3,6 +3,7 @@
 import copy
 import gc
 import operator
+import os
 import pickle
 import weakref
 
@@ -263,6 +264,9 @@ def test_second_derivatives(device, float64, layer):
 
 
 @pytest.mark.everywhere
+@pytest.mark.skipif(
+    os.environ.get("TANGLEWOOD_BACKEND") == "sycl", reason="on the CPU's tensors each call waits"
+)
 @pytest.mark.parametrize("layer", [attention, two_hops])
 def test_a_repeated_step_waits_for_nothing(device, layer):
     def waits():
