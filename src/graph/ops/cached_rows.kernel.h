@@ -12,6 +12,7 @@ template <u32 Words>
 struct GatherCachedRows {
   TW_KERNEL(256)
   using Unit = Pack<u32, Words>;
+  static_assert(sizeof(Unit) == 4 * u64(Words), "a buffer's type must be instantiated");
   enum : u32 { line = 32 / Words };  // in units
   struct Params {
     u64 count;
