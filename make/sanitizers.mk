@@ -16,11 +16,12 @@ test-address: $(VENV)/test.group
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	  $(call sanitized_pytest,address,libasan.so) $(PARALLEL) $(LIBRARIES) -k 'not stays_flat' $(TESTS)
 
-# polars, which the tests of inputs import, crashes under this sanitizer. The last run checks no
+WITH_POLARS = $(shell grep -l '^import polars' tests/python/boost/*.py)
+# polars, which some tests import, crashes under this sanitizer. The last run checks no
 # lock order: at a fork, pyarrow's allocator takes more than the 64 locks that the check can follow.
 test-thread: export TSAN_OPTIONS := ignore_noninstrumented_modules=1
 test-thread: $(VENV)/test.group
 	$(call sanitized,thread,thread)
 	$(call sanitized_pytest,thread,libtsan.so) tests/python/runtime/test_threads.py $(TESTS)
 	TSAN_OPTIONS=$(TSAN_OPTIONS):detect_deadlocks=0 $(call sanitized_pytest,thread,libtsan.so) \
-	  $(LIBRARIES) $(EVERYWHERE) $(TESTS) --ignore tests/python/boost/test_inputs.py
+	  $(LIBRARIES) $(EVERYWHERE) $(TESTS) $(addprefix --ignore=,$(WITH_POLARS))
