@@ -110,10 +110,8 @@ def scaled_update(
             return x
         return x * in_type(logs if name == "amplification" else 1 / logs, x.dtype)
 
-    out: Tensor
     if not common.is_plain(linear, nn.Linear):
-        out = linear(torch.cat([h, *(scaled(name, joined) for name in scalers)], 1))
-        return out
+        return common.activate(linear, torch.cat([h, *(scaled(s, joined) for s in scalers)], 1))
     weights = linear.weight[:, width:].unflatten(1, (len(scalers), joined.shape[1]))
     parts = nn.functional.linear(joined, weights.transpose(0, 1).flatten(0, 1))
     out = nn.functional.linear(h, linear.weight[:, :width], linear.bias)
