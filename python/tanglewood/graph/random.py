@@ -100,8 +100,3 @@ def _integers(count: int, bound: int, prototype: Tensor) -> Tensor:
 def _permutation(count: int, prototype: Tensor) -> Tensor:
     """The numbers below `count` in random order, with the type and device of `prototype`."""
     return ascending_order(_integers(count, MAX_IDS, prototype))
-
-
-def _fractions(count: int, prototype: Tensor) -> Tensor:
-    """Uniform in [0, 1), on the device of `prototype`."""
-    return _integers(count, 1 << 24, prototype) / (1 << 24)

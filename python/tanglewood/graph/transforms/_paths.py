@@ -10,8 +10,8 @@ from torch import Tensor
 
 from tanglewood import _core
 from tanglewood._sparse.relation import Relation
+from tanglewood.graph._graph.arguments import square_relation
 from tanglewood.graph._graph.ids import arange_like
-from tanglewood.graph.base import DGLError
 from tanglewood.graph.heterograph import DGLGraph
 
 
@@ -34,9 +34,9 @@ def shortest_dist(g: DGLGraph, root: int | None = None, return_paths: bool = Fal
         >>> dgl.shortest_dist(dgl.graph(([0, 1, 3], [1, 2, 0])), root=0)
         tensor([ 0,  1,  2, -1])
     """
-    _check_homogeneous(g, "shortest_dist")
+    relation = square_relation(g, "shortest_dist")
     roots = arange_like(g.num_nodes(), g._graph.id_prototype) if root is None else _nodes(g, root)
-    distances, paths = _core.graph.shortest_paths(g._relation(), roots, bool(return_paths))
+    distances, paths = _core.graph.shortest_paths(relation, roots, bool(return_paths))
     if root is not None:
         distances, paths = distances[0], paths[0]
     return (distances, paths) if return_paths else distances
@@ -58,7 +58,7 @@ def double_radius_node_labeling(g: DGLGraph, src: int, dst: int) -> Tensor:
         The int64 labels, of shape (nodes,). The ends get 1, and a node that one of them does not
         reach gets 0.
     """
-    _check_homogeneous(g, "double_radius_node_labeling")
+    square_relation(g, "double_radius_node_labeling")
     ends, count = _nodes(g, src, dst), g.num_nodes()
     u, v = g._graph.ends(0)
     tails, heads = torch.cat([u, v]), torch.cat([v, u])
@@ -69,11 +69,6 @@ def double_radius_node_labeling(g: DGLGraph, src: int, dst: int) -> Tensor:
     labels = 1 + torch.where(a < b, a, b) + half * (a + b - half - 1)
     reached: Tensor = labels.masked_fill((a < 0) | (b < 0), 0)
     return reached.masked_fill((a == 0) | (b == 0), 1)
-
-
-def _check_homogeneous(g: DGLGraph, name: str) -> None:
-    if not g.is_homogeneous:
-        raise DGLError(f"{name} needs a graph with one type of node and of edge")
 
 
 def _nodes(g: DGLGraph, *ids: Any) -> Tensor:
