@@ -27,16 +27,20 @@ endef
 build-windows: build/windows/python.made
 	$(call windows_wheel,plain,CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG)
 
+# Wine 8 lacks the call behind os.getppid, which the workers of torch's loaders make.
 build/windows/tests.made: pyproject.toml build/windows/python.made
 	$(INSTALL) --python-version 3.12 --python-platform x86_64-pc-windows-msvc \
 	  --target $(WINDOWS_PYTHON)/Lib/site-packages --group test-windows
+	echo "import os; os.getppid = lambda: __import__('psutil').Process().ppid()" \
+	  >$(WINDOWS_PYTHON)/Lib/site-packages/wine.pth
 	wine reg add 'HKCU\Software\Wine' /v Version /d win10 /f
 	touch $@
 
 test-windows: export WINEPREFIX := $(WINDOWS)/wine
 test-windows: export WINEDEBUG := -all
 WINE_PYTHON := tests/packages/wine_python.sh
-ON_WINDOWS := tests/python/boost tests/python/graph tests/python/runtime tests/python/released
+ON_WINDOWS := tests/python/boost tests/python/graph tests/python/runtime tests/python/released \
+  tests/python/kernels/test_nvrtc.py
 
 # Wine 8 cannot load polars.
 test-windows: build-tests build/windows/tests.made

@@ -19,6 +19,14 @@ jobs:
         with:
           name: wheels-linux
           path: wheelhouse/*.whl
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install wheelhouse/*-abi3-*.whl && python -I tests/packages/print_models.py >models.txt
+      - uses: actions/upload-artifact@v6
+        with:
+          name: models-linux
+          path: models.txt
 
   macos:
     runs-on: macos-15
@@ -99,10 +107,17 @@ jobs:
           python=$(command -v python)
           PATH=$(cygpath "$MSYS2")/ucrt64/bin:$PATH "$python" -m pip wheel . --no-deps --wheel-dir dist
       - run: python -m pip install dist/*.whl && python -I tests/packages/check_installation.py
+      - uses: actions/download-artifact@v7
+        with:
+          name: models-linux
+      - name: Models have Linux's bits
+        run: python -I tests/packages/print_models.py | diff models.txt -
       - run: choco install graphviz && python -m pip install --upgrade pip
       - run: python -m pip install --group test-windows
       - name: Both libraries' tests
-        run: python -m pytest --numprocesses=auto tests/python/{boost,graph,runtime,released}
+        run: >-
+          python -m pytest --numprocesses=auto
+          tests/python/{boost,graph,runtime,released,kernels/test_nvrtc.py}
       - uses: actions/upload-artifact@v6
         with:
           name: wheels-windows

@@ -6,8 +6,12 @@ Every `import tanglewood` loads this, so what only Windows needs is imported whe
 import os
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from torch import Tensor, UntypedStorage
 
 WINDOWS = sys.platform == "win32"
 LIBRARY_SUFFIX = {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
@@ -33,6 +37,11 @@ def become_python(arguments: list[str]) -> NoReturn:
     sys.exit(ctypes.c_int32(subprocess.call(command)).value)
 
 
+def has_windows_drivers() -> bool:
+    """Whether GPUs are reached through Windows, as they also are from its subsystem for Linux."""
+    return WINDOWS or "microsoft" in os.uname().release.lower()
+
+
 def may(path: str | os.PathLike[str], mode: int) -> bool:
     """`os.access`, for the user as whom this process acts."""
     return os.access(path, mode, effective_ids=not WINDOWS)
@@ -53,7 +62,53 @@ def replace(draft: Path, target: Path) -> None:
     except PermissionError:
         if not WINDOWS:
             raise
-        import shutil
+        _overwrite(draft, target)
 
-        shutil.copyfile(draft, target)
-        draft.unlink()
+
+def _overwrite(draft: Path, target: Path) -> None:
+    import shutil
+
+    with target.open("r+b") as file:
+        # The old contents are about to go, so the new ones must outlast a caller's clearing up.
+        kept = draft.rename(draft.with_suffix(".whole"))
+        try:
+            file.truncate()
+            with kept.open("rb") as source:
+                shutil.copyfileobj(source, file)
+            file.flush()
+            os.fsync(file.fileno())
+        except BaseException as error:
+            error.add_note(f"{target} is open and could not be overwritten whole: see {kept}")
+            raise
+    kept.unlink()
+
+
+def publish(draft: Path, target: Path) -> None:
+    """Rename in one step, where another process may have made the same file and be reading it."""
+    with suppress(FileExistsError):  # only Windows raises it
+        draft.rename(target)
+
+
+def share(content: "Tensor", held: ExitStack) -> Any:
+    """Copy a vector of bytes for `open_shared`, which any process may call while `held` lasts."""
+    if WINDOWS:
+        storage = content.clone().untyped_storage()
+        held.callback(storage.nbytes)  # the memory lasts as long as one process refers to it
+        return storage._share_filename_cpu_()
+    import tempfile
+
+    folder = "/dev/shm" if os.path.isdir("/dev/shm") else None
+    file = held.enter_context(tempfile.NamedTemporaryFile(prefix="tanglewood-", dir=folder))  # noqa: SIM115
+    file.write(content.numpy().data)
+    file.flush()
+    return file.name
+
+
+def open_shared(name: Any) -> "UntypedStorage":
+    """Unlike that of `torch.from_file`, it can be sent on to a loader's workers without a copy."""
+    from torch import UntypedStorage
+
+    if WINDOWS:
+        return UntypedStorage._new_shared_filename_cpu(*name)
+    with open(name, "r+b") as file:
+        return UntypedStorage._new_shared_fd_cpu(file.fileno(), os.path.getsize(name))

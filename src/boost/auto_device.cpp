@@ -10,6 +10,7 @@
 #include "runtime/embedded.h"
 #include "runtime/fork_safe_mutex.h"
 #include "runtime/kernel_cache.h"
+#include "system/conventions.h"
 #include "system/pci.h"
 
 namespace tanglewood::boost {
@@ -55,6 +56,7 @@ std::string unusable_gpus() {
   }
   for (const auto& [vendor, type] :
        {std::pair{PciVendor::nvidia, "cuda"}, {PciVendor::amd, "hip"}, {PciVendor::intel, "xpu"}}) {
+    if (vendor == PciVendor::amd && !conventions::can_have_hip) continue;  // there is no remedy
     if (has_pci_gpu(vendor) && std::ranges::count(types, type) == 0) {
       reasons += concat("\n  ", type, ": it was left out of this build");
     }

@@ -27,6 +27,10 @@ constexpr const char* opencl_loader = "OpenCL.dll";
 constexpr const char* intel_cpu_driver = "intelocl64.dll";
 constexpr const char* intel_driver_remedy =
     "install Intel's current graphics driver, from https://www.intel.com/support";
+constexpr const char* intel_build_remedy =
+    "install a released wheel, or build with TANGLEWOOD_SPIRV_MODULES, as docs/windows.md says";
+
+constexpr bool can_have_hip = false;
 
 #else
 
@@ -45,8 +49,13 @@ inline const char* nvrtc_package(int major) {
 constexpr const char* opencl_loader = "libOpenCL.so.1";
 constexpr const char* intel_cpu_driver = "libintelocl.so";
 constexpr const char* intel_driver_remedy =
-    "install the package intel-opencl-icd (intel-compute-runtime on Fedora and Arch), and join the "
-    "group `render`";
+    "install the package intel-opencl-icd (on Fedora and Arch, intel-compute-runtime and ocl-icd), "
+    "and join the group `render`";
+constexpr const char* intel_build_remedy =
+    "in its source folder, on x86-64 Linux, run `TANGLEWOOD_SYCL=1 pip install '.[xpu]'`, or `make "
+    "build-tests` for a build in place";
+
+constexpr bool can_have_hip = true;
 
 #endif
 

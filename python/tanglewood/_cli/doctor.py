@@ -122,7 +122,8 @@ def _examine_device(kind: str, index: int, environment: dict[str, str], timeout:
     """Run the checks in children, so that a driver's crash or hang is reported like any failure."""
     checks, printed = [], ""
     for route in ("native", "torch"):
-        with tempfile.TemporaryDirectory() as folder:
+        # On Windows, a killed process may hold its files a little longer.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             log, output = Path(folder, "checks.jsonl"), Path(folder, "output")
             log.touch()
             command = [

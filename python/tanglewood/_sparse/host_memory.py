@@ -8,6 +8,8 @@ from weakref import WeakSet
 import torch
 from torch import Tensor
 
+from tanglewood._system import has_windows_drivers
+
 
 class _Locked:
     """Keeps a storage page-locked. The tensors that torch makes of it keep it alive."""
@@ -44,10 +46,10 @@ _locks: WeakSet[_Locked] = WeakSet()
 
 
 def reads_host_memory(device: torch.device) -> bool:
-    """On `mps` and `xpu`, torch makes no tensor over memory that the host allocated. ROCm gives
-    locked memory a second address for the GPU, which torch does not tell.
+    """On `mps` and `xpu`, torch makes no tensor over memory that the host allocated. ROCm and
+    Windows give locked memory a second address for the GPU, which torch does not tell.
     """
-    return device.type == "cuda" and torch.version.hip is None
+    return device.type == "cuda" and torch.version.hip is None and not has_windows_drivers()
 
 
 def mapped(tensor: Tensor, device: torch.device) -> Tensor | None:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import socket
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,14 +12,13 @@ import torch.distributed as dist
 import torch.multiprocessing
 from torch import Tensor
 
+from tanglewood import _system
 from tanglewood.graph._graph.packing import LARGE, PackedBatch, pack, unpack
 from tanglewood.graph.base import DGLError
 
 __all__ = ["call_once_and_share", "load_shared", "shared_tensor"]
 
 T = TypeVar("T")
-
-_FOLDER = "/dev/shm" if os.path.isdir("/dev/shm") else None
 
 
 pytorch = sys.modules[f"{__name__}.pytorch"] = sys.modules[__name__]  # where DGL's docs have them
@@ -78,7 +76,7 @@ def shared_tensor(shape: Sequence[int], dtype: torch.dtype = torch.float32) -> T
 
 
 class _File(NamedTuple):
-    path: str
+    name: Any
     dtype: torch.dtype
     shape: tuple[int, ...]
 
@@ -105,18 +103,13 @@ def _offer(load: Callable[[], Any], files: contextlib.ExitStack) -> tuple[bytes,
     positions = []
     while tensors:  # each is freed once it is written, so the data is never all held twice
         tensor = tensors.pop(0)
-        file = files.enter_context(tempfile.NamedTemporaryFile(prefix="tanglewood-", dir=_FOLDER))  # noqa: SIM115
-        file.write(tensor.contiguous().view(-1).view(torch.uint8).numpy().data)
-        file.flush()
-        positions.append(_File(file.name, tensor.dtype, tuple(tensor.shape)))
+        name = _system.share(tensor.contiguous().view(-1).view(torch.uint8), files)
+        positions.append(_File(name, tensor.dtype, tuple(tensor.shape)))
     return pickled, positions
 
 
 def _mapped(place: _File) -> Tensor:
-    # Unlike torch.from_file, this storage can be sent on to a loader's workers without a copy.
-    with open(place.path, "r+b") as file:
-        over_file = torch.UntypedStorage._new_shared_fd_cpu  # type: ignore[attr-defined]
-        storage = over_file(file.fileno(), os.path.getsize(file.name))
+    storage = _system.open_shared(place.name)
     return torch.empty(0, dtype=place.dtype).set_(storage).view(place.shape)
 
 

@@ -26,10 +26,12 @@ SharedLibrary find_nvrtc(int major) {
   const std::string name = conventions::nvrtc(major);
   if (const auto loaded = loaded_library(name)) return SharedLibrary(*loaded);
   for (const fs::path& folder : package_folders()) {
-    const fs::path libraries = folder / conventions::nvrtc_package(major);
-    if (SharedLibrary packaged(libraries / name); packaged) {
+    // On Windows, torch's wheel has a copy of its own.
+    for (const char* package : {conventions::nvrtc_package(major), "torch/lib"}) {
+      SharedLibrary packaged(folder / package / name);
+      if (!packaged) continue;
       // NVRTC asks for its built-ins by bare name, which finds them only if they are loaded.
-      for (const auto& file : fs::directory_iterator(libraries)) {
+      for (const auto& file : fs::directory_iterator(folder / package)) {
         if (file.path().filename().string().starts_with(conventions::nvrtc_builtins)) {
           const SharedLibrary builtins(file.path());
         }

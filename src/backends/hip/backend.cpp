@@ -1,5 +1,6 @@
 #include "runtime/backend.h"
 
+#include <algorithm>
 #include <deque>
 
 #include "backends/cuda_hip/queue.h"
@@ -9,6 +10,9 @@
 
 namespace tanglewood::hip {
 namespace {
+
+// The variants for more are not compiled by any check.
+constexpr std::size_t most_local_bytes = std::size_t{64} << 10;
 
 class HipDevice final : public cuda_hip::Gpu {
  public:
@@ -23,7 +27,7 @@ class HipDevice final : public cuda_hip::Gpu {
               .model = concat(gpu.name[0] != 0 ? gpu.name.data() : "AMD GPU", " (", family, ")"),
               .memory_bytes = gpu.memory_bytes,
               .capabilities = {.max_group_size = 1024,
-                               .local_bytes = gpu.local_bytes,
+                               .local_bytes = std::min(gpu.local_bytes, most_local_bytes),
                                .has_f64 = true,
                                .compiles_at_run_time = true,
                                .compute_units = unsigned(gpu.compute_units),

@@ -68,6 +68,7 @@ TW_OPENCL_CONSTANTS(TW_CONSTANT)
     const std::size_t*, const std::size_t*, Count, const Event*, Event*)                           \
   X(clGetEventInfo, Status, Event, Count, std::size_t, void*, std::size_t*)                        \
   X(clReleaseEvent, Status, Event)                                                                 \
+  X(clFlush, Status, CommandQueue)                                                                 \
   X(clFinish, Status, CommandQueue)
 
 // Of cl_intel_unified_shared_memory. OpenCL's own shared memory would keep a copy on the host.

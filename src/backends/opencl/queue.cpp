@@ -11,6 +11,8 @@ namespace {
 // A small copy is staged, so that it need not wait. For a large one the wait costs less.
 constexpr std::size_t largest_staged = std::size_t{4} << 20;
 constexpr std::size_t most_staged = std::size_t{64} << 20;
+// Intel's driver for Windows holds launches back until a flush or a wait.
+constexpr std::size_t launches_per_flush = 16;
 
 void* address(tw_buffer buffer) {
   return buffer.bytes == 0 ? nullptr : static_cast<std::byte*>(buffer.handle) + buffer.offset;
@@ -136,6 +138,7 @@ void DeviceQueue::launch(const tw_launch& launch) {
   check(api_.clEnqueueNDRangeKernel(queue_, function, 1, nullptr, &threads, &group, 0, nullptr,
                                     nullptr),
         "clEnqueueNDRangeKernel");
+  if (++launches_ % launches_per_flush == 0) check(api_.clFlush(queue_), "clFlush");
 }
 
 void DeviceQueue::wait() { check(api_.clFinish(queue_), "clFinish"); }

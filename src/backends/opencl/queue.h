@@ -45,6 +45,7 @@ class DeviceQueue {
   CommandQueue queue_ = nullptr;
   std::deque<StagedWrite> staged_;
   std::size_t staged_bytes_ = 0;
+  std::size_t launches_ = 0;
 };
 
 }  // namespace tanglewood::opencl

@@ -5,6 +5,7 @@
 
 #include "runtime/embedded.h"
 #include "runtime/folders.h"
+#include "system/conventions.h"
 
 namespace tanglewood {
 namespace {
@@ -35,7 +36,8 @@ SpirvProgram::SpirvProgram(const Kernel& kernel)
 
 void expect_spirv() {
   if (fs::exists(library_folder() / "spirv")) return;
-  fail<DeviceUnavailable>("this build of tanglewood has no SPIR-V: ", build_with_sycl);
+  fail<DeviceUnavailable>("this build of tanglewood has no SPIR-V: ",
+                          conventions::intel_build_remedy);
 }
 
 Spirv read_spirv(const Kernel& kernel, bool has_f64) {
@@ -46,7 +48,7 @@ Spirv read_spirv(const Kernel& kernel, bool has_f64) {
   const fs::path path = folder / (stem + (has_f64 ? ".f64.spv" : ".soft.spv"));
   if (!fs::exists(path)) {
     fail<DeviceUnavailable>("this build of tanglewood has no SPIR-V for ", kernel.name(),
-                            " as it is now: ", build_with_sycl);
+                            " as it is now: ", conventions::intel_build_remedy);
   }
   return {read_words(path), false};
 }

@@ -11,11 +11,6 @@
 
 namespace tanglewood {
 
-/// The remedy for a build that lacks the SPIR-V or the SYCL plug-ins.
-inline constexpr std::string_view build_with_sycl =
-    "in its source folder, on x86-64 Linux, run `TANGLEWOOD_SYCL=1 pip install '.[xpu]'`, or `make "
-    "build-tests` for a build in place";
-
 /// A kernel as a whole program in C++ for OpenCL. The compiler is given TW_HAS_F64.
 struct SpirvProgram {
   explicit SpirvProgram(const Kernel& kernel);

@@ -79,7 +79,8 @@ std::string build_against(const Runtime& runtime) {
 
 const tw_plugin* find_plugin() {
   if (std::ranges::none_of(supported_majors, [](int m) { return fs::exists(plugin_path(m)); })) {
-    fail<DeviceUnavailable>("this build of tanglewood has no SYCL plug-in: ", build_with_sycl);
+    fail<DeviceUnavailable>("this build of tanglewood has no SYCL plug-in: ",
+                            conventions::intel_build_remedy);
   }
   const Runtime runtime = load_runtime();
   const std::string loaded = concat("this process has loaded ", runtime_name, runtime.major);

@@ -43,13 +43,17 @@ SystemFile open(const fs::path& path, Mode mode) {
 }
 
 std::string read(const SystemFile& file, std::size_t limit) {
+  const std::size_t size = file.size();
   // One byte more than its size lets the end be seen without growing.
-  std::string bytes(std::min(limit, file.size() + 1), '\0');
+  std::string bytes(std::min(limit, size + 1), '\0');
   std::size_t filled = 0;
   while (filled < limit) {
     if (filled == bytes.size()) bytes.resize(std::min(limit, 2 * filled));
     const std::size_t wanted = std::min(bytes.size() - filled, block_bytes);
-    const std::size_t count = interruptibly([&] { return file.read(&bytes[filled], wanted); });
+    const std::size_t count = interruptibly([&] {
+      return size == 0 ? file.read(&bytes[filled], wanted)
+                       : file.read_at(filled, &bytes[filled], wanted);
+    });
     if (count == 0) break;
     filled += count;
   }
@@ -118,15 +122,7 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
 InputFile::~InputFile() = default;
 
 std::string InputFile::read_whole() const try {
-  if (size_ == 0) return read(file_->file, SIZE_MAX);
-  std::string bytes(size_, '\0');
-  for (std::size_t filled = 0; filled < size_; filled += block_bytes) {
-    const std::size_t wanted = std::min(size_ - filled, block_bytes);
-    const std::size_t count =
-        interruptibly([&] { return read_at(filled, &bytes[filled], wanted); });
-    if (count < wanted) return bytes.substr(0, filled + count);
-  }
-  return bytes;
+  return read(file_->file, SIZE_MAX);
 } catch (const std::system_error& error) {
   throw gbdt::FileError(path_, error.code());
 }

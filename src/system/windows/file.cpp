@@ -22,9 +22,9 @@ void check(bool succeeded) {
 }
 
 /// Others may go on to read, write, rename or delete the file.
-HANDLE open(const fs::path& path, DWORD access, DWORD creation, DWORD flags = 0) {
+HANDLE open(const fs::path& path, DWORD access, DWORD creation) {
   return CreateFileW(path.c_str(), access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
-                     nullptr, creation, flags, nullptr);
+                     nullptr, creation, 0, nullptr);
 }
 
 HANDLE native(std::intptr_t handle) { return reinterpret_cast<HANDLE>(handle); }
@@ -34,6 +34,22 @@ std::size_t read_from(HANDLE file, char* to, std::size_t count, OVERLAPPED* plac
   check(ReadFile(file, to, DWORD(count), &moved, place) || GetLastError() == ERROR_HANDLE_EOF ||
         GetLastError() == ERROR_BROKEN_PIPE);
   return moved;
+}
+
+void empty(const fs::path& path) {
+  const HANDLE file = open(path, GENERIC_WRITE, TRUNCATE_EXISTING);
+  check(file != INVALID_HANDLE_VALUE);
+  CloseHandle(file);
+}
+
+void copy(const SystemFile& from, const SystemFile& to) {
+  std::vector<char> block(std::size_t{1} << 20);
+  while (const std::size_t count = from.read(block.data(), block.size())) {
+    for (std::string_view rest(block.data(), count); !rest.empty();) {
+      rest.remove_prefix(to.write(rest));
+    }
+  }
+  to.sync();
 }
 
 }  // namespace
@@ -114,19 +130,18 @@ fs::path link_target(fs::path path) {
 void replace_file(const fs::path& from, const fs::path& to) {
   if (MoveFileExW(from.c_str(), to.c_str(), MOVEFILE_REPLACE_EXISTING)) return;
   check(GetLastError() == ERROR_ACCESS_DENIED || GetLastError() == ERROR_SHARING_VIOLATION);
-  const SystemFile source(from, SystemFile::Mode::read);
-  const HANDLE emptied = open(to, GENERIC_WRITE, CREATE_ALWAYS);
-  check(emptied != INVALID_HANDLE_VALUE);
-  CloseHandle(emptied);
   const SystemFile target(to, SystemFile::Mode::write);
-  std::vector<char> block(std::size_t{1} << 20);
-  while (const std::size_t count = source.read(block.data(), block.size())) {
-    for (std::string_view rest(block.data(), count); !rest.empty();) {
-      rest.remove_prefix(target.write(rest));
-    }
+  // The old contents are about to go, so the new ones must outlast a caller that clears up `from`.
+  const fs::path kept = fs::path(from).replace_extension(".whole");
+  check(MoveFileExW(from.c_str(), kept.c_str(), 0));
+  try {
+    empty(to);
+    copy(SystemFile(kept, SystemFile::Mode::read), target);
+  } catch (const std::system_error& error) {
+    fail("cannot overwrite ", to.string(), ", which is open: ", error.code().message(),
+         ". The new contents are in ", kept.string());
   }
-  target.sync();
-  DeleteFileW(from.c_str());
+  DeleteFileW(kept.c_str());
 }
 
 }  // namespace tanglewood

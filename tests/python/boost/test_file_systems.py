@@ -1,7 +1,9 @@
 """Names and open files, which each operating system treats in its own way."""
 
 import json
+import mmap
 import os
+import sys
 import tempfile
 
 import c_abi
@@ -10,6 +12,7 @@ import pandas as pd
 import pytest
 
 from tanglewood import boost
+from tanglewood._atomic import replacing
 
 QUIET = {"verbosity": -1}
 X = np.random.default_rng(0).normal(size=(300, 3))
@@ -73,6 +76,28 @@ def test_a_file_that_is_open_is_saved_over(tmp_path):
     finally:
         os.close(descriptor)
     assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="elsewhere a save never overwrites")
+@pytest.mark.parametrize("writer", ["c++", "python"])
+def test_an_overwrite_that_fails_keeps_the_new_contents_and_names_them(tmp_path, writer):
+    model, path = boost.train(QUIET, boost.Dataset(X, FRAME.y), 2), tmp_path / "model.txt"
+
+    def save():
+        if writer == "c++":
+            return model.save_model(path)
+        with replacing(path) as file:
+            file.write(model.model_to_string().encode())
+
+    path.write_bytes(bytes(100_000))
+    with (
+        path.open("r+b") as file,
+        mmap.mmap(file.fileno(), 0),  # a mapped file cannot be cut short
+        pytest.raises((OSError, boost.basic.LightGBMError), match=r"\.whole"),
+    ):
+        save()
+    [kept] = set(tmp_path.iterdir()) - {path}
+    assert trees(boost.Booster(model_file=kept)) == trees(model)
 
 
 def test_a_model_has_the_same_line_ends_everywhere(tmp_path):

@@ -1,11 +1,14 @@
 """Faults planted in the package fail under the limits that every graph test runs with."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from mps_limits import COPIERS, ON_THE_HOST, PACKAGE, MpsLimitError
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the limits match paths by slashes")
 
 FAULTS = {
     "ids.unique()": "32 bits",

@@ -40,7 +40,7 @@ def test_a_recurrent_layer_trains_under_autocast(device, name, half):
     check(name, half, device)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX2 belongs to x86")
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="AVX2 belongs to x86")
 def test_they_train_on_a_processor_with_avx2_alone(python):
     python(Path(__file__), ONEDNN_MAX_CPU_ISA="AVX2")
 

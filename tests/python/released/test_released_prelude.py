@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ def program(kernels):
     return source + "".join(f"namespace entry{i} {{\n{e}{ending}" for i, e in enumerate(entries))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no `c++`")
 @pytest.mark.parametrize("has_f64", [0, 1])
 @pytest.mark.parametrize("prelude", PRELUDES, ids=lambda path: path.parent.name)
 def test_every_kernel_compiles(prelude, has_f64, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 
@@ -67,12 +68,12 @@ def test_a_hang_is_cut_short(python, planted):
 def test_what_a_driver_prints_reaches_the_file(python, planted, tmp_path):
     python(*DOCTOR, "--output", "report.json", **planted("os.write(2, b'driver: \\xff hot')"))
     cpu = json.loads((tmp_path / "report.json").read_text())["backends"][0]
-    assert "driver: \ufffd hot" in cpu["devices"][0]["printed"]
+    assert re.search("driver: . hot", cpu["devices"][0]["printed"])  # a letter in some code pages
 
 
 def test_a_file_that_cannot_be_written_is_found_before_the_checks(python, planted):
     stopped = python(*DOCTOR, "--output", "absent/report.json", status=2, **planted("print('ran')"))
-    assert "absent/report.json" in stopped.stderr
+    assert repr(os.path.join("absent", "report.json")) in stopped.stderr
     assert "ran" not in stopped.stderr.split()
 
 

@@ -26,7 +26,7 @@ def imports(package):
     known = {*paths, f"{package.name}._core"}
     found = {name: set() for name in paths}
     for name, path in paths.items():
-        for node in run_time_nodes(ast.parse(path.read_text())):
+        for node in run_time_nodes(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 found[name] |= {item.name for item in node.names} & known
             elif isinstance(node, ast.ImportFrom):

@@ -8,10 +8,12 @@ from typing import Any
 
 import dask
 import numpy as np
+import torch
 from distributed import Variable, as_completed, default_client, get_worker, wait
 from distributed.comm import get_address_host
 from torch.distributed import ProcessGroupGloo, TCPStore  # type: ignore[attr-defined]
 
+from tanglewood import _system
 from tanglewood.boost import _parameters, distributed
 from tanglewood.boost._data import arrays, frames
 from tanglewood.boost._estimators import support
@@ -43,12 +45,15 @@ def _join_group(rendezvous: str, rank: int, size: int, minutes: float) -> Any:
     """The first worker listens on a free port, and tells the others through the scheduler."""
     timeout = datetime.timedelta(minutes=minutes)
     host = get_address_host(get_worker().address)
+    settings: dict[str, Any] = {"timeout": timeout}
+    if _system.WINDOWS and torch.__version__ < "2.16":
+        settings["use_libuv"] = False  # the default, which those wheels lack
     if rank == 0:
-        store = TCPStore(host, 0, size, is_master=True, timeout=timeout, wait_for_workers=False)
+        store = TCPStore(host, 0, size, is_master=True, wait_for_workers=False, **settings)
         Variable(rendezvous).set((host, store.port))
     else:
         first_host, port = Variable(rendezvous).get(timeout.total_seconds())
-        store = TCPStore(first_host, port, size, timeout=timeout)
+        store = TCPStore(first_host, port, size, **settings)
     options = ProcessGroupGloo._Options()  # type: ignore[attr-defined]
     options._timeout = timeout
     options._devices = [ProcessGroupGloo.create_device(hostname=host)]

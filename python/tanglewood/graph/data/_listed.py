@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tanglewood._atomic import beside
+from tanglewood._system import publish
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.data._download import _get_dgl_url, download
 from tanglewood.graph.data._sources import SOURCES
@@ -47,7 +48,7 @@ class ListedDataset(StoredDataset):
             try:
                 download(_url(row).strip(), draft)
                 _check(draft, row)
-                draft.replace(path)
+                publish(draft, path)
             finally:
                 draft.unlink(missing_ok=True)
         return path

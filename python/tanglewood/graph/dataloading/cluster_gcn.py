@@ -10,6 +10,7 @@ from torch import Tensor
 from tanglewood._sparse.ops.operands import kernels
 from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.transfer import moved
+from tanglewood._system import publish
 from tanglewood.graph._graph.ids import Device, Ids, check_range, id_tensor
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.dataloading.base import (
@@ -115,6 +116,6 @@ def _save(path: Path, parts: tuple[Tensor, Tensor]) -> None:
     draft = path.with_name(f"{path.name}.{os.getpid()}")
     try:
         draft.write_bytes(pickle.dumps(parts))
-        draft.replace(path)
+        publish(draft, path)
     finally:
         draft.unlink(missing_ok=True)
