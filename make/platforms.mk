@@ -26,15 +26,21 @@ build/macos/sdk.made: tests/packages/make_macos_sdk.py $(VENV)/cross.group
 	$(INSTALL) --python $(MACOS)/python 'scikit-build-core>=1.2' 'nanobind>=3.1,<4'
 	touch $@
 
-# The wheel as `pip install .` builds it, but unoptimised, and with the C++ tests linked beside it.
+# The wheel as `pip install .` builds it for the platform $(1), with the toolchain $(2) and the Python
+# $(3). It is built in $(4) with the CMake settings $(5), and put in $(6).
 # An isolated build would move nanobind each time, and so compile the module anew.
-# uv refuses a Python that claims to be on a Mac, unless it has just seen it as it is.
+# uv refuses a Python that claims to be on another system, unless it has just seen it as it is.
+define cross_wheel
+	$(BIN)/uv pip list --quiet --python $(3) >/dev/null
+	_PYTHON_HOST_PLATFORM=$(1) $(BIN)/uv build --wheel --no-build-isolation --clear --python $(3) \
+	  -Ccmake.toolchain-file=cmake/toolchains/$(2).cmake -Cbuild-dir=$(4) \
+	  $(addprefix -Ccmake.define.,$(5)) --out-dir $(6)
+endef
+
+# Unoptimised, and with the C++ tests linked beside it.
+FOR_MACOS := TANGLEWOOD_TESTS=ON CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG CMAKE_OSX_SYSROOT=$(MACOS)/sdk \
+  Python_INCLUDE_DIR=$(MACOS)/sdk/usr/include/python3.12
 test-macos: build/macos/sdk.made
-	$(BIN)/uv pip list --quiet --python $(MACOS)/python >/dev/null
-	_PYTHON_HOST_PLATFORM=macosx-14.0-arm64 $(BIN)/uv build --wheel --no-build-isolation --clear \
-	  --python $(MACOS)/python --out-dir $(MACOS)/dist -Cbuild-dir=$(MACOS)/cmake \
-	  -Ccmake.toolchain-file=cmake/toolchains/macos-arm64.cmake \
-	  $(addprefix -Ccmake.define.,TANGLEWOOD_TESTS=ON CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG \
-	    CMAKE_OSX_SYSROOT=$(MACOS)/sdk Python_INCLUDE_DIR=$(MACOS)/sdk/usr/include/python3.12)
+	$(call cross_wheel,macosx-14.0-arm64,macos-arm64,$(MACOS)/python,$(MACOS)/cmake,$(FOR_MACOS),$(MACOS)/dist)
 	$(BIN)/python tests/packages/check_macos_wheel.py $(MACOS)/dist/*.whl \
 	  $(MACOS)/cmake/libtanglewood.dylib $(MACOS)/sdk

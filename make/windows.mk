@@ -11,15 +11,14 @@ build/windows/python.made: tests/packages/make_windows_python.py $(VENV)/cross.g
 	$(INSTALL) --python $(WINDOWS)/python 'scikit-build-core>=1.2' 'nanobind>=3.1,<4'
 	touch $@
 
-# Builds the wheel in build/windows/$(1) with the CMake settings $(2), in the way of test-macos.
+WITH_ITS_PYTHON := Python_INCLUDE_DIR=$(WINDOWS_PYTHON)/include \
+  Python_LIBRARY=$(WINDOWS_PYTHON)/libs/python312.lib \
+  Python_SABI_LIBRARY=$(WINDOWS_PYTHON)/libs/python3.lib
+
+# Builds the wheel in build/windows/$(1) with the CMake settings $(2).
 define windows_wheel
-	$(BIN)/uv pip list --quiet --python $(WINDOWS)/python >/dev/null
-	_PYTHON_HOST_PLATFORM=win-amd64 $(BIN)/uv build --wheel --no-build-isolation --clear \
-	  --python $(WINDOWS)/python --out-dir $(WINDOWS)/$(1)/dist -Cbuild-dir=$(WINDOWS)/$(1) \
-	  -Ccmake.toolchain-file=cmake/toolchains/windows-x86_64.cmake \
-	  $(addprefix -Ccmake.define.,$(2) Python_INCLUDE_DIR=$(WINDOWS_PYTHON)/include \
-	    Python_LIBRARY=$(WINDOWS_PYTHON)/libs/python312.lib \
-	    Python_SABI_LIBRARY=$(WINDOWS_PYTHON)/libs/python3.lib)
+	$(call cross_wheel,win-amd64,windows-x86_64,$(WINDOWS)/python,$(WINDOWS)/$(1),$(2) \
+	  $(WITH_ITS_PYTHON),$(WINDOWS)/$(1)/dist)
 	$(BIN)/python tests/packages/check_windows_wheel.py $(WINDOWS)/$(1)/dist/*.whl
 endef
 
