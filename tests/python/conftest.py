@@ -104,6 +104,8 @@ def refuse_needless_skip(report):
     """
     if report.skipped and not hasattr(report, "wasxfail") and os.getenv("TANGLEWOOD_TEST_COMPLETE"):
         reason = report.longrepr[2]
+        if sys.platform == "win32" and "pymetis" in reason:  # it has no wheel there
+            return report
         if BACKEND_SUITES & set(Path(report.fspath).parts) or "could not import" in reason:
             report.outcome = "failed"
             report.longrepr = f"this run must be complete, and the test was skipped ({reason})"
