@@ -26,12 +26,10 @@ endef
 build-windows: build/windows/python.made
 	$(call windows_wheel,plain,CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG)
 
-# Wine 8 lacks the call behind os.getppid, which the workers of torch's loaders make.
-build/windows/tests.made: pyproject.toml build/windows/python.made
+build/windows/tests.made: pyproject.toml tests/packages/wine.pth build/windows/python.made
 	$(INSTALL) --python-version 3.12 --python-platform x86_64-pc-windows-msvc \
 	  --target $(WINDOWS_PYTHON)/Lib/site-packages --group test-windows
-	echo "import os; os.getppid = lambda: __import__('psutil').Process().ppid()" \
-	  >$(WINDOWS_PYTHON)/Lib/site-packages/wine.pth
+	cp tests/packages/wine.pth $(WINDOWS_PYTHON)/Lib/site-packages
 	wine reg add 'HKCU\Software\Wine' /v Version /d win10 /f
 	touch $@
 

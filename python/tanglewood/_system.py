@@ -77,9 +77,9 @@ def _overwrite(draft: Path, target: Path) -> None:
                 shutil.copyfileobj(source, file)
             file.flush()
             os.fsync(file.fileno())
-        except BaseException as error:
-            error.add_note(f"{target} is open and could not be overwritten whole: see {kept}")
-            raise
+        except OSError as error:
+            cause = f"{error.strerror} while it is open. The new contents are in {kept}"
+            raise OSError(error.errno, cause, os.fspath(target)) from None
     kept.unlink()
 
 

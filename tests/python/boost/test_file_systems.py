@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 
 from tanglewood import boost
-from tanglewood._atomic import replacing
 
 QUIET = {"verbosity": -1}
 X = np.random.default_rng(0).normal(size=(300, 3))
@@ -79,25 +78,20 @@ def test_a_file_that_is_open_is_saved_over(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="elsewhere a save never overwrites")
-@pytest.mark.parametrize("writer", ["c++", "python"])
-def test_an_overwrite_that_fails_keeps_the_new_contents_and_names_them(tmp_path, writer):
-    model, path = boost.train(QUIET, boost.Dataset(X, FRAME.y), 2), tmp_path / "model.txt"
-
-    def save():
-        if writer == "c++":
-            return model.save_model(path)
-        with replacing(path) as file:
-            file.write(model.model_to_string().encode())
-
+@pytest.mark.parametrize("kind", ["model", "data set"])  # Python writes the one, and C++ the other
+def test_an_overwrite_that_fails_keeps_the_new_contents_and_names_them(tmp_path, kind):
+    data, path, control = boost.Dataset(X, FRAME.y, params=QUIET), tmp_path / "a", tmp_path / "b"
+    save = boost.train(QUIET, data, 2).save_model if kind == "model" else data.save_binary
+    save(control)
     path.write_bytes(bytes(100_000))
     with (
         path.open("r+b") as file,
         mmap.mmap(file.fileno(), 0),  # a mapped file cannot be cut short
-        pytest.raises((OSError, boost.basic.LightGBMError), match=r"\.whole"),
+        pytest.raises(boost.basic.LightGBMError, match=r"new contents are in .*\.whole"),
     ):
-        save()
-    [kept] = set(tmp_path.iterdir()) - {path}
-    assert trees(boost.Booster(model_file=kept)) == trees(model)
+        save(path)
+    [kept] = set(tmp_path.iterdir()) - {path, control}
+    assert kept.read_bytes() == control.read_bytes()
 
 
 def test_a_model_has_the_same_line_ends_everywhere(tmp_path):

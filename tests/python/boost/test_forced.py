@@ -1,6 +1,7 @@
 """Forced bins and forced splits."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -24,7 +25,8 @@ SPLITS = {
 @pytest.fixture
 def saved(tmp_path):
     def save(content, encoding="utf-8"):
-        path = tmp_path / "forcé.json"
+        # On Windows, LightGBM would not find the second.
+        path = tmp_path / ("forced.json" if sys.platform == "win32" else "forcé.json")
         text = content if isinstance(content, str) else json.dumps(content, indent=1)
         path.write_text(text, encoding, newline="\r\n")
         return str(path)
@@ -168,5 +170,5 @@ def test_the_file_may_change_between_rounds_and_is_not_needed_to_refit(device, s
     booster.reset_parameter({"forcedsplits_filename": saved({"feature": 9, "threshold": 0})})
     booster.update()
     assert [splits_of(booster, tree)[0] for tree in (0, 1)] == [0, 9]
-    (tmp_path / "forcé.json").unlink()
+    next(tmp_path.iterdir()).unlink()
     assert booster.refit(X, -Y).num_trees() == 2

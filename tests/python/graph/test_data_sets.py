@@ -127,7 +127,9 @@ def test_archives_unpack_beside_what_a_folder_has(tmp_path):
     for name, content in (archives | {"c.csv.gz": gzip.compress(b"x")}).items():
         (tmp_path / name).write_bytes(content)
         extract_archive(tmp_path / name, tmp_path / "out")
-    found = sorted(path.relative_to(tmp_path / "out").as_posix() for path in tmp_path.glob("out/**/*"))
+    found = sorted(
+        path.relative_to(tmp_path / "out").as_posix() for path in tmp_path.glob("out/**/*")
+    )
     assert found == ["c.csv", "in", "in/a.zip", "in/b.tar.gz"]
 
 
