@@ -39,7 +39,6 @@ WINE_PYTHON := tests/packages/wine_python.sh
 ON_WINDOWS := tests/python/boost tests/python/graph tests/python/runtime tests/python/released \
   tests/python/kernels/test_nvrtc.py
 
-# Wine 8 cannot load polars.
 test-windows: build-tests build/windows/tests.made
 	$(call windows_wheel,release,TANGLEWOOD_TESTS=ON \
 	  TANGLEWOOD_SPIRV_MODULES=$(CURDIR)/python/tanglewood/spirv)
