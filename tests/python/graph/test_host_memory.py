@@ -7,6 +7,8 @@ import torch
 from graph_support import contents, graph_of, lists, random_edges
 
 import tanglewood.graph as dgl
+from tanglewood import _system
+from tanglewood._sparse.host_memory import reads_host_memory
 from tanglewood.graph._graph import uva
 from tanglewood.graph._graph.row_cache import RowCache
 from tanglewood.graph.dataloading import DataLoader, LazyFeature, NeighborSampler, Sampler
@@ -137,3 +139,8 @@ def test_a_sampler_asks_for_lazy_features(device):
         list(DataLoader(g, [4], Parts()))
     with pytest.raises(dgl.DGLError, match="only a sampler that a DataLoader runs"):
         Parts().sample(g, torch.tensor([0]))
+
+
+def test_the_drivers_of_windows_are_not_given_the_host_s_addresses(monkeypatch):
+    monkeypatch.setattr(_system, "WINDOWS", True)
+    assert not reads_host_memory(torch.device("cuda"))

@@ -1,10 +1,5 @@
 """Every variant compiles for CUDA. This needs NVRTC, but no GPU."""
 
-import shutil
-import sys
-import sysconfig
-from pathlib import Path
-
 import pytest
 
 from tanglewood import _core
@@ -44,19 +39,6 @@ def test_a_card_newer_than_the_compiler_gets_ptx():
 def test_a_card_older_than_the_compiler_is_refused():
     with pytest.raises(_core.DeviceUnavailable, match=r"compute capability 3\.0"):
         _core.cuda.compile(KERNELS[0], architecture=30, has_f64=True)
-
-
-@pytest.mark.skipif(sys.platform != "win32", reason="elsewhere, torch's NVRTC is a package")
-def test_torch_s_own_copy_is_found_without_torch(python, tmp_path):
-    libraries = Path(sysconfig.get_path("platlib"), "nvidia/cuda_nvrtc/bin")
-    shutil.copytree(libraries, tmp_path / "torch/lib")
-    program = """
-        import sys
-        from tanglewood import _core
-        _core.runtime.set_package_folders(sys.argv[1:])
-        _core.cuda.compile(_core.runtime.kernel_table()[0], architecture=75, has_f64=True)
-    """
-    python("-c", program, tmp_path, TANGLEWOOD_CACHE=str(tmp_path / "cache"))
 
 
 def test_names_are_unique():

@@ -46,7 +46,7 @@ def test_the_sparse_layer_imports_no_library_that_builds_on_it():
     found = imports(Path(tanglewood.__file__).parent)
     layer = {name for name in found if name.startswith("tanglewood._sparse")}
     used = set().union(*(found[name] for name in layer))
-    assert used - layer == {"tanglewood", "tanglewood._core"}
+    assert used - layer == {"tanglewood", "tanglewood._core", "tanglewood._system"}
 
 
 def test_the_sparse_layer_works_alone(python):

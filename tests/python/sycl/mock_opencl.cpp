@@ -96,6 +96,7 @@ void clSetKernelArg() {}
 void clEnqueueNDRangeKernel() {}
 void clGetEventInfo() {}
 void clReleaseEvent() {}
+void clFlush() {}
 void clFinish() {}
 
 }  // extern "C"
