@@ -111,4 +111,6 @@ def open_shared(name: Any) -> "UntypedStorage":
     if WINDOWS:
         return UntypedStorage._new_shared_filename_cpu(*name)
     with open(name, "r+b") as file:
-        return UntypedStorage._new_shared_fd_cpu(file.fileno(), os.path.getsize(name))
+        over_file = UntypedStorage._new_shared_fd_cpu  # type: ignore[attr-defined]
+        storage: UntypedStorage = over_file(file.fileno(), os.path.getsize(name))
+    return storage

@@ -103,7 +103,8 @@ def sparse_contributions(
     while first < max(data.shape[0], 1):
         step = max(2**24 // width, 1)
         used, values = explain(rows[first : first + step])
-        first, width, columns = first + step, values.shape[1], np.append(used, features)
+        first, width = first + step, values.shape[1]
+        columns = np.append(used, np.int64(features))
         for own, part in zip(parts, np.hsplit(values, outputs)):
             narrow = scipy.csr_matrix(part, dtype=dtype)
             entries = narrow.data, columns[narrow.indices], narrow.indptr
