@@ -1,6 +1,6 @@
 import json
+import locale
 import os
-import re
 
 import pytest
 
@@ -68,7 +68,8 @@ def test_a_hang_is_cut_short(python, planted):
 def test_what_a_driver_prints_reaches_the_file(python, planted, tmp_path):
     python(*DOCTOR, "--output", "report.json", **planted("os.write(2, b'driver: \\xff hot')"))
     cpu = json.loads((tmp_path / "report.json").read_text())["backends"][0]
-    assert re.search("driver: . hot", cpu["devices"][0]["printed"])  # a letter in some code pages
+    letter = b"\xff".decode(locale.getpreferredencoding(False), "replace")  # U+FFFD in UTF-8
+    assert f"driver: {letter} hot" in cpu["devices"][0]["printed"]
 
 
 def test_a_file_that_cannot_be_written_is_found_before_the_checks(python, planted):
