@@ -5,7 +5,7 @@ import os
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -70,5 +70,17 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         if error.errno and not error.filename:  # a failed write names no file
             error.filename = os.fspath(path)
         raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[Path]:
+    """A draft that becomes `path`, which another process may be making too, or already reading."""
+    draft = beside(path)
+    try:
+        yield draft
+        with suppress(FileExistsError):  # only Windows raises it
+            draft.rename(path)
     finally:
         draft.unlink(missing_ok=True)

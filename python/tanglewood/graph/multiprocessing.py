@@ -12,7 +12,7 @@ import torch.distributed as dist
 import torch.multiprocessing
 from torch import Tensor
 
-from tanglewood import _system
+from tanglewood._system.shared_memory import open_shared, share
 from tanglewood.graph._graph.packing import LARGE, PackedBatch, pack, unpack
 from tanglewood.graph.base import DGLError
 
@@ -103,13 +103,13 @@ def _offer(load: Callable[[], Any], files: contextlib.ExitStack) -> tuple[bytes,
     positions = []
     while tensors:  # each is freed once it is written, so the data is never all held twice
         tensor = tensors.pop(0)
-        name = _system.share(tensor.contiguous().view(-1).view(torch.uint8), files)
+        name = files.enter_context(share(tensor.contiguous().view(-1).view(torch.uint8)))
         positions.append(_File(name, tensor.dtype, tuple(tensor.shape)))
     return pickled, positions
 
 
 def _mapped(place: _File) -> Tensor:
-    storage = _system.open_shared(place.name)
+    storage = open_shared(place.name)
     return torch.empty(0, dtype=place.dtype).set_(storage).view(place.shape)
 
 

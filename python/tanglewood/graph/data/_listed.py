@@ -5,8 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tanglewood._atomic import beside
-from tanglewood._system import publish
+from tanglewood._atomic import creating
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.data._download import _get_dgl_url, download
 from tanglewood.graph.data._sources import SOURCES
@@ -44,13 +43,9 @@ class ListedDataset(StoredDataset):
         row = row or self._row
         path = self._place(row)
         if not path.exists():
-            draft = beside(path)
-            try:
+            with creating(path) as draft:
                 download(_url(row).strip(), draft)
                 _check(draft, row)
-                publish(draft, path)
-            finally:
-                draft.unlink(missing_ok=True)
         return path
 
     def download(self) -> None:

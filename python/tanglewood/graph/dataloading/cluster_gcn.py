@@ -7,10 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from tanglewood._atomic import creating
 from tanglewood._sparse.ops.operands import kernels
 from tanglewood._sparse.relation import Relation, edges_at
 from tanglewood._sparse.transfer import moved
-from tanglewood._system import publish
 from tanglewood.graph._graph.ids import Device, Ids, check_range, id_tensor
 from tanglewood.graph.base import DGLError
 from tanglewood.graph.dataloading.base import (
@@ -64,7 +64,8 @@ class ClusterGCNSampler(Sampler):
             owners = metis_partition_assignment(g, k, balance_ntypes, balance_edges, mode)
             offsets, nodes, _ = kernels.groups_of(owners, k).adjacency("dst", torch.int64)
             parts = moved(offsets, torch.device("cpu")), moved(nodes, torch.device("cpu"))
-            _save(path, parts)
+            with creating(path) as draft:
+                draft.write_bytes(pickle.dumps(parts))
         self.partition_offset, self.partition_node_ids = parts
         self.prefetch_ndata = prefetch_ndata or []
         self.prefetch_edata = prefetch_edata or []
@@ -109,13 +110,3 @@ def _load(path: Path, parts: int, nodes: int) -> tuple[Tensor, Tensor]:
             f"{path} holds {found[0]} parts of {found[1]} nodes, not {parts} of {nodes}: {advice}"
         )
     return offsets, ids
-
-
-def _save(path: Path, parts: tuple[Tensor, Tensor]) -> None:
-    """The file appears whole, since another process of the same job may be looking for it."""
-    draft = path.with_name(f"{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(pickle.dumps(parts))
-        publish(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)

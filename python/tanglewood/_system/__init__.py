@@ -6,12 +6,8 @@ Every `import tanglewood` loads this, so what only Windows needs is imported whe
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
-
-if TYPE_CHECKING:
-    from torch import Tensor, UntypedStorage
+from typing import NoReturn
 
 WINDOWS = sys.platform == "win32"
 LIBRARY_SUFFIX = {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
@@ -81,36 +77,3 @@ def _overwrite(draft: Path, target: Path) -> None:
             cause = f"{error.strerror} while it is open. The new contents are in {kept}"
             raise OSError(error.errno, cause, os.fspath(target)) from None
     kept.unlink()
-
-
-def publish(draft: Path, target: Path) -> None:
-    """Rename in one step, where another process may have made the same file and be reading it."""
-    with suppress(FileExistsError):  # only Windows raises it
-        draft.rename(target)
-
-
-def share(content: "Tensor", held: ExitStack) -> Any:
-    """Copy a vector of bytes for `open_shared`, which any process may call while `held` lasts."""
-    if WINDOWS:
-        storage = content.clone().untyped_storage()
-        held.callback(storage.nbytes)  # the memory lasts as long as one process refers to it
-        return storage._share_filename_cpu_()
-    import tempfile
-
-    folder = "/dev/shm" if os.path.isdir("/dev/shm") else None
-    file = held.enter_context(tempfile.NamedTemporaryFile(prefix="tanglewood-", dir=folder))  # noqa: SIM115
-    file.write(content.numpy().data)
-    file.flush()
-    return file.name
-
-
-def open_shared(name: Any) -> "UntypedStorage":
-    """Unlike that of `torch.from_file`, it can be sent on to a loader's workers without a copy."""
-    from torch import UntypedStorage
-
-    if WINDOWS:
-        return UntypedStorage._new_shared_filename_cpu(*name)
-    with open(name, "r+b") as file:
-        over_file = UntypedStorage._new_shared_fd_cpu  # type: ignore[attr-defined]
-        storage: UntypedStorage = over_file(file.fileno(), os.path.getsize(name))
-    return storage
