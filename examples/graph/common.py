@@ -31,6 +31,7 @@ def seeds(count):
     for seed in range(count):
         torch.manual_seed(seed)
         dgl.seed(seed)
+        np.random.seed(seed)  # which orders the batches of a DataLoader
         yield seed
 
 

@@ -28,7 +28,12 @@ def run(example, device):
 @pytest.mark.parametrize("how", SAMPLING)
 def test_citations_start_to_learn(model, how, run):
     # The commonest topic is that of 32% of the test papers.
-    assert run("citations", f"--model {model} {SAMPLING[how]} --epochs 25") > 0.5
+    assert run("citations", f"--model {model} {SAMPLING[how]} --epochs 40") > 0.6
+
+
+def test_a_seed_gives_its_score_again(example):
+    options = ["--sampled", "--epochs=20", "--seeds=3", "--device=cpu"]
+    assert example("citations").main(options) == example("citations").main(options)
 
 
 @pytest.mark.slow
